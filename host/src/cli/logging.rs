@@ -1,0 +1,52 @@
+//! Standard error: log lines, with secrets masked, above the progress bar.
+
+use std::fmt::{Debug, Write as _};
+use std::io::Write;
+use std::sync::LazyLock;
+
+use indicatif::MultiProgress;
+use tracing::field::Field;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing_subscriber::util::SubscriberInitExt;
+
+use super::output::printable_lines;
+use crate::plugin::secrets::mask;
+
+/// Draws only on a terminal.
+pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+struct Lines;
+
+pub fn start(is_verbose: bool) {
+    let own = if is_verbose { LevelFilter::DEBUG } else { LevelFilter::INFO };
+    // The kernel logs errors that it also returns, and that we then explain or overcome.
+    let libraries = if is_verbose { LevelFilter::WARN } else { LevelFilter::OFF };
+    tracing_subscriber::registry()
+        .with(Lines)
+        .with(Targets::new().with_target("hydrant", own).with_default(libraries))
+        .init();
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        tracing::error!("a bug in Hydrant, at {place}: {}", panic.payload_as_str().unwrap_or_default());
+    }));
+}
+
+impl<S: Subscriber> Layer<S> for Lines {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut line = String::from(match *event.metadata().level() {
+            Level::ERROR => "error: ",
+            Level::WARN => "warning: ",
+            Level::INFO => "",
+            _ => "debug: ",
+        });
+        event.record(&mut |field: &Field, value: &dyn Debug| {
+            let _ =
+                if field.name() == "message" { write!(line, "{value:?}") } else { write!(line, " {field}={value:?}") };
+        });
+        let line = printable_lines(&mask(&line));
+        // A closed standard error is no reason to stop ingesting.
+        let _ = BARS.suspend(|| std::io::stderr().write_all(line.as_bytes()));
+    }
+}

@@ -1,0 +1,104 @@
+//! The command line, one file a command. Results go to standard output; logs and progress to standard error.
+
+mod check;
+mod logging;
+mod output;
+mod plugins;
+mod rejects;
+mod run;
+mod status;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::error::Result;
+use crate::plugin::Catalog;
+use crate::storage::LocalStorage;
+use crate::sync::contained;
+use crate::table::Table;
+
+const EXIT_STATUSES: &str = "Exit status: 0 done, 1 failed, 2 wrong usage or spec, 3 another host owns the source.";
+
+/// Lands streams in rolled-up Delta Lake tables, exactly once.
+#[derive(Parser)]
+#[command(name = "hydrant", version, after_help = EXIT_STATUSES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+struct Global {
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Look for plugins in this folder first; may be repeated
+    #[arg(long, global = true, value_name = "DIR")]
+    plugin_dir: Vec<PathBuf>,
+    /// The file that binds type names to libraries [default: ./registry.json]
+    #[arg(long, global = true, value_name = "FILE")]
+    registry: Option<PathBuf>,
+    /// Log every commit, and what plugins log for debugging
+    #[arg(long, short, global = true)]
+    verbose: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Ingest what a spec describes, until its source ends or you stop it
+    Run(run::Arguments),
+    /// Check a spec, and store nothing
+    Check(check::Arguments),
+    /// Show a table's sources, positions, counters and segments
+    Status(status::Arguments),
+    /// Show the records that were not stored whole
+    Rejects(rejects::Arguments),
+    /// Find and describe plugins
+    #[command(subcommand)]
+    Plugins(plugins::Command),
+}
+
+impl Global {
+    fn catalog(&self) -> Result<Catalog> {
+        Catalog::new(&self.plugin_dir, self.registry.as_deref())
+    }
+}
+
+/// A spec, and where its table lies.
+#[derive(Args)]
+struct JobArguments {
+    /// The JSON file that describes the job
+    spec: PathBuf,
+    /// The folder of tables; this job's is named after its dataSource
+    #[arg(long, value_name = "DIR", default_value = "hydrant-data")]
+    data_dir: PathBuf,
+}
+
+fn open_table(path: &Path) -> Result<Table> {
+    Ok(Table::new(Arc::new(LocalStorage::new(path)?)))
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    logging::start(global.verbose);
+    let outcome = contained(|| match command {
+        Command::Run(arguments) => run::run(&arguments, &global),
+        Command::Check(arguments) => check::run(&arguments, &global),
+        Command::Status(arguments) => status::run(&arguments, &global),
+        Command::Rejects(arguments) => rejects::run(&arguments, &global),
+        Command::Plugins(command) => plugins::run(&command, &global),
+    });
+    outcome.map_or_else(
+        |error| {
+            tracing::error!("{error}");
+            error.exit_status().into()
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

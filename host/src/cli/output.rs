@@ -1,0 +1,46 @@
+//! Standard output.
+
+use std::io::{ErrorKind, Write};
+
+use serde::Serialize;
+
+use crate::error::{FailedAt, Result};
+use crate::text::printable;
+
+/// Prints lines for people.
+pub fn print(text: &str) -> Result<()> {
+    write(&printable_lines(text))
+}
+
+/// Prints one line for programs.
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    write(&(serde_json::to_string(value).failed_at("cannot encode the result")? + "\n"))
+}
+
+pub fn printable_lines(text: &str) -> String {
+    text.split_terminator('\n').map(|line| printable(line) + "\n").collect()
+}
+
+/// Rows of cells as lines of aligned columns, each indented.
+pub fn aligned(rows: &[Vec<String>]) -> String {
+    let rows: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
+    let width = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells: String = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("  {cell}{}", " ".repeat(width - cell.chars().count())))
+            .collect();
+        cells.trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+fn write(text: &str) -> Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        // As under `| head`: the reader has all that it wants.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(0),
+        outcome => outcome.failed_at("cannot write to standard output"),
+    }
+}

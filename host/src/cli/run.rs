@@ -1,0 +1,119 @@
+//! `hydrant run`.
+
+use std::fmt::Write;
+use std::num::NonZero;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use clap::Args;
+use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::json;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::logging::BARS;
+use super::output::{print, print_json};
+use super::{Global, JobArguments, open_table};
+use crate::error::{FailedAt, Result};
+use crate::ingest::{self, Options, Progress, Summary};
+use crate::plugin::Metrics;
+use crate::text::counted;
+use crate::{source, spec};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    job: JobArguments,
+    /// How many threads parse and roll up [default: one a core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
+    let started = Instant::now();
+    let stop = stop_on_signals().failed_at("cannot handle signals")?;
+    let job = spec::read(&arguments.job.spec)?;
+    let connector = source::prepare(&job, &global.catalog()?)?;
+    let table = open_table(&arguments.job.data_dir.join(&job.schema.data_source))?;
+
+    let bar = BARS.add(
+        ProgressBar::no_length().with_prefix(job.schema.data_source.clone()).with_finish(ProgressFinish::AndClear),
+    );
+    let options = Options {
+        threads: arguments
+            .threads
+            .map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), usize::from),
+        stop: &stop,
+        on_progress: &|progress| show(&bar, progress),
+        metrics: Metrics::default(),
+    };
+    let summary = ingest::run(&job, &*connector, &table, &options)?;
+    bar.finish_and_clear();
+
+    let seconds = started.elapsed().as_secs_f64();
+    if !global.json {
+        return print(&describe(&summary, table.location(), seconds));
+    }
+    print_json(&json!({
+        "dataSource": job.schema.data_source,
+        "source": job.source.id,
+        "table": table.location(),
+        "processed": summary.counters.processed,
+        "processedWithError": summary.counters.processed_with_error,
+        "thrownAway": summary.counters.thrown_away,
+        "unparseable": summary.counters.unparseable,
+        "rejects": summary.rejects.by_kind().collect::<std::collections::BTreeMap<_, _>>(),
+        "rowsWritten": summary.rows_written,
+        "rowsReplaced": summary.rows_replaced,
+        "filesWritten": summary.files_written,
+        "commits": summary.commits,
+        "seconds": seconds,
+        "metrics": options.metrics.values(),
+    }))
+}
+
+/// The first signal sets the flag. A second finds it set, and exits.
+fn stop_on_signals() -> std::io::Result<Arc<AtomicBool>> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_shutdown(signal, 1, stop.clone())?;
+        signal_hook::flag::register(signal, stop.clone())?;
+    }
+    Ok(stop)
+}
+
+fn show(bar: &ProgressBar, progress: Progress) {
+    let template = match progress.extent {
+        Some(_) => "{prefix} {wide_bar} {percent}%  {msg}  {decimal_bytes_per_sec}  {eta} left",
+        None => "{prefix} {spinner} {msg}  {elapsed}",
+    };
+    if let Ok(style) = ProgressStyle::with_template(template) {
+        bar.set_style(style);
+    }
+    if let Some((read, total)) = progress.extent {
+        bar.set_length(total);
+        bar.set_position(read);
+    }
+    bar.set_message(counted(progress.records, "record"));
+    bar.tick();
+}
+
+fn describe(summary: &Summary, table: &str, seconds: f64) -> String {
+    let counters = &summary.counters;
+    let (records, rows) = (counted(counters.stored(), "record"), counted(summary.rows_written, "row"));
+    let mut text = format!("Stored {records} as {rows} in {table}, in {seconds:.2} s.\n");
+    if summary.rows_replaced > 0 {
+        let _ = writeln!(text, "Replaced {} of the same segments.", counted(summary.rows_replaced, "row"));
+    }
+    if counters.total() > counters.processed {
+        let _ =
+            writeln!(text, "Of {} read: {}.", HumanCount(counters.total()), super::status::describe_counters(counters));
+    }
+    if summary.rejects.total() > 0 {
+        let kinds: Vec<_> =
+            summary.rejects.by_kind().map(|(kind, count)| format!("{} {kind}", HumanCount(count))).collect();
+        let kept = counted(summary.rejects.total(), "reject");
+        let _ = writeln!(text, "Kept {kept} ({}). To see them: hydrant rejects {table}", kinds.join(", "));
+    }
+    text
+}

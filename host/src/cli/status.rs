@@ -1,0 +1,171 @@
+//! `hydrant status`.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use clap::Args;
+use hydrant_abi::message::Checkpoint;
+use indicatif::{DecimalBytes, HumanCount};
+use serde::Serialize;
+
+use super::output::{aligned, print, print_json};
+use super::{Global, open_table};
+use crate::error::Result;
+use crate::row::Counters;
+use crate::table::{Head, Table};
+use crate::text::{counted, excerpt, printable};
+use crate::time::{self, Granularity};
+
+/// Longer lists are whole only under `--json`.
+const SHOWN: usize = 12;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The table's folder: DATA_DIR/DATA_SOURCE
+    table: PathBuf,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    table: String,
+    version: u64,
+    query_granularity: Granularity,
+    segment_granularity: Granularity,
+    rollup: bool,
+    rows: u64,
+    columns: Vec<ColumnStatus>,
+    sources: BTreeMap<String, SourceStatus>,
+    segments: Vec<SegmentStatus>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ColumnStatus {
+    name: String,
+    stored_name: String,
+    kind: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SourceStatus {
+    #[serde(rename = "type")]
+    type_name: String,
+    identity: Option<String>,
+    epoch: u64,
+    sequence: u64,
+    committed_at: Option<String>,
+    counters: Counters,
+    checkpoint: Checkpoint,
+    spool_floor: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct SegmentStatus {
+    /// `None` for another program's files that lie in no one segment.
+    start: Option<String>,
+    rows: u64,
+    files: u64,
+    bytes: u64,
+}
+
+pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
+    let table = open_table(&arguments.table)?;
+    let status = gather(&table, &*table.head()?).map_err(|error| error.at(table.location()))?;
+    if global.json { print_json(&status) } else { print(&describe(&status)) }
+}
+
+fn gather(table: &Table, head: &Head) -> Result<Status> {
+    let definition = head.definition()?;
+    let mut sources = BTreeMap::new();
+    for (id, state) in head.sources()? {
+        let source = SourceStatus {
+            checkpoint: table.checkpoint(&id, &state)?,
+            type_name: state.type_name,
+            identity: state.identity,
+            epoch: state.epoch,
+            sequence: state.sequence,
+            committed_at: state.committed_at.map(time::to_iso),
+            counters: state.counters.records,
+            spool_floor: state.spool_floor,
+        };
+        sources.insert(id, source);
+    }
+    let columns = head.columns()?.into_iter().map(|it| ColumnStatus {
+        kind: it.role.describe(),
+        name: it.name,
+        stored_name: it.stored_name,
+    });
+    let segments = table.segments(head)?;
+    Ok(Status {
+        table: table.location().into(),
+        version: head.version,
+        query_granularity: definition.query_granularity,
+        segment_granularity: definition.segment_granularity,
+        rollup: definition.rollup,
+        rows: segments.values().map(|extent| extent.rows).sum(),
+        columns: columns.collect(),
+        sources,
+        segments: segments
+            .into_iter()
+            .map(|(start, it)| SegmentStatus {
+                start: start.map(time::to_iso),
+                rows: it.rows,
+                files: it.files,
+                bytes: it.bytes,
+            })
+            .collect(),
+    })
+}
+
+fn describe(status: &Status) -> String {
+    let mut text = format!("{}: {}, at version {}\n", status.table, counted(status.rows, "row"), status.version);
+    let (query, segment) = (status.query_granularity.name(), status.segment_granularity.name());
+    let _ =
+        writeln!(text, "  queryGranularity {query}, segmentGranularity {segment}, rollup {}\n\nColumns", status.rollup);
+    text += &aligned(
+        &status.columns.iter().map(|column| vec![column.stored_name.clone(), column.kind.clone()]).collect::<Vec<_>>(),
+    );
+    for (id, source) in &status.sources {
+        let identity =
+            source.identity.as_ref().map(|identity| format!(" of {}", printable(identity))).unwrap_or_default();
+        let _ = writeln!(text, "\nSource {id}: type {}{identity}, epoch {}", source.type_name, source.epoch);
+        let last = source.committed_at.as_ref().map(|time| format!(", the last at {time}")).unwrap_or_default();
+        let _ =
+            writeln!(text, "  {}{last}\n  {}", counted(source.sequence, "commit"), describe_counters(&source.counters));
+        let positions = source
+            .checkpoint
+            .iter()
+            .take(SHOWN)
+            .map(|(key, position)| vec![key.clone(), excerpt(position.to_string())]);
+        text += &(aligned(&positions.collect::<Vec<_>>()) + &left_out(source.checkpoint.len(), "position"));
+    }
+    let row = |segment: &SegmentStatus| {
+        let start = segment.start.clone().unwrap_or("(several)".into());
+        vec![
+            start,
+            counted(segment.rows, "row"),
+            counted(segment.files, "file"),
+            DecimalBytes(segment.bytes).to_string(),
+        ]
+    };
+    if !status.segments.is_empty() {
+        text += "\nSegments, newest first\n";
+        text += &aligned(&status.segments.iter().rev().take(SHOWN).map(row).collect::<Vec<_>>());
+    }
+    text + &left_out(status.segments.len(), "segment")
+}
+
+fn left_out(count: usize, noun: &str) -> String {
+    if count > SHOWN { format!("  --json shows all {}\n", counted(count as u64, noun)) } else { String::new() }
+}
+
+pub fn describe_counters(counters: &Counters) -> String {
+    let [whole, with_error, thrown_away, unparseable] =
+        [counters.processed, counters.processed_with_error, counters.thrown_away, counters.unparseable].map(HumanCount);
+    format!(
+        "{whole} processed, {with_error} processed with an error, {thrown_away} thrown away, {unparseable} unparseable"
+    )
+}

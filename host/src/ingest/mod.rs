@@ -1,0 +1,111 @@
+//! Runs a job: a reader hands batches to workers, and at each cut a publisher commits what they have folded.
+
+mod fold;
+mod publisher;
+mod reader;
+mod summary;
+mod workers;
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use fold::Target;
+use publisher::Publisher;
+use reader::Reader;
+pub use summary::Summary;
+use workers::Workers;
+
+use crate::error::{Kind, Result};
+use crate::plugin::{Metrics, Services};
+use crate::row::Plan;
+use crate::source::Connector;
+use crate::spec::{Job, WriteMode};
+use crate::sync::locked;
+use crate::table::{Owner, Table};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LAST_BACKOFF: Duration = Duration::from_secs(30);
+/// How soon a request to stop is noticed.
+const TICK: Duration = Duration::from_millis(100);
+
+pub struct Options<'a> {
+    pub threads: usize,
+    /// Asks the job to drain, commit and end.
+    pub stop: &'a AtomicBool,
+    /// Called several times a second.
+    pub on_progress: &'a dyn Fn(Progress),
+    pub metrics: Metrics,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// Read since the source connected, committed or not.
+    pub records: u64,
+    /// The bytes read and the bytes in all, if the source knows.
+    pub extent: Option<(u64, u64)>,
+}
+
+struct Run<'a> {
+    job: &'a Job,
+    connector: &'a dyn Connector,
+    options: &'a Options<'a>,
+    plan: Plan,
+    target: Target<'a>,
+    summary: Mutex<Summary>,
+}
+
+/// Ingests until the source ends or the job is stopped, and says what was committed.
+pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Options<'_>) -> Result<Summary> {
+    let mut owner = Owner::claim(table, job, connector.traits())?;
+    let target = Target::new(table, owner.columns.clone(), job, options.threads);
+    let run = Run { job, connector, options, plan: Plan::new(&job.schema), target, summary: Mutex::default() };
+    let mut backoff = FIRST_BACKOFF;
+    loop {
+        let connected_at = Instant::now();
+        let error = match run.connection(&mut owner) {
+            Ok(()) => break,
+            Err(error) if error.kind == Kind::Retry => error,
+            Err(error) => return Err(error),
+        };
+        if connected_at.elapsed() > 2 * LAST_BACKOFF {
+            backoff = FIRST_BACKOFF;
+        }
+        tracing::warn!("{error}; connecting again in {:.1} s", backoff.as_secs_f64());
+        if run.is_stopped_within(backoff) {
+            if job.mode == WriteMode::Replace {
+                return Err(reader::interrupted());
+            }
+            break;
+        }
+        backoff = LAST_BACKOFF.min(2 * backoff);
+    }
+    Ok(locked(&run.summary).clone())
+}
+
+impl Run<'_> {
+    /// From `connect` to `close`. Whatever was read after the last cut is dropped with it.
+    fn connection(&self, owner: &mut Owner<'_>) -> Result<()> {
+        let mut request = owner.resume()?;
+        request.fields = self.plan.fields();
+        let services =
+            Services { metrics: self.options.metrics.clone(), spool: owner.spool.clone(), is_read_only: false };
+        let mut source = self.connector.connect(request, services)?;
+        let is_untried = self.job.mode == WriteMode::Replace
+            || (self.connector.traits().is_finite && owner.state().counters.records.stored() == 0);
+        let outcome = std::thread::scope(|scope| {
+            let workers = Workers::start(scope, &self.plan, &self.target)?;
+            let publisher = Publisher::start(scope, owner, &self.target, &self.summary)?;
+            Reader::new(self.job, self.options, &mut *source, workers, publisher, is_untried).run()
+        });
+        outcome.and(source.close())
+    }
+
+    fn is_stopped_within(&self, wait: Duration) -> bool {
+        let deadline = Instant::now() + wait;
+        while !self.options.stop.load(Ordering::Relaxed) && Instant::now() < deadline {
+            std::thread::sleep(TICK);
+        }
+        self.options.stop.load(Ordering::Relaxed)
+    }
+}

@@ -1,0 +1,92 @@
+//! The thread that writes and commits one cut while the next is being read.
+
+use std::sync::Mutex;
+use std::thread::Scope;
+
+use crossbeam::channel::{Receiver, Sender, bounded};
+use hydrant_abi::message::Advance;
+
+use super::Summary;
+use super::fold::{self, Fold, Target};
+use crate::error::{Error, Result};
+use crate::sync::{contained, locked, spawn};
+use crate::table::{Delivery, Owner};
+
+/// The records up to a boundary, and the position that follows them.
+pub struct Cut {
+    pub folds: Vec<Fold>,
+    pub advance: Advance,
+}
+
+pub struct Publisher {
+    cuts: Sender<Cut>,
+    /// The source's stored sequence after each cut.
+    receipts: Receiver<Result<u64>>,
+    /// The sequence of the cut in flight, or else of the next one. A cut in which nothing moved does not use it up.
+    pub sequence: u64,
+    pub is_busy: bool,
+}
+
+impl Publisher {
+    /// The thread finishes its cut and ends when this is dropped.
+    pub fn start<'scope>(
+        scope: &'scope Scope<'scope, '_>,
+        owner: &'scope mut Owner<'_>,
+        target: &'scope Target<'_>,
+        summary: &'scope Mutex<Summary>,
+    ) -> Result<Self> {
+        let (cuts, waiting) = bounded(1);
+        let (done, receipts) = bounded(1);
+        let sequence = owner.state().sequence + 1;
+        spawn(scope, "publisher", move || {
+            for cut in waiting {
+                let outcome = contained(|| publish(cut, owner, target, summary));
+                let has_committed = matches!(outcome, Ok(true));
+                let _ = done.send(outcome.map(|_| owner.state().sequence));
+                if has_committed {
+                    owner.tidy();
+                }
+            }
+        })?;
+        Ok(Self { cuts, receipts, sequence, is_busy: false })
+    }
+
+    pub fn send(&mut self, cut: Cut) -> Result<()> {
+        self.is_busy = true;
+        self.cuts.send(cut).map_err(|_| gone())
+    }
+
+    pub fn has_receipt(&self) -> bool {
+        !self.receipts.is_empty()
+    }
+
+    /// Waits for the cut in flight, and returns its sequence once it is in the table.
+    pub fn wait(&mut self) -> Result<Option<u64>> {
+        if !std::mem::take(&mut self.is_busy) {
+            return Ok(None);
+        }
+        let stored = self.receipts.recv().map_err(|_| gone())??;
+        Ok(Some(std::mem::replace(&mut self.sequence, stored + 1)))
+    }
+}
+
+/// Returns whether there was anything to commit.
+fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, summary: &Mutex<Summary>) -> Result<bool> {
+    let (delivery, tally) = fold::write(cut.folds, target)?;
+    let (counters, files) = (delivery.counters, delivery.files.len() as u64);
+    let rows: u64 = delivery.files.iter().map(|file| file.rows).sum();
+    let Some(published) = owner.publish(Delivery { advance: cut.advance, ..delivery })? else { return Ok(false) };
+    tracing::debug!("committed {} records as {rows} rows in {files} files", counters.total());
+    let mut summary = locked(summary);
+    summary.counters += counters;
+    summary.rejects.absorb(&tally);
+    summary.rows_written += rows;
+    summary.rows_replaced += published.rows_replaced;
+    summary.files_written += files;
+    summary.commits += 1;
+    Ok(true)
+}
+
+fn gone() -> Error {
+    Error::failed("the publisher has stopped")
+}

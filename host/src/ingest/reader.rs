@@ -1,0 +1,192 @@
+//! The one thread that calls the source, and decides where to cut.
+
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use hydrant_abi::flag;
+
+use super::publisher::{Cut, Publisher};
+use super::workers::Workers;
+use super::{Options, Progress, TICK};
+use crate::error::{Error, Result};
+use crate::plugin::State;
+use crate::source::Source;
+use crate::spec::{Job, WriteMode};
+use crate::text::counted;
+
+/// How often a position that moves without rows is committed.
+const QUIET_COMMIT_PERIOD: Duration = Duration::from_secs(300);
+const DRAIN_LIMIT: Duration = Duration::from_secs(30);
+/// The source may be waiting to hear of the commit in flight.
+const TICK_WHILE_PUBLISHING: Duration = Duration::from_millis(5);
+
+pub struct Reader<'a> {
+    job: &'a Job,
+    options: &'a Options<'a>,
+    source: &'a mut dyn Source,
+    workers: Workers<'a>,
+    publisher: Publisher,
+    /// Nothing shows yet that the spec fits the input. Rejects alone are then not committed, so a rerun can read them again.
+    is_untried: bool,
+    is_at_boundary: bool,
+    is_commit_wanted: bool,
+    last_cut: Instant,
+    next_look: Instant,
+    next_progress: Instant,
+    drain_deadline: Option<Instant>,
+}
+
+/// Why a cut is considered.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Occasion {
+    Period,
+    Asked,
+    /// The source has ended, or gives nothing more until it is told of a commit.
+    Standstill,
+}
+
+pub fn interrupted() -> Error {
+    Error::failed("the replace was interrupted, so no row was changed")
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(
+        job: &'a Job,
+        options: &'a Options<'a>,
+        source: &'a mut dyn Source,
+        workers: Workers<'a>,
+        publisher: Publisher,
+        is_untried: bool,
+    ) -> Self {
+        let now = Instant::now();
+        Self {
+            job,
+            options,
+            source,
+            workers,
+            publisher,
+            is_untried,
+            is_at_boundary: true,
+            is_commit_wanted: false,
+            last_cut: now,
+            next_look: now + job.tuning.commit_period,
+            next_progress: now,
+            drain_deadline: None,
+        }
+    }
+
+    pub fn run(mut self) -> Result<()> {
+        if self.job.mode == WriteMode::Append {
+            // A source that starts "from now" must not choose another now after a crash.
+            self.cut()?;
+            self.finish_publishing()?;
+        }
+        loop {
+            if self.publisher.has_receipt() {
+                self.finish_publishing()?;
+            }
+            if self.has_drained_too_long()? {
+                tracing::warn!(
+                    "the source did not end within {} s; the next run reads what is left",
+                    DRAIN_LIMIT.as_secs()
+                );
+                break;
+            }
+            match self.read_batch()? {
+                State::Ended if self.is_at_boundary || self.drain_deadline.is_some() => break,
+                State::Ended => {
+                    return Err(Error::failed(
+                        "the source ended inside a transaction; nothing after the last commit was stored",
+                    ));
+                }
+                state => self.cut_if_due(state)?,
+            }
+        }
+        self.finish_publishing()?;
+        if self.is_at_boundary {
+            self.consider_cut(Occasion::Standstill)?;
+        }
+        self.finish_publishing()
+    }
+
+    fn has_drained_too_long(&mut self) -> Result<bool> {
+        if self.drain_deadline.is_none() && self.options.stop.load(Ordering::Relaxed) {
+            if self.job.mode == WriteMode::Replace {
+                return Err(interrupted());
+            }
+            tracing::info!("stopping after one more commit; a second signal stops at once, and loses nothing either");
+            self.drain_deadline = Some(Instant::now() + DRAIN_LIMIT);
+            self.source.deactivate()?;
+        }
+        Ok(self.drain_deadline.is_some_and(|deadline| Instant::now() > deadline))
+    }
+
+    fn read_batch(&mut self) -> Result<State> {
+        let mut batch = self.workers.spare_batch()?;
+        let now = Instant::now();
+        let until_look = self.next_look.checked_duration_since(now).unwrap_or(TICK);
+        let state = self
+            .source
+            .fill(&mut batch, if self.publisher.is_busy { TICK_WHILE_PUBLISHING } else { TICK.min(until_look) })?;
+        self.is_at_boundary = batch.flags & flag::BOUNDARY != 0 || (self.is_at_boundary && batch.is_empty());
+        self.is_commit_wanted |= batch.flags & flag::COMMIT_NOW != 0;
+        self.workers.dispatch(batch)?;
+        if now >= self.next_progress {
+            self.next_progress = now + TICK;
+            (self.options.on_progress)(Progress { records: self.workers.records, extent: self.source.extent() });
+        }
+        Ok(state)
+    }
+
+    fn cut_if_due(&mut self, state: State) -> Result<()> {
+        let is_stuck = self.is_commit_wanted && state == State::Idle;
+        if self.job.mode == WriteMode::Replace {
+            self.is_commit_wanted = false;
+            let problem =
+                "the source waits for a commit, and a replace commits only at its end; set appendToExisting to true";
+            return if is_stuck { Err(Error::failed(problem)) } else { Ok(()) };
+        }
+        let occasion = match self.is_commit_wanted {
+            true if is_stuck => Occasion::Standstill,
+            true => Occasion::Asked,
+            false if Instant::now() >= self.next_look => Occasion::Period,
+            false => return Ok(()),
+        };
+        if self.is_at_boundary && !self.publisher.is_busy { self.consider_cut(occasion) } else { Ok(()) }
+    }
+
+    fn consider_cut(&mut self, occasion: Occasion) -> Result<()> {
+        self.next_look = Instant::now() + self.job.tuning.commit_period;
+        let (counters, rejects) = self.workers.settle()?;
+        self.is_untried &= counters.stored() == 0;
+        if let Some(example) = rejects.most_common().filter(|_| self.is_untried && rejects.total() == counters.total())
+        {
+            let problem = format!(
+                "nothing was stored, because every record was rejected ({})",
+                counted(rejects.total(), "record")
+            );
+            return match occasion {
+                Occasion::Standstill => {
+                    Err(Error::failed(format!("{problem}; most of them like this one:\n  {example}")))
+                }
+                Occasion::Period | Occasion::Asked => Ok(()),
+            };
+        }
+        let is_quiet = counters.stored() + rejects.total() == 0;
+        if is_quiet && occasion == Occasion::Period && self.last_cut.elapsed() < QUIET_COMMIT_PERIOD {
+            return Ok(());
+        }
+        self.cut()
+    }
+
+    fn cut(&mut self) -> Result<()> {
+        let advance = self.source.commit(self.publisher.sequence)?;
+        let folds = self.workers.take_folds()?;
+        (self.last_cut, self.is_commit_wanted) = (Instant::now(), false);
+        self.publisher.send(Cut { folds, advance })
+    }
+
+    fn finish_publishing(&mut self) -> Result<()> {
+        self.publisher.wait()?.map_or(Ok(()), |sequence| self.source.committed(sequence))
+    }
+}

@@ -1,0 +1,37 @@
+//! Hydrant lands a stream in a rolled-up Delta Lake table, exactly once.
+//!
+//! One folder is one step, and imports only those listed before it.
+
+mod error;
+mod sync;
+mod text;
+
+mod time;
+
+mod spec;
+
+mod storage;
+
+mod spool;
+
+mod plugin;
+
+mod frame;
+
+mod source;
+
+mod parse;
+
+mod row;
+
+mod rollup;
+
+mod table;
+
+mod ingest;
+
+mod cli;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

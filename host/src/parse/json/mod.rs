@@ -1,0 +1,125 @@
+//! JSON objects, in one pass. Rows of one stream repeat their keys in order, so each key is first
+//! guessed from the key before it, and only scanned and looked up if that guess is wrong.
+
+mod escape;
+mod keys;
+#[cfg(test)]
+mod oracle;
+mod scanner;
+mod vector;
+
+use std::ops::Range;
+
+use keys::Keys;
+use scanner::{Fault, Scanner};
+
+use super::fields::{Kind, Span};
+use super::{FieldNames, Fields, Malformed, Sink};
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+pub struct JsonParser {
+    keys: Keys,
+    spans: Vec<Span>,
+    /// The strings of this record that held escapes.
+    scratch: String,
+}
+
+impl JsonParser {
+    pub fn new(names: FieldNames) -> Self {
+        Self { spans: vec![Span::default(); names.slot_count()], keys: Keys::new(names), scratch: String::new() }
+    }
+
+    /// Some of the keys that records have had, read or not.
+    pub fn seen_names(&self) -> impl Iterator<Item = &str> {
+        self.keys.seen_names()
+    }
+
+    /// Reads objects that each lie on one line. A bad line costs only itself.
+    pub fn lines(&mut self, bytes: &[u8], sink: &mut impl Sink) {
+        if let Ok(text) = simdutf8::basic::from_utf8(bytes) {
+            return self.objects(Scanner::of_lines(text), 0, sink);
+        }
+        for (line, bytes) in (0..).zip(bytes.split(|&byte| byte == b'\n')) {
+            match simdutf8::compat::from_utf8(bytes) {
+                Ok(text) => self.objects(Scanner::of_lines(text), line, sink),
+                Err(error) => {
+                    sink.malformed(Malformed::Encoding { column: error.valid_up_to() + 1 }, without_cr(bytes), line)
+                }
+            }
+        }
+    }
+
+    /// Reads one message, whose objects may span lines. `checked` is all of `bytes`, if that is UTF-8.
+    #[inline]
+    pub fn message(&mut self, bytes: &[u8], checked: Option<&str>, place: Range<usize>, sink: &mut impl Sink) {
+        let own = &bytes[place.clone()];
+        match checked.filter(|text| text.is_char_boundary(place.start) && text.is_char_boundary(place.end)) {
+            Some(text) => self.objects(Scanner::of_message(text, place), 0, sink),
+            None => match simdutf8::basic::from_utf8(own) {
+                Ok(text) => self.objects(Scanner::of_message(text, 0..text.len()), 0, sink),
+                Err(_) if own.trim_ascii().contains(&b'\n') => self.lines(own, sink),
+                Err(_) => {
+                    let column = std::str::from_utf8(own).map_or_else(|error| error.valid_up_to() + 1, |_| 1);
+                    sink.malformed(Malformed::Encoding { column }, own, 0);
+                }
+            },
+        }
+    }
+
+    fn objects(&mut self, mut scanner: Scanner<'_>, mut line: u64, sink: &mut impl Sink) {
+        let bytes = scanner.text.as_bytes();
+        while scanner.at < scanner.end {
+            let start = scanner.at;
+            match bytes[start] {
+                b'\n' => (scanner.at, line) = (start + 1, line + 1),
+                b' ' | b'\t' | b'\r' => scanner.at += 1,
+                0xef if bytes[start..scanner.end].starts_with(BOM) => scanner.at += BOM.len(),
+                _ => match self.object(&mut scanner) {
+                    Ok(()) => {
+                        let fields = Fields { spans: &self.spans, text: scanner.text, scratch: &self.scratch };
+                        sink.record(&fields, &bytes[start..scanner.at], line);
+                    }
+                    Err(Fault(problem)) => {
+                        let column = scanner.at.min(scanner.end) - start + 1;
+                        scanner.at = scanner.end_of_bad_record(start);
+                        sink.malformed(
+                            Malformed::Json { problem, column },
+                            without_cr(&bytes[start..scanner.at]),
+                            line,
+                        );
+                    }
+                },
+            }
+        }
+    }
+
+    #[inline]
+    fn object(&mut self, scanner: &mut Scanner<'_>) -> Result<(), Fault> {
+        self.spans.iter_mut().for_each(|span| span.kind = Kind::Absent);
+        let mut has_escapes = false;
+        let mut key = Keys::START;
+        while let Some(slot) = self.keys.next(&mut key, scanner)? {
+            let span = scanner.value()?;
+            has_escapes |= span.kind == Kind::Escaped;
+            self.spans[slot.0 as usize] = span;
+        }
+        if has_escapes {
+            self.unescape(scanner.text);
+        }
+        Ok(())
+    }
+
+    fn unescape(&mut self, text: &str) {
+        self.scratch.clear();
+        for span in self.spans.iter_mut().skip(1).filter(|span| span.kind == Kind::Escaped) {
+            let start = self.scratch.len() as u32;
+            escape::unescape(&text[span.start as usize..span.end as usize], &mut self.scratch);
+            *span = Span { kind: Kind::Scratch, start, end: self.scratch.len() as u32 };
+        }
+    }
+}
+
+fn without_cr(line: &[u8]) -> &[u8] {
+    line.strip_suffix(b"\r").unwrap_or(line)
+}

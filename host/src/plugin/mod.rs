@@ -1,0 +1,20 @@
+//! Finds plugins, loads them and calls them safely.
+//!
+//! A file is run in this process only after a child process has loaded the same bytes and lived.
+//! Whatever a plugin returns is validated before the rest of the host sees it.
+
+mod catalog;
+mod config;
+mod firehose;
+mod library;
+pub mod probe;
+mod registry;
+mod search;
+pub mod secrets;
+mod services;
+
+pub use catalog::{Catalog, Provider};
+pub use config::prepare_config;
+pub use firehose::{Firehose, State};
+pub use library::{Image, Library};
+pub use services::{Metrics, Services};

@@ -1,0 +1,167 @@
+//! The rows of one segment, in flat buffers with a hash index over their keys.
+
+use std::hash::{BuildHasher, Hasher};
+use std::sync::Arc;
+
+use hashbrown::HashTable;
+
+use super::Layout;
+use super::aggregate::combine;
+use crate::row::key;
+use crate::time::Millis;
+
+pub struct Segment {
+    pub start: Millis,
+    layout: Arc<Layout>,
+    /// Every row's key, end to end.
+    keys: Vec<u8>,
+    /// For each row: where its key ends, its metrics, and a bit for each metric that is not null.
+    words: Vec<u64>,
+    stride: usize,
+    index: HashTable<Indexed>,
+    /// A copy of the row that is being added to, in case a sum does not fit.
+    undo: Vec<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Indexed {
+    row: u32,
+    /// Kept so that the index grows without reading a key.
+    hash: u32,
+}
+
+/// The index takes its slot from the low bits and its tag from the high ones.
+fn spread(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+impl Segment {
+    /// The struct and the first allocation of each buffer.
+    pub(super) const EMPTY_BYTES: usize = 512;
+    /// An index that is half full, and the row's place in the sort before it is written.
+    const ROW_OVERHEAD_BYTES: usize = 24;
+
+    pub(super) fn new(start: Millis, layout: Arc<Layout>) -> Self {
+        let metrics = layout.aggregates.len();
+        let stride = 1 + metrics + metrics.div_ceil(64);
+        Self {
+            start,
+            layout,
+            keys: Vec::new(),
+            words: Vec::new(),
+            stride,
+            index: HashTable::new(),
+            undo: vec![0; stride],
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.words.len() / self.stride
+    }
+
+    #[inline]
+    pub fn key(&self, row: usize) -> &[u8] {
+        key_in(&self.keys, &self.words, self.stride, row)
+    }
+
+    /// The bits of a long or a double.
+    #[inline]
+    pub fn measure(&self, row: usize, metric: usize) -> Option<u64> {
+        let words = &self.words[row * self.stride..];
+        let (word, bit) = presence(self.layout.aggregates.len(), metric);
+        (words[word] & bit != 0).then_some(words[1 + metric])
+    }
+
+    /// Returns how many bytes it grew by.
+    #[inline]
+    pub(super) fn add(&mut self, key: &[u8], measures: &[Option<u64>]) -> usize {
+        if self.layout.rolls_up {
+            let mut hasher = self.layout.hasher.build_hasher();
+            hasher.write(key);
+            let hash = (hasher.finish() >> 16) as u32;
+            let Self { keys, words, stride, index, undo, layout, .. } = self;
+            let has_key =
+                |indexed: &Indexed| indexed.hash == hash && key_in(keys, words, *stride, indexed.row as usize) == key;
+            match index.find_mut(spread(hash), has_key) {
+                Some(indexed) => {
+                    if fold(layout, &mut words[indexed.row as usize * *stride..][..*stride], measures, undo) {
+                        return 0;
+                    }
+                    // A sum would pass 64 bits. The key goes on in another row, so that totals stay exact.
+                    indexed.row = (words.len() / *stride) as u32;
+                }
+                None => drop(index.insert_unique(
+                    spread(hash),
+                    Indexed { row: (words.len() / *stride) as u32, hash },
+                    |it| spread(it.hash),
+                )),
+            }
+        }
+        self.push(key, measures);
+        key.len() + self.stride * size_of::<u64>() + Self::ROW_OVERHEAD_BYTES
+    }
+
+    fn push(&mut self, key: &[u8], measures: &[Option<u64>]) {
+        self.keys.extend_from_slice(key);
+        let start = self.words.len();
+        self.words.resize(start + self.stride, 0);
+        let words = &mut self.words[start..];
+        words[0] = self.keys.len() as u64;
+        for (metric, measure) in measures.iter().enumerate() {
+            let Some(bits) = measure else { continue };
+            let (word, bit) = presence(measures.len(), metric);
+            words[1 + metric] = *bits;
+            words[word] |= bit;
+        }
+    }
+
+    /// Makes one of two tables of the same segment.
+    pub fn merge(self, other: Self) -> Self {
+        let (mut larger, smaller) = if self.len() >= other.len() { (self, other) } else { (other, self) };
+        let mut measures = Vec::new();
+        for row in 0..smaller.len() {
+            measures.clear();
+            measures.extend((0..smaller.layout.aggregates.len()).map(|metric| smaller.measure(row, metric)));
+            larger.add(smaller.key(row), &measures);
+        }
+        larger
+    }
+
+    /// The rows' numbers, by time and then by arrival.
+    pub fn by_time(&self) -> Vec<u32> {
+        let mut rows: Vec<u32> = (0..self.len() as u32).collect();
+        rows.sort_by_cached_key(|&row| key::time(self.key(row as usize)));
+        rows
+    }
+}
+
+#[inline]
+fn key_in<'a>(keys: &'a [u8], words: &[u64], stride: usize, row: usize) -> &'a [u8] {
+    let start = row.checked_sub(1).map_or(0, |before| words[before * stride]);
+    &keys[start as usize..words[row * stride] as usize]
+}
+
+/// The word of a row, and the bit in it, that say whether a metric has a value.
+#[inline]
+fn presence(metrics: usize, metric: usize) -> (usize, u64) {
+    (1 + metrics + metric / 64, 1 << (metric % 64))
+}
+
+/// Adds measures to a row. If one does not fit, the row is left as it was.
+#[inline]
+fn fold(layout: &Layout, words: &mut [u64], measures: &[Option<u64>], before: &mut [u64]) -> bool {
+    before.copy_from_slice(words);
+    for (metric, (measure, aggregate)) in measures.iter().zip(&layout.aggregates).enumerate() {
+        let Some(new) = *measure else { continue };
+        let (word, bit) = presence(measures.len(), metric);
+        let Some(value) =
+            (if words[word] & bit == 0 { Some(new) } else { combine(*aggregate, words[1 + metric], new) })
+        else {
+            words.copy_from_slice(before);
+            return false;
+        };
+        words[1 + metric] = value;
+        words[word] |= bit;
+    }
+    true
+}

@@ -1,0 +1,79 @@
+//! One interface for the built-in sources and for plugins. It is the firehose contract, a batch at a time.
+
+mod inline;
+mod local;
+mod plugin;
+
+use std::time::Duration;
+
+use hydrant_abi::Batch;
+use hydrant_abi::message::{Advance, Connect};
+
+use crate::error::Result;
+use crate::plugin::{Catalog, Services, State};
+use crate::spec::{Findings, Job, Node, WriteMode};
+
+pub const BUILT_IN: [&str; 2] = ["inline", "local"];
+
+/// A source whose config has been checked. Nothing is connected or written yet.
+pub trait Connector: Send + Sync {
+    fn traits(&self) -> &Traits;
+    /// The request's type and config are the connector's to fill in.
+    fn connect(&self, request: Connect, services: Services) -> Result<Box<dyn Source>>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Traits {
+    /// The plugin's own name for the type, whatever the registry calls it.
+    pub type_name: String,
+    pub identity: Option<String>,
+    pub is_finite: bool,
+    pub needs_spool: bool,
+}
+
+pub trait Source {
+    /// Fills a cleared batch, and never blocks past the timeout.
+    fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State>;
+    /// How far the source has moved, with every record handed over so far.
+    fn commit(&mut self, sequence: u64) -> Result<Advance>;
+    /// Takes no new input, so that `fill` soon reports the end.
+    fn deactivate(&mut self) -> Result<()>;
+
+    fn committed(&mut self, _sequence: u64) -> Result<()> {
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The bytes read and the bytes in all, if the source knows.
+    fn extent(&self) -> Option<(u64, u64)> {
+        None
+    }
+}
+
+/// Finds the job's source and checks its config.
+pub fn prepare(job: &Job, catalog: &Catalog) -> Result<Box<dyn Connector>> {
+    let spec = &job.source;
+    let findings = Findings::new(&spec.file);
+    let config = Node::new(&spec.config, &spec.path, &findings);
+    let name = spec.type_name.as_str();
+    let connector = match name {
+        "inline" if !catalog.is_registered(name) => inline::prepare(&config),
+        "local" if !catalog.is_registered(name) => local::prepare(&config, job.mode),
+        _ => {
+            let provider = catalog.resolve(name, &BUILT_IN);
+            plugin::prepare(
+                &provider.map_err(|error| error.at(format!("{}: {}.type", spec.file, spec.path)))?,
+                &config,
+                &findings,
+            )?
+        }
+    };
+    if job.mode == WriteMode::Replace && connector.as_ref().is_some_and(|connector| !connector.traits().is_finite) {
+        config
+            .error::<()>(format!("\"{name}\" never ends, so it cannot replace segments; set appendToExisting to true"));
+    }
+    findings.conclude(connector)
+}

@@ -1,0 +1,42 @@
+//! Turns a Druid-style spec into one checked model.
+//!
+//! Reading never stops at the first problem: each is noted with its JSON path. A feature that
+//! Hydrant lacks is refused by name, never skipped. An unknown key is a warning.
+
+mod data_schema;
+mod job;
+mod model;
+mod node;
+mod substitute;
+#[cfg(test)]
+mod tests;
+
+use std::io::Read;
+use std::path::Path;
+
+pub use model::*;
+pub use node::{Findings, Node, Object};
+pub use substitute::substitute;
+
+use crate::error::{Error, Result};
+
+/// Room for a large `inline` source.
+const MAX_SPEC_BYTES: u64 = 64 << 20;
+
+/// Reads a spec file, and logs its warnings.
+pub fn read(path: &Path) -> Result<Job> {
+    let mut bytes = Vec::new();
+    let file = path.display().to_string();
+    let read = std::fs::File::open(path).and_then(|opened| opened.take(MAX_SPEC_BYTES + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| Error::usage(error).at(&file))? as u64 > MAX_SPEC_BYTES {
+        return Err(Error::usage("a spec is limited to 64 MiB; is this the data?").at(file));
+    }
+    parse(&encoding_rs::UTF_8.decode(&bytes).0, &file)
+}
+
+pub fn parse(text: &str, file: &str) -> Result<Job> {
+    let json = serde_json::from_str(text).map_err(|error| Error::usage(format!("{file}: not valid JSON: {error}")))?;
+    let findings = Findings::new(file);
+    let job = job::read(&Node::new(&json, "", &findings), file);
+    findings.conclude(job)
+}

@@ -1,0 +1,83 @@
+//! A source's checkpoint as it is stored. Every commit repeats it, so a large one is changes over a base file.
+
+use hydrant_abi::message::Checkpoint;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::actions::Unknown;
+use super::head::{FORMAT_VERSION, versioned};
+use super::{SourceState, Table, names};
+use crate::error::Result;
+
+const MAX_INLINE_BYTES: usize = 16 << 10;
+
+#[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[serde(default)]
+pub struct StoredCheckpoint {
+    /// A file in the source's folder, which never changes.
+    pub base: Option<String>,
+    /// Null removes a key of the base.
+    pub changes: Checkpoint,
+    #[serde(flatten)]
+    rest: Unknown,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Base {
+    version: u32,
+    positions: Checkpoint,
+}
+
+impl StoredCheckpoint {
+    pub fn is_empty(&self) -> bool {
+        self.base.is_none() && self.changes.is_empty()
+    }
+}
+
+pub fn apply(checkpoint: &mut Checkpoint, changes: &Checkpoint) {
+    for (key, position) in changes {
+        if position.is_null() {
+            checkpoint.remove(key);
+        } else {
+            checkpoint.insert(key.clone(), position.clone());
+        }
+    }
+}
+
+impl Table {
+    /// A source's whole checkpoint.
+    pub fn checkpoint(&self, id: &str, state: &SourceState) -> Result<Checkpoint> {
+        let mut positions = Checkpoint::new();
+        if let Some(base) = &state.checkpoint.base {
+            let name = names::of_source(id, base);
+            let base = versioned::<Base>(&self.storage.read_required(&name)?);
+            positions = base.map_err(|error| error.at(self.storage.path_of(&name)))?.positions;
+        }
+        apply(&mut positions, &state.checkpoint.changes);
+        Ok(positions)
+    }
+
+    /// Adds changes to the stored form of `whole`. Returns the name of a new base, if it had to write one.
+    pub(super) fn advance_checkpoint(
+        &self,
+        id: &str,
+        stored: &mut StoredCheckpoint,
+        whole: &Checkpoint,
+        changes: &Checkpoint,
+    ) -> Result<Option<String>> {
+        match stored.base {
+            Some(_) => stored.changes.extend(changes.clone()),
+            None => apply(&mut stored.changes, changes),
+        }
+        if json!(stored.changes).to_string().len() <= MAX_INLINE_BYTES {
+            return Ok(None);
+        }
+        let mut base = Base { version: FORMAT_VERSION, positions: whole.clone() };
+        apply(&mut base.positions, changes);
+        let name = names::unique("checkpoint", "json");
+        self.storage.create_unique(&names::of_source(id, &name), json!(base).to_string().into())?;
+        stored.changes.clear();
+        stored.base = Some(name.clone());
+        Ok(Some(name))
+    }
+}

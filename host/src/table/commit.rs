@@ -1,0 +1,105 @@
+//! The one loop through which every change is made.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::actions::{self, Action};
+use super::head::{self, Head};
+use super::{Table, kernel, names};
+use crate::error::{Error, Kind, Result};
+use crate::storage::{Created, Patience};
+use crate::sync::locked;
+use crate::time::{self, Millis};
+
+const COMMITS_PER_LOG_CHECKPOINT: u64 = 100;
+const UPKEEP_DOMAIN: &str = "hydrant.upkeep";
+
+#[derive(Default)]
+pub struct Commit {
+    pub operation: &'static str,
+    /// What Hydrant adds to the commit's info.
+    pub info: Value,
+    pub actions: Vec<Action>,
+    /// When the oldest of the new files that it names was begun.
+    pub begun: Option<Millis>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct Upkeep {
+    /// Files begun before this, and in no commit, may have been deleted.
+    vacuum_cutoff: Millis,
+}
+
+impl Table {
+    /// Commits what `plan` makes of the newest version, and returns the result.
+    ///
+    /// After anything but plain success, `plan` is asked again about whatever is newest then. An error
+    /// does not mean that nothing was written, so it must answer `None` when it finds its own work.
+    pub(super) fn commit(&self, mut plan: impl FnMut(Option<&Head>) -> Result<Option<Commit>>) -> Result<Arc<Head>> {
+        let mut newest = locked(&self.newest);
+        let mut patience = Patience::new();
+        loop {
+            if let Err(error) = head::refresh(&*self.storage, &mut newest) {
+                patience.endure(error)?;
+                continue;
+            }
+            let before = newest.as_deref();
+            before.map(Head::check_writable).transpose().map_err(|error| error.at(self.location()))?;
+            let Some(commit) = plan(before)? else { return newest.clone().ok_or_else(|| self.missing()) };
+            before.map(|head| check_not_vacuumed(head, commit.begun)).transpose()?;
+
+            let actions = commit.into_actions();
+            let bytes = bytes::Bytes::from(actions::encode(&actions)?);
+            match self.storage.create(&names::commit(Head::next_version(before)), bytes.clone()) {
+                Ok(Created::Yes) => {
+                    let after = Arc::new(Head::after(before, actions, &bytes));
+                    self.checkpoint_log_if_due(after.version);
+                    return Ok(newest.insert(after).clone());
+                }
+                Ok(Created::NameTaken) => {}
+                Err(error) => patience.endure(error)?,
+            }
+        }
+    }
+
+    /// A checkpoint only makes opening faster, so it is written beside the commits and may fail.
+    fn checkpoint_log_if_due(&self, version: u64) {
+        let mut running = locked(&self.log_checkpointer);
+        let is_due = version > 0 && version.is_multiple_of(COMMITS_PER_LOG_CHECKPOINT);
+        if is_due && running.as_ref().is_none_or(|thread| thread.is_finished()) {
+            let storage = self.storage.clone();
+            *running = Some(std::thread::spawn(move || {
+                if let Err(error) = kernel::write_log_checkpoint(&*storage, version) {
+                    tracing::warn!("no log checkpoint was written: {error}");
+                }
+            }));
+        }
+    }
+}
+
+impl Commit {
+    fn into_actions(self) -> Vec<Action> {
+        let info = json!({
+            "timestamp": time::now(),
+            "operation": self.operation,
+            "operationParameters": {},
+            "engineInfo": concat!("Hydrant/", env!("CARGO_PKG_VERSION")),
+            "hydrant": self.info,
+        });
+        std::iter::once(Action::CommitInfo(info)).chain(self.actions).collect()
+    }
+}
+
+fn check_not_vacuumed(head: &Head, begun: Option<Millis>) -> Result<()> {
+    let cutoff = head.domain::<Upkeep>(UPKEEP_DOMAIN)?.map(|upkeep| upkeep.vacuum_cutoff);
+    match begun.zip(cutoff) {
+        Some((begun, cutoff)) if begun < cutoff => Err(Error::new(
+            Kind::Retry,
+            format!("a vacuum may have deleted this commit's files, which were begun before {}", time::to_iso(cutoff)),
+        )),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,137 @@
+//! What a table is: its format, its granularities and whether it rolls up. A spec must agree with it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::actions::{Action, Metadata, Protocol};
+use super::columns::{Column, Schema};
+use super::commit::Commit;
+use super::head::{FORMAT_VERSION, too_new, versioned};
+use super::{Head, Table};
+use crate::error::{Error, Result};
+use crate::spec::DataSchema;
+use crate::time::{self, Granularity};
+
+const FORMAT_PROPERTY: &str = "hydrant.formatVersion";
+const DEFINITION_PROPERTY: &str = "hydrant.definition";
+const WRITER_FEATURE: &str = "domainMetadata";
+/// With Delta's 30 days, a commit a second would keep about a terabyte of log.
+const RETENTION: &str = "interval 2 days";
+
+#[derive(Serialize, Deserialize, Clone, Debug)]
+#[serde(rename_all = "camelCase")]
+pub struct Definition {
+    version: u32,
+    pub query_granularity: Granularity,
+    pub segment_granularity: Granularity,
+    pub rollup: bool,
+}
+
+impl Definition {
+    fn of(spec: &DataSchema) -> Self {
+        let (query_granularity, segment_granularity) = (spec.query_granularity, spec.segment_granularity);
+        Self { version: FORMAT_VERSION, query_granularity, segment_granularity, rollup: spec.rollup }
+    }
+
+    fn check(&self, spec: &DataSchema) -> Result<()> {
+        let (stored, wanted) = (json!(self), json!(Self::of(spec)));
+        match ["queryGranularity", "segmentGranularity", "rollup"].into_iter().find(|key| stored[key] != wanted[key]) {
+            None => Ok(()),
+            Some(key) => Err(Error::usage(format!(
+                "granularitySpec.{key} is {} in the spec and {} in the table; match it, or use another dataSource",
+                wanted[key], stored[key]
+            ))),
+        }
+    }
+}
+
+impl Head {
+    pub fn definition(&self) -> Result<Definition> {
+        let property = |name| self.metadata.configuration.get(name);
+        match property(FORMAT_PROPERTY).zip(property(DEFINITION_PROPERTY)) {
+            None => {
+                Err(Error::usage("this Delta table was not made by Hydrant; use another dataSource or data directory"))
+            }
+            Some((format, _)) if !format.parse().is_ok_and(|format: u32| format <= FORMAT_VERSION) => {
+                Err(too_new(format))
+            }
+            Some((_, json)) => versioned(json.as_bytes()).map_err(|error| error.at(DEFINITION_PROPERTY)),
+        }
+    }
+
+    /// A Delta feature binds every writer, so one that another engine turned on stops us.
+    pub(super) fn check_writable(&self) -> Result<()> {
+        self.definition()?;
+        let mut features = self.protocol.writer_features.iter().flatten();
+        let obstacle = match features.find(|feature| *feature != WRITER_FEATURE) {
+            Some(feature) => format!("the Delta feature \"{feature}\""),
+            None if (self.protocol.min_reader_version, self.protocol.min_writer_version) != (1, 7) => {
+                "another Delta protocol".into()
+            }
+            None if !self.metadata.partition_columns.is_empty() => "partition columns".into(),
+            None => return Ok(()),
+        };
+        Err(Error::failed(format!("another program gave the table {obstacle}, which Hydrant cannot write")))
+    }
+}
+
+impl Table {
+    /// Whether a spec may write here. Changes nothing.
+    pub fn check(&self, spec: &DataSchema) -> Result<()> {
+        let check = |head: &Head| head.check_writable().and_then(|()| fit(Some(head), spec));
+        self.try_head()?.as_deref().map(check).transpose().map(drop).map_err(|error| error.at(self.location()))
+    }
+
+    /// Creates the table or adds the spec's new columns, and returns where each of its columns is stored.
+    pub(super) fn define(&self, spec: &DataSchema) -> Result<Vec<Column>> {
+        let mut bound = Vec::new();
+        self.commit(|head| {
+            let (columns, schema) = fit(head, spec).map_err(|error| error.at(self.location()))?;
+            bound = columns;
+            Ok(schema.map(|schema_string| match head {
+                None => creation(spec, schema_string),
+                Some(head) => Commit {
+                    operation: "ADD COLUMNS",
+                    actions: vec![Action::MetaData(Metadata { schema_string, ..Metadata::clone(&head.metadata) })],
+                    ..Commit::default()
+                },
+            }))
+        })?;
+        Ok(bound)
+    }
+}
+
+/// The spec's columns, and the table's new schema if it lacks any of them.
+fn fit(head: Option<&Head>, spec: &DataSchema) -> Result<(Vec<Column>, Option<String>)> {
+    head.map(|head| head.definition()?.check(spec)).transpose()?;
+    let mut schema = head.map(Schema::of).transpose()?.unwrap_or_default();
+    let width = schema.width();
+    let columns = schema.bind_all(spec)?;
+    Ok((columns, (schema.width() > width).then(|| json!(schema).to_string())))
+}
+
+fn creation(spec: &DataSchema, schema_string: String) -> Commit {
+    let configuration = BTreeMap::from([
+        (FORMAT_PROPERTY.into(), FORMAT_VERSION.to_string()),
+        (DEFINITION_PROPERTY.into(), json!(Definition::of(spec)).to_string()),
+        ("delta.logRetentionDuration".into(), RETENTION.into()),
+        ("delta.deletedFileRetentionDuration".into(), RETENTION.into()),
+    ]);
+    let rest = [
+        ("id".into(), uuid::Uuid::new_v4().to_string().into()),
+        ("name".into(), spec.data_source.clone().into()),
+        ("format".into(), json!({"provider": "parquet", "options": {}})),
+        ("createdTime".into(), time::now().into()),
+    ];
+    let protocol =
+        Protocol { min_reader_version: 1, min_writer_version: 7, writer_features: Some(vec![WRITER_FEATURE.into()]) };
+    let metadata =
+        Metadata { schema_string, partition_columns: Vec::new(), configuration, rest: rest.into_iter().collect() };
+    Commit {
+        operation: "CREATE TABLE",
+        actions: vec![Action::Protocol(protocol), Action::MetaData(metadata)],
+        ..Commit::default()
+    }
+}

@@ -1,0 +1,76 @@
+//! The Delta table, and the only home of Arrow, Parquet and the Delta kernel.
+//!
+//! Every change goes through one loop: check its preconditions on version N, and create N+1. A
+//! source's position is in the same commit as its rows, so either both are there or neither is.
+
+mod actions;
+mod checkpoint;
+mod columns;
+mod commit;
+mod data_file;
+mod definition;
+mod exclusive;
+mod head;
+mod kernel;
+mod names;
+mod owner;
+mod rejects;
+mod replace;
+mod segments;
+mod source_state;
+mod statistics;
+#[cfg(test)]
+mod tests;
+
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+pub use columns::Column;
+pub use data_file::DataFile;
+pub use head::Head;
+pub use owner::{Delivery, Owner};
+pub use source_state::SourceState;
+
+use crate::error::{Error, Result};
+use crate::storage::Storage;
+use crate::sync::locked;
+
+pub struct Table {
+    storage: Arc<dyn Storage>,
+    /// The newest version that was seen, or `None` before there is any. Held through a commit.
+    newest: Mutex<Option<Arc<Head>>>,
+    log_checkpointer: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Table {
+    /// Reads and creates nothing.
+    pub fn new(storage: Arc<dyn Storage>) -> Self {
+        Self { storage, newest: Mutex::default(), log_checkpointer: Mutex::default() }
+    }
+
+    pub fn location(&self) -> &str {
+        self.storage.location()
+    }
+
+    /// The newest version, if the table exists.
+    pub fn try_head(&self) -> Result<Option<Arc<Head>>> {
+        let mut newest = locked(&self.newest);
+        head::refresh(&*self.storage, &mut newest)?;
+        Ok(newest.clone())
+    }
+
+    pub fn head(&self) -> Result<Arc<Head>> {
+        self.try_head()?.ok_or_else(|| self.missing())
+    }
+
+    fn missing(&self) -> Error {
+        Error::failed("there is no table here; a table's path is DATA_DIR/DATA_SOURCE").at(self.location())
+    }
+}
+
+impl Drop for Table {
+    /// A short run must finish the log checkpoint that it started, or a table of short runs would never get one.
+    fn drop(&mut self) {
+        let _ = locked(&self.log_checkpointer).take().map(JoinHandle::join);
+    }
+}

@@ -1,0 +1,220 @@
+//! The one host that writes for a source: how it claims the source, and what it commits.
+
+use std::sync::Arc;
+
+use hydrant_abi::message::{Advance, Checkpoint, Connect, MODE_RUN, Sibling};
+use serde_json::json;
+
+use super::actions::Action;
+use super::commit::Commit;
+use super::exclusive::{self, Inheritance};
+use super::head::FORMAT_VERSION;
+use super::statistics::Statistics;
+use super::{Column, DataFile, Head, SourceState, Table, checkpoint, names};
+use crate::error::{Error, Result};
+use crate::row::Counters;
+use crate::source::Traits;
+use crate::spec::{Job, WriteMode};
+use crate::spool::Spool;
+use crate::storage::Locked;
+use crate::time;
+
+pub struct Owner<'a> {
+    table: &'a Table,
+    job: &'a Job,
+    /// Where the job's columns are stored: the time, the dimensions, the metrics.
+    pub columns: Arc<[Column]>,
+    pub spool: Option<Arc<Spool>>,
+    /// As last committed, less the reject files that have been settled since.
+    state: SourceState,
+    checkpoint: Checkpoint,
+    inheritance: Inheritance,
+    /// The table's version when the source last connected.
+    begun: u64,
+    _lock: Box<dyn Send + Sync>,
+}
+
+/// Everything from one cut, with its files already durable.
+#[derive(Default)]
+pub struct Delivery {
+    pub files: Vec<DataFile>,
+    pub reject_files: Vec<String>,
+    pub counters: Counters,
+    pub advance: Advance,
+}
+
+pub struct Published {
+    pub rows_replaced: u64,
+}
+
+impl<'a> Owner<'a> {
+    /// Makes the table fit the job, and shuts out every host that had the source before.
+    pub fn claim(table: &'a Table, job: &'a Job, traits: &Traits) -> Result<Self> {
+        let id = &job.source.id;
+        table.check(&job.schema)?;
+        let lock = match table
+            .storage
+            .lock(&names::of_source(id, "owner.lock"), &format!("process {}", std::process::id()))?
+        {
+            Locked::ByMe(lock) => lock,
+            Locked::ByOther { holder } => {
+                let remedy = "stop that one, or give this job another ioConfig.id";
+                return Err(Error::fenced(format!("another host ({holder}) owns the source \"{id}\"; {remedy}"))
+                    .at(table.location()));
+            }
+        };
+        let columns = table.define(&job.schema)?.into();
+        let run_id = uuid::Uuid::new_v4().to_string();
+        let head = table.commit(|head| {
+            let stored = head.ok_or_else(|| table.missing())?.source(id)?.unwrap_or_default();
+            if stored.run_id == run_id {
+                return Ok(None);
+            }
+            let claimed = claimed(id, stored, traits, &run_id).map_err(|error| error.at(table.location()))?;
+            Ok(Some(commit_of(job, "CLAIM SOURCE", &claimed, Vec::new())?))
+        })?;
+        let state = head.source(id)?.unwrap_or_default();
+        let checkpoint = table.checkpoint(id, &state)?;
+        let inheritance = Inheritance::default();
+        let mut owner =
+            Self { table, job, columns, spool: None, state, checkpoint, inheritance, begun: head.version, _lock: lock };
+        if let Some(floor) = owner.state.spool_floor.filter(|_| traits.needs_spool) {
+            let still_owner = || owner.stored_sequence(&*table.head()?).map(drop);
+            owner.spool =
+                Some(Arc::new(Spool::start(table.storage.clone(), names::of_source(id, "spool"), floor, still_owner)?));
+        }
+        owner.tidy();
+        Ok(owner)
+    }
+
+    pub fn state(&self) -> &SourceState {
+        &self.state
+    }
+
+    /// What the source must be told to go on from the table. Its type, config and fields are left to fill in.
+    pub fn resume(&mut self) -> Result<Connect> {
+        let (head, id) = (self.table.head()?, &self.job.source.id);
+        self.stored_sequence(&head)?;
+        (self.begun, self.inheritance) = (head.version, Inheritance::default());
+        let mut request = Connect {
+            mode: MODE_RUN.into(),
+            table: self.job.schema.data_source.clone(),
+            source: id.clone(),
+            epoch: self.state.epoch,
+            commit_period_millis: self.job.tuning.commit_period.as_millis() as u64,
+            spool_floor: self.state.spool_floor.unwrap_or(0),
+            ..Connect::default()
+        };
+        if self.job.mode == WriteMode::Append {
+            for (source, state) in head.siblings(id, &self.state)? {
+                let checkpoint = self.table.checkpoint(&source, &state)?;
+                self.inheritance.consider(&self.state, &state, &checkpoint);
+                request.siblings.push(Sibling { source, checkpoint, holds: state.holds() });
+            }
+            request.checkpoint = self.checkpoint.clone();
+            checkpoint::apply(&mut request.checkpoint, &self.inheritance.positions);
+        }
+        Ok(request)
+    }
+
+    /// Commits rows, rejects and the position as one. `None` if nothing moved.
+    pub fn publish(&mut self, delivery: Delivery) -> Result<Option<Published>> {
+        let Delivery { files, reject_files, counters, advance } = delivery;
+        let (table, job, id) = (self.table, self.job, &self.job.source.id);
+        let mut next = self.state.clone();
+        let changes = if job.mode == WriteMode::Append { self.move_on(&mut next, advance) } else { Checkpoint::new() };
+        let has_moved =
+            !changes.is_empty() || next.spool_floor != self.state.spool_floor || next.exclusive != self.state.exclusive;
+        if !has_moved && counters.total() == 0 {
+            return Ok(None);
+        }
+        let base = table.advance_checkpoint(id, &mut next.checkpoint, &self.checkpoint, &changes)?;
+        let new_names = files.iter().map(|file| &file.add.path).chain(&reject_files).chain(&base);
+        let begun = new_names.filter_map(|name| names::begun(name)).min();
+        next.sequence += 1;
+        next.committed_at = Some(time::now());
+        next.counters.records += counters;
+        next.pending_rejects.extend(reject_files);
+
+        let mut rows_replaced = 0;
+        table.commit(|head| {
+            let head = head.ok_or_else(|| table.missing())?;
+            if self.stored_sequence(head)? == next.sequence {
+                return Ok(None);
+            }
+            if !next.exclusive.is_empty() {
+                exclusive::check(&next, &head.siblings(id, &next)?)?;
+            }
+            let mut actions: Vec<_> = files.iter().map(|file| Action::Add(file.add.clone())).collect();
+            if job.mode == WriteMode::Replace {
+                let replaced =
+                    table.replaced_files(head, self.begun, &files.iter().map(|file| file.segment).collect())?;
+                rows_replaced = replaced.iter().map(|file| Statistics::of(file).num_records).sum();
+                actions.extend(replaced.iter().map(|file| file.removal(true)));
+            }
+            let operation = if job.mode == WriteMode::Replace { "WRITE" } else { "STREAMING UPDATE" };
+            Ok(Some(Commit { begun, ..commit_of(job, operation, &next, actions)? }))
+        })?;
+        self.state = next;
+        checkpoint::apply(&mut self.checkpoint, &changes);
+        Ok(Some(Published { rows_replaced }))
+    }
+
+    /// What follows a commit, and can wait for the next one if it fails.
+    pub fn tidy(&mut self) {
+        let succeeded = |outcome: Result<()>| {
+            outcome.inspect_err(|error| tracing::warn!("{error}; this will be tried again")).is_ok()
+        };
+        self.state.pending_rejects.retain(|name| !succeeded(self.table.settle_rejects(name)));
+        if let Some((spool, floor)) = self.spool.as_ref().zip(self.state.spool_floor) {
+            succeeded(spool.trim(floor));
+        }
+    }
+
+    /// Applies the floor and the exclusive keys, and returns the positions that really change.
+    fn move_on(&self, next: &mut SourceState, advance: Advance) -> Checkpoint {
+        let mut changes = advance.changes;
+        if let Some(keys) = &advance.holds {
+            self.inheritance.hold(next, keys, &mut changes);
+        }
+        changes.retain(|key, position| self.checkpoint.get(key).unwrap_or(&serde_json::Value::Null) != position);
+        next.spool_floor = next.spool_floor.map(|floor| floor.max(advance.spool_floor.unwrap_or(0)));
+        changes
+    }
+
+    /// Fails unless the source is still this host's.
+    fn stored_sequence(&self, head: &Head) -> Result<u64> {
+        let id = &self.job.source.id;
+        let stored = head.source(id)?.unwrap_or_default();
+        if stored.run_id != self.state.run_id || stored.sequence.wrapping_sub(self.state.sequence) > 1 {
+            let problem = format!("another host has taken over the source \"{id}\" (epoch {})", stored.epoch);
+            return Err(Error::fenced(problem).at(self.table.location()));
+        }
+        Ok(stored.sequence)
+    }
+}
+
+fn claimed(id: &str, stored: SourceState, traits: &Traits, run_id: &str) -> Result<SourceState> {
+    let claimed = SourceState {
+        version: FORMAT_VERSION,
+        type_name: traits.type_name.clone(),
+        identity: traits.identity.clone(),
+        epoch: stored.epoch + 1,
+        run_id: run_id.into(),
+        spool_floor: stored.spool_floor.or(traits.needs_spool.then_some(0)),
+        ..stored.clone()
+    };
+    if !claimed.is_like(&stored) && (!stored.checkpoint.is_empty() || stored.spool_floor.is_some()) {
+        let (held, wanted) = (stored.kind(), claimed.kind());
+        return Err(Error::usage(format!(
+            "the source \"{id}\" holds positions in {held}, not {wanted}; give this job another ioConfig.id"
+        )));
+    }
+    Ok(claimed)
+}
+
+fn commit_of(job: &Job, operation: &'static str, state: &SourceState, mut actions: Vec<Action>) -> Result<Commit> {
+    let info = json!({"version": FORMAT_VERSION, "source": job.source.id, "epoch": state.epoch, "sequence": state.sequence, "specHash": job.hash});
+    actions.push(state.to_action(&job.source.id)?);
+    Ok(Commit { operation, info, actions, begun: None })
+}

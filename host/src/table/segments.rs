@@ -1,0 +1,40 @@
+//! Which segment each data file belongs to, by its statistics.
+
+use std::collections::BTreeMap;
+
+use super::actions::Add;
+use super::statistics::Statistics;
+use super::{Head, Table, kernel};
+use crate::error::Result;
+use crate::time::{self, Granularity, Millis};
+
+/// The rows of one segment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Extent {
+    pub files: u64,
+    pub rows: u64,
+    pub bytes: u64,
+}
+
+impl Table {
+    /// By each segment's start. Files that lie in no one segment are under `None`.
+    pub fn segments(&self, head: &Head) -> Result<BTreeMap<Option<Millis>, Extent>> {
+        let granularity = head.definition()?.segment_granularity;
+        let mut segments = BTreeMap::<_, Extent>::new();
+        for file in kernel::live_files(&*self.storage, head.version)? {
+            let segment = segments_of(&file, granularity).filter(|(first, last)| first == last).map(|(first, _)| first);
+            let extent = segments.entry(segment).or_default();
+            extent.files += 1;
+            extent.rows += Statistics::of(&file).num_records;
+            extent.bytes += file.size;
+        }
+        Ok(segments)
+    }
+}
+
+/// The starts of the first and the last segment that a file has rows in, if its statistics say.
+pub fn segments_of(file: &Add, granularity: Granularity) -> Option<(Millis, Millis)> {
+    let times = Statistics::of(file).times()?;
+    let start = |time: &Millis| time::STORABLE.contains(time).then(|| granularity.bucket(*time).start);
+    start(times.start()).zip(start(times.end()))
+}

@@ -1,0 +1,83 @@
+//! What the table stores of one source, in a Delta metadata domain of its own.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Head;
+use super::actions::{Action, Unknown};
+use super::checkpoint::StoredCheckpoint;
+use super::exclusive::Tenure;
+use super::head::domain_action;
+use crate::error::Result;
+use crate::row::Counters;
+use crate::time::Millis;
+
+const DOMAIN_PREFIX: &str = "hydrant.source.";
+
+#[derive(Serialize, Deserialize, Clone, Debug, Default)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SourceState {
+    pub(super) version: u32,
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub identity: Option<String>,
+    /// Counts the hosts that have claimed the source.
+    pub epoch: u64,
+    /// Names the last of them. Two that start at once write the same epoch.
+    pub(super) run_id: String,
+    /// Counts the source's commits.
+    pub sequence: u64,
+    pub committed_at: Option<Millis>,
+    pub(super) checkpoint: StoredCheckpoint,
+    /// `None` if the source has never had a spool.
+    pub spool_floor: Option<u64>,
+    pub counters: StoredCounters,
+    /// Reject files that are committed, and may not have their final copy yet.
+    pub(super) pending_rejects: Vec<String>,
+    pub(super) exclusive: BTreeMap<String, Tenure>,
+    #[serde(flatten)]
+    pub(super) rest: Unknown,
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug, Default)]
+pub struct StoredCounters {
+    #[serde(flatten)]
+    pub records: Counters,
+    #[serde(flatten)]
+    rest: Unknown,
+}
+
+impl SourceState {
+    pub(super) fn to_action(&self, id: &str) -> Result<Action> {
+        domain_action(format!("{DOMAIN_PREFIX}{id}"), self)
+    }
+
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        self.type_name == other.type_name && self.identity == other.identity
+    }
+
+    /// `kafka (orders)`.
+    pub fn kind(&self) -> String {
+        self.identity.as_ref().map_or(self.type_name.clone(), |identity| format!("{} ({identity})", self.type_name))
+    }
+}
+
+impl Head {
+    pub fn source(&self, id: &str) -> Result<Option<SourceState>> {
+        self.domain(&format!("{DOMAIN_PREFIX}{id}"))
+    }
+
+    /// By their ids.
+    pub fn sources(&self) -> Result<BTreeMap<String, SourceState>> {
+        let ids = self.domains.keys().filter_map(|domain| domain.strip_prefix(DOMAIN_PREFIX));
+        ids.map(|id| Ok((id.into(), self.source(id)?.unwrap_or_default()))).collect()
+    }
+
+    /// The other sources of the same type and identity.
+    pub(super) fn siblings(&self, id: &str, own: &SourceState) -> Result<BTreeMap<String, SourceState>> {
+        let mut sources = self.sources()?;
+        sources.retain(|other, state| other != id && state.is_like(own));
+        Ok(sources)
+    }
+}

@@ -1,0 +1,97 @@
+//! A data file's statistics in the Delta log, by which readers skip it. A bound is left out unless it is sure.
+
+use std::ops::RangeInclusive;
+
+use delta_kernel::parquet::file::metadata::ParquetMetaData;
+use delta_kernel::parquet::file::statistics::Statistics as Chunk;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::actions::Add;
+use super::columns::{Column, Role};
+use crate::spec::TIME_COLUMN;
+use crate::time::{self, Millis, TimeFormat};
+
+/// Delta's own default, which keeps the log of a wide table small.
+const INDEXED_COLUMNS: usize = 32;
+
+#[derive(Serialize, Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Statistics {
+    pub num_records: u64,
+    min_values: Map<String, Value>,
+    max_values: Map<String, Value>,
+    null_count: Map<String, Value>,
+}
+
+#[derive(PartialEq, PartialOrd)]
+enum Bound<'a> {
+    Long(i64),
+    Double(f64),
+    Text(&'a str),
+}
+
+impl Statistics {
+    /// Empty, if another engine wrote the file without any.
+    pub fn of(file: &Add) -> Self {
+        file.stats.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    }
+
+    pub fn times(&self) -> Option<RangeInclusive<Millis>> {
+        let time = |bounds: &Map<String, Value>| TimeFormat::Iso.parse(bounds.get(TIME_COLUMN)?.as_str()?);
+        Some(time(&self.min_values)?..=time(&self.max_values)?)
+    }
+}
+
+pub fn of_file(columns: &[Column], footer: &ParquetMetaData) -> String {
+    let mut statistics =
+        Statistics { num_records: footer.file_metadata().num_rows().cast_unsigned(), ..Statistics::default() };
+    for (index, column) in columns.iter().enumerate().take(INDEXED_COLUMNS) {
+        let chunks = footer.row_groups().iter().map(|group| {
+            let chunk = group.column(index).statistics()?;
+            Some((chunk, chunk.null_count_opt()?, group.num_rows().cast_unsigned()))
+        });
+        let Some(chunks) = chunks.collect::<Option<Vec<_>>>() else { continue };
+        statistics
+            .null_count
+            .insert(column.stored_name.clone(), chunks.iter().map(|(_, nulls, _)| nulls).sum::<u64>().into());
+        let with_values = chunks.iter().filter(|(_, nulls, rows)| nulls < rows);
+        let widest = with_values.map(|(chunk, ..)| bounds(chunk)).reduce(|a, b| {
+            let (a, b) = a.zip(b)?;
+            Some((if b.0 < a.0 { b.0 } else { a.0 }, if b.1 > a.1 { b.1 } else { a.1 }))
+        });
+        if let Some((min, max)) = widest.flatten() {
+            statistics.min_values.insert(column.stored_name.clone(), min.to_json(column.role));
+            statistics.max_values.insert(column.stored_name.clone(), max.to_json(column.role));
+        }
+    }
+    serde_json::json!(statistics).to_string()
+}
+
+/// Parquet shortens a long text, and rounds it up if it is a maximum.
+fn bounds(chunk: &Chunk) -> Option<(Bound<'_>, Bound<'_>)> {
+    match chunk {
+        Chunk::Int64(longs) => Some((Bound::Long(*longs.min_opt()?), Bound::Long(*longs.max_opt()?))),
+        Chunk::ByteArray(texts) => {
+            Some((Bound::Text(texts.min_opt()?.as_utf8().ok()?), Bound::Text(texts.max_opt()?.as_utf8().ok()?)))
+        }
+        Chunk::Double(doubles) => {
+            // Parquet's bounds pass over NaN, which Delta sorts above everything. JSON has no infinity.
+            let (min, max) = (*doubles.min_opt()?, *doubles.max_opt()?);
+            (doubles.nan_count_opt() == Some(0) && min.is_finite() && max.is_finite())
+                .then_some((Bound::Double(min), Bound::Double(max)))
+        }
+        _ => None,
+    }
+}
+
+impl Bound<'_> {
+    fn to_json(&self, role: Role) -> Value {
+        match *self {
+            Self::Long(micros) if role == Role::Time => time::to_iso(micros / 1000).into(),
+            Self::Long(number) => number.into(),
+            Self::Double(number) => number.into(),
+            Self::Text(text) => text.into(),
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! ISO 8601 as Druid reads it: any trailing part may be left out, and no offset means UTC.
+
+use chrono::{DateTime, NaiveDate, TimeZone, Weekday};
+use chrono_tz::Tz;
+
+use super::{DAY, Millis};
+
+/// The shapes that nearly all data has, `2024-05-06T07:08:09Z` and the same with milliseconds.
+#[inline]
+pub fn parse_usual(text: &[u8]) -> Option<Millis> {
+    let (head, tail) = text.split_first_chunk::<19>()?;
+    if (head[4], head[7], head[10], head[13], head[16]) != (b'-', b'-', b'T', b':', b':') {
+        return None;
+    }
+    let millis = match tail {
+        [b'Z'] => 0,
+        [b'.', digits @ .., b'Z'] if digits.len() == 3 => number(digits)?,
+        _ => return None,
+    };
+    let date = NaiveDate::from_ymd_opt(number(&head[..4])? as i32, number(&head[5..7])?, number(&head[8..10])?)?;
+    let (hour, minute, second) = (number(&head[11..13])?, number(&head[14..16])?, number(&head[17..19])?);
+    let of_day = Millis::from((hour * 60 + minute) * 60 + second) * 1000 + Millis::from(millis);
+    (hour < 24 && minute < 60 && second < 60).then(|| midnight(date) + of_day)
+}
+
+pub fn parse(text: &str) -> Option<Millis> {
+    let (local, offset) = local_and_offset(text, b"T")?;
+    Some(local - offset.unwrap_or(0))
+}
+
+/// Also takes a blank in place of the `T`, and a blank before an offset or a zone's name.
+pub fn parse_loosely(text: &str) -> Option<Millis> {
+    if let Some((local, offset)) = local_and_offset(text, b"T ") {
+        return Some(local - offset.unwrap_or(0));
+    }
+    let (before, zone) = text.rsplit_once(' ')?;
+    let (local, None) = local_and_offset(before, b"T ")? else { return None };
+    let mut rest = Cursor(zone.as_bytes());
+    if let Some(offset) = rest.offset().filter(|_| rest.0.is_empty()) {
+        return Some(local - offset);
+    }
+    // An abbreviation such as CST stands for several zones.
+    let zone: Tz = (zone.contains('/') || matches!(zone, "UTC" | "GMT")).then(|| zone.parse().ok())??;
+    let local = DateTime::from_timestamp_millis(local)?.naive_utc();
+    Some(zone.from_local_datetime(&local).earliest()?.timestamp_millis())
+}
+
+fn local_and_offset(text: &str, separators: &[u8]) -> Option<(Millis, Option<Millis>)> {
+    let mut rest = Cursor(text.as_bytes());
+    let mut local = midnight(rest.date()?);
+    let mut offset = None;
+    if rest.take(separators) {
+        if rest.0.first().is_some_and(u8::is_ascii_digit) {
+            local += rest.time_of_day()?;
+        }
+        if !rest.0.is_empty() {
+            offset = Some(rest.offset()?);
+        }
+    }
+    rest.0.is_empty().then_some((local, offset))
+}
+
+fn midnight(date: NaiveDate) -> Millis {
+    Millis::from(date.to_epoch_days()) * DAY
+}
+
+#[inline]
+fn number(digits: &[u8]) -> Option<u32> {
+    digits.iter().try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + u32::from(digit - b'0')))
+}
+
+struct Cursor<'a>(&'a [u8]);
+
+impl<'a> Cursor<'a> {
+    fn take(&mut self, any_of: &[u8]) -> bool {
+        let found = self.0.first().is_some_and(|next| any_of.iter().any(|wanted| wanted.eq_ignore_ascii_case(next)));
+        self.0 = &self.0[usize::from(found)..];
+        found
+    }
+
+    fn digits(&mut self, most: usize) -> Option<&'a [u8]> {
+        let count = self.0.iter().take(most).take_while(|byte| byte.is_ascii_digit()).count();
+        self.0.split_off(..count).filter(|digits| !digits.is_empty())
+    }
+
+    fn number(&mut self, most_digits: usize) -> Option<u32> {
+        number(self.digits(most_digits)?)
+    }
+
+    /// A part after a hyphen, which is 1 if it is left out.
+    fn date_part(&mut self) -> Option<u32> {
+        if self.take(b"-") { self.number(2) } else { Some(1) }
+    }
+
+    fn date(&mut self) -> Option<NaiveDate> {
+        // A shorter year is more likely the day of `06-05-24` than the year 6.
+        let year = number(self.digits(4).filter(|digits| digits.len() == 4)?)? as i32;
+        if !self.take(b"-") {
+            return NaiveDate::from_ymd_opt(year, 1, 1);
+        }
+        if self.take(b"W") {
+            let week = self.number(2)?;
+            let weekday = Weekday::try_from(self.date_part()?.checked_sub(1)? as u8).ok()?;
+            return NaiveDate::from_isoywd_opt(year, week, weekday);
+        }
+        match self.digits(3)? {
+            day_of_year @ [_, _, _] => NaiveDate::from_yo_opt(year, number(day_of_year)?),
+            month => NaiveDate::from_ymd_opt(year, number(month)?, self.date_part()?),
+        }
+    }
+
+    /// Hours, minutes and seconds, of which the last that is given may have a fraction.
+    fn time_of_day(&mut self) -> Option<Millis> {
+        let mut total = 0;
+        for (unit, limit) in [(3_600_000, 24), (60_000, 60), (1000, 60)] {
+            total += unit * Millis::from(self.number(2).filter(|&count| count < limit)?);
+            if self.take(b".,") {
+                let digits = self.digits(18)?;
+                let kept = &digits[..digits.len().min(9)];
+                return Some(total + unit * Millis::from(number(kept)?) / 10_i64.pow(kept.len() as u32));
+            }
+            if unit == 1000 || !self.take(b":") {
+                break;
+            }
+        }
+        Some(total)
+    }
+
+    fn offset(&mut self) -> Option<Millis> {
+        if self.take(b"Z") {
+            return Some(0);
+        }
+        let sign = if self.take(b"+") { 1 } else { self.take(b"-").then_some(-1)? };
+        let hours = number(self.digits(2).filter(|digits| digits.len() == 2)?)?;
+        let minutes = if self.take(b":") || !self.0.is_empty() { self.number(2)? } else { 0 };
+        (hours < 24 && minutes < 60).then_some(sign * Millis::from(hours * 60 + minutes) * 60_000)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::time::{STORABLE, TimeFormat, to_iso};
+
+    #[test]
+    fn every_spelling_gives_the_instant_that_it_names() {
+        for (text, expected) in [
+            ("2024", None),
+            ("2024-05", Some("2024-05-01T00:00:00.000Z")),
+            ("2024-5-6", Some("2024-05-06T00:00:00.000Z")),
+            ("2024-127", Some("2024-05-06T00:00:00.000Z")),
+            ("2024-W19-1T07", Some("2024-05-06T07:00:00.000Z")),
+            ("2024-05-06T07:08:09,1239999999z", Some("2024-05-06T07:08:09.123Z")),
+            ("2024-05-06 07:08+0530", Some("2024-05-06T01:38:00.000Z")),
+            ("2024-05-06 07:08:09 -01:00", Some("2024-05-06T08:08:09.000Z")),
+            (" 2024-05-06 07:08:09 Europe/Paris ", Some("2024-05-06T05:08:09.000Z")),
+        ] {
+            let expected = expected.unwrap_or("1970-01-01T00:00:02.024Z");
+            assert_eq!(TimeFormat::Auto.parse(text).map(to_iso).as_deref(), Some(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn impossible_and_ambiguous_times_are_not_read() {
+        let texts = ["", "2023-02-29T00:00:00Z", "2024-05-06T24:00:00Z", "2024-05-06T07:08:60Z", "2024-05-06T07:08:"];
+        for text in texts.into_iter().chain(["05/03/2024", "06-05-24", "2024-05-06 07:08 CST", "2024-05-06T07:0é:09Z"])
+        {
+            assert_eq!(TimeFormat::Auto.parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn both_parsers_read_back_what_chrono_prints() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for time in (0..20_000).map(|_| random.i64(STORABLE)) {
+            let text = to_iso(time);
+            assert_eq!((super::parse_usual(text.as_bytes()), super::parse(&text)), (Some(time), Some(time)), "{text}");
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The library's entry point, behind [`export!`](crate::export!). Nothing here is for authors.
+
+use abi_stable::std_types::RVec;
+use hydrant_abi::message::{self, Checked, Connect, Manifest, TypeCall, TypeInfo, call, capability};
+use hydrant_abi::{FirehoseBox, HostBox, Log, Outcome};
+use once_cell::sync::OnceCell;
+use schemars::generate::SchemaSettings;
+use serde::Deserialize;
+
+pub use {abi_stable, hydrant_abi};
+
+use crate::adapter::{self, checked_config};
+use crate::{Capability, Error, FirehoseFactory, Result, guard, logging};
+
+/// Makes the crate a plugin that provides the given [`FirehoseFactory`] types. Use it once, in a `cdylib`.
+#[macro_export]
+macro_rules! export {
+    ($($factory:ty),+ $(,)?) => {
+        const _: () = {
+            use $crate::export::abi_stable::std_types::{RSlice, RStr, RVec};
+            use $crate::export::abi_stable::{library::{CheckTypeLayout, LibHeader}, prefix_type::PrefixTypeTrait};
+            use $crate::export::hydrant_abi::{FirehoseBox, HostBox, Log, Outcome, Plugin, PluginRef};
+
+            static LIBRARY: $crate::export::Library = $crate::export::Library {
+                name: env!("CARGO_PKG_NAME"),
+                version: env!("CARGO_PKG_VERSION"),
+                types: &[$($crate::export::Type::of::<$factory>()),+],
+            };
+
+            extern "C" fn start(log: Log, level: u32) -> Outcome<RVec<u8>> {
+                LIBRARY.start(log, level)
+            }
+
+            extern "C" fn call(name: RStr<'_>, payload: RSlice<'_, u8>) -> Outcome<RVec<u8>> {
+                LIBRARY.call(&name, &payload)
+            }
+
+            extern "C" fn connect(request: RSlice<'_, u8>, host: HostBox) -> Outcome<FirehoseBox> {
+                LIBRARY.connect(&request, host)
+            }
+
+            extern "C" fn root() -> $crate::export::abi_stable::library::RootModuleResult {
+                $crate::export::abi_stable::library::__call_root_module_loader::<PluginRef>(|| {
+                    Plugin { start, call, connect }.leak_into_prefix()
+                })
+            }
+
+            // The symbol that abi_stable's loader reads. Its own attribute would need that crate as a
+            // dependency of every plugin.
+            #[allow(unsafe_code)]
+            #[unsafe(export_name = "_1as_0lib_1header_0root_bmodule_bloader")]
+            // SAFETY: `root` returns a `PluginRef`, the type that the header declares.
+            static HEADER: LibHeader = unsafe { LibHeader::from_constructor::<PluginRef>(root, CheckTypeLayout::Yes) };
+        };
+    };
+}
+
+pub struct Library {
+    pub name: &'static str,
+    pub version: &'static str,
+    pub types: &'static [Type],
+}
+
+/// A [`FirehoseFactory`] with its Rust type erased.
+pub struct Type {
+    name: &'static str,
+    describe: fn() -> TypeInfo,
+    call: fn(&str, TypeCall) -> Result<Vec<u8>>,
+    connect: fn(Connect, HostBox) -> Result<FirehoseBox>,
+}
+
+impl Type {
+    pub const fn of<F: FirehoseFactory>() -> Self {
+        Self { name: F::TYPE, describe: describe::<F>, call: answer::<F>, connect: adapter::connect::<F> }
+    }
+}
+
+impl Library {
+    pub fn start(&self, log: Log, level: u32) -> Outcome<RVec<u8>> {
+        static STARTED: OnceCell<()> = OnceCell::new();
+        across_abi(|| {
+            STARTED.get_or_init(|| {
+                logging::forward_to(log, level, self.name);
+                guard::install_panic_hook();
+            });
+            let types = self.types.iter().map(|provided| (provided.describe)()).collect();
+            let (name, version) = (self.name.into(), self.version.into());
+            Ok(serde_json::to_vec(&Manifest { abi: hydrant_abi::LEVEL, name, version, types })?.into())
+        })
+    }
+
+    pub fn call(&self, name: &str, payload: &[u8]) -> Outcome<RVec<u8>> {
+        across_abi(|| {
+            let request: TypeCall = serde_json::from_slice(payload)?;
+            Ok((self.find(&request.type_name)?.call)(name, request)?.into())
+        })
+    }
+
+    pub fn connect(&self, request: &[u8], host: HostBox) -> Outcome<FirehoseBox> {
+        across_abi(|| {
+            let request: Connect = serde_json::from_slice(request)?;
+            (self.find(&request.type_name)?.connect)(request, host)
+        })
+    }
+
+    fn find(&self, name: &str) -> Result<&Type> {
+        let found = self.types.iter().find(|provided| provided.name == name);
+        found.ok_or_else(|| Error::config(format!("{} has no type \"{name}\"", self.name)))
+    }
+}
+
+fn across_abi<T>(call: impl FnOnce() -> Result<T>) -> Outcome<T> {
+    guard::catch(call).flatten().map_err(Error::into_abi).into()
+}
+
+fn describe<F: FirehoseFactory>() -> TypeInfo {
+    let generator = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator();
+    let requires = F::REQUIRES.iter().map(|needed| match needed {
+        Capability::Spool => capability::SPOOL.into(),
+        Capability::ExclusiveKeys => capability::EXCLUSIVE_KEYS.into(),
+    });
+    TypeInfo {
+        name: F::TYPE.into(),
+        kind: message::FIREHOSE.into(),
+        schema: generator.into_root_schema_for::<F::Config>().to_value(),
+        requires: requires.collect(),
+        self_test: F::self_test(),
+    }
+}
+
+fn answer<F: FirehoseFactory>(name: &str, request: TypeCall) -> Result<Vec<u8>> {
+    let config = checked_config::<F>(&request.config)?;
+    match name {
+        call::CHECK => {
+            Ok(serde_json::to_vec(&Checked { identity: F::identity(&config), finite: F::is_finite(&config) })?)
+        }
+        call::FEED => F::feed(config, &Vec::deserialize(request.argument)?).map(|()| Vec::new()),
+        _ => Err(Error::unsupported(name)),
+    }
+}

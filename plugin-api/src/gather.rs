@@ -1,0 +1,86 @@
+//! Gathers a firehose's records into batches, so that the ABI is crossed once a batch.
+//!
+//! A batch is flagged as a boundary only if the firehose has handed over nothing beyond it. After a
+//! batch that is no boundary, the next one ends on the first boundary, so the host can always commit soon.
+
+use std::time::{Duration, Instant};
+
+use hydrant_abi::{self as abi, flag};
+
+use crate::{Batch, Firehose, Poll, Result};
+
+/// Reading the clock costs as much as a short record, so a fast source is timed only this often.
+const RECORDS_PER_CLOCK_READ: usize = 32;
+/// A slow source is given at least this long to fill a batch.
+const MIN_GATHER_TIME: Duration = Duration::from_millis(10);
+
+pub(crate) struct Gatherer {
+    fields: Vec<String>,
+    /// A record that could not join the last batch, and opens the next.
+    carried: abi::Batch,
+    last_was_boundary: bool,
+    end_at_boundary: bool,
+}
+
+impl Gatherer {
+    pub(crate) fn new(fields: Vec<String>) -> Self {
+        Self { fields, carried: abi::Batch::default(), last_was_boundary: true, end_at_boundary: false }
+    }
+
+    /// Ends the stream on behalf of a firehose that has nothing to drain.
+    pub(crate) fn end_at_next_boundary(&mut self) {
+        self.end_at_boundary = true;
+    }
+
+    pub(crate) fn fill(
+        &mut self,
+        firehose: &mut impl Firehose,
+        buffer: &mut abi::Batch,
+        timeout: Duration,
+    ) -> Result<Poll> {
+        let poll = if self.end_at_boundary && self.last_was_boundary {
+            Poll::Ended
+        } else {
+            match firehose.fill(&mut Batch { buffer, fields: &self.fields }, timeout)? {
+                Some(poll) => poll,
+                None => self.gather(firehose, buffer, timeout)?,
+            }
+        };
+        let progress = firehose.progress();
+        self.last_was_boundary = progress.at_boundary && self.carried.is_empty();
+        if self.last_was_boundary {
+            buffer.flags = flag::BOUNDARY | if progress.commit_now { flag::COMMIT_NOW } else { 0 };
+        }
+        Ok(poll)
+    }
+
+    fn gather(&mut self, firehose: &mut impl Firehose, buffer: &mut abi::Batch, timeout: Duration) -> Result<Poll> {
+        let deadline = Instant::now() + timeout.max(MIN_GATHER_TIME);
+        let mut gathered = self.carried.len();
+        if gathered > 0 {
+            std::mem::swap(buffer, &mut self.carried);
+        }
+        let mut batch = Batch { buffer, fields: &self.fields };
+        loop {
+            if gathered > 0 {
+                let progress = firehose.progress();
+                let awaited = progress.commit_now || (progress.at_boundary && !self.last_was_boundary);
+                let timed = gathered < RECORDS_PER_CLOCK_READ || gathered.is_multiple_of(RECORDS_PER_CLOCK_READ);
+                if awaited || batch.is_full() || (timed && Instant::now() >= deadline) {
+                    return Ok(Poll::Ready);
+                }
+            }
+            match firehose.has_more(if gathered == 0 { timeout } else { Duration::ZERO })? {
+                Poll::Ready => {}
+                other => return Ok(other),
+            }
+            let record = firehose.next_row()?;
+            if !batch.accepts(&record) {
+                Batch { buffer: &mut self.carried, fields: &self.fields }.push(&record)?;
+                return Ok(Poll::Ready);
+            }
+            batch.push(&record)?;
+            gathered += 1;
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Keeps panics inside the plugin. One that reached the ABI would abort the host.
+
+use std::cell::{Cell, RefCell};
+use std::panic::{self, AssertUnwindSafe};
+
+use crate::{Error, Result};
+
+thread_local! {
+    static GUARDED: Cell<bool> = const { Cell::new(false) };
+    static LAST_PLACE: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// Runs the author's code. The outer error is a panic, with its message and place.
+pub(crate) fn catch<T>(call: impl FnOnce() -> T) -> Result<T> {
+    let was_guarded = GUARDED.replace(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(call));
+    GUARDED.set(was_guarded);
+    outcome.map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        let error = Error::stop(format!("the plugin panicked: {}{}", text.unwrap_or("no message"), LAST_PLACE.take()));
+        // Dropping a payload may panic again.
+        std::mem::forget(payload);
+        error
+    })
+}
+
+/// Sends panics to the host's log, which masks secrets, in place of standard error.
+/// Each library has its own copy of the standard library, so the host's hook is untouched.
+pub(crate) fn install_panic_hook() {
+    panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(|location| format!(" ({location})")).unwrap_or_default();
+        if GUARDED.get() {
+            LAST_PLACE.set(place);
+        } else {
+            tracing::error!("a thread panicked: {}{place}", panic.payload_as_str().unwrap_or("no message"));
+        }
+    }));
+}

@@ -1,0 +1,202 @@
+//! Hands sealed batches to the host. Each batch's end is a boundary, so it lands whole or not at all.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use crossbeam::channel::{self, Receiver, RecvTimeoutError};
+use hydrant_listener::Listener;
+use hydrant_plugin::{
+    Capability, Commit, Context, Drain, Error, Firehose, FirehoseFactory, Metrics, Mode, Poll, Progress, Record, Result,
+};
+
+use super::config::Config;
+use super::machine::{Machine, Memory};
+use super::part::{Framing, Part};
+use super::routes;
+use super::sequencer::{Handover, Sequencer};
+use crate::status::{Board, Partition, Status, Txid};
+
+const STATE_KEY: &str = "state";
+/// For people who read `hydrant status`. The state holds it too.
+const TXID_KEY: &str = "txid";
+
+pub(crate) struct Storm {
+    /// `None` once deactivated.
+    listener: Option<Listener>,
+    sequencer: Option<JoinHandle<()>>,
+    handovers: Receiver<Result<Handover>>,
+    board: Board,
+    metrics: Metrics,
+    limbo_bytes: Arc<AtomicU64>,
+    max_limbo_bytes: u64,
+    /// What is left of the batch that is being handed over, last part first. None is empty.
+    parts: Vec<Cursor>,
+    /// The record that the host is borrowing, and its origin.
+    lent: (Bytes, Arc<str>),
+    /// Everything taken from the sequencer since the last `commit`.
+    taken: Option<Taken>,
+}
+
+struct Cursor {
+    part: Part,
+    origin: Arc<str>,
+    next_line: u64,
+}
+
+struct Taken {
+    txid: Txid,
+    memory: Memory,
+    floor: u64,
+    bytes: u64,
+}
+
+impl FirehoseFactory for Storm {
+    const TYPE: &str = "storm";
+    const REQUIRES: &[Capability] = &[Capability::Spool];
+    type Config = Config;
+
+    fn check(config: &Config) -> Result<()> {
+        if !(1..=Config::LARGEST_PART).contains(&config.max_part_bytes) {
+            return Err(Error::config("maxPartBytes: it must be between 1 byte and 1 GiB"));
+        }
+        config.listener().checked_address().map(drop)
+    }
+
+    fn connect(config: Config, context: Context) -> Result<Self> {
+        let memory: Memory = context.position(STATE_KEY)?.unwrap_or_default();
+        if memory.version != Memory::VERSION {
+            return Err(Error::stop(format!(
+                "the checkpoint has version {}; upgrade the storm plugin",
+                memory.version
+            )));
+        }
+        let board = Board::default();
+        if let Some(mark) = memory.sealed {
+            board.post(mark.txid, Status::Completed, (0..mark.partitions).map(Partition));
+        }
+        // Unbounded in length, but bounded in bytes: by `maxSpoolBytes` here, and by the listener below.
+        let (to_host, handovers) = channel::unbounded();
+        let mut storm = Self {
+            listener: None,
+            sequencer: None,
+            handovers,
+            board: board.clone(),
+            metrics: context.metrics(),
+            limbo_bytes: Arc::default(),
+            max_limbo_bytes: config.max_spool_bytes,
+            parts: Vec::new(),
+            lent: Default::default(),
+            taken: None,
+        };
+        let mode = context.mode();
+        let mut sequencer = Sequencer {
+            machine: Machine::resume(memory),
+            context,
+            board: board.clone(),
+            limbo_bytes: storm.limbo_bytes.clone(),
+            max_limbo_bytes: config.max_spool_bytes,
+            handovers: to_host,
+            warned: HashMap::new(),
+        };
+        sequencer.recover()?;
+        if mode == Mode::Run {
+            let (to_sequencer, commands) = channel::unbounded();
+            let listener = Listener::start(config.listener(), move |request, responder| {
+                match routes::route(request, &board) {
+                    // If the sequencer has failed, the dropped responder answers 503.
+                    Ok(command) => drop(to_sequencer.send((command, responder))),
+                    Err(reply) => responder.send(reply),
+                }
+            })?;
+            tracing::info!("listening on {}", listener.address());
+            storm.listener = Some(listener);
+            storm.sequencer =
+                Some(thread::Builder::new().name("sequencer".into()).spawn(|| sequencer.serve(commands))?);
+        }
+        Ok(storm)
+    }
+}
+
+impl Storm {
+    fn take(&mut self, Handover { batch, bytes, floor }: Handover) {
+        let txid = batch.txid;
+        let parts = batch.parts.into_iter().rev().filter(|(_, part)| !part.body.is_empty());
+        let cursor = |(Partition(partition), part)| Cursor {
+            part,
+            origin: format!("txid {txid}, partition {partition}").into(),
+            next_line: 1,
+        };
+        self.parts = parts.map(cursor).collect();
+        let bytes = bytes + self.taken.as_ref().map_or(0, |earlier| earlier.bytes);
+        self.taken = Some(Taken { txid, memory: batch.memory, floor, bytes });
+    }
+}
+
+impl Firehose for Storm {
+    fn has_more(&mut self, timeout: Duration) -> Result<Poll> {
+        let deadline = Instant::now() + timeout;
+        self.lent = Default::default();
+        while self.parts.is_empty() {
+            match self.handovers.recv_deadline(deadline) {
+                Ok(handover) => self.take(handover?),
+                Err(RecvTimeoutError::Timeout) => return Ok(Poll::Idle),
+                Err(RecvTimeoutError::Disconnected) if self.listener.is_none() => return Ok(Poll::Ended),
+                Err(RecvTimeoutError::Disconnected) => return Err(Error::stop("the sequencer has stopped")),
+            }
+        }
+        Ok(Poll::Ready)
+    }
+
+    fn next_row(&mut self) -> Result<Record<'_>> {
+        let cursor = self.parts.last_mut().ok_or_else(|| Error::stop("no record is ready"))?;
+        let Part { framing, received, ref body, .. } = cursor.part;
+        let (piece, rest) = framing.split(body).ok_or_else(|| Error::stop(format!("{} is damaged", cursor.origin)))?;
+        let first_line = cursor.next_line;
+        cursor.next_line +=
+            if framing == Framing::Lines { memchr::memchr_iter(b'\n', piece).count() as u64 } else { 1 };
+        self.lent = (body.slice_ref(piece), cursor.origin.clone());
+        cursor.part.body = body.slice_ref(rest);
+        self.parts.pop_if(|cursor| cursor.part.body.is_empty());
+        let (bytes, origin) = &self.lent;
+        let record = if framing == Framing::Lines { Record::lines(&bytes[..]) } else { Record::new(&bytes[..]) };
+        Ok(record.origin(origin).position(first_line).received_at(received))
+    }
+
+    fn progress(&self) -> Progress {
+        if !self.parts.is_empty() {
+            Progress::MID_TRANSACTION
+        } else if self.taken.is_some() && self.limbo_bytes.load(Ordering::Relaxed) > self.max_limbo_bytes / 2 {
+            // Asking at half full lets the commit land before senders are turned away.
+            Progress::COMMIT_NOW
+        } else {
+            Progress::BOUNDARY
+        }
+    }
+
+    fn commit(&mut self) -> Result<Commit<Self>> {
+        self.metrics.gauge("storm_limbo_bytes", &[], self.limbo_bytes.load(Ordering::Relaxed) as f64);
+        let Some(Taken { txid, memory, floor, bytes }) = self.taken.take() else { return Ok(Commit::new()) };
+        let commit = Commit::new().position(TXID_KEY, txid.0).position(STATE_KEY, serde_json::to_value(memory)?);
+        Ok(commit.spool_floor(floor).then(move |storm: &mut Self| {
+            storm.limbo_bytes.fetch_sub(bytes, Ordering::Relaxed);
+            storm.board.complete_through(txid);
+            storm.metrics.gauge("storm_completed_txid", &[], txid.0 as f64);
+            Ok(())
+        }))
+    }
+
+    /// Staged parts stay in the spool: a stop is no evidence that their batch is final.
+    fn deactivate(&mut self) -> Result<Drain> {
+        self.listener = None;
+        Ok(Drain::UntilEnded)
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.listener = None;
+        self.sequencer.take().map_or(Ok(()), |thread| thread.join().map_err(|_| Error::stop("the sequencer panicked")))
+    }
+}

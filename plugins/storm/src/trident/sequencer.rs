@@ -1,0 +1,172 @@
+//! Puts commands to the machine in one order, and lets nothing out before it is durable.
+//!
+//! Commands that arrive during one write to the spool share the next. The machine runs ahead of the
+//! spool within such a group, so no reply, status or sealed batch leaves until the write has
+//! succeeded. If it fails, the machine is thrown away, and `connect` rebuilds it from the spool.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{Receiver, Sender};
+use hydrant_listener::{Reply, Responder, StatusCode};
+use hydrant_plugin::{Context, Result};
+use serde_json::json;
+
+use super::event::Event;
+use super::machine::{self, Machine, SealedBatch, Verdict};
+use super::refusal::Refusal;
+use super::routes::Command;
+use crate::status::{Board, Status};
+
+/// Each gives at most two spool entries. The listener bounds their bytes.
+const MAX_COMMANDS_PER_WRITE: usize = 1024;
+/// Storm retries a refused batch without end, so the log shows each kind of refusal only this often.
+const WARN_EVERY: Duration = Duration::from_secs(30);
+
+/// A sealed batch on its way to the host.
+pub(crate) struct Handover {
+    pub(crate) batch: SealedBatch,
+    pub(crate) bytes: u64,
+    /// The spool position after its seal.
+    pub(crate) floor: u64,
+}
+
+pub(crate) struct Sequencer {
+    pub(crate) machine: Machine,
+    pub(crate) context: Context,
+    pub(crate) board: Board,
+    /// The size of the batches that are sealed and not yet in the table.
+    pub(crate) limbo_bytes: Arc<AtomicU64>,
+    pub(crate) max_limbo_bytes: u64,
+    pub(crate) handovers: Sender<Result<Handover>>,
+    pub(crate) warned: HashMap<&'static str, Instant>,
+}
+
+/// What one write to the spool will hold.
+#[derive(Default)]
+struct Group {
+    entries: Vec<Vec<u8>>,
+    /// With floors counted from the group's first entry.
+    sealed: Vec<Handover>,
+}
+
+impl Sequencer {
+    /// Replays the spool from the checkpoint's floor. Batches that were in limbo are handed over again.
+    pub(crate) fn recover(&mut self) -> Result<()> {
+        for entry in self.context.spool().replay() {
+            let entry = entry?;
+            let event = Event::decode(entry.bytes.into())
+                .map_err(|error| error.context(format!("the spool's entry {} cannot be read", entry.position)))?;
+            if let Some(handover) = self.apply(event, entry.position) {
+                self.hand_over(handover);
+            }
+        }
+        self.post_staged();
+        Ok(())
+    }
+
+    /// Runs until the listener stops or the spool fails.
+    pub(crate) fn serve(mut self, commands: Receiver<(Command, Responder)>) {
+        while let Ok(first) = commands.recv() {
+            let group = std::iter::once(first).chain(commands.try_iter()).take(MAX_COMMANDS_PER_WRITE);
+            if let Err(error) = self.serve_group(group) {
+                let _ = self.handovers.send(Err(error));
+                return;
+            }
+        }
+    }
+
+    fn serve_group(&mut self, commands: impl Iterator<Item = (Command, Responder)>) -> Result<()> {
+        let mut group = Group::default();
+        let mut replies = Vec::new();
+        for (command, responder) in commands {
+            let reply = self.execute(command, &mut group)?.unwrap_or_else(|refusal| self.refuse(&refusal));
+            replies.push((responder, reply));
+        }
+        if !group.entries.is_empty() {
+            let first = self.context.spool().append_all(&group.entries)?;
+            for handover in group.sealed {
+                self.hand_over(Handover { floor: first + handover.floor, ..handover });
+            }
+            self.post_staged();
+        }
+        replies.into_iter().for_each(|(responder, reply)| responder.send(reply));
+        Ok(())
+    }
+
+    fn execute(&mut self, command: Command, group: &mut Group) -> Result<std::result::Result<Reply, Refusal>> {
+        match command {
+            Command::Open(hello) => {
+                if let Err(refusal) = self.machine.judge_hello(&hello) {
+                    return Ok(Err(refusal));
+                }
+                let session = machine::session_id(&hello, uuid::Uuid::new_v4().as_u128());
+                let reply = Reply::ok(json!({"session": session}));
+                self.record(Event::Opened { hello, session }, group)?;
+                return Ok(Ok(reply));
+            }
+            Command::Put { session, part } => match self.machine.judge_part(&session, &part.header) {
+                Err(refusal) => return Ok(Err(refusal)),
+                Ok(Verdict::Repeat) => {}
+                Ok(Verdict::Stage { partition, first_seal }) => {
+                    // Sealing comes first and only limbo counts, or a full spool could never drain.
+                    if let Some(txid) = first_seal {
+                        self.record(Event::Sealed { txid }, group)?;
+                    }
+                    if self.limbo_bytes.load(Ordering::Relaxed) > self.max_limbo_bytes {
+                        self.context.metrics().count("storm_refusals_total", &[("kind", "full")], 1);
+                        let message = "more than \"maxSpoolBytes\" of final batches are waiting for the table";
+                        return Ok(Ok(Reply::try_later("full", message)));
+                    }
+                    self.record(Event::Staged { partition, part }, group)?;
+                }
+            },
+            Command::Seal { session, txid } => match self.machine.judge_seal(&session, txid) {
+                Err(refusal) => return Ok(Err(refusal)),
+                Ok(None) => {}
+                Ok(Some(txid)) => self.record(Event::Sealed { txid }, group)?,
+            },
+        }
+        Ok(Ok(Reply::ok(json!({}))))
+    }
+
+    fn record(&mut self, event: Event, group: &mut Group) -> Result<()> {
+        let index = group.entries.len() as u64;
+        group.entries.push(event.encode()?);
+        group.sealed.extend(self.apply(event, index));
+        Ok(())
+    }
+
+    fn apply(&mut self, event: Event, position: u64) -> Option<Handover> {
+        let batch = self.machine.apply(event)?;
+        let bytes = batch.parts.values().map(|part| part.body.len() as u64).sum();
+        self.limbo_bytes.fetch_add(bytes, Ordering::Relaxed);
+        Some(Handover { batch, bytes, floor: position + 1 })
+    }
+
+    fn hand_over(&self, handover: Handover) {
+        self.board.post(handover.batch.txid, Status::Limbo, handover.batch.parts.keys().copied());
+        // If the firehose is gone, the batch stays in the spool for the next one.
+        let _ = self.handovers.send(Ok(handover));
+    }
+
+    fn post_staged(&self) {
+        if let Some((txid, partitions)) = self.machine.staged() {
+            self.board.post(txid, Status::Current, partitions);
+        }
+    }
+
+    fn refuse(&mut self, refusal: &Refusal) -> Reply {
+        let kind = refusal.kind();
+        self.context.metrics().count("storm_refusals_total", &[("kind", kind)], 1);
+        if refusal.needs_attention() && self.warned.get(kind).is_none_or(|last| last.elapsed() >= WARN_EVERY) {
+            self.warned.insert(kind, Instant::now());
+            tracing::warn!("refused a sender ({kind}): {refusal}");
+        }
+        let status =
+            if matches!(refusal, Refusal::Malformed(_)) { StatusCode::BAD_REQUEST } else { StatusCode::CONFLICT };
+        Reply::error(status, kind, refusal)
+    }
+}
