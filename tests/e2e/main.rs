@@ -1,1 +1,8 @@
-//! End-to-end tests.
+//! The built program and the built plugins, driven from outside. Tables are read back by the Delta kernel's own scan.
+
+// Here a failed step is a failed test.
+#![allow(clippy::unwrap_used)]
+
+mod files;
+mod storm;
+mod support;

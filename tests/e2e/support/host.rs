@@ -1,0 +1,106 @@
+//! A `hydrant run` in the background.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::Sandbox;
+
+/// Killed when it is dropped.
+pub struct Host {
+    process: Child,
+    log: PathBuf,
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "timed out waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+impl Host {
+    /// Runs the sandbox's `spec.json`.
+    pub fn start(sandbox: &Sandbox) -> Self {
+        static STARTED: AtomicU32 = AtomicU32::new(0);
+        let log = sandbox.path(&format!("host-{}.log", STARTED.fetch_add(1, Ordering::Relaxed)));
+        let file = File::create(&log).unwrap();
+        let process =
+            sandbox.command(&["run", "spec.json"]).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
+        Self { process, log }
+    }
+
+    pub fn listening(sandbox: &Sandbox) -> Self {
+        let mut host = Self::start(sandbox);
+        host.wait_for_log("listening on");
+        host
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap()
+    }
+
+    #[track_caller]
+    pub fn wait_for_log(&mut self, text: &str) {
+        wait_until(text, || self.status().is_some() || self.log().contains(text));
+        assert!(self.log().contains(text), "{}", self.log());
+    }
+
+    /// The exit status, or -1 for a death by a signal.
+    pub fn status(&mut self) -> Option<i32> {
+        self.process.try_wait().unwrap().map(|status| status.code().unwrap_or(-1))
+    }
+
+    pub fn signal(&self, name: &str) {
+        assert!(
+            Command::new("sh").args(["-c", &format!("kill -{name} {}", self.process.id())]).status().unwrap().success()
+        );
+    }
+
+    #[track_caller]
+    pub fn exits(&mut self, status: i32) {
+        wait_until("the host exits", || self.status().is_some());
+        assert_eq!(self.status(), Some(status), "{}", self.log());
+    }
+
+    #[track_caller]
+    pub fn stop(&mut self) {
+        self.signal("TERM");
+        self.exits(0);
+    }
+
+    /// The status and the JSON reply, from the address that the host's log names.
+    pub fn request(&self, method_and_path: &str, body: impl AsRef<[u8]>) -> (u16, Value) {
+        let (log, body) = (self.log(), body.as_ref());
+        let address = log.split("listening on ").last().unwrap().split_whitespace().next().unwrap();
+        let mut stream = TcpStream::connect(address).unwrap();
+        write!(
+            stream,
+            "{method_and_path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+            body.len()
+        )
+        .unwrap();
+        stream.write_all(body).unwrap();
+        let mut reply = String::new();
+        stream.read_to_string(&mut reply).unwrap();
+        (
+            reply[9..12].parse().unwrap(),
+            serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap_or_default(),
+        )
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
