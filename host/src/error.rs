@@ -2,9 +2,11 @@
 
 use std::fmt::Display;
 
+use serde::{Deserialize, Serialize};
+
 pub type Result<T> = std::result::Result<T, Error>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Failed,
     /// The command line or the spec must change.
@@ -15,7 +17,7 @@ pub enum Kind {
     Retry,
 }
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Serialize, Deserialize, Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub kind: Kind,

@@ -30,6 +30,8 @@ mod table;
 
 mod ingest;
 
+mod conformance;
+
 mod cli;
 
 fn main() -> std::process::ExitCode {

@@ -22,7 +22,7 @@ pub(crate) fn checked_config<F: FirehoseFactory>(config: &Value) -> Result<F::Co
 
 pub(crate) fn connect<F: FirehoseFactory>(request: Connect, host: HostBox) -> Result<FirehoseBox> {
     let config = checked_config::<F>(&request.config)?;
-    let gatherer = Gatherer::new(request.fields.clone());
+    let gatherer = Gatherer::new(&request);
     let firehose = F::connect(config, Context::new(request, host))?;
     let live = Live { firehose, gatherer, committers: VecDeque::new() };
     Ok(FirehoseBox::from_value(Adapter { live: Some(live), panic: None }, TD_Opaque))

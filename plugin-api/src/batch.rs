@@ -7,11 +7,23 @@ use crate::{Error, Record, Result};
 /// Empty records take no bytes, so their number needs a bound of its own.
 const MAX_RECORDS: usize = 64 * 1024;
 
+/// What the host wants of every batch.
+pub(crate) struct Wishes {
+    /// The fields that the spec reads.
+    fields: Vec<String>,
+    max_records: usize,
+}
+
+impl Wishes {
+    pub(crate) fn of(request: &abi::message::Connect) -> Self {
+        Self { fields: request.fields.clone(), max_records: request.batch_records.unwrap_or(MAX_RECORDS).max(1) }
+    }
+}
+
 /// The host's buffer, for a firehose that implements [`fill`](crate::Firehose::fill).
 pub struct Batch<'a> {
     pub(crate) buffer: &'a mut abi::Batch,
-    /// The fields that the spec reads.
-    pub(crate) fields: &'a [String],
+    pub(crate) wishes: &'a Wishes,
 }
 
 impl Batch<'_> {
@@ -33,7 +45,7 @@ impl Batch<'_> {
     pub fn is_full(&self) -> bool {
         let buffer = &*self.buffer;
         buffer.data.len() >= abi::Batch::TARGET_BYTES
-            || buffer.ends.len() >= MAX_RECORDS
+            || buffer.ends.len() >= self.wishes.max_records
             || (buffer.framing == framing::LINES && !buffer.is_empty())
     }
 
@@ -75,7 +87,7 @@ impl Batch<'_> {
     }
 
     fn push_side(&mut self, record: u32, name: &str, value: &str) {
-        if !self.fields.iter().any(|field| field == name) {
+        if !self.wishes.fields.iter().any(|field| field == name) {
             return;
         }
         let side = &mut self.buffer.side;

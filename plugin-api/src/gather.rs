@@ -5,9 +5,11 @@
 
 use std::time::{Duration, Instant};
 
+use hydrant_abi::message::Connect;
 use hydrant_abi::{self as abi, flag};
 
-use crate::{Batch, Firehose, Poll, Result};
+use crate::batch::Wishes;
+use crate::{Batch, Error, Firehose, Poll, Result};
 
 /// Reading the clock costs as much as a short record, so a fast source is timed only this often.
 const RECORDS_PER_CLOCK_READ: usize = 32;
@@ -15,7 +17,8 @@ const RECORDS_PER_CLOCK_READ: usize = 32;
 const MIN_GATHER_TIME: Duration = Duration::from_millis(10);
 
 pub(crate) struct Gatherer {
-    fields: Vec<String>,
+    wishes: Wishes,
+    is_strict: bool,
     /// A record that could not join the last batch, and opens the next.
     carried: abi::Batch,
     last_was_boundary: bool,
@@ -23,8 +26,14 @@ pub(crate) struct Gatherer {
 }
 
 impl Gatherer {
-    pub(crate) fn new(fields: Vec<String>) -> Self {
-        Self { fields, carried: abi::Batch::default(), last_was_boundary: true, end_at_boundary: false }
+    pub(crate) fn new(request: &Connect) -> Self {
+        Self {
+            wishes: Wishes::of(request),
+            is_strict: request.strict,
+            carried: abi::Batch::default(),
+            last_was_boundary: true,
+            end_at_boundary: false,
+        }
     }
 
     /// Ends the stream on behalf of a firehose that has nothing to drain.
@@ -41,7 +50,7 @@ impl Gatherer {
         let poll = if self.end_at_boundary && self.last_was_boundary {
             Poll::Ended
         } else {
-            match firehose.fill(&mut Batch { buffer, fields: &self.fields }, timeout)? {
+            match firehose.fill(&mut Batch { buffer, wishes: &self.wishes }, timeout)? {
                 Some(poll) => poll,
                 None => self.gather(firehose, buffer, timeout)?,
             }
@@ -60,7 +69,7 @@ impl Gatherer {
         if gathered > 0 {
             std::mem::swap(buffer, &mut self.carried);
         }
-        let mut batch = Batch { buffer, fields: &self.fields };
+        let mut batch = Batch { buffer, wishes: &self.wishes };
         loop {
             if gathered > 0 {
                 let progress = firehose.progress();
@@ -74,9 +83,12 @@ impl Gatherer {
                 Poll::Ready => {}
                 other => return Ok(other),
             }
+            if self.is_strict && firehose.has_more(Duration::ZERO)? != Poll::Ready {
+                return Err(Error::stop("has_more said Ready and then took it back; it must consume nothing"));
+            }
             let record = firehose.next_row()?;
             if !batch.accepts(&record) {
-                Batch { buffer: &mut self.carried, fields: &self.fields }.push(&record)?;
+                Batch { buffer: &mut self.carried, wishes: &self.wishes }.push(&record)?;
                 return Ok(Poll::Ready);
             }
             batch.push(&record)?;

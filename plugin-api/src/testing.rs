@@ -68,8 +68,9 @@ impl<F: FirehoseFactory> MemoryHost<F> {
             commit_period_millis: 1000,
             checkpoint: self.checkpoint.clone(),
             spool_floor: self.spool_floor,
-            siblings: Vec::new(),
             fields: self.fields.clone(),
+            strict: true,
+            ..Connect::default()
         };
         self.firehose = Some(adapter::connect::<F>(request, HostBox::from_value(self.services.clone(), TD_Opaque))?);
         self.commit()

@@ -3,6 +3,8 @@
 // Here a failed step is a failed test.
 #![allow(clippy::unwrap_used)]
 
+mod conformance;
 mod files;
+mod plugins;
 mod storm;
 mod support;

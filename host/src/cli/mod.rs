@@ -59,7 +59,7 @@ enum Command {
     Status(status::Arguments),
     /// Show the records that were not stored whole
     Rejects(rejects::Arguments),
-    /// Find and describe plugins
+    /// Find, install, create and test plugins
     #[command(subcommand)]
     Plugins(plugins::Command),
 }

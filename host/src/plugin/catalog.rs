@@ -8,6 +8,7 @@ use std::sync::Arc;
 use hydrant_abi::message::{self, Manifest, TypeInfo, capability};
 
 use super::Image;
+use super::cargo::{self, Profile};
 use super::probe::{self, Failures};
 use super::registry::{Entry, Registry};
 use super::search::{self, Folder};
@@ -113,7 +114,7 @@ impl Catalog {
             ))
         })?;
         let provider = || {
-            let image = Image::read(&path)?;
+            let image = Image::read(&cargo::library_at(&path, Profile::Debug)?)?;
             // Before the probe, so that none of a wrong file's code runs.
             if entry.sha256.as_ref().is_some_and(|pinned| !pinned.eq_ignore_ascii_case(&image.sha256)) {
                 return Err(Error::usage(format!("its sha256 is {}, not the pinned one", image.sha256)));

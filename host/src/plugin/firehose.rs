@@ -12,7 +12,7 @@ use crate::error::{Error, FailedAt, Kind, Result};
 use crate::text::printable;
 
 /// What a source says of itself after a fill, whether or not the batch holds records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(serde::Serialize, serde::Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Ready,
     Idle,

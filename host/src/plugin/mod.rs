@@ -3,12 +3,15 @@
 //! A file is run in this process only after a child process has loaded the same bytes and lived.
 //! Whatever a plugin returns is validated before the rest of the host sees it.
 
+pub mod cargo;
 mod catalog;
 mod config;
 mod firehose;
+pub mod install;
 mod library;
 pub mod probe;
 mod registry;
+pub mod scaffold;
 mod search;
 pub mod secrets;
 mod services;

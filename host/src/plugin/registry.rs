@@ -49,7 +49,7 @@ impl Registry {
     /// A path is relative to the registry. A bare name is looked for in the search folders.
     pub fn locate(&self, entry: &Entry, folders: &[Folder]) -> Option<PathBuf> {
         let name = &entry.library;
-        if name.contains('/') || name.ends_with(DLL_SUFFIX) {
+        if name.contains('/') || name == "." || name.ends_with(DLL_SUFFIX) {
             return Some(self.file.parent().unwrap_or(Path::new("")).join(name));
         }
         let file_name = format!("{DLL_PREFIX}{name}{DLL_SUFFIX}");

@@ -15,15 +15,14 @@ pub fn folders(named: &[PathBuf]) -> Result<Vec<Folder>> {
     if let Some(missing) = named.iter().find(|folder| !folder.is_dir()) {
         return Err(Error::usage(format!("--plugin-dir {}: there is no such folder", missing.display())));
     }
-    let any_library = |path| Folder { path, name_prefix: String::new() };
     let from_environment = std::env::var_os("HYDRANT_PLUGIN_DIR").unwrap_or_default();
     let from_environment = std::env::split_paths(&from_environment).filter(|path| !path.as_os_str().is_empty());
-    let mut folders: Vec<_> = named.iter().cloned().chain(from_environment).map(any_library).collect();
+    let mut folders: Vec<_> = named.iter().cloned().chain(from_environment).map(Folder::any_library).collect();
     if let Some(beside) = std::env::current_exe().ok().and_then(|host| Some(host.parent()?.to_owned())) {
-        folders.push(any_library(beside.join("plugins")));
+        folders.push(Folder::any_library(beside.join("plugins")));
         folders.push(Folder { path: beside, name_prefix: format!("{DLL_PREFIX}hydrant_") });
     }
-    folders.extend(user_folder().map(any_library));
+    folders.extend(user_folder().map(Folder::any_library));
     Ok(folders)
 }
 
@@ -33,6 +32,10 @@ pub fn user_folder() -> Option<PathBuf> {
 }
 
 impl Folder {
+    pub fn any_library(path: PathBuf) -> Self {
+        Self { path, name_prefix: String::new() }
+    }
+
     /// In the order of their names. A folder that is not there has none.
     pub fn libraries(&self) -> Vec<PathBuf> {
         let entries = std::fs::read_dir(&self.path).into_iter().flatten().flatten();

@@ -86,6 +86,10 @@ pub struct Connect {
     pub siblings: Vec<Sibling>,
     /// The fields that the spec reads.
     pub fields: Vec<String>,
+    /// Asks for small batches. A plugin may give more.
+    pub batch_records: Option<usize>,
+    /// Asks the SDK to check the plugin's answers, at some cost in speed.
+    pub strict: bool,
 }
 
 pub const MODE_RUN: &str = "run";

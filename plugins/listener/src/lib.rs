@@ -5,6 +5,7 @@
 //! acknowledged by accident.
 
 mod body;
+pub mod client;
 mod reply;
 mod server;
 

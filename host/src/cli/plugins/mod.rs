@@ -1,7 +1,10 @@
 //! `hydrant plugins`.
 
+mod add;
 mod describe;
 mod list;
+mod new;
+mod test;
 
 use std::path::PathBuf;
 
@@ -20,6 +23,15 @@ pub enum Command {
         #[arg(value_name = "TYPE")]
         name: String,
     },
+    /// Install a plugin for this user, from a library, a crate or a git repository
+    Add(add::Arguments),
+    /// Start a plugin: a crate that builds, runs and passes `plugins test` as it is
+    New(new::Arguments),
+    /// Run the conformance kit, which crashes a plugin at every step to see that it loses nothing
+    Test(test::Arguments),
+    /// Calls a library as the conformance kit says, over standard input.
+    #[command(hide = true)]
+    Drive { library: PathBuf },
     /// Loads a library for the parent process, which then need not risk it.
     #[command(hide = true)]
     Probe { library: PathBuf, verdict_file: PathBuf },
@@ -29,6 +41,10 @@ pub fn run(command: &Command, global: &Global) -> Result<()> {
     match command {
         Command::List => list::run(global),
         Command::Describe { name } => describe::run(name, global),
+        Command::Add(arguments) => add::run(arguments, global),
+        Command::New(arguments) => new::run(arguments, global),
+        Command::Test(arguments) => test::run(arguments, global),
+        Command::Drive { library } => crate::conformance::serve(library),
         Command::Probe { library, verdict_file } => probe::answer(library, verdict_file),
     }
 }

@@ -66,6 +66,14 @@ impl FirehoseFactory for Storm {
         config.listener().checked_address().map(drop)
     }
 
+    fn self_test() -> Option<serde_json::Value> {
+        Some(serde_json::json!({"listen": "127.0.0.1:${port}", "token": "token-${name}"}))
+    }
+
+    fn feed(config: Config, records: &[Vec<u8>]) -> Result<()> {
+        super::feed::send(&config, records)
+    }
+
     fn connect(config: Config, context: Context) -> Result<Self> {
         let memory: Memory = context.position(STATE_KEY)?.unwrap_or_default();
         if memory.version != Memory::VERSION {

@@ -5,6 +5,7 @@
 
 mod config;
 mod event;
+mod feed;
 mod firehose;
 #[cfg(test)]
 mod histories;

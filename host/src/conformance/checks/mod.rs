@@ -1,0 +1,39 @@
+//! The checks, in the order in which they run.
+
+mod crashes;
+mod description;
+mod hygiene;
+mod positions;
+mod reading;
+
+use super::{Found, Kit};
+
+pub struct Check {
+    pub name: &'static str,
+    pub claim: &'static str,
+    pub remedy: &'static str,
+    /// If it fails, those after it would only fail for the same reason.
+    pub is_gate: bool,
+    pub run: fn(&Kit<'_>, &mut fastrand::Rng) -> Found,
+}
+
+pub const CHECKS: [Check; 18] = [
+    description::EXPORTS,
+    description::DESCRIBED,
+    description::SECRETS_MARKED,
+    description::CONFIG,
+    reading::READS_BACK,
+    reading::ODD_RECORDS,
+    reading::IDLE,
+    reading::ISOLATION,
+    positions::RESUME,
+    positions::READING_ALONE,
+    positions::SAMPLE,
+    positions::CORRUPT,
+    positions::EXPIRED,
+    crashes::KILLS,
+    crashes::COMMITTERS,
+    crashes::STOP,
+    hygiene::LEAKS,
+    hygiene::SECRETS_KEPT,
+];

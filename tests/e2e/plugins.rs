@@ -1,0 +1,110 @@
+//! Finding, installing and creating plugins, and what a failing one does to its job.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::{Finished, Host, Sandbox, library, numbered, spec, wait_until};
+
+/// A sandbox in which the type `broken` reads 1,000 records.
+fn queue(flaw: &str) -> (Sandbox, Value) {
+    let sandbox = Sandbox::new();
+    sandbox.write("queue/records", numbered(0..1000));
+    sandbox.write("share/hydrant/plugins/queue.so", std::fs::read(library("broken")).unwrap());
+    (sandbox, spec(json!({"type": "broken", "dir": "queue", "flaw": flaw, "password": "open-sesame"})))
+}
+
+#[test]
+fn a_panic_fails_the_job_by_name_and_the_next_run_completes_the_table() {
+    let (sandbox, mut spec) = queue("panics");
+    sandbox.run(&spec).exits(1, &["broken: the plugin panicked: record 500 is cursed"]);
+    let ids = sandbox.ids();
+    assert!(ids.len() <= 500 && ids.iter().copied().eq(0..ids.len() as i64));
+    spec["ioConfig"]["firehose"]["flaw"] = json!("");
+    sandbox.run(&spec).succeeds();
+    assert!(sandbox.ids().into_iter().eq(0..1000));
+}
+
+#[test]
+fn a_dropped_connection_is_made_again_from_the_table() {
+    let (sandbox, spec) = queue("drops-once");
+    let run = sandbox.run(&spec);
+    run.exits(0, &["the connection dropped; connecting again"]);
+    assert_eq!(run.json()["processed"], 1000);
+    assert!(sandbox.ids().into_iter().eq(0..1000));
+}
+
+#[test]
+fn a_secret_that_a_plugin_logs_is_masked() {
+    let (sandbox, spec) = queue("leaks-a-secret");
+    sandbox.run(&spec).exits(0, &["logging in with Some(\"***\")"]);
+}
+
+#[test]
+fn overwriting_a_library_does_not_harm_the_host_that_runs_it() {
+    let (sandbox, spec) = queue("oversleeps");
+    sandbox.write("spec.json", spec.to_string());
+    let mut host = Host::start(&sandbox);
+    wait_until("it has read", || std::fs::read_to_string(sandbox.path("queue/acked")).is_ok_and(|acked| acked != "0"));
+    sandbox.write("share/hydrant/plugins/queue.so", "half a file");
+    wait_until("it has read all", || {
+        std::fs::read_to_string(sandbox.path("queue/acked")).is_ok_and(|acked| acked == "1000")
+    });
+    host.stop();
+}
+
+#[test]
+fn each_bad_file_costs_one_line_and_rivals_are_named() {
+    let (sandbox, spec) = queue("");
+    let good = std::fs::read(library("broken")).unwrap();
+    let bad = [
+        ("empty", Vec::new(), "the file is empty"),
+        ("text", b"not a library, though it is long enough to hold the header of one".repeat(9), "cannot be loaded"),
+        ("half", good[..good.len() / 50].to_vec(), "copy it again"),
+        ("other", std::fs::read(library("other_layout")).unwrap(), "rebuild it"),
+        ("none", std::fs::read(library("no_layout")).unwrap(), "states no layout"),
+    ];
+    bad.iter().for_each(|(name, bytes, _)| sandbox.write(&format!("share/hydrant/plugins/{name}.so"), bytes));
+    let listed = sandbox.hydrant(&["plugins", "list"]);
+    for (name, _, remedy) in bad {
+        let lines: Vec<_> = listed.succeeds().lines().filter(|line| line.contains(&format!("/{name}.so"))).collect();
+        assert!(lines.len() == 1 && lines[0].contains(remedy), "{name}: {lines:?}");
+    }
+    sandbox.run(&spec).succeeds();
+    sandbox.write("share/hydrant/plugins/rival.so", good);
+    sandbox.run(&spec).exits(2, &["queue.so and ", "rival.so both provide \"broken\""]);
+}
+
+#[test]
+fn add_installs_only_what_loads_and_no_rival() {
+    let sandbox = Sandbox::new();
+    let add = |name| sandbox.hydrant(&["plugins", "add", library(name).to_str().unwrap(), "--json"]);
+    add("other_layout").exits(1, &["rebuild it"]);
+    assert!(!sandbox.path("share").exists());
+    let installed = add("template_firehose").json();
+    assert_eq!(add("template_firehose").json(), installed);
+    assert_eq!(sandbox.hydrant(&["plugins", "describe", "template", "--json"]).json()["file"], installed["file"]);
+    std::fs::rename(installed["file"].as_str().unwrap(), sandbox.path("share/hydrant/plugins/mine.so")).unwrap();
+    add("template_firehose").exits(1, &["mine.so already provides \"template\""]);
+}
+
+#[test]
+#[ignore = "builds the SDK twice more; .ci/run runs it"]
+fn a_new_crate_runs_passes_its_tests_and_installs_from_git() {
+    let sandbox = Sandbox::new();
+    sandbox.hydrant(&["plugins", "new", "My Feed"]).succeeds();
+    let in_crate = |command: &mut Command| {
+        command
+            .current_dir(sandbox.path("My Feed"))
+            .env("CARGO_TARGET_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/new-crate"));
+        Finished::of(command.env("HYDRANT", env!("CARGO_BIN_EXE_hydrant")).env("XDG_CACHE_HOME", sandbox.path("cache")))
+    };
+    assert_eq!(in_crate(&mut sandbox.command(&["run", "spec.json", "--json"])).json()["processed"], 1000);
+    assert!(in_crate(Command::new("cargo").arg("test")).succeeds().contains("passes_the_conformance_kit ... ok"));
+    let commit = "git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm start";
+    in_crate(Command::new("sh").args(["-c", commit])).succeeds();
+    let url = format!("file://{}", sandbox.path("My Feed").display());
+    in_crate(&mut sandbox.command(&["plugins", "add", "--git", &url, "my-feed-firehose"])).succeeds();
+    assert_eq!(sandbox.hydrant(&["run", "My Feed/spec.json", "--json"]).json()["processed"], 1000);
+    sandbox.hydrant(&["plugins", "new", "My Feed"]).exits(2, &["not empty"]);
+}
