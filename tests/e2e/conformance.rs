@@ -70,7 +70,7 @@ fn every_check_fails_some_broken_plugin() {
         ("acks-on-read", "reading-alone", "200 records lost"),
         ("acks-a-sample", "sample", "200 records lost"),
         ("ignores-corrupt", "corrupt-position", "it connected with"),
-        ("restarts-when-expired", "expired-position", "gave 5 of them"),
+        ("restarts-when-expired", "expired-position", "started afresh"),
         ("acks-in-commit", "kills", "commit"),
         ("trusts-its-acks", "kills", "repeated"),
         ("acks-too-much", "committers", "lost"),

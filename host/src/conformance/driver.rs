@@ -15,6 +15,9 @@ use super::wire::Request;
 use crate::error::{Error, FailedAt, Result};
 use crate::plugin::probe::wait_at_most;
 
+/// From the end of its socket to its exit status.
+const TIME_TO_DIE: Duration = Duration::from_secs(1);
+
 pub struct Driver {
     process: Child,
     socket: BufReader<UnixStream>,
@@ -65,7 +68,7 @@ impl Driver {
                 Err(Error::failed(format!("{call} did not return within {} s", self.patience.as_secs())))
             }
             _ => {
-                let status = wait_at_most(&mut self.process, self.patience).ok().flatten();
+                let status = wait_at_most(&mut self.process, TIME_TO_DIE).ok().flatten();
                 Err(Error::failed(format!(
                     "the process died in {call} ({})",
                     status.map_or("killed".into(), |status| status.to_string())

@@ -92,7 +92,7 @@ pub const CORRUPT: Check = Check {
         }
         match read_from(kit, &mut trial)? {
             Ok(count) => {
-                require(false, || format!("it connected with {}, and gave {count} records", json!(trial.checkpoint)))
+                require(false, || format!("it connected with {}", json!(trial.checkpoint)))
             }
             Err(error) => is_final(&error),
         }
@@ -122,7 +122,7 @@ pub const EXPIRED: Check = Check {
         short.checkpoint = serde_json::from_value(checkpoint.clone()).map_err(Error::failed)?;
         match read_from(kit, &mut short)? {
             Ok(count) => require(count == 0, || {
-                format!("a source of 5 records gave {count} of them from the position {checkpoint}")
+                format!("a source of 5 records started afresh from the position {checkpoint}")
             }),
             Err(error) => is_final(&error),
         }
