@@ -28,6 +28,8 @@ mod rollup;
 
 mod table;
 
+mod query;
+
 mod ingest;
 
 mod conformance;

@@ -135,6 +135,7 @@ fn answer<F: FirehoseFactory>(name: &str, request: TypeCall) -> Result<Vec<u8>> 
             Ok(serde_json::to_vec(&Checked { identity: F::identity(&config), finite: F::is_finite(&config) })?)
         }
         call::FEED => F::feed(config, &Vec::deserialize(request.argument)?).map(|()| Vec::new()),
+        call::TRIM => F::trim(config).map(|()| Vec::new()),
         _ => Err(Error::unsupported(name)),
     }
 }

@@ -55,6 +55,12 @@ pub trait FirehoseFactory: Firehose {
     fn feed(_config: Self::Config, _records: &[Vec<u8>]) -> Result<()> {
         Err(Error::unsupported("feed"))
     }
+
+    /// Makes the source drop all but its last record, as its retention would, for `hydrant plugins test`.
+    /// A source that never drops records leaves this out.
+    fn trim(_config: Self::Config) -> Result<()> {
+        Err(Error::unsupported("trim"))
+    }
 }
 
 /// One connection to a source. One thread calls it, and may stop calling for any length of time.

@@ -29,7 +29,12 @@ pub fn passes_all_but_skips(checks: &[Value], skipped: &[&str]) {
 
 #[test]
 fn storm_passes() {
-    passes_all_but_skips(&kit("hydrant_storm", &["--type", "storm"]), &["expired-position"]);
+    passes_all_but_skips(&kit("hydrant_storm", &["--type", "storm"]), &["expired-position", "trimmed-position"]);
+}
+
+#[test]
+fn storm_local_passes() {
+    passes_all_but_skips(&kit("hydrant_storm", &["--type", "storm-local"]), &["trimmed-position", "secrets-kept"]);
 }
 
 #[test]
@@ -71,6 +76,7 @@ fn every_check_fails_some_broken_plugin() {
         ("acks-a-sample", "sample", "200 records lost"),
         ("ignores-corrupt", "corrupt-position", "it connected with"),
         ("restarts-when-expired", "expired-position", "started afresh"),
+        ("skips-what-was-trimmed", "trimmed-position", "with no error"),
         ("acks-in-commit", "kills", "commit"),
         ("trusts-its-acks", "kills", "repeated"),
         ("acks-too-much", "committers", "lost"),

@@ -6,5 +6,7 @@
 mod conformance;
 mod files;
 mod plugins;
+mod query;
 mod storm;
 mod support;
+mod topology;

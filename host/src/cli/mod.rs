@@ -4,6 +4,7 @@ mod check;
 mod logging;
 mod output;
 mod plugins;
+mod query;
 mod rejects;
 mod run;
 mod status;
@@ -55,6 +56,8 @@ enum Command {
     Run(run::Arguments),
     /// Check a spec, and store nothing
     Check(check::Arguments),
+    /// Show a table's rows, rolled up again
+    Query(query::Arguments),
     /// Show a table's sources, positions, counters and segments
     Status(status::Arguments),
     /// Show the records that were not stored whole
@@ -90,6 +93,7 @@ pub fn main() -> ExitCode {
     let outcome = contained(|| match command {
         Command::Run(arguments) => run::run(&arguments, &global),
         Command::Check(arguments) => check::run(&arguments, &global),
+        Command::Query(arguments) => query::run(&arguments, &global),
         Command::Status(arguments) => status::run(&arguments, &global),
         Command::Rejects(arguments) => rejects::run(&arguments, &global),
         Command::Plugins(command) => plugins::run(&command, &global),

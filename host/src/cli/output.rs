@@ -37,7 +37,17 @@ pub fn aligned(rows: &[Vec<String>]) -> String {
     rows.iter().map(line).collect()
 }
 
-fn write(text: &str) -> Result<()> {
+/// A command of this program that can be pasted into a shell.
+pub fn command_line(arguments: &[&str]) -> String {
+    let program = std::env::args_os().next().unwrap_or_default();
+    let quoted = |word: &str| match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:,".contains(c)) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    [&*program.to_string_lossy()].iter().chain(arguments).map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
+}
+
+pub fn write(text: &str) -> Result<()> {
     match std::io::stdout().write_all(text.as_bytes()) {
         // As under `| head`: the reader has all that it wants.
         Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(0),

@@ -12,7 +12,7 @@ use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::logging::BARS;
-use super::output::{print, print_json};
+use super::output::{command_line, print, print_json};
 use super::{Global, JobArguments, open_table};
 use crate::error::{FailedAt, Result};
 use crate::ingest::{self, Options, Progress, Summary};
@@ -52,7 +52,9 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
 
     let seconds = started.elapsed().as_secs_f64();
     if !global.json {
-        return print(&describe(&summary, table.location(), seconds));
+        return print(
+            &(describe(&summary, table.location(), seconds) + &super::query::suggest(&job.schema, table.location())),
+        );
     }
     print_json(&json!({
         "dataSource": job.schema.data_source,
@@ -113,7 +115,8 @@ fn describe(summary: &Summary, table: &str, seconds: f64) -> String {
         let kinds: Vec<_> =
             summary.rejects.by_kind().map(|(kind, count)| format!("{} {kind}", HumanCount(count))).collect();
         let kept = counted(summary.rejects.total(), "reject");
-        let _ = writeln!(text, "Kept {kept} ({}). To see them: hydrant rejects {table}", kinds.join(", "));
+        let _ =
+            writeln!(text, "Kept {kept} ({}). To see them: {}", kinds.join(", "), command_line(&["rejects", table]));
     }
     text
 }

@@ -43,6 +43,9 @@ fn answer(request: Request, library: &Library, firehoses: &mut HashMap<String, F
             let argument = json!(records.iter().map(Raw::bytes).collect::<Vec<_>>());
             Ok(library.call(call::FEED, &TypeCall { type_name, config, argument })?.is_some().into())
         }
+        Request::Trim { type_name, config } => {
+            Ok(library.call(call::TRIM, &TypeCall { type_name, config, argument: Value::Null })?.is_some().into())
+        }
         Request::Connect { request, spool } => {
             let is_read_only = request.mode != MODE_RUN;
             let start = |folder: &Path| {

@@ -28,6 +28,7 @@ pub struct Settings {
     pub type_name: Option<String>,
     pub config: Option<Value>,
     pub feed: Option<String>,
+    pub trim: Option<String>,
     pub seed: u64,
     /// Empty for all checks.
     pub only: Vec<String>,
@@ -56,6 +57,8 @@ pub struct Outcome {
 #[derive(Clone, Debug)]
 enum Finding {
     Fail(String),
+    /// A failure that is more likely the feed's than the firehose's.
+    Unfed(String),
     Skip(String),
 }
 
@@ -79,6 +82,8 @@ struct Kit<'a> {
     own_records: OnceCell<Found<source::Expected>>,
 }
 
+const FEED_REMEDY: &str =
+    "see that the source's server is running, and that `feed` or --feed writes to the source that the config reads";
 const MANIFEST: &str = "manifest";
 
 pub fn check_names() -> impl Iterator<Item = &'static str> {
@@ -112,7 +117,7 @@ pub fn run(settings: &Settings, mut report: impl FnMut(Outcome) -> Result<()>) -
             // Each check has its own generator, so that a seed means the same with --only.
             None => (check.run)(&kit, &mut fastrand::Rng::with_seed(settings.seed)),
         };
-        if check.is_gate && matches!(found, Err(Finding::Fail(_))) {
+        if check.is_gate && matches!(found, Err(Finding::Fail(_) | Finding::Unfed(_))) {
             failed_gate = Some(check.name);
         }
         report(outcome(check.name, check.claim, check.remedy, found))?;
@@ -124,6 +129,7 @@ fn outcome(check: &'static str, claim: &'static str, remedy: &'static str, found
     let (verdict, detail, remedy) = match found {
         Ok(()) => (Verdict::Pass, String::new(), ""),
         Err(Finding::Skip(reason)) => (Verdict::Skip, reason, ""),
+        Err(Finding::Unfed(detail)) => (Verdict::Fail, crate::plugin::secrets::mask(&detail), FEED_REMEDY),
         Err(Finding::Fail(detail)) => (Verdict::Fail, crate::plugin::secrets::mask(&detail), remedy),
     };
     Outcome { check, verdict, claim, detail, remedy }

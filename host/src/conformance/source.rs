@@ -101,16 +101,27 @@ impl Source {
     }
 
     pub fn feed(&self, kit: &Kit<'_>, records: &[Raw]) -> Result<Feeding> {
+        let request = Request::Feed {
+            type_name: kit.provider.info.name.clone(),
+            config: self.config.clone(),
+            records: records.into(),
+        };
+        self.change(kit, kit.settings.feed.as_deref(), records, request)
+    }
+
+    /// Drops all but the last record. False if there is no way to.
+    pub fn trim(&self, kit: &Kit<'_>) -> Found<bool> {
+        let request = Request::Trim { type_name: kit.provider.info.name.clone(), config: self.config.clone() };
+        self.change(kit, kit.settings.trim.as_deref(), &[], request)?.finish()
+    }
+
+    /// By the user's command, or else by the plugin.
+    fn change(&self, kit: &Kit<'_>, command: Option<&str>, input: &[Raw], request: Request) -> Result<Feeding> {
         let patience = kit.settings.patience * FEED_PATIENCE_FACTOR;
-        let how = if let Some(command) = &kit.settings.feed {
-            self.run_command(command, records).failed_at("cannot run the feed command")?
+        let how = if let Some(command) = command {
+            self.run_command(command, input).failed_at("cannot run the command")?
         } else {
             let mut driver = Driver::with_patience(&kit.settings.library, patience)?;
-            let request = Request::Feed {
-                type_name: kit.provider.info.name.clone(),
-                config: self.config.clone(),
-                records: records.into(),
-            };
             Feeder::Plugin { socket: driver.socket()?, reply: Some(std::thread::spawn(move || driver.ask(&request))) }
         };
         Ok(Feeding { how, patience })
@@ -151,7 +162,7 @@ impl Feeding {
                 None => Err(Error::failed("it did not end")),
             },
         };
-        outcome.map_err(|error| Finding::Fail(format!("the feed failed: {error}")))
+        outcome.map_err(|error| Finding::Unfed(format!("the source could not be set up: {error}")))
     }
 }
 

@@ -110,7 +110,9 @@ impl<'k> Trial<'k> {
         }
         let records: Vec<_> =
             trial.stored.drain(..).chain(trial.unstored.drain(..)).map(|(_, record)| record).collect();
-        require(!records.is_empty(), || "it gave no record; implement `feed`, or pass --feed".into())?;
+        if records.is_empty() {
+            return Err(Finding::Unfed("it gave no record, and has no feed".into()));
+        }
         Ok(Expected { is_prefix: records.len() >= MAX_OWN_RECORDS, records })
     }
 
@@ -199,7 +201,7 @@ impl<'k> Trial<'k> {
 
     fn watch_feed(&mut self) -> Found {
         match self.feeding.take_if(Feeding::is_over).map(Feeding::finish).transpose()? {
-            Some(false) => Err(Finding::Fail("nothing pushes records to it; implement `feed`, or pass --feed".into())),
+            Some(false) => Err(Finding::Unfed("nothing pushes records to it, since it has no feed".into())),
             _ => Ok(()),
         }
     }

@@ -20,6 +20,10 @@ pub enum Request {
         config: Value,
         records: Vec<Raw>,
     },
+    Trim {
+        type_name: String,
+        config: Value,
+    },
     /// A child may hold several connections, each under its source's id.
     Connect {
         request: Box<Connect>,
@@ -69,6 +73,7 @@ impl Request {
         match self {
             Self::Check { .. } => "check",
             Self::Feed { .. } => "feed",
+            Self::Trim { .. } => "trim",
             Self::Connect { .. } => "connect",
             Self::Call { call: Call::Fill { .. }, .. } => "has_more or next_row",
             Self::Call { call: Call::Commit { .. }, .. } => "commit",

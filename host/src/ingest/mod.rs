@@ -63,7 +63,7 @@ pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Option
     let mut backoff = FIRST_BACKOFF;
     loop {
         let connected_at = Instant::now();
-        let error = match run.connection(&mut owner) {
+        let error = match run.connection(&mut owner, backoff > FIRST_BACKOFF) {
             Ok(()) => break,
             Err(error) if error.kind == Kind::Retry => error,
             Err(error) => return Err(error),
@@ -85,12 +85,15 @@ pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Option
 
 impl Run<'_> {
     /// From `connect` to `close`. Whatever was read after the last cut is dropped with it.
-    fn connection(&self, owner: &mut Owner<'_>) -> Result<()> {
+    fn connection(&self, owner: &mut Owner<'_>, is_again: bool) -> Result<()> {
         let mut request = owner.resume()?;
         request.fields = self.plan.fields();
         let services =
             Services { metrics: self.options.metrics.clone(), spool: owner.spool.clone(), is_read_only: false };
         let mut source = self.connector.connect(request, services)?;
+        if is_again {
+            tracing::info!("connected again");
+        }
         let is_untried = self.job.mode == WriteMode::Replace
             || (self.connector.traits().is_finite && owner.state().counters.records.stored() == 0);
         let outcome = std::thread::scope(|scope| {

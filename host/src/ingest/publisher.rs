@@ -78,6 +78,11 @@ fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, summary: &Mutex
     let Some(published) = owner.publish(Delivery { advance: cut.advance, ..delivery })? else { return Ok(false) };
     tracing::debug!("committed {} records as {rows} rows in {files} files", counters.total());
     let mut summary = locked(summary);
+    if owner.state().counters.records.stored() == 0 && summary.rejects.total() == 0 && tally.total() > 0 {
+        tracing::warn!(
+            "every record so far was rejected, and the source has moved past them; once the spec is fixed, `hydrant reset` or a new ioConfig.id reads a stream again"
+        );
+    }
     summary.counters += counters;
     summary.rejects.absorb(&tally);
     summary.rows_written += rows;

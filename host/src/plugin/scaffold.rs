@@ -94,6 +94,9 @@ serde = {{ version = "1", features = ["derive"] }}
 serde_json = "1"
 tracing = "0.1"
 
+[profile.dev.package."*"]
+debug = false
+
 # A workspace of its own, wherever the folder lies.
 [workspace]
 exclude = ["{SDK_FOLDER}"]

@@ -73,7 +73,7 @@ fn encode(columns: &[Column], segment: &Segment, bytes: &mut Vec<u8>) -> Parquet
     writer.close()
 }
 
-fn data_type(role: Role) -> DataType {
+pub(super) fn data_type(role: Role) -> DataType {
     let column_type = match role {
         Role::Time => return DataType::Timestamp(TimeUnit::Microsecond, Some(ZONE.into())),
         Role::Dimension(column_type) => column_type,

@@ -16,6 +16,7 @@ mod names;
 mod owner;
 mod rejects;
 mod replace;
+mod scan;
 mod segments;
 mod source_state;
 mod statistics;
@@ -25,11 +26,13 @@ mod tests;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
-pub use columns::Column;
+pub use actions::Add;
+pub use columns::{Column, Role};
 pub use data_file::DataFile;
 pub use head::Head;
 pub use owner::{Delivery, Owner};
 pub use source_state::SourceState;
+pub use statistics::Statistics;
 
 use crate::error::{Error, Result};
 use crate::storage::Storage;

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::actions::Add;
 use super::columns::{Column, Role};
+use crate::row::key;
 use crate::spec::TIME_COLUMN;
 use crate::time::{self, Millis, TimeFormat};
 
@@ -35,6 +36,24 @@ impl Statistics {
     /// Empty, if another engine wrote the file without any.
     pub fn of(file: &Add) -> Self {
         file.stats.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    }
+
+    /// False only if the file surely has no row with this value.
+    pub fn may_hold(&self, column: &Column, value: key::Value<'_>) -> bool {
+        let (Some(min), Some(max)) =
+            (self.min_values.get(&column.stored_name), self.max_values.get(&column.stored_name))
+        else {
+            return true;
+        };
+        let is_outside = match value {
+            key::Value::Long(number) => min.as_i64().zip(max.as_i64()).map(|(min, max)| number < min || number > max),
+            // Another engine may have cut the maximum short.
+            key::Value::Text(text) => min.as_str().zip(max.as_str()).map(|(min, max)| {
+                text < min.as_bytes() || (text > max.as_bytes() && !text.starts_with(max.as_bytes()))
+            }),
+            _ => None,
+        };
+        is_outside != Some(true)
     }
 
     pub fn times(&self) -> Option<RangeInclusive<Millis>> {

@@ -28,6 +28,18 @@ pub fn to_iso(time: Millis) -> String {
     }
 }
 
+/// An ISO 8601 interval: `START/END`, with a period in place of either.
+pub fn parse_interval(text: &str) -> Option<Range<Millis>> {
+    let (start, end) = text.trim().split_once('/')?;
+    let length = |period| parse_period(period).map(|period| period.as_millis() as Millis);
+    let interval = match (iso::parse(start), iso::parse(end)) {
+        (Some(start), Some(end)) => start..end,
+        (Some(start), None) => start..start + length(end)?,
+        (None, end) => end? - length(start)?..end?,
+    };
+    (interval.start <= interval.end).then_some(interval)
+}
+
 /// How a time is spelt as text. In each of these a number is milliseconds, as in Druid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TimeFormat {

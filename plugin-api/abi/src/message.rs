@@ -22,6 +22,8 @@ pub mod call {
     pub const CHECK: &str = "check";
     /// Puts records into the source, for the conformance kit. The argument is a list of byte lists.
     pub const FEED: &str = "feed";
+    /// Makes the source drop all but its last record, for the conformance kit.
+    pub const TRIM: &str = "trim";
 }
 
 /// The [`TypeInfo::kind`] of a connector.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub(crate) use hydrant_topology::Status;
 use serde::{Deserialize, Serialize};
 
 /// Enough to look back over several minutes of a busy topology.
@@ -24,26 +25,6 @@ impl Txid {
 impl fmt::Display for Txid {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(formatter)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Status {
-    /// A replay may still replace it.
-    Current,
-    /// Final, and on its way into the table.
-    Limbo,
-    /// In the table.
-    Completed,
-}
-
-impl Status {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Current => "current",
-            Self::Limbo => "limbo",
-            Self::Completed => "completed",
-        }
     }
 }
 

@@ -27,6 +27,9 @@ pub struct Arguments {
     /// A shell command that puts the lines of its standard input into the source; $dir, $port and $name are set for it
     #[arg(long, value_name = "COMMAND")]
     feed: Option<String>,
+    /// A shell command that makes the source drop all but its last record
+    #[arg(long, value_name = "COMMAND")]
+    trim: Option<String>,
     /// Repeats the choices of an earlier run [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -46,6 +49,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         type_name: arguments.type_name.clone(),
         config: arguments.config.clone(),
         feed: arguments.feed.clone(),
+        trim: arguments.trim.clone(),
         seed,
         only: arguments.only.clone(),
         patience: Duration::from_secs(arguments.patience),

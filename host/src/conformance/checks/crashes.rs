@@ -110,7 +110,7 @@ pub const COMMITTERS: Check = Check {
                 Finding::Fail(problem) => {
                     Finding::Fail(format!("when a committer ran {when}, or just before: {problem}"))
                 }
-                skip @ Finding::Skip(_) => skip,
+                other => other,
             })?;
         }
         trial.conclude()

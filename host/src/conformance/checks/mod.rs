@@ -17,7 +17,7 @@ pub struct Check {
     pub run: fn(&Kit<'_>, &mut fastrand::Rng) -> Found,
 }
 
-pub const CHECKS: [Check; 18] = [
+pub const CHECKS: [Check; 19] = [
     description::EXPORTS,
     description::DESCRIBED,
     description::SECRETS_MARKED,
@@ -31,6 +31,7 @@ pub const CHECKS: [Check; 18] = [
     positions::SAMPLE,
     positions::CORRUPT,
     positions::EXPIRED,
+    positions::TRIMMED,
     crashes::KILLS,
     crashes::COMMITTERS,
     crashes::STOP,

@@ -16,11 +16,13 @@ use crate::error::{Error, Kind, Result};
 /// How long a source that should refuse its position is watched for a record.
 const WATCH: Duration = Duration::from_secs(2);
 
+const NEVER_EXPIRES: &str = "its positions are in the spool, which never expires";
+
 pub const RESUME: Check = Check {
     name: "resume",
     claim: "connect goes on from the stored position",
     remedy: "return from `commit` the position after the last record that next_row gave, and start exactly there",
-    is_gate: false,
+    is_gate: true,
     run: |kit, random| {
         let mut trial = Trial::new(kit)?;
         let mut driver = Driver::start(kit)?;
@@ -91,9 +93,7 @@ pub const CORRUPT: Check = Check {
             *position = if position.is_boolean() { json!([[]]) } else { json!(true) };
         }
         match read_from(kit, &mut trial)? {
-            Ok(count) => {
-                require(false, || format!("it connected with {}", json!(trial.checkpoint)))
-            }
+            Ok(_) => require(false, || format!("it connected with {}", json!(trial.checkpoint))),
             Err(error) => is_final(&error),
         }
     },
@@ -101,12 +101,12 @@ pub const CORRUPT: Check = Check {
 
 pub const EXPIRED: Check = Check {
     name: "expired-position",
-    claim: "a position that the source no longer has is never a fresh start",
-    remedy: "return Error::stop if the source ends before the stored position, or begins after it",
+    claim: "a position past the source's end is never a fresh start",
+    remedy: "return Error::stop if the source ends before the stored position",
     is_gate: false,
     run: |kit, _| {
         if kit.is_pushed() {
-            return Err(Finding::Skip("its positions are in the spool, which never expires".into()));
+            return Err(Finding::Skip(NEVER_EXPIRES.into()));
         }
         // The short source is made first, so that its records are also the earlier ones by the clock.
         let (mut short, mut long) = (Trial::with(kit, numbered(0..5))?, Trial::new(kit)?);
@@ -121,9 +121,33 @@ pub const EXPIRED: Check = Check {
         let checkpoint: Value = renames.fold(json!(long.checkpoint), |it, ((_, from), (_, to))| replaced(it, from, to));
         short.checkpoint = serde_json::from_value(checkpoint.clone()).map_err(Error::failed)?;
         match read_from(kit, &mut short)? {
-            Ok(count) => require(count == 0, || {
-                format!("a source of 5 records started afresh from the position {checkpoint}")
-            }),
+            Ok(count) => {
+                require(count == 0, || format!("a source of 5 records started afresh from the position {checkpoint}"))
+            }
+            Err(error) => is_final(&error),
+        }
+    },
+};
+
+pub const TRIMMED: Check = Check {
+    name: "trimmed-position",
+    claim: "records that the source dropped before they were read are an error, never skipped",
+    remedy: "return Error::stop if the source's oldest record is past the stored position",
+    is_gate: false,
+    run: |kit, random| {
+        if kit.is_pushed() {
+            return Err(Finding::Skip(NEVER_EXPIRES.into()));
+        }
+        let mut trial = Trial::new(kit)?;
+        let mut driver = trial.start()?;
+        trial.read(&mut driver, trial.some(random))?;
+        trial.commit(&mut driver)?;
+        drop(driver);
+        if !trial.source.trim(kit)? {
+            return Err(Finding::Skip("if the source can drop old records, implement `trim` or pass --trim".into()));
+        }
+        match read_from(kit, &mut trial)? {
+            Ok(_) => require(false, || format!("it went on from {} with no error", json!(trial.checkpoint))),
             Err(error) => is_final(&error),
         }
     },

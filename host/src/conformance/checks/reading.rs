@@ -28,6 +28,9 @@ pub const READS_BACK: Check = Check {
         let mut trial = Trial::new(kit)?;
         let mut driver = trial.start()?;
         let last = trial.read_to_end(&mut driver)?;
+        if trial.stored.is_empty() {
+            return Err(Finding::Unfed("none of the records came".into()));
+        }
         trial.verify()?;
         let checked: Checked = driver
             .ask(&Request::Check { type_name: kit.provider.info.name.clone(), config: trial.source.config.clone() })?;
@@ -52,7 +55,7 @@ pub const READS_BACK: Check = Check {
 pub const ODD_RECORDS: Check = Check {
     name: "odd-records",
     claim: "empty, huge and non-UTF-8 records arrive unchanged",
-    remedy: "treat a record as bytes: do not decode, trim, cut or skip it",
+    remedy: "treat a record as bytes: do not decode, trim, cut or skip it; a --feed command must pass these on too",
     is_gate: false,
     run: |kit, _| {
         let odd = [Raw::new(""), Raw::new(vec![b'x'; HUGE_BYTES]), Raw::new(b" caf\xe9 \xff\t")];

@@ -1,0 +1,27 @@
+//! Rolls a table's rows up again, with the merge that made them. It is for a look at the data; engines do the rest.
+
+mod answer;
+mod plan;
+mod sql;
+
+use std::ops::Range;
+
+pub use answer::Datum;
+pub use plan::Query;
+
+use crate::time::{Granularity, Millis};
+
+/// A query as the user put it.
+pub struct Question {
+    /// `None` for every dimension.
+    pub group_by: Option<Vec<String>>,
+    pub granularity: Option<Granularity>,
+    pub interval: Option<Range<Millis>>,
+    /// `COLUMN=VALUE`.
+    pub conditions: Vec<String>,
+    /// `NAME=METRIC/METRIC`.
+    pub ratios: Vec<String>,
+    /// `COLUMN`, or `COLUMN:desc`.
+    pub order_by: Vec<String>,
+    pub limit: Option<usize>,
+}

@@ -1,0 +1,102 @@
+//! A query in DuckDB's SQL.
+
+use super::{Datum, Query};
+use crate::spec::Aggregate;
+use crate::table::{Column, Role};
+use crate::time::{self, Granularity};
+
+impl Query {
+    pub fn to_sql(&self, table: &str) -> String {
+        let time = name(&self.time.stored_name);
+        let keys = self
+            .granularity
+            .map(|granularity| bucket(granularity, &time))
+            .into_iter()
+            .chain(self.groups.iter().map(|column| name(&column.stored_name)));
+        let keys: Vec<_> = keys.collect();
+        let metrics: Vec<_> = self.metrics.iter().map(|column| self.merged(column)).collect();
+        let ratios = self
+            .ratios
+            .iter()
+            .map(|(_, [above, below])| format!("{} / nullif({}, 0)", metrics[*above], metrics[*below]));
+        let selected = keys.iter().chain(&metrics).cloned().chain(ratios).zip(self.headings());
+        let selected: Vec<_> = selected
+            .map(
+                |(value, heading)| {
+                    if value == name(&heading) { value } else { format!("{value} as {}", name(&heading)) }
+                },
+            )
+            .collect();
+
+        let instant = |millis| format!("timestamptz {}", text(&time::to_iso(millis)));
+        let interval = self
+            .interval
+            .iter()
+            .map(|interval| format!("{time} >= {} and {time} < {}", instant(interval.start), instant(interval.end)));
+        let conditions = self.conditions.iter().map(|(column, values)| {
+            format!("{} in ({})", name(&column.stored_name), values.iter().map(literal).collect::<Vec<_>>().join(", "))
+        });
+        let order = self
+            .order
+            .iter()
+            .map(|(place, is_descending)| format!("{}{}", place + 1, if *is_descending { " desc" } else { "" }));
+        let clauses = [
+            ("select", selected.join(", ")),
+            ("from", format!("delta_scan({})", text(table))),
+            ("where", interval.chain(conditions).collect::<Vec<_>>().join(" and ")),
+            (
+                "group by",
+                (1..=keys.len()).filter(|_| self.merges).map(|place| place.to_string()).collect::<Vec<_>>().join(", "),
+            ),
+            // With no key, SQL would give one row of nulls where there are no rows.
+            ("having", if keys.is_empty() { "count(*) > 0".into() } else { String::new() }),
+            ("order by", order.collect::<Vec<_>>().join(", ")),
+            ("limit", self.limit.map(|limit| limit.to_string()).unwrap_or_default()),
+        ];
+        let lines: Vec<_> = clauses
+            .iter()
+            .filter(|(_, body)| !body.is_empty())
+            .map(|(keyword, body)| format!("{keyword} {body}"))
+            .collect();
+        lines.join("\n") + ";"
+    }
+
+    fn merged(&self, column: &Column) -> String {
+        let function = match column.role {
+            Role::Metric(Aggregate::LongSum | Aggregate::DoubleSum) if self.merges => "sum",
+            Role::Metric(Aggregate::LongMin | Aggregate::DoubleMin) if self.merges => "min",
+            Role::Metric(Aggregate::LongMax | Aggregate::DoubleMax) if self.merges => "max",
+            _ => return name(&column.stored_name),
+        };
+        format!("{function}({})", name(&column.stored_name))
+    }
+}
+
+/// In UTC, whatever the session's time zone is.
+fn bucket(granularity: Granularity, time: &str) -> String {
+    let utc = format!("make_timestamp(epoch_us({time}))");
+    match granularity.name() {
+        "none" => utc,
+        unit @ ("second" | "minute" | "hour" | "day" | "week" | "month" | "quarter" | "year") => {
+            format!("date_trunc('{unit}', {utc})::timestamp")
+        }
+        _ => format!("time_bucket(to_milliseconds({}), {utc}, timestamp '1970-01-01')", granularity.bucket(0).end),
+    }
+}
+
+fn literal(datum: &Datum) -> String {
+    match datum {
+        Datum::Text(value) => text(value),
+        Datum::Long(number) | Datum::Time(number) => number.to_string(),
+        Datum::Double(number) => format!("'{number:?}'::double"),
+        Datum::Null => "null".into(),
+    }
+}
+
+fn name(identifier: &str) -> String {
+    format!("\"{}\"", identifier.replace('"', "\"\""))
+}
+
+fn text(value: &str) -> String {
+    format!("'{}'", value.replace('\'', "''"))
+}

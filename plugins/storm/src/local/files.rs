@@ -1,0 +1,208 @@
+//! The spout `files`: each file is a partition, and each line a tuple.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hydrant_plugin::{Error, Result};
+use hydrant_topology::{Attempt, Component, Coordinator, Emitter, Output, RECORD, Topology, Value};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) const NAME: &str = "files";
+/// A share ends early past this size, so that long lines do not fill the memory.
+const SHARE_BYTES: usize = 4 << 20;
+const MAX_LINE_BYTES: usize = 64 << 20;
+const READ_BYTES: usize = 32 << 10;
+/// How much of what was last read is compared, to tell the same file from another under its name.
+const TAIL_BYTES: u64 = 256;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Config {
+    /// The files, or folders of them.
+    paths: Vec<PathBuf>,
+    /// How many lines of each file are in a batch.
+    #[serde(default = "default_batch_size")]
+    batch_size: std::num::NonZeroUsize,
+}
+
+fn default_batch_size() -> std::num::NonZeroUsize {
+    std::num::NonZeroUsize::MIN.saturating_add(999)
+}
+
+impl Config {
+    pub(crate) fn add_to<'t>(&self, topology: &'t mut Topology) -> Result<&'t mut Component> {
+        let mut paths = Vec::new();
+        for path in &self.paths {
+            paths.extend(files_at(path).map_err(|error| Error::config(format!("paths: {}: {error}", path.display())))?);
+        }
+        if self.paths.is_empty() {
+            return Err(Error::config("paths: it is empty"));
+        }
+        // A file that is named twice is still read once.
+        paths.sort();
+        paths.dedup();
+        let (files, batch_size) = (Files(paths.into()), self.batch_size.get());
+        let paths = files.0.clone();
+        Ok(topology.spout(
+            NAME,
+            [RECORD],
+            move |_| Ok(files.clone()),
+            move |task| Ok(Lines { path: paths[task.index].clone(), batch_size }),
+        ))
+    }
+
+    /// Writes two partitions into the first folder.
+    pub(crate) fn feed(&self, records: &[Vec<u8>]) -> Result<()> {
+        let folder = self.paths.first().ok_or_else(|| Error::config("paths: it is empty"))?;
+        let (first, second) = records.split_at(records.len() / 3);
+        for (name, records) in [("a", first), ("b", second)] {
+            std::fs::write(
+                folder.join(name),
+                records.iter().flat_map(|record| record.iter().chain(b"\n")).copied().collect::<Vec<_>>(),
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn files_at(path: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let path = path.canonicalize()?;
+    if path.is_file() {
+        return Ok(vec![path]);
+    }
+    let entries = std::fs::read_dir(path)?.collect::<std::io::Result<Vec<_>>>()?;
+    let visible = entries.into_iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    visible.map(|entry| entry.path()).filter(|path| path.is_file()).map(|path| path.canonicalize()).collect()
+}
+
+#[derive(Clone)]
+struct Files(Arc<[PathBuf]>);
+
+impl Coordinator for Files {
+    fn num_partitions(&self) -> usize {
+        self.0.len()
+    }
+
+    fn partition_name(&self, partition: usize) -> String {
+        self.0[partition].display().to_string()
+    }
+}
+
+struct Lines {
+    path: PathBuf,
+    batch_size: usize,
+}
+
+/// A range of bytes, and of lines.
+#[derive(Serialize, Deserialize, Default)]
+#[serde(rename_all = "camelCase")]
+struct Share {
+    start: u64,
+    end: u64,
+    lines_before: u64,
+    lines: u64,
+    /// The CRC-32 of the bytes just before `end`.
+    tail: u32,
+}
+
+impl Lines {
+    /// Opens the file at the end of a share, if it still has that share. It is opened anew for each, so any number of files fit.
+    fn open_after(&self, share: &Share) -> Result<File> {
+        let mut file = File::open(&self.path)?;
+        let size = file.metadata()?.len();
+        if size < share.end {
+            return Err(Error::stop(format!(
+                "it has shrunk to {size} bytes, and {} were read; restore it, or give the new file another name",
+                share.end
+            )));
+        }
+        if crc32fast::hash(&tail(&file, share.end)?) != share.tail {
+            return Err(Error::stop(
+                "the part that was read has changed; restore it, or give the new file another name",
+            ));
+        }
+        file.seek(SeekFrom::Start(share.end))?;
+        Ok(file)
+    }
+
+    fn read_after(&self, last: &Share, out: &mut Output) -> Result<Share> {
+        let mut file = self.open_after(last)?;
+        let (mut bytes, mut lines, mut whole) = (Vec::new(), 0, 0);
+        while lines < self.batch_size && whole < SHARE_BYTES {
+            let old = bytes.len();
+            bytes.reserve(READ_BYTES);
+            if (&mut file).take(READ_BYTES as u64).read_to_end(&mut bytes)? == 0 {
+                whole = old;
+                break;
+            }
+            for line_break in memchr::memchr_iter(b'\n', &bytes[old..]).take(self.batch_size - lines) {
+                (lines, whole) = (lines + 1, old + line_break + 1);
+            }
+            if bytes.len() - whole > MAX_LINE_BYTES {
+                return Err(Error::stop(format!(
+                    "line {} is longer than 64 MiB",
+                    last.lines_before + last.lines + lines as u64 + 1
+                )));
+            }
+        }
+        let mut skipped = 0;
+        if whole > 0 && tail(&file, last.end)?.last().is_some_and(|byte| *byte != b'\n') {
+            // An earlier run took a last line that had no end. Only that end may follow it.
+            let ending = [&b"\n"[..], b"\r\n"].into_iter().find(|ending| bytes.starts_with(ending));
+            skipped = ending
+                .ok_or_else(|| {
+                    Error::stop(format!("line {} has grown since it was read", last.lines_before + last.lines))
+                })?
+                .len();
+        }
+        let (start, end, lines_before) =
+            (last.end + skipped as u64, last.end + whole as u64, last.lines_before + last.lines);
+        let lines = emit(&bytes[skipped..whole], lines_before, out)?;
+        Ok(Share { start, end, lines_before, lines, tail: crc32fast::hash(&tail(&file, end)?) })
+    }
+
+    fn read_again(&self, share: &Share, out: &mut Output) -> Result<()> {
+        let mut bytes = vec![0; (share.end - share.start) as usize];
+        self.open_after(share)?.read_exact_at(&mut bytes, share.start)?;
+        emit(&bytes, share.lines_before, out).map(drop)
+    }
+}
+
+fn tail(file: &File, end: u64) -> std::io::Result<Vec<u8>> {
+    let mut bytes = vec![0; end.min(TAIL_BYTES) as usize];
+    file.read_exact_at(&mut bytes, end.saturating_sub(TAIL_BYTES)).map(|()| bytes)
+}
+
+/// Returns the number of lines.
+fn emit(bytes: &[u8], lines_before: u64, out: &mut Output) -> Result<u64> {
+    let unended = bytes.last().is_some_and(|byte| *byte != b'\n').then_some(bytes.len());
+    let (mut start, mut lines) = (0, 0);
+    for end in memchr::memchr_iter(b'\n', bytes).chain(unended) {
+        let line = &bytes[start..end];
+        (start, lines) = (end + 1, lines + 1);
+        out.emit_at(lines_before + lines, &[Value::Bytes(line.strip_suffix(b"\r").unwrap_or(line))])?;
+    }
+    Ok(lines)
+}
+
+impl Emitter for Lines {
+    type Meta = Share;
+
+    fn emit_partition_batch_new(
+        &mut self,
+        _: Attempt,
+        _: usize,
+        last: Option<&Share>,
+        out: &mut Output,
+    ) -> Result<Share> {
+        self.read_after(last.unwrap_or(&Share::default()), out).map_err(|error| error.context(self.path.display()))
+    }
+
+    fn emit_partition_batch(&mut self, _: Attempt, _: usize, share: &Share, out: &mut Output) -> Result<()> {
+        self.read_again(share, out).map_err(|error| error.context(self.path.display()))
+    }
+}

@@ -1,0 +1,100 @@
+//! The thread of one bolt instance. It works through batches in txid order, and sets aside what comes early.
+
+use std::collections::BTreeMap;
+
+use crossbeam::channel::{Receiver, Sender, select};
+use hydrant_plugin::Result;
+
+use crate::message::{Body, Message, Report, Share, guarded};
+use crate::tuple::{Anchor, Chunk};
+use crate::{Attempt, BatchBolt, Output};
+
+pub(crate) struct BoltTask {
+    pub(crate) name: String,
+    pub(crate) bolt: Box<dyn BatchBolt>,
+    pub(crate) out: Output,
+    /// How many tasks feed this one.
+    pub(crate) senders: usize,
+    pub(crate) is_committer: bool,
+}
+
+#[derive(Default)]
+struct Arrived {
+    chunks: Vec<Chunk>,
+    ends: usize,
+    is_stop: bool,
+    is_prepared: bool,
+}
+
+/// The batches of one attempt. A replay starts a new round, from the txid that failed.
+struct Round {
+    current: Attempt,
+    /// Bounded by the number of batches that the master lets be in flight.
+    arrived: BTreeMap<u64, Arrived>,
+    has_failed: bool,
+}
+
+impl BoltTask {
+    /// `turns` tells a committer each time that all batches before an attempt are final.
+    pub(crate) fn run(mut self, inbox: Receiver<Message>, turns: Receiver<Attempt>, reports: Sender<Report>) {
+        let (name, mut round, mut turn) = (self.name.clone(), None::<Round>, None);
+        loop {
+            select! {
+                recv(inbox) -> message => match message {
+                    Ok(message) => receive(&mut round, message),
+                    Err(_) => return,
+                },
+                recv(turns) -> attempt => match attempt {
+                    Ok(attempt) => turn = Some(attempt),
+                    Err(_) => return,
+                },
+            }
+            while let Some(round) = round.as_mut().filter(|round| !round.has_failed) {
+                let Some(share) = guarded(&name, || self.advance(round, turn)).transpose() else { break };
+                round.has_failed = share.is_err();
+                if reports.send(Report { attempt: round.current, share }).is_err() {
+                    return;
+                }
+                round.arrived.remove(&round.current.txid);
+                round.current.txid += 1;
+            }
+        }
+    }
+
+    /// Works on the current batch, and returns this task's share if that finishes it.
+    fn advance(&mut self, round: &mut Round, turn: Option<Attempt>) -> Result<Option<Share>> {
+        let Some(arrived) = round.arrived.get_mut(&round.current.txid) else { return Ok(None) };
+        if !std::mem::replace(&mut arrived.is_prepared, true) {
+            self.out.begin(round.current);
+            self.bolt.prepare(round.current)?;
+        }
+        for chunk in arrived.chunks.drain(..) {
+            for tuple in (0..chunk.len()).map(|index| chunk.tuple(index)) {
+                self.out.anchor = tuple.anchor;
+                self.bolt.execute(tuple, &mut self.out)?;
+            }
+        }
+        if arrived.ends < self.senders || (self.is_committer && turn != Some(round.current)) {
+            return Ok(None);
+        }
+        self.out.anchor = Anchor::default();
+        self.bolt.finish_batch(&mut self.out)?;
+        if arrived.is_stop {
+            self.bolt.flush(&mut self.out)?;
+        }
+        Ok(Some(Share { holds_tuples: !arrived.is_stop && self.bolt.holds_tuples(), ..self.out.end(arrived.is_stop) }))
+    }
+}
+
+fn receive(round: &mut Option<Round>, Message { attempt, body }: Message) {
+    round.take_if(|round| round.current.attempt < attempt.attempt);
+    // Each sender goes in txid order, so the first message of a round is of its first batch.
+    let round = round.get_or_insert_with(|| Round { current: attempt, arrived: BTreeMap::new(), has_failed: false });
+    if round.current.attempt == attempt.attempt && !round.has_failed {
+        let arrived = round.arrived.entry(attempt.txid).or_default();
+        match body {
+            Body::Tuples(chunk) => arrived.chunks.push(chunk),
+            Body::End { is_stop } => (arrived.ends, arrived.is_stop) = (arrived.ends + 1, is_stop),
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! A topology as a firehose. The end of a batch is a boundary, and its metadata is the checkpoint.
+
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::time::{Duration, Instant};
+
+use hydrant_plugin::{
+    Commit, Context, Drain, Error, ErrorKind, Firehose, FirehoseFactory, Poll, Progress, Record, Result,
+};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::launch::Tasks;
+use crate::master::{Master, Next};
+use crate::message::Reject;
+use crate::tuple::Chunk;
+use crate::{Status, Task, Topology};
+
+const TXID_KEY: &str = "txid";
+
+/// A config that describes a topology. Export it with `hydrant_plugin::export!(Embedded<YourConfig>)`.
+pub trait TopologyFactory: DeserializeOwned + JsonSchema + 'static {
+    /// The name that specs give as `"type"`.
+    const TYPE: &'static str;
+
+    /// It is also called to check the config, so it must not connect to anything.
+    fn build(&self) -> Result<Topology>;
+
+    /// See [`FirehoseFactory::self_test`].
+    fn self_test() -> Option<Value> {
+        None
+    }
+
+    /// See [`FirehoseFactory::feed`].
+    fn feed(&self, _records: &[Vec<u8>]) -> Result<()> {
+        Err(Error::new(ErrorKind::Unsupported, "the topology has no feed"))
+    }
+}
+
+/// The firehose that runs the topology of `T`.
+pub struct Embedded<T> {
+    master: Master,
+    /// What is left of the batch that is being handed over, last first.
+    chunks: Vec<Chunk>,
+    next_in_chunk: usize,
+    rejects: Vec<Reject>,
+    scratch: Vec<u8>,
+    is_held: bool,
+    /// The last batch that was taken, and the last that changed anything.
+    last_txid: u64,
+    changed_txid: Option<u64>,
+    /// By partition, since the last `commit`.
+    metas: BTreeMap<usize, Value>,
+    factory: PhantomData<fn() -> T>,
+}
+
+impl<T: TopologyFactory> FirehoseFactory for Embedded<T> {
+    const TYPE: &str = T::TYPE;
+    type Config = T;
+
+    fn connect(config: T, context: Context) -> Result<Self> {
+        let topology = config.build()?;
+        let last_txid = context.position::<u64>(TXID_KEY)?.unwrap_or(0);
+        let observer =
+            topology.observer.as_ref().map(|make| make(&Task { index: 0, context: &context })).transpose()?;
+        Ok(Self {
+            master: Master::new(Tasks::launch(&topology, &context)?, observer, topology.is_finite, last_txid + 1),
+            chunks: Vec::new(),
+            next_in_chunk: 0,
+            rejects: Vec::new(),
+            scratch: Vec::new(),
+            is_held: false,
+            last_txid,
+            changed_txid: None,
+            metas: BTreeMap::new(),
+            factory: PhantomData,
+        })
+    }
+
+    fn check(config: &T) -> Result<()> {
+        config.build()?.edges().map(drop)
+    }
+
+    fn is_finite(config: &T) -> bool {
+        config.build().is_ok_and(|topology| topology.is_finite)
+    }
+
+    fn self_test() -> Option<Value> {
+        T::self_test()
+    }
+
+    fn feed(config: T, records: &[Vec<u8>]) -> Result<()> {
+        config.feed(records)
+    }
+}
+
+impl<T> Embedded<T> {
+    fn has_records(&self) -> bool {
+        !self.rejects.is_empty()
+            || self.chunks.len() > 1
+            || self.chunks.last().is_some_and(|chunk| self.next_in_chunk < chunk.len())
+    }
+}
+
+impl<T: TopologyFactory> Firehose for Embedded<T> {
+    fn has_more(&mut self, timeout: Duration) -> Result<Poll> {
+        if self.has_records() {
+            return Ok(Poll::Ready);
+        }
+        let deadline = Instant::now() + timeout;
+        loop {
+            let (txid, share) = match self.master.next(deadline)? {
+                Next::Batch { txid, share } => (txid, share),
+                Next::Idle => return Ok(Poll::Idle),
+                Next::Ended => return Ok(Poll::Ended),
+            };
+            (self.chunks, self.next_in_chunk, self.rejects) = (share.records, 0, share.rejects);
+            self.chunks.reverse();
+            self.rejects.reverse();
+            (self.last_txid, self.is_held) = (txid, share.holds_tuples);
+            // A batch in which nothing happened is not worth a commit.
+            if share.has_input || self.has_records() {
+                self.changed_txid = Some(txid);
+            }
+            self.metas.extend(share.metas);
+            if self.has_records() {
+                return Ok(Poll::Ready);
+            }
+            if Instant::now() >= deadline {
+                return Ok(Poll::Idle);
+            }
+        }
+    }
+
+    fn next_row(&mut self) -> Result<Record<'_>> {
+        if self.chunks.pop_if(|chunk| self.next_in_chunk == chunk.len()).is_some() {
+            self.next_in_chunk = 0;
+        }
+        let (mut record, anchor) = if let Some(Reject { bytes, reason, anchor }) = self.rejects.pop() {
+            (Record::new(bytes).unreadable(reason), anchor)
+        } else {
+            let tuple = self.chunks.last().ok_or_else(|| Error::stop("no record is ready"))?.tuple(self.next_in_chunk);
+            self.next_in_chunk += 1;
+            (Record::new(tuple.record(&mut self.scratch)), tuple.anchor)
+        };
+        if let Some(partition) = anchor.partition {
+            record = record.origin(&self.master.tasks.partitions[partition].origin);
+        }
+        Ok(if let Some(position) = anchor.position { record.position(position) } else { record })
+    }
+
+    fn progress(&self) -> Progress {
+        if self.is_held || self.has_records() { Progress::MID_TRANSACTION } else { Progress::BOUNDARY }
+    }
+
+    fn commit(&mut self) -> Result<Commit<Self>> {
+        let metas = std::mem::take(&mut self.metas)
+            .into_iter()
+            .map(|(partition, meta)| (self.master.tasks.partitions[partition].key.as_str(), meta));
+        let positions = metas.chain(self.changed_txid.take().map(|txid| (TXID_KEY, txid.into())));
+        let txid = self.last_txid;
+        Ok(positions.fold(Commit::new(), |commit, (key, position)| commit.position(key, position)).then(
+            move |embedded: &mut Self| {
+                embedded.master.announce(txid, Status::Completed);
+                Ok(())
+            },
+        ))
+    }
+
+    fn deactivate(&mut self) -> Result<Drain> {
+        self.master.deactivate();
+        Ok(Drain::UntilEnded)
+    }
+}

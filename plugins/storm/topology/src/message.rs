@@ -1,0 +1,71 @@
+//! What tasks send each other and the master.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use hydrant_plugin::{Error, Result};
+
+use crate::Attempt;
+use crate::tuple::{Anchor, Chunk};
+
+/// From the master to a spout's task.
+#[derive(Clone, Copy)]
+pub(crate) struct Start {
+    pub(crate) attempt: Attempt,
+    /// The batch that carries the stop tuple, and no data.
+    pub(crate) is_stop: bool,
+    /// No batch before this one will be replayed.
+    pub(crate) oldest: u64,
+}
+
+/// From a task to one downstream. Every task ends every batch to every task that it feeds.
+pub(crate) enum Body {
+    Tuples(Chunk),
+    End { is_stop: bool },
+}
+
+pub(crate) struct Message {
+    pub(crate) attempt: Attempt,
+    pub(crate) body: Body,
+}
+
+/// From a task to the master, once for each attempt that it finishes or fails.
+pub(crate) struct Report {
+    pub(crate) attempt: Attempt,
+    pub(crate) share: Result<Share>,
+}
+
+/// What tasks have added to a batch's result.
+#[derive(Default)]
+pub(crate) struct Share {
+    pub(crate) records: Vec<Chunk>,
+    pub(crate) rejects: Vec<Reject>,
+    /// By partition.
+    pub(crate) metas: Vec<(usize, serde_json::Value)>,
+    pub(crate) has_input: bool,
+    pub(crate) holds_tuples: bool,
+}
+
+pub(crate) struct Reject {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) reason: String,
+    pub(crate) anchor: Anchor,
+}
+
+impl Share {
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.records.extend(other.records);
+        self.rejects.extend(other.rejects);
+        self.metas.extend(other.metas);
+        self.has_input |= other.has_input;
+        self.holds_tuples |= other.holds_tuples;
+    }
+}
+
+/// Runs a component's code, so that a panic only fails its batch.
+pub(crate) fn guarded<T>(component: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::stop(format!("it panicked: {}", text.unwrap_or("no message"))))
+    });
+    outcome.map_err(|error| error.context(component))
+}

@@ -1,0 +1,151 @@
+//! Where a task's tuples go: to the tasks downstream, by their groupings, or else into the batch's records.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::sync::Arc;
+
+use crossbeam::channel::Sender;
+use hydrant_plugin::{Error, Result};
+
+use crate::message::{Body, Message, Reject, Share};
+use crate::tuple::{Anchor, Chunk};
+use crate::{Attempt, Tuple, Value};
+
+/// Takes what a spout or a bolt emits.
+pub struct Output {
+    fields: Arc<[String]>,
+    routes: Vec<Route>,
+    /// Used if nothing is downstream.
+    records: Chunk,
+    attempt: Attempt,
+    share: Share,
+    pub(crate) anchor: Anchor,
+    pub(crate) has_emitted: bool,
+}
+
+/// A [`Grouping`](crate::Grouping) with its fields found.
+#[derive(Clone)]
+pub(crate) enum Spread {
+    Shuffle,
+    Fields(Vec<usize>),
+    Global,
+    All,
+}
+
+/// To one bolt.
+pub(crate) struct Route {
+    spread: Spread,
+    /// Each task's inbox, and what is gathered for it.
+    tasks: Vec<(Sender<Message>, Chunk)>,
+    /// Under a shuffle, the task that gets the next chunk.
+    turn: usize,
+}
+
+impl Route {
+    pub(crate) fn new(spread: Spread, inboxes: &[Sender<Message>], fields: &Arc<[String]>, first_turn: usize) -> Self {
+        let tasks: Vec<_> = inboxes.iter().map(|inbox| (inbox.clone(), Chunk::new(fields.clone()))).collect();
+        Self { spread, turn: first_turn % tasks.len(), tasks }
+    }
+
+    #[inline]
+    fn push(&mut self, values: &[Value<'_>], anchor: Anchor, attempt: Attempt) {
+        let one = |task| task..task + 1;
+        let tasks = match &self.spread {
+            Spread::Shuffle => one(self.turn),
+            Spread::Fields(fields) => one(hash(fields.iter().map(|&field| values[field])) % self.tasks.len()),
+            Spread::Global => one(0),
+            Spread::All => 0..self.tasks.len(),
+        };
+        for task in tasks {
+            let chunk = &mut self.tasks[task].1;
+            chunk.push(values, anchor);
+            if chunk.is_full() {
+                self.send_gathered(task, attempt);
+            }
+        }
+    }
+
+    fn send_gathered(&mut self, task: usize, attempt: Attempt) {
+        let (inbox, chunk) = &mut self.tasks[task];
+        if chunk.len() > 0 {
+            // A task is gone only when the topology is closing.
+            let _ = inbox.send(Message { attempt, body: Body::Tuples(chunk.take()) });
+            self.turn = (self.turn + 1) % self.tasks.len();
+        }
+    }
+}
+
+fn hash<'a>(values: impl Iterator<Item = Value<'a>>) -> usize {
+    let mut hasher = DefaultHasher::new();
+    values.for_each(|value| match value {
+        Value::Null => {}
+        Value::Bytes(bytes) => hasher.write(bytes),
+        Value::Long(number) => hasher.write_i64(number),
+        Value::Double(number) => hasher.write_u64(number.to_bits()),
+    });
+    hasher.finish() as usize
+}
+
+impl Output {
+    /// Emits one value for each field that the component declared.
+    #[inline]
+    pub fn emit(&mut self, values: &[Value<'_>]) -> Result<()> {
+        if values.len() != self.fields.len() {
+            return Err(Error::stop(format!(
+                "it emitted {} values for the fields {}",
+                values.len(),
+                self.fields.join(", ")
+            )));
+        }
+        self.has_emitted = true;
+        if self.routes.is_empty() {
+            self.records.push(values, self.anchor);
+        }
+        self.routes.iter_mut().for_each(|route| route.push(values, self.anchor, self.attempt));
+        Ok(())
+    }
+
+    /// For a spout: emits a tuple with its place in the partition, such as its line, which a reject then names.
+    #[inline]
+    pub fn emit_at(&mut self, position: u64, values: &[Value<'_>]) -> Result<()> {
+        self.anchor.position = Some(position);
+        self.emit(values)
+    }
+
+    /// Keeps a tuple that cannot be read as one of the table's rejects. The batch goes on.
+    pub fn reject(&mut self, tuple: Tuple<'_>, reason: impl Into<String>) {
+        let bytes = tuple.record(&mut Vec::new()).to_vec();
+        self.share.rejects.push(Reject { bytes, reason: reason.into(), anchor: tuple.anchor });
+    }
+
+    pub(crate) fn new(fields: Arc<[String]>, routes: Vec<Route>) -> Self {
+        let (records, attempt) = (Chunk::new(fields.clone()), Attempt { txid: 0, attempt: 0 });
+        Self {
+            fields,
+            routes,
+            records,
+            attempt,
+            share: Share::default(),
+            anchor: Anchor::default(),
+            has_emitted: false,
+        }
+    }
+
+    /// Drops whatever a failed attempt left.
+    pub(crate) fn begin(&mut self, attempt: Attempt) {
+        let gathered = self.routes.iter_mut().flat_map(|route| &mut route.tasks).map(|(_, chunk)| chunk);
+        gathered.chain([&mut self.records]).filter(|chunk| chunk.len() > 0).for_each(|chunk| drop(chunk.take()));
+        (self.attempt, self.share, self.has_emitted) = (attempt, Share::default(), false);
+    }
+
+    /// Ends the batch downstream, and returns this task's part of its result.
+    pub(crate) fn end(&mut self, is_stop: bool) -> Share {
+        for route in &mut self.routes {
+            for task in 0..route.tasks.len() {
+                route.send_gathered(task, self.attempt);
+                let _ = route.tasks[task].0.send(Message { attempt: self.attempt, body: Body::End { is_stop } });
+            }
+        }
+        let records = (self.records.len() > 0).then(|| self.records.take());
+        Share { records: records.into_iter().collect(), ..std::mem::take(&mut self.share) }
+    }
+}
