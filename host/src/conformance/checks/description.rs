@@ -65,7 +65,8 @@ pub const CONFIG: Check = Check {
     remedy: "give a working config in `self_test` or --config, and return Error::config from `check`, starting with the key",
     is_gate: true,
     run: |kit, _| {
-        let (good, schema) = (Source::new(kit, &kit.config())?.config, &kit.provider.info.schema);
+        let source = Source::new(kit, &kit.config())?;
+        let (good, schema) = (&source.config, &kit.provider.info.schema);
         let mut driver = Driver::start(kit)?;
         let mut check =
             |config| driver.try_ask::<Value>(&Request::Check { type_name: kit.provider.info.name.clone(), config });

@@ -1,0 +1,36 @@
+"""Measures Hydrant on generated input, and checks every total. Run it while nothing else runs."""
+
+import argparse
+import functools
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import files
+import plugins
+from measure import Settings
+
+CASES: dict[str, Callable[[Settings], str]] = {
+    **{name: functools.partial(files.race, job) for name, job in files.JOBS.items()},
+    "next-row": plugins.next_row,
+    "fix": plugins.fix,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)} (default: all)")
+    parser.add_argument("--megabytes", type=int, default=1000, help="the size of the input (default: 1000)")
+    parser.add_argument("--runs", type=int, default=5, help="how many runs each median is of (default: 5)")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.cases) - set(CASES):
+        parser.error(f"no such case: {', '.join(unknown)}")
+    # Under target/, because /tmp may be memory, where a sync costs nothing.
+    with tempfile.TemporaryDirectory(dir="target") as folder:
+        settings = Settings(Path(folder).resolve(), arguments.runs, arguments.megabytes)
+        for name in arguments.cases or CASES:
+            print(f"{name}: {CASES[name](settings)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
