@@ -32,6 +32,8 @@ mod query;
 
 mod ingest;
 
+mod reset;
+
 mod conformance;
 
 mod cli;

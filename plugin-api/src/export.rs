@@ -10,7 +10,7 @@ use serde::Deserialize;
 pub use {abi_stable, hydrant_abi};
 
 use crate::adapter::{self, checked_config};
-use crate::{Capability, Error, FirehoseFactory, Result, guard, logging};
+use crate::{Capability, Context, Error, FirehoseFactory, Reset, Result, guard, logging};
 
 /// Makes the crate a plugin that provides the given [`FirehoseFactory`] types. Use it once, in a `cdylib`.
 #[macro_export]
@@ -31,8 +31,8 @@ macro_rules! export {
                 LIBRARY.start(log, level)
             }
 
-            extern "C" fn call(name: RStr<'_>, payload: RSlice<'_, u8>) -> Outcome<RVec<u8>> {
-                LIBRARY.call(&name, &payload)
+            extern "C" fn call(name: RStr<'_>, payload: RSlice<'_, u8>, host: HostBox) -> Outcome<RVec<u8>> {
+                LIBRARY.call(&name, &payload, host)
             }
 
             extern "C" fn connect(request: RSlice<'_, u8>, host: HostBox) -> Outcome<FirehoseBox> {
@@ -65,7 +65,7 @@ pub struct Library {
 pub struct Type {
     name: &'static str,
     describe: fn() -> TypeInfo,
-    call: fn(&str, TypeCall) -> Result<Vec<u8>>,
+    call: fn(&str, TypeCall, HostBox) -> Result<Vec<u8>>,
     connect: fn(Connect, HostBox) -> Result<FirehoseBox>,
 }
 
@@ -89,10 +89,10 @@ impl Library {
         })
     }
 
-    pub fn call(&self, name: &str, payload: &[u8]) -> Outcome<RVec<u8>> {
+    pub fn call(&self, name: &str, payload: &[u8], host: HostBox) -> Outcome<RVec<u8>> {
         across_abi(|| {
             let request: TypeCall = serde_json::from_slice(payload)?;
-            Ok((self.find(&request.type_name)?.call)(name, request)?.into())
+            Ok((self.find(&request.type_name)?.call)(name, request, host)?.into())
         })
     }
 
@@ -128,14 +128,19 @@ fn describe<F: FirehoseFactory>() -> TypeInfo {
     }
 }
 
-fn answer<F: FirehoseFactory>(name: &str, request: TypeCall) -> Result<Vec<u8>> {
-    let config = checked_config::<F>(&request.config)?;
+fn answer<F: FirehoseFactory>(name: &str, request: TypeCall, host: HostBox) -> Result<Vec<u8>> {
+    let config = || checked_config::<F>(&request.config);
     match name {
         call::CHECK => {
+            let config = config()?;
             Ok(serde_json::to_vec(&Checked { identity: F::identity(&config), finite: F::is_finite(&config) })?)
         }
-        call::FEED => F::feed(config, &Vec::deserialize(request.argument)?).map(|()| Vec::new()),
-        call::TRIM => F::trim(config).map(|()| Vec::new()),
+        call::FEED => F::feed(config()?, &Vec::deserialize(&request.argument)?).map(|()| Vec::new()),
+        call::TRIM => F::trim(config()?).map(|()| Vec::new()),
+        call::RESET => {
+            let message::Reset { source, to, keep_unstored } = Deserialize::deserialize(&request.argument)?;
+            Ok(serde_json::to_vec(&F::reset(&Reset { to, keep_unstored }, Context::new(source, host))?.0)?)
+        }
         _ => Err(Error::unsupported(name)),
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Batch, Commit, Context, Error, Record, Result};
+use crate::{Batch, Commit, Context, Error, Record, Reset, ResetPlan, Result};
 
 /// Describes a connector type and opens its connections.
 pub trait FirehoseFactory: Firehose {
@@ -39,6 +39,14 @@ pub trait FirehoseFactory: Firehose {
     /// Whether the source ends by itself. Only a finite source can replace segments.
     fn is_finite(_config: &Self::Config) -> bool {
         false
+    }
+
+    /// Says what `hydrant reset` would do to the stored position. It changes nothing, and has no config.
+    ///
+    /// Without it, the host forgets the whole checkpoint, or applies `--to` as a JSON object of changes.
+    /// A type that requires the spool cannot be reset without it.
+    fn reset(_request: &Reset, _context: Context) -> Result<ResetPlan> {
+        Err(Error::unsupported("reset"))
     }
 
     /// A config for `hydrant plugins test`. In its strings, the kit replaces `${dir}` with an empty

@@ -108,3 +108,17 @@ fn a_new_crate_runs_passes_its_tests_and_installs_from_git() {
     assert_eq!(sandbox.hydrant(&["run", "My Feed/spec.json", "--json"]).json()["processed"], 1000);
     sandbox.hydrant(&["plugins", "new", "My Feed"]).exits(2, &["not empty"]);
 }
+
+#[test]
+fn a_reset_moves_or_forgets_the_position_of_any_type() {
+    let sandbox = Sandbox::new();
+    sandbox.write("share/hydrant/plugins/it.so", std::fs::read(library("template_firehose")).unwrap());
+    let processed = || sandbox.run(&spec(json!({"type": "template", "count": 10}))).json()["processed"].clone();
+    assert_eq!(processed(), 10);
+    for (flags, again) in
+        [(&["--to", r#"{"next": 7}"#][..], 0), (&["--to", r#"{"next": 7}"#, "--yes"], 3), (&["--yes"], 10)]
+    {
+        sandbox.hydrant(&[&["reset", "hydrant-data/t"], flags].concat());
+        assert_eq!(processed(), again);
+    }
+}

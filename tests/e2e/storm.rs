@@ -139,3 +139,27 @@ fn a_bad_request_is_told_why() {
         assert!(status == expected && reply["message"].as_str().unwrap().contains(text), "{status} {reply}");
     }
 }
+
+#[test]
+fn a_reset_waits_for_the_owner_and_drops_acknowledged_input_only_when_told() {
+    for (choice, expected) in [("keep", vec![0, 1, 2]), ("drop", vec![0, 2])] {
+        let sandbox = sandbox();
+        let reset = |flags: &[&str]| sandbox.hydrant(&[&["reset", "hydrant-data/t"], flags].concat());
+        let host = Host::listening(&sandbox);
+        let mut sender = Sender::open(&host, 0, 1);
+        sender.put(&host, 7, 0, &numbered([0]));
+        sender.put(&host, 8, 0, &numbered([1]));
+        reset(&["--yes", "--unstored", choice]).exits(3, &["another host"]);
+        drop(host);
+        reset(&["--yes"]).exits(2, &["txid 8 (45 bytes) was acknowledged", "--unstored keep"]);
+        reset(&["--unstored", choice]).exits(2, &["add --yes"]);
+        assert!(reset(&["--unstored", choice, "--yes"]).succeeds().contains("txid 8"));
+
+        let mut host = Host::listening(&sandbox);
+        let mut sender = Sender::open(&host, 0, 1);
+        assert_eq!(sender.put(&host, 1, 0, &numbered([2])).0, 200);
+        sender.seal(&host, 1);
+        host.stop();
+        assert_eq!(sandbox.ids(), expected);
+    }
+}

@@ -6,6 +6,7 @@ mod output;
 mod plugins;
 mod query;
 mod rejects;
+mod reset;
 mod run;
 mod status;
 
@@ -62,6 +63,8 @@ enum Command {
     Status(status::Arguments),
     /// Show the records that were not stored whole
     Rejects(rejects::Arguments),
+    /// Move a source's position. It shows what it would do, and needs --yes
+    Reset(reset::Arguments),
     /// Find, install, create and test plugins
     #[command(subcommand)]
     Plugins(plugins::Command),
@@ -96,6 +99,7 @@ pub fn main() -> ExitCode {
         Command::Query(arguments) => query::run(&arguments, &global),
         Command::Status(arguments) => status::run(&arguments, &global),
         Command::Rejects(arguments) => rejects::run(&arguments, &global),
+        Command::Reset(arguments) => reset::run(&arguments, &global),
         Command::Plugins(command) => plugins::run(&command, &global),
     });
     outcome.map_or_else(

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use fold::Target;
+use hydrant_abi::message::{Connect, MODE_RUN};
 use publisher::Publisher;
 use reader::Reader;
 pub use summary::Summary;
@@ -22,7 +23,7 @@ use crate::row::Plan;
 use crate::source::Connector;
 use crate::spec::{Job, WriteMode};
 use crate::sync::locked;
-use crate::table::{Owner, Table};
+use crate::table::{Claimant, Owner, Table};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LAST_BACKOFF: Duration = Duration::from_secs(30);
@@ -57,8 +58,16 @@ struct Run<'a> {
 
 /// Ingests until the source ends or the job is stopped, and says what was committed.
 pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Options<'_>) -> Result<Summary> {
-    let mut owner = Owner::claim(table, job, connector.traits())?;
-    let target = Target::new(table, owner.columns.clone(), job, options.threads);
+    table.check(&job.schema)?;
+    let lock = table.lock_source(&job.source.id)?;
+    let target = Target::new(table, table.define(&job.schema)?.into(), job, options.threads);
+    let claimant = Claimant {
+        id: job.source.id.clone(),
+        traits: connector.traits().clone(),
+        mode: job.mode,
+        spec_hash: Some(job.hash.clone()),
+    };
+    let mut owner = Owner::claim(table, claimant, lock)?;
     let run = Run { job, connector, options, plan: Plan::new(&job.schema), target, summary: Mutex::default() };
     let mut backoff = FIRST_BACKOFF;
     loop {
@@ -86,8 +95,13 @@ pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Option
 impl Run<'_> {
     /// From `connect` to `close`. Whatever was read after the last cut is dropped with it.
     fn connection(&self, owner: &mut Owner<'_>, is_again: bool) -> Result<()> {
-        let mut request = owner.resume()?;
-        request.fields = self.plan.fields();
+        let request = Connect {
+            mode: MODE_RUN.into(),
+            table: self.job.schema.data_source.clone(),
+            commit_period_millis: self.job.tuning.commit_period.as_millis() as u64,
+            fields: self.plan.fields(),
+            ..owner.resume()?
+        };
         let services =
             Services { metrics: self.options.metrics.clone(), spool: owner.spool.clone(), is_read_only: false };
         let mut source = self.connector.connect(request, services)?;

@@ -10,12 +10,14 @@ use std::sync::{Arc, Mutex};
 use abi_stable::StableAbi;
 use abi_stable::abi_stability::abi_checking::{CheckingGlobals, check_layout_compatibility_with_globals};
 use abi_stable::library::{AbiHeaderRef, LibHeader, ROOT_MODULE_LOADER_NAME_WITH_NUL};
+use abi_stable::sabi_trait::TD_Opaque;
 use abi_stable::std_types::RStr;
 use hydrant_abi::message::{Manifest, TypeCall};
-use hydrant_abi::{Log, PluginRef, level};
+use hydrant_abi::{HostBox, Log, PluginRef, level};
 use libloading::os::unix::{Library as Handle, RTLD_LOCAL, RTLD_NOW};
 use tempfile::NamedTempFile;
 
+use super::Services;
 use super::firehose::from_failure;
 use crate::error::{Error, FailedAt, Result};
 use crate::sync::locked;
@@ -90,8 +92,14 @@ impl Library {
 
     /// A request to a type that needs no connection. `None` if the plugin does not know it.
     pub fn call(&self, name: &str, request: &TypeCall) -> Result<Option<Vec<u8>>> {
+        self.call_with(name, request, Services::default())
+    }
+
+    pub fn call_with(&self, name: &str, request: &TypeCall, services: Services) -> Result<Option<Vec<u8>>> {
         let payload = serde_json::to_vec(request).map_err(Error::failed)?;
-        match self.root.call()(name.into(), payload.as_slice().into()).into_result() {
+        match self.root.call()(name.into(), payload.as_slice().into(), HostBox::from_value(services, TD_Opaque))
+            .into_result()
+        {
             Ok(reply) => Ok(Some(reply.to_vec())),
             Err(failure) if failure.remedy == hydrant_abi::remedy::UNSUPPORTED => Ok(None),
             Err(failure) => Err(from_failure(failure)),

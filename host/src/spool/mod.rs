@@ -27,7 +27,7 @@ pub struct Spool {
     storage: Arc<dyn Storage>,
     folder: String,
     /// Makes our bytes differ from those of any other writer.
-    writer: u128,
+    writer: Option<u128>,
     /// Appends that wait for the create in flight.
     waiting: Mutex<Vec<Append>>,
     /// Held for the length of a create. An error stays, since that slot's fate is unknown.
@@ -47,7 +47,7 @@ impl Spool {
         floor: u64,
         mut still_owner: impl FnMut() -> Result<()>,
     ) -> Result<Self> {
-        let writer = uuid::Uuid::new_v4().as_u128();
+        let writer = Some(uuid::Uuid::new_v4().as_u128());
         let spool = Self { storage, folder, writer, waiting: Mutex::default(), next_slot: Mutex::new(Ok(0)) };
         let taken = spool.slots()?;
         let mut slot = floor >> INDEX_BITS;
@@ -68,6 +68,13 @@ impl Spool {
         }
         still_owner()?;
         *locked(&spool.next_slot) = Ok(slot + 1);
+        Ok(spool)
+    }
+
+    /// The spool as it stands, without disturbing its owner. Appending to it fails.
+    pub fn read_only(storage: Arc<dyn Storage>, folder: String) -> Result<Self> {
+        let spool = Self { storage, folder, writer: None, waiting: Mutex::default(), next_slot: Mutex::new(Ok(0)) };
+        *locked(&spool.next_slot) = Ok(spool.slots()?.last().map_or(0, |(slot, _)| slot + 1));
         Ok(spool)
     }
 
@@ -150,7 +157,8 @@ impl Spool {
 
     /// Settles every unclear result by reading the slot. `NameTaken` means that it holds another writer's bytes.
     fn create(&self, slot: u64, entries: &[&[u8]]) -> Result<Created> {
-        let (name, object) = (self.name(slot), object::encode(slot, self.writer, entries));
+        let writer = self.writer.ok_or_else(|| Error::failed("the spool may only be read now"))?;
+        let (name, object) = (self.name(slot), object::encode(slot, writer, entries));
         let mut patience = Patience::new();
         loop {
             let unclear = match self.storage.create(&name, object.clone()) {

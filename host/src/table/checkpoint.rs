@@ -1,13 +1,15 @@
 //! A source's checkpoint as it is stored. Every commit repeats it, so a large one is changes over a base file.
 
-use hydrant_abi::message::Checkpoint;
+use hydrant_abi::message::{Checkpoint, Connect, Sibling};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::actions::Unknown;
+use super::exclusive::Inheritance;
 use super::head::{FORMAT_VERSION, versioned};
-use super::{SourceState, Table, names};
+use super::{Head, SourceState, Table, names};
 use crate::error::Result;
+use crate::spool::Spool;
 
 const MAX_INLINE_BYTES: usize = 16 << 10;
 
@@ -57,6 +59,25 @@ impl Table {
         Ok(positions)
     }
 
+    /// All that the table knows of where a source stands, as the start of a request to its plugin.
+    pub(super) fn positions(&self, head: &Head, id: &str, state: &SourceState) -> Result<(Connect, Inheritance)> {
+        let (mut siblings, mut inheritance) = (Vec::new(), Inheritance::default());
+        for (source, sibling) in head.siblings(id, state)? {
+            let checkpoint = self.checkpoint(&source, &sibling)?;
+            inheritance.consider(state, &sibling, &checkpoint);
+            siblings.push(Sibling { source, checkpoint, holds: sibling.holds() });
+        }
+        let mut checkpoint = self.checkpoint(id, state)?;
+        apply(&mut checkpoint, &inheritance.positions);
+        let (epoch, spool_floor) = (state.epoch, state.spool_floor.unwrap_or(0));
+        Ok((Connect { source: id.into(), epoch, checkpoint, spool_floor, siblings, ..Connect::default() }, inheritance))
+    }
+
+    /// The same for one who only looks, with a spool that can be read.
+    pub fn inspect(&self, head: &Head, id: &str, state: &SourceState) -> Result<(Connect, Spool)> {
+        Ok((self.positions(head, id, state)?.0, Spool::read_only(self.storage.clone(), names::spool(id))?))
+    }
+
     /// Adds changes to the stored form of `whole`. Returns the name of a new base, if it had to write one.
     pub(super) fn advance_checkpoint(
         &self,
@@ -65,6 +86,10 @@ impl Table {
         whole: &Checkpoint,
         changes: &Checkpoint,
     ) -> Result<Option<String>> {
+        if whole.keys().chain(changes.keys()).all(|key| changes.get(key).is_some_and(|position| position.is_null())) {
+            (stored.base, stored.changes) = Default::default();
+            return Ok(None);
+        }
         match stored.base {
             Some(_) => stored.changes.extend(changes.clone()),
             None => apply(&mut stored.changes, changes),

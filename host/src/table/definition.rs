@@ -85,7 +85,7 @@ impl Table {
     }
 
     /// Creates the table or adds the spec's new columns, and returns where each of its columns is stored.
-    pub(super) fn define(&self, spec: &DataSchema) -> Result<Vec<Column>> {
+    pub fn define(&self, spec: &DataSchema) -> Result<Vec<Column>> {
         let mut bound = Vec::new();
         self.commit(|head| {
             let (columns, schema) = fit(head, spec).map_err(|error| error.at(self.location()))?;

@@ -12,6 +12,7 @@ mod definition;
 mod exclusive;
 mod head;
 mod kernel;
+mod lock;
 mod names;
 mod owner;
 mod rejects;
@@ -30,7 +31,8 @@ pub use actions::Add;
 pub use columns::{Column, Role};
 pub use data_file::DataFile;
 pub use head::Head;
-pub use owner::{Delivery, Owner};
+pub use lock::SourceLock;
+pub use owner::{Claimant, Delivery, Owner};
 pub use source_state::SourceState;
 pub use statistics::Statistics;
 

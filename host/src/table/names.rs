@@ -16,6 +16,10 @@ pub fn of_source(id: &str, name: &str) -> String {
     format!("_hydrant/sources/{id}/{name}")
 }
 
+pub fn spool(id: &str) -> String {
+    of_source(id, "spool")
+}
+
 /// A name that nobody else uses. It says when the file was begun, so that vacuum can tell an orphan from work in progress.
 pub fn unique(kind: &str, extension: &str) -> String {
     format!("{kind}-{:013}-{}.{extension}", time::now(), uuid::Uuid::new_v4())

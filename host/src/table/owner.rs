@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hydrant_abi::message::{Advance, Checkpoint, Connect, MODE_RUN, Sibling};
+use hydrant_abi::message::{Advance, Checkpoint, Connect};
 use serde_json::json;
 
 use super::actions::Action;
@@ -10,20 +10,25 @@ use super::commit::Commit;
 use super::exclusive::{self, Inheritance};
 use super::head::FORMAT_VERSION;
 use super::statistics::Statistics;
-use super::{Column, DataFile, Head, SourceState, Table, checkpoint, names};
+use super::{DataFile, Head, SourceLock, SourceState, Table, checkpoint, names};
 use crate::error::{Error, Result};
 use crate::row::Counters;
 use crate::source::Traits;
-use crate::spec::{Job, WriteMode};
+use crate::spec::WriteMode;
 use crate::spool::Spool;
-use crate::storage::Locked;
 use crate::time;
+
+/// Who claims a source.
+pub struct Claimant {
+    pub id: String,
+    pub traits: Traits,
+    pub mode: WriteMode,
+    pub spec_hash: Option<String>,
+}
 
 pub struct Owner<'a> {
     table: &'a Table,
-    job: &'a Job,
-    /// Where the job's columns are stored: the time, the dimensions, the metrics.
-    pub columns: Arc<[Column]>,
+    claimant: Claimant,
     pub spool: Option<Arc<Spool>>,
     /// As last committed, less the reject files that have been settled since.
     state: SourceState,
@@ -31,7 +36,7 @@ pub struct Owner<'a> {
     inheritance: Inheritance,
     /// The table's version when the source last connected.
     begun: u64,
-    _lock: Box<dyn Send + Sync>,
+    _lock: SourceLock,
 }
 
 /// Everything from one cut, with its files already durable.
@@ -48,22 +53,9 @@ pub struct Published {
 }
 
 impl<'a> Owner<'a> {
-    /// Makes the table fit the job, and shuts out every host that had the source before.
-    pub fn claim(table: &'a Table, job: &'a Job, traits: &Traits) -> Result<Self> {
-        let id = &job.source.id;
-        table.check(&job.schema)?;
-        let lock = match table
-            .storage
-            .lock(&names::of_source(id, "owner.lock"), &format!("process {}", std::process::id()))?
-        {
-            Locked::ByMe(lock) => lock,
-            Locked::ByOther { holder } => {
-                let remedy = "stop that one, or give this job another ioConfig.id";
-                return Err(Error::fenced(format!("another host ({holder}) owns the source \"{id}\"; {remedy}"))
-                    .at(table.location()));
-            }
-        };
-        let columns = table.define(&job.schema)?.into();
+    /// Shuts out every host that had the source before.
+    pub fn claim(table: &'a Table, claimant: Claimant, lock: SourceLock) -> Result<Self> {
+        let (id, traits) = (&claimant.id, &claimant.traits);
         let run_id = uuid::Uuid::new_v4().to_string();
         let head = table.commit(|head| {
             let stored = head.ok_or_else(|| table.missing())?.source(id)?.unwrap_or_default();
@@ -71,17 +63,21 @@ impl<'a> Owner<'a> {
                 return Ok(None);
             }
             let claimed = claimed(id, stored, traits, &run_id).map_err(|error| error.at(table.location()))?;
-            Ok(Some(commit_of(job, "CLAIM SOURCE", &claimed, Vec::new())?))
+            Ok(Some(commit_of(&claimant, "CLAIM SOURCE", &claimed, Vec::new())?))
         })?;
         let state = head.source(id)?.unwrap_or_default();
         let checkpoint = table.checkpoint(id, &state)?;
         let inheritance = Inheritance::default();
         let mut owner =
-            Self { table, job, columns, spool: None, state, checkpoint, inheritance, begun: head.version, _lock: lock };
-        if let Some(floor) = owner.state.spool_floor.filter(|_| traits.needs_spool) {
+            Self { table, claimant, spool: None, state, checkpoint, inheritance, begun: head.version, _lock: lock };
+        if let Some(floor) = owner.state.spool_floor.filter(|_| owner.claimant.traits.needs_spool) {
             let still_owner = || owner.stored_sequence(&*table.head()?).map(drop);
-            owner.spool =
-                Some(Arc::new(Spool::start(table.storage.clone(), names::of_source(id, "spool"), floor, still_owner)?));
+            owner.spool = Some(Arc::new(Spool::start(
+                table.storage.clone(),
+                names::spool(&owner.claimant.id),
+                floor,
+                still_owner,
+            )?));
         }
         owner.tidy();
         Ok(owner)
@@ -91,28 +87,14 @@ impl<'a> Owner<'a> {
         &self.state
     }
 
-    /// What the source must be told to go on from the table. Its type, config and fields are left to fill in.
+    /// What the source must be told to go on from the table.
     pub fn resume(&mut self) -> Result<Connect> {
-        let (head, id) = (self.table.head()?, &self.job.source.id);
+        let head = self.table.head()?;
         self.stored_sequence(&head)?;
-        (self.begun, self.inheritance) = (head.version, Inheritance::default());
-        let mut request = Connect {
-            mode: MODE_RUN.into(),
-            table: self.job.schema.data_source.clone(),
-            source: id.clone(),
-            epoch: self.state.epoch,
-            commit_period_millis: self.job.tuning.commit_period.as_millis() as u64,
-            spool_floor: self.state.spool_floor.unwrap_or(0),
-            ..Connect::default()
-        };
-        if self.job.mode == WriteMode::Append {
-            for (source, state) in head.siblings(id, &self.state)? {
-                let checkpoint = self.table.checkpoint(&source, &state)?;
-                self.inheritance.consider(&self.state, &state, &checkpoint);
-                request.siblings.push(Sibling { source, checkpoint, holds: state.holds() });
-            }
-            request.checkpoint = self.checkpoint.clone();
-            checkpoint::apply(&mut request.checkpoint, &self.inheritance.positions);
+        let (mut request, inheritance) = self.table.positions(&head, &self.claimant.id, &self.state)?;
+        (self.begun, self.inheritance) = (head.version, inheritance);
+        if self.claimant.mode == WriteMode::Replace {
+            (request.checkpoint, request.siblings) = Default::default();
         }
         Ok(request)
     }
@@ -120,9 +102,9 @@ impl<'a> Owner<'a> {
     /// Commits rows, rejects and the position as one. `None` if nothing moved.
     pub fn publish(&mut self, delivery: Delivery) -> Result<Option<Published>> {
         let Delivery { files, reject_files, counters, advance } = delivery;
-        let (table, job, id) = (self.table, self.job, &self.job.source.id);
+        let (table, Claimant { id, mode, .. }) = (self.table, &self.claimant);
         let mut next = self.state.clone();
-        let changes = if job.mode == WriteMode::Append { self.move_on(&mut next, advance) } else { Checkpoint::new() };
+        let changes = if *mode == WriteMode::Append { self.move_on(&mut next, advance) } else { Checkpoint::new() };
         let has_moved =
             !changes.is_empty() || next.spool_floor != self.state.spool_floor || next.exclusive != self.state.exclusive;
         if !has_moved && counters.total() == 0 {
@@ -146,14 +128,14 @@ impl<'a> Owner<'a> {
                 exclusive::check(&next, &head.siblings(id, &next)?)?;
             }
             let mut actions: Vec<_> = files.iter().map(|file| Action::Add(file.add.clone())).collect();
-            if job.mode == WriteMode::Replace {
+            if *mode == WriteMode::Replace {
                 let replaced =
                     table.replaced_files(head, self.begun, &files.iter().map(|file| file.segment).collect())?;
                 rows_replaced = replaced.iter().map(|file| Statistics::of(file).num_records).sum();
                 actions.extend(replaced.iter().map(|file| file.removal(true)));
             }
-            let operation = if job.mode == WriteMode::Replace { "WRITE" } else { "STREAMING UPDATE" };
-            Ok(Some(Commit { begun, ..commit_of(job, operation, &next, actions)? }))
+            let operation = if *mode == WriteMode::Replace { "WRITE" } else { "STREAMING UPDATE" };
+            Ok(Some(Commit { begun, ..commit_of(&self.claimant, operation, &next, actions)? }))
         })?;
         self.state = next;
         checkpoint::apply(&mut self.checkpoint, &changes);
@@ -184,7 +166,7 @@ impl<'a> Owner<'a> {
 
     /// Fails unless the source is still this host's.
     fn stored_sequence(&self, head: &Head) -> Result<u64> {
-        let id = &self.job.source.id;
+        let id = &self.claimant.id;
         let stored = head.source(id)?.unwrap_or_default();
         if stored.run_id != self.state.run_id || stored.sequence.wrapping_sub(self.state.sequence) > 1 {
             let problem = format!("another host has taken over the source \"{id}\" (epoch {})", stored.epoch);
@@ -213,8 +195,13 @@ fn claimed(id: &str, stored: SourceState, traits: &Traits, run_id: &str) -> Resu
     Ok(claimed)
 }
 
-fn commit_of(job: &Job, operation: &'static str, state: &SourceState, mut actions: Vec<Action>) -> Result<Commit> {
-    let info = json!({"version": FORMAT_VERSION, "source": job.source.id, "epoch": state.epoch, "sequence": state.sequence, "specHash": job.hash});
-    actions.push(state.to_action(&job.source.id)?);
+fn commit_of(
+    claimant: &Claimant,
+    operation: &'static str,
+    state: &SourceState,
+    mut actions: Vec<Action>,
+) -> Result<Commit> {
+    let info = json!({"version": FORMAT_VERSION, "source": claimant.id, "epoch": state.epoch, "sequence": state.sequence, "specHash": claimant.spec_hash});
+    actions.push(state.to_action(&claimant.id)?);
     Ok(Commit { operation, info, actions, begun: None })
 }

@@ -31,7 +31,10 @@ fn open(folder: &TempDir) -> (Table, Arc<Faulty>) {
 }
 
 fn claim<'a>(table: &'a Table, job: &'a Job) -> Owner<'a> {
-    let mut owner = Owner::claim(table, job, &Traits { type_name: "test".into(), ..Traits::default() }).unwrap();
+    let traits = Traits { type_name: "test".into(), ..Traits::default() };
+    let claimant = Claimant { id: job.source.id.clone(), traits, mode: job.mode, spec_hash: None };
+    table.define(&job.schema).unwrap();
+    let mut owner = Owner::claim(table, claimant, table.lock_source(&job.source.id).unwrap()).unwrap();
     owner.resume().unwrap();
     owner
 }
@@ -40,7 +43,7 @@ fn advance(json: serde_json::Value) -> Delivery {
     Delivery { advance: serde_json::from_value::<Advance>(json).unwrap(), ..Delivery::default() }
 }
 
-fn rows(table: &Table, owner: &Owner<'_>, day: i64, values: &[(&str, f64)]) -> Delivery {
+fn rows(table: &Table, day: i64, values: &[(&str, f64)]) -> Delivery {
     let mut rollup = Rollup::new(Layout::new(vec![Aggregate::DoubleSum], true));
     for (name, price) in values {
         let mut row = Row { segment: day * DAY, measures: vec![Some(price.to_bits())], ..Row::default() };
@@ -51,7 +54,7 @@ fn rows(table: &Table, owner: &Owner<'_>, day: i64, values: &[(&str, f64)]) -> D
     let files = rollup
         .take_segments()
         .into_iter()
-        .map(|segment| table.write_segment(&owner.columns, segment).unwrap())
+        .map(|segment| table.write_segment(&table.head().unwrap().columns().unwrap(), segment).unwrap())
         .collect();
     Delivery {
         files,
@@ -79,8 +82,8 @@ fn a_commit_that_lands_but_reports_an_error_is_made_once() {
         storage.inject("00000000000000000001.json", fault());
         let mut owner = claim(&table, &job);
         storage.inject(COMMITS, fault());
-        owner.publish(rows(&table, &owner, 1, &[("x", 1.0), ("y", 2.0)])).unwrap();
-        owner.publish(rows(&table, &owner, 2, &[("x", 1.0)])).unwrap();
+        owner.publish(rows(&table, 1, &[("x", 1.0), ("y", 2.0)])).unwrap();
+        owner.publish(rows(&table, 2, &[("x", 1.0)])).unwrap();
 
         assert!(storage.has_struck());
         assert_eq!(rows_by_day(&folder), [(1, 2), (2, 1)]);
@@ -102,8 +105,8 @@ fn of_two_hosts_that_claim_at_once_only_the_last_can_commit() {
         let mut last = claim(&table, job);
         let mut first = first.recv().unwrap();
 
-        assert_eq!(first.publish(rows(other, &first, 1, &[("x", 1.0)])).err().unwrap().kind, Kind::Fenced);
-        last.publish(rows(&table, &last, 1, &[("x", 1.0)])).unwrap();
+        assert_eq!(first.publish(rows(other, 1, &[("x", 1.0)])).err().unwrap().kind, Kind::Fenced);
+        last.publish(rows(&table, 1, &[("x", 1.0)])).unwrap();
         assert_eq!((first.state().epoch, last.state().epoch, rows_by_day(&folder)), (1, 2, vec![(1, 1)]));
     }
 }
@@ -114,15 +117,15 @@ fn a_replace_takes_only_its_segments_and_never_rows_that_came_during_it() {
     let (stream, batch) = (job("stream"), Job { mode: WriteMode::Replace, ..job("batch") });
     let (table, storage) = open(&folder);
     let mut streaming = claim(&table, &stream);
-    streaming.publish(rows(&table, &streaming, 1, &[("x", 1.0), ("y", 1.0)])).unwrap();
+    streaming.publish(rows(&table, 1, &[("x", 1.0), ("y", 1.0)])).unwrap();
 
     let mut replacing = claim(&table, &batch);
-    streaming.publish(rows(&table, &streaming, 2, &[("x", 1.0)])).unwrap();
-    let refusal = replacing.publish(rows(&table, &replacing, 2, &[("y", 1.0), ("z", 1.0)])).err().unwrap();
+    streaming.publish(rows(&table, 2, &[("x", 1.0)])).unwrap();
+    let refusal = replacing.publish(rows(&table, 2, &[("y", 1.0), ("z", 1.0)])).err().unwrap();
     assert!(refusal.to_string().contains("another source added rows to the segment 1970-01-03"), "{refusal}");
 
     storage.inject(COMMITS, Fault::LandsAndFails);
-    assert_eq!(replacing.publish(rows(&table, &replacing, 1, &[("z", 1.0)])).unwrap().unwrap().rows_replaced, 2);
+    assert_eq!(replacing.publish(rows(&table, 1, &[("z", 1.0)])).unwrap().unwrap().rows_replaced, 2);
     assert_eq!(rows_by_day(&folder), [(1, 1), (2, 1)]);
     assert!(replacing.state().checkpoint.is_empty());
 }
@@ -214,14 +217,14 @@ fn what_a_newer_release_stored_is_kept_or_refused() {
         json!({"version": 1, "type": "test", "new": 1, "counters": {"new": 2}, "checkpoint": {"new": 3}}),
     );
     let mut owner = claim(&table, &job);
-    owner.publish(rows(&table, &owner, 1, &[("x", 1.0)])).unwrap();
+    owner.publish(rows(&table, 1, &[("x", 1.0)])).unwrap();
     let state = json!(table.head().unwrap().source("a").unwrap());
     assert_eq!(
         [&state["new"], &state["counters"]["new"], &state["checkpoint"]["new"], &state["counters"]["processed"]],
         [1, 2, 3, 1]
     );
 
-    let late = rows(&table, &owner, 2, &[("x", 1.0)]);
+    let late = rows(&table, 2, &[("x", 1.0)]);
     store("hydrant.upkeep", json!({"version": 1, "vacuumCutoff": crate::time::now() + 1}));
     assert_eq!(owner.publish(late).err().unwrap().kind, Kind::Retry);
 
@@ -233,9 +236,9 @@ fn what_a_newer_release_stored_is_kept_or_refused() {
 fn statistics_never_hide_a_row() {
     let (folder, job) = (TempDir::new().unwrap(), job("a"));
     let (table, _) = open(&folder);
-    let owner = claim(&table, &job);
+    claim(&table, &job);
     let stats = |values: &[(&str, f64)]| -> serde_json::Value {
-        serde_json::from_str(rows(&table, &owner, -1, values).files[0].add.stats.as_ref().unwrap()).unwrap()
+        serde_json::from_str(rows(&table, -1, values).files[0].add.stats.as_ref().unwrap()).unwrap()
     };
     let long = "é".repeat(200);
     let plain = stats(&[("a", -1.5), (&long, 2.0)]);

@@ -82,7 +82,7 @@ pub struct Plugin {
     /// Called first, with the most detailed [`level`] that the host shows. Returns a [`message::Manifest`].
     pub start: extern "C" fn(log: Log, level: u32) -> Outcome<RVec<u8>>,
     /// A request to a type that needs no connection. The payload is a [`message::TypeCall`].
-    pub call: extern "C" fn(name: RStr<'_>, payload: RSlice<'_, u8>) -> Outcome<RVec<u8>>,
+    pub call: extern "C" fn(name: RStr<'_>, payload: RSlice<'_, u8>, host: HostBox) -> Outcome<RVec<u8>>,
     /// Takes a [`message::Connect`].
     #[sabi(last_prefix_field)]
     pub connect: extern "C" fn(request: RSlice<'_, u8>, host: HostBox) -> Outcome<FirehoseBox>,

@@ -24,6 +24,9 @@ pub mod call {
     pub const FEED: &str = "feed";
     /// Makes the source drop all but its last record, for the conformance kit.
     pub const TRIM: &str = "trim";
+    /// Plans `hydrant reset`. There is no config; the argument is a [`Reset`](super::Reset), and the answer a
+    /// [`ResetPlan`](super::ResetPlan). The spool can be read.
+    pub const RESET: &str = "reset";
 }
 
 /// The [`TypeInfo::kind`] of a connector.
@@ -120,4 +123,26 @@ pub struct Advance {
     pub spool_floor: Option<u64>,
     /// All the exclusive keys that the source holds from now on.
     pub holds: Option<BTreeSet<String>>,
+}
+
+/// What the user asked of `hydrant reset`.
+#[derive(Serialize, Deserialize, Clone, Debug, Default)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Reset {
+    /// As for `connect`, without a config.
+    pub source: Connect,
+    pub to: Option<String>,
+    /// What to do with input that was acknowledged and is not final, if the user has said.
+    pub keep_unstored: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug, Default)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ResetPlan {
+    /// Sentences for the user.
+    pub steps: Vec<String>,
+    /// Null removes a key.
+    pub changes: Checkpoint,
+    /// Appended to the spool before the changes are committed.
+    pub spool_entries: Vec<Vec<u8>>,
 }

@@ -1,6 +1,6 @@
 //! Where recent batches stand. The board only reports: no decision is ever based on it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -36,31 +36,61 @@ pub(crate) struct Standing {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Board(Arc<Mutex<BTreeMap<Txid, Standing>>>);
+pub(crate) struct Board(Arc<Mutex<Batches>>);
+
+#[derive(Default)]
+struct Batches {
+    standings: BTreeMap<Txid, Standing>,
+    /// Oldest first.
+    completed: VecDeque<Txid>,
+    changes: u64,
+}
 
 impl Board {
     pub(crate) fn post(&self, txid: Txid, status: Status, partitions: impl IntoIterator<Item = Partition>) {
-        self.lock().insert(txid, Standing { status, partitions: partitions.into_iter().collect() });
+        self.change().standings.insert(txid, Standing { status, partitions: partitions.into_iter().collect() });
+        if status == Status::Completed {
+            self.change().completed.push_back(txid);
+        }
     }
 
-    /// Marks this txid and all before it as in the table.
-    pub(crate) fn complete_through(&self, txid: Txid) {
-        let mut batches = self.lock();
-        let mut completed = 0;
-        for (_, standing) in batches.range_mut(..=txid) {
-            standing.status = Status::Completed;
-            completed += 1;
+    /// Marks those of the txids that are in limbo as in the table.
+    pub(crate) fn complete(&self, txids: impl IntoIterator<Item = Txid>) {
+        let Batches { standings, completed, .. } = &mut *self.change();
+        for txid in txids {
+            if let Some(standing) = standings.get_mut(&txid).filter(|standing| standing.status == Status::Limbo) {
+                standing.status = Status::Completed;
+                completed.push_back(txid);
+            }
         }
-        for _ in COMPLETED_KEPT..completed {
-            batches.pop_first();
+        for old in completed.drain(..completed.len().saturating_sub(COMPLETED_KEPT)) {
+            standings.remove(&old);
         }
+    }
+
+    pub(crate) fn clear(&self) {
+        let mut batches = self.change();
+        batches.standings.clear();
+        batches.completed.clear();
     }
 
     pub(crate) fn standing(&self, txid: Txid) -> Option<Standing> {
-        self.lock().get(&txid).cloned()
+        self.lock().standings.get(&txid).cloned()
     }
 
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<Txid, Standing>> {
+    /// Everything, unless nothing has changed since the last look.
+    pub(crate) fn look(&self, last_look: &mut Option<u64>) -> Option<BTreeMap<Txid, Standing>> {
+        let batches = self.lock();
+        (last_look.replace(batches.changes) != Some(batches.changes)).then(|| batches.standings.clone())
+    }
+
+    fn change(&self) -> MutexGuard<'_, Batches> {
+        let mut batches = self.lock();
+        batches.changes += 1;
+        batches
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Batches> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

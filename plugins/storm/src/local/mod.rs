@@ -4,11 +4,14 @@ mod files;
 mod filter;
 mod fix;
 
-use hydrant_plugin::{Error, Result};
-use hydrant_topology::{Grouping, RECORD, Topology, TopologyFactory};
+use hydrant_plugin::{Context, Error, Mode, Result};
+use hydrant_topology::{Grouping, Observer, RECORD, Status, Topology, TopologyFactory};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+use crate::mirror::{self, Mirror};
+use crate::status::{Board, Partition, Txid};
 
 /// Runs a transactional topology inside the host: a spout, then a chain of bolts.
 #[derive(Deserialize, JsonSchema)]
@@ -21,6 +24,8 @@ pub(crate) struct Local {
     /// How many threads the spout and each bolt have.
     #[serde(default = "one")]
     parallelism: usize,
+    /// Where to mirror each batch's status: {"connect", "root"}.
+    zookeeper: Option<mirror::Config>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -74,12 +79,9 @@ impl TopologyFactory for Local {
             component.parallelism(self.parallelism).input(&last, Grouping::Shuffle);
             last = name;
         }
-        topology.observe(|context| {
-            let metrics = context.metrics();
-            Ok(Box::new(move |txid, status, _| {
-                metrics.gauge(&format!("storm_{}_txid", status.name()), &[], txid as f64)
-            }))
-        });
+        let zookeeper = self.zookeeper.clone();
+        zookeeper.as_ref().map_or(Ok(()), mirror::Config::check)?;
+        topology.observe(move |context| observer(context, zookeeper.as_ref()));
         Ok(topology)
     }
 
@@ -91,4 +93,21 @@ impl TopologyFactory for Local {
         let Spout::Files(files) = &self.spout;
         files.feed(records)
     }
+}
+
+/// Shows each batch's status in gauges, and in ZooKeeper if that is asked for.
+fn observer(context: &Context, zookeeper: Option<&mirror::Config>) -> Result<Observer> {
+    let (metrics, board, mut uncompleted) = (context.metrics(), Board::default(), None);
+    let mirror = zookeeper
+        .filter(|_| context.mode() == Mode::Run)
+        .map(|config| Mirror::start(config, board.clone(), None))
+        .transpose()?;
+    Ok(Box::new(move |txid, status, partitions| {
+        metrics.gauge(&format!("storm_{}_txid", status.name()), &[], txid as f64);
+        match status {
+            _ if mirror.is_none() => {}
+            Status::Completed => board.complete((uncompleted.replace(txid + 1).unwrap_or(txid)..=txid).map(Txid)),
+            _ => board.post(Txid(txid), status, (0..partitions as u32).map(Partition)),
+        }
+    }))
 }

@@ -17,11 +17,22 @@ pub(crate) struct Config {
     pub(crate) max_part_bytes: usize,
     /// How many bytes of final batches may wait for the table before senders get 503.
     pub(crate) max_spool_bytes: u64,
+    /// Where to mirror each batch's status and announce this host: {"connect", "root"}.
+    pub(crate) zookeeper: Option<crate::mirror::Config>,
+    /// The URL that is announced in ZooKeeper. By default it follows from listen.
+    pub(crate) advertise: Option<String>,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { listen: "127.0.0.1:8210".into(), token: None, max_part_bytes: 64 << 20, max_spool_bytes: 256 << 20 }
+        Self {
+            listen: "127.0.0.1:8210".into(),
+            token: None,
+            max_part_bytes: 64 << 20,
+            max_spool_bytes: 256 << 20,
+            zookeeper: None,
+            advertise: None,
+        }
     }
 }
 

@@ -23,9 +23,21 @@ pub(crate) struct Hello {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Event {
-    Opened { hello: Hello, session: String },
-    Staged { partition: Partition, part: Part },
-    Sealed { txid: Txid },
+    Opened {
+        hello: Hello,
+        session: String,
+    },
+    Staged {
+        partition: Partition,
+        part: Part,
+    },
+    Sealed {
+        txid: Txid,
+    },
+    /// From `hydrant reset`: the next part is a first contact.
+    Reset {
+        keep_staged: bool,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

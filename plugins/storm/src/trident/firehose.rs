@@ -10,17 +10,19 @@ use bytes::Bytes;
 use crossbeam::channel::{self, Receiver, RecvTimeoutError};
 use hydrant_listener::Listener;
 use hydrant_plugin::{
-    Capability, Commit, Context, Drain, Error, Firehose, FirehoseFactory, Metrics, Mode, Poll, Progress, Record, Result,
+    Capability, Commit, Context, Drain, Error, Firehose, FirehoseFactory, Metrics, Mode, Poll, Progress, Record, Reset,
+    ResetPlan, Result,
 };
 
 use super::config::Config;
 use super::machine::{Machine, Memory};
 use super::part::{Framing, Part};
+use super::recovery::{self, STATE_KEY};
 use super::routes;
 use super::sequencer::{Handover, Sequencer};
+use crate::mirror::{Announcement, Mirror};
 use crate::status::{Board, Partition, Status, Txid};
 
-const STATE_KEY: &str = "state";
 /// For people who read `hydrant status`. The state holds it too.
 const TXID_KEY: &str = "txid";
 
@@ -30,6 +32,7 @@ pub(crate) struct Storm {
     sequencer: Option<JoinHandle<()>>,
     handovers: Receiver<Result<Handover>>,
     board: Board,
+    mirror: Option<Mirror>,
     metrics: Metrics,
     limbo_bytes: Arc<AtomicU64>,
     max_limbo_bytes: u64,
@@ -48,7 +51,7 @@ struct Cursor {
 }
 
 struct Taken {
-    txid: Txid,
+    txids: Vec<Txid>,
     memory: Memory,
     floor: u64,
     bytes: u64,
@@ -63,7 +66,17 @@ impl FirehoseFactory for Storm {
         if !(1..=Config::LARGEST_PART).contains(&config.max_part_bytes) {
             return Err(Error::config("maxPartBytes: it must be between 1 byte and 1 GiB"));
         }
-        config.listener().checked_address().map(drop)
+        let address = config.listener().checked_address()?;
+        if config.zookeeper.is_some() && config.advertise.is_none() && address.ip().is_unspecified() {
+            return Err(Error::config(format!(
+                "advertise: senders cannot connect to {address}, so give the URL that they should use"
+            )));
+        }
+        config.zookeeper.as_ref().map_or(Ok(()), crate::mirror::Config::check)
+    }
+
+    fn reset(request: &Reset, context: Context) -> Result<ResetPlan> {
+        recovery::plan_reset(request, &context)
     }
 
     fn self_test() -> Option<serde_json::Value> {
@@ -75,13 +88,7 @@ impl FirehoseFactory for Storm {
     }
 
     fn connect(config: Config, context: Context) -> Result<Self> {
-        let memory: Memory = context.position(STATE_KEY)?.unwrap_or_default();
-        if memory.version != Memory::VERSION {
-            return Err(Error::stop(format!(
-                "the checkpoint has version {}; upgrade the storm plugin",
-                memory.version
-            )));
-        }
+        let memory = recovery::memory(&context)?;
         let board = Board::default();
         if let Some(mark) = memory.sealed {
             board.post(mark.txid, Status::Completed, (0..mark.partitions).map(Partition));
@@ -93,6 +100,7 @@ impl FirehoseFactory for Storm {
             sequencer: None,
             handovers,
             board: board.clone(),
+            mirror: None,
             metrics: context.metrics(),
             limbo_bytes: Arc::default(),
             max_limbo_bytes: config.max_spool_bytes,
@@ -100,7 +108,7 @@ impl FirehoseFactory for Storm {
             lent: Default::default(),
             taken: None,
         };
-        let mode = context.mode();
+        let (mode, epoch) = (context.mode(), context.epoch());
         let mut sequencer = Sequencer {
             machine: Machine::resume(memory),
             context,
@@ -121,6 +129,10 @@ impl FirehoseFactory for Storm {
                 }
             })?;
             tracing::info!("listening on {}", listener.address());
+            if let Some(zookeeper) = &config.zookeeper {
+                let url = config.advertise.clone().unwrap_or_else(|| format!("http://{}", listener.address()));
+                storm.mirror = Some(Mirror::start(zookeeper, storm.board.clone(), Some(Announcement { url, epoch }))?);
+            }
             storm.listener = Some(listener);
             storm.sequencer =
                 Some(thread::Builder::new().name("sequencer".into()).spawn(|| sequencer.serve(commands))?);
@@ -139,8 +151,10 @@ impl Storm {
             next_line: 1,
         };
         self.parts = parts.map(cursor).collect();
-        let bytes = bytes + self.taken.as_ref().map_or(0, |earlier| earlier.bytes);
-        self.taken = Some(Taken { txid, memory: batch.memory, floor, bytes });
+        let (mut txids, earlier_bytes) =
+            self.taken.take().map(|earlier| (earlier.txids, earlier.bytes)).unwrap_or_default();
+        txids.push(txid);
+        self.taken = Some(Taken { txids, memory: batch.memory, floor, bytes: earlier_bytes + bytes });
     }
 }
 
@@ -187,12 +201,13 @@ impl Firehose for Storm {
 
     fn commit(&mut self) -> Result<Commit<Self>> {
         self.metrics.gauge("storm_limbo_bytes", &[], self.limbo_bytes.load(Ordering::Relaxed) as f64);
-        let Some(Taken { txid, memory, floor, bytes }) = self.taken.take() else { return Ok(Commit::new()) };
-        let commit = Commit::new().position(TXID_KEY, txid.0).position(STATE_KEY, serde_json::to_value(memory)?);
+        let Some(Taken { txids, memory, floor, bytes }) = self.taken.take() else { return Ok(Commit::new()) };
+        let txid = memory.sealed.map(|mark| mark.txid.0);
+        let commit = Commit::new().position(TXID_KEY, txid).position(STATE_KEY, serde_json::to_value(memory)?);
         Ok(commit.spool_floor(floor).then(move |storm: &mut Self| {
             storm.limbo_bytes.fetch_sub(bytes, Ordering::Relaxed);
-            storm.board.complete_through(txid);
-            storm.metrics.gauge("storm_completed_txid", &[], txid.0 as f64);
+            storm.board.complete(txids);
+            storm.metrics.gauge("storm_completed_txid", &[], txid.unwrap_or(0) as f64);
             Ok(())
         }))
     }

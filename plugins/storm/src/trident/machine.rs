@@ -115,6 +115,12 @@ impl Machine {
         self.open.as_ref().map(|open| (open.txid, open.slots.keys().copied()))
     }
 
+    /// The txid that is not final yet, its bytes, and what keeps it from being whole.
+    pub(crate) fn describe_staged(&self) -> Option<(Txid, usize, Option<String>)> {
+        let open = self.open.as_ref()?;
+        Some((open.txid, open.slots.values().map(|part| part.body.len()).sum(), open.lack()))
+    }
+
     pub(crate) fn judge_hello(&self, hello: &Hello) -> Result<(), Refusal> {
         let Hello { partition: Partition(partition), partitions, .. } = *hello;
         if partition >= partitions || partitions > MAX_PARTITIONS {
@@ -199,6 +205,10 @@ impl Machine {
                 self.memory.sealed = Some(SealedMark { txid, partitions: open.writer.partitions });
                 Some(SealedBatch { txid, parts: open.slots, memory: self.memory.clone() })
             }
+            Event::Reset { keep_staged } => {
+                let open = std::mem::take(self).open.filter(|_| keep_staged)?;
+                Some(SealedBatch { txid: open.txid, parts: open.slots, memory: Memory::default() })
+            }
         }
     }
 
@@ -218,15 +228,18 @@ impl Machine {
 }
 
 impl OpenBatch {
-    /// A batch is whole if every partition of the deployment that wrote it is there, from one attempt.
     fn require_whole(&self, asked: Txid) -> Result<Txid, Refusal> {
+        self.lack().map_or(Ok(self.txid), |lack| Err(Refusal::Incomplete { txid: asked, open: self.txid, lack }))
+    }
+
+    /// A batch is whole if every partition of the deployment that wrote it is there, from one attempt.
+    fn lack(&self) -> Option<String> {
         let attempts = || self.slots.values().map(|part| part.header.attempt);
         let missing = (0..self.writer.partitions).find(|&partition| !self.slots.contains_key(&Partition(partition)));
-        let lack = match (missing, attempts().min().zip(attempts().max())) {
-            (Some(partition), _) => format!("its partition {partition} never arrived"),
-            (None, Some((low, high))) if low != high => format!("its parts come from attempts {low} and {high}"),
-            _ => return Ok(self.txid),
-        };
-        Err(Refusal::Incomplete { txid: asked, open: self.txid, lack })
+        match (missing, attempts().min().zip(attempts().max())) {
+            (Some(partition), _) => Some(format!("its partition {partition} never arrived")),
+            (None, Some((low, high))) if low != high => Some(format!("its parts come from attempts {low} and {high}")),
+            _ => None,
+        }
     }
 }

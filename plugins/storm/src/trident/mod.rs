@@ -11,6 +11,7 @@ mod firehose;
 mod histories;
 mod machine;
 mod part;
+mod recovery;
 mod refusal;
 mod routes;
 mod sequencer;

@@ -16,6 +16,7 @@ use serde_json::json;
 
 use super::event::Event;
 use super::machine::{self, Machine, SealedBatch, Verdict};
+use super::recovery;
 use super::refusal::Refusal;
 use super::routes::Command;
 use crate::status::{Board, Status};
@@ -55,11 +56,12 @@ struct Group {
 impl Sequencer {
     /// Replays the spool from the checkpoint's floor. Batches that were in limbo are handed over again.
     pub(crate) fn recover(&mut self) -> Result<()> {
-        for entry in self.context.spool().replay() {
-            let entry = entry?;
-            let event = Event::decode(entry.bytes.into())
-                .map_err(|error| error.context(format!("the spool's entry {} cannot be read", entry.position)))?;
-            if let Some(handover) = self.apply(event, entry.position) {
+        for event in recovery::events(&self.context) {
+            let (position, event) = event?;
+            if matches!(event, Event::Reset { .. }) {
+                self.board.clear();
+            }
+            if let Some(handover) = self.apply(event, position) {
                 self.hand_over(handover);
             }
         }

@@ -1,0 +1,52 @@
+//! `hydrant reset`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use super::output::{print, print_json};
+use super::{Global, open_table};
+use crate::error::{Error, Result};
+use crate::reset::{Request, reset};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The table's folder: DATA_DIR/DATA_SOURCE
+    table: PathBuf,
+    /// The source, if the table has several
+    #[arg(long, value_name = "ID")]
+    source: Option<String>,
+    /// Where to go on from: for most types a JSON object of keys and positions [default: as a first run]
+    #[arg(long, value_name = "POSITION")]
+    to: Option<String>,
+    /// What to do with input that was acknowledged and is not final
+    #[arg(long, value_enum)]
+    unstored: Option<Unstored>,
+    /// Do it
+    #[arg(long)]
+    yes: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Unstored {
+    Keep,
+    Drop,
+}
+
+pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
+    let request = Request {
+        source: arguments.source.clone(),
+        to: arguments.to.clone(),
+        keep_unstored: arguments.unstored.map(|choice| choice == Unstored::Keep),
+        is_confirmed: arguments.yes,
+    };
+    let (source, steps) = reset(&open_table(&arguments.table)?, &global.catalog()?, &request)?;
+    if global.json {
+        print_json(&json!({"source": source, "steps": steps, "done": arguments.yes}))?;
+    } else {
+        let heading = if arguments.yes { "Done for" } else { "The plan for" };
+        print(&format!("{heading} the source \"{source}\":\n  {}", steps.join("\n  ")))?;
+    }
+    if arguments.yes { Ok(()) } else { Err(Error::usage("nothing was changed; add --yes to do it")) }
+}

@@ -1,0 +1,120 @@
+//! Moves a source's position by hand. What a position means is its plugin's business.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use hydrant_abi::message::{self, Advance, Checkpoint, ResetPlan, TypeCall, call};
+use serde_json::{Value, json};
+
+use crate::error::{Error, FailedAt, Result};
+use crate::plugin::{Catalog, Library, Services};
+use crate::source::{BUILT_IN, Traits};
+use crate::spec::WriteMode;
+use crate::table::{Claimant, Delivery, Owner, SourceState, Table};
+use crate::text::{counted, excerpt};
+
+pub struct Request {
+    pub source: Option<String>,
+    pub to: Option<String>,
+    pub keep_unstored: Option<bool>,
+    pub is_confirmed: bool,
+}
+
+/// Returns the source's id, and what was or would be done. It fails while the source has a live owner.
+pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(String, Vec<String>)> {
+    let mut sources = table.head()?.sources()?;
+    let ids = sources.keys().cloned().collect::<Vec<_>>().join(", ");
+    let chosen = request
+        .source
+        .as_ref()
+        .map_or_else(|| sources.first_key_value().filter(|_| sources.len() == 1), |id| sources.get_key_value(id));
+    let id =
+        chosen.ok_or_else(|| Error::usage(format!("name one of the table's sources with --source: {ids}")))?.0.clone();
+    let state = sources.remove(&id).unwrap_or_default();
+    let lock = table.lock_source(&id)?;
+    let library = library_of(&state.type_name, catalog)?;
+    let make_plan = || plan(table, &id, library.as_deref(), request);
+    let shown = make_plan()?;
+    if !request.is_confirmed {
+        return Ok((id, shown.steps));
+    }
+    let traits = Traits {
+        needs_spool: state.spool_floor.is_some(),
+        type_name: state.type_name,
+        identity: state.identity,
+        is_finite: false,
+    };
+    let mut owner =
+        Owner::claim(table, Claimant { id: id.clone(), traits, mode: WriteMode::Append, spec_hash: None }, lock)?;
+    // Only now is it sure that no earlier host adds anything.
+    let ResetPlan { steps, changes, spool_entries } = make_plan()?;
+    if let Some(spool) = owner.spool.as_ref().filter(|_| !spool_entries.is_empty()) {
+        spool.append(&spool_entries.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
+    }
+    owner.resume()?;
+    owner.publish(Delivery {
+        advance: Advance { changes, spool_floor: None, holds: Some(BTreeSet::new()) },
+        ..Delivery::default()
+    })?;
+    Ok((id, steps))
+}
+
+/// The table knows a type by its plugin's own name for it, which the registry may have changed.
+fn library_of(type_name: &str, catalog: &Catalog) -> Result<Option<Arc<Library>>> {
+    if BUILT_IN.contains(&type_name) {
+        return Ok(None);
+    }
+    let renamed =
+        |error| catalog.list().types.into_values().find(|provider| provider.info.name == type_name).ok_or(error);
+    Library::load(&catalog.resolve(type_name, &BUILT_IN).or_else(renamed)?.image).map(Some)
+}
+
+fn plan(table: &Table, id: &str, library: Option<&Library>, request: &Request) -> Result<ResetPlan> {
+    let head = table.head()?;
+    let state = head.source(id)?.unwrap_or_default();
+    let (source, spool) = table.inspect(&head, id, &state)?;
+    let checkpoint = source.checkpoint.clone();
+    let argument = json!(message::Reset { source, to: request.to.clone(), keep_unstored: request.keep_unstored });
+    let asked = TypeCall { type_name: state.type_name.clone(), config: Value::Null, argument };
+    let services = Services { spool: Some(Arc::new(spool)), ..Services::default() };
+    let mut plan = match library.map(|library| library.call_with(call::RESET, &asked, services)).transpose()?.flatten()
+    {
+        Some(reply) => serde_json::from_slice(&reply).failed_at(&state.type_name)?,
+        None => plain_plan(&state, checkpoint, request.to.as_deref())?,
+    };
+    let held = state.holds().len() as u64;
+    plan.steps.extend(
+        (held > 0).then(|| format!("Give up {}, which other sources may then take.", counted(held, "exclusive key"))),
+    );
+    Ok(plan)
+}
+
+/// For a type that has no plan of its own.
+fn plain_plan(state: &SourceState, checkpoint: Checkpoint, to: Option<&str>) -> Result<ResetPlan> {
+    if state.spool_floor.is_some() {
+        return Err(Error::usage(format!(
+            "\"{}\" keeps input in the spool and offers no reset; use another ioConfig.id",
+            state.type_name
+        )));
+    }
+    let (changes, mut steps): (Checkpoint, Vec<_>) = match to {
+        None => {
+            let step = format!(
+                "Forget {}. The next run starts as a first one does.",
+                counted(checkpoint.len() as u64, "position")
+            );
+            (checkpoint.into_keys().map(|key| (key, Value::Null)).collect(), vec![step])
+        }
+        Some(json) => {
+            let changes: Checkpoint = serde_json::from_str(json)
+                .map_err(|error| Error::usage(format!("--to takes a JSON object of keys and positions: {error}")))?;
+            let step = |(key, to): (&String, _)| {
+                format!("Move {key} from {} to {to}.", excerpt(checkpoint.get(key).unwrap_or(&Value::Null).to_string()))
+            };
+            let steps = changes.iter().map(step).collect();
+            (changes, steps)
+        }
+    };
+    steps.push("Keep all rows, so records that are read again count twice.".into());
+    Ok(ResetPlan { steps, changes, spool_entries: Vec::new() })
+}

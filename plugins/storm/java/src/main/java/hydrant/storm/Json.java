@@ -1,0 +1,87 @@
+package hydrant.storm;
+
+import java.lang.reflect.Array;
+import java.nio.charset.StandardCharsets;
+import java.time.ZonedDateTime;
+import java.util.Date;
+import java.util.Iterator;
+import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+
+/** The little JSON that the connector needs, so that it brings no library into a topology's jar. */
+final class Json {
+    private static final Pattern ESCAPE = Pattern.compile("\\\\([\"\\\\])");
+
+    private Json() {
+    }
+
+    static String object(Iterable<?> names, Iterable<?> values) {
+        return writeObject(new StringBuilder(128), names, values).toString();
+    }
+
+    static String object(Map<?, ?> map) {
+        return object(map.keySet(), map.values());
+    }
+
+    /** A text field of one of the host's flat replies, or the empty string. */
+    static String textField(String json, String name) {
+        Matcher field = Pattern.compile("\"" + name + "\":\\s*\"((?:[^\"\\\\]++|\\\\.)*+)\"").matcher(json);
+        return field.find() ? ESCAPE.matcher(field.group(1)).replaceAll("$1") : "";
+    }
+
+    private static StringBuilder writeObject(StringBuilder json, Iterable<?> names, Iterable<?> values) {
+        json.append('{');
+        Iterator<?> value = values.iterator();
+        String separator = "";
+        for (Object name : names) {
+            write(quote(json.append(separator), String.valueOf(name)).append(':'), value.next());
+            separator = ",";
+        }
+        return json.append('}');
+    }
+
+    private static StringBuilder write(StringBuilder json, Object value) {
+        if (value instanceof String text) {
+            return quote(json, text);
+        } else if (value == null || value instanceof Boolean || value instanceof Long || value instanceof Integer) {
+            return json.append(value);
+        } else if (value instanceof Number number && Double.isFinite(number.doubleValue())) {
+            return json.append(number);
+        } else if (value instanceof Date date) {
+            return json.append(date.getTime());
+        } else if (value instanceof ZonedDateTime time) {
+            return quote(json, time.toOffsetDateTime().toString());
+        } else if (value instanceof byte[] bytes) {
+            return quote(json, new String(bytes, StandardCharsets.UTF_8));
+        } else if (value instanceof Map<?, ?> map) {
+            return writeObject(json, map.keySet(), map.values());
+        } else if (value.getClass().isArray()) {
+            return write(json, IntStream.range(0, Array.getLength(value)).mapToObj(i -> Array.get(value, i)).toList());
+        } else if (value instanceof java.util.Collection<?> items) {
+            json.append('[');
+            String separator = "";
+            for (Object item : items) {
+                write(json.append(separator), item);
+                separator = ",";
+            }
+            return json.append(']');
+        }
+        return quote(json, value.toString());
+    }
+
+    private static StringBuilder quote(StringBuilder json, String text) {
+        json.append('"');
+        int plainFrom = 0;
+        for (int i = 0; i < text.length(); i++) {
+            char c = text.charAt(i);
+            // A surrogate without its partner would become a question mark in UTF-8.
+            if (c < ' ' || c == '"' || c == '\\' || Character.isSurrogate(c)) {
+                json.append(text, plainFrom, i).append("\\u").append(Integer.toHexString(0x10000 | c), 1, 5);
+                plainFrom = i + 1;
+            }
+        }
+        return (plainFrom == 0 ? json.append(text) : json.append(text, plainFrom, text.length())).append('"');
+    }
+}

@@ -1,0 +1,12 @@
+package hydrant.storm;
+
+import java.net.URI;
+
+/** Finds a host. */
+interface Locator {
+    URI locate() throws Refusal;
+
+    /** The last address did not answer. */
+    default void doubt() {
+    }
+}

@@ -1,0 +1,25 @@
+package hydrant.storm;
+
+/** A request that did not succeed. If the host could not be reached, it may still have taken effect. */
+final class Refusal extends Exception {
+    static final String UNREACHABLE = "unreachable";
+    private static final long serialVersionUID = 1L;
+
+    /** The host's own word, such as {@code fenced}. */
+    final String kind;
+    /** Whether the same request may succeed later. */
+    final boolean isPassing;
+
+    Refusal(String kind, boolean isPassing, String message) {
+        super(message);
+        this.kind = kind;
+        this.isPassing = isPassing;
+    }
+
+    static Refusal unreachable(String what, Exception cause) {
+        if (cause instanceof InterruptedException) {
+            Thread.currentThread().interrupt();
+        }
+        return new Refusal(UNREACHABLE, true, "cannot reach " + what + ": " + cause);
+    }
+}

@@ -1,0 +1,83 @@
+package hydrant.storm;
+
+import java.util.HashMap;
+import java.util.Map;
+
+/** One partition's side of the protocol: its session, its parts and its seals. */
+final class Sender {
+    private static final String FENCED = "fenced";
+
+    private final HostClient client;
+    private final Map<String, Object> hello;
+    private final Lineage lineage;
+    private volatile Session session;
+    /** Only the task's own thread sends parts. */
+    private long seq;
+
+    interface Lineage {
+        String read() throws Refusal;
+    }
+
+    private record Session(String path, long opened) {
+    }
+
+    Sender(HostClient client, Map<String, Object> hello, Lineage lineage) {
+        this.client = client;
+        this.hello = hello;
+        this.lineage = lineage;
+    }
+
+    /** Opens a session if there is none. */
+    void open() throws Refusal {
+        if (session == null) {
+            replace(null);
+        }
+    }
+
+    void send(Envelope envelope) throws Refusal {
+        open();
+        Session used = session;
+        // A worker that was frozen, replaced and woken can open a new session. Its old batch must not travel under it,
+        // since it would overwrite the part that its successor has sent.
+        if (used.opened > envelope.begun()) {
+            throw new Refusal(FENCED, true, "this batch began before its session with Hydrant, so it is replayed");
+        }
+        String part = "/batches/" + envelope.attempt().getTransactionId() + "?seq=" + ++seq
+            + "&attempt=" + envelope.attempt().getAttemptId();
+        try {
+            client.send("PUT", used.path + part, envelope.records().body(), "Content-Type", Records.CONTENT_TYPE);
+        } catch (Refusal refusal) {
+            throw afterwards(refusal, used);
+        }
+    }
+
+    void seal(long txid) throws Refusal {
+        open();
+        Session used = session;
+        try {
+            client.post(used.path + "/seal", Map.of("txid", txid));
+        } catch (Refusal refusal) {
+            throw afterwards(refusal, used);
+        }
+    }
+
+    private Refusal afterwards(Refusal refusal, Session used) throws Refusal {
+        if (refusal.kind.equals(FENCED)) {
+            replace(used);
+        }
+        return refusal;
+    }
+
+    /** Does nothing if the other thread has replaced it already, since that would fence the new one. */
+    private synchronized void replace(Session old) throws Refusal {
+        if (session == old) {
+            Map<String, Object> request = new HashMap<>(hello);
+            request.put("lineage", lineage.read());
+            String id = Json.textField(client.post("/v1/sessions", request), "session");
+            if (!id.matches("[\\w-]+")) {
+                throw new Refusal("other", false, "the server gave no session, so it is not Hydrant's storm plugin");
+            }
+            session = new Session("/v1/sessions/" + id, Envelope.tick());
+        }
+    }
+}

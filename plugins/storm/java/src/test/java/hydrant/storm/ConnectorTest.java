@@ -1,0 +1,95 @@
+package hydrant.storm;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import com.sun.net.httpserver.HttpServer;
+import java.lang.reflect.Proxy;
+import java.net.InetSocketAddress;
+import java.net.URI;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import org.apache.storm.Config;
+import org.apache.storm.kafka.spout.trident.KafkaTridentSpoutConfig;
+import org.apache.storm.kafka.spout.trident.KafkaTridentSpoutTransactional;
+import org.apache.storm.topology.FailedException;
+import org.apache.storm.trident.TridentTopology;
+import org.apache.storm.trident.spout.ICommitterTridentSpout;
+import org.apache.storm.trident.topology.TransactionAttempt;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.function.Executable;
+
+class ConnectorTest {
+    private static void assertRefused(String reason, Executable action) {
+        String message = assertThrows(IllegalArgumentException.class, action).getMessage();
+        assertTrue(message.contains(reason), message);
+    }
+
+    @Test
+    void unsafeSettingsAreRefusedWithTheReason() {
+        assertRefused("overtake", () -> new HydrantTrident("t", Map.of(Config.TOPOLOGY_MAX_SPOUT_PENDING, 2)));
+        assertRefused("without ackers", () -> new HydrantTrident("t", Map.of(Config.TOPOLOGY_ACKER_EXECUTORS, 0)));
+        assertRefused("KafkaTridentSpoutOpaque", () -> new HydrantTrident("t", Map.of()).newStream(
+            new TridentTopology(), new KafkaTridentSpoutTransactional<>(KafkaTridentSpoutConfig.builder("b", "t").build())));
+        HydrantOptions options = HydrantOptions.urls("http://127.0.0.1:1");
+        assertRefused("at most half", () -> options.withTimeout(Duration.ofSeconds(16)).timeout(Map.of()));
+        assertRefused("is not a URL", () -> HydrantOptions.urls("localhost:8210"));
+        assertRefused("printable", () -> options.withToken("a\nb"));
+    }
+
+    @Test
+    void anyValueBecomesJson() {
+        List<Object> values = Arrays.asList("a\"\n\ud800", Double.NaN, new int[] {1, 2}, Instant.EPOCH, null);
+        assertEquals("{\"s\":\"a\\u0022\\u000a\\ud800\",\"d\":\"NaN\",\"a\":[1,2],\"t\":\"1970-01-01T00:00:00Z\",\"n\":null}",
+            Json.object(List.of("s", "d", "a", "t", "n"), values));
+        assertEquals("the \"x\"", Json.textField("{\"error\":\"e\",\"message\":\"the \\\"x\\\"\"}", "message"));
+    }
+
+    @Test
+    void anOpaqueEmitterSeesOnlyRisingBatches() {
+        List<String> seen = new ArrayList<>();
+        Class<?>[] emitter = {ICommitterTridentSpout.Emitter.class};
+        Object inner = Proxy.newProxyInstance(emitter[0].getClassLoader(), emitter,
+            (proxy, method, arguments) -> seen.add(arguments[0].toString()));
+        GuardedOpaqueSpout.Rising guard = new GuardedOpaqueSpout.Rising((ICommitterTridentSpout.Emitter) inner, 5);
+        for (int[] batch : new int[][] {{4, 9}, {5, 0}, {5, 0}, {5, 1}, {6, 0}, {5, 2}}) {
+            try {
+                guard.emitBatch(new TransactionAttempt((long) batch[0], batch[1]), null, null);
+            } catch (FailedException refused) {
+                seen.add("refused");
+            }
+        }
+        assertEquals(List.of("refused", "5:0", "refused", "5:1", "6:0", "refused"), seen);
+    }
+
+    @Test
+    void aBatchNeverTravelsUnderASessionThatIsYoungerThanItself() throws Exception {
+        List<String> requests = new ArrayList<>();
+        HttpServer host = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
+        host.createContext("/", exchange -> {
+            requests.add(exchange.getRequestMethod());
+            boolean isFenced = requests.size() == 2;
+            exchange.sendResponseHeaders(isFenced ? 409 : 200, 0);
+            exchange.getResponseBody().write((isFenced ? "{\"error\":\"fenced\"}" : "{\"session\":\"s\"}").getBytes());
+            exchange.close();
+        });
+        host.start();
+        try {
+            URI url = URI.create("http://127.0.0.1:" + host.getAddress().getPort());
+            Sender sender = new Sender(new HostClient(() -> url, null, Duration.ofSeconds(30)), Map.of(), () -> "l");
+            sender.open();
+            Envelope old = new Envelope(new TransactionAttempt(1L, 0), Envelope.tick(), new Records());
+            assertThrows(Refusal.class, () -> sender.send(old));
+            assertThrows(Refusal.class, () -> sender.send(old));
+            sender.send(new Envelope(new TransactionAttempt(1L, 1), Envelope.tick(), new Records()));
+            assertEquals(List.of("POST", "PUT", "POST", "PUT"), requests);
+        } finally {
+            host.stop(0);
+        }
+    }
+}

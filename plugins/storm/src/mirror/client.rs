@@ -1,0 +1,85 @@
+//! The only user of the `zookeeper` crate, whose calls have no timeout. They run on a thread that can be left behind.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam::channel::{Sender, bounded};
+use hydrant_plugin::{Error, Result};
+use zookeeper::{Acl, CreateMode, WatchedEvent, ZkError, ZkResult, ZooKeeper};
+
+const SESSION_TIMEOUT: Duration = Duration::from_secs(10);
+const CALL_DEADLINE: Duration = Duration::from_secs(5);
+/// Each client that a frozen server has trapped costs two threads until it thaws.
+const MAX_LIVE_CLIENTS: usize = 4;
+
+type Call = Box<dyn FnOnce(ZkResult<&ZooKeeper>) + Send>;
+
+/// After any error, drop it and make another: the crate does not recover from all of them.
+pub(super) struct Client(Sender<Call>);
+
+/// Counts the clients whose threads still run.
+#[derive(Default)]
+pub(super) struct Census(Arc<()>);
+
+impl Client {
+    pub(super) fn connect(servers: &str, census: &Census) -> Result<Self> {
+        if Arc::strong_count(&census.0) > MAX_LIVE_CLIENTS {
+            return Err(Error::retry("it does not answer"));
+        }
+        let ((calls, waiting), servers, counted) = (bounded::<Call>(1), servers.to_owned(), census.0.clone());
+        std::thread::Builder::new().name("zookeeper".into()).spawn(move || {
+            let zookeeper = ZooKeeper::connect(&servers, SESSION_TIMEOUT, |_: WatchedEvent| {});
+            waiting.into_iter().for_each(|call| call(zookeeper.as_ref().map_err(|error| *error)));
+            drop((zookeeper, counted));
+        })?;
+        Ok(Self(calls))
+    }
+
+    pub(super) fn children(&self, path: &str) -> Result<Vec<String>> {
+        self.call(path, |zookeeper, path| zookeeper.get_children(path, false))
+    }
+
+    pub(super) fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
+        self.call(path, |zookeeper, path| {
+            unless(ZkError::NoNode, zookeeper.get_data(path, false).map(|(data, _)| data))
+        })
+    }
+
+    /// A node that is there already is no error.
+    pub(super) fn create(&self, path: &str) -> Result<()> {
+        self.create_with(path, Vec::new(), CreateMode::Persistent)
+    }
+
+    pub(super) fn create_ephemeral(&self, path: &str, data: Vec<u8>) -> Result<()> {
+        self.create_with(path, data, CreateMode::Ephemeral)
+    }
+
+    /// A node that is not there is no error.
+    pub(super) fn delete(&self, path: &str) -> Result<()> {
+        self.call(path, |zookeeper, path| unless(ZkError::NoNode, zookeeper.delete(path, None))).map(drop)
+    }
+
+    fn create_with(&self, path: &str, data: Vec<u8>, mode: CreateMode) -> Result<()> {
+        self.call(path, move |zookeeper, path| {
+            unless(ZkError::NodeExists, zookeeper.create(path, data, Acl::open_unsafe().clone(), mode))
+        })
+        .map(drop)
+    }
+
+    fn call<T: Send + 'static>(
+        &self,
+        path: &str,
+        call: impl FnOnce(&ZooKeeper, &str) -> ZkResult<T> + Send + 'static,
+    ) -> Result<T> {
+        let ((answer, answered), owned_path) = (bounded(1), path.to_owned());
+        let _ = self.0.try_send(Box::new(move |zookeeper| {
+            drop(answer.send(zookeeper.and_then(|zookeeper| call(zookeeper, &owned_path))))
+        }));
+        let outcome = answered.recv_timeout(CALL_DEADLINE).map_err(|_| Error::retry("it does not answer"))?;
+        outcome.map_err(|error| Error::retry(format!("{path}: {error:?}")))
+    }
+}
+
+fn unless<T>(harmless: ZkError, outcome: ZkResult<T>) -> ZkResult<Option<T>> {
+    outcome.map(Some).or_else(|error| if error == harmless { Ok(None) } else { Err(error) })
+}

@@ -1,0 +1,91 @@
+//! Copies the status board to ZooKeeper, and announces the host's address there.
+//!
+//! ZooKeeper is never the fence and never the truth. A thread of its own compares the board with what
+//! it has written, so an outage delays no batch, and the mirror catches up afterwards.
+
+#[cfg(feature = "zookeeper")]
+mod client;
+#[cfg(feature = "zookeeper")]
+mod sync;
+
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
+use hydrant_plugin::{Error, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::status::Board;
+
+/// How long a stop waits for the last statuses to be written.
+const STOP_TIME: Duration = Duration::from_secs(1);
+
+#[derive(Deserialize, JsonSchema, Clone)]
+pub(crate) struct Config {
+    /// The servers, as host:port,host:port.
+    connect: String,
+    /// The node under which statuses and the address go. Give each host of a topology its own.
+    #[serde(default = "default_root")]
+    root: String,
+}
+
+fn default_root() -> String {
+    "/stormdruid".into()
+}
+
+impl Config {
+    pub(crate) fn check(&self) -> Result<()> {
+        let has_port = |server: &str| server.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        let is_path = |path: &str| {
+            path.split('/').all(|name| !["", ".", ".."].contains(&name) && !name.contains(char::is_control))
+        };
+        if cfg!(not(feature = "zookeeper")) {
+            Err(Error::config("zookeeper: this plugin was built without that feature"))
+        } else if !self.connect.split(',').all(has_port) {
+            Err(Error::config("zookeeper.connect: give host:port, or several with commas; a path goes in \"root\""))
+        } else if !self.root.strip_prefix('/').is_some_and(is_path) {
+            Err(Error::config("zookeeper.root: give a path such as \"/stormdruid\""))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// The data of the ephemeral node `<root>/host`.
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+pub(crate) struct Announcement {
+    pub(crate) url: String,
+    /// A host never takes the node from one that claimed the source after it.
+    pub(crate) epoch: u64,
+}
+
+/// Runs until it is dropped.
+pub(crate) struct Mirror {
+    stop: Option<Sender<()>>,
+    /// Disconnects when the thread ends.
+    ended: Receiver<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Mirror {
+    pub(crate) fn start(config: &Config, board: Board, announcement: Option<Announcement>) -> Result<Self> {
+        let ((stop, stopped), (alive, ended), config) = (bounded(0), bounded(0), config.clone());
+        let thread = thread::Builder::new().name("mirror".into()).spawn(move || {
+            #[cfg(feature = "zookeeper")]
+            sync::run(&config, &board, announcement.as_ref(), &stopped);
+            drop(alive);
+        })?;
+        Ok(Self { stop: Some(stop), ended, thread: Some(thread) })
+    }
+}
+
+impl Drop for Mirror {
+    /// A thread that waits for a frozen server is left to end at its call's deadline. It uses nothing of the host's.
+    fn drop(&mut self) {
+        self.stop = None;
+        if self.ended.recv_timeout(STOP_TIME) != Err(RecvTimeoutError::Timeout) {
+            drop(self.thread.take().map(JoinHandle::join));
+        }
+    }
+}
