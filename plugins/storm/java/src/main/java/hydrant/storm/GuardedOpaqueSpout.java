@@ -11,6 +11,7 @@ import org.apache.storm.trident.topology.TransactionAttempt;
  * Also keeps a zombie's old batch from a live emitter. Storm's opaque emitter would remember that batch, and then
  * skip rows and read the same offsets under every later txid, with no error.
  */
+@SuppressWarnings("unchecked") // Storm declares its committing emitter with a raw type.
 final class GuardedOpaqueSpout extends GuardedSpout implements ICommitterTridentSpout<Object> {
     private static final long serialVersionUID = 1L;
 
@@ -18,8 +19,6 @@ final class GuardedOpaqueSpout extends GuardedSpout implements ICommitterTrident
         super(spout);
     }
 
-    // Storm declares its committing emitter with a raw type.
-    @SuppressWarnings("unchecked")
     @Override
     public ICommitterTridentSpout.Emitter getEmitter(String txId, Map<String, Object> conf, TopologyContext context) {
         try (CoordinatorState state = new CoordinatorState(conf, txId)) {
@@ -42,7 +41,6 @@ final class GuardedOpaqueSpout extends GuardedSpout implements ICommitterTrident
             txid = currentTxid;
         }
 
-        @SuppressWarnings("unchecked")
         @Override
         public void emitBatch(TransactionAttempt batch, Object coordinatorMeta, TridentCollector collector) {
             long newTxid = batch.getTransactionId();

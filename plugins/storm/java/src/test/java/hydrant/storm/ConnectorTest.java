@@ -34,8 +34,8 @@ class ConnectorTest {
     void unsafeSettingsAreRefusedWithTheReason() {
         assertRefused("overtake", () -> new HydrantTrident("t", Map.of(Config.TOPOLOGY_MAX_SPOUT_PENDING, 2)));
         assertRefused("without ackers", () -> new HydrantTrident("t", Map.of(Config.TOPOLOGY_ACKER_EXECUTORS, 0)));
-        assertRefused("KafkaTridentSpoutOpaque", () -> new HydrantTrident("t", Map.of()).newStream(
-            new TridentTopology(), new KafkaTridentSpoutTransactional<>(KafkaTridentSpoutConfig.builder("b", "t").build())));
+        var spout = new KafkaTridentSpoutTransactional<>(KafkaTridentSpoutConfig.builder("b", "t").build());
+        assertRefused("SpoutOpaque", () -> new HydrantTrident("t", Map.of()).newStream(new TridentTopology(), spout));
         HydrantOptions options = HydrantOptions.urls("http://127.0.0.1:1");
         assertRefused("at most half", () -> options.withTimeout(Duration.ofSeconds(16)).timeout(Map.of()));
         assertRefused("is not a URL", () -> HydrantOptions.urls("localhost:8210"));
@@ -45,7 +45,8 @@ class ConnectorTest {
     @Test
     void anyValueBecomesJson() {
         List<Object> values = Arrays.asList("a\"\n\ud800", Double.NaN, new int[] {1, 2}, Instant.EPOCH, null);
-        assertEquals("{\"s\":\"a\\u0022\\u000a\\ud800\",\"d\":\"NaN\",\"a\":[1,2],\"t\":\"1970-01-01T00:00:00Z\",\"n\":null}",
+        assertEquals(
+            "{\"s\":\"a\\u0022\\u000a\\ud800\",\"d\":\"NaN\",\"a\":[1,2],\"t\":\"1970-01-01T00:00:00Z\",\"n\":null}",
             Json.object(List.of("s", "d", "a", "t", "n"), values));
         assertEquals("the \"x\"", Json.textField("{\"error\":\"e\",\"message\":\"the \\\"x\\\"\"}", "message"));
     }

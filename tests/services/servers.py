@@ -1,0 +1,95 @@
+"""Real ZooKeeper and Kafka, on loopback."""
+
+import contextlib
+import subprocess
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient, NewTopic
+from kazoo.client import KazooClient
+
+from processes import ROOT, SMALL_JVM, Process, free_port
+
+
+class ZooKeeper(Process):
+    def __init__(self, folder: Path) -> None:
+        port = free_port()
+        self.address, folder = f"127.0.0.1:{port}", folder / f"zookeeper-{port}"
+        folder.mkdir()
+        settings = f"tickTime=500\nmaxSessionTimeout=60000\ndataDir={folder}\nclientPort={port}\nforceSync=no\n"
+        quiet = "clientPortAddress=127.0.0.1\nadmin.enableServer=false\nmaxClientCnxns=0\n"
+        (folder / "zoo.cfg").write_text(settings + quiet)
+        jars = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar"
+        main = "org.apache.zookeeper.server.ZooKeeperServerMain"
+        super().__init__(["java", *SMALL_JVM, "-cp", jars, main, folder / "zoo.cfg"], folder / "log", port)
+
+    def start(self) -> None:
+        super().start()
+        with self.client():
+            pass
+
+    @contextlib.contextmanager
+    def client(self) -> Iterator[KazooClient]:
+        client = KazooClient(self.address)
+        client.start(timeout=60)
+        try:
+            yield client
+        finally:
+            client.stop()
+            client.close()
+
+
+class Kafka(Process):
+    """One broker. On a second port it asks for the user `alice` with the password `wonderland`."""
+
+    def __init__(self, folder: Path) -> None:
+        port, controller, guarded = free_port(), free_port(), free_port()
+        self.address, self.sasl_address = f"127.0.0.1:{port}", f"127.0.0.1:{guarded}"
+        login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_alice="wonderland";'
+        listeners = f"PLAINTEXT://{self.address},SASL_PLAINTEXT://{self.sasl_address}"
+        settings = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@127.0.0.1:{controller}",
+            "listeners": f"{listeners},CONTROLLER://127.0.0.1:{controller}",
+            "controller.listener.names": "CONTROLLER",
+            "sasl.enabled.mechanisms": "PLAIN",
+            "listener.name.sasl_plaintext.plain.sasl.jaas.config": login,
+            "log.dirs": folder / "kafka",
+            "auto.create.topics.enable": "false",
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.num.partitions": 1,
+            "transaction.state.log.min.isr": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            "broker.session.timeout.ms": 4000,
+            "log.cleaner.dedupe.buffer.size": 2097152,
+        }
+        file = folder / "kafka.properties"
+        file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        java = ["java", "-XX:+UseSerialGC", "-Xmx512m", "-cp", f"{ROOT}/target/kafka-broker/*"]
+        storage = ["kafka.tools.StorageTool", "format", "-t", "hydrantTestsCluster0Ag", "-c", str(file)]
+        subprocess.run([*java, *storage], check=True, capture_output=True)
+        super().__init__([*java, "kafka.Kafka", file], folder / "kafka.log", port)
+
+    def start(self) -> None:
+        super().start()
+        self.admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+        self.wait_until("it serves", lambda: self.admin.list_topics(timeout=60).brokers)
+
+    def create(self, topic: str, partitions: int) -> None:
+        self.admin.create_topics([NewTopic(topic, partitions, 1)])[topic].result()
+        self.wait_until("the topic is there", lambda: topic in self.admin.list_topics(timeout=60).topics)
+
+    def producer(self, **settings: str) -> Producer:
+        return Producer({"bootstrap.servers": self.address, "enable.idempotence": True, "log_level": 0, **settings})
+
+    def send(self, topic: str, values: Iterable[bytes | None], partitions: int = 1) -> None:
+        producer = self.producer()
+        for index, value in enumerate(values):
+            producer.produce(topic, value, partition=index % partitions)
+            if index % 50_000 == 0:
+                producer.flush()
+        assert producer.flush(60) == 0

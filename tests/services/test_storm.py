@@ -1,0 +1,93 @@
+"""The Java connector on LocalCluster, with numbered records and shuffle routing."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from hosts import HYDRANT, Host, hydrant
+from processes import ROOT, wait_until
+from proxy import losing_replies
+
+pytestmark = pytest.mark.storm
+
+
+def current_txid(zookeeper):
+    with zookeeper.client() as client:
+        return int(client.get("/transactional/t/coordinator/currtx")[0])
+
+
+def wait_for_last_batch(host, zookeeper):
+    def has_landed():
+        sealed = {source["checkpoint"].get("txid") for source in host.sources().values()}
+        return sealed == {current_txid(zookeeper) - 1}
+
+    host.wait_until("the last committed batch is in the table", has_landed)
+
+
+@pytest.mark.parametrize("kind", ["transactional", "opaque"])
+def test_failures_lost_replies_host_kills_and_redeploys(tmp_path, storm, zookeeper, kind):
+    end = 9000
+    with Host.listening(tmp_path, token="open-sesame") as host, losing_replies(host.port, 0.03) as proxy:
+        for deployment, partitions in enumerate([3, 5, 2]):
+            name = f"numbers{deployment}"
+            settings = {"kind": kind, "end": end, "failures": 0.1, "urls": proxy.url, "token": "open-sesame"}
+            storm.submit(name, partitions=partitions, **settings)
+            for step in (1000, 2000):
+                host.wait_for_records(2500 * deployment + step)
+                host.restart()
+            if deployment == 0:
+                storm.ask("deactivate", name)
+                storm.ask("kill", name, wait=3)
+                wait_for_last_batch(host, zookeeper)
+            elif deployment == 1:
+                storm.ask("kill", name, wait=0)
+                assert host.processed() < end, "the redeploy must come in mid-stream"
+        host.wait_for_records(end)
+        storm.ask("kill", name, wait=2)
+        assert host.lost_and_repeated(end) == (0, 0)
+    assert proxy.lost and "before the request" in storm.output() and "after the request" in storm.output()
+
+
+@pytest.mark.parametrize("kind", ["transactional", "opaque"])
+def test_two_hosts_share_the_partitions_and_a_late_one_kills_no_worker(tmp_path, storm, kind):
+    second = Host.listening(tmp_path, source="b")
+    with Host.listening(tmp_path, source="a") as first:
+        storm.submit("numbers", kind=kind, end=3000, partitions=5, failures=0.1, urls=f"{first.url},{second.url}")
+        wait_until("Storm's UI shows why", lambda: "cannot reach Hydrant" in storm.ask("errors", "numbers"))
+        with second:
+            first.wait_for_records(1000)
+            second.restart()
+            first.wait_for_records(3000)
+            assert all(source["counters"]["processed"] > 500 for source in first.sources().values())
+            assert first.lost_and_repeated(3000) == (0, 0)
+
+
+@pytest.mark.parametrize("kind", ["transactional", "opaque"])
+def test_restarted_txids_are_refused_until_a_reset(tmp_path, storm, zookeeper, kind):
+    with Host.listening(tmp_path) as host:
+        storm.submit("old", kind=kind, end=500, urls=host.url)
+        host.wait_for_records(500)
+        storm.ask("kill", "old", wait=1)
+        with zookeeper.client() as client:
+            client.delete("/transactional/t", recursive=True)
+        storm.submit("new", kind=kind, first=500, end=1000, urls=host.url)
+        host.wait_for_log("hydrant reset")
+        wait_until("Storm's UI shows the way out", lambda: "hydrant reset" in storm.ask("errors", "new"))
+        host.stop()
+        hydrant("reset", host.table, "--yes")
+        host.start()
+        host.wait_for_records(1000)
+        assert host.lost_and_repeated(1000) == (0, 0)
+
+
+def test_the_trident_example_gives_the_table_of_the_trades_example(tmp_path):
+    hydrant("run", "examples/trades/spec.json", "--data-dir", tmp_path)
+    environment = os.environ | {"HYDRANT": str(HYDRANT)}
+    subprocess.run([ROOT / "examples/trident/run", tmp_path], env=environment, check=True, timeout=300)
+    embedded, real = (
+        [json.loads(line) for line in hydrant("query", tmp_path / name, "--json").splitlines()]
+        for name in ["trades", "stockinfo"]
+    )
+    assert len(real) > 100 and real == [pytest.approx(row) for row in embedded]

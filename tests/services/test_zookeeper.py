@@ -1,0 +1,57 @@
+"""The status mirror and discovery, on a ZooKeeper apart from Storm's own."""
+
+import json
+import signal
+import time
+
+import pytest
+
+from hosts import Host, hydrant
+from processes import ROOT, wait_until
+from servers import ZooKeeper
+
+pytestmark = pytest.mark.zookeeper
+
+
+def nodes(server, status):
+    with server.client() as client:
+        return client.exists(f"/stormdruid/{status}") and client.get_children(f"/stormdruid/{status}") or []
+
+
+@pytest.mark.parametrize("outage", ["killed", "frozen"])
+def test_no_batch_waits_for_the_mirror_and_it_catches_up(tmp_path, storm, outage):
+    with ZooKeeper(tmp_path) as mirror, Host.listening(tmp_path, zookeeper={"connect": mirror.address}) as host:
+        storm.submit("numbers", end=10**9, batch=5, interval=100, zookeeper=mirror.address)
+        wait_until("statuses are mirrored", lambda: nodes(mirror, "completed"))
+        mirror.process.send_signal(signal.SIGKILL if outage == "killed" else signal.SIGSTOP)
+        for _ in range(10):
+            before = host.processed()
+            time.sleep(2)
+            assert host.processed() > before
+        assert "cannot mirror" in host.output()
+        mirror.start() if outage == "killed" else mirror.process.send_signal(signal.SIGCONT)
+        host.wait_for_log("has caught up")
+        storm.ask("kill", "numbers", wait=2)
+        last = host.sources()["storm"]["checkpoint"]["txid"]
+        wait_until("it shows the last batch", lambda: f"{last}-2" in nodes(mirror, "completed"))
+        assert len(nodes(mirror, "completed")) <= 200
+        assert nodes(mirror, "limbo") == nodes(mirror, "current") == []
+
+
+def test_senders_find_a_host_that_has_moved(tmp_path, storm, zookeeper):
+    announced = {"connect": zookeeper.address}
+    with Host.listening(tmp_path, zookeeper=announced) as first:
+        storm.submit("numbers", end=6000, zookeeper=zookeeper.address)
+        first.wait_for_records(500)
+    assert first.processed() < 6000
+    with Host.listening(tmp_path, zookeeper=announced) as second:
+        second.wait_for_records(6000)
+        assert second.lost_and_repeated(6000) == (0, 0)
+
+
+def test_the_embedded_topology_mirrors_its_batches_too(tmp_path, zookeeper):
+    spec = json.loads((ROOT / "examples/trades/spec.json").read_text())
+    spec["ioConfig"]["firehose"]["zookeeper"] = {"connect": zookeeper.address}
+    (tmp_path / "spec.json").write_text(json.dumps(spec))
+    hydrant("run", tmp_path / "spec.json", "--data-dir", tmp_path)
+    assert {"1-0", "1-1", "15-1"} <= set(nodes(zookeeper, "completed"))
