@@ -6,7 +6,13 @@ mod error;
 mod sync;
 mod text;
 
+mod value;
+
 mod time;
+
+mod expr;
+
+mod filter;
 
 mod spec;
 
@@ -31,6 +37,8 @@ mod table;
 mod query;
 
 mod ingest;
+
+mod propose;
 
 mod reset;
 

@@ -42,7 +42,7 @@ pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(Str
         needs_spool: state.spool_floor.is_some(),
         type_name: state.type_name,
         identity: state.identity,
-        is_finite: false,
+        ..Traits::default()
     };
     let mut owner =
         Owner::claim(table, Claimant { id: id.clone(), traits, mode: WriteMode::Append, spec_hash: None }, lock)?;

@@ -87,7 +87,7 @@ impl Batch<'_> {
     }
 
     fn push_side(&mut self, record: u32, name: &str, value: &str) {
-        if !self.wishes.fields.iter().any(|field| field == name) {
+        if !self.wishes.fields.iter().any(|field| field == name || field == abi::message::ALL_FIELDS) {
             return;
         }
         let side = &mut self.buffer.side;

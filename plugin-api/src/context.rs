@@ -68,7 +68,7 @@ impl Context {
 
     /// Whether the spec reads a field. A side field that it does not read need not be computed.
     pub fn reads_field(&self, name: &str) -> bool {
-        self.request.fields.iter().any(|field| field == name)
+        self.request.fields.iter().any(|field| field == name || field == message::ALL_FIELDS)
     }
 
     /// The table's other sources of the same type and identity.

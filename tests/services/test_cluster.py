@@ -47,7 +47,7 @@ class Trial:
         supervisor, workers = next(
             (supervisor, workers_of(supervisor))
             for supervisor in self.supervisors
-            if any("$master" in thread_names(pid) for pid in workers_of(supervisor))
+            if any("-$mas" in thread_names(pid) for pid in workers_of(supervisor))
         )
         family = descendants(supervisor.process.pid)
         send_signal([supervisor.process.pid, *family], signal.SIGSTOP)
@@ -72,7 +72,7 @@ class Trial:
 
 
 def thread_names(pid):
-    """Empty for a process that has ended, even if nobody has reaped it."""
+    """Each cut to 15 characters. Empty for a process that has ended, even if nobody has reaped it."""
     names = []
     for name in Path(f"/proc/{pid}/task").glob("*/comm"):
         with contextlib.suppress(OSError):

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -16,6 +17,13 @@ pytestmark = pytest.mark.storm
 def current_txid(zookeeper):
     with zookeeper.client() as client:
         return int(client.get("/transactional/t/coordinator/currtx")[0])
+
+
+def wait_for_standstill(zookeeper):
+    """A worker outlives its topology by a moment."""
+    before = None
+    while before != (before := current_txid(zookeeper)):
+        time.sleep(1)
 
 
 def wait_for_last_batch(host, zookeeper):
@@ -70,6 +78,7 @@ def test_restarted_txids_are_refused_until_a_reset(tmp_path, storm, zookeeper, k
         storm.submit("old", kind=kind, end=500, urls=host.url)
         host.wait_for_records(500)
         storm.ask("kill", "old", wait=1)
+        wait_for_standstill(zookeeper)
         with zookeeper.client() as client:
             client.delete("/transactional/t", recursive=True)
         storm.submit("new", kind=kind, first=500, end=1000, urls=host.url)

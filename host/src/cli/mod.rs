@@ -1,6 +1,8 @@
 //! The command line, one file a command. Results go to standard output; logs and progress to standard error.
 
 mod check;
+mod init;
+mod jobs;
 mod logging;
 mod output;
 mod plugins;
@@ -8,6 +10,7 @@ mod query;
 mod rejects;
 mod reset;
 mod run;
+mod sample;
 mod status;
 
 use std::path::{Path, PathBuf};
@@ -55,8 +58,12 @@ struct Global {
 enum Command {
     /// Ingest what a spec describes, until its source ends or you stop it
     Run(run::Arguments),
+    /// Print a spec that is proposed from a file of data
+    Init(init::Arguments),
     /// Check a spec, and store nothing
     Check(check::Arguments),
+    /// Show a spec's first records beside the rows that they give, and store nothing
+    Sample(sample::Arguments),
     /// Show a table's rows, rolled up again
     Query(query::Arguments),
     /// Show a table's sources, positions, counters and segments
@@ -76,16 +83,6 @@ impl Global {
     }
 }
 
-/// A spec, and where its table lies.
-#[derive(Args)]
-struct JobArguments {
-    /// The JSON file that describes the job
-    spec: PathBuf,
-    /// The folder of tables; this job's is named after its dataSource
-    #[arg(long, value_name = "DIR", default_value = "hydrant-data")]
-    data_dir: PathBuf,
-}
-
 fn open_table(path: &Path) -> Result<Table> {
     Ok(Table::new(Arc::new(LocalStorage::new(path)?)))
 }
@@ -96,6 +93,8 @@ pub fn main() -> ExitCode {
     let outcome = contained(|| match command {
         Command::Run(arguments) => run::run(&arguments, &global),
         Command::Check(arguments) => check::run(&arguments, &global),
+        Command::Init(arguments) => init::run(&arguments),
+        Command::Sample(arguments) => sample::run(&arguments, &global),
         Command::Query(arguments) => query::run(&arguments, &global),
         Command::Status(arguments) => status::run(&arguments, &global),
         Command::Rejects(arguments) => rejects::run(&arguments, &global),

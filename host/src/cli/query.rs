@@ -10,7 +10,7 @@ use super::output::{aligned, command_line, print, print_json, write};
 use super::{Global, open_table};
 use crate::error::Result;
 use crate::query::{Datum, Query, Question};
-use crate::spec::{Aggregate, DataSchema};
+use crate::spec::{DataSchema, Merge, MetricInput};
 use crate::text::counted;
 use crate::time::{self, Granularity, Millis};
 
@@ -99,11 +99,13 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     }
 }
 
-fn to_json(datum: &Datum) -> Value {
+pub fn to_json(datum: &Datum) -> Value {
     match datum {
         Datum::Null => Value::Null,
         Datum::Time(millis) => time::to_iso(*millis).into(),
         Datum::Long(number) => (*number).into(),
+        // With the fewest digits that give the same float.
+        Datum::Float(number) => to_json(&Datum::Double(number.to_string().parse().unwrap_or(f64::NAN))),
         Datum::Double(number) if number.is_finite() => (*number).into(),
         Datum::Double(number) => number.to_string().replace("inf", "Infinity").into(),
         Datum::Text(text) => text.as_str().into(),
@@ -147,10 +149,13 @@ fn csv_line(row: &[Datum]) -> String {
 
 /// What to type next to see a job's table.
 pub fn suggest(schema: &DataSchema, table: &str) -> String {
-    let count = schema.metrics.iter().find(|metric| metric.field.is_none());
-    let sums =
-        schema.metrics.iter().filter(|metric| matches!(metric.aggregate, Aggregate::LongSum | Aggregate::DoubleSum));
-    let average = sums.filter_map(|sum| Some((sum.field.as_ref()?, format!("{}/{}", sum.name, count?.name)))).next();
+    let unfiltered =
+        || schema.metrics.iter().filter(|metric| metric.filter.is_none() && metric.aggregate.merge == Merge::Sum);
+    let count = unfiltered().find(|metric| matches!(metric.input, MetricInput::Count));
+    let average = unfiltered().find_map(|sum| match &sum.input {
+        MetricInput::Field(field) => Some((field, format!("{}/{}", sum.name, count?.name))),
+        _ => None,
+    });
     let ratio = average.as_ref().map(|(field, quotient)| format!("avg_{field}={quotient}"));
     let mut arguments = vec!["query", table];
     arguments.extend(schema.dimensions.first().into_iter().flat_map(|dimension| ["--group-by", &dimension.name]));

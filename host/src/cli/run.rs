@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 use std::num::NonZero;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use clap::Args;
@@ -11,14 +11,15 @@ use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::Global;
+use super::jobs::{JobArguments, Prepared};
 use super::logging::BARS;
 use super::output::{command_line, print, print_json};
-use super::{Global, JobArguments, open_table};
 use crate::error::{FailedAt, Result};
 use crate::ingest::{self, Options, Progress, Summary};
 use crate::plugin::Metrics;
+use crate::sync::{contained, side_by_side};
 use crate::text::counted;
-use crate::{source, spec};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,24 +31,35 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
-    let started = Instant::now();
     let stop = stop_on_signals().failed_at("cannot handle signals")?;
-    let job = spec::read(&arguments.job.spec)?;
-    let connector = source::prepare(&job, &global.catalog()?)?;
-    let table = open_table(&arguments.job.data_dir.join(&job.schema.data_source))?;
+    let jobs = arguments.job.prepare(global)?;
+    let threads =
+        arguments.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), usize::from);
+    let (count, first_failure) = (jobs.len(), OnceLock::new());
+    side_by_side(jobs, count, |prepared| {
+        // The others stop too, so that whatever restarts this process hears of it.
+        if let Err(error) = contained(|| run_job(&prepared, threads, &stop, global)) {
+            stop.store(true, Ordering::Relaxed);
+            let error = if count > 1 { error.at(&prepared.job.schema.data_source) } else { error };
+            first_failure.set(error).unwrap_or_else(|later| tracing::error!("{later}"));
+        }
+        Ok(())
+    })?;
+    first_failure.into_inner().map_or(Ok(()), Err)
+}
 
+fn run_job(
+    Prepared { job, connector, table }: &Prepared,
+    threads: usize,
+    stop: &AtomicBool,
+    global: &Global,
+) -> Result<()> {
+    let started = Instant::now();
     let bar = BARS.add(
         ProgressBar::no_length().with_prefix(job.schema.data_source.clone()).with_finish(ProgressFinish::AndClear),
     );
-    let options = Options {
-        threads: arguments
-            .threads
-            .map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), usize::from),
-        stop: &stop,
-        on_progress: &|progress| show(&bar, progress),
-        metrics: Metrics::default(),
-    };
-    let summary = ingest::run(&job, &*connector, &table, &options)?;
+    let options = Options { threads, stop, on_progress: &|progress| show(&bar, progress), metrics: Metrics::default() };
+    let summary = ingest::run(job, &**connector, table, &options)?;
     bar.finish_and_clear();
 
     let seconds = started.elapsed().as_secs_f64();

@@ -94,7 +94,7 @@ fn gather(table: &Table, head: &Head) -> Result<Status> {
         sources.insert(id, source);
     }
     let columns = head.columns()?.into_iter().map(|it| ColumnStatus {
-        kind: it.role.describe(),
+        kind: it.role.to_string(),
         name: it.name,
         stored_name: it.stored_name,
     });
@@ -122,7 +122,7 @@ fn gather(table: &Table, head: &Head) -> Result<Status> {
 
 fn describe(status: &Status) -> String {
     let mut text = format!("{}: {}, at version {}\n", status.table, counted(status.rows, "row"), status.version);
-    let (query, segment) = (status.query_granularity.name(), status.segment_granularity.name());
+    let (query, segment) = (status.query_granularity, status.segment_granularity);
     let _ =
         writeln!(text, "  queryGranularity {query}, segmentGranularity {segment}, rollup {}\n\nColumns", status.rollup);
     text += &aligned(

@@ -1,7 +1,13 @@
-//! Turns a file's bytes into chunks of whole records, which workers then parse side by side.
+//! Turns a stream's bytes into chunks of whole records, which workers then parse side by side.
 
+pub mod cells;
 mod decode;
-mod lines;
+mod framer;
+mod header;
+pub mod objects;
+#[cfg(test)]
+mod tests;
 
-pub use decode::decoded;
-pub use lines::LineChunks;
+pub use decode::{Coding, decoded};
+pub use framer::{Chunk, Framer, Input, Place};
+pub use header::{Header, Rules};

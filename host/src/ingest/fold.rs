@@ -1,44 +1,18 @@
 //! What a worker has made of its batches since the last cut, and how that becomes files.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use hydrant_abi::Batch;
-
+use super::target::Target;
 use crate::error::{FailedAt, Result};
-use crate::rollup::{Layout, Rollup, Segment};
-use crate::row::{BatchReader, Counters, Tally};
-use crate::spec::{Job, WriteMode};
+use crate::rollup::{Rollup, Segment};
+use crate::row::{BatchReader, Counters, Tally, Work};
 use crate::sync::side_by_side;
-use crate::table::{Column, DataFile, Delivery, Table};
-
-/// Where folds are written, and within what means.
-pub struct Target<'a> {
-    table: &'a Table,
-    columns: Arc<[Column]>,
-    layout: Arc<Layout>,
-    pub threads: usize,
-    bytes_per_fold: usize,
-}
-
-impl<'a> Target<'a> {
-    pub fn new(table: &'a Table, columns: Arc<[Column]>, job: &Job, threads: usize) -> Self {
-        let layout = Layout::new(job.schema.metrics.iter().map(|metric| metric.aggregate).collect(), job.schema.rollup);
-        // While one cut is written the workers fill the next. A replace has only one.
-        let cuts_in_memory = if job.mode == WriteMode::Replace { 1 } else { 2 };
-        Self {
-            table,
-            columns,
-            layout,
-            threads,
-            bytes_per_fold: job.tuning.max_bytes_in_memory / (cuts_in_memory * threads),
-        }
-    }
-}
+use crate::table::{DataFile, Delivery};
 
 pub struct Fold {
     pub counters: Counters,
     pub tally: Tally,
+    bytes_read: u64,
     rollup: Rollup,
     /// Lines of JSON, under the number of the batch that they came from.
     rejects: Vec<(u64, Vec<u8>)>,
@@ -53,6 +27,7 @@ impl Fold {
         Self {
             counters: Counters::default(),
             tally: Tally::default(),
+            bytes_read: 0,
             rollup: Rollup::new(target.layout.clone()),
             rejects: Vec::new(),
             reject_bytes: 0,
@@ -61,16 +36,17 @@ impl Fold {
         }
     }
 
-    /// Returns how many records the batch held.
+    /// Returns the batch's counters.
     pub fn add(
         &mut self,
         number: u64,
-        batch: &Batch,
+        work: &Work<'_>,
         reader: &mut BatchReader<'_>,
         target: &Target<'_>,
-    ) -> Result<u64> {
-        let (counters, rejects) = reader.read(batch, &mut self.rollup);
+    ) -> Result<Counters> {
+        let (counters, rejects) = reader.read(work, &mut self.rollup);
         self.counters += counters;
+        self.bytes_read += work.batch.data.len() as u64;
         let mut lines = Vec::new();
         for reject in &rejects {
             self.tally.count(reject);
@@ -84,7 +60,7 @@ impl Fold {
         if self.rollup.bytes() + self.reject_bytes > target.bytes_per_fold {
             self.write_early(target)?;
         }
-        Ok(counters.total())
+        Ok(counters)
     }
 
     /// Frees the larger of the rows and the rejects. The files wait for the next cut, like the rest.
@@ -94,7 +70,7 @@ impl Fold {
             self.early_reject_files.extend(write_rejects(std::mem::take(&mut self.rejects), target)?);
         } else {
             for segment in self.rollup.take_segments() {
-                self.early_files.push(target.table.write_segment(&target.columns, segment)?);
+                self.early_files.push(target.write_segment(segment)?);
             }
         }
         Ok(())
@@ -108,6 +84,7 @@ pub fn write(folds: Vec<Fold>, target: &Target<'_>) -> Result<(Delivery, Tally)>
     let mut rejects = Vec::new();
     for mut fold in folds {
         delivery.counters += fold.counters;
+        delivery.bytes_read += fold.bytes_read;
         delivery.files.extend(fold.early_files);
         delivery.reject_files.extend(fold.early_reject_files);
         tally.absorb(&fold.tally);
@@ -117,11 +94,7 @@ pub fn write(folds: Vec<Fold>, target: &Target<'_>) -> Result<(Delivery, Tally)>
         }
     }
     let write = |parts: Vec<Segment>| {
-        parts
-            .into_iter()
-            .reduce(Segment::merge)
-            .map(|whole| target.table.write_segment(&target.columns, whole))
-            .transpose()
+        parts.into_iter().reduce(Segment::merge).map(|whole| target.write_segment(whole)).transpose()
     };
     delivery.files.extend(side_by_side(segments.into_values().collect(), target.threads, write)?.into_iter().flatten());
     delivery.reject_files.extend(write_rejects(rejects, target)?);

@@ -4,17 +4,19 @@ mod fold;
 mod publisher;
 mod reader;
 mod summary;
+mod target;
+mod turns;
 mod workers;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use fold::Target;
 use hydrant_abi::message::{Connect, MODE_RUN};
 use publisher::Publisher;
 use reader::Reader;
 pub use summary::Summary;
+use target::Target;
 use workers::Workers;
 
 use crate::error::{Kind, Result};
@@ -51,16 +53,15 @@ struct Run<'a> {
     job: &'a Job,
     connector: &'a dyn Connector,
     options: &'a Options<'a>,
-    plan: Plan,
     target: Target<'a>,
     summary: Mutex<Summary>,
 }
 
 /// Ingests until the source ends or the job is stopped, and says what was committed.
 pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Options<'_>) -> Result<Summary> {
-    table.check(&job.schema)?;
+    let plan = plan_for(job, table)?;
     let lock = table.lock_source(&job.source.id)?;
-    let target = Target::new(table, table.define(&job.schema)?.into(), job, options.threads);
+    let target = Target::new(table, job, &plan, options.threads)?;
     let claimant = Claimant {
         id: job.source.id.clone(),
         traits: connector.traits().clone(),
@@ -68,7 +69,7 @@ pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Option
         spec_hash: Some(job.hash.clone()),
     };
     let mut owner = Owner::claim(table, claimant, lock)?;
-    let run = Run { job, connector, options, plan: Plan::new(&job.schema), target, summary: Mutex::default() };
+    let run = Run { job, connector, options, target, summary: Mutex::default() };
     let mut backoff = FIRST_BACKOFF;
     loop {
         let connected_at = Instant::now();
@@ -89,7 +90,18 @@ pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Option
         }
         backoff = LAST_BACKOFF.min(2 * backoff);
     }
-    Ok(locked(&run.summary).clone())
+    let summary = locked(&run.summary).clone();
+    if summary.counters.total() > summary.counters.unparseable {
+        plan.warn_of_unseen_fields(summary.counters.total());
+    }
+    Ok(summary)
+}
+
+/// Fails if the job does not fit the table. It changes nothing.
+pub fn plan_for(job: &Job, table: &Table) -> Result<Plan> {
+    let in_table = table.try_head()?.map(|head| head.columns()).transpose()?.unwrap_or_default();
+    let plan = Plan::new(job, in_table.into_iter().map(|column| (column.name, column.role)).collect());
+    table.check(&job.schema, &plan.columns()).map(|()| plan)
 }
 
 impl Run<'_> {
@@ -99,7 +111,7 @@ impl Run<'_> {
             mode: MODE_RUN.into(),
             table: self.job.schema.data_source.clone(),
             commit_period_millis: self.job.tuning.commit_period.as_millis() as u64,
-            fields: self.plan.fields(),
+            fields: self.target.plan.fields(),
             ..owner.resume()?
         };
         let services =
@@ -110,8 +122,9 @@ impl Run<'_> {
         }
         let is_untried = self.job.mode == WriteMode::Replace
             || (self.connector.traits().is_finite && owner.state().counters.records.stored() == 0);
+        let place = owner.state().bytes_read;
         let outcome = std::thread::scope(|scope| {
-            let workers = Workers::start(scope, &self.plan, &self.target)?;
+            let workers = Workers::start(scope, &self.target, place, self.connector.traits().is_decoded)?;
             let publisher = Publisher::start(scope, owner, &self.target, &self.summary)?;
             Reader::new(self.job, self.options, &mut *source, workers, publisher, is_untried).run()
         });

@@ -7,10 +7,14 @@ use crossbeam::channel::{Receiver, Sender, bounded};
 use hydrant_abi::message::Advance;
 
 use super::Summary;
-use super::fold::{self, Fold, Target};
+use super::fold::{self, Fold};
+use super::target::Target;
 use crate::error::{Error, Result};
 use crate::sync::{contained, locked, spawn};
 use crate::table::{Delivery, Owner};
+
+/// A stream never ends, so this many stand for all its records.
+const RECORDS_BEFORE_A_FIELD_IS_MISSED: u64 = 10_000;
 
 /// The records up to a boundary, and the position that follows them.
 pub struct Cut {
@@ -89,6 +93,9 @@ fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, summary: &Mutex
     summary.rows_replaced += published.rows_replaced;
     summary.files_written += files;
     summary.commits += 1;
+    if summary.counters.stored() >= RECORDS_BEFORE_A_FIELD_IS_MISSED {
+        target.plan.warn_of_unseen_fields(summary.counters.total());
+    }
     Ok(true)
 }
 

@@ -130,10 +130,14 @@ impl<'a> Reader<'a> {
             .fill(&mut batch, if self.publisher.is_busy { TICK_WHILE_PUBLISHING } else { TICK.min(until_look) })?;
         self.is_at_boundary = batch.flags & flag::BOUNDARY != 0 || (self.is_at_boundary && batch.is_empty());
         self.is_commit_wanted |= batch.flags & flag::COMMIT_NOW != 0;
-        self.workers.dispatch(batch)?;
+        self.workers.dispatch(batch, self.source.header())?;
+        self.check_error_limit(None)?;
         if now >= self.next_progress {
             self.next_progress = now + TICK;
-            (self.options.on_progress)(Progress { records: self.workers.records, extent: self.source.extent() });
+            (self.options.on_progress)(Progress {
+                records: self.workers.counters.total(),
+                extent: self.source.extent(),
+            });
         }
         Ok(state)
     }
@@ -158,6 +162,7 @@ impl<'a> Reader<'a> {
     fn consider_cut(&mut self, occasion: Occasion) -> Result<()> {
         self.next_look = Instant::now() + self.job.tuning.commit_period;
         let (counters, rejects) = self.workers.settle()?;
+        self.check_error_limit(rejects.most_common())?;
         self.is_untried &= counters.stored() == 0;
         if let Some(example) = rejects.most_common().filter(|_| self.is_untried && rejects.total() == counters.total())
         {
@@ -177,6 +182,15 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         self.cut()
+    }
+
+    fn check_error_limit(&self, example: Option<&str>) -> Result<()> {
+        let errors = self.workers.counters.unparseable + self.workers.counters.processed_with_error;
+        let Some(limit) = self.job.tuning.max_parse_exceptions.filter(|limit| errors > *limit) else { return Ok(()) };
+        let example = example.map(|example| format!("; most of them like this one:\n  {example}")).unwrap_or_default();
+        Err(Error::failed(format!(
+            "more records had errors than maxParseExceptions allows ({limit}), so nothing more was stored{example}"
+        )))
     }
 
     fn cut(&mut self) -> Result<()> {

@@ -6,48 +6,81 @@ use std::thread::Scope;
 use crossbeam::channel::{Receiver, Sender, bounded};
 use hydrant_abi::Batch;
 
-use super::fold::{Fold, Target};
+use super::fold::Fold;
+use super::target::Target;
+use super::turns::Turns;
 use crate::error::{Error, Result};
-use crate::row::{BatchReader, Counters, Plan, Tally};
+use crate::frame::Header;
+use crate::row::{BatchReader, Counters, Tally, Work};
 use crate::sync::{contained, locked, spawn};
 
 pub struct Workers<'a> {
     target: &'a Target<'a>,
     folds: Vec<Arc<Mutex<Fold>>>,
-    to_fold: Sender<(u64, Batch)>,
-    /// Each batch comes back with the number of its records.
-    folded: Receiver<Result<(Batch, u64)>>,
+    to_fold: Sender<Dispatch>,
+    turns: Arc<Turns>,
+    /// Each batch comes back with its counters.
+    folded: Receiver<Result<(Batch, Counters)>>,
     spare: Vec<Batch>,
     dispatched: u64,
     in_flight: usize,
-    pub records: u64,
+    place: u64,
+    /// Of all batches that have come back.
+    pub counters: Counters,
+}
+
+struct Dispatch {
+    number: u64,
+    place: u64,
+    batch: Batch,
+    header: Option<Arc<Header>>,
 }
 
 impl<'a> Workers<'a> {
     /// The threads end when this is dropped.
-    pub fn start<'scope>(scope: &'scope Scope<'scope, '_>, plan: &'scope Plan, target: &'a Target<'a>) -> Result<Self>
+    pub fn start<'scope>(
+        scope: &'scope Scope<'scope, '_>,
+        target: &'a Target<'a>,
+        place: u64,
+        is_decoded: bool,
+    ) -> Result<Self>
     where
         'a: 'scope,
     {
         // One for each worker to read, one waiting for it, and one for the reader to fill.
         let batches = 2 * target.threads + 1;
-        let (to_fold, unfolded) = bounded::<(u64, Batch)>(batches);
+        let (to_fold, unfolded) = bounded::<Dispatch>(batches);
         let (done, folded) = bounded(batches);
         let folds: Vec<_> = (0..target.threads).map(|_| Arc::new(Mutex::new(Fold::new(target)))).collect();
+        let turns = Arc::new(Turns::default());
         for fold in &folds {
-            let (fold, unfolded, done) = (fold.clone(), unfolded.clone(), done.clone());
+            let (fold, unfolded, done, turns) = (fold.clone(), unfolded.clone(), done.clone(), turns.clone());
             spawn(scope, "worker", move || {
-                let mut reader = BatchReader::new(plan);
-                for (number, batch) in unfolded {
-                    let records = contained(|| locked(&fold).add(number, &batch, &mut reader, target));
-                    if done.send(records.map(|records| (batch, records))).is_err() {
+                let mut reader = BatchReader::new(target.plan, is_decoded);
+                for Dispatch { number, place, batch, header } in unfolded {
+                    let work =
+                        Work { batch: &batch, header: header.as_ref(), place, await_turn: &|| turns.wait_for(number) };
+                    let counters = contained(|| locked(&fold).add(number, &work, &mut reader, target));
+                    turns.finish(number);
+                    if done.send(counters.map(|counters| (batch, counters))).is_err() {
                         break;
                     }
                 }
             })?;
         }
         let spare = std::iter::repeat_with(Batch::default).take(batches).collect();
-        Ok(Self { target, folds, to_fold, folded, spare, dispatched: 0, in_flight: 0, records: 0 })
+        Ok(Self {
+            target,
+            folds,
+            to_fold,
+            turns,
+            folded,
+            spare,
+            dispatched: 0,
+            in_flight: 0,
+            place,
+            counters: Counters::default(),
+        })
     }
 
     /// An empty batch. It waits while all are in use, which is what slows a source that outruns the workers.
@@ -63,14 +96,17 @@ impl<'a> Workers<'a> {
         }
     }
 
-    pub fn dispatch(&mut self, batch: Batch) -> Result<()> {
+    pub fn dispatch(&mut self, batch: Batch, header: Option<Arc<Header>>) -> Result<()> {
         if batch.is_empty() {
             self.recycle(batch);
             return Ok(());
         }
         self.dispatched += 1;
         self.in_flight += 1;
-        self.to_fold.send((self.dispatched, batch)).map_err(|_| gone())
+        self.turns.begin(self.dispatched);
+        let place = self.place;
+        self.place += batch.data.len() as u64;
+        self.to_fold.send(Dispatch { number: self.dispatched, place, batch, header }).map_err(|_| gone())
     }
 
     /// Waits until every batch is folded, and says what the folds hold.
@@ -93,9 +129,9 @@ impl<'a> Workers<'a> {
     }
 
     fn take_back(&mut self) -> Result<()> {
-        let (batch, records) = self.folded.recv().map_err(|_| gone())??;
+        let (batch, counters) = self.folded.recv().map_err(|_| gone())??;
         self.in_flight -= 1;
-        self.records += records;
+        self.counters += counters;
         self.recycle(batch);
         Ok(())
     }

@@ -2,47 +2,62 @@
 
 use foldhash::HashMap;
 
+use crate::frame::Header;
+use crate::value::Cell;
+
+/// How many names discovery keeps apart. It is well above the columns that it makes, since some are excluded or null.
+const MAX_DISCOVERED_NAMES: usize = 16_000;
+
 /// A field's index among those that the spec reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(pub(super) u32);
 
 impl Slot {
     /// Takes the values that nothing reads, which saves a branch for each.
-    pub(super) const UNREAD: Self = Self(0);
+    pub const UNREAD: Self = Self(0);
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct FieldNames {
     slots: HashMap<String, Slot>,
+    /// From slot 1.
+    names: Vec<String>,
+    /// Every field of the input gets a slot, for discovery.
+    pub is_open: bool,
 }
 
 impl FieldNames {
     pub fn slot(&mut self, name: &str) -> Slot {
-        let next = Slot(self.slots.len() as u32 + 1);
-        *self.slots.entry(name.into()).or_insert(next)
+        *self.slots.entry(name.into()).or_insert_with(|| {
+            self.names.push(name.into());
+            Slot(self.names.len() as u32)
+        })
     }
 
-    pub fn find(&self, name: &str) -> Option<Slot> {
-        self.slots.get(name).copied()
+    pub(super) fn slot_of_input(&mut self, name: &str) -> Slot {
+        match self.slots.get(name) {
+            Some(slot) => *slot,
+            None if self.is_open && self.names.len() < MAX_DISCOVERED_NAMES => self.slot(name),
+            None => Slot::UNREAD,
+        }
     }
 
     pub(super) fn slot_count(&self) -> usize {
-        self.slots.len() + 1
+        self.names.len() + 1
     }
 }
 
-/// One value of a record.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cell<'a> {
-    Null,
-    Bool(bool),
-    Long(i64),
-    /// The digits of an integer that does not fit a long.
-    Huge(&'a str),
-    Double(f64),
-    Text(&'a str),
-    /// The JSON text of an array or an object.
-    Nested(&'a str),
+/// How a record's text spells numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Numerals {
+    DecimalPoint,
+    DecimalComma,
+    /// Cells are separated by semicolons, so a comma could be either.
+    Undeclared,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,6 +74,8 @@ pub(super) enum Kind {
     Escaped,
     /// Text whose place is in the scratch string.
     Scratch,
+    /// The JSON text of a list, in the scratch string.
+    ScratchList,
     Nested,
 }
 
@@ -73,9 +90,26 @@ pub struct Fields<'a> {
     pub(super) spans: &'a [Span],
     pub(super) text: &'a str,
     pub(super) scratch: &'a str,
+    pub(super) names: &'a FieldNames,
+    /// The record's fields as they came, if the names are open. An unread one is a name too many.
+    pub order: &'a [Slot],
+    pub header: Option<&'a Header>,
+    pub numerals: Numerals,
 }
 
 impl<'a> Fields<'a> {
+    pub fn is_open(&self) -> bool {
+        self.names.is_open
+    }
+
+    pub fn find(&self, name: &str) -> Option<Cell<'a>> {
+        self.get(*self.names.slots.get(name)?)
+    }
+
+    pub fn name(&self, slot: Slot) -> &'a str {
+        &self.names.names[slot.index() - 1]
+    }
+
     /// `None` if the record lacks the field.
     #[inline(always)]
     pub fn get(&self, slot: Slot) -> Option<Cell<'a>> {
@@ -93,6 +127,7 @@ impl<'a> Fields<'a> {
             Kind::Decimal => self.text[place].parse().map_or(Cell::Null, Cell::Double),
             Kind::Text | Kind::Escaped => Cell::Text(&self.text[place]),
             Kind::Scratch => Cell::Text(&self.scratch[place]),
+            Kind::ScratchList => Cell::Nested(&self.scratch[place]),
             Kind::Nested => Cell::Nested(&self.text[place]),
         })
     }

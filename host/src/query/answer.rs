@@ -5,10 +5,10 @@ use std::cmp::Ordering;
 use super::Query;
 use crate::error::Result;
 use crate::rollup::{Layout, Rollup, Segment};
-use crate::row::Outlet;
 use crate::row::key::{self, Value};
-use crate::spec::ColumnType;
-use crate::table::{Add, Head, Role, Statistics, Table};
+use crate::row::{Outlet, text_of};
+use crate::spec::{ColumnType, Role};
+use crate::table::{Add, Head, Statistics, Table};
 use crate::time::{Millis, STORABLE};
 
 /// One cell of a result.
@@ -17,17 +17,45 @@ pub enum Datum {
     Null,
     Time(Millis),
     Long(i64),
+    Float(f32),
     Double(f64),
     Text(String),
 }
 
 impl Datum {
-    fn of(value: Value<'_>) -> Self {
+    /// A row's dimensions and metrics, whose roles are given in that order.
+    pub fn of_row(
+        roles: impl Iterator<Item = Role>,
+        key: &[u8],
+        measure: impl Fn(usize) -> Option<u64>,
+        texts: &[u8],
+    ) -> Vec<Self> {
+        let (mut values, mut next_measure) = (key::values(key), 0);
+        let datum = |role| match role {
+            Role::Time => Self::Time(key::time(key)),
+            Role::Dimension(column_type) => Self::of(values.next().unwrap_or(Value::Null), column_type),
+            Role::Metric(aggregate) => {
+                let bits = measure(next_measure);
+                next_measure += aggregate.width();
+                let value = bits.map_or(Value::Null, |bits| match aggregate.column_type {
+                    ColumnType::Long => Value::Long(bits.cast_signed()),
+                    ColumnType::Float | ColumnType::Double => Value::Double(f64::from_bits(bits)),
+                    ColumnType::String | ColumnType::Json => Value::Text(text_of(texts, bits)),
+                });
+                Self::of(value, aggregate.column_type)
+            }
+        };
+        roles.map(datum).collect()
+    }
+
+    fn of(value: Value<'_>, column_type: ColumnType) -> Self {
         match value {
             Value::Null => Self::Null,
             Value::Long(number) => Self::Long(number),
+            Value::Double(number) if column_type == ColumnType::Float => Self::Float(number as f32),
             Value::Double(number) => Self::Double(number),
             Value::Text(text) => Self::Text(String::from_utf8_lossy(text).into()),
+            Value::List(items) => Self::Text(key::list_text(items)),
         }
     }
 
@@ -35,6 +63,7 @@ impl Datum {
         match self {
             Self::Null => Value::Null,
             Self::Time(number) | Self::Long(number) => Value::Long(*number),
+            Self::Float(number) => Value::Double((*number).into()),
             Self::Double(number) => Value::Double(*number),
             Self::Text(text) => Value::Text(text.as_bytes()),
         }
@@ -43,6 +72,7 @@ impl Datum {
     fn as_double(&self) -> Option<f64> {
         match *self {
             Self::Long(number) => Some(number as f64),
+            Self::Float(number) => Some(number.into()),
             Self::Double(number) => Some(number),
             _ => None,
         }
@@ -85,7 +115,7 @@ impl Query {
                     && self.conditions.iter().zip(&mut values).all(holds)
                 {
                     key::start(&mut row.key, self.granularity.map_or(0, |granularity| granularity.bucket(time).start));
-                    values.for_each(|value| key::push(&mut row.key, value));
+                    values.take(self.groups.len()).for_each(|value| key::push(&mut row.key, value));
                     rollup.row(row);
                 }
             })?;
@@ -117,22 +147,23 @@ impl Query {
     }
 
     fn cells(&self, segment: &Segment, row: usize) -> Vec<Datum> {
-        let key = segment.key(row);
-        let metric = |place: usize| match (segment.measure(row, place), self.metrics[place].role) {
-            (Some(bits), Role::Metric(aggregate)) if aggregate.column_type() == ColumnType::Long => {
-                Datum::Long(bits.cast_signed())
-            }
-            (bits, _) => bits.map_or(Datum::Null, |bits| Datum::Double(f64::from_bits(bits))),
-        };
-        let ratio = |(_, [above, below]): &(String, [usize; 2])| {
-            let terms = metric(*above).as_double().zip(metric(*below).as_double().filter(|below| *below != 0.0));
-            terms.map_or(Datum::Null, |(above, below)| Datum::Double(above / below))
-        };
-        let time = self.granularity.map(|_| Datum::Time(key::time(key)));
-        time.into_iter()
-            .chain(key::values(key).map(Datum::of))
-            .chain((0..self.metrics.len()).map(metric))
-            .chain(self.ratios.iter().map(ratio))
-            .collect()
+        let roles = self
+            .granularity
+            .map(|_| &self.time)
+            .into_iter()
+            .chain(&self.groups)
+            .chain(&self.metrics)
+            .map(|column| column.role);
+        let mut cells = Datum::of_row(roles, segment.key(row), |measure| segment.measure(row, measure), &segment.texts);
+        let first_metric = cells.len() - self.metrics.len();
+        for (_, terms) in &self.ratios {
+            let [above, below] = terms.map(|metric| cells[first_metric + metric].as_double());
+            cells.push(
+                above
+                    .zip(below.filter(|below| *below != 0.0))
+                    .map_or(Datum::Null, |(above, below)| Datum::Double(above / below)),
+            );
+        }
+        cells
     }
 }

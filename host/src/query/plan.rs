@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::{Datum, Question};
 use crate::error::{Error, Result};
-use crate::spec::{ColumnType, TIME_COLUMN};
-use crate::table::{Column, Head, Role};
+use crate::spec::{ColumnType, Role, TIME_COLUMN};
+use crate::table::{Column, Head};
 use crate::text::suggestion;
 use crate::time::{Granularity, Millis};
 
@@ -29,7 +29,12 @@ pub struct Query {
 
 impl Query {
     pub fn new(question: &Question, head: &Head) -> Result<Self> {
-        let (definition, columns) = (head.definition()?, head.columns()?);
+        let (definition, mut columns) = (head.definition()?, head.columns()?);
+        // Several values count as the one text that shows them.
+        columns
+            .iter_mut()
+            .filter(|column| matches!(column.role, Role::Dimension(_)))
+            .for_each(|column| column.helpers.clear());
         let with_role = |is_wanted: fn(Role) -> bool| {
             columns.iter().filter(|column| is_wanted(column.role)).cloned().collect::<Vec<_>>()
         };
@@ -50,7 +55,7 @@ impl Query {
             time: with_role(|role| role == Role::Time)
                 .pop()
                 .ok_or_else(|| Error::failed(format!("the table has no {TIME_COLUMN}")))?,
-            granularity: granularity.filter(|granularity| granularity.name() != "all"),
+            granularity: granularity.filter(|granularity| *granularity != Granularity::All),
             groups,
             merges: definition.rollup || question.group_by.is_some() || question.granularity.is_some(),
             interval: question.interval.clone(),
@@ -119,9 +124,9 @@ fn condition(text: &str, dimension: impl Fn(&str) -> Result<Column>) -> Result<(
     let datum = match column.role {
         Role::Dimension(ColumnType::Long) => value.parse().ok().map(Datum::Long),
         Role::Dimension(ColumnType::Double) => value.parse().ok().map(Datum::Double),
+        Role::Dimension(ColumnType::Float) => value.parse().ok().map(Datum::Float),
         _ => Some(Datum::Text(value.into())),
     };
-    let datum = datum
-        .ok_or_else(|| Error::usage(format!("\"{value}\" does not fit \"{name}\", a {}", column.role.describe())))?;
+    let datum = datum.ok_or_else(|| Error::usage(format!("\"{value}\" does not fit \"{name}\", a {}", column.role)))?;
     Ok((column, datum))
 }

@@ -1,8 +1,8 @@
 //! A query in DuckDB's SQL.
 
 use super::{Datum, Query};
-use crate::spec::Aggregate;
-use crate::table::{Column, Role};
+use crate::spec::{Merge, Role};
+use crate::table::Column;
 use crate::time::{self, Granularity};
 
 impl Query {
@@ -62,20 +62,25 @@ impl Query {
     }
 
     fn merged(&self, column: &Column) -> String {
-        let function = match column.role {
-            Role::Metric(Aggregate::LongSum | Aggregate::DoubleSum) if self.merges => "sum",
-            Role::Metric(Aggregate::LongMin | Aggregate::DoubleMin) if self.merges => "min",
-            Role::Metric(Aggregate::LongMax | Aggregate::DoubleMax) if self.merges => "max",
-            _ => return name(&column.stored_name),
-        };
-        format!("{function}({})", name(&column.stored_name))
+        let (Role::Metric(aggregate), true) = (column.role, self.merges) else { return name(&column.stored_name) };
+        let (value, order) = (
+            name(&column.stored_name),
+            column.helpers.iter().map(|helper| name(helper)).collect::<Vec<_>>().join(", "),
+        );
+        match aggregate.merge {
+            Merge::Sum => format!("sum({value})"),
+            Merge::Min => format!("min({value})"),
+            Merge::Max => format!("max({value})"),
+            Merge::First => format!("arg_min({value}, ({order}))"),
+            Merge::Last => format!("arg_max({value}, ({order}))"),
+        }
     }
 }
 
 /// In UTC, whatever the session's time zone is.
 fn bucket(granularity: Granularity, time: &str) -> String {
     let utc = format!("make_timestamp(epoch_us({time}))");
-    match granularity.name() {
+    match granularity.name().unwrap_or_default() {
         "none" => utc,
         unit @ ("second" | "minute" | "hour" | "day" | "week" | "month" | "quarter" | "year") => {
             format!("date_trunc('{unit}', {utc})::timestamp")
@@ -88,6 +93,7 @@ fn literal(datum: &Datum) -> String {
     match datum {
         Datum::Text(value) => text(value),
         Datum::Long(number) | Datum::Time(number) => number.to_string(),
+        Datum::Float(number) => format!("'{number:?}'::float"),
         Datum::Double(number) => format!("'{number:?}'::double"),
         Datum::Null => "null".into(),
     }

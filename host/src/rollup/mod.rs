@@ -12,19 +12,34 @@ use foldhash::fast::RandomState;
 pub use segment::Segment;
 
 use crate::row::{Outlet, Row};
-use crate::spec::Aggregate;
+use crate::spec::{Aggregate, ColumnType};
 use crate::time::Millis;
 
 /// What the tables that will be merged have in common.
 pub struct Layout {
-    aggregates: Vec<Aggregate>,
+    /// Each with the place of its first measure.
+    aggregates: Vec<(usize, Aggregate)>,
+    measures: usize,
+    has_texts: bool,
     rolls_up: bool,
     hasher: RandomState,
 }
 
 impl Layout {
     pub fn new(aggregates: Vec<Aggregate>, rolls_up: bool) -> Arc<Self> {
-        Arc::new(Self { aggregates, rolls_up, hasher: RandomState::default() })
+        let mut measures = 0;
+        let has_texts = aggregates.iter().any(|aggregate| aggregate.column_type == ColumnType::String);
+        let placed = |aggregate: Aggregate| {
+            measures += aggregate.width();
+            (measures - aggregate.width(), aggregate)
+        };
+        Arc::new(Self {
+            aggregates: aggregates.into_iter().map(placed).collect(),
+            measures,
+            has_texts,
+            rolls_up,
+            hasher: RandomState::default(),
+        })
     }
 }
 
@@ -67,6 +82,6 @@ impl Outlet for Rollup {
         if self.segments.get(self.recent).is_none_or(|segment| segment.start != row.segment) {
             self.turn_to(row.segment);
         }
-        self.bytes += self.segments[self.recent].add(&row.key, &row.measures);
+        self.bytes += self.segments[self.recent].add(&row.key, &row.measures, &row.texts);
     }
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use hashbrown::HashTable;
 
 use super::Layout;
-use super::aggregate::combine;
-use crate::row::key;
+use super::aggregate::{combine, prefers};
+use crate::row::{key, push_text, text_of};
+use crate::spec::ColumnType;
 use crate::time::Millis;
 
 pub struct Segment {
@@ -18,6 +19,8 @@ pub struct Segment {
     /// For each row: where its key ends, its metrics, and a bit for each metric that is not null.
     words: Vec<u64>,
     stride: usize,
+    /// The values of text metrics, those that were replaced too.
+    pub texts: Vec<u8>,
     index: HashTable<Indexed>,
     /// A copy of the row that is being added to, in case a sum does not fit.
     undo: Vec<u64>,
@@ -42,7 +45,7 @@ impl Segment {
     const ROW_OVERHEAD_BYTES: usize = 24;
 
     pub(super) fn new(start: Millis, layout: Arc<Layout>) -> Self {
-        let metrics = layout.aggregates.len();
+        let metrics = layout.measures;
         let stride = 1 + metrics + metrics.div_ceil(64);
         Self {
             start,
@@ -50,6 +53,7 @@ impl Segment {
             keys: Vec::new(),
             words: Vec::new(),
             stride,
+            texts: Vec::new(),
             index: HashTable::new(),
             undo: vec![0; stride],
         }
@@ -68,24 +72,31 @@ impl Segment {
     #[inline]
     pub fn measure(&self, row: usize, metric: usize) -> Option<u64> {
         let words = &self.words[row * self.stride..];
-        let (word, bit) = presence(self.layout.aggregates.len(), metric);
+        let (word, bit) = presence(self.layout.measures, metric);
         (words[word] & bit != 0).then_some(words[1 + metric])
     }
 
     /// Returns how many bytes it grew by.
     #[inline]
-    pub(super) fn add(&mut self, key: &[u8], measures: &[Option<u64>]) -> usize {
+    pub(super) fn add(&mut self, key: &[u8], measures: &[Option<u64>], texts: &[u8]) -> usize {
+        let old_texts = self.texts.len();
         if self.layout.rolls_up {
             let mut hasher = self.layout.hasher.build_hasher();
             hasher.write(key);
             let hash = (hasher.finish() >> 16) as u32;
-            let Self { keys, words, stride, index, undo, layout, .. } = self;
+            let Self { keys, words, stride, index, undo, layout, texts: own_texts, .. } = self;
             let has_key =
                 |indexed: &Indexed| indexed.hash == hash && key_in(keys, words, *stride, indexed.row as usize) == key;
             match index.find_mut(spread(hash), has_key) {
                 Some(indexed) => {
-                    if fold(layout, &mut words[indexed.row as usize * *stride..][..*stride], measures, undo) {
-                        return 0;
+                    if fold(
+                        layout,
+                        &mut words[indexed.row as usize * *stride..][..*stride],
+                        measures,
+                        undo,
+                        (texts, own_texts),
+                    ) {
+                        return own_texts.len() - old_texts;
                     }
                     // A sum would pass 64 bits. The key goes on in another row, so that totals stay exact.
                     indexed.row = (words.len() / *stride) as u32;
@@ -97,11 +108,11 @@ impl Segment {
                 )),
             }
         }
-        self.push(key, measures);
-        key.len() + self.stride * size_of::<u64>() + Self::ROW_OVERHEAD_BYTES
+        self.push(key, measures, texts);
+        self.texts.len() - old_texts + key.len() + self.stride * size_of::<u64>() + Self::ROW_OVERHEAD_BYTES
     }
 
-    fn push(&mut self, key: &[u8], measures: &[Option<u64>]) {
+    fn push(&mut self, key: &[u8], measures: &[Option<u64>], texts: &[u8]) {
         self.keys.extend_from_slice(key);
         let start = self.words.len();
         self.words.resize(start + self.stride, 0);
@@ -113,6 +124,14 @@ impl Segment {
             words[1 + metric] = *bits;
             words[word] |= bit;
         }
+        for (metric, _) in self
+            .layout
+            .aggregates
+            .iter()
+            .filter(|(_, it)| self.layout.has_texts && it.column_type == ColumnType::String)
+        {
+            words[1 + metric] = push_text(&mut self.texts, text_of(texts, words[1 + metric]));
+        }
     }
 
     /// Makes one of two tables of the same segment.
@@ -121,8 +140,8 @@ impl Segment {
         let mut measures = Vec::new();
         for row in 0..smaller.len() {
             measures.clear();
-            measures.extend((0..smaller.layout.aggregates.len()).map(|metric| smaller.measure(row, metric)));
-            larger.add(smaller.key(row), &measures);
+            measures.extend((0..smaller.layout.measures).map(|metric| smaller.measure(row, metric)));
+            larger.add(smaller.key(row), &measures, &smaller.texts);
         }
         larger
     }
@@ -147,16 +166,36 @@ fn presence(metrics: usize, metric: usize) -> (usize, u64) {
     (1 + metrics + metric / 64, 1 << (metric % 64))
 }
 
-/// Adds measures to a row. If one does not fit, the row is left as it was.
+/// Adds measures to a row. If one does not fit, the row is left as it was. `texts` are the measures' and the row's.
 #[inline]
-fn fold(layout: &Layout, words: &mut [u64], measures: &[Option<u64>], before: &mut [u64]) -> bool {
+fn fold(
+    layout: &Layout,
+    words: &mut [u64],
+    measures: &[Option<u64>],
+    before: &mut [u64],
+    texts: (&[u8], &mut Vec<u8>),
+) -> bool {
     before.copy_from_slice(words);
-    for (metric, (measure, aggregate)) in measures.iter().zip(&layout.aggregates).enumerate() {
-        let Some(new) = *measure else { continue };
+    for &(metric, aggregate) in &layout.aggregates {
+        let Some(new) = measures[metric] else { continue };
         let (word, bit) = presence(measures.len(), metric);
-        let Some(value) =
-            (if words[word] & bit == 0 { Some(new) } else { combine(*aggregate, words[1 + metric], new) })
-        else {
+        let is_first = words[word] & bit == 0;
+        if aggregate.picks() {
+            let order = [1, 2].map(|after| measures[metric + after].unwrap_or(0));
+            if is_first || prefers(aggregate, [words[2 + metric], words[3 + metric]], order) {
+                let value = if aggregate.column_type == ColumnType::String {
+                    push_text(texts.1, text_of(texts.0, new))
+                } else {
+                    new
+                };
+                words[1 + metric..][..3].copy_from_slice(&[value, order[0], order[1]]);
+                (metric..metric + 3)
+                    .map(|metric| presence(measures.len(), metric))
+                    .for_each(|(word, bit)| words[word] |= bit);
+            }
+            continue;
+        }
+        let Some(value) = (if is_first { Some(new) } else { combine(aggregate, words[1 + metric], new) }) else {
             words.copy_from_slice(before);
             return false;
         };

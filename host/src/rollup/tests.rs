@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 
 use super::*;
 use crate::row::key::{self, Value};
+use crate::spec::Merge;
 
 /// For each key: the sum, and the largest value.
 type Totals = BTreeMap<Vec<u8>, (Option<i128>, Option<i64>)>;
@@ -18,7 +19,10 @@ fn totals_are_exact_however_rows_are_shared_out_and_even_past_64_bits() {
         let mut random = fastrand::Rng::with_seed(seed);
         let (rolls_up, overflows) = (seed % 5 != 0, seed % 2 == 0);
         // The last two metrics lie in the second word of presence bits.
-        let layout = Layout::new([vec![Aggregate::LongMax; 65], vec![Aggregate::LongSum]].concat(), rolls_up);
+        let layout = Layout::new(
+            [vec![Aggregate { merge: Merge::Max, ..Aggregate::COUNT }; 65], vec![Aggregate::COUNT]].concat(),
+            rolls_up,
+        );
         let mut rollups: Vec<_> = (0..3).map(|_| Rollup::new(layout.clone())).collect();
         let mut expected = Totals::new();
         for _ in 0..100 {
@@ -46,7 +50,10 @@ fn totals_are_exact_however_rows_are_shared_out_and_even_past_64_bits() {
 
 #[test]
 fn a_double_minimum_does_not_depend_on_the_order_of_rows() {
-    let min = |a: f64, b: f64| aggregate::combine(Aggregate::DoubleMin, a.to_bits(), b.to_bits()).unwrap();
+    let min = |a: f64, b: f64| {
+        aggregate::combine(Aggregate { column_type: ColumnType::Double, merge: Merge::Min }, a.to_bits(), b.to_bits())
+            .unwrap()
+    };
     for (a, b, least) in [(0.0, -0.0, -0.0), (1.0, f64::NAN, f64::NAN), (-2.0, 1.0, -2.0)] {
         assert_eq!([min(a, b), min(b, a)], [f64::to_bits(least); 2]);
     }

@@ -1,9 +1,9 @@
-//! What a value becomes in a column of each type. These are Druid's rules, which differ between dimensions and metrics.
+//! What a value becomes in a column of numbers. These are Druid's rules, which differ between dimensions and metrics.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
-use crate::parse::Cell;
+use crate::parse::Numerals;
+use crate::value::{Cell, parse_double};
 
 /// The value, null, or what is wrong with it, as the end of a sentence.
 pub type Coerced<T> = Result<Option<T>, &'static str>;
@@ -38,132 +38,100 @@ impl Whole {
                 Ok(Self { value, was_cut: fraction.bytes().any(|digit| digit != b'0') })
             }
             // Just below the smallest long, a double rounds up to it.
-            _ => Self::of(parse_double(text)?)
+            _ => Self::of(parse_double(text).ok_or(NOT_A_NUMBER)?)
                 .and_then(|whole| if whole.value == i64::MIN { Err(TOO_LARGE) } else { Ok(whole) }),
         }
     }
 }
 
-/// `scratch` holds the text of a value that came without any.
 #[inline]
-pub fn string_dimension<'a>(cell: Cell<'a>, scratch: &'a mut String) -> Coerced<&'a str> {
-    match cell {
-        Cell::Text(text) | Cell::Huge(text) => return Ok(Some(text)),
-        Cell::Null => return Ok(None),
-        Cell::Bool(flag) => return Ok(Some(if flag { "true" } else { "false" })),
-        Cell::Nested(json) if json.starts_with('[') => return Err("is a list, and a dimension takes one value"),
-        Cell::Nested(json) => compact_json(json, scratch),
-        Cell::Long(number) => {
-            scratch.clear();
-            let _ = write!(scratch, "{number}");
-        }
-        Cell::Double(number) => java_text(number, scratch),
-    }
-    Ok(Some(scratch))
-}
-
-#[inline]
-pub fn long_dimension(cell: Cell<'_>) -> Coerced<Whole> {
+pub fn long_dimension(cell: Cell<'_>, numerals: Numerals) -> Coerced<Whole> {
     match cell {
         Cell::Bool(flag) => Ok(Some(Whole::exactly(flag.into()))),
-        Cell::Text(text) => match Whole::parse(text)? {
+        Cell::Text(text) => match Whole::parse(&with_point(text, numerals)?)? {
             Whole { was_cut: true, .. } => Err("is not a whole number"),
             whole => Ok(Some(whole)),
         },
-        _ => long_metric(cell),
+        _ => long_metric(cell, numerals),
     }
 }
 
 #[inline]
-pub fn double_dimension(cell: Cell<'_>) -> Coerced<f64> {
+pub fn double_dimension(cell: Cell<'_>, numerals: Numerals) -> Coerced<f64> {
     match cell {
-        Cell::Text(text) => parse_double(text).map(Some),
-        _ => double_metric(cell),
+        Cell::Text(text) => parse_double(&with_point(text, numerals)?).ok_or(NOT_A_NUMBER).map(Some),
+        _ => double_metric(cell, numerals),
     }
 }
 
-#[inline]
-pub fn long_metric(cell: Cell<'_>) -> Coerced<Whole> {
+#[inline(always)]
+pub fn long_metric(cell: Cell<'_>, numerals: Numerals) -> Coerced<Whole> {
     match cell {
         Cell::Long(number) => Ok(Some(Whole::exactly(number))),
         Cell::Null => Ok(None),
         Cell::Double(number) => Whole::of(number).map(Some),
-        Cell::Text(text) => Whole::parse(&without_grouping(text)?).map(Some),
+        Cell::Text(text) if let Ok(number) = text.parse() => Ok(Some(Whole::exactly(number))),
+        Cell::Text(text) => Whole::parse(&plain(text, numerals)?).map(Some),
         Cell::Huge(_) => Err(TOO_LARGE),
-        Cell::Bool(_) | Cell::Nested(_) => Err(NOT_A_NUMBER),
+        Cell::Bool(_) | Cell::Nested(_) | Cell::List(_) => Err(NOT_A_NUMBER),
     }
 }
 
 #[inline]
-pub fn double_metric(cell: Cell<'_>) -> Coerced<f64> {
+pub fn double_metric(cell: Cell<'_>, numerals: Numerals) -> Coerced<f64> {
     match cell {
         Cell::Double(number) => Ok(Some(number)),
         Cell::Long(number) => Ok(Some(number as f64)),
         Cell::Null => Ok(None),
-        Cell::Text(text) | Cell::Huge(text) => parse_double(&without_grouping(text)?).map(Some),
-        Cell::Bool(_) | Cell::Nested(_) => Err(NOT_A_NUMBER),
+        Cell::Text(text) | Cell::Huge(text) => parse_double(&plain(text, numerals)?).ok_or(NOT_A_NUMBER).map(Some),
+        Cell::Bool(_) | Cell::Nested(_) | Cell::List(_) => Err(NOT_A_NUMBER),
     }
 }
 
-/// Rust also reads `inf` and `nan` in any case, which are words here.
-fn parse_double(text: &str) -> Result<f64, &'static str> {
-    let unsigned = text.trim_start_matches(['+', '-']);
-    let is_numeral =
-        unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') || matches!(unsigned, "NaN" | "Infinity");
-    text.parse().ok().filter(|_| is_numeral).ok_or(NOT_A_NUMBER)
+/// A metric may also have blanks around it, and commas between its thousands.
+fn plain(text: &str, numerals: Numerals) -> Result<Cow<'_, str>, &'static str> {
+    match numerals {
+        Numerals::DecimalPoint => without_grouping(text.trim(), ',', '.').ok_or(
+            "is not a number: a comma may only separate thousands, unless inputFormat.decimalSeparator says otherwise",
+        ),
+        _ => with_point(text.trim(), numerals),
+    }
+}
+
+pub fn with_point(text: &str, numerals: Numerals) -> Result<Cow<'_, str>, &'static str> {
+    match numerals {
+        Numerals::Undeclared if text.contains(',') => {
+            Err("could have a decimal comma; set inputFormat.decimalSeparator to \",\" or \".\"")
+        }
+        Numerals::DecimalComma => without_grouping(text, '.', ',')
+            .map(|text| text.replace(',', ".").into())
+            .ok_or("is not a number with the inputFormat.decimalSeparator \",\""),
+        _ => Ok(text.into()),
+    }
 }
 
 /// `1,234.5` loses its comma. `1,5` is refused, since it may mean one and a half.
-fn without_grouping(text: &str) -> Result<Cow<'_, str>, &'static str> {
-    let text = text.trim();
-    if !text.contains(',') {
-        return Ok(text.into());
+fn without_grouping(text: &str, grouper: char, point: char) -> Option<Cow<'_, str>> {
+    if !text.contains(grouper) {
+        return Some(text.into());
     }
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let mut groups = whole.trim_start_matches(['+', '-']).split(',');
+    let (whole, fraction) = text.split_once(point).unwrap_or((text, ""));
+    let mut groups = whole.trim_start_matches(['+', '-']).split(grouper);
     let starts_well = groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'));
     let is_grouped =
         starts_well && groups.all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()));
-    if is_grouped && !fraction.contains(',') {
-        Ok(text.replace(',', "").into())
-    } else {
-        Err("is not a number: a comma may only separate thousands")
-    }
-}
-
-/// As Java's `Double.toString`: plain from 0.001 up to 10,000,000, and `1.0E10` beyond.
-fn java_text(number: f64, text: &mut String) {
-    text.clear();
-    if number.is_infinite() {
-        text.push_str(if number < 0.0 { "-Infinity" } else { "Infinity" });
-    } else if number == 0.0 || number.is_nan() || (1e-3..1e7).contains(&number.abs()) {
-        let _ = write!(text, "{number:?}");
-    } else {
-        let _ = write!(text, "{number:E}");
-        if let Some(exponent) = text.find('E').filter(|_| !text.contains('.')) {
-            text.insert_str(exponent, ".0");
-        }
-    }
-}
-
-/// Drops the blanks between the tokens of valid JSON, and keeps every digit of its numbers.
-fn compact_json(json: &str, text: &mut String) {
-    text.clear();
-    let (mut is_quoted, mut is_escaped) = (false, false);
-    text.extend(json.chars().filter(|&character| {
-        is_quoted ^= character == '"' && !is_escaped;
-        is_escaped = character == '\\' && !is_escaped;
-        is_quoted || !character.is_ascii_whitespace()
-    }));
+    (is_grouped && !fraction.contains(grouper)).then(|| text.replace(grouper, "").into())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use Numerals::*;
 
     #[test]
     fn text_is_read_as_druid_reads_it() {
         let whole = |coerced: Coerced<Whole>| coerced.ok().flatten().map(|whole| whole.value);
+        let (odd, even) = (9007199254740993, 9007199254740992.0);
         for (text, long, double, long_sum, double_sum) in [
             ("1.0", Some(1), Some(1.0), Some(1), Some(1.0)),
             ("1e3", Some(1000), Some(1000.0), Some(1000), Some(1000.0)),
@@ -173,41 +141,37 @@ mod tests {
             ("+5", Some(5), Some(5.0), Some(5), Some(5.0)),
             (".5", None, Some(0.5), Some(0), Some(0.5)),
             ("5.", Some(5), Some(5.0), Some(5), Some(5.0)),
-            (
-                "9007199254740993.0",
-                Some(9007199254740993),
-                Some(9007199254740992.0),
-                Some(9007199254740993),
-                Some(9007199254740992.0),
-            ),
+            ("9007199254740993.0", Some(odd), Some(even), Some(odd), Some(even)),
             ("-9223372036854775809", None, Some(i64::MIN as f64), None, Some(i64::MIN as f64)),
         ] {
             let cell = Cell::Text(text);
-            assert_eq!((whole(long_dimension(cell)), double_dimension(cell).ok().flatten()), (long, double), "{text}");
             assert_eq!(
-                (whole(long_metric(cell)), double_metric(cell).ok().flatten()),
+                (whole(long_dimension(cell, DecimalPoint)), double_dimension(cell, DecimalPoint).ok().flatten()),
+                (long, double),
+                "{text}"
+            );
+            assert_eq!(
+                (whole(long_metric(cell, DecimalPoint)), double_metric(cell, DecimalPoint).ok().flatten()),
                 (long_sum, double_sum),
                 "{text}"
             );
         }
         for text in ["", "1,5", "0,500", "1.000,5", "0x10", "1_000", "inf", "nan", "true"] {
-            assert!(long_metric(Cell::Text(text)).is_err() && double_metric(Cell::Text(text)).is_err(), "{text}");
+            assert!(
+                long_metric(Cell::Text(text), DecimalPoint).is_err()
+                    && double_metric(Cell::Text(text), DecimalPoint).is_err(),
+                "{text}"
+            );
         }
     }
 
     #[test]
-    fn other_values_become_the_text_that_druid_gives_them() {
-        for (cell, text) in [
-            (Cell::Double(1.0), "1.0"),
-            (Cell::Double(-0.0), "-0.0"),
-            (Cell::Double(0.001), "0.001"),
-            (Cell::Double(0.0001), "1.0E-4"),
-            (Cell::Double(1e10), "1.0E10"),
-            (Cell::Double(12345678.9), "1.23456789E7"),
-            (Cell::Long(-3), "-3"),
-            (Cell::Nested(r#"{ "a \" b\\" : [1, 2] }"#), r#"{"a \" b\\":[1,2]}"#),
-        ] {
-            assert_eq!(string_dimension(cell, &mut String::from("stale")), Ok(Some(text)));
-        }
+    fn a_decimal_comma_is_read_only_where_it_is_declared() {
+        let read = |text, numerals| double_metric(Cell::Text(text), numerals).ok().flatten();
+        assert_eq!(
+            ["1.234,5", "2,500", "1.234", "1.5"].map(|text| read(text, DecimalComma)),
+            [Some(1234.5), Some(2.5), Some(1234.0), None]
+        );
+        assert_eq!(["2,500", "1.5"].map(|text| read(text, Undeclared)), [None, Some(1.5)]);
     }
 }

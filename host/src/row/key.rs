@@ -9,6 +9,10 @@ const LONG: u8 = 1;
 const DOUBLE: u8 = 2;
 /// Four bytes of length follow.
 const LONG_TEXT: u8 = 3;
+/// The same, and then as many bytes of values.
+const LIST: u8 = 4;
+/// Two bytes follow, which say how many nulls this stands for.
+const NULLS: u8 = 5;
 /// This tag and those above it hold the length themselves.
 const SHORT_TEXT: u8 = 8;
 
@@ -19,6 +23,8 @@ pub enum Value<'a> {
     Double(f64),
     /// Always UTF-8.
     Text(&'a [u8]),
+    /// Several values, for [`items`].
+    List(&'a [u8]),
 }
 
 #[inline]
@@ -45,7 +51,30 @@ pub fn push(key: &mut Vec<u8>, value: Value<'_>) {
             tagged(LONG_TEXT, &(text.len() as u32).to_le_bytes());
             key.extend_from_slice(text);
         }
+        Value::List(items) => {
+            tagged(LIST, &(items.len() as u32).to_le_bytes());
+            key.extend_from_slice(items);
+        }
     }
+}
+
+pub fn push_list<'a>(key: &mut Vec<u8>, items: impl Iterator<Item = Value<'a>>) {
+    let mut list = Vec::new();
+    items.for_each(|item| push(&mut list, item));
+    push(key, Value::List(&list));
+}
+
+/// At most 65,535.
+pub fn push_nulls(key: &mut Vec<u8>, count: usize) {
+    if count > 0 {
+        key.push(NULLS);
+        key.extend_from_slice(&(count as u16).to_le_bytes());
+    }
+}
+
+/// Whether these bytes are one null.
+pub fn is_null(pushed: &[u8]) -> bool {
+    pushed == [NULL]
 }
 
 #[inline]
@@ -53,21 +82,40 @@ pub fn time(key: &[u8]) -> Millis {
     key.first_chunk().map_or(0, |bytes| Millis::from_le_bytes(*bytes))
 }
 
-/// The dimensions, in the order in which they were pushed.
+/// The dimensions, in the order in which they were pushed, and then nulls without end.
 pub fn values(key: &[u8]) -> impl Iterator<Item = Value<'_>> {
-    let mut rest = key.get(size_of::<Millis>()..).unwrap_or_default();
+    items(key.get(size_of::<Millis>()..).unwrap_or_default()).chain(std::iter::repeat(Value::Null))
+}
+
+pub fn items(mut rest: &[u8]) -> impl Iterator<Item = Value<'_>> {
+    let mut nulls = 0;
     std::iter::from_fn(move || {
+        if nulls > 0 {
+            nulls -= 1;
+            return Some(Value::Null);
+        }
         Some(match *rest.split_off_first()? {
+            NULLS => {
+                nulls = u16::from_le_bytes(take(&mut rest)?) - 1;
+                Value::Null
+            }
             NULL => Value::Null,
             LONG => Value::Long(i64::from_le_bytes(take(&mut rest)?)),
             DOUBLE => Value::Double(f64::from_le_bytes(take(&mut rest)?)),
-            LONG_TEXT => {
+            tag @ (LONG_TEXT | LIST) => {
                 let length = u32::from_le_bytes(take(&mut rest)?);
-                Value::Text(rest.split_off(..length as usize)?)
+                let bytes = rest.split_off(..length as usize)?;
+                if tag == LIST { Value::List(bytes) } else { Value::Text(bytes) }
             }
             tag => Value::Text(rest.split_off(..usize::from(tag - SHORT_TEXT))?),
         })
     })
+}
+
+/// A list as the JSON text that its column shows.
+pub fn list_text(list: &[u8]) -> String {
+    let item = |item| if let Value::Text(text) = item { Some(String::from_utf8_lossy(text)) } else { None };
+    serde_json::json!(items(list).map(item).collect::<Vec<_>>()).to_string()
 }
 
 fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
@@ -83,6 +131,6 @@ fn a_key_gives_back_its_values_at_every_length_of_text() {
         let pushed = [Value::Text(&text[..length]), Value::Null, Value::Long(-7), Value::Double(0.5), Value::Text(b"")];
         start(&mut key, -1);
         pushed.iter().for_each(|value| push(&mut key, *value));
-        assert_eq!((time(&key), values(&key).collect::<Vec<_>>()), (-1, pushed.to_vec()));
+        assert_eq!((time(&key), values(&key).take(5).collect::<Vec<_>>()), (-1, pushed.to_vec()));
     }
 }

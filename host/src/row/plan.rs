@@ -1,98 +1,212 @@
-//! What every worker of a job shares: where each column's value comes from, and which warnings have been given.
+//! What every worker of a job shares: where each column's value comes from, and which columns there are so far.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
 
-use hydrant_abi::message::SOURCE_TIME;
+use hydrant_abi::message::{ALL_FIELDS, SOURCE_TIME};
 
-use super::Reject;
-use crate::parse::{FieldNames, Slot};
-use crate::spec::{ColumnType, DataSchema};
-use crate::sync::locked;
-use crate::time::{Granularity, TimeFormat};
+use super::dimensions::DimensionColumn;
+use super::discovery::{Candidate, Discoveries, RootFields};
+use super::metrics::{Measured, MetricColumn};
+use super::notices::{Notices, Warning};
+use super::record::{Bound, Flattener, Flattening, Input};
+use super::timing::Timing;
+use crate::expr::Expression;
+use crate::filter::Filter;
+use crate::frame::Rules;
+use crate::parse::FieldNames;
+use crate::spec::{Envelope, Extraction, Job, MetricInput, Role, TIME_COLUMN, Wanted};
 
 pub struct Plan {
+    pub(super) rules: Arc<Rules>,
     pub(super) names: FieldNames,
-    pub(super) time: Input,
-    pub(super) time_format: TimeFormat,
-    pub(super) query_granularity: Granularity,
-    pub(super) segment_granularity: Granularity,
-    pub(super) dimensions: Vec<Column>,
-    /// `None` counts rows.
-    pub(super) metrics: Vec<Option<Column>>,
-    pub(super) early_time: Warning,
-    reported_kinds: Mutex<BTreeSet<String>>,
+    pub(super) flatteners: Vec<Flattener>,
+    pub(super) timing: Timing,
+    /// With their names.
+    pub(super) transforms: Vec<(String, Bound<Arc<Expression>>)>,
+    pub(super) filter: Option<Bound<Filter>>,
+    /// Those whose type the spec gives.
+    pub(super) dimensions: Vec<(DimensionColumn, Input)>,
+    pub(super) discoveries: Discoveries,
+    pub(super) metrics: Vec<MetricColumn>,
+    pub(super) notices: Notices,
+    side_fields: Vec<String>,
 }
 
-/// A field that the spec reads.
-pub(super) struct Input {
-    pub name: String,
-    /// `None` for the time at which the record reached its source.
-    pub slot: Option<Slot>,
+/// Finds the input that a name stands for at each stage.
+struct Binder<'j> {
+    job: &'j Job,
+    names: FieldNames,
+    flattened: Vec<String>,
+    /// The input's own fields that are read, as the spec names them.
+    read: BTreeSet<String>,
 }
 
-pub(super) struct Column {
-    pub name: String,
-    pub column_type: ColumnType,
-    pub input: Input,
-    pub cut_fraction: Warning,
-}
+impl Binder<'_> {
+    fn side_name(&self, name: &str) -> String {
+        self.job.format.envelope.as_ref().and_then(|envelope| envelope.name_at_source(name)).unwrap_or(name.into())
+    }
 
-/// Something that is said once a run.
-#[derive(Default)]
-pub(super) struct Warning(AtomicBool);
+    fn field(&mut self, name: &str) -> Input {
+        self.read.insert(name.into());
+        Input::Field(self.names.slot(name), self.side_name(name).into())
+    }
 
-impl Warning {
-    #[cold]
-    pub fn give(&self, text: impl FnOnce() -> String) {
-        if !self.0.load(Ordering::Relaxed) && !self.0.swap(true, Ordering::Relaxed) {
-            tracing::warn!("{}", text());
+    /// As the timestampSpec sees it.
+    fn parsed(&mut self, name: &str) -> Input {
+        match self.flattened.iter().position(|flattened| flattened == name) {
+            Some(place) => Input::Flattened(place),
+            None if name == SOURCE_TIME => Input::SourceTime,
+            None => self.field(name),
         }
+    }
+
+    /// As a transform sees it.
+    fn timed(&mut self, name: &str) -> Input {
+        if name == TIME_COLUMN { Input::Time } else { self.parsed(name) }
+    }
+
+    /// As filters and columns see it.
+    fn transformed(&mut self, name: &str) -> Input {
+        match self.job.schema.transforms.iter().position(|transform| transform.name == name) {
+            Some(place) if name != TIME_COLUMN => Input::Transformed(place),
+            _ => self.timed(name),
+        }
+    }
+
+    fn filter(&mut self, filter: &Filter) -> Bound<Filter> {
+        Bound { inputs: filter.names.iter().map(|name| self.transformed(name)).collect(), inner: filter.clone() }
+    }
+
+    fn expression(
+        &mut self,
+        expression: &Arc<Expression>,
+        stage: fn(&mut Self, &str) -> Input,
+    ) -> Bound<Arc<Expression>> {
+        Bound { inputs: expression.names.iter().map(|name| stage(self, name)).collect(), inner: expression.clone() }
+    }
+
+    fn flatteners(&mut self) -> Vec<Flattener> {
+        let format = &self.job.format;
+        let mut flatteners = Vec::new();
+        for field in &format.flattened {
+            let how = match &field.extraction {
+                Extraction::Plain { field, path } => Flattening::Plain(self.field(field), path.clone()),
+                Extraction::Query(query) => Flattening::Query(query.clone()),
+            };
+            flatteners.push(Flattener { name: field.name.clone(), how, summary: field.summary });
+        }
+        if let Some((name, part)) = format
+            .envelope
+            .as_ref()
+            .and_then(|envelope| Some((envelope.name_in_spec(Envelope::KEY)?, envelope.key.clone())))
+        {
+            flatteners.push(Flattener { how: Flattening::Key(self.field(&name), part), name, summary: None });
+        }
+        self.flattened = flatteners.iter().map(|flattener| flattener.name.clone()).collect();
+        flatteners
+    }
+
+    /// `in_table` are the columns that the table has already.
+    fn discoveries(&mut self, in_table: Vec<(String, Role)>) -> Discoveries {
+        let (schema, format) = (&self.job.schema, &self.job.format);
+        let untyped = schema.dimensions.iter().filter(|dimension| dimension.column_type.is_none());
+        let mut named: Vec<_> = untyped
+            .map(|dimension| (Candidate::new(&dimension.name, true), self.transformed(&dimension.name)))
+            .collect();
+        let Some(discovery) = &schema.discovery else { return Discoveries::new(named, None, in_table) };
+        let metrics = schema.metrics.iter().flat_map(|metric| metric.fields().chain([&metric.name]));
+        let taken =
+            schema.dimensions.iter().map(|dimension| &dimension.name).chain(metrics).chain([&schema.time.field]);
+        let mut skipped: BTreeSet<_> =
+            taken.chain(&discovery.exclusions).cloned().chain([TIME_COLUMN.into()]).collect();
+        for name in self.flattened.clone().into_iter().filter(|name| skipped.insert(name.clone())) {
+            named.push((Candidate::new(&name, discovery.is_typed), self.transformed(&name)));
+        }
+        self.names.is_open = !format.hides_root_fields;
+        let transforms = schema.transforms.iter().map(|transform| transform.name.clone()).collect();
+        Discoveries::new(
+            named,
+            Some(RootFields { skipped, transforms, is_typed: discovery.is_typed, envelope: format.envelope.clone() }),
+            in_table,
+        )
     }
 }
 
 impl Plan {
-    pub fn new(schema: &DataSchema) -> Self {
-        let mut names = FieldNames::default();
-        let mut input = |name: &str| Input { name: name.into(), slot: (name != SOURCE_TIME).then(|| names.slot(name)) };
-        let time = input(&schema.time_field);
-        let mut column = |name: &str, column_type, field: &str| Column {
-            name: name.into(),
-            column_type,
-            input: input(field),
+    /// `in_table` are the columns that the table has already, which discovery goes on with.
+    pub fn new(job: &Job, in_table: Vec<(String, Role)>) -> Self {
+        let schema = &job.schema;
+        let mut binder = Binder { job, names: FieldNames::default(), flattened: Vec::new(), read: BTreeSet::new() };
+        let flatteners = binder.flatteners();
+        let timing = Timing::new(job, binder.parsed(&schema.time.field));
+        let transforms = schema
+            .transforms
+            .iter()
+            .map(|it| (it.name.clone(), binder.expression(&it.expression, Binder::timed)))
+            .collect();
+        let filter = schema.filter.as_ref().map(|filter| binder.filter(filter));
+        let typed =
+            schema.dimensions.iter().filter_map(|it| Some(DimensionColumn::new(&it.name, it.column_type?, it.several)));
+        let dimensions = typed
+            .map(|column| (binder.transformed(&column.name), column))
+            .map(|(input, column)| (column, input))
+            .collect();
+        let metrics = schema.metrics.iter().map(|metric| MetricColumn {
+            name: metric.name.clone(),
+            aggregate: metric.aggregate,
+            measured: match &metric.input {
+                MetricInput::Count => Measured::Count,
+                MetricInput::Field(field) => Measured::Field(binder.transformed(field)),
+                MetricInput::Expression(expression) => {
+                    Measured::Expression(binder.expression(expression, Binder::transformed))
+                }
+            },
+            filter: metric.filter.as_ref().map(|filter| binder.filter(filter)),
+            time: metric.time_field.as_ref().map_or(Input::Time, |field| binder.transformed(field)),
+            max_string_bytes: metric.max_string_bytes,
             cut_fraction: Warning::default(),
-        };
-        let dimensions = schema.dimensions.iter().map(|it| column(&it.name, it.column_type, &it.name)).collect();
-        let metrics =
-            schema.metrics.iter().map(|it| Some(column(&it.name, it.aggregate.column_type(), it.field.as_ref()?)));
+        });
+        let (metrics, discoveries) = (metrics.collect(), binder.discoveries(in_table));
+        let mut side_fields: Vec<_> = binder.read.iter().map(|name| binder.side_name(name)).collect();
+        side_fields.extend((schema.discovery.is_some() && job.format.envelope.is_some()).then(|| ALL_FIELDS.into()));
+        // A record that lacks the time says so itself.
+        binder.read.remove(&schema.time.field);
+        let notices = Notices::expecting(binder.read.iter().map(|name| binder.side_name(name)).collect());
         Self {
-            time,
-            time_format: schema.time_format,
-            query_granularity: schema.query_granularity,
-            segment_granularity: schema.segment_granularity,
+            rules: Rules::of(job),
+            names: binder.names,
+            flatteners,
+            timing,
+            transforms,
+            filter,
             dimensions,
-            metrics: metrics.collect(),
-            names,
-            early_time: Warning::default(),
-            reported_kinds: Mutex::default(),
+            discoveries,
+            metrics,
+            notices,
+            side_fields,
         }
     }
 
     /// The fields that the spec reads, so that a source need not send other side fields.
     pub fn fields(&self) -> Vec<String> {
-        let columns = self.dimensions.iter().chain(self.metrics.iter().flatten());
-        let names: BTreeSet<_> =
-            columns.map(|column| &column.input).chain([&self.time]).map(|input| &input.name).collect();
-        names.into_iter().cloned().collect()
+        self.side_fields.clone()
     }
 
-    /// Shows the first reject of each kind as soon as it is found.
-    pub(super) fn report(&self, reject: &Reject) {
-        let mut reported = locked(&self.reported_kinds);
-        if !reported.contains(reject.kind.as_ref()) {
-            reported.insert(reject.kind.to_string());
-            tracing::warn!("{}", reject.describe());
-        }
+    /// The columns so far: the time, the dimensions in the order of a row's key, and the metrics.
+    pub fn columns(&self) -> Vec<Wanted> {
+        let declared = self.dimensions.iter().map(|(column, _)| column.wanted(false));
+        let metrics = self.metrics.iter().map(|metric| Wanted::declared(&metric.name, Role::Metric(metric.aggregate)));
+        [Wanted::declared(TIME_COLUMN, Role::Time)]
+            .into_iter()
+            .chain(declared)
+            .chain(self.discoveries.columns())
+            .chain(metrics)
+            .collect()
+    }
+
+    /// Says once which of the spec's fields no record has had.
+    pub fn warn_of_unseen_fields(&self, records: u64) {
+        self.notices.warn_of_unseen_fields(records);
     }
 }

@@ -1,27 +1,50 @@
 //! Takes a batch through the parser and the shaper, and counts where each record ends.
 
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
 use hydrant_abi::{Batch, framing};
 
-use super::reject::Problem;
-use super::shaper::{NO_TIME, Record, Shaper};
-use super::{Counters, Plan, Reject, Row, Stored};
-use crate::parse::{Fields, JsonParser, Malformed, Sink};
-use crate::text::suggestion;
+use super::record::Record;
+use super::reject::{Fate, Problem};
+use super::shaper::{Shaper, Verdict};
+use super::timing::NO_TIME;
+use super::{Counters, Plan, Reject, Row};
+use crate::frame::Header;
+use crate::parse::{Fields, Malformed, Parser, Sink};
 
 /// Where rows go.
 pub trait Outlet {
     fn row(&mut self, row: &Row);
+
+    /// Each record, before its row if it has one.
+    #[inline]
+    fn record(&mut self, _raw: &[u8], _problem: Option<&Problem>) {}
+}
+
+/// A batch, and what is known of its place in the source.
+pub struct Work<'a> {
+    pub batch: &'a Batch,
+    pub header: Option<&'a Arc<Header>>,
+    /// How many bytes the source gave before it, over all runs.
+    pub place: u64,
+    /// Returns once every earlier batch has been read.
+    pub await_turn: &'a dyn Fn(),
 }
 
 pub struct BatchReader<'p> {
     plan: &'p Plan,
-    parser: JsonParser,
+    /// `None` if the records are UTF-8.
+    encoding: Option<&'static Encoding>,
+    parser: Parser,
     shaper: Shaper<'p>,
+    reported_names: usize,
 }
 
 struct Pass<'a, 'p, O> {
-    batch: &'a Batch,
+    work: &'a Work<'a>,
     index: usize,
+    place: u64,
     shaper: &'a mut Shaper<'p>,
     outlet: &'a mut O,
     counters: Counters,
@@ -29,14 +52,27 @@ struct Pass<'a, 'p, O> {
 }
 
 impl<'p> BatchReader<'p> {
-    pub fn new(plan: &'p Plan) -> Self {
-        Self { plan, parser: JsonParser::new(plan.names.clone()), shaper: Shaper::new(plan) }
+    /// `is_decoded` says that the source has seen to the encoding.
+    pub fn new(plan: &'p Plan, is_decoded: bool) -> Self {
+        let encoding = plan.rules.encoding.filter(|_| !is_decoded);
+        Self {
+            plan,
+            encoding,
+            parser: Parser::new(&plan.rules, plan.names.clone()),
+            shaper: Shaper::new(plan),
+            reported_names: 0,
+        }
     }
 
-    pub fn read(&mut self, batch: &Batch, outlet: &mut impl Outlet) -> (Counters, Vec<Reject>) {
+    pub fn read(&mut self, work: &Work<'_>, outlet: &mut impl Outlet) -> (Counters, Vec<Reject>) {
+        if self.plan.timing.needs_order() {
+            (work.await_turn)();
+        }
+        let batch = work.batch;
         let mut pass = Pass {
-            batch,
+            work,
             index: 0,
+            place: work.place,
             shaper: &mut self.shaper,
             outlet,
             counters: Counters::default(),
@@ -49,50 +85,81 @@ impl<'p> BatchReader<'p> {
         for index in 0..batch.len() {
             pass.index = index;
             let raw = batch.record(index);
-            match batch.unreadable_reason(index) {
-                Some(reason) => pass.reject(Problem::unparseable("unreadable", reason.into()), raw, 0),
-                None if is_lines => self.parser.lines(raw, &mut pass),
-                None => self.parser.message(&batch.data, checked, start..start + raw.len(), &mut pass),
+            match (batch.unreadable_reason(index), self.encoding.map(|encoding| encoding.decode(raw).0)) {
+                (Some(reason), _) => pass.reject(Problem::unparseable("unreadable", reason.into()), None, raw, 0),
+                (None, decoded) if is_lines => {
+                    self.parser.lines(decoded.as_ref().map_or(raw, |text| text.as_bytes()), work.header, &mut pass)
+                }
+                (None, Some(text)) => self.parser.message(text.as_bytes(), Some(&text), 0..text.len(), &mut pass),
+                (None, None) => self.parser.message(&batch.data, checked, start..start + raw.len(), &mut pass),
             }
             start += raw.len();
         }
         let Pass { counters, mut rejects, .. } = pass;
-        let mut hint = None;
-        for reject in &mut rejects {
-            if reject.kind == NO_TIME {
-                let wanted = self.plan.time.name.as_str();
-                let hint = hint
-                    .get_or_insert_with(|| suggestion(wanted, self.parser.seen_names().filter(|name| *name != wanted)));
-                reject.reason.push_str(hint);
-            }
-            self.plan.report(reject);
-        }
+        self.report(batch, &mut rejects);
         (counters, rejects)
+    }
+
+    fn report(&mut self, batch: &Batch, rejects: &mut [Reject]) {
+        let (notices, seen) = (&self.plan.notices, self.parser.seen_names());
+        let new = seen[std::mem::replace(&mut self.reported_names, seen.len())..].iter().map(String::as_str);
+        notices.saw(new.chain(batch.side.iter().map(|column| column.name.as_str())));
+        let mut hint = None;
+        for reject in rejects {
+            if reject.kind == NO_TIME {
+                reject.reason.push_str(hint.get_or_insert_with(|| notices.nearest(&self.plan.timing.spec.field)));
+            }
+            notices.report(reject);
+        }
     }
 }
 
-impl<O> Pass<'_, '_, O> {
+impl<O: Outlet> Pass<'_, '_, O> {
     #[cold]
-    fn reject(&mut self, problem: Problem, raw: &[u8], line: u64) {
-        match problem.stored {
-            Stored::None => self.counters.unparseable += 1,
-            Stored::Partial => self.counters.processed_with_error += 1,
+    fn reject(&mut self, problem: Problem, header: Option<&Header>, raw: &[u8], line: u64) {
+        match problem.fate {
+            Fate::Unparseable => self.counters.unparseable += 1,
+            Fate::ThrownAway => self.counters.thrown_away += 1,
+            Fate::StoredInPart => self.counters.processed_with_error += 1,
         }
-        let lines_before = if self.batch.framing == framing::LINES { line } else { 0 };
-        let position = self.batch.positions.get(self.index).map(|first| first.saturating_add(lines_before));
-        self.rejects.push(Reject::new(problem, raw, &self.batch.origin, position));
+        self.outlet.record(raw, Some(&problem));
+        let batch = self.work.batch;
+        let lines_before = if batch.framing == framing::LINES { line } else { 0 };
+        let position = batch.positions.get(self.index).map(|first| first.saturating_add(lines_before));
+        self.rejects.push(Reject {
+            header: header.and_then(|header| header.text.clone()),
+            ..Reject::new(problem, raw, &batch.origin, position)
+        });
     }
 }
 
 impl<O: Outlet> Sink for Pass<'_, '_, O> {
     #[inline]
     fn record(&mut self, fields: &Fields<'_>, raw: &[u8], line: u64) {
-        match self.shaper.shape(&Record { fields, batch: self.batch, index: self.index }) {
-            Ok(()) => self.counters.processed += 1,
+        // A record has at least one byte, so counting them never reaches the next batch's place.
+        self.place += 1;
+        let record = Record {
+            fields,
+            raw,
+            batch: self.work.batch,
+            index: self.index,
+            place: self.place,
+            time: 0,
+            flattened: &[],
+            transformed: &[],
+        };
+        match self.shaper.shape(record, self.work.await_turn) {
+            Ok(verdict) => {
+                self.outlet.record(raw, None);
+                if verdict == Verdict::Dropped {
+                    return self.counters.thrown_away += 1;
+                }
+                self.counters.processed += 1;
+            }
             Err(problem) => {
-                let stored = problem.stored;
-                self.reject(problem, raw, line);
-                if stored == Stored::None {
+                let fate = problem.fate;
+                self.reject(problem, fields.header, raw, line);
+                if fate != Fate::StoredInPart {
                     return;
                 }
             }
@@ -100,11 +167,8 @@ impl<O: Outlet> Sink for Pass<'_, '_, O> {
         self.outlet.row(&self.shaper.row);
     }
 
-    fn malformed(&mut self, problem: Malformed, raw: &[u8], line: u64) {
-        let kind = match problem {
-            Malformed::Encoding { .. } => "encoding",
-            Malformed::Json { .. } => "malformed",
-        };
-        self.reject(Problem::unparseable(kind, problem.to_string()), raw, line);
+    fn malformed(&mut self, problem: Malformed, header: Option<&Header>, raw: &[u8], line: u64) {
+        let kind = if matches!(problem, Malformed::Encoding { .. }) { "encoding" } else { "malformed" };
+        self.reject(Problem::unparseable(kind, problem.to_string()), header, raw, line);
     }
 }

@@ -71,12 +71,19 @@ pub enum Stored {
 pub struct Problem {
     pub kind: &'static str,
     pub reason: String,
-    pub stored: Stored,
+    pub fate: Fate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Unparseable,
+    ThrownAway,
+    StoredInPart,
 }
 
 impl Problem {
     pub fn unparseable(kind: &'static str, reason: String) -> Self {
-        Self { kind, reason, stored: Stored::None }
+        Self { kind, reason, fate: Fate::Unparseable }
     }
 }
 
@@ -90,7 +97,7 @@ impl Reject {
             position,
             kind: problem.kind.into(),
             reason: problem.reason,
-            stored: problem.stored,
+            stored: if problem.fate == Fate::StoredInPart { Stored::Partial } else { Stored::None },
             raw_base64: matches!(text, Cow::Owned(_)).then(|| BASE64_STANDARD.encode(raw)),
             raw: text.into(),
             header: None,

@@ -1,169 +1,128 @@
-//! One record's fields, made into a row.
+//! One record's fields, made into a row. A spec with no flattening and no transform pays for neither.
 
-use std::ops::Range;
-
-use hydrant_abi::Batch;
-
-use super::coerce::{self, Coerced, Whole};
-use super::key::{self, Value};
-use super::plan::{Column, Input};
-use super::reject::Problem;
-use super::{Plan, Row, Stored};
-use crate::parse::{Cell, Fields};
-use crate::spec::ColumnType;
-use crate::text::excerpt;
-use crate::time::{self, DAY, Granularity, Millis, STORABLE, TimeFormat};
-
-/// The kind of a reject that lacks its time.
-pub const NO_TIME: &str = "no-time";
-
-/// A record's own fields, and those that travel beside it.
-pub struct Record<'a> {
-    pub fields: &'a Fields<'a>,
-    pub batch: &'a Batch,
-    pub index: usize,
-}
-
-impl<'a> Record<'a> {
-    #[inline(always)]
-    fn get(&self, input: &Input) -> Cell<'a> {
-        input.slot.and_then(|slot| self.fields.get(slot)).unwrap_or_else(|| self.beside(input))
-    }
-
-    fn beside(&self, input: &Input) -> Cell<'a> {
-        if input.slot.is_none() {
-            return Cell::Long(self.batch.times.get(self.index).copied().unwrap_or_else(time::now));
-        }
-        let column = self.batch.side.iter().find(|column| column.name.as_str() == input.name);
-        column.and_then(|column| column.value(self.index)).map_or(Cell::Null, Cell::Text)
-    }
-}
+use super::discovery::Discoverer;
+use super::notices::{CellErrors, quoted};
+use super::record::Record;
+use super::reject::{Fate, Problem};
+use super::timing::Buckets;
+use super::{Plan, Row, coerce, key};
+use crate::spec::TIME_COLUMN;
+use crate::time::{Millis, STORABLE};
+use crate::value::Value;
 
 pub struct Shaper<'p> {
     plan: &'p Plan,
     pub row: Row,
-    /// Those of the last row, in which the next one usually lies too.
-    bucket: Range<Millis>,
-    segment: Range<Millis>,
-    scratch: String,
+    buckets: Buckets,
+    discoverer: Option<Discoverer<'p>>,
+    /// Empty. They keep the room of the last record's flattened and transformed values.
+    spare: [Vec<Value<'static>>; 2],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Kept,
+    /// By the spec's filter.
+    Dropped,
 }
 
 impl<'p> Shaper<'p> {
     pub fn new(plan: &'p Plan) -> Self {
-        let row = Row { measures: vec![Some(1); plan.metrics.len()], ..Row::default() };
-        Self { plan, row, bucket: 0..0, segment: 0..0, scratch: String::new() }
+        Self {
+            plan,
+            row: Row::default(),
+            buckets: Buckets::default(),
+            discoverer: Discoverer::new(&plan.discoveries),
+            spare: Default::default(),
+        }
     }
 
-    /// Fills `self.row`, unless the problem says that nothing is stored.
+    /// Fills `self.row`, if the record is kept or its problem is only with some cells.
     #[inline]
-    pub fn shape(&mut self, record: &Record<'_>) -> Result<(), Problem> {
-        let plan = self.plan;
-        let time = self.time(record.get(&plan.time))?;
-        let start_in = |last: &mut Range<Millis>, granularity: &Granularity| {
-            if !last.contains(&time) {
-                *last = granularity.bucket(time);
+    pub fn shape(&mut self, record: Record<'_>, await_turn: &dyn Fn()) -> Result<Verdict, Problem> {
+        if self.plan.flatteners.is_empty() && self.plan.transforms.is_empty() {
+            return self.fill(
+                &Record { time: self.plan.timing.read(&record)?, ..record },
+                await_turn,
+                CellErrors::default(),
+            );
+        }
+        self.compute_and_fill(record, await_turn)
+    }
+
+    #[inline(never)]
+    fn compute_and_fill(&mut self, record: Record<'_>, await_turn: &dyn Fn()) -> Result<Verdict, Problem> {
+        let (plan, mut errors, mut tree) = (self.plan, CellErrors::default(), None);
+        let mut flattened: Vec<Value<'_>> = std::mem::take(&mut self.spare[0]);
+        let mut transformed: Vec<Value<'_>> = std::mem::take(&mut self.spare[1]);
+        for flattener in &plan.flatteners {
+            flattened.push(
+                flattener
+                    .extract(&record, &mut tree)
+                    .unwrap_or_else(|problem| errors.note_that(&flattener.name, &problem).unwrap_or_default()),
+            );
+        }
+        let record = Record { flattened: &flattened, ..record };
+        let record = Record { time: plan.timing.read(&record)?, ..record };
+        let mut time = record.time;
+        for (name, expression) in &plan.transforms {
+            let value = expression.evaluate(&record);
+            if name == TIME_COLUMN {
+                time = transformed_time(&value, &record)?;
             }
-            last.start
-        };
-        self.row.segment = start_in(&mut self.segment, &plan.segment_granularity);
-        key::start(&mut self.row.key, start_in(&mut self.bucket, &plan.query_granularity).max(self.row.segment));
-
-        let mut errors = String::new();
-        for column in &plan.dimensions {
-            let cell = record.get(&column.input);
-            let value = match column.column_type {
-                ColumnType::String => coerce::string_dimension(cell, &mut self.scratch)
-                    .map(|text| text.map(|text| Value::Text(text.as_bytes()))),
-                ColumnType::Long => {
-                    long(coerce::long_dimension(cell), cell, column).map(|number| number.map(Value::Long))
-                }
-                ColumnType::Double => coerce::double_dimension(cell).map(|number| number.map(Value::Double)),
-            };
-            let value = value.unwrap_or_else(|problem| note(&mut errors, column, cell, problem));
-            key::push(&mut self.row.key, value.unwrap_or(Value::Null));
+            transformed.push(value.unwrap_or_else(|problem| {
+                errors.note_that(name, &format!("{} failed: {problem}", expression.inner.text)).unwrap_or_default()
+            }));
         }
-        for (measure, column) in self.row.measures.iter_mut().zip(&plan.metrics) {
-            let Some(column) = column else { continue };
-            let cell = record.get(&column.input);
-            let bits = match column.column_type {
-                ColumnType::Long => {
-                    long(coerce::long_metric(cell), cell, column).map(|number| number.map(i64::cast_unsigned))
-                }
-                _ => coerce::double_metric(cell).map(|number| number.map(f64::to_bits)),
-            };
-            *measure = bits.unwrap_or_else(|problem| note(&mut errors, column, cell, problem));
-        }
-        if errors.is_empty() { Ok(()) } else { Err(Problem { kind: "cell", reason: errors, stored: Stored::Partial }) }
+        let verdict = self.fill(&Record { time, transformed: &transformed, ..record }, await_turn, errors);
+        self.spare[1] = emptied(transformed);
+        self.spare[0] = emptied(flattened);
+        verdict
     }
 
-    #[inline]
-    fn time(&self, cell: Cell<'_>) -> Result<Millis, Problem> {
-        let time = match cell {
-            Cell::Text(text) => self.plan.time_format.parse(text),
-            Cell::Long(millis) => Some(millis),
-            Cell::Double(millis) => Some(millis as Millis),
-            Cell::Huge(_) => Some(Millis::MAX),
-            Cell::Null | Cell::Bool(_) | Cell::Nested(_) => None,
-        };
-        let Some(time) = time.filter(|time| STORABLE.contains(time)) else { return Err(self.bad_time(cell, time)) };
-        if (0..31 * DAY).contains(&time) && self.plan.time_format == TimeFormat::Auto {
-            self.plan.early_time.give(|| {
-                let (text, read) = (quoted(cell), time::to_iso(time));
-                format!("the time {text} was read as {read}; if it is not milliseconds, set timestampSpec.format to posix or a pattern")
-            });
-        }
-        Ok(time)
-    }
-
-    #[cold]
-    fn bad_time(&self, cell: Cell<'_>, read: Option<Millis>) -> Problem {
-        let (field, format) = (&self.plan.time.name, self.plan.time_format.name());
-        let (kind, reason) = match read {
-            None if cell == Cell::Null => {
-                (NO_TIME, format!("it has no time in \"{field}\", which timestampSpec.column names"))
+    #[inline(always)]
+    fn fill(&mut self, record: &Record<'_>, await_turn: &dyn Fn(), mut errors: CellErrors) -> Result<Verdict, Problem> {
+        let (plan, row) = (self.plan, &mut self.row);
+        if let Some(filter) = &plan.filter {
+            // Whether the row should stay is unknown, so it is kept as a reject.
+            let failed = |problem| Problem::unparseable("filter", format!("the filter failed on it: {problem}"));
+            if !filter.keeps(record).map_err(failed)? {
+                return Ok(Verdict::Dropped);
             }
-            None => (
-                "bad-time",
-                format!(
-                    "{} in \"{field}\" is not a time in the format \"{format}\"; check timestampSpec.format",
-                    quoted(cell)
-                ),
-            ),
-            Some(_) => (
-                "bad-time",
-                format!("{} in \"{field}\" is outside the years 1 to 9999; check timestampSpec.format", quoted(cell)),
-            ),
-        };
-        Problem::unparseable(kind, reason)
+        }
+        plan.timing.admit(record)?;
+        let time;
+        (row.segment, time) = plan.timing.round(record.time, &mut self.buckets);
+        key::start(&mut row.key, time);
+        for (column, input) in &plan.dimensions {
+            column.push(record.get(input), record.fields.numerals, &mut row.key, &mut errors);
+        }
+        if let Some(discoverer) = &mut self.discoverer {
+            discoverer.push(record, await_turn, &mut row.key, &mut errors);
+        }
+        row.measures.clear();
+        row.texts.clear();
+        for metric in &plan.metrics {
+            metric.push(record, row, &mut errors);
+        }
+        if errors.0.is_empty() {
+            Ok(Verdict::Kept)
+        } else {
+            Err(Problem { kind: "cell", reason: errors.0, fate: Fate::StoredInPart })
+        }
     }
 }
 
-#[inline]
-fn long(whole: Coerced<Whole>, cell: Cell<'_>, column: &Column) -> Coerced<i64> {
-    let Some(Whole { value, was_cut }) = whole? else { return Ok(None) };
-    if was_cut {
-        column.cut_fraction.give(|| {
-            format!("\"{}\" holds longs, so {} became {value}; a double keeps fractions", column.name, quoted(cell))
-        });
-    }
-    Ok(Some(value))
+fn transformed_time(value: &Result<Value<'_>, String>, record: &Record<'_>) -> Result<Millis, Problem> {
+    let problem = |what| Problem::unparseable("bad-time", format!("the transform of {TIME_COLUMN} {what}"));
+    let cell = value.as_ref().map_err(|cause| problem(format!("failed: {cause}")))?.cell();
+    let time = coerce::long_metric(cell, record.fields.numerals).ok().flatten().map(|whole| whole.value);
+    time.filter(|time| STORABLE.contains(time))
+        .ok_or_else(|| problem(format!("gave {}, which is no time in the years 1 to 9999", quoted(cell))))
 }
 
-/// Adds a cell's error to those of its record, and leaves the cell null.
-#[cold]
-fn note<T>(errors: &mut String, column: &Column, cell: Cell<'_>, problem: &str) -> Option<T> {
-    let separator = if errors.is_empty() { "" } else { "; " };
-    *errors += &format!("{separator}\"{}\" is stored as null, because {} {problem}", column.name, quoted(cell));
-    None
-}
-
-fn quoted(cell: Cell<'_>) -> String {
-    match cell {
-        Cell::Null => "null".into(),
-        Cell::Bool(flag) => flag.to_string(),
-        Cell::Long(number) => number.to_string(),
-        Cell::Double(number) => format!("{number:?}"),
-        Cell::Huge(json) | Cell::Nested(json) => excerpt(json),
-        Cell::Text(text) => format!("\"{}\"", excerpt(text)),
-    }
+/// Collecting from a vector's own iterator reuses its allocation.
+fn emptied(mut values: Vec<Value<'_>>) -> Vec<Value<'static>> {
+    values.clear();
+    values.into_iter().map(Value::into_owned).collect()
 }

@@ -1,19 +1,22 @@
 //! One interface for the built-in sources and for plugins. It is the firehose contract, a batch at a time.
 
-mod inline;
+mod lanes;
 mod local;
 mod plugin;
+mod stream;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use hydrant_abi::Batch;
 use hydrant_abi::message::{Advance, Connect};
 
 use crate::error::Result;
+use crate::frame::Header;
 use crate::plugin::{Catalog, Services, State};
 use crate::spec::{Findings, Job, Node, WriteMode};
 
-pub const BUILT_IN: [&str; 2] = ["inline", "local"];
+pub const BUILT_IN: [&str; 3] = ["inline", "local", "stdin"];
 
 /// A source whose config has been checked. Nothing is connected or written yet.
 pub trait Connector: Send + Sync {
@@ -29,6 +32,8 @@ pub struct Traits {
     pub identity: Option<String>,
     pub is_finite: bool,
     pub needs_spool: bool,
+    /// Its records are UTF-8 already, whatever the input's encoding is.
+    pub is_decoded: bool,
 }
 
 pub trait Source {
@@ -38,6 +43,11 @@ pub trait Source {
     fn commit(&mut self, sequence: u64) -> Result<Advance>;
     /// Takes no new input, so that `fill` soon reports the end.
     fn deactivate(&mut self) -> Result<()>;
+
+    /// That of the input which the last batch came from.
+    fn header(&self) -> Option<Arc<Header>> {
+        None
+    }
 
     fn committed(&mut self, _sequence: u64) -> Result<()> {
         Ok(())
@@ -60,13 +70,15 @@ pub fn prepare(job: &Job, catalog: &Catalog) -> Result<Box<dyn Connector>> {
     let config = Node::new(&spec.config, &spec.path, &findings);
     let name = spec.type_name.as_str();
     let connector = match name {
-        "inline" if !catalog.is_registered(name) => inline::prepare(&config),
-        "local" if !catalog.is_registered(name) => local::prepare(&config, job.mode),
+        "inline" if !catalog.is_registered(name) => stream::inline(&config, job),
+        "stdin" if !catalog.is_registered(name) => stream::stdin(&config, job),
+        "local" if !catalog.is_registered(name) => local::prepare(&config, job),
         _ => {
             let provider = catalog.resolve(name, &BUILT_IN);
             plugin::prepare(
                 &provider.map_err(|error| error.at(format!("{}: {}.type", spec.file, spec.path)))?,
                 &config,
+                job,
                 &findings,
             )?
         }

@@ -1,45 +1,43 @@
-//! Reads `dataSchema`: the table's name, its time, its columns and how it rolls up.
+//! Reads `dataSchema`: the table's name, its time, its transforms and how it rolls up.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 
+use super::columns::{self, Names};
 use super::node::{Node, Object};
-use super::{Aggregate, ColumnType, DataSchema, Dimension, Metric, TIME_COLUMN};
-use crate::time::{Granularity, TimeFormat};
+use super::{DataSchema, Grain, TimeSpec, Transform, filters};
+use crate::expr::Expression;
+use crate::text::excerpt;
+use crate::time::{Granularity, Millis, STORABLE, TimeFormat, Zone};
 
-/// Several times the widest tables that Druid is run with.
-const MAX_COLUMNS: usize = 10_000;
+const DEFAULT_GRAIN: Grain =
+    Grain { query: Granularity::NONE, segment: Granularity::DAY, rollup: true, intervals: Vec::new() };
 
-pub fn read(node: &Node<'_>) -> Option<DataSchema> {
-    let schema = node.object()?;
-    if let Some(parser) = schema.get("parser") {
-        return parser
-            .refuse("parser and parseSpec; use timestampSpec, dimensionsSpec and inputFormat")
-            .or(schema.abandon());
-    }
+/// `parsed` holds the timestampSpec and the dimensionsSpec: the schema itself, or in older specs its parseSpec.
+pub fn read(schema: &Object<'_>, parsed: &Object<'_>) -> Option<DataSchema> {
     schema.refuse(&["projections"]);
-    if let Some(transforms) = schema.get("transformSpec").and_then(|node| node.object()) {
-        transforms.refuse(&["transforms", "filter"]);
-    }
     let mut names = Names::default();
     let data_source = schema.require("dataSource").and_then(|node| read_data_source(&node));
-    let time = schema.require("timestampSpec").and_then(|node| read_time(&node.object()?));
-    let dimensions = schema.require("dimensionsSpec").and_then(|node| read_dimensions(&node.object()?, &mut names));
-    let metrics =
-        schema.or("metricsSpec", Vec::new(), |list| list.each(|metric| read_metric(metric.object()?, &mut names)));
-    let granularities = schema.or("granularitySpec", (Granularity::NONE, Granularity::DAY, true), read_granularities);
-    if names.0.len() > MAX_COLUMNS {
-        return node.error(format!("a table is limited to {MAX_COLUMNS} columns"));
-    }
-    let ((time_field, time_format), (query_granularity, segment_granularity, rollup)) = (time?, granularities?);
+    let time = parsed.require("timestampSpec").and_then(|node| read_time(&node.object()?));
+    let dimensions = parsed
+        .or("dimensionsSpec", columns::schemaless(), |node| columns::read_dimensions(&node.object()?, &mut names));
+    let metrics = schema
+        .or("metricsSpec", Vec::new(), |list| list.each(|metric| columns::read_metric(metric.object()?, &mut names)));
+    let grain = schema.or("granularitySpec", DEFAULT_GRAIN, |node| read_grain(&node.object()?));
+    let (transforms, filter) = schema.or("transformSpec", (Vec::new(), None), |node| {
+        let spec = node.object()?;
+        let transforms = spec.or("transforms", Vec::new(), read_transforms);
+        transforms.zip(spec.or("filter", None, |filter| filters::read(filter).map(Some)))
+    })?;
+    let (dimensions, discovery) = dimensions?;
     Some(DataSchema {
         data_source: data_source?,
-        time_field,
-        time_format,
-        dimensions: dimensions?,
+        time: time?,
+        dimensions,
+        discovery,
         metrics: metrics?,
-        query_granularity,
-        segment_granularity,
-        rollup,
+        transforms,
+        filter,
+        grain: grain?,
     })
 }
 
@@ -51,86 +49,83 @@ fn read_data_source(node: &Node<'_>) -> Option<String> {
     Some(name.into())
 }
 
-fn read_time(spec: &Object<'_>) -> Option<(String, TimeFormat)> {
-    spec.refuse(&["missingValue"]);
+fn read_time(spec: &Object<'_>) -> Option<TimeSpec> {
     let field = spec.or("column", "timestamp", Node::name);
-    let format = spec.or("format", TimeFormat::Auto, |node| {
-        let name = node.text()?;
-        let known = TimeFormat::ALL.into_iter().find(|format| format.name().eq_ignore_ascii_case(name));
-        known.or_else(|| node.unsupported("timestamp format", &TimeFormat::ALL.map(TimeFormat::name)))
-    });
-    Some((field?.into(), format?))
+    let format = spec.or("format", TimeFormat::Auto, |node| node.checked(TimeFormat::new(node.text()?)));
+    let missing = spec.or("missingValue", None, |node| node.instant().map(Some));
+    Some(TimeSpec { field: field?.into(), format: format?, missing: missing? })
 }
 
-/// The column names that are taken.
-#[derive(Default)]
-struct Names(HashSet<String>);
+pub fn read_expression(node: &Node<'_>) -> Option<Arc<Expression>> {
+    let text = node.text()?;
+    let expression =
+        node.checked(Expression::new(text).map_err(|problem| format!("in {}: {problem}", excerpt(text))))?;
+    if expression.mixes_logic {
+        node.warn(
+            "as in Druid, a || b && c is read from left to right, as (a || b) && c; add brackets to say what you mean",
+        );
+    }
+    Some(Arc::new(expression))
+}
 
-impl Names {
-    fn claim(&mut self, node: &Node<'_>) -> Option<String> {
-        let name = node.name()?;
-        if name == TIME_COLUMN || !self.0.insert(name.into()) {
-            return node.error(format!("another column is already named \"{name}\""));
+fn read_transforms(list: &Node<'_>) -> Option<Vec<Transform>> {
+    let transforms = list.each(|node| {
+        let transform = node.object()?;
+        transform.or("type", (), |kind| kind.choice("transform", &[("expression", ())]))?;
+        let (name, expression) =
+            (transform.require("name").and_then(|name| name.name()), transform.require("expression"));
+        Some(Transform { expression: read_expression(&expression?)?, name: name?.into() })
+    })?;
+    for (index, (node, transform)) in list.items()?.iter().zip(&transforms).enumerate() {
+        if transforms[..index].iter().any(|earlier| earlier.name == transform.name) {
+            return node.error(format!("another transform is already named \"{}\"", transform.name));
         }
-        Some(name.into())
+        // A transform that reads its own name replaces an input field, so that field is known to be there.
+        let is_only_an_output = |name: &&String| {
+            transforms.iter().any(|other| other.name == **name && !other.expression.names.contains(name))
+        };
+        if let Some(name) = transform.expression.names.iter().find(is_only_an_output) {
+            node.warn(format!("a transform sees only input fields, not the output of the transform \"{name}\"; repeat that expression here"));
+        }
     }
+    Some(transforms)
 }
 
-fn read_dimensions(spec: &Object<'_>, names: &mut Names) -> Option<Vec<Dimension>> {
-    // Exclusions only bear on discovered dimensions.
-    spec.ignore(&["dimensionExclusions", "forceSegmentSortByTime"]);
-    spec.refuse(&["includeAllDimensions", "spatialDimensions", "useSchemaDiscovery"]);
-    let dimensions = spec.or("dimensions", Vec::new(), |list| list.each(|item| read_dimension(item, names)))?;
-    if dimensions.is_empty() {
-        return spec.node.refuse("schemaless ingestion, which no \"dimensions\" asks for; list them");
-    }
-    Some(dimensions)
-}
-
-fn read_dimension(node: &Node<'_>, names: &mut Names) -> Option<Dimension> {
-    if node.value.is_string() {
-        return Some(Dimension { name: names.claim(node)?, column_type: ColumnType::String });
-    }
-    let dimension = node.object()?;
-    dimension.ignore(&["createBitmapIndex"]);
-    dimension.refuse(&["multiValueHandling"]);
-    let name = dimension.require("name").and_then(|name| names.claim(&name));
-    let column_type = dimension.or("type", ColumnType::String, |kind| {
-        let known = ColumnType::ALL.into_iter().find(|known| kind.value == known.name());
-        known.or_else(|| kind.unsupported("dimension type", &ColumnType::ALL.map(ColumnType::name)))
+fn read_grain(spec: &Object<'_>) -> Option<Grain> {
+    let kind = spec.or("type", (), |kind| kind.choice("granularitySpec type", &[("uniform", ())]));
+    let query = spec.or("queryGranularity", DEFAULT_GRAIN.query, read_granularity);
+    let segment = spec.or("segmentGranularity", DEFAULT_GRAIN.segment, read_granularity);
+    let rollup = spec.or("rollup", DEFAULT_GRAIN.rollup, Node::flag);
+    let (intervals, segment) = (spec.or("intervals", Vec::new(), |list| list.each(Node::interval)), segment?);
+    let segment_of = |time: Millis| segment.bucket(time.clamp(STORABLE.start, STORABLE.end - 1));
+    let widened = intervals?.into_iter().map(|given| {
+        if given.is_empty() { given } else { segment_of(given.start).start..segment_of(given.end - 1).end }
     });
-    Some(Dimension { name: name?, column_type: column_type? })
-}
-
-fn read_metric(metric: Object<'_>, names: &mut Names) -> Option<Metric> {
-    let Some(kind) = metric.require("type") else { return metric.abandon() };
-    let is_count = kind.value == "count";
-    let known = Aggregate::ALL.into_iter().find(|known| kind.value == known.name());
-    let Some(aggregate) = known.or(is_count.then_some(Aggregate::LongSum)) else {
-        let supported: Vec<_> = ["count"].into_iter().chain(Aggregate::ALL.map(Aggregate::name)).collect();
-        return kind.unsupported("aggregator", &supported).or(metric.abandon());
-    };
-    let name = metric.require("name").and_then(|name| names.claim(&name));
-    metric.refuse(&["expression"]);
-    metric.ignore(&["fieldName"]);
-    let field = if is_count { None } else { Some(metric.require("fieldName")?.name()?.into()) };
-    Some(Metric { name: name?, field, aggregate })
-}
-
-fn read_granularities(node: &Node<'_>) -> Option<(Granularity, Granularity, bool)> {
-    let spec = node.object()?;
-    spec.refuse(&["intervals"]);
-    if let Some(kind) = spec.get("type").filter(|kind| kind.value != "uniform") {
-        kind.unsupported::<()>("granularitySpec type", &["uniform"]);
-    }
-    let query = spec.or("queryGranularity", Granularity::NONE, read_granularity);
-    let segment = spec.or("segmentGranularity", Granularity::DAY, read_granularity);
-    let rollup = spec.or("rollup", true, Node::flag);
-    Some((query?, segment?, rollup?))
+    kind.and(Some(Grain { query: query?, segment, rollup: rollup?, intervals: widened.collect() }))
 }
 
 fn read_granularity(node: &Node<'_>) -> Option<Granularity> {
-    // Druid prints `none` and `all` as objects.
-    let name = node.value.get("type").map_or_else(|| node.clone(), |name| node.child("type", name));
-    Granularity::named(name.text()?).or_else(|| name.unsupported("granularity", &Granularity::names()))
+    let named = |name: &Node<'_>| {
+        Granularity::named(name.text()?).or_else(|| name.unsupported("granularity", &Granularity::names()))
+    };
+    if !node.value.is_object() {
+        return named(node);
+    }
+    let spec = node.object()?;
+    let kind = spec.require("type")?;
+    let zone = spec.or("timeZone", Zone::UTC, |zone| zone.checked(Zone::parse(zone.text()?)));
+    let origin = spec.or("origin", None, |origin| origin.instant().map(Some));
+    match kind.text()? {
+        "period" => {
+            let period = spec.require("period")?;
+            Granularity::period(period.period()?, zone?, origin?)
+                .or_else(|| period.expected("a period that is not empty"))
+        }
+        "duration" => {
+            let length = spec.require("duration")?;
+            Granularity::duration(length.integer()?, origin?.unwrap_or(0))
+                .or_else(|| length.expected("a positive number of milliseconds"))
+        }
+        _ => named(&kind),
+    }
 }

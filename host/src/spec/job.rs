@@ -1,109 +1,129 @@
-//! Reads a job's outer shape, its `ioConfig` and its `tuningConfig`.
+//! Reads one job, and its `ioConfig`.
 
-use std::time::Duration;
+use serde_json::{Map, Value};
 
 use super::node::{Node, Object};
-use super::{Job, SourceSpec, Tuning, WriteMode, data_schema};
+use super::{InputFormat, Job, SourceSpec, Window, WriteMode, data_schema, format, tuning};
 use crate::text::sha256;
 
 const BATCH_TASKS: [&str; 2] = ["index", "index_parallel"];
+/// Any other type of an ioConfig is a supervisor's, and names a connector.
+const PLAIN_IO_TYPES: [&str; 5] = ["", "index", "index_parallel", "realtime", "index_realtime"];
 
-const DEFAULT_TUNING: Tuning = Tuning { commit_period: Duration::from_secs(10), max_bytes_in_memory: 256 << 20 };
-/// Keeps a worker's row numbers within 32 bits.
-const MAX_BYTES_IN_MEMORY: i64 = 64 << 30;
-
-/// How Druid sizes and schedules its own tasks and segments.
-const QUIET_TUNING_KEYS: &[&str] = &[
-    "type",
-    "appendableIndexSpec",
-    "awaitSegmentAvailabilityTimeoutMillis",
-    "basePersistDirectory",
-    "buildV9Directly",
-    "chatHandlerNumRetries",
-    "chatHandlerTimeout",
-    "chatRetries",
-    "chatThreads",
-    "forceExtendableShardSpecs",
-    "forceGuaranteedRollup",
-    "handoffConditionTimeout",
-    "httpTimeout",
-    "indexSpec",
-    "indexSpecForIntermediatePersists",
-    "intermediateHandoffPeriod",
-    "logParseExceptions",
-    "maxColumnsToMerge",
-    "maxNumConcurrentSubTasks",
-    "maxNumSegmentsToMerge",
-    "maxNumSubTasks",
-    "maxPendingPersists",
-    "maxRetry",
-    "maxRowsInMemory",
-    "maxRowsPerSegment",
-    "maxSavedParseExceptions",
-    "maxTotalRows",
-    "numPersistThreads",
-    "numShards",
-    "offsetFetchPeriod",
-    "partitionDimensions",
-    "partitionsSpec",
-    "pushTimeout",
-    "rowFlushBoundary",
-    "segmentWriteOutMediumFactory",
-    "shardSpec",
-    "shutdownTimeout",
-    "skipBytesInMemoryOverheadCheck",
-    "splitHintSpec",
-    "targetPartitionSize",
-    "taskStatusCheckPeriodMs",
-    "totalNumMergeTasks",
-    "versioningPolicy",
-    "workerThreads",
+/// How Druid schedules a supervisor's tasks.
+const QUIET_SUPERVISOR_KEYS: [&str; 11] = [
+    "autoScalerConfig",
+    "completionTimeout",
+    "idleConfig",
+    "period",
+    "pollTimeout",
+    "replicas",
+    "startDelay",
+    "stopTaskCount",
+    "taskCount",
+    "taskDuration",
+    "emitTimeLagMetrics",
 ];
+/// Druid keeps this in tuningConfig, and it is the connector's business.
+const CONNECTOR_TUNING_KEY: &str = "resetOffsetAutomatically";
 
-pub fn read(root: &Node<'_>, file: &str) -> Option<Job> {
-    if root.value.is_array() || root.value.get("dataSources").is_some() {
-        return root.refuse("several jobs in one file (a specFile list or a Tranquility config)");
-    }
+/// `connector` stands in if the ioConfig names none.
+pub fn read(root: &Node<'_>, file: &str, connector: Option<&Value>) -> Option<Job> {
     let task = root.object()?;
-    task.ignore(&["$schema", "context", "dataSource", "groupId", "id", "resource", "suspended"]);
-    let task_type = task.or("type", "", Node::text);
+    task.ignore(&["$schema", "context", "dataSource", "groupId", "id", "properties", "resource", "suspended"]);
+    let task_type = task.or("type", "", Node::text)?;
+    if ["index_hadoop", "compact", "kill", "query_controller"].contains(&task_type) {
+        return root.refuse(format!("the task type \"{task_type}\"")).or(task.abandon());
+    }
     let nested = task.get("spec").map(|spec| spec.object());
     let spec = match &nested {
         Some(nested) => nested.as_ref()?,
         None => &task,
     };
+    // Druid prints a supervisor's parts both inside `spec` and beside it.
+    task.ignore(&["dataSchema", "ioConfig", "tuningConfig"]);
     spec.ignore(&["context", "type"]);
-    let schema = spec.require("dataSchema").and_then(|node| data_schema::read(&node));
-    let io = spec.require("ioConfig").and_then(|node| read_io(node.object()?, task_type?, file));
-    let tuning = spec.or("tuningConfig", DEFAULT_TUNING, |node| read_tuning(&node.object()?));
+    let empty = Value::Object(Map::new());
+    let io = if connector.is_some() {
+        spec.get("ioConfig").or(Some(spec.node.child("ioConfig", &empty)))
+    } else {
+        spec.require("ioConfig")
+    };
+    let (io, schema) = (io.and_then(|io| io.object()), spec.require("dataSchema").and_then(|node| node.object()));
+
+    let parser = schema.as_ref().and_then(|schema| schema.get("parser")).and_then(|parser| read_parser(&parser));
+    let given_format = io.as_ref().and_then(|io| io.get("inputFormat"));
+    let format = match (given_format, &parser) {
+        (Some(given), _) => given.object().and_then(format::read),
+        (None, Some((parse_spec, encoding))) => format::read_parse_spec(parse_spec, encoding.as_ref()),
+        (None, None) => Some(InputFormat::default()),
+    };
+    let schema = schema
+        .as_ref()
+        .and_then(|schema| data_schema::read(schema, parser.as_ref().map_or(schema, |(parse_spec, _)| parse_spec)));
+    let mut passed_on = None;
+    let tuning = spec.or("tuningConfig", (tuning::DEFAULT, Window::default()), |node| {
+        let tuning = node.object()?;
+        passed_on = tuning.get(CONNECTOR_TUNING_KEY).filter(|node| *node.value != false);
+        tuning::read(&tuning)
+    });
+    let mut io = io?;
+    let window = read_rejection_periods(&io, tuning.as_ref().map(|(_, window)| *window).unwrap_or_default());
+    let (mut source, mode) = read_source(&mut io, task_type, file, connector)?;
+    if let Some((node, config)) = passed_on.zip(source.config.as_object_mut()) {
+        config.entry(CONNECTOR_TUNING_KEY).or_insert(node.value.clone());
+    }
     let hash = sha256(root.value.to_string())[..16].to_owned();
-    let (source, mode) = io?;
-    Some(Job { schema: schema?, source, mode, tuning: tuning?, hash })
+    Some(Job { schema: schema?, format: format?, source, mode, window: window?, tuning: tuning?.0, hash })
 }
 
-fn read_io(io: Object<'_>, task_type: &str, file: &str) -> Option<(SourceSpec, WriteMode)> {
-    let io_type = io.or("type", "", Node::text)?;
-    let connector = match (io.get("firehose"), io.get("inputSource")) {
-        (Some(connector), None) | (None, Some(connector)) => connector,
-        (Some(_), Some(both)) => return both.error("give either firehose or inputSource").or(io.abandon()),
-        (None, None) if [task_type, io_type].iter().any(|name| ["kafka", "kinesis"].contains(name)) => {
-            return io.node.refuse("supervisor specs").or(io.abandon());
-        }
-        (None, None) => return io.node.error("it needs a firehose or an inputSource"),
-    };
+/// The parseSpec of an older spec, and its encoding.
+fn read_parser<'a>(node: &Node<'a>) -> Option<(Object<'a>, Option<Node<'a>>)> {
+    let parser = node.object()?;
+    parser.or("type", (), |kind| kind.choice("parser", &[("string", ()), ("map", ())]));
+    Some((parser.require("parseSpec")?.object()?, parser.get("encoding")))
+}
+
+fn read_rejection_periods(io: &Object<'_>, window: Window) -> Option<Window> {
+    let period = |key, default| io.or(key, default, |node| Some(Some(node.period()?.about())));
+    let (late, early) =
+        (period("lateMessageRejectionPeriod", window.late), period("earlyMessageRejectionPeriod", window.early));
+    let not_before = io.or("lateMessageRejectionStartDateTime", None, |node| node.instant().map(Some));
+    Some(Window { late: late?, early: early?, not_before: not_before?, ..window })
+}
+
+fn read_source(
+    io: &mut Object<'_>,
+    task_type: &str,
+    file: &str,
+    fallback: Option<&Value>,
+) -> Option<(SourceSpec, WriteMode)> {
+    let io_type = io.or("type", task_type, Node::text)?;
     io.ignore(&["plumber"]);
     io.refuse(&["dropExisting"]);
-    if let Some(format) = io.get("inputFormat").and_then(|node| node.object()) {
-        check_format(format);
-    }
     let is_batch = BATCH_TASKS.contains(&task_type) || BATCH_TASKS.contains(&io_type);
     let appends = io.or("appendToExisting", !is_batch, Node::flag);
     let id = io.or("id", None, |node| read_source_id(node).map(Some));
-    let mut config = connector.value.as_object().or_else(|| connector.expected("an object"))?.clone();
-    let type_name = config.shift_remove("type").unwrap_or_default();
-    let type_name = connector.child("type", &type_name).name()?.to_owned();
+    let named = match (io.get("firehose"), io.get("inputSource")) {
+        (Some(_), Some(both)) => return both.error("give either firehose or inputSource"),
+        (firehose, input_source) => {
+            firehose.or(input_source).or(fallback.map(|connector| io.node.child("firehose", connector)))
+        }
+    };
+    let (type_name, config, path) = match named {
+        Some(connector) => {
+            let mut config = connector.value.as_object().or_else(|| connector.expected("an object"))?.clone();
+            let type_name = config.shift_remove("type").unwrap_or_default();
+            (connector.child("type", &type_name).name()?.to_owned(), config, connector.path)
+        }
+        None if PLAIN_IO_TYPES.contains(&io_type) => return io.node.error("it needs a firehose or an inputSource"),
+        None => {
+            io.ignore(&QUIET_SUPERVISOR_KEYS);
+            (io_type.to_owned(), io.take_rest(), io.node.path.clone())
+        }
+    };
     let id = id?.unwrap_or_else(|| default_source_id(&type_name));
-    let source = SourceSpec { id, type_name, config: config.into(), file: file.into(), path: connector.path };
+    let source = SourceSpec { id, type_name, config: config.into(), file: file.into(), path };
     Some((source, if appends? { WriteMode::Append } else { WriteMode::Replace }))
 }
 
@@ -119,36 +139,4 @@ fn read_source_id(node: &Node<'_>) -> Option<String> {
 
 fn default_source_id(type_name: &str) -> String {
     type_name.to_lowercase().chars().take(64).map(|c| if is_id_character(c) { c } else { '_' }).collect()
-}
-
-fn check_format(format: Object<'_>) -> Option<()> {
-    let Some(kind) = format.require("type") else { return format.abandon() };
-    if kind.value != "json" {
-        return kind.unsupported("input format", &["json"]).or(format.abandon());
-    }
-    format.ignore(&["assumeNewlineDelimited", "keepNullColumns", "useJsonNodeReader"]);
-    format.refuse(&["flattenSpec", "featureSpec", "encoding"]);
-    Some(())
-}
-
-fn read_tuning(tuning: &Object<'_>) -> Option<Tuning> {
-    tuning.ignore(QUIET_TUNING_KEYS);
-    tuning.refuse(&["rejectionPolicy", "reportParseExceptions", "retention", "windowPeriod"]);
-    // Druid writes the largest int for no limit.
-    if let Some(limit) = tuning.get("maxParseExceptions").filter(|limit| limit.integer() != Some(i32::MAX.into())) {
-        limit.refuse::<()>("maxParseExceptions");
-    }
-    let period = |node: &Node<'_>| {
-        Some(node.period()?).filter(|period| !period.is_zero()).or_else(|| node.expected("at least \"PT0.001S\""))
-    };
-    let commit_period = tuning.or("commitPeriod", DEFAULT_TUNING.commit_period, period);
-    let persist_period = tuning.or("intermediatePersistPeriod", Duration::MAX, period);
-    let max_bytes_in_memory =
-        tuning.or("maxBytesInMemory", DEFAULT_TUNING.max_bytes_in_memory, |node| match node.integer()? {
-            0 => Some(DEFAULT_TUNING.max_bytes_in_memory),
-            -1 => Some(MAX_BYTES_IN_MEMORY as usize),
-            bytes @ 1..=MAX_BYTES_IN_MEMORY => Some(bytes as usize),
-            _ => node.expected("a number of bytes up to 64 GiB"),
-        });
-    Some(Tuning { commit_period: commit_period?.min(persist_period?), max_bytes_in_memory: max_bytes_in_memory? })
 }

@@ -1,8 +1,14 @@
 //! What a spec says, once it is checked.
 
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::time::{Granularity, TimeFormat};
+use super::{Aggregate, ColumnType, InputFormat};
+use crate::expr::Expression;
+use crate::filter::Filter;
+use crate::time::{Granularity, Millis, TimeFormat};
 
 /// The column that holds each row's time.
 pub const TIME_COLUMN: &str = "__time";
@@ -10,8 +16,10 @@ pub const TIME_COLUMN: &str = "__time";
 #[derive(Clone, Debug)]
 pub struct Job {
     pub schema: DataSchema,
+    pub format: InputFormat,
     pub source: SourceSpec,
     pub mode: WriteMode,
+    pub window: Window,
     pub tuning: Tuning,
     /// Of the spec before substitution, so that it tells nothing of a secret that was kept out of it.
     pub hash: String,
@@ -21,81 +29,79 @@ pub struct Job {
 pub struct DataSchema {
     /// Safe as one component of a path.
     pub data_source: String,
-    pub time_field: String,
-    pub time_format: TimeFormat,
+    pub time: TimeSpec,
     pub dimensions: Vec<Dimension>,
+    pub discovery: Option<Discovery>,
     pub metrics: Vec<Metric>,
-    pub query_granularity: Granularity,
-    pub segment_granularity: Granularity,
+    pub transforms: Vec<Transform>,
+    pub filter: Option<Filter>,
+    pub grain: Grain,
+}
+
+#[derive(Clone, Debug)]
+pub struct TimeSpec {
+    pub field: String,
+    pub format: TimeFormat,
+    pub missing: Option<Millis>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Grain {
+    pub query: Granularity,
+    pub segment: Granularity,
     pub rollup: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ColumnType {
-    String,
-    Long,
-    Double,
-}
-
-impl ColumnType {
-    pub const ALL: [Self; 3] = [Self::String, Self::Long, Self::Double];
-
-    /// Druid's name, which is also Delta's.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::String => "string",
-            Self::Long => "long",
-            Self::Double => "double",
-        }
-    }
+    /// Widened to whole segments. None at all keeps every time.
+    pub intervals: Vec<Range<Millis>>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Dimension {
     pub name: String,
-    pub column_type: ColumnType,
+    /// `None` takes the type of the values.
+    pub column_type: Option<ColumnType>,
+    pub several: SeveralValues,
+}
+
+/// `multiValueHandling`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SeveralValues {
+    #[default]
+    Sorted,
+    SortedSet,
+    AsGiven,
+}
+
+/// Fields that the spec does not name become dimensions too.
+#[derive(Clone, Debug)]
+pub struct Discovery {
+    /// If not, they are all strings.
+    pub is_typed: bool,
+    pub exclusions: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Metric {
     pub name: String,
-    /// `None` counts rows.
-    pub field: Option<String>,
+    pub input: MetricInput,
     pub aggregate: Aggregate,
+    /// Only the records that pass count.
+    pub filter: Option<Filter>,
+    /// For a first or a last: the field that orders the records, in place of their time.
+    pub time_field: Option<String>,
+    pub max_string_bytes: usize,
 }
 
-/// How two values of a metric become one. A count is a sum of longs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Aggregate {
-    LongSum,
-    LongMin,
-    LongMax,
-    DoubleSum,
-    DoubleMin,
-    DoubleMax,
+#[derive(Clone, Debug)]
+pub enum MetricInput {
+    Count,
+    Field(String),
+    Expression(Arc<Expression>),
 }
 
-impl Aggregate {
-    pub const ALL: [Self; 6] =
-        [Self::LongSum, Self::LongMin, Self::LongMax, Self::DoubleSum, Self::DoubleMin, Self::DoubleMax];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::LongSum => "longSum",
-            Self::LongMin => "longMin",
-            Self::LongMax => "longMax",
-            Self::DoubleSum => "doubleSum",
-            Self::DoubleMin => "doubleMin",
-            Self::DoubleMax => "doubleMax",
-        }
-    }
-
-    pub fn column_type(self) -> ColumnType {
-        match self {
-            Self::LongSum | Self::LongMin | Self::LongMax => ColumnType::Long,
-            Self::DoubleSum | Self::DoubleMin | Self::DoubleMax => ColumnType::Double,
-        }
-    }
+#[derive(Clone, Debug)]
+pub struct Transform {
+    pub name: String,
+    pub expression: Arc<Expression>,
 }
 
 #[derive(Clone, Debug)]
@@ -118,8 +124,60 @@ pub enum WriteMode {
     Replace,
 }
 
+/// Which rows are too late or too early.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Window {
+    /// How far a row's time may lie before and after the moment at which it reached its source.
+    pub late: Option<Millis>,
+    pub early: Option<Millis>,
+    pub not_before: Option<Millis>,
+    /// How far it may lie behind the newest row so far.
+    pub behind_newest: Option<Millis>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Tuning {
     pub commit_period: Duration,
     pub max_bytes_in_memory: usize,
+    pub max_parse_exceptions: Option<u64>,
+}
+
+impl Metric {
+    pub fn fields(&self) -> impl Iterator<Item = &String> {
+        let own = match &self.input {
+            MetricInput::Count => &[],
+            MetricInput::Field(field) => std::slice::from_ref(field),
+            MetricInput::Expression(expression) => &expression.names[..],
+        };
+        own.iter().chain(self.filter.iter().flat_map(|filter| &filter.names)).chain(&self.time_field)
+    }
+}
+
+impl Job {
+    /// Every name that may be a field of the input, the time's first.
+    pub fn fields(&self) -> Vec<String> {
+        let schema = &self.schema;
+        let columns = schema
+            .dimensions
+            .iter()
+            .map(|dimension| &dimension.name)
+            .chain(schema.metrics.iter().flat_map(Metric::fields));
+        let computed = schema
+            .transforms
+            .iter()
+            .flat_map(|transform| &transform.expression.names)
+            .chain(schema.filter.iter().flat_map(|filter| &filter.names));
+        let others: BTreeSet<_> = columns.chain(computed).filter(|name| **name != schema.time.field).collect();
+        [&schema.time.field].into_iter().chain(others).cloned().collect()
+    }
+
+    /// Whether the order of records can change the result.
+    pub fn depends_on_order(&self) -> bool {
+        let schema = &self.schema;
+        let types_by_values =
+            schema.discovery.is_some() || schema.dimensions.iter().any(|dimension| dimension.column_type.is_none());
+        types_by_values
+            || self.window.behind_newest.is_some()
+            || schema.metrics.iter().any(|metric| metric.aggregate.picks())
+    }
 }

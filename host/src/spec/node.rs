@@ -2,13 +2,13 @@
 
 use std::cell::RefCell;
 use std::fmt::Display;
-use std::time::Duration;
+use std::ops::Range;
 
 use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
 use crate::text::{excerpt, printable, suggestion};
-use crate::time::parse_period;
+use crate::time::{self, Millis, Period};
 
 /// The problems found in one file.
 pub struct Findings {
@@ -106,8 +106,41 @@ impl<'a> Node<'a> {
         self.value.as_i64().or_else(|| self.quoted()).or_else(|| self.expected("a whole number"))
     }
 
-    pub fn period(&self) -> Option<Duration> {
-        self.value.as_str().and_then(parse_period).or_else(|| self.expected("an ISO period such as \"PT10S\""))
+    /// A string, or the text of a number or a flag.
+    pub fn scalar(&self) -> Option<String> {
+        match self.value {
+            Value::String(text) => Some(text.clone()),
+            Value::Number(_) | Value::Bool(_) => Some(self.value.to_string()),
+            _ => self.expected("a string"),
+        }
+    }
+
+    pub fn period(&self) -> Option<Period> {
+        self.value.as_str().and_then(Period::parse).or_else(|| self.expected("an ISO period such as \"PT10S\""))
+    }
+
+    pub fn instant(&self) -> Option<Millis> {
+        let time = self.value.as_i64().or_else(|| time::parse_iso(self.value.as_str()?));
+        time.filter(|time| time::STORABLE.contains(time))
+            .or_else(|| self.expected("an ISO time such as \"2024-05-06T07:00:00Z\""))
+    }
+
+    pub fn interval(&self) -> Option<Range<Millis>> {
+        self.value.as_str().and_then(time::parse_interval).or_else(|| {
+            self.expected("an interval such as \"2024-05-06/2024-05-08\", which does not end before it starts")
+        })
+    }
+
+    /// Notes another step's error at this place.
+    pub fn checked<T>(&self, outcome: std::result::Result<T, impl Display>) -> Option<T> {
+        outcome.map_or_else(|problem| self.error(problem), Some)
+    }
+
+    /// One of some names, in any letter case.
+    pub fn choice<T: Copy>(&self, what: &str, choices: &[(&str, T)]) -> Option<T> {
+        let name = self.text()?;
+        let chosen = choices.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, choice)| *choice);
+        chosen.or_else(|| self.unsupported(what, &choices.iter().map(|(known, _)| *known).collect::<Vec<_>>()))
     }
 
     /// Refuses a name that is not among the supported ones.
@@ -164,6 +197,16 @@ impl<'a> Object<'a> {
                 node.refuse::<()>(key);
             }
         }
+    }
+
+    /// The keys that nobody has asked for, which are someone else's to check.
+    pub fn take_rest(&mut self) -> Map<String, Value> {
+        self.is_abandoned = true;
+        self.map
+            .iter()
+            .filter(|(key, _)| !self.known.borrow().contains(&key.as_str()))
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect()
     }
 
     /// Gives up on the object, so that its other keys raise no warnings beside the error.

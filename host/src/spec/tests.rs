@@ -18,13 +18,13 @@ fn with(pointer: &str, value: Value) -> Result<Job> {
     let mut spec = spec();
     let (parent, key) = pointer.rsplit_once('/').unwrap();
     spec["spec"].pointer_mut(parent).unwrap()[key] = value;
-    parse(&spec.to_string(), "job.json")
+    Ok(parse(&spec.to_string(), "job.json")?.remove(0))
 }
 
 #[test]
 fn a_batch_task_replaces_unless_it_appends() {
-    let job = parse(&spec().to_string(), "job.json").unwrap();
-    assert_eq!((job.mode, job.source.id.as_str(), job.schema.rollup), (WriteMode::Replace, "inline", false));
+    let job = parse(&spec().to_string(), "job.json").unwrap().remove(0);
+    assert_eq!((job.mode, job.source.id.as_str(), job.schema.grain.rollup), (WriteMode::Replace, "inline", false));
     assert_eq!((job.tuning.commit_period.as_secs(), job.tuning.max_bytes_in_memory), (1, 1000));
     assert_eq!(with("/ioConfig/appendToExisting", json!(true)).unwrap().mode, WriteMode::Append);
 }
@@ -43,8 +43,8 @@ fn a_mistake_or_a_missing_feature_is_named_with_its_path() {
         ("/dataSchema/granularitySpec/queryGranularity", json!("minutes"), "did you mean \"minute\"?"),
         (
             "/dataSchema/transformSpec",
-            json!({"filter": {"type": "true"}}),
-            "transformSpec.filter: Hydrant does not support filter",
+            json!({"filter": {"type": "spatial"}}),
+            "transformSpec.filter.type: Hydrant does not support the filter \"spatial\"",
         ),
         ("/ioConfig/id", json!("A/b"), "spec.ioConfig.id: expected up to 64"),
         ("/tuningConfig/commitPeriod", json!("10s"), "commitPeriod: expected an ISO period"),

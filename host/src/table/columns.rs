@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 use super::Head;
 use super::actions::Unknown;
 use crate::error::{Error, FailedAt, Result};
-use crate::spec::{Aggregate, ColumnType, DataSchema, TIME_COLUMN};
+use crate::spec::{Aggregate, ColumnType, Role, Wanted};
 
 const NAME_KEY: &str = "hydrant.name";
 const ROLE_KEY: &str = "hydrant.role";
-const MERGE_KEY: &str = "hydrant.merge";
+/// On a helper column: the stored name of the column that it serves.
+const HELPS_KEY: &str = "hydrant.helps";
 const REFUSED_CHARACTERS: [char; 11] = [' ', ',', ';', '{', '}', '(', ')', '=', '\t', '\n', '\r'];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,35 +21,61 @@ pub struct Column {
     pub name: String,
     pub stored_name: String,
     pub role: Role,
+    /// The stored names of its helper columns: a dimension's values, or a first's or a last's time and place.
+    pub helpers: Vec<String>,
 }
 
+/// A type in the table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum Physical {
     Time,
-    Dimension(ColumnType),
-    Metric(Aggregate),
+    Text,
+    Long,
+    Float,
+    Double,
+    Texts,
 }
 
-impl Role {
-    fn all() -> impl Iterator<Item = Self> {
-        [Self::Time].into_iter().chain(ColumnType::ALL.map(Self::Dimension)).chain(Aggregate::ALL.map(Self::Metric))
-    }
-
-    /// The Delta type, the role and the merge.
-    fn as_stored(self) -> [Option<&'static str>; 3] {
-        match self {
-            Self::Time => [Some("timestamp"), Some("time"), None],
-            Self::Dimension(column_type) => [Some(column_type.name()), Some("dimension"), None],
-            Self::Metric(aggregate) => [Some(aggregate.column_type().name()), Some("metric"), Some(aggregate.name())],
+impl Physical {
+    fn of(role: Role) -> Self {
+        match role {
+            Role::Time => Self::Time,
+            Role::Dimension(column_type) | Role::Metric(Aggregate { column_type, .. }) => match column_type {
+                ColumnType::String | ColumnType::Json => Self::Text,
+                ColumnType::Long => Self::Long,
+                ColumnType::Float => Self::Float,
+                ColumnType::Double => Self::Double,
+            },
         }
     }
 
-    pub fn describe(self) -> String {
+    fn in_delta(self) -> Value {
         match self {
-            Self::Time => "time".into(),
-            Self::Dimension(column_type) => format!("{} dimension", column_type.name()),
-            Self::Metric(aggregate) => format!("{} metric", aggregate.name()),
+            Self::Time => json!("timestamp"),
+            Self::Text => json!("string"),
+            Self::Long => json!("long"),
+            Self::Float => json!("float"),
+            Self::Double => json!("double"),
+            Self::Texts => json!({"type": "array", "elementType": "string", "containsNull": true}),
         }
+    }
+}
+
+/// The suffix and the type of each helper that a column of this role can have.
+fn helpers_of(role: Role) -> &'static [(&'static str, Physical)] {
+    match role {
+        Role::Dimension(ColumnType::String) => &[("values", Physical::Texts)],
+        Role::Metric(aggregate) if aggregate.picks() => &[("time", Physical::Time), ("seq", Physical::Long)],
+        _ => &[],
+    }
+}
+
+impl Column {
+    /// Itself, and then its helpers.
+    pub(super) fn fields(&self) -> impl Iterator<Item = (&str, Physical)> {
+        let helpers =
+            self.helpers.iter().zip(helpers_of(self.role)).map(|(name, (_, physical))| (name.as_str(), *physical));
+        [(self.stored_name.as_str(), Physical::of(self.role))].into_iter().chain(helpers)
     }
 }
 
@@ -69,23 +96,17 @@ struct Field {
 }
 
 impl Field {
-    fn new(column: &Column) -> Self {
-        let [data_type, role, merge] = column.role.as_stored();
-        let entries = [(NAME_KEY, Some(column.name.as_str())), (ROLE_KEY, role), (MERGE_KEY, merge)];
-        let metadata = entries.into_iter().filter_map(|(key, value)| Some((key.into(), value?.into()))).collect();
-        Self { name: column.stored_name.clone(), data_type: json!(data_type), nullable: true, metadata }
-    }
-
     fn text(&self, key: &str) -> Option<&str> {
         self.metadata.get(key)?.as_str()
     }
+}
 
-    /// `None` for a column that another program or a newer release added.
-    fn column(&self) -> Option<Column> {
-        let stored = [self.data_type.as_str(), self.text(ROLE_KEY), self.text(MERGE_KEY)];
-        let role = Role::all().find(|role| role.as_stored() == stored)?;
-        Some(Column { name: self.text(NAME_KEY)?.into(), stored_name: self.name.clone(), role })
-    }
+/// A schema that is being added to.
+struct Binder<'s> {
+    schema: &'s mut Schema,
+    by_name: HashMap<String, Vec<Column>>,
+    /// In lower case, since Delta refuses names that differ only by case.
+    taken: HashSet<String>,
 }
 
 impl Schema {
@@ -97,45 +118,105 @@ impl Schema {
         self.fields.len()
     }
 
-    /// Finds or adds the spec's columns: the time, then its dimensions, then its metrics.
-    pub fn bind_all(&mut self, spec: &DataSchema) -> Result<Vec<Column>> {
-        let held: HashMap<String, Option<Column>> =
-            self.fields.iter().filter_map(|field| Some((field.text(NAME_KEY)?.into(), field.column()))).collect();
-        let mut taken: HashSet<String> = self.fields.iter().map(|field| field.name.to_lowercase()).collect();
-        let dimensions = spec.dimensions.iter().map(|it| (it.name.as_str(), Role::Dimension(it.column_type)));
-        let metrics = spec.metrics.iter().map(|it| (it.name.as_str(), Role::Metric(it.aggregate)));
-        let bind = |(name, role): (&str, Role)| match held.get(name) {
-            Some(Some(column)) if column.role == role => Ok(column.clone()),
-            Some(other) => Err(Error::usage(format!(
-                "\"{name}\" is a {} in the spec and a {} in the table; a column never changes, so match it or give it another name",
-                role.describe(),
-                other
-                    .as_ref()
-                    .map_or("kind of column that this release does not know".into(), |column| column.role.describe()),
-            ))),
-            None => {
-                let column = Column { name: name.into(), stored_name: free_name(name, &mut taken), role };
-                self.fields.push(Field::new(&column));
-                Ok(column)
-            }
+    /// Those that another program added are left out. One that a newer release added is an error, since no rows could be merged without it.
+    fn columns(&self) -> Result<Vec<Column>> {
+        let roles = [Role::Time]
+            .into_iter()
+            .chain(ColumnType::ALL.map(Role::Dimension))
+            .chain(Aggregate::all().map(Role::Metric));
+        let roles: HashMap<_, _> = roles.map(|role| (role.to_string(), role)).collect();
+        let helpers: HashMap<_, _> = self
+            .fields
+            .iter()
+            .filter_map(|field| Some(((field.text(HELPS_KEY)?, field.text(ROLE_KEY)?), &field.name)))
+            .collect();
+        let column = |(field, name): (&Field, &str)| {
+            let role = field
+                .text(ROLE_KEY)
+                .and_then(|role| roles.get(role))
+                .filter(|role| Physical::of(**role).in_delta() == field.data_type);
+            let role = *role.ok_or_else(|| {
+                Error::failed(format!("this release does not know the kind of the column \"{name}\"; upgrade Hydrant"))
+            })?;
+            let helpers = helpers_of(role)
+                .iter()
+                .filter_map(|(suffix, _)| helpers.get(&(field.name.as_str(), *suffix)))
+                .map(|name| name.to_string());
+            Ok(Column { name: name.into(), stored_name: field.name.clone(), role, helpers: helpers.collect() })
         };
-        [(TIME_COLUMN, Role::Time)].into_iter().chain(dimensions).chain(metrics).map(bind).collect()
+        self.fields.iter().filter_map(|field| Some((field, field.text(NAME_KEY)?))).map(column).collect()
+    }
+
+    /// Finds or adds each column.
+    pub fn bind_all(&mut self, wanted: &[Wanted]) -> Result<Vec<Column>> {
+        let mut by_name = HashMap::<_, Vec<_>>::default();
+        self.columns()?.into_iter().for_each(|column| by_name.entry(column.name.clone()).or_default().push(column));
+        let mut binder = Binder {
+            taken: self.fields.iter().map(|field| field.name.to_lowercase()).collect(),
+            schema: self,
+            by_name,
+        };
+        wanted.iter().map(|wanted| binder.bind(wanted)).collect()
     }
 }
 
-/// Delta refuses some characters, and names that differ only by case.
-fn free_name(name: &str, taken: &mut HashSet<String>) -> String {
-    let plain = name.replace(REFUSED_CHARACTERS, "_");
-    let (mut candidate, mut suffix) = (plain.clone(), 1);
-    while !taken.insert(candidate.to_lowercase()) {
-        suffix += 1;
-        candidate = format!("{plain}_{suffix}");
+impl Binder<'_> {
+    fn bind(&mut self, wanted: &Wanted) -> Result<Column> {
+        let Wanted { name, role, .. } = wanted;
+        let namesakes = self.by_name.get(name).cloned().unwrap_or_default();
+        let mut column = match (namesakes.iter().find(|column| column.role == *role), namesakes.first(), role) {
+            (Some(column), ..) => column.clone(),
+            (None, None, _) => self.add(name, wanted),
+            (None, Some(_), Role::Dimension(column_type)) if wanted.is_discovered => {
+                self.add(&format!("{name}__{}", column_type.name()), wanted)
+            }
+            (None, Some(other), _) => {
+                let remedy = "a column never changes, so match it or give it another name";
+                return Err(Error::usage(format!(
+                    "\"{name}\" is a {role} in the spec and a {} in the table; {remedy}",
+                    other.role
+                )));
+            }
+        };
+        if column.helpers.is_empty() && (wanted.has_lists || matches!(role, Role::Metric(_))) {
+            for (suffix, physical) in helpers_of(*role) {
+                let helper = self.add_field(
+                    &format!("{}__{suffix}", column.stored_name),
+                    *physical,
+                    [(HELPS_KEY, &column.stored_name), (ROLE_KEY, suffix)],
+                );
+                column.helpers.push(helper);
+            }
+        }
+        Ok(column)
     }
-    candidate
+
+    fn add(&mut self, stored_name: &str, Wanted { name, role, .. }: &Wanted) -> Column {
+        let stored_name =
+            self.add_field(stored_name, Physical::of(*role), [(NAME_KEY, name), (ROLE_KEY, &role.to_string())]);
+        self.by_name
+            .entry(name.clone())
+            .or_default()
+            .push_mut(Column { name: name.clone(), stored_name, role: *role, helpers: Vec::new() })
+            .clone()
+    }
+
+    /// Returns the name that it got.
+    fn add_field(&mut self, name: &str, physical: Physical, metadata: [(&str, &str); 2]) -> String {
+        let plain = name.replace(REFUSED_CHARACTERS, "_");
+        let (mut name, mut suffix) = (plain.clone(), 1);
+        while !self.taken.insert(name.to_lowercase()) {
+            suffix += 1;
+            name = format!("{plain}_{suffix}");
+        }
+        let metadata = metadata.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+        self.schema.fields.push(Field { name: name.clone(), data_type: physical.in_delta(), nullable: true, metadata });
+        name
+    }
 }
 
 impl Head {
     pub fn columns(&self) -> Result<Vec<Column>> {
-        Ok(Schema::of(self)?.fields.iter().filter_map(Field::column).collect())
+        Schema::of(self)?.columns()
     }
 }

@@ -11,7 +11,7 @@ use super::commit::Commit;
 use super::head::{FORMAT_VERSION, too_new, versioned};
 use super::{Head, Table};
 use crate::error::{Error, Result};
-use crate::spec::DataSchema;
+use crate::spec::{DataSchema, Grain, Wanted};
 use crate::time::{self, Granularity};
 
 const FORMAT_PROPERTY: &str = "hydrant.formatVersion";
@@ -30,13 +30,17 @@ pub struct Definition {
 }
 
 impl Definition {
-    fn of(spec: &DataSchema) -> Self {
-        let (query_granularity, segment_granularity) = (spec.query_granularity, spec.segment_granularity);
-        Self { version: FORMAT_VERSION, query_granularity, segment_granularity, rollup: spec.rollup }
+    fn of(grain: &Grain) -> Self {
+        Self {
+            version: FORMAT_VERSION,
+            query_granularity: grain.query,
+            segment_granularity: grain.segment,
+            rollup: grain.rollup,
+        }
     }
 
-    fn check(&self, spec: &DataSchema) -> Result<()> {
-        let (stored, wanted) = (json!(self), json!(Self::of(spec)));
+    fn check(&self, grain: &Grain) -> Result<()> {
+        let (stored, wanted) = (json!(self), json!(Self::of(grain)));
         match ["queryGranularity", "segmentGranularity", "rollup"].into_iter().find(|key| stored[key] != wanted[key]) {
             None => Ok(()),
             Some(key) => Err(Error::usage(format!(
@@ -79,16 +83,16 @@ impl Head {
 
 impl Table {
     /// Whether a spec may write here. Changes nothing.
-    pub fn check(&self, spec: &DataSchema) -> Result<()> {
-        let check = |head: &Head| head.check_writable().and_then(|()| fit(Some(head), spec));
+    pub fn check(&self, spec: &DataSchema, wanted: &[Wanted]) -> Result<()> {
+        let check = |head: &Head| head.check_writable().and_then(|()| fit(Some(head), spec, wanted));
         self.try_head()?.as_deref().map(check).transpose().map(drop).map_err(|error| error.at(self.location()))
     }
 
-    /// Creates the table or adds the spec's new columns, and returns where each of its columns is stored.
-    pub fn define(&self, spec: &DataSchema) -> Result<Vec<Column>> {
+    /// Creates the table or adds the columns that it lacks, and returns where each is stored.
+    pub fn define(&self, spec: &DataSchema, wanted: &[Wanted]) -> Result<Vec<Column>> {
         let mut bound = Vec::new();
         self.commit(|head| {
-            let (columns, schema) = fit(head, spec).map_err(|error| error.at(self.location()))?;
+            let (columns, schema) = fit(head, spec, wanted).map_err(|error| error.at(self.location()))?;
             bound = columns;
             Ok(schema.map(|schema_string| match head {
                 None => creation(spec, schema_string),
@@ -104,18 +108,18 @@ impl Table {
 }
 
 /// The spec's columns, and the table's new schema if it lacks any of them.
-fn fit(head: Option<&Head>, spec: &DataSchema) -> Result<(Vec<Column>, Option<String>)> {
-    head.map(|head| head.definition()?.check(spec)).transpose()?;
+fn fit(head: Option<&Head>, spec: &DataSchema, wanted: &[Wanted]) -> Result<(Vec<Column>, Option<String>)> {
+    head.map(|head| head.definition()?.check(&spec.grain)).transpose()?;
     let mut schema = head.map(Schema::of).transpose()?.unwrap_or_default();
     let width = schema.width();
-    let columns = schema.bind_all(spec)?;
+    let columns = schema.bind_all(wanted)?;
     Ok((columns, (schema.width() > width).then(|| json!(schema).to_string())))
 }
 
 fn creation(spec: &DataSchema, schema_string: String) -> Commit {
     let configuration = BTreeMap::from([
         (FORMAT_PROPERTY.into(), FORMAT_VERSION.to_string()),
-        (DEFINITION_PROPERTY.into(), json!(Definition::of(spec)).to_string()),
+        (DEFINITION_PROPERTY.into(), json!(Definition::of(&spec.grain)).to_string()),
         ("delta.logRetentionDuration".into(), RETENTION.into()),
         ("delta.deletedFileRetentionDuration".into(), RETENTION.into()),
     ]);

@@ -4,6 +4,7 @@
 //! source's position is in the same commit as its rows, so either both are there or neither is.
 
 mod actions;
+mod arrays;
 mod checkpoint;
 mod columns;
 mod commit;
@@ -28,7 +29,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 pub use actions::Add;
-pub use columns::{Column, Role};
+pub use columns::Column;
 pub use data_file::DataFile;
 pub use head::Head;
 pub use lock::SourceLock;

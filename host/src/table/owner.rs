@@ -45,6 +45,7 @@ pub struct Delivery {
     pub files: Vec<DataFile>,
     pub reject_files: Vec<String>,
     pub counters: Counters,
+    pub bytes_read: u64,
     pub advance: Advance,
 }
 
@@ -101,7 +102,7 @@ impl<'a> Owner<'a> {
 
     /// Commits rows, rejects and the position as one. `None` if nothing moved.
     pub fn publish(&mut self, delivery: Delivery) -> Result<Option<Published>> {
-        let Delivery { files, reject_files, counters, advance } = delivery;
+        let Delivery { files, reject_files, counters, bytes_read, advance } = delivery;
         let (table, Claimant { id, mode, .. }) = (self.table, &self.claimant);
         let mut next = self.state.clone();
         let changes = if *mode == WriteMode::Append { self.move_on(&mut next, advance) } else { Checkpoint::new() };
@@ -115,6 +116,7 @@ impl<'a> Owner<'a> {
         let begun = new_names.filter_map(|name| names::begun(name)).min();
         next.sequence += 1;
         next.committed_at = Some(time::now());
+        next.bytes_read += bytes_read;
         next.counters.records += counters;
         next.pending_rejects.extend(reject_files);
 

@@ -32,6 +32,8 @@ pub struct SourceState {
     pub(super) checkpoint: StoredCheckpoint,
     /// `None` if the source has never had a spool.
     pub spool_floor: Option<u64>,
+    /// How many bytes of records it has given, which numbers its records for firsts and lasts.
+    pub bytes_read: u64,
     pub counters: StoredCounters,
     /// Reject files that are committed, and may not have their final copy yet.
     pub(super) pending_rejects: Vec<String>,

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::actions::Add;
-use super::columns::{Column, Role};
+use super::columns::{Column, Physical};
 use crate::row::key;
 use crate::spec::TIME_COLUMN;
-use crate::time::{self, Millis, TimeFormat};
+use crate::time::{self, Millis};
 
 /// Delta's own default, which keeps the log of a wide table small.
 const INDEXED_COLUMNS: usize = 32;
@@ -57,7 +57,7 @@ impl Statistics {
     }
 
     pub fn times(&self) -> Option<RangeInclusive<Millis>> {
-        let time = |bounds: &Map<String, Value>| TimeFormat::Iso.parse(bounds.get(TIME_COLUMN)?.as_str()?);
+        let time = |bounds: &Map<String, Value>| time::parse_iso(bounds.get(TIME_COLUMN)?.as_str()?);
         Some(time(&self.min_values)?..=time(&self.max_values)?)
     }
 }
@@ -65,23 +65,22 @@ impl Statistics {
 pub fn of_file(columns: &[Column], footer: &ParquetMetaData) -> String {
     let mut statistics =
         Statistics { num_records: footer.file_metadata().num_rows().cast_unsigned(), ..Statistics::default() };
-    for (index, column) in columns.iter().enumerate().take(INDEXED_COLUMNS) {
+    let fields = columns.iter().flat_map(Column::fields).enumerate().take(INDEXED_COLUMNS);
+    for (index, (name, physical)) in fields.filter(|(_, (_, physical))| *physical != Physical::Texts) {
         let chunks = footer.row_groups().iter().map(|group| {
             let chunk = group.column(index).statistics()?;
             Some((chunk, chunk.null_count_opt()?, group.num_rows().cast_unsigned()))
         });
         let Some(chunks) = chunks.collect::<Option<Vec<_>>>() else { continue };
-        statistics
-            .null_count
-            .insert(column.stored_name.clone(), chunks.iter().map(|(_, nulls, _)| nulls).sum::<u64>().into());
+        statistics.null_count.insert(name.into(), chunks.iter().map(|(_, nulls, _)| nulls).sum::<u64>().into());
         let with_values = chunks.iter().filter(|(_, nulls, rows)| nulls < rows);
         let widest = with_values.map(|(chunk, ..)| bounds(chunk)).reduce(|a, b| {
             let (a, b) = a.zip(b)?;
             Some((if b.0 < a.0 { b.0 } else { a.0 }, if b.1 > a.1 { b.1 } else { a.1 }))
         });
         if let Some((min, max)) = widest.flatten() {
-            statistics.min_values.insert(column.stored_name.clone(), min.to_json(column.role));
-            statistics.max_values.insert(column.stored_name.clone(), max.to_json(column.role));
+            statistics.min_values.insert(name.into(), min.to_json(physical));
+            statistics.max_values.insert(name.into(), max.to_json(physical));
         }
     }
     serde_json::json!(statistics).to_string()
@@ -94,20 +93,23 @@ fn bounds(chunk: &Chunk) -> Option<(Bound<'_>, Bound<'_>)> {
         Chunk::ByteArray(texts) => {
             Some((Bound::Text(texts.min_opt()?.as_utf8().ok()?), Bound::Text(texts.max_opt()?.as_utf8().ok()?)))
         }
-        Chunk::Double(doubles) => {
-            // Parquet's bounds pass over NaN, which Delta sorts above everything. JSON has no infinity.
-            let (min, max) = (*doubles.min_opt()?, *doubles.max_opt()?);
-            (doubles.nan_count_opt() == Some(0) && min.is_finite() && max.is_finite())
-                .then_some((Bound::Double(min), Bound::Double(max)))
+        Chunk::Float(floats) => {
+            finite((*floats.min_opt()?).into(), (*floats.max_opt()?).into(), floats.nan_count_opt())
         }
+        Chunk::Double(doubles) => finite(*doubles.min_opt()?, *doubles.max_opt()?, doubles.nan_count_opt()),
         _ => None,
     }
 }
 
+/// Parquet's bounds pass over NaN, which Delta sorts above everything. JSON has no infinity.
+fn finite(min: f64, max: f64, nans: Option<u64>) -> Option<(Bound<'static>, Bound<'static>)> {
+    (nans == Some(0) && min.is_finite() && max.is_finite()).then_some((Bound::Double(min), Bound::Double(max)))
+}
+
 impl Bound<'_> {
-    fn to_json(&self, role: Role) -> Value {
+    fn to_json(&self, physical: Physical) -> Value {
         match *self {
-            Self::Long(micros) if role == Role::Time => time::to_iso(micros / 1000).into(),
+            Self::Long(micros) if physical == Physical::Time => time::to_iso(micros / 1000).into(),
             Self::Long(number) => number.into(),
             Self::Double(number) => number.into(),
             Self::Text(text) => text.into(),

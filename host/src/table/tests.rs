@@ -9,7 +9,7 @@ use super::*;
 use crate::error::Kind;
 use crate::rollup::{Layout, Rollup};
 use crate::row::key::{self, Value};
-use crate::row::{Counters, Outlet, Row};
+use crate::row::{Counters, Outlet, Plan, Row};
 use crate::source::Traits;
 use crate::spec::{self, Aggregate, Job, WriteMode};
 use crate::storage::faults::{Fault, Faulty};
@@ -22,7 +22,7 @@ fn job(id: &str) -> Job {
         "dataSchema": {"dataSource": "t", "timestampSpec": {"column": "time"}, "dimensionsSpec": {"dimensions": ["name"]},
                        "metricsSpec": [{"type": "doubleSum", "name": "total", "fieldName": "price"}]},
         "ioConfig": {"id": id, "firehose": {"type": "test"}, "inputFormat": {"type": "json"}}});
-    spec::parse(&spec.to_string(), "spec.json").unwrap()
+    spec::parse(&spec.to_string(), "spec.json").unwrap().remove(0)
 }
 
 fn open(folder: &TempDir) -> (Table, Arc<Faulty>) {
@@ -33,7 +33,7 @@ fn open(folder: &TempDir) -> (Table, Arc<Faulty>) {
 fn claim<'a>(table: &'a Table, job: &'a Job) -> Owner<'a> {
     let traits = Traits { type_name: "test".into(), ..Traits::default() };
     let claimant = Claimant { id: job.source.id.clone(), traits, mode: job.mode, spec_hash: None };
-    table.define(&job.schema).unwrap();
+    table.define(&job.schema, &Plan::new(job, Vec::new()).columns()).unwrap();
     let mut owner = Owner::claim(table, claimant, table.lock_source(&job.source.id).unwrap()).unwrap();
     owner.resume().unwrap();
     owner
@@ -44,7 +44,8 @@ fn advance(json: serde_json::Value) -> Delivery {
 }
 
 fn rows(table: &Table, day: i64, values: &[(&str, f64)]) -> Delivery {
-    let mut rollup = Rollup::new(Layout::new(vec![Aggregate::DoubleSum], true));
+    let mut rollup =
+        Rollup::new(Layout::new(vec![Aggregate { column_type: spec::ColumnType::Double, ..Aggregate::COUNT }], true));
     for (name, price) in values {
         let mut row = Row { segment: day * DAY, measures: vec![Some(price.to_bits())], ..Row::default() };
         key::start(&mut row.key, day * DAY);

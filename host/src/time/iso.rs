@@ -1,9 +1,8 @@
 //! ISO 8601 as Druid reads it: any trailing part may be left out, and no offset means UTC.
 
-use chrono::{DateTime, NaiveDate, TimeZone, Weekday};
-use chrono_tz::Tz;
+use chrono::{NaiveDate, Weekday};
 
-use super::{DAY, Millis};
+use super::{DAY, Millis, Zone};
 
 /// The shapes that nearly all data has, `2024-05-06T07:08:09Z` and the same with milliseconds.
 #[inline]
@@ -24,25 +23,36 @@ pub fn parse_usual(text: &[u8]) -> Option<Millis> {
 }
 
 pub fn parse(text: &str) -> Option<Millis> {
-    let (local, offset) = local_and_offset(text, b"T")?;
-    Some(local - offset.unwrap_or(0))
+    parse_in(text, Zone::UTC, b"T")
+}
+
+/// A time with no offset of its own is in the zone. One of the separators stands between its date and its time.
+pub fn parse_in(text: &str, zone: Zone, separators: &[u8]) -> Option<Millis> {
+    let (local, offset) = local_and_offset(text, separators)?;
+    Some(offset.map_or(zone, Zone::Fixed).to_utc(local))
 }
 
 /// Also takes a blank in place of the `T`, and a blank before an offset or a zone's name.
 pub fn parse_loosely(text: &str) -> Option<Millis> {
-    if let Some((local, offset)) = local_and_offset(text, b"T ") {
-        return Some(local - offset.unwrap_or(0));
-    }
-    let (before, zone) = text.rsplit_once(' ')?;
-    let (local, None) = local_and_offset(before, b"T ")? else { return None };
-    let mut rest = Cursor(zone.as_bytes());
-    if let Some(offset) = rest.offset().filter(|_| rest.0.is_empty()) {
-        return Some(local - offset);
-    }
-    // An abbreviation such as CST stands for several zones.
-    let zone: Tz = (zone.contains('/') || matches!(zone, "UTC" | "GMT")).then(|| zone.parse().ok())??;
-    let local = DateTime::from_timestamp_millis(local)?.naive_utc();
-    Some(zone.from_local_datetime(&local).earliest()?.timestamp_millis())
+    parse_in(text, Zone::UTC, b"T ").or_else(|| {
+        let (before, zone) = text.rsplit_once(' ')?;
+        let (local, None) = local_and_offset(before, b"T ")? else { return None };
+        Some(unambiguous_zone(zone)?.to_utc(local))
+    })
+}
+
+/// An abbreviation such as CST stands for several zones.
+pub fn unambiguous_zone(name: &str) -> Option<Zone> {
+    let is_known = matches!(name, "UTC" | "GMT")
+        || whole_offset(name).is_some()
+        || name.parse::<chrono_tz::Tz>().is_ok_and(|_| name.contains('/'));
+    is_known.then(|| Zone::parse(name).ok())?
+}
+
+/// `Z`, `+05`, `+0530` or `+05:30`.
+pub fn whole_offset(text: &str) -> Option<Millis> {
+    let mut rest = Cursor(text.as_bytes());
+    rest.offset().filter(|_| rest.0.is_empty())
 }
 
 fn local_and_offset(text: &str, separators: &[u8]) -> Option<(Millis, Option<Millis>)> {
@@ -60,7 +70,7 @@ fn local_and_offset(text: &str, separators: &[u8]) -> Option<(Millis, Option<Mil
     rest.0.is_empty().then_some((local, offset))
 }
 
-fn midnight(date: NaiveDate) -> Millis {
+pub fn midnight(date: NaiveDate) -> Millis {
     Millis::from(date.to_epoch_days()) * DAY
 }
 
@@ -155,7 +165,7 @@ mod tests {
             (" 2024-05-06 07:08:09 Europe/Paris ", Some("2024-05-06T05:08:09.000Z")),
         ] {
             let expected = expected.unwrap_or("1970-01-01T00:00:02.024Z");
-            assert_eq!(TimeFormat::Auto.parse(text).map(to_iso).as_deref(), Some(expected), "{text}");
+            assert_eq!(TimeFormat::Auto.read(crate::value::Cell::Text(text)).map(to_iso).as_deref(), Some(expected), "{text}");
         }
     }
 
@@ -164,7 +174,7 @@ mod tests {
         let texts = ["", "2023-02-29T00:00:00Z", "2024-05-06T24:00:00Z", "2024-05-06T07:08:60Z", "2024-05-06T07:08:"];
         for text in texts.into_iter().chain(["05/03/2024", "06-05-24", "2024-05-06 07:08 CST", "2024-05-06T07:0é:09Z"])
         {
-            assert_eq!(TimeFormat::Auto.parse(text), None, "{text}");
+            assert_eq!(TimeFormat::Auto.read(crate::value::Cell::Text(text)), None, "{text}");
         }
     }
 

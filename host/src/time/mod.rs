@@ -1,13 +1,21 @@
 //! Timestamps, granularities and periods. Every time is UTC, in milliseconds since 1970.
 
+mod format;
 mod granularity;
 mod iso;
+mod joda;
 mod period;
+mod spellings;
+mod zone;
 
 use std::ops::Range;
 
+pub use format::TimeFormat;
 pub use granularity::Granularity;
-pub use period::parse_period;
+pub use iso::{parse as parse_iso, parse_in as parse_iso_in};
+pub use joda::Pattern;
+pub use period::Period;
+pub use zone::{Zone, offset_text};
 
 pub type Millis = i64;
 
@@ -31,46 +39,10 @@ pub fn to_iso(time: Millis) -> String {
 /// An ISO 8601 interval: `START/END`, with a period in place of either.
 pub fn parse_interval(text: &str) -> Option<Range<Millis>> {
     let (start, end) = text.trim().split_once('/')?;
-    let length = |period| parse_period(period).map(|period| period.as_millis() as Millis);
     let interval = match (iso::parse(start), iso::parse(end)) {
         (Some(start), Some(end)) => start..end,
-        (Some(start), None) => start..start + length(end)?,
-        (None, end) => end? - length(start)?..end?,
+        (Some(start), None) => start..Period::parse(end)?.add_to(start, 1, Zone::UTC)?,
+        (None, end) => Period::parse(start)?.add_to(end?, -1, Zone::UTC)?..end?,
     };
     (interval.start <= interval.end).then_some(interval)
-}
-
-/// How a time is spelt as text. In each of these a number is milliseconds, as in Druid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TimeFormat {
-    Auto,
-    Iso,
-    Millis,
-}
-
-impl TimeFormat {
-    pub const ALL: [Self; 3] = [Self::Auto, Self::Iso, Self::Millis];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Auto => "auto",
-            Self::Iso => "iso",
-            Self::Millis => "millis",
-        }
-    }
-
-    #[inline]
-    pub fn parse(self, text: &str) -> Option<Millis> {
-        if self != Self::Millis
-            && let Some(time) = iso::parse_usual(text.as_bytes())
-        {
-            return Some(time);
-        }
-        let text = text.trim();
-        match self {
-            Self::Iso => iso::parse(text),
-            Self::Auto if !text.bytes().all(|byte| byte.is_ascii_digit()) => iso::parse_loosely(text),
-            Self::Auto | Self::Millis => text.parse().ok(),
-        }
-    }
 }

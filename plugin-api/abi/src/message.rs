@@ -100,6 +100,9 @@ pub struct Connect {
 pub const MODE_RUN: &str = "run";
 pub const MODE_SAMPLE: &str = "sample";
 
+/// Among [`Connect::fields`]: the spec discovers its columns, so it reads every field.
+pub const ALL_FIELDS: &str = "*";
+
 /// The field that holds when a record reached its source.
 pub const SOURCE_TIME: &str = "source.time";
 

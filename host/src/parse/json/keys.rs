@@ -5,11 +5,11 @@
 
 use foldhash::HashMap;
 
-use super::escape::unescape;
 use super::scanner::{Fault, Scanner};
 use super::vector::{Block, WIDTH, block_at, equal};
 use crate::parse::fields::Kind;
 use crate::parse::{FieldNames, Slot};
+use crate::value::unescape;
 
 /// Bounds the memory for streams whose keys are ids.
 const MAX_KEYS: usize = 4096;
@@ -36,10 +36,10 @@ impl Known {
 }
 
 pub struct Keys {
-    names: FieldNames,
+    pub names: FieldNames,
     known: Vec<Known>,
     by_bytes: HashMap<Box<str>, KeyId>,
-    seen_names: Vec<String>,
+    pub seen_names: Vec<String>,
 }
 
 impl Keys {
@@ -51,10 +51,6 @@ impl Keys {
     pub fn new(names: FieldNames) -> Self {
         let known = vec![Known::NEVER_GUESSED, Known::NEVER_GUESSED];
         Self { names, known, by_bytes: HashMap::default(), seen_names: Vec::new() }
-    }
-
-    pub fn seen_names(&self) -> impl Iterator<Item = &str> {
-        self.seen_names.iter().map(String::as_str)
     }
 
     /// Moves to the next value and returns its slot, or moves past the object's end and returns `None`.
@@ -108,7 +104,7 @@ impl Keys {
             unescape(name, &mut unescaped);
         }
         let name = if kind == Kind::Escaped { &unescaped } else { name };
-        let slot = self.names.find(name).unwrap_or(Slot::UNREAD);
+        let slot = self.names.slot_of_input(name);
         if self.known.len() == MAX_KEYS || bytes.len() > MAX_KEY_BYTES {
             return (Self::UNKNOWN, slot);
         }

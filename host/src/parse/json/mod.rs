@@ -1,7 +1,6 @@
 //! JSON objects, in one pass. Rows of one stream repeat their keys in order, so each key is first
 //! guessed from the key before it, and only scanned and looked up if that guess is wrong.
 
-mod escape;
 mod keys;
 #[cfg(test)]
 mod oracle;
@@ -14,25 +13,32 @@ use keys::Keys;
 use scanner::{Fault, Scanner};
 
 use super::fields::{Kind, Span};
-use super::{FieldNames, Fields, Malformed, Sink};
+use super::{FieldNames, Fields, Malformed, Numerals, Sink, Slot};
+use crate::frame::objects::{self, Next};
+use crate::value::unescape;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub struct JsonParser {
     keys: Keys,
     spans: Vec<Span>,
+    order: Vec<Slot>,
     /// The strings of this record that held escapes.
     scratch: String,
 }
 
 impl JsonParser {
     pub fn new(names: FieldNames) -> Self {
-        Self { spans: vec![Span::default(); names.slot_count()], keys: Keys::new(names), scratch: String::new() }
+        Self {
+            spans: vec![Span::default(); names.slot_count()],
+            keys: Keys::new(names),
+            order: Vec::new(),
+            scratch: String::new(),
+        }
     }
 
-    /// Some of the keys that records have had, read or not.
-    pub fn seen_names(&self) -> impl Iterator<Item = &str> {
-        self.keys.seen_names()
+    pub fn seen_names(&self) -> &[String] {
+        &self.keys.seen_names
     }
 
     /// Reads objects that each lie on one line. A bad line costs only itself.
@@ -43,9 +49,12 @@ impl JsonParser {
         for (line, bytes) in (0..).zip(bytes.split(|&byte| byte == b'\n')) {
             match simdutf8::compat::from_utf8(bytes) {
                 Ok(text) => self.objects(Scanner::of_lines(text), line, sink),
-                Err(error) => {
-                    sink.malformed(Malformed::Encoding { column: error.valid_up_to() + 1 }, without_cr(bytes), line)
-                }
+                Err(error) => sink.malformed(
+                    Malformed::Encoding { column: error.valid_up_to() + 1 },
+                    None,
+                    without_cr(bytes),
+                    line,
+                ),
             }
         }
     }
@@ -54,14 +63,34 @@ impl JsonParser {
     #[inline]
     pub fn message(&mut self, bytes: &[u8], checked: Option<&str>, place: Range<usize>, sink: &mut impl Sink) {
         let own = &bytes[place.clone()];
+        if own.first() != Some(&b'{') && own.trim_ascii_start().starts_with(b"[") {
+            return self.array(own, sink);
+        }
+        self.whole_message(bytes, checked, place, sink);
+    }
+
+    #[cold]
+    fn array(&mut self, bytes: &[u8], sink: &mut impl Sink) {
+        let (mut at, mut in_array) = (0, false);
+        while let Next::Record(record) = objects::next(bytes, at, &mut in_array, true) {
+            at = record.end;
+            self.whole_message(bytes, None, record, sink);
+        }
+    }
+
+    #[inline]
+    fn whole_message(&mut self, bytes: &[u8], checked: Option<&str>, place: Range<usize>, sink: &mut impl Sink) {
+        let own = &bytes[place.clone()];
         match checked.filter(|text| text.is_char_boundary(place.start) && text.is_char_boundary(place.end)) {
             Some(text) => self.objects(Scanner::of_message(text, place), 0, sink),
             None => match simdutf8::basic::from_utf8(own) {
                 Ok(text) => self.objects(Scanner::of_message(text, 0..text.len()), 0, sink),
-                Err(_) if own.trim_ascii().contains(&b'\n') => self.lines(own, sink),
+                Err(_) if memchr::memmem::find(own, b"}\n{").or(memchr::memmem::find(own, b"}\r\n{")).is_some() => {
+                    self.lines(own, sink)
+                }
                 Err(_) => {
                     let column = std::str::from_utf8(own).map_or_else(|error| error.valid_up_to() + 1, |_| 1);
-                    sink.malformed(Malformed::Encoding { column }, own, 0);
+                    sink.malformed(Malformed::Encoding { column }, None, own, 0);
                 }
             },
         }
@@ -77,7 +106,15 @@ impl JsonParser {
                 0xef if bytes[start..scanner.end].starts_with(BOM) => scanner.at += BOM.len(),
                 _ => match self.object(&mut scanner) {
                     Ok(()) => {
-                        let fields = Fields { spans: &self.spans, text: scanner.text, scratch: &self.scratch };
+                        let fields = Fields {
+                            spans: &self.spans,
+                            text: scanner.text,
+                            scratch: &self.scratch,
+                            names: &self.keys.names,
+                            order: &self.order,
+                            header: None,
+                            numerals: Numerals::DecimalPoint,
+                        };
                         sink.record(&fields, &bytes[start..scanner.at], line);
                     }
                     Err(Fault(problem)) => {
@@ -85,6 +122,7 @@ impl JsonParser {
                         scanner.at = scanner.end_of_bad_record(start);
                         sink.malformed(
                             Malformed::Json { problem, column },
+                            None,
                             without_cr(&bytes[start..scanner.at]),
                             line,
                         );
@@ -97,12 +135,19 @@ impl JsonParser {
     #[inline]
     fn object(&mut self, scanner: &mut Scanner<'_>) -> Result<(), Fault> {
         self.spans.iter_mut().for_each(|span| span.kind = Kind::Absent);
+        self.order.clear();
         let mut has_escapes = false;
         let mut key = Keys::START;
         while let Some(slot) = self.keys.next(&mut key, scanner)? {
             let span = scanner.value()?;
             has_escapes |= span.kind == Kind::Escaped;
-            self.spans[slot.0 as usize] = span;
+            if self.keys.names.is_open {
+                self.spans.resize(self.keys.names.slot_count(), Span::default());
+                // Of a repeated key the last value counts, and the first place.
+                self.order
+                    .extend((slot == Slot::UNREAD || self.spans[slot.index()].kind == Kind::Absent).then_some(slot));
+            }
+            self.spans[slot.index()] = span;
         }
         if has_escapes {
             self.unescape(scanner.text);
@@ -114,7 +159,7 @@ impl JsonParser {
         self.scratch.clear();
         for span in self.spans.iter_mut().skip(1).filter(|span| span.kind == Kind::Escaped) {
             let start = self.scratch.len() as u32;
-            escape::unescape(&text[span.start as usize..span.end as usize], &mut self.scratch);
+            unescape(&text[span.start as usize..span.end as usize], &mut self.scratch);
             *span = Span { kind: Kind::Scratch, start, end: self.scratch.len() as u32 };
         }
     }

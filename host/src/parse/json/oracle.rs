@@ -4,7 +4,9 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::JsonParser;
-use crate::parse::{Cell, FieldNames, Fields, Malformed, Sink, Slot};
+use crate::frame::Header;
+use crate::parse::{FieldNames, Fields, Malformed, Sink, Slot};
+use crate::value::Cell;
 
 const READ: [&str; 5] = ["a", "b", "é\"", "", "a key that is longer than any one block"];
 
@@ -19,7 +21,7 @@ struct Collector {
 impl Sink for Collector {
     fn record(&mut self, fields: &Fields<'_>, _: &[u8], line: u64) {
         let value = |cell| match cell {
-            Cell::Null => Value::Null,
+            Cell::Null | Cell::List(_) => Value::Null,
             Cell::Bool(flag) => json!(flag),
             Cell::Long(number) => json!(number),
             Cell::Double(number) => json!(number),
@@ -29,7 +31,7 @@ impl Sink for Collector {
         self.read.push((line, Some(self.slots.iter().map(|&slot| fields.get(slot).map(value)).collect())));
     }
 
-    fn malformed(&mut self, _: Malformed, _: &[u8], line: u64) {
+    fn malformed(&mut self, _: Malformed, _: Option<&Header>, _: &[u8], line: u64) {
         self.read.push((line, None));
     }
 }

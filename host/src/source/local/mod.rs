@@ -1,52 +1,59 @@
-//! The source `local`: files on this machine, read one after another.
+//! The source `local`: files on this machine. Every chunk's end is a boundary, so a large file commits as it goes.
 
+mod file;
+mod ledger;
 mod selection;
 
-use std::fs::File;
-use std::io::Seek;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use file::Manner;
 use hydrant_abi::message::{Advance, Connect};
-use hydrant_abi::{Batch, flag, framing};
+use hydrant_abi::{Batch, flag};
+use ledger::{Entry, Ledger};
 use selection::Selection;
 
+use super::lanes::{Lanes, Taken};
 use super::{Connector, Source, Traits};
-use crate::error::{FailedAt, Result};
-use crate::frame::{LineChunks, decoded};
+use crate::error::Result;
+use crate::frame::{Coding, Header, Rules, decoded};
 use crate::plugin::{Services, State};
-use crate::spec::{Node, WriteMode};
+use crate::spec::{Job, Node, WriteMode};
 
+/// Under `watch`, between listings. A large folder gets longer, so that listing it takes a tenth of the time at most.
+const WATCH_PERIOD: Duration = Duration::from_millis(250);
+/// Under `watch`, a compressed file is read once it has not changed for this long.
+const SETTLING_TIME: Duration = Duration::from_secs(2);
+const MAX_LANES: usize = 8;
+
+#[derive(Clone)]
 struct Local {
     selection: Selection,
+    rules: Arc<Rules>,
+    manner: Manner,
+    may_interleave: bool,
     traits: Traits,
 }
 
 struct Reading {
-    /// With their sizes, last first.
-    unopened: Vec<(PathBuf, u64)>,
-    open: Option<OpenFile>,
-    finished_bytes: u64,
+    local: Local,
+    ledger: Ledger,
+    /// `None` between listings.
+    lanes: Option<Lanes<Entry>>,
+    /// `None` if there will be none.
+    next_listing: Option<Instant>,
+    header: Option<Arc<Header>>,
+    read_bytes: u64,
     total_bytes: u64,
 }
 
-struct OpenFile {
-    name: String,
-    size: u64,
-    /// Shares its offset with the handle that is being read.
-    handle: File,
-    chunks: LineChunks,
-}
-
-pub fn prepare(config: &Node<'_>, mode: WriteMode) -> Option<Box<dyn Connector>> {
-    let selection = Selection::read(&config.object()?)?;
-    if mode == WriteMode::Append {
-        return config.refuse("appending from local files; use an index_parallel task without appendToExisting");
-    }
-    Some(Box::new(Local {
-        selection,
-        traits: Traits { type_name: "local".into(), is_finite: true, ..Traits::default() },
-    }))
+pub fn prepare(config: &Node<'_>, job: &Job) -> Option<Box<dyn Connector>> {
+    let config = config.object()?;
+    let is_watching = config.or("watch", false, Node::flag);
+    let (selection, is_watching) = (Selection::read(&config)?, is_watching?);
+    let traits = Traits { type_name: "local".into(), is_finite: !is_watching, is_decoded: true, ..Traits::default() };
+    let manner = Manner { is_watching, keeps_ledger: job.mode == WriteMode::Append };
+    Some(Box::new(Local { selection, rules: Rules::of(job), manner, may_interleave: !job.depends_on_order(), traits }))
 }
 
 impl Connector for Local {
@@ -54,56 +61,75 @@ impl Connector for Local {
         &self.traits
     }
 
-    fn connect(&self, _: Connect, _: Services) -> Result<Box<dyn Source>> {
-        let mut unopened = self.selection.files()?;
-        unopened.reverse();
-        let total_bytes = unopened.iter().map(|(_, size)| size).sum();
-        Ok(Box::new(Reading { unopened, open: None, finished_bytes: 0, total_bytes }))
+    fn connect(&self, request: Connect, _: Services) -> Result<Box<dyn Source>> {
+        let ledger = Ledger::of(request.checkpoint)?;
+        let mut reading = Reading {
+            local: self.clone(),
+            ledger,
+            lanes: None,
+            next_listing: None,
+            header: None,
+            read_bytes: 0,
+            total_bytes: 0,
+        };
+        reading.list()?;
+        Ok(Box::new(reading))
     }
 }
 
-impl OpenFile {
-    fn open((path, size): (PathBuf, u64)) -> Result<Self> {
-        let name = path.display().to_string();
-        let handle = File::open(&path).failed_at(&name)?;
-        let chunks = LineChunks::new(handle.try_clone().and_then(decoded).failed_at(&name)?);
-        Ok(Self { name, size, handle, chunks })
+impl Reading {
+    fn list(&mut self) -> Result<()> {
+        let Local { selection, rules, manner, may_interleave, .. } = self.local.clone();
+        let started = Instant::now();
+        let unread = self.ledger.unread(selection.files(manner.is_watching)?, manner.is_watching)?;
+        self.next_listing = manner.is_watching.then(|| Instant::now() + WATCH_PERIOD.max(10 * started.elapsed()));
+        self.total_bytes += unread.iter().map(|file| file.metadata.len()).sum::<u64>();
+        let Some(first) = unread.first() else { return Ok(()) };
+        // Decompression is slower than the workers, so such files are read side by side.
+        let coding = || std::fs::File::open(&first.path).and_then(|file| decoded(file, None)).map(|(_, coding)| coding);
+        let is_slow =
+            may_interleave && first.metadata.is_file() && coding().is_ok_and(|coding| coding == Coding::Compressed);
+        let count =
+            if is_slow { std::thread::available_parallelism().map_or(1, usize::from).min(MAX_LANES) } else { 1 };
+        let inputs = unread.into_iter().map(|file| (file.path.clone(), file)).collect();
+        self.lanes = Some(Lanes::start(inputs, count, move |unread, lane| file::read(unread, &rules, manner, lane))?);
+        Ok(())
     }
 }
 
 impl Source for Reading {
-    fn fill(&mut self, batch: &mut Batch, _: Duration) -> Result<State> {
+    fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State> {
         batch.flags = flag::BOUNDARY;
-        if self.open.is_none() {
-            self.open = self.unopened.pop().map(OpenFile::open).transpose()?;
-        }
-        let Some(file) = &mut self.open else { return Ok(State::Ended) };
-        let mut chunk = std::mem::take(&mut batch.data).into_vec();
-        let first_line = file.chunks.next(&mut chunk).failed_at(format!("cannot read {}", file.name))?;
-        batch.data = chunk.into();
-        if let Some(first_line) = first_line {
-            batch.framing = framing::LINES;
-            batch.origin.push_str(&file.name);
-            batch.positions.push(first_line);
-        } else {
-            self.finished_bytes += file.size;
-            self.open = None;
+        let Some(lanes) = &self.lanes else {
+            let Some(due) = self.next_listing else { return Ok(State::Ended) };
+            std::thread::sleep(timeout.min(due.saturating_duration_since(Instant::now())));
+            return if Instant::now() < due { Ok(State::Idle) } else { self.list().map(|()| State::Idle) };
+        };
+        match lanes.fill(batch, timeout)? {
+            Taken::NothingYet => return Ok(State::Idle),
+            Taken::End => self.lanes = None,
+            Taken::Piece(piece) => {
+                (self.header, self.read_bytes) = (piece.header, self.read_bytes + piece.bytes);
+                piece.mark.into_iter().for_each(|entry| self.ledger.record(&piece.origin, Some(entry)));
+            }
         }
         Ok(State::Ready)
     }
 
+    fn header(&self) -> Option<Arc<Header>> {
+        self.header.clone()
+    }
+
     fn commit(&mut self, _: u64) -> Result<Advance> {
-        Ok(Advance::default())
+        Ok(Advance { changes: self.ledger.take_changes(), ..Advance::default() })
     }
 
     fn deactivate(&mut self) -> Result<()> {
-        self.unopened.clear();
-        self.open = None;
+        (self.lanes, self.next_listing) = (None, None);
         Ok(())
     }
 
     fn extent(&self) -> Option<(u64, u64)> {
-        let offset = self.open.as_ref().and_then(|file| (&file.handle).stream_position().ok());
-        Some((self.finished_bytes + offset.unwrap_or(0), self.total_bytes))
+        (!self.local.manner.is_watching).then_some((self.read_bytes, self.total_bytes))
     }
 }

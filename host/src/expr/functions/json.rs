@@ -1,0 +1,82 @@
+//! Nested values.
+
+use super::Kind::{Prepared, Strict, TakesNulls};
+use super::general::Target;
+use super::{Constants, Definition, MANY, define};
+use crate::expr::Outcome;
+use crate::expr::scalar::{normal, text};
+use crate::value::{Path, Value, members, write_quoted};
+
+pub const ALL: &[Definition] = &[
+    define(
+        "json_query",
+        2..=2,
+        Prepared(|constants| {
+            let path = path(constants)?;
+            Ok(Box::new(move |it| Ok(normal(path.follow(it.take(0))))))
+        }),
+    ),
+    define(
+        "json_value",
+        2..=3,
+        Prepared(|constants| {
+            let (path, target) = (path(constants)?, constants.text(2)?.map(|name| Target::named(&name)).transpose()?);
+            Ok(Box::new(move |it| match (normal(path.follow(it.take(0))), target) {
+                (Value::Nested(_), _) => Ok(Value::Null),
+                (Value::List(items), _) if items.iter().any(|item| matches!(item, Value::Nested(_))) => Ok(Value::Null),
+                (Value::List(items), Some(target)) if items.len() != 1 && !target.is_array => Ok(Value::Null),
+                (value, Some(target)) => target.cast(value),
+                (value, None) => Ok(value),
+            }))
+        }),
+    ),
+    define(
+        "json_keys",
+        2..=2,
+        Prepared(|constants| {
+            let path = path(constants)?;
+            Ok(Box::new(move |it| {
+                Ok(match normal(path.follow(it.take(0))) {
+                    Value::Nested(object) => {
+                        Value::List(members(&object).map(|(key, _)| text(key.into_owned())).collect())
+                    }
+                    Value::List(items) => Value::List((0..items.len()).map(|place| text(place.to_string())).collect()),
+                    _ => Value::Null,
+                })
+            }))
+        }),
+    ),
+    define(
+        "json_object",
+        0..=MANY,
+        TakesNulls(|it| {
+            let mut object = String::from("{");
+            for pair in it.0.chunks(2) {
+                let [Value::Text(key), value] = pair else {
+                    return Err("it takes keys, which are text, and values in turn".into());
+                };
+                object.push_str(if object.len() > 1 { "," } else { "" });
+                write_quoted(key, &mut object);
+                object.push(':');
+                value.cell().write_json(&mut object);
+            }
+            Ok(Value::Nested((object + "}").into()))
+        }),
+    ),
+    define("to_json_string", 1..=1, Strict(|it| Ok(text(it.0[0].cell().to_json())))),
+    define("parse_json", 1..=1, Strict(|it| parse(it.take(0)))),
+    define("try_parse_json", 1..=1, Strict(|it| Ok(parse(it.take(0)).unwrap_or_default()))),
+];
+
+fn path(constants: &Constants<'_>) -> Result<Path, String> {
+    let text = constants.required(1)?;
+    Path::of_json_path(&text)
+        .filter(|_| text.starts_with('$'))
+        .ok_or_else(|| format!("{text} is not a path of keys and indices, such as $.a[0].b"))
+}
+
+fn parse(value: Value<'_>) -> Outcome<'static> {
+    let Value::Text(json) = value else { return Err("it takes text".into()) };
+    serde_json::from_str::<serde::de::IgnoredAny>(&json).map_err(|error| format!("it is not JSON: {error}"))?;
+    Ok(normal(Value::of_json(json.trim_ascii())).into_owned())
+}

@@ -1,0 +1,84 @@
+//! The functions that take a pattern.
+
+use super::Kind::Prepared;
+use super::strings::fits;
+use super::{Definition, define};
+use crate::expr::scalar::{flag, or_null, text};
+use crate::expr::{java_regex, like_regex};
+
+pub const ALL: &[Definition] = &[
+    define(
+        "like",
+        2..=3,
+        Prepared(|constants| {
+            let regex =
+                like_regex(&constants.required(1)?, constants.text(2)?.and_then(|escape| escape.chars().next()))?;
+            Ok(Box::new(move |it| Ok(flag(regex.is_match(&it.text(0))))))
+        }),
+    ),
+    define(
+        "regexp_like",
+        2..=2,
+        Prepared(|constants| {
+            let regex = java_regex(&constants.required(1)?)?;
+            Ok(Box::new(move |it| Ok(flag(regex.is_match(&it.text(0))))))
+        }),
+    ),
+    define(
+        "regexp_extract",
+        2..=3,
+        Prepared(|constants| {
+            let regex = java_regex(&constants.required(1)?)?;
+            let group = constants
+                .text(2)?
+                .map_or(Some(0), |group| group.parse().ok())
+                .filter(|group| *group < regex.captures_len());
+            let group = group.ok_or("the pattern has no such group")?;
+            Ok(Box::new(move |it| {
+                Ok(or_null(regex.captures(&it.text(0)).and_then(|groups| groups.get(group)), |found| {
+                    text(found.as_str().to_owned())
+                }))
+            }))
+        }),
+    ),
+    define(
+        "regexp_replace",
+        3..=3,
+        Prepared(|constants| {
+            let regex = java_regex(&constants.required(1)?)?;
+            Ok(Box::new(move |it| {
+                if it.0[2].is_null() {
+                    return Ok(it.take(2));
+                }
+                let (whole, replacement) = (it.text(0), replacement(&it.text(2), regex.captures_len())?);
+                fits(regex.find_iter(&whole).count().saturating_mul(replacement.len()))?;
+                Ok(text(regex.replace_all(&whole, replacement).into_owned()))
+            }))
+        }),
+    ),
+];
+
+/// From Java's spelling, in which `$1x` is a group and a letter, and a backslash makes the next character plain.
+fn replacement(java: &str, groups: usize) -> Result<String, String> {
+    let (mut translated, mut characters) = (String::new(), java.chars().peekable());
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => {
+                translated +=
+                    &characters.next().ok_or("the replacement ends in a backslash")?.to_string().replace('$', "$$")
+            }
+            '$' if characters.peek() != Some(&'{') => {
+                let mut group = None;
+                let longer = |group: Option<usize>, digit: &char| {
+                    Some(group.unwrap_or(0) * 10 + digit.to_digit(10)? as usize).filter(|group| *group < groups)
+                };
+                while let Some(digit) = characters.next_if(|digit| longer(group, digit).is_some()) {
+                    group = longer(group, &digit);
+                }
+                translated += &format!("${{{}}}", group.ok_or("a $ in the replacement names no group")?);
+            }
+            _ => translated.push(character),
+        }
+    }
+    Ok(translated)
+}

@@ -1,0 +1,75 @@
+//! Druid's expression language, compiled once for each spec.
+//!
+//! As in Druid, an expression is typed row by row. A flag is a long, and null in gives null out.
+
+mod eval;
+mod functions;
+mod operators;
+mod parser;
+mod patterns;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+use std::fmt;
+
+use functions::Function;
+use operators::Operator;
+pub use patterns::{java_regex, like_regex};
+pub use scalar::{is_true, to_double};
+
+use crate::value::Value;
+
+/// The value, or why this row has none.
+pub type Outcome<'a> = Result<Value<'a>, String>;
+
+pub struct Expression {
+    pub text: String,
+    /// The fields that it reads. [`Expression::evaluate`] asks for them by their places here.
+    pub names: Vec<String>,
+    /// It has `&&` after `||` with no brackets, which Druid reads from left to right.
+    pub mixes_logic: bool,
+    root: Node,
+}
+
+enum Node {
+    Constant(Value<'static>),
+    Field(usize),
+    /// A parameter of a lambda, counted from the outermost.
+    Parameter(usize),
+    Not(Box<Node>),
+    Negative(Box<Node>),
+    Binary(Operator, Box<[Node; 2]>),
+    And(Box<[Node; 2]>),
+    Or(Box<[Node; 2]>),
+    /// Conditions and results in turn, and perhaps a last result.
+    Case(Vec<Node>),
+    /// The same after a value to compare with.
+    Switch(Vec<Node>),
+    Coalesce(Vec<Node>),
+    Call(Function, Vec<Node>),
+    /// The lambda's body, and the arguments after it.
+    Apply(Applier, Box<Node>, Vec<Node>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Applier {
+    Map,
+    Filter,
+    Any,
+    All,
+    Fold,
+}
+
+impl Expression {
+    pub fn new(text: &str) -> Result<Self, String> {
+        parser::parse(text)
+    }
+}
+
+impl fmt::Debug for Expression {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(out)
+    }
+}

@@ -1,0 +1,48 @@
+//! Where a job's rows are written, and within what means.
+
+use std::sync::{Arc, Mutex};
+
+use crate::error::Result;
+use crate::rollup::{Layout, Segment};
+use crate::row::Plan;
+use crate::spec::{Job, Wanted, WriteMode};
+use crate::sync::locked;
+use crate::table::{Column, DataFile, Table};
+
+pub struct Target<'a> {
+    pub table: &'a Table,
+    job: &'a Job,
+    pub plan: &'a Plan,
+    /// The plan's columns when they were last looked at, and where the table stores them.
+    bound: Mutex<(Vec<Wanted>, Arc<[Column]>)>,
+    pub layout: Arc<Layout>,
+    pub threads: usize,
+    pub bytes_per_fold: usize,
+}
+
+impl<'a> Target<'a> {
+    /// Creates the table, or adds the columns that the spec declares.
+    pub fn new(table: &'a Table, job: &'a Job, plan: &'a Plan, threads: usize) -> Result<Self> {
+        let layout =
+            Layout::new(job.schema.metrics.iter().map(|metric| metric.aggregate).collect(), job.schema.grain.rollup);
+        // While one cut is written the workers fill the next. A replace has only one.
+        let cuts_in_memory = if job.mode == WriteMode::Replace { 1 } else { 2 };
+        let bytes_per_fold = job.tuning.max_bytes_in_memory / (cuts_in_memory * threads);
+        let target = Self { table, job, plan, bound: Mutex::default(), layout, threads, bytes_per_fold };
+        target.columns().map(|_| target)
+    }
+
+    pub fn write_segment(&self, segment: Segment) -> Result<DataFile> {
+        self.table.write_segment(&self.columns()?, segment)
+    }
+
+    /// Columns that rows have brought are committed here, before any file holds them.
+    fn columns(&self) -> Result<Arc<[Column]>> {
+        let mut bound = locked(&self.bound);
+        let wanted = self.plan.columns();
+        if wanted != bound.0 {
+            *bound = (wanted.clone(), self.table.define(&self.job.schema, &wanted)?.into());
+        }
+        Ok(bound.1.clone())
+    }
+}

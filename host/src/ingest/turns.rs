@@ -1,0 +1,28 @@
+//! Lets a worker wait until all batches before its own are done, for the few steps that must follow record order.
+
+use std::collections::BTreeSet;
+use std::sync::{Condvar, Mutex};
+
+use crate::sync::locked;
+
+/// Workers take batches in order, so every earlier one is in another worker's hands, and no wait is for ever.
+#[derive(Default)]
+pub struct Turns {
+    unfinished: Mutex<BTreeSet<u64>>,
+    finished: Condvar,
+}
+
+impl Turns {
+    pub fn begin(&self, batch: u64) {
+        locked(&self.unfinished).insert(batch);
+    }
+
+    pub fn wait_for(&self, batch: u64) {
+        drop(self.finished.wait_while(locked(&self.unfinished), |unfinished| unfinished.first() != Some(&batch)));
+    }
+
+    pub fn finish(&self, batch: u64) {
+        locked(&self.unfinished).remove(&batch);
+        self.finished.notify_all();
+    }
+}

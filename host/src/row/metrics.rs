@@ -1,0 +1,107 @@
+//! One metric's measures for a row.
+
+use std::sync::Arc;
+
+use super::coerce::{self, Whole};
+use super::notices::{CellErrors, Warning, quoted};
+use super::record::{Bound, Input, Record};
+use super::{Row, push_text};
+use crate::expr::{Expression, to_double};
+use crate::filter::Filter;
+use crate::spec::{Aggregate, ColumnType};
+use crate::time::STORABLE;
+use crate::value::{Cell, Value};
+
+pub struct MetricColumn {
+    pub name: String,
+    pub aggregate: Aggregate,
+    pub measured: Measured,
+    pub filter: Option<Bound<Filter>>,
+    /// What a first or a last goes by.
+    pub time: Input,
+    pub max_string_bytes: usize,
+    pub cut_fraction: Warning,
+}
+
+pub enum Measured {
+    Count,
+    Field(Input),
+    Expression(Bound<Arc<Expression>>),
+}
+
+impl MetricColumn {
+    #[inline(always)]
+    pub fn push(&self, record: &Record<'_>, row: &mut Row, errors: &mut CellErrors) {
+        let counts = self.filter.as_ref().is_none_or(|filter| {
+            filter.keeps(record).unwrap_or_else(|problem| errors.note_that(&self.name, &problem).unwrap_or(false))
+        });
+        let measure = match &self.measured {
+            Measured::Count => Some(counts.into()),
+            _ if !counts => None,
+            Measured::Field(input) => self.measure(record.get(input), record, row, errors),
+            Measured::Expression(expression) => self.measure_computed(expression, record, row, errors),
+        };
+        if self.aggregate.picks() {
+            let time = coerce::long_metric(record.get(&self.time), record.fields.numerals)
+                .ok()
+                .flatten()
+                .map(|time| time.value)
+                .filter(|time| STORABLE.contains(time));
+            let picked =
+                measure.zip(time).map(|(measure, time)| [measure, time.cast_unsigned(), record.place].map(Some));
+            row.measures.extend(picked.unwrap_or_default());
+        } else {
+            row.measures.push(measure);
+        }
+    }
+
+    fn measure_computed(
+        &self,
+        expression: &Bound<Arc<Expression>>,
+        record: &Record<'_>,
+        row: &mut Row,
+        errors: &mut CellErrors,
+    ) -> Option<u64> {
+        match expression.evaluate(record) {
+            // Here, unlike in a field, text that is no number is only null.
+            Ok(text @ Value::Text(_))
+                if self.aggregate.column_type != ColumnType::String && to_double(&text).is_none() =>
+            {
+                None
+            }
+            Ok(value) => self.measure(value.cell(), record, row, errors),
+            Err(problem) => errors.note_that(&self.name, &problem),
+        }
+    }
+
+    #[inline(always)]
+    fn measure(&self, cell: Cell<'_>, record: &Record<'_>, row: &mut Row, errors: &mut CellErrors) -> Option<u64> {
+        let bits = match self.aggregate.column_type {
+            ColumnType::Long => coerce::long_metric(cell, record.fields.numerals)
+                .map(|whole| whole.map(|whole| self.bits_of(whole, cell))),
+            ColumnType::Float | ColumnType::Double => {
+                coerce::double_metric(cell, record.fields.numerals).map(|number| number.map(f64::to_bits))
+            }
+            ColumnType::String | ColumnType::Json => Ok(cell.text().map(|text| {
+                push_text(&mut row.texts, text[..text.floor_char_boundary(self.max_string_bytes)].as_bytes())
+            })),
+        };
+        bits.unwrap_or_else(|problem| errors.note(&self.name, cell, problem))
+    }
+
+    #[inline(always)]
+    fn bits_of(&self, Whole { value, was_cut }: Whole, cell: Cell<'_>) -> u64 {
+        if was_cut {
+            let better = Aggregate { column_type: ColumnType::Double, ..self.aggregate };
+            self.cut_fraction.give(|| {
+                format!(
+                    "\"{}\" is a {}, so {} became {value}; a {better} keeps fractions",
+                    self.name,
+                    self.aggregate,
+                    quoted(cell)
+                )
+            });
+        }
+        value.cast_unsigned()
+    }
+}

@@ -1,0 +1,123 @@
+//! A record's time: reading it, judging it against intervals and windows, and rounding it.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use super::notices::{Warning, quoted};
+use super::record::{Input, Record};
+use super::reject::{Fate, Problem};
+use crate::spec::{Grain, Job, TimeSpec, Window};
+use crate::time::{DAY, Millis, STORABLE, TimeFormat, to_iso};
+use crate::value::Cell;
+
+/// The kind of a reject that lacks its time.
+pub const NO_TIME: &str = "no-time";
+
+pub struct Timing {
+    input: Input,
+    pub spec: TimeSpec,
+    grain: Grain,
+    window: Window,
+    has_limits: bool,
+    /// Batches take turns if this is used, so that it does not depend on the threads.
+    newest: AtomicI64,
+    early_time: Warning,
+}
+
+/// Those of the last row, in which the next one usually lies too.
+#[derive(Default)]
+pub struct Buckets {
+    query: Range<Millis>,
+    segment: Range<Millis>,
+}
+
+impl Timing {
+    pub fn new(job: &Job, input: Input) -> Self {
+        let (spec, grain, window) = (job.schema.time.clone(), job.schema.grain.clone(), job.window);
+        let has_limits = !grain.intervals.is_empty() || window != Window::default();
+        Self {
+            input,
+            spec,
+            grain,
+            window,
+            has_limits,
+            newest: AtomicI64::new(Millis::MIN),
+            early_time: Warning::default(),
+        }
+    }
+
+    pub fn needs_order(&self) -> bool {
+        self.window.behind_newest.is_some()
+    }
+
+    #[inline]
+    pub fn read(&self, record: &Record<'_>) -> Result<Millis, Problem> {
+        let cell = record.get(&self.input);
+        let time = match (cell, &self.input) {
+            (Cell::Null, _) => self.spec.missing,
+            (Cell::Long(millis), Input::SourceTime) => Some(millis),
+            _ => self.spec.format.read(cell),
+        };
+        let Some(time) = time.filter(|time| STORABLE.contains(time)) else { return Err(self.bad_time(cell, time)) };
+        if (0..31 * DAY).contains(&time) && self.spec.format == TimeFormat::Auto && cell != Cell::Null {
+            self.early_time.give(|| format!("the time {} was read as {}; if it is not milliseconds, set timestampSpec.format to posix or a pattern", quoted(cell), to_iso(time)));
+        }
+        Ok(time)
+    }
+
+    #[cold]
+    fn bad_time(&self, cell: Cell<'_>, read: Option<Millis>) -> Problem {
+        let TimeSpec { field, format, .. } = &self.spec;
+        let problem = match read {
+            None if cell == Cell::Null => {
+                return Problem::unparseable(
+                    NO_TIME,
+                    format!("it has no time in \"{field}\", which timestampSpec.column names"),
+                );
+            }
+            None if *format == TimeFormat::Auto => {
+                "is not a time with only one meaning; give timestampSpec.format a pattern, such as dd/MM/yyyy HH:mm"
+                    .into()
+            }
+            None => format!("is not a time in the format \"{format}\"; check timestampSpec.format"),
+            Some(_) => "is outside the years 1 to 9999; check timestampSpec.format".into(),
+        };
+        Problem::unparseable("bad-time", format!("{} in \"{field}\" {problem}", quoted(cell)))
+    }
+
+    #[inline]
+    pub fn admit(&self, record: &Record<'_>) -> Result<(), Problem> {
+        if self.has_limits { self.judge(record) } else { Ok(()) }
+    }
+
+    fn judge(&self, record: &Record<'_>) -> Result<(), Problem> {
+        let (time, Window { late, early, not_before, behind_newest }) = (record.time, self.window);
+        let age = || record.source_time().saturating_sub(time);
+        let (kind, problem) = if !self.grain.intervals.is_empty()
+            && !self.grain.intervals.iter().any(|interval| interval.contains(&time))
+        {
+            ("outside-intervals", "lies outside granularitySpec.intervals")
+        } else if late.is_some_and(|late| age() > late) || not_before.is_some_and(|start| time < start) {
+            ("late", "was too old for the spec's window when it reached the source")
+        } else if early.is_some_and(|early| age() < -early) {
+            ("early", "was too far ahead for the spec's window when it reached the source")
+        } else if behind_newest.is_some_and(|window| time + window < self.newest.fetch_max(time, Ordering::Relaxed)) {
+            ("late", "is more than windowPeriod behind the newest row")
+        } else {
+            return Ok(());
+        };
+        Err(Problem { kind, reason: format!("its time {} {problem}", to_iso(time)), fate: Fate::ThrownAway })
+    }
+
+    /// The start of its segment, and its stored time.
+    #[inline]
+    pub fn round(&self, time: Millis, last: &mut Buckets) -> (Millis, Millis) {
+        if !last.segment.contains(&time) {
+            last.segment = self.grain.segment.bucket(time);
+        }
+        if !last.query.contains(&time) {
+            last.query = self.grain.query.bucket(time);
+        }
+        (last.segment.start, last.query.start.max(last.segment.start))
+    }
+}

@@ -1,0 +1,96 @@
+//! Threads that read and frame inputs, each one input at a time, and hand the chunks to the reader.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
+use hydrant_abi::{Batch, framing};
+
+use crate::error::{Error, FailedAt, Result};
+use crate::frame::{Chunk, Header};
+use crate::sync::{contained, locked};
+
+/// A chunk, with how far its input has been read once it is taken.
+pub struct Piece<M> {
+    pub chunk: Option<Chunk>,
+    pub origin: PathBuf,
+    pub header: Option<Arc<Header>>,
+    pub mark: Option<M>,
+    /// Of the input's own bytes, for the progress bar.
+    pub bytes: u64,
+}
+
+/// A thread's side.
+pub struct Lane<M> {
+    pieces: Sender<Result<Piece<M>>>,
+    spare: Receiver<Vec<u8>>,
+}
+
+impl<M> Lane<M> {
+    pub fn spare_chunk(&self) -> Chunk {
+        Chunk { data: self.spare.try_recv().unwrap_or_default(), ..Chunk::default() }
+    }
+
+    /// Fails once the reader has gone, which ends the thread.
+    pub fn send(&self, piece: Piece<M>) -> io::Result<()> {
+        self.pieces.send(Ok(piece)).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+}
+
+/// The reader's side. The threads are not joined, since one may be waiting for a pipe; each ends at its next chunk.
+pub struct Lanes<M> {
+    pieces: Receiver<Result<Piece<M>>>,
+    spare: Sender<Vec<u8>>,
+}
+
+pub enum Taken<M> {
+    Piece(Piece<M>),
+    NothingYet,
+    End,
+}
+
+impl<M: Send + 'static> Lanes<M> {
+    /// Each input comes with its name.
+    pub fn start<I: Send + 'static>(
+        inputs: Vec<(PathBuf, I)>,
+        count: usize,
+        read: impl Fn(I, &Lane<M>) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let ((to_reader, pieces), (spare, spares)) = (bounded(count), bounded(2 * count + 1));
+        let shared = Arc::new((Mutex::new(inputs.into_iter()), read));
+        for _ in 0..count {
+            let (lane, shared) = (Lane { pieces: to_reader.clone(), spare: spares.clone() }, shared.clone());
+            let work = move || {
+                let (inputs, read) = &*shared;
+                let read_all = || {
+                    std::iter::from_fn(|| locked(inputs).next()).try_for_each(|(name, input)| {
+                        read(input, &lane).failed_at(format!("cannot read {}", name.display()))
+                    })
+                };
+                if let Err(error) = contained(read_all) {
+                    let _ = lane.pieces.send(Err(error));
+                }
+            };
+            std::thread::Builder::new().name("framer".into()).spawn(work).map_err(Error::failed)?;
+        }
+        Ok(Self { pieces, spare })
+    }
+
+    /// Moves the next chunk into the batch.
+    pub fn fill(&self, batch: &mut Batch, timeout: Duration) -> Result<Taken<M>> {
+        let mut piece = match self.pieces.recv_timeout(timeout) {
+            Ok(piece) => piece?,
+            Err(RecvTimeoutError::Timeout) => return Ok(Taken::NothingYet),
+            Err(RecvTimeoutError::Disconnected) => return Ok(Taken::End),
+        };
+        if let Some(Chunk { data, ends, lines }) = piece.chunk.take() {
+            let _ = self.spare.try_send(std::mem::replace(&mut batch.data, data.into()).into_vec());
+            batch.framing = if ends.is_empty() { framing::LINES } else { framing::RECORDS };
+            (batch.ends, batch.positions) = (ends.into(), lines.into());
+            batch.origin.push_str(&piece.origin.to_string_lossy());
+        }
+        Ok(Taken::Piece(piece))
+    }
+}

@@ -1,0 +1,117 @@
+//! The sources that are one stream of bytes: `inline`, which is in the spec itself, and `stdin`.
+
+use std::io::{Cursor, Read};
+use std::sync::Arc;
+use std::time::Duration;
+
+use hydrant_abi::message::{Advance, Connect};
+use hydrant_abi::{Batch, flag};
+
+use super::lanes::{Lane, Lanes, Piece, Taken};
+use super::{Connector, Source, Traits};
+use crate::error::Result;
+use crate::frame::{Framer, Header, Input, Rules, decoded};
+use crate::plugin::{Services, State};
+use crate::spec::{Job, Node};
+use crate::text::sha256;
+
+struct Stream {
+    /// `None` is standard input.
+    data: Option<String>,
+    rules: Arc<Rules>,
+    traits: Traits,
+}
+
+struct Reading {
+    lanes: Option<Lanes<()>>,
+    header: Option<Arc<Header>>,
+    /// Inline data is one transaction, after which the checkpoint has its hash. So appending it again adds nothing.
+    key: Option<String>,
+    advance: Advance,
+}
+
+pub fn inline(config: &Node<'_>, job: &Job) -> Option<Box<dyn Connector>> {
+    Some(stream("inline", Some(config.object()?.require("data")?.text()?.into()), job))
+}
+
+/// A pipe cannot be read again, so it has no position.
+pub fn stdin(config: &Node<'_>, job: &Job) -> Option<Box<dyn Connector>> {
+    config.object().map(|_| stream("stdin", None, job))
+}
+
+fn stream(type_name: &str, data: Option<String>, job: &Job) -> Box<dyn Connector> {
+    Box::new(Stream {
+        data,
+        rules: Rules::of(job),
+        traits: Traits { type_name: type_name.into(), is_finite: true, is_decoded: true, ..Traits::default() },
+    })
+}
+
+impl Connector for Stream {
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    fn connect(&self, request: Connect, _: Services) -> Result<Box<dyn Source>> {
+        let (key, rules) = (self.data.as_ref().map(sha256), self.rules.clone());
+        let name = if key.is_some() { "the inline data" } else { "standard input" };
+        let read = move |data: Option<String>, lane: &Lane<()>| {
+            let is_live = data.is_none();
+            let reader: Box<dyn Read + Send> = match data {
+                Some(data) => Box::new(Cursor::new(data)),
+                None => decoded(std::io::stdin(), rules.encoding)?.0,
+            };
+            let Some(mut framer) = Framer::open(Input { reader, is_live, may_grow: false }, &rules)? else {
+                return Ok(());
+            };
+            loop {
+                let mut chunk = lane.spare_chunk();
+                if !framer.next(&mut chunk)? {
+                    return Ok(());
+                }
+                lane.send(Piece {
+                    chunk: Some(chunk),
+                    origin: name.into(),
+                    header: framer.header(),
+                    mark: None,
+                    bytes: 0,
+                })?;
+            }
+        };
+        let is_new = key.as_ref().is_none_or(|key| !request.checkpoint.contains_key(key));
+        let lanes = is_new.then(|| Lanes::start(vec![(name.into(), self.data.clone())], 1, read)).transpose()?;
+        Ok(Box::new(Reading { lanes, header: None, key, advance: Advance::default() }))
+    }
+}
+
+impl Source for Reading {
+    fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State> {
+        let state = match self.lanes.as_ref().map_or(Ok(Taken::End), |lanes| lanes.fill(batch, timeout))? {
+            Taken::NothingYet => State::Idle,
+            Taken::Piece(piece) => {
+                self.header = piece.header;
+                State::Ready
+            }
+            Taken::End => {
+                self.advance.changes.extend(self.key.take().map(|key| (key, "read".into())));
+                State::Ended
+            }
+        };
+        batch.flags = if self.key.is_none() { flag::BOUNDARY } else { 0 };
+        Ok(state)
+    }
+
+    fn header(&self) -> Option<Arc<Header>> {
+        self.header.clone()
+    }
+
+    fn commit(&mut self, _: u64) -> Result<Advance> {
+        Ok(std::mem::take(&mut self.advance))
+    }
+
+    /// Inline data is read to its end, which is never far.
+    fn deactivate(&mut self) -> Result<()> {
+        self.lanes.take_if(|_| self.key.is_none());
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! Reads a time by a pattern.
+
+use chrono::{Datelike, NaiveDate, Weekday};
+
+use super::{MONTHS, Part, Pattern, WEEKDAYS};
+use crate::time::{Millis, Zone, iso};
+
+/// The only abbreviations that Joda reads.
+const ZONE_NAMES: [(&str, &str); 11] = [
+    ("UTC", "UTC"),
+    ("UT", "UTC"),
+    ("GMT", "UTC"),
+    ("EST", "America/New_York"),
+    ("EDT", "America/New_York"),
+    ("CST", "America/Chicago"),
+    ("CDT", "America/Chicago"),
+    ("MST", "America/Denver"),
+    ("MDT", "America/Denver"),
+    ("PST", "America/Los_Angeles"),
+    ("PDT", "America/Los_Angeles"),
+];
+
+/// The value of each letter that was read.
+struct Read([Option<i64>; 128]);
+
+impl Pattern {
+    /// A time that names no zone or offset is in the given zone.
+    pub fn parse(&self, mut rest: &str, mut zone: Zone) -> Option<Millis> {
+        let mut read = Read([None; 128]);
+        for (index, part) in self.parts.iter().enumerate() {
+            let &Part::Field(letter, count) = part else {
+                rest = rest.strip_prefix(|c: char| {
+                    *part == Part::Literal(c.to_ascii_uppercase()) || *part == Part::Literal(c.to_ascii_lowercase())
+                })?;
+                continue;
+            };
+            let is_followed = self.parts.get(index + 1).is_some_and(Part::is_number);
+            let value = match letter {
+                'M' if count > 2 => one_of(&mut rest, &MONTHS)? + 1,
+                'E' => one_of(&mut rest, &WEEKDAYS)? + 1,
+                'a' => one_of(&mut rest, &["AM", "PM"])?,
+                'G' => one_of(&mut rest, &["AD"])?,
+                'z' | 'Z' => {
+                    zone = read_zone(&mut rest, letter, count)?;
+                    continue;
+                }
+                'S' => format!("{:0<3}", digits(&mut rest, count)?)[..3].parse().ok()?,
+                'y' | 'Y' | 'x' => year(digits(&mut rest, if is_followed { count } else { 9 })?, count)?,
+                _ => digits(
+                    &mut rest,
+                    if letter == 'D' {
+                        3
+                    } else if letter == 'e' {
+                        1
+                    } else {
+                        2
+                    },
+                )?
+                .parse()
+                .ok()?,
+            };
+            read.0[match letter {
+                'Y' => 'y',
+                'E' => 'e',
+                other => other,
+            } as usize] = Some(value);
+        }
+        let local = iso::midnight(read.date()?) + read.time_of_day()?;
+        // A time that the zone's clocks skip is no time.
+        Some(zone.to_utc(local)).filter(|&time| rest.is_empty() && zone.to_local(time) == local)
+    }
+}
+
+impl Read {
+    fn get(&self, letter: char) -> Option<u32> {
+        self.0[letter as usize].map(|value| value as u32)
+    }
+
+    fn date(&self) -> Option<NaiveDate> {
+        let weekday = self.get('e').map(|day| Weekday::try_from(day.checked_sub(1)? as u8).ok());
+        // Joda's default has a 29 February if a day or a month is given.
+        let year = self.get('y').or(self.get('x')).unwrap_or(if self.get('M').or(self.get('D')).is_some() {
+            2000
+        } else {
+            1970
+        }) as i32;
+        let date = match (self.get('w'), self.get('D')) {
+            (Some(week), _) => NaiveDate::from_isoywd_opt(year, week, Weekday::Mon)?,
+            (None, Some(day)) => NaiveDate::from_yo_opt(year, day)?,
+            (None, None) => NaiveDate::from_ymd_opt(year, self.get('M').unwrap_or(1), self.get('d').unwrap_or(1))?,
+        };
+        // As in Joda, a weekday moves the date within its week.
+        weekday.map_or(Some(date), |weekday| {
+            NaiveDate::from_isoywd_opt(date.iso_week().year(), date.iso_week().week(), weekday?)
+        })
+    }
+
+    fn time_of_day(&self) -> Option<Millis> {
+        let within = |letter, range: std::ops::Range<u32>| {
+            self.get(letter).map_or(Some(None), |value| range.contains(&value).then_some(Some(value)))
+        };
+        let of_half_day = within('h', 1..13)?.map(|hour| hour % 12).or(within('K', 0..12)?).unwrap_or(0);
+        let hour = within('H', 0..24)?
+            .or(within('k', 1..25)?.map(|hour| hour % 24))
+            .unwrap_or(of_half_day + 12 * self.get('a').unwrap_or(0));
+        let (minute, second) = (within('m', 0..60)?.unwrap_or(0), within('s', 0..60)?.unwrap_or(0));
+        Some(Millis::from(((hour * 60 + minute) * 60 + second) * 1000 + self.get('S').unwrap_or(0)))
+    }
+}
+
+fn digits<'a>(rest: &mut &'a str, most: usize) -> Option<&'a str> {
+    let digits;
+    (digits, *rest) = rest.split_at(rest.bytes().take(most).take_while(u8::is_ascii_digit).count());
+    (!digits.is_empty()).then_some(digits)
+}
+
+/// Two digits under `yy` are one of the 80 years before this one or the 20 from it on.
+fn year(digits: &str, count: usize) -> Option<i64> {
+    let (year, earliest): (i64, _) = (digits.parse().ok()?, i64::from(chrono::Utc::now().year()) - 80);
+    Some(if count == 2 && digits.len() == 2 { earliest + (year - earliest).rem_euclid(100) } else { year })
+}
+
+/// The index of the name, or of its first three letters.
+fn one_of(rest: &mut &str, names: &[&str]) -> Option<i64> {
+    let spellings = (0..).zip(names).flat_map(|(index, name)| [(index, *name), (index, &name[..name.len().min(3)])]);
+    let (index, name) = spellings
+        .into_iter()
+        .find(|(_, name)| rest.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name)))?;
+    *rest = &rest[name.len()..];
+    Some(index)
+}
+
+fn read_zone(rest: &mut &str, letter: char, count: usize) -> Option<Zone> {
+    let zone_named = |name: &str| match (letter, count) {
+        ('z', _) => Zone::parse(ZONE_NAMES.iter().find(|(known, _)| *known == name)?.1).ok(),
+        (_, ..=2) => iso::whole_offset(name).map(Zone::Fixed),
+        _ => (name == "UTC").then_some(Zone::UTC).or(name.parse().ok().map(Zone::Named)),
+    };
+    // The longest start of the text that names one.
+    let (length, zone) =
+        (1..=rest.len().min(32)).rev().find_map(|length| Some((length, zone_named(rest.get(..length)?)?)))?;
+    *rest = &rest[length..];
+    Some(zone)
+}

@@ -1,0 +1,121 @@
+//! Walks and writes JSON text that is known to be valid. No tree is built, and no number loses a digit.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use super::{Cell, Value, java_text, unescape};
+
+/// The texts of an array's items.
+pub fn items(array: &str) -> impl Iterator<Item = &str> {
+    let mut rest = array.strip_prefix('[').unwrap_or_default();
+    std::iter::from_fn(move || next_value(&mut rest))
+}
+
+/// An object's keys, and the texts of their values.
+pub fn members(object: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
+    let mut rest = object.strip_prefix('{').unwrap_or_default();
+    std::iter::from_fn(move || Some((unquoted(next_value(&mut rest)?), next_value(&mut rest)?)))
+}
+
+fn next_value<'a>(rest: &mut &'a str) -> Option<&'a str> {
+    let bytes = rest.as_bytes();
+    let start = bytes.iter().position(|byte| !matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b',' | b':'))?;
+    let (mut at, mut depth) = (start, 0_usize);
+    loop {
+        match *bytes.get(at)? {
+            b'"' => loop {
+                at += 1 + memchr::memchr2(b'"', b'\\', bytes.get(at + 1..)?)?;
+                if bytes[at] == b'"' {
+                    break;
+                }
+                at += 1;
+            },
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.checked_sub(1)?,
+            _ if depth == 0 => at += bytes[at..].iter().take_while(|byte| !b" \t\r\n,]}".contains(byte)).count() - 1,
+            _ => {}
+        }
+        at += 1;
+        if depth == 0 {
+            let value = rest.get(start..at)?;
+            *rest = &rest[at..];
+            return Some(value);
+        }
+    }
+}
+
+fn unquoted(string: &str) -> Cow<'_, str> {
+    let inner = string.get(1..string.len() - 1).unwrap_or_default();
+    if !inner.contains('\\') {
+        return inner.into();
+    }
+    let mut text = String::new();
+    unescape(inner, &mut text);
+    text.into()
+}
+
+impl<'a> Value<'a> {
+    /// From one valid value, with no blanks around it.
+    pub fn of_json(json: &'a str) -> Self {
+        match json.as_bytes().first() {
+            Some(b'"') => Self::Text(unquoted(json)),
+            Some(b'[' | b'{') => Self::Nested(json.into()),
+            Some(b't') => Self::Bool(true),
+            Some(b'f') => Self::Bool(false),
+            Some(b'n') | None => Self::Null,
+            Some(_) if json.contains(['.', 'e', 'E']) => json.parse().map_or(Self::Null, Self::Double),
+            Some(_) => json.parse().map_or(Self::Huge(json.into()), Self::Long),
+        }
+    }
+}
+
+impl Cell<'_> {
+    /// With no blanks between its tokens.
+    pub fn to_json(self) -> String {
+        let mut json = String::new();
+        self.write_json(&mut json);
+        json
+    }
+
+    pub fn write_json(self, json: &mut String) {
+        match self {
+            Self::Null => json.push_str("null"),
+            Self::Text(text) => write_quoted(text, json),
+            Self::Double(number) if !number.is_finite() => write_quoted(&java_text(number), json),
+            Self::Nested(text) => {
+                let (mut is_quoted, mut is_escaped) = (false, false);
+                json.extend(text.chars().filter(|&character| {
+                    is_quoted ^= character == '"' && !is_escaped;
+                    is_escaped = character == '\\' && !is_escaped;
+                    is_quoted || !character.is_ascii_whitespace()
+                }));
+            }
+            Self::List(items) => {
+                json.push('[');
+                for (index, item) in items.iter().enumerate() {
+                    json.push_str(if index > 0 { "," } else { "" });
+                    item.cell().write_json(json);
+                }
+                json.push(']');
+            }
+            Self::Bool(_) | Self::Long(_) | Self::Huge(_) | Self::Double(_) => {
+                json.push_str(&self.text().unwrap_or_default())
+            }
+        }
+    }
+}
+
+pub fn write_quoted(text: &str, json: &mut String) {
+    let _ = write!(json, "{}", serde_json::Value::from(text));
+}
+
+#[cfg(test)]
+#[test]
+fn walking_agrees_with_serde() {
+    let object = r#"{ "a\"" : [ 1.5e3 , "x\\" ,{"]":null}, [] ] ,"b":true , "":{} }"#;
+    let expected: serde_json::Value = serde_json::from_str(object).unwrap();
+    let parsed = |json: &str| serde_json::from_str::<serde_json::Value>(json).unwrap();
+    assert_eq!(members(object).map(|(key, json)| (key, parsed(json))).collect::<serde_json::Value>(), expected);
+    assert_eq!(items(members(object).next().unwrap().1).map(parsed).collect::<serde_json::Value>(), expected["a\""]);
+    assert_eq!(parsed(&Cell::Nested(object).to_json()), expected);
+}
