@@ -1,9 +1,12 @@
 """Seeded input. Each file repeats one generated day on the days after it, until it is large enough."""
 
+import csv
 import datetime
 import functools
+import io
 import json
 import random
+import re
 import string
 from collections.abc import Callable
 from pathlib import Path
@@ -64,6 +67,18 @@ def edits() -> bytes:
 
 
 @functools.cache
+def csv_edits() -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(json.loads(line).values() for line in edits().splitlines())
+    return text.getvalue().encode()
+
+
+@functools.cache
+def nested_edits() -> bytes:
+    return re.sub(rb'"countryIsoCode":([^,]*),', rb'\g<0>"place":{"id":1,"code":\1},', edits())
+
+
+@functools.cache
 def events() -> bytes:
     """Short rows with keys in any order, optional and nested fields, escapes, and times out of order."""
     rng = random.Random(2)
@@ -93,5 +108,5 @@ def days(folder: Path, day: Callable[[], bytes], megabytes: int) -> Path:
         with path.open("wb") as file:
             for offset in range(max(1, round(megabytes * 1e6 / len(day())))):
                 date = FIRST_DAY.date() + datetime.timedelta(offset)
-                file.write(day().replace(f'"{FIRST_DAY.date()}T'.encode(), f'"{date}T'.encode()))
+                file.write(day().replace(f"{FIRST_DAY.date()}T".encode(), f"{date}T".encode()))
     return path

@@ -8,12 +8,17 @@ from pathlib import Path
 
 import files
 import plugins
+import services
 from measure import Settings
 
 CASES: dict[str, Callable[[Settings], str]] = {
     **{name: functools.partial(files.race, job) for name, job in files.JOBS.items()},
+    "transforms": files.transforms,
+    "rerun": files.rerun,
+    "segments": files.segments,
     "next-row": plugins.next_row,
     "fix": plugins.fix,
+    "trident": services.trident,
 }
 
 

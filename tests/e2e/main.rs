@@ -4,9 +4,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod conformance;
+mod druid;
 mod files;
 mod plugins;
 mod query;
+mod reruns;
 mod storm;
 mod support;
 mod topology;

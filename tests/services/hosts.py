@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import duckdb_extension_delta
 
 from processes import ROOT, Process, free_port
 
@@ -24,6 +23,9 @@ def hydrant(*arguments: object, status: int = 0) -> str:
 
 
 def duck() -> duckdb.DuckDBPyConnection:
+    # Imported here because the benchmark shares this module, and its newer DuckDB has no such package.
+    import duckdb_extension_delta
+
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
     extension = next(Path(duckdb_extension_delta.__file__).parent.rglob("delta.duckdb_extension"))
     return db.execute(f"load '{extension}'")

@@ -15,7 +15,15 @@ from servers import ZooKeeper
 JAVA = ROOT / "plugins/storm/java/target"
 CLASS_PATH = f"{JAVA}/classes:{JAVA}/test-classes:{JAVA}/dependency/*"
 LOGGING = f"-Dlog4j2.configurationFile={ROOT}/examples/trident/log4j2.properties"
-NUMBERED = {"kind": "opaque", "txId": "t", "first": 0, "batch": 20, "failures": 0, "routing": "shuffle", "partitions": 3}
+NUMBERED = {
+    "kind": "opaque",
+    "txId": "t",
+    "first": 0,
+    "batch": 20,
+    "failures": 0,
+    "routing": "shuffle",
+    "partitions": 3,
+}
 
 
 class Storm(Process):

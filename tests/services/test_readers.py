@@ -3,12 +3,15 @@
 import csv
 import datetime
 import io
+import json
 
 import deltalake
+import jsonschema
 import polars
 import pytest
 
 from hosts import duck, hydrant
+from processes import ROOT
 
 pytestmark = pytest.mark.readers
 
@@ -40,6 +43,15 @@ def test_the_printed_sql_gives_the_same_answer(table, options):
         return cell.isoformat(timespec="milliseconds") + "Z" if isinstance(cell, datetime.datetime) else str(cell)
 
     heading, *rows = csv.reader(io.StringIO(hydrant("query", table, "--format=csv", *options.split())))
-    answer = duck().execute("set TimeZone = 'Asia/Kathmandu'").execute(hydrant("query", table, "--sql", *options.split()))
+    answer = (
+        duck().execute("set TimeZone = 'Asia/Kathmandu'").execute(hydrant("query", table, "--sql", *options.split()))
+    )
     assert [column[0] for column in answer.description] == heading
     assert [list(map(as_text, row)) for row in answer.fetchall()] == rows
+
+
+def test_the_editors_schema_takes_the_examples_and_refuses_a_mistake():
+    schema = jsonschema.Draft7Validator(json.loads((ROOT / "docs/spec.schema.json").read_text()))
+    for example in ROOT.glob("examples/*/spec.json"):
+        schema.validate(json.loads(example.read_text()))
+    assert not schema.is_valid({"dataSchema": {"dataSource": "t", "metricsSpec": [{"type": "hyperUnique"}]}})

@@ -37,6 +37,20 @@ pub fn aligned(rows: &[Vec<String>]) -> String {
     rows.iter().map(line).collect()
 }
 
+/// Text that neither a spreadsheet nor a terminal will run.
+pub fn csv_cell(text: &str) -> String {
+    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
+    let shown = |character| {
+        if matches!(character, '\n' | '\t') { character.into() } else { printable(&String::from(character)) }
+    };
+    let safe: String = text.chars().map(shown).collect();
+    if safe.is_empty() || safe.contains([',', '"', '\n']) {
+        format!("\"{guard}{}\"", safe.replace('"', "\"\""))
+    } else {
+        format!("{guard}{safe}")
+    }
+}
+
 /// A command of this program that can be pasted into a shell.
 pub fn command_line(arguments: &[&str]) -> String {
     let program = std::env::args_os().next().unwrap_or_default();

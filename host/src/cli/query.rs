@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use serde_json::Value;
 
-use super::output::{aligned, command_line, print, print_json, write};
+use super::output::{aligned, command_line, csv_cell, print, print_json, write};
 use super::{Global, open_table};
 use crate::error::Result;
 use crate::query::{Datum, Query, Question};
@@ -133,15 +133,7 @@ fn for_people(datum: &Datum) -> String {
 fn csv_line(row: &[Datum]) -> String {
     let cell = |datum: &Datum| match datum {
         Datum::Null => String::new(),
-        Datum::Text(text) => {
-            // A spreadsheet would run these as formulas.
-            let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
-            if text.is_empty() || text.contains([',', '"', '\n', '\r']) {
-                format!("\"{guard}{}\"", text.replace('"', "\"\""))
-            } else {
-                format!("{guard}{text}")
-            }
-        }
+        Datum::Text(text) => csv_cell(text),
         other => plain(other),
     };
     row.iter().map(cell).collect::<Vec<_>>().join(",") + "\n"

@@ -4,24 +4,31 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::output::{print, print_json};
+use super::output::{csv_cell, print, print_json, write};
 use super::{Global, open_table};
 use crate::error::Result;
-use crate::row::Stored;
+use crate::row::{Reject, Stored};
 use crate::text::counted;
 
 #[derive(Args)]
 pub struct Arguments {
     /// The table's folder: DATA_DIR/DATA_SOURCE
     table: PathBuf,
-    /// Show at most this many [default: 50, or all with --json]
+    /// Show at most this many [default: 50, or all with --json or --csv]
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
+    /// Print CSV, for a spreadsheet
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let table = open_table(&arguments.table)?;
-    let limit = arguments.limit.unwrap_or(if global.json { u64::MAX } else { 50 });
+    let is_for_programs = global.json || arguments.csv;
+    if arguments.csv {
+        write("origin,position,kind,stored,reason,raw\n")?;
+    }
+    let limit = arguments.limit.unwrap_or(if is_for_programs { u64::MAX } else { 50 });
     let (mut count, mut partial) = (0, 0);
     table.for_each_reject(&*table.head()?, |reject| {
         count += 1;
@@ -29,15 +36,23 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         match global.json {
             _ if count > limit => Ok(()),
             true => print_json(&reject),
+            false if arguments.csv => write(&csv_line(&reject)),
             false => print(&reject.describe()),
         }
     })?;
     match count {
-        _ if global.json => Ok(()),
+        _ if is_for_programs => Ok(()),
         0 => print("No record was rejected."),
         _ => print(&format!(
             "{}, {partial} of them stored in part. --json prints them all, whole.",
             counted(count, "reject")
         )),
     }
+}
+
+fn csv_line(reject: &Reject) -> String {
+    let [origin, kind, reason, raw] = [&reject.origin, &*reject.kind, &reject.reason, &reject.raw].map(csv_cell);
+    let position = reject.position.map(|position| position.to_string()).unwrap_or_default();
+    let stored = if reject.stored == Stored::Partial { "partial" } else { "none" };
+    format!("{origin},{position},{kind},{stored},{reason},{raw}\n")
 }

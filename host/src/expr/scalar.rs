@@ -48,7 +48,9 @@ pub fn to_double(value: &Value<'_>) -> Option<f64> {
     match sole(value) {
         Value::Long(number) => Some(*number as f64),
         Value::Double(number) => Some(*number),
-        Value::Text(text) | Value::Huge(text) => parse_double(text),
+        Value::Text(text) | Value::Huge(text) => parse_double(text).or_else(|| {
+            ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(text)).map(|truth| truth as f64)
+        }),
         _ => None,
     }
 }

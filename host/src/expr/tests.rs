@@ -1,1 +1,88 @@
+//! The expected values are Druid 37's.
 
+use super::Expression;
+use crate::value::{Value, members};
+
+const RECORD: &str = r#"{"word": "Grüne", "digits": "12", "seven": 7, "half": 0.5, "yes": true, "tags": ["b", "a"],
+    "nested": {"list": [3, 4], "name": "x"}, "time": 1714979289000}"#;
+
+/// As JSON, which tells the types apart.
+fn evaluate(text: &str) -> Result<String, String> {
+    let expression = Expression::new(text)?;
+    let field = |place: usize| {
+        members(RECORD)
+            .find(|(name, _)| *name == expression.names[place])
+            .map_or(Value::Null, |(_, json)| Value::of_json(json))
+    };
+    Ok(expression.evaluate(&field)?.cell().to_json())
+}
+
+#[test]
+fn expressions_give_druids_values() {
+    for (text, expected) in [
+        ("seven / 2", "3"),
+        ("-seven % 4 + half", "-2.5"),
+        ("2 ^ 3 ^ 2", "512"),
+        ("digits * 2", "24.0"),
+        ("digits + digits", r#""1212""#),
+        ("digits < '9'", "1"),
+        ("digits < 9", "0"),
+        ("word * 2", "null"),
+        ("yes + 1", "2"),
+        ("cast('True', 'LONG')", "1"),
+        ("cast('1.9', 'LONG')", "1"),
+        ("cast(1e10, 'STRING')", r#""1.0E10""#),
+        ("1 || 0 && 0", "0"),
+        ("absent || 1", "1"),
+        ("absent && 1", "null"),
+        ("if(-1, 'a', 'b')", r#""b""#),
+        ("case_simple(seven, 6, 'six', 7, 'seven')", r#""seven""#),
+        ("coalesce(absent, half, 1 / seven)", "0.5"),
+        ("greatest(seven, absent, half)", "7.0"),
+        ("round(2.675, 2)", "2.68"),
+        ("round(-15, -1)", "-20"),
+        ("safe_divide(seven, 0)", "null"),
+        ("concat(word, seven, half)", r#""Grüne70.5""#),
+        ("concat(word, absent)", "null"),
+        ("strlen('a😀')", "3"),
+        ("substring(word, 2, -1)", r#""üne""#),
+        ("substring(word, 5, 1)", "null"),
+        ("lpad(digits, 5, 'xy')", r#""xyx12""#),
+        ("parse_long('0xff', 16)", "255"),
+        (r"regexp_extract(word, '(\\w+)$', 1)", r#""ne""#),
+        ("regexp_replace('hello', '(l*)', '<$1>')", r#""<>h<>e<ll><>o<>""#),
+        ("like(word, 'Gr_n%')", "1"),
+        ("string_to_array('a,,b,,', ',')", r#"["a","","b"]"#),
+        ("array_to_string(array_append(string_to_array(digits, ','), 3), '-')", r#""12-3""#),
+        ("array_slice(array(1, 2), 2, 3)", "null"),
+        ("array_contains(array(1, 2), '2')", "1"),
+        ("scalar_in_array(3, array(1, null))", "null"),
+        ("fold((item, sum) -> item + sum, map((n) -> n * 2, array(1, 2)), 0)", "6"),
+        ("json_value(nested, '$.list[1]')", "4"),
+        ("json_value(nested, '$.name', 'LONG')", "null"),
+        ("timestamp_format(time, 'EEE d MMM HH:mm', 'Asia/Kathmandu')", r#""Mon 6 May 12:53""#),
+        ("timestamp_format(timestamp_floor(time, 'P1M', null, 'Europe/Berlin'))", r#""2024-04-30T22:00:00.000Z""#),
+        ("timestamp_extract(timestamp_shift(time, 'P1M', -3), 'DOY')", "37"),
+        ("timestamp_parse('6/5/2024', 'd/M/yyyy')", "1714953600000"),
+    ] {
+        assert_eq!(evaluate(text).as_deref(), Ok(expected), "{text}");
+    }
+}
+
+#[test]
+fn a_mistake_is_named() {
+    for (text, problem) in [
+        ("seven = 7", "write =="),
+        ("uper(word)", "did you mean \"upper\"?"),
+        ("strlen(word, 1)", "takes 1 arguments, not 2"),
+        ("regexp_like(word, '(?=a)')", "look-around"),
+        ("timestamp_floor(time, 'P1D', null, 'Mars/Olympus')", "Mars/Olympus"),
+        ("seven / 0", "divides by zero"),
+        ("repeat(word, 1000000000)", "over 64 MiB"),
+        (&"(".repeat(100_000), "more than 200 deep"),
+        (&"1+".repeat(100_000), "more than 200 deep"),
+    ] {
+        let error = evaluate(text).unwrap_err();
+        assert!(error.contains(problem), "{error}");
+    }
+}

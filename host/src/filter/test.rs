@@ -19,6 +19,8 @@ pub enum Test {
         order: Order,
         lower: Option<Limit>,
         upper: Option<Limit>,
+        /// As in the `bound` filter, which is older than SQL's nulls.
+        null_is_least: bool,
     },
     /// All of them.
     Matches(Vec<Regex>),
@@ -39,7 +41,7 @@ pub enum Order {
     Numeric,
     /// By length, and then lexicographic.
     Length,
-    /// What is not a number has no place.
+    /// The same, but a flag is 1 or 0, and the limit is always a number.
     Number,
 }
 
@@ -57,15 +59,19 @@ impl Test {
 
     fn of_scalar(&self, cell: Cell<'_>) -> Option<bool> {
         match self {
+            Self::OneOf { texts, .. } if let Cell::Double(number) = cell => {
+                Some(texts.iter().any(|text| parse_double(text) == Some(number)))
+            }
             Self::OneOf { texts, has_null } => {
                 cell.text().map_or(has_null.then_some(true), |text| Some(texts.contains(&*text)))
             }
             Self::Matches(regexes) => cell.text().map(|text| regexes.iter().all(|regex| regex.is_match(&text))),
             Self::During(intervals) => {
-                let time = cell.text()?.parse();
-                Some(time.is_ok_and(|time| intervals.iter().any(|interval| interval.contains(&time))))
+                let time = number(cell).map(|(double, long)| long.unwrap_or(double as Millis));
+                Some(time.is_some_and(|time| intervals.iter().any(|interval| interval.contains(&time))))
             }
-            Self::Within { order, lower, upper } => {
+            Self::Within { lower, null_is_least: true, .. } if cell == Cell::Null => Some(lower.is_none()),
+            Self::Within { order, lower, upper, .. } => {
                 let passes = |limit: &Option<Limit>, inside: Ordering| {
                     let Some(Limit { value, is_open }) = limit else { return (cell != Cell::Null).then_some(true) };
                     order.compare(cell, value.cell()).map(|order| order == inside || (order.is_eq() && !is_open))
@@ -80,13 +86,13 @@ impl Order {
     fn compare(self, cell: Cell<'_>, limit: Cell<'_>) -> Option<Ordering> {
         let as_texts = || Some(java_order(&cell.text()?, &limit.text()?));
         let length = |cell: Cell<'_>| Some(cell.text()?.encode_utf16().count());
+        let cell = if let (Self::Number, Cell::Bool(flag)) = (self, cell) { Cell::Long(flag.into()) } else { cell };
         match (self, number(cell), number(limit)) {
             (Self::Lexicographic, ..) => as_texts(),
             (Self::Length, ..) => Some(length(cell)?.cmp(&length(limit)?).then(as_texts()?)),
             (_, Some((_, Some(a))), Some((_, Some(b)))) => Some(a.cmp(&b)),
             (_, Some((a, _)), Some((b, _))) => a.partial_cmp(&b),
-            (Self::Number, ..) => None,
-            (Self::Numeric, a, b) => Some(a.is_some().cmp(&b.is_some()).then(as_texts()?)),
+            (_, a, b) => Some(a.is_some().cmp(&b.is_some()).then(as_texts()?)),
         }
     }
 }

@@ -13,6 +13,7 @@ use crate::spec::Syntax;
 
 /// No event is near this size. An input that has no record ends is refused before it fills the memory.
 const MAX_RECORD_BYTES: usize = 64 << 20;
+const CHUNK_BYTES: usize = Batch::TARGET_BYTES;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub struct Input {
@@ -54,7 +55,6 @@ enum Layout {
 
 pub struct Framer {
     input: Input,
-    pub(super) chunk_bytes: usize,
     layout: Layout,
     /// Lines end in a carriage return alone.
     has_old_line_ends: bool,
@@ -69,7 +69,6 @@ impl Framer {
     pub fn open(input: Input, rules: &Rules) -> io::Result<Option<Self>> {
         let mut framer = Self {
             input,
-            chunk_bytes: Batch::TARGET_BYTES,
             layout: Layout::Lines,
             has_old_line_ends: false,
             rest: Vec::new(),
@@ -107,7 +106,7 @@ impl Framer {
                 .map_err(io::Error::other)?
                 .map(|(header, body)| (Layout::Cells(header), body)),
             Syntax::Regex(..) => (!lines.is_empty()).then_some((Layout::Lines, 0)),
-            Syntax::Json if lines.trim_ascii().is_empty() && start.len() < self.chunk_bytes => None,
+            Syntax::Json if lines.trim_ascii().is_empty() && start.len() < CHUNK_BYTES => None,
             Syntax::Json => Some((
                 if objects::are_lines(if lines.trim_ascii().is_empty() { start } else { lines }) {
                     Layout::Lines
@@ -151,7 +150,7 @@ impl Framer {
     pub fn next(&mut self, chunk: &mut Chunk) -> io::Result<bool> {
         let mut bytes = std::mem::take(&mut chunk.data);
         bytes.append(&mut self.rest);
-        let mut needs_more = bytes.len() < self.chunk_bytes / 2 && (bytes.is_empty() || !self.input.is_live);
+        let mut needs_more = bytes.len() < CHUNK_BYTES / 2 && (bytes.is_empty() || !self.input.is_live);
         loop {
             if std::mem::replace(&mut needs_more, true) {
                 self.read_more(&mut bytes)?;
@@ -230,8 +229,8 @@ impl Framer {
                 self.place.lines + 1
             )));
         }
-        let wanted = self.chunk_bytes.max(old).min(MAX_RECORD_BYTES + 1 - old);
-        if self.input.is_live && old < self.chunk_bytes {
+        let wanted = CHUNK_BYTES.max(old).min(MAX_RECORD_BYTES + 1 - old);
+        if self.input.is_live && old < CHUNK_BYTES {
             bytes.resize(old + wanted, 0);
             let count = self.input.reader.read(&mut bytes[old..])?;
             bytes.truncate(old + count);

@@ -5,8 +5,6 @@ mod decode;
 mod framer;
 mod header;
 pub mod objects;
-#[cfg(test)]
-mod tests;
 
 pub use decode::{Coding, decoded};
 pub use framer::{Chunk, Framer, Input, Place};

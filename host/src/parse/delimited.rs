@@ -122,13 +122,11 @@ impl DelimitedParser {
                 return Ok(None);
             }
             regex.captures_read(groups, text).ok_or(Malformed::NoMatch)?;
-            // A group that matched nothing is null, as an empty cell is.
-            let cell = |group| groups.get(group).map_or((0, 0), |place| place);
             self.cells.clear();
-            self.cells.extend((1..groups.len()).map(cell).map(|(start, end)| RawCell {
-                start: offset + start,
-                end: offset + end,
-                is_quoted: false,
+            self.cells.extend((1..groups.len()).map(|group| {
+                let (start, end) = groups.get(group).unwrap_or_default();
+                // An empty match is the empty string, as `""` is, and a group that took no part is null.
+                RawCell { start: offset + start, end: offset + end, is_quoted: groups.get(group) == Some((end, end)) }
             }));
         }
         let is_blank = |cell: &RawCell| text[cell.start - offset..cell.end - offset].trim_ascii().is_empty();
@@ -182,7 +180,7 @@ fn span(format: &Delimited, record: &str, cell: RawCell, scratch: &mut String) -
     if text.is_empty() {
         return in_place(if cell.is_quoted { Kind::Text } else { Kind::Null });
     }
-    if !is_list && !(cell.is_quoted && needs_unquoting(text)) {
+    if !(is_list || (cell.is_quoted && needs_unquoting(text))) {
         return in_place(match value(format, text) {
             Value::Long(_) => Kind::Integer,
             Value::Double(_) => Kind::Decimal,
@@ -202,14 +200,7 @@ fn span(format: &Delimited, record: &str, cell: RawCell, scratch: &mut String) -
 /// Under a decimal comma, `1.000` is a thousand, so only whole numbers are sure here.
 #[inline]
 fn value<'t>(format: &Delimited, text: &'t str) -> Value<'t> {
-    let double = || {
-        parse_double(text)
-            .filter(|_| format.has_decimal_comma != Some(true) && text.parse::<f64>().is_ok())
-            .map(Value::Double)
-    };
-    format
-        .parses_numbers
-        .then(|| text.parse().ok().map(Value::Long).or_else(double))
-        .flatten()
-        .unwrap_or(Value::Text(text.into()))
+    let long = || text.parse().ok().filter(|_| !text.starts_with('+')).map(Value::Long);
+    let double = || parse_double(text).filter(|_| format.has_decimal_comma != Some(true)).map(Value::Double);
+    format.parses_numbers.then(|| long().or_else(double)).flatten().unwrap_or(Value::Text(text.into()))
 }

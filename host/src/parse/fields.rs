@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::frame::Header;
-use crate::value::Cell;
+use crate::value::{Cell, parse_double};
 
 /// How many names discovery keeps apart. It is well above the columns that it makes, since some are excluded or null.
 const MAX_DISCOVERED_NAMES: usize = 16_000;
@@ -124,7 +124,7 @@ impl<'a> Fields<'a> {
                 let digits = &self.text[place];
                 digits.parse().map_or(Cell::Huge(digits), Cell::Long)
             }
-            Kind::Decimal => self.text[place].parse().map_or(Cell::Null, Cell::Double),
+            Kind::Decimal => parse_double(&self.text[place]).map_or(Cell::Null, Cell::Double),
             Kind::Text | Kind::Escaped => Cell::Text(&self.text[place]),
             Kind::Scratch => Cell::Text(&self.scratch[place]),
             Kind::ScratchList => Cell::Nested(&self.scratch[place]),

@@ -3,6 +3,10 @@
 mod delimited;
 mod fields;
 mod json;
+#[cfg(any(test, fuzzing))]
+pub mod pieces;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -48,6 +48,8 @@ impl Whole {
 pub fn long_dimension(cell: Cell<'_>, numerals: Numerals) -> Coerced<Whole> {
     match cell {
         Cell::Bool(flag) => Ok(Some(Whole::exactly(flag.into()))),
+        // Druid reads this with another parser than doubles, which knows no `5f`.
+        Cell::Text(text) if text.ends_with(char::is_alphabetic) => Err(NOT_A_NUMBER),
         Cell::Text(text) => match Whole::parse(&with_point(text, numerals)?)? {
             Whole { was_cut: true, .. } => Err("is not a whole number"),
             whole => Ok(Some(whole)),

@@ -148,11 +148,14 @@ impl Discoveries {
     }
 }
 
+/// With the place of the transform that has its name.
+type RootField = (Candidate, Option<usize>);
+
 /// A worker's side.
 pub struct Discoverer<'p> {
     named: Vec<Candidate>,
     /// `None` until the slot is first met, and then `None` within if its field is skipped.
-    by_slot: Vec<Option<Option<(Candidate, Option<usize>)>>>,
+    by_slot: Vec<Option<Option<RootField>>>,
     by_side_name: HashMap<String, Option<Candidate>>,
     cells: Cells<'p>,
 }
@@ -255,7 +258,7 @@ impl<'p> Discoverer<'p> {
                     self.cells.add(candidate, Cell::Text(value), record, await_turn, errors)
                 }
                 Some(_) => {}
-                None => drop(errors.note_that::<()>(&column.name, NO_ROOM)),
+                None => errors.note_that(&column.name, NO_ROOM).unwrap_or(()),
             }
         }
     }
@@ -281,7 +284,8 @@ impl Cells<'_> {
                 Some(candidate.columns.len() - 1)
             });
         let Some((place, column)) = cached.map(|cached| &candidate.columns[cached]) else {
-            return drop(errors.note_that::<()>(&candidate.name, NO_ROOM));
+            errors.note_that::<()>(&candidate.name, NO_ROOM);
+            return;
         };
         let start = self.bytes.len();
         column.push(cell, record.fields.numerals, &mut self.bytes, errors);

@@ -99,7 +99,11 @@ fn read_grain(spec: &Object<'_>) -> Option<Grain> {
     let (intervals, segment) = (spec.or("intervals", Vec::new(), |list| list.each(Node::interval)), segment?);
     let segment_of = |time: Millis| segment.bucket(time.clamp(STORABLE.start, STORABLE.end - 1));
     let widened = intervals?.into_iter().map(|given| {
-        if given.is_empty() { given } else { segment_of(given.start).start..segment_of(given.end - 1).end }
+        if given.is_empty() || segment == Granularity::All {
+            given
+        } else {
+            segment_of(given.start).start..segment_of(given.end - 1).end
+        }
     });
     kind.and(Some(Grain { query: query?, segment, rollup: rollup?, intervals: widened.collect() }))
 }

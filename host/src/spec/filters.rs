@@ -105,7 +105,7 @@ fn read_typed(kind: &str, spec: &Object<'_>, place: usize) -> Option<Condition> 
     let order = spec.require("matchValueType")?.choice("matchValueType", &MATCH_TYPES)?;
     let equals = |node: &Node<'_>| {
         let limit = Some(Limit { value: limit_value(node, order)?, is_open: false });
-        Some(Condition::Field(place, Test::Within { order, lower: limit.clone(), upper: limit }))
+        Some(Condition::Field(place, Test::Within { order, lower: limit.clone(), upper: limit, null_is_least: false }))
     };
     match kind {
         "equals" => equals(&spec.require("matchValue")?),
@@ -113,7 +113,7 @@ fn read_typed(kind: &str, spec: &Object<'_>, place: usize) -> Option<Condition> 
             let values = spec.get("sortedValues").or_else(|| spec.require("values"))?;
             values.each(|value| if value.value.is_null() { Some(is_null()) } else { equals(value) }).map(Condition::Any)
         }
-        _ => read_limits(spec, order, ["lowerOpen", "upperOpen"]).map(|test| Condition::Field(place, test)),
+        _ => read_limits(spec, order, false).map(|test| Condition::Field(place, test)),
     }
 }
 
@@ -131,7 +131,7 @@ fn read_test(kind: &str, spec: &Object<'_>) -> Option<Test> {
             read_limits(
                 spec,
                 spec.or("ordering", Order::Lexicographic, |node| node.choice("ordering", &ORDERS))?,
-                ["lowerStrict", "upperStrict"],
+                true,
             )?
         }
         "interval" => Test::During(spec.require("intervals")?.each(Node::interval)?),
@@ -145,14 +145,15 @@ fn read_test(kind: &str, spec: &Object<'_>) -> Option<Test> {
     })
 }
 
-fn read_limits(spec: &Object<'_>, order: Order, [lower_open, upper_open]: [&'static str; 2]) -> Option<Test> {
+fn read_limits(spec: &Object<'_>, order: Order, is_bound: bool) -> Option<Test> {
+    let [lower_open, upper_open] = if is_bound { ["lowerStrict", "upperStrict"] } else { ["lowerOpen", "upperOpen"] };
     let limit = |key, open_key| {
         let is_open = spec.or(open_key, false, Node::flag)?;
         spec.or(key, None, |node| Some(Some(Limit { value: limit_value(node, order)?, is_open })))
     };
     match (limit("lower", lower_open), limit("upper", upper_open)) {
         (Some(None), Some(None)) => spec.node.error("it needs lower or upper"),
-        (lower, upper) => Some(Test::Within { order, lower: lower?, upper: upper? }),
+        (lower, upper) => Some(Test::Within { order, lower: lower?, upper: upper?, null_is_least: is_bound }),
     }
 }
 

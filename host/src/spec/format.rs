@@ -99,9 +99,9 @@ fn read_kind(kind: &str, format: &Object<'_>, encoding: Option<&Node<'_>>) -> Op
         format.ignore(&["assumeNewlineDelimited", "keepNullColumns", "useJsonNodeReader"]);
         if let Some(features) = format.get("featureSpec") {
             let wanted = features.value.as_object().into_iter().flatten().filter(|(_, is_on)| **is_on != false);
-            wanted.for_each(|(name, value)| {
-                drop(features.child(name, value).refuse::<()>(format!("the JSON feature {name}")))
-            });
+            for (name, value) in wanted {
+                features.child(name, value).refuse::<()>(format!("the JSON feature {name}"));
+            }
         }
         let (flattened, hides_root_fields) =
             format.or("flattenSpec", Default::default(), |node| flatten::read(&node.object()?))?;

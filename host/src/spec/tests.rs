@@ -96,3 +96,19 @@ fn references_are_replaced_once_and_a_missing_one_is_named() {
     let error = run(json!({"token": "${env:HYDRANT_UNSET}"})).unwrap_err().to_string();
     assert!(error.contains("firehose.token: the environment variable HYDRANT_UNSET"), "{error}");
 }
+
+#[test]
+fn the_editors_schema_lists_what_is_supported() {
+    let schema: Value = serde_json::from_str(include_str!("../../../docs/spec.schema.json")).unwrap();
+    for (definition, pointer, value) in [
+        ("metric/properties/type/enum", "/dataSchema/metricsSpec/1/type", json!("?")),
+        ("filter/properties/type/enum", "/dataSchema/transformSpec", json!({"filter": {"type": "?"}})),
+        ("inputFormat/properties/type/enum", "/ioConfig/inputFormat/type", json!("?")),
+        ("granularity/anyOf/0/examples", "/dataSchema/granularitySpec/queryGranularity", json!("?")),
+    ] {
+        let names: Vec<String> =
+            serde_json::from_value(schema["definitions"].pointer(&format!("/{definition}")).unwrap().clone()).unwrap();
+        let refusal = with(pointer, value).unwrap_err().to_string();
+        assert!(refusal.contains(&format!("(it has {})", names.join(", "))), "{refusal}");
+    }
+}

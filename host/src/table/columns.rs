@@ -65,7 +65,7 @@ impl Physical {
 fn helpers_of(role: Role) -> &'static [(&'static str, Physical)] {
     match role {
         Role::Dimension(ColumnType::String) => &[("values", Physical::Texts)],
-        Role::Metric(aggregate) if aggregate.picks() => &[("time", Physical::Time), ("seq", Physical::Long)],
+        Role::Metric(aggregate) if aggregate.picks() => &[("time", Physical::Long), ("seq", Physical::Long)],
         _ => &[],
     }
 }

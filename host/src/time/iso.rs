@@ -165,7 +165,11 @@ mod tests {
             (" 2024-05-06 07:08:09 Europe/Paris ", Some("2024-05-06T05:08:09.000Z")),
         ] {
             let expected = expected.unwrap_or("1970-01-01T00:00:02.024Z");
-            assert_eq!(TimeFormat::Auto.read(crate::value::Cell::Text(text)).map(to_iso).as_deref(), Some(expected), "{text}");
+            assert_eq!(
+                TimeFormat::Auto.read(crate::value::Cell::Text(text)).map(to_iso).as_deref(),
+                Some(expected),
+                "{text}"
+            );
         }
     }
 

@@ -30,7 +30,8 @@ pub const ALL: &[Definition] = &[
         TakesNulls(|it| {
             of_array(it, 1, |items, it| {
                 let is_there = has(&items, &it.0[0]);
-                Ok(if is_there || !it.0[0].is_null() { flag(is_there) } else { Value::Null })
+                let is_unknown = !is_there && (it.0[0].is_null() || items.contains(&Value::Null));
+                Ok(if is_unknown { Value::Null } else { flag(is_there) })
             })
         }),
     ),
@@ -68,7 +69,7 @@ pub const ALL: &[Definition] = &[
             let (items, start) = (it.items(0), it.long(1)?);
             let end = if it.0.len() > 2 { it.long(2)? } else { items.len() as i64 };
             // As in Java, what lies past the end is null. The limit keeps that small.
-            let is_valid = (0..=end.min(items.len() as i64)).contains(&start) && end - items.len() as i64 <= 1000;
+            let is_valid = (0..=end.min(items.len() as i64 - 1)).contains(&start) && end - items.len() as i64 <= 1000;
             Ok(or_null(
                 is_valid.then(|| {
                     (start..end).map(|place| items.get(place as usize).cloned().unwrap_or_default()).collect()
@@ -127,25 +128,27 @@ fn place_of(items: &[Value<'_>], wanted: &Value<'_>, first: i64) -> Value<'stati
     or_null(items.iter().position(|item| item == wanted), |place| Value::Long(place as i64 + first))
 }
 
-fn has(items: &[Value<'_>], wanted: &Value<'_>) -> bool {
-    items.iter().any(|item| match item {
-        Value::Long(_) | Value::Double(_) if matches!(wanted, Value::Text(_)) => to_double(item) == to_double(wanted),
-        _ => order(item, wanted).is_eq(),
-    })
+fn has<'a>(items: &[Value<'a>], wanted: &Value<'a>) -> bool {
+    let wanted = cast_for(items)(wanted.clone());
+    items.iter().any(|item| order(item, &wanted).is_eq())
 }
 
 fn more<'a>(arguments: &mut Arguments<'_, 'a>) -> Vec<Value<'a>> {
     if arguments.0[1].is_null() { Vec::new() } else { arguments.items(1) }
 }
 
-/// What is added takes the array's type.
-fn joined<'a>(mut items: Vec<Value<'a>>, added: Vec<Value<'a>>) -> Vec<Value<'a>> {
-    let cast: fn(Value<'a>) -> Value<'a> = match items.iter().find(|item| !item.is_null()) {
+/// What is added to an array, or looked for in it, takes its type.
+fn cast_for<'a>(items: &[Value<'a>]) -> fn(Value<'a>) -> Value<'a> {
+    match items.iter().find(|item| !item.is_null()) {
         Some(Value::Long(_)) => |item| or_null(to_long(&item), Value::Long),
         Some(Value::Double(_)) => |item| or_null(to_double(&item), Value::Double),
         Some(Value::Text(_)) => |item| or_null(to_text(item), Value::Text),
         _ => |item| item,
-    };
+    }
+}
+
+fn joined<'a>(mut items: Vec<Value<'a>>, added: Vec<Value<'a>>) -> Vec<Value<'a>> {
+    let cast = cast_for(&items);
     items.extend(added.into_iter().map(cast));
     items
 }

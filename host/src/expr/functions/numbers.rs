@@ -97,7 +97,14 @@ pub const ALL: &[Definition] = &[
     define("bitwiseXor", 2..=2, Strict(|it| of_bits(it, |a, b| a ^ b))),
     define("bitwiseShiftLeft", 2..=2, Strict(|it| of_bits(it, |a, b| a.wrapping_shl(b as u32)))),
     define("bitwiseShiftRight", 2..=2, Strict(|it| of_bits(it, |a, b| a.wrapping_shr(b as u32)))),
-    define("bitwiseComplement", 1..=1, Strict(|it| Ok(or_null(to_long(&it.0[0]), |bits| Value::Long(!bits))))),
+    define(
+        "bitwiseComplement",
+        1..=1,
+        Strict(|it| {
+            let bits = to_long(&it.0[0]).filter(|_| !matches!(it.0[0], Value::Text(_)));
+            Ok(or_null(bits, |bits| Value::Long(!bits)))
+        }),
+    ),
 ];
 
 fn of_doubles(arguments: &Arguments<'_, '_>, function: fn(f64, f64) -> f64) -> Outcome<'static> {

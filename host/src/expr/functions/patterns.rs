@@ -1,5 +1,7 @@
 //! The functions that take a pattern.
 
+use regex::Regex;
+
 use super::Kind::Prepared;
 use super::strings::fits;
 use super::{Definition, define};
@@ -51,12 +53,25 @@ pub const ALL: &[Definition] = &[
                     return Ok(it.take(2));
                 }
                 let (whole, replacement) = (it.text(0), replacement(&it.text(2), regex.captures_len())?);
-                fits(regex.find_iter(&whole).count().saturating_mul(replacement.len()))?;
-                Ok(text(regex.replace_all(&whole, replacement).into_owned()))
+                replaced(&regex, &whole, &replacement).map(text)
             }))
         }),
     ),
 ];
+
+/// Unlike `replace_all`, and like Java, this takes an empty match straight after another match.
+fn replaced(regex: &Regex, whole: &str, replacement: &str) -> Result<String, String> {
+    let (mut result, mut copied, mut from) = (String::new(), 0, 0);
+    while let Some(groups) = (from <= whole.len()).then(|| regex.captures_at(whole, from)).flatten() {
+        let found = groups.get_match();
+        result.push_str(&whole[copied..found.start()]);
+        groups.expand(replacement, &mut result);
+        fits(result.len())?;
+        copied = found.end();
+        from = copied + if found.is_empty() { whole[copied..].chars().next().map_or(1, char::len_utf8) } else { 0 };
+    }
+    Ok(result + &whole[copied..])
+}
 
 /// From Java's spelling, in which `$1x` is a group and a letter, and a backslash makes the next character plain.
 fn replacement(java: &str, groups: usize) -> Result<String, String> {

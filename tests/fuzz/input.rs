@@ -1,0 +1,63 @@
+//! Fuzzes what reads users' bytes. `FUZZ` chooses `json`, `delimited` or `language`; see docs/contributing.md.
+
+#![no_main]
+#![allow(dead_code, unused_imports)]
+
+#[path = "../../host/src"]
+mod host {
+    pub mod error;
+    pub mod expr;
+    pub mod filter;
+    pub mod frame;
+    pub mod parse;
+    pub mod spec;
+    pub mod text;
+    pub mod time;
+    pub mod value;
+}
+
+use std::sync::LazyLock;
+
+use host::{error, expr, filter, frame, parse, spec, text, time, value};
+use parse::pieces::Records;
+use serde_json::{Value, json};
+use value::Cell;
+
+static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("FUZZ").unwrap_or_default());
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let [choice, cut, bytes @ ..] = input else { return };
+    let csv = |more: bool| json!({"type": "csv", "findColumnsFromHeader": true, "tryParseNumbers": more, "listDelimiter": "/"});
+    // Each start settles the layout, which would otherwise depend on how much has arrived.
+    let layouts = match TARGET.as_str() {
+        "json" => ["{}\n", "[\n", "{\n\"a\":1}\n"].map(|start| (json!({"type": "json"}), start)).to_vec(),
+        "delimited" => vec![
+            (csv(false), "time,a,b\n"),
+            (csv(true), "time; a; b\r\n"),
+            (json!({"type": "tsv", "delimiter": "::", "columns": ["time", "a", "b"]}), "1::2::3\n"),
+            (json!({"type": "regex", "pattern": "(.)(a*)(b)?.*", "columns": ["time", "a", "b"]}), "1\n"),
+        ],
+        _ => return language(&String::from_utf8_lossy(bytes)),
+    };
+    let (format, start) = &layouts[usize::from(*choice) % layouts.len()];
+    let (before, after) = bytes.split_at(usize::from(*cut).min(bytes.len()));
+    assert_eq!(records(format, &[start.as_bytes(), bytes]), records(format, &[start.as_bytes(), before, after]));
+    records(format, &[before, after]);
+});
+
+fn records(format: &Value, pieces: &[&[u8]]) -> Option<Vec<Value>> {
+    let mut records = Records::new(format).expect("the format is valid");
+    records.read(pieces, frame::Place::default(), false).ok().map(|_| records.found)
+}
+
+/// The first line is an expression, a time format and a path, and the rest is the value that they are applied to.
+fn language(text: &str) {
+    let (program, argument) = text.split_once('\n').unwrap_or((text, text));
+    if let Ok(expression) = expr::Expression::new(program) {
+        let _ = expression.evaluate(&|_| value::Value::Text(argument.into()));
+    }
+    for format in [program, "auto", "posix"].into_iter().filter_map(|format| time::TimeFormat::new(format).ok()) {
+        format.read(Cell::Text(argument));
+    }
+    let _ = (value::Path::of_json_path(program), value::Path::of_jq(program), time::parse_interval(argument));
+}
