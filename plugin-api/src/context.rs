@@ -71,6 +71,11 @@ impl Context {
         self.request.fields.iter().any(|field| field == name || field == message::ALL_FIELDS)
     }
 
+    /// Whether the spec reads any field whose name starts with this, such as any of a message's headers.
+    pub fn reads_fields_under(&self, prefix: &str) -> bool {
+        self.request.fields.iter().any(|field| field.starts_with(prefix) || field == message::ALL_FIELDS)
+    }
+
     /// The table's other sources of the same type and identity.
     pub fn siblings(&self) -> impl Iterator<Item = Sibling<'_>> {
         self.request.siblings.iter().map(Sibling)

@@ -8,6 +8,7 @@ mod druid;
 mod files;
 mod plugins;
 mod query;
+mod receiver;
 mod reruns;
 mod storm;
 mod support;

@@ -1,14 +1,16 @@
 """Runs the built program, and reads its tables with DuckDB."""
 
 import json
+import re
 import signal
 import subprocess
+import urllib.request
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from processes import ROOT, Process, free_port
+from processes import ROOT, Process, free_port, is_listening
 
 HYDRANT = ROOT / "target/release/hydrant"
 
@@ -52,7 +54,8 @@ def numbered(number: int) -> bytes:
 class Host(Process):
     """A `hydrant run` into the table `t` of a folder."""
 
-    def __init__(self, folder: Path, spec: Json, *options: object, port: int | None = None) -> None:
+    def __init__(self, folder: Path, spec: Json, *options: object, port: int | None = None, metrics_port: int = 0) -> None:
+        self.metrics_port = metrics_port
         name = f"host-{len(list(folder.glob('host-*.json')))}"
         self.spec, self.table = folder / f"{name}.json", folder / "t"
         self.spec.write_text(json.dumps(spec))
@@ -78,6 +81,14 @@ class Host(Process):
     def sources(self) -> Json:
         done = subprocess.run([HYDRANT, "status", self.table, "--json"], capture_output=True, text=True)
         return dict(json.loads(done.stdout)["sources"]) if done.returncode == 0 else {}
+
+    def metric(self, name: str) -> float | None:
+        """The sum of a metric's series."""
+        if not is_listening(self.metrics_port):
+            return None
+        with urllib.request.urlopen(f"http://127.0.0.1:{self.metrics_port}/metrics") as reply:
+            values = re.findall(rf"^hydrant_{name}\{{.*\}} (\S+)$", reply.read().decode(), re.MULTILINE)
+        return sum(map(float, values)) if values else None
 
     def processed(self) -> int:
         return sum(source["counters"]["processed"] for source in self.sources().values())

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
 from kazoo.client import KazooClient
 
 from processes import ROOT, SMALL_JVM, Process, free_port
@@ -41,22 +42,29 @@ class ZooKeeper(Process):
 
 
 class Kafka(Process):
-    """One broker. On a second port it asks for the user `alice` with the password `wonderland`."""
+    """One broker. On a second port it speaks TLS, and asks for the user `alice` with the password `wonderland`."""
 
     def __init__(self, folder: Path) -> None:
         port, controller, guarded = free_port(), free_port(), free_port()
         self.address, self.sasl_address = f"127.0.0.1:{port}", f"127.0.0.1:{guarded}"
         login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_alice="wonderland";'
-        listeners = f"PLAINTEXT://{self.address},SASL_PLAINTEXT://{self.sasl_address}"
+        listeners = f"PLAINTEXT://{self.address},SASL_SSL://{self.sasl_address}"
+        self.certificate, key = folder / "broker.crt", folder / "broker.key"
+        subject = ["-subj", "/CN=broker", "-addext", "subjectAltName=IP:127.0.0.1", "-newkey", "rsa:2048", "-nodes"]
+        request = ["openssl", "req", "-x509", *subject, "-keyout", str(key), "-out", str(self.certificate)]
+        subprocess.run(request, check=True, capture_output=True)
+        key.write_text(key.read_text() + self.certificate.read_text())
         settings = {
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": key,
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@127.0.0.1:{controller}",
             "listeners": f"{listeners},CONTROLLER://127.0.0.1:{controller}",
             "controller.listener.names": "CONTROLLER",
-            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
             "sasl.enabled.mechanisms": "PLAIN",
-            "listener.name.sasl_plaintext.plain.sasl.jaas.config": login,
+            "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
             "log.dirs": folder / "kafka",
             "auto.create.topics.enable": "false",
             "offsets.topic.replication.factor": 1,

@@ -43,7 +43,7 @@ class Trial:
         self.wait_for_batches()
 
     def raise_a_zombie(self):
-        """Freezes the master's worker until it has been replaced. Its supervisor wakes last, or would kill it at once."""
+        """Freezes the master's worker until it is replaced. Its supervisor wakes last, or would kill it at once."""
         supervisor, workers = next(
             (supervisor, workers_of(supervisor))
             for supervisor in self.supervisors

@@ -100,3 +100,16 @@ def test_the_trident_example_gives_the_table_of_the_trades_example(tmp_path):
         for name in ["trades", "stockinfo"]
     )
     assert len(real) > 100 and real == [pytest.approx(row) for row in embedded]
+
+
+def test_a_deactivate_flushes_the_bolt_and_its_retries_add_nothing(tmp_path, storm):
+    with Host.listening(tmp_path, "receiver") as host, losing_replies(host.port, 0.3) as proxy:
+        storm.submit("bolt", kind="bolt", end=2050, batch=100, timeout=120, urls=proxy.url)
+        storm.wait_for_log("emitted all")
+        host.wait_for_records(1800)
+        time.sleep(3)
+        assert host.processed() < 2050, "the bolt must hold some tuples"
+        storm.ask("deactivate", "bolt")
+        storm.ask("kill", "bolt", wait=3)
+        host.wait_for_records(2050)
+        assert host.lost_and_repeated(2050) == (0, 0) and proxy.lost

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::StatusCode;
 use hyper::body::{Body, Incoming};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::{Reply, Settings};
 
@@ -15,6 +15,8 @@ use crate::{Reply, Settings};
 const HELD_BYTES: usize = 256 << 20;
 /// A sender that pauses this long within a body is taken for dead.
 const MAX_PAUSE: Duration = Duration::from_secs(30);
+/// A sender that dribbles must not keep its share of the memory for ever.
+const MAX_TIME: Duration = Duration::from_secs(120);
 /// Most clients read the reply only after they have sent the whole body.
 const DISCARD_TIME: Duration = Duration::from_secs(5);
 
@@ -44,20 +46,17 @@ impl Drop for Share<'_> {
 
 pub(crate) async fn read(body: &mut Incoming, settings: &Settings, share: &mut Share<'_>) -> Result<Bytes, Reply> {
     let limit = settings.max_body_bytes;
-    let too_large = || {
-        let message = format!("the body is over {limit} bytes; send less or raise \"{}\"", settings.max_body_setting);
-        Reply::error(StatusCode::PAYLOAD_TOO_LARGE, "too-large", message)
-    };
-    let stalled = |_| Reply::error(StatusCode::REQUEST_TIMEOUT, "timeout", "the body stopped arriving");
+    let stalled = |_| Reply::error(StatusCode::REQUEST_TIMEOUT, "timeout", "the body arrives too slowly");
     if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
+        return Err(settings.too_large());
     }
     let mut whole = Vec::with_capacity(body.size_hint().lower() as usize);
-    while let Some(frame) = timeout(MAX_PAUSE, body.frame()).await.map_err(stalled)? {
+    let deadline = Instant::now() + MAX_TIME;
+    while let Some(frame) = timeout_at(deadline.min(Instant::now() + MAX_PAUSE), body.frame()).await.map_err(stalled)? {
         let frame = frame.map_err(|error| Reply::malformed(format!("the body is cut short or broken: {error}")))?;
         let Some(data) = frame.data_ref() else { continue };
         if whole.len() + data.len() > limit {
-            return Err(too_large());
+            return Err(settings.too_large());
         }
         if share.grow(data.len()) > HELD_BYTES.max(limit.saturating_mul(2)) {
             return Err(Reply::try_later("busy", "too many bytes are arriving at once"));

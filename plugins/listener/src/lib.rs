@@ -6,6 +6,8 @@
 
 mod body;
 pub mod client;
+mod connections;
+mod framing;
 mod reply;
 mod server;
 
@@ -15,6 +17,7 @@ use bytes::Bytes;
 use hydrant_plugin::{Error, Result, Secret};
 pub use hyper::{Method, StatusCode};
 
+pub use framing::{Cursor, Framing, LENGTH_PREFIXED};
 pub use reply::{Reply, Responder};
 pub use server::Listener;
 
@@ -32,8 +35,11 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Resolves `listen`. Any address but loopback needs a token.
+    /// Checks the settings and resolves `listen`. Any address but loopback needs a token.
     pub fn checked_address(&self) -> Result<SocketAddr> {
+        if !(1..=1 << 30).contains(&self.max_body_bytes) {
+            return Err(Error::config(format!("{}: it must be between 1 byte and 1 GiB", self.max_body_setting)));
+        }
         let listen = &self.listen;
         let address = listen.to_socket_addrs().ok().and_then(|mut found| found.next()).ok_or_else(|| {
             Error::config(format!("listen: \"{listen}\" is not a host and port, such as \"127.0.0.1:8210\""))
@@ -46,6 +52,13 @@ impl Settings {
             _ => Ok(address),
         }
     }
+
+    /// The 413 for a body past the limit.
+    pub fn too_large(&self) -> Reply {
+        let (limit, setting) = (self.max_body_bytes, self.max_body_setting);
+        let message = format!("the body is over {limit} bytes; send less or raise \"{setting}\"");
+        Reply::error(StatusCode::PAYLOAD_TOO_LARGE, "too-large", message)
+    }
 }
 
 /// An authorised request, read to its end.
@@ -54,9 +67,21 @@ pub struct Request {
     pub head: hyper::http::request::Parts,
     /// The whole body.
     pub body: Bytes,
+    /// When the body's end arrived, in epoch milliseconds.
+    pub received: i64,
 }
 
 impl Request {
+    /// A 405 for any other method.
+    pub fn require(&self, method: Method) -> std::result::Result<(), Reply> {
+        let refusal = format_args!("{} takes {method}", self.head.uri.path());
+        if self.head.method == method {
+            Ok(())
+        } else {
+            Err(Reply::error(StatusCode::METHOD_NOT_ALLOWED, "method", refusal))
+        }
+    }
+
     /// The `Content-Type` without its parameters, in lower case.
     pub fn content_type(&self) -> Option<String> {
         let value = self.header("content-type")?;

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use hydrant_plugin::{Error, Result};
 use hyper::StatusCode;
@@ -20,6 +20,7 @@ use tokio::sync::{RwLock, oneshot};
 use tokio::time::{sleep, timeout};
 
 use crate::body::{self, Share};
+use crate::connections::{Activity, Connections};
 use crate::{Reply, Request, Responder, Settings};
 
 /// A connection that sends no request for this long is closed.
@@ -84,20 +85,27 @@ impl Drop for Listener {
 }
 
 async fn accept(socket: TcpListener, shared: Arc<Shared>) {
+    let mut connections = Connections::default();
     loop {
         match socket.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(serve(stream, shared.clone()))),
+            Ok((stream, _)) => {
+                connections.admit(|activity| tokio::spawn(serve(stream, shared.clone(), activity)).abort_handle());
+            }
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
+                connections.close_quietest();
                 sleep(ACCEPT_BACK_OFF).await;
             }
         }
     }
 }
 
-async fn serve(stream: TcpStream, shared: Arc<Shared>) {
+async fn serve(stream: TcpStream, shared: Arc<Shared>, activity: Activity) {
     let _ = stream.set_nodelay(true);
-    let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request, &shared).await.into_response()) });
+    let service = service_fn(|request| async {
+        activity.note();
+        Ok::<_, Infallible>(answer(request, &shared).await.into_response())
+    });
     let mut connection = http1::Builder::new();
     connection.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME);
     if let Err(error) = connection.serve_connection(TokioIo::new(stream), service).await {
@@ -117,7 +125,8 @@ async fn answer(request: hyper::Request<Incoming>, shared: &Shared) -> Reply {
     match body {
         Ok(body) => {
             let (responder, reply) = oneshot::channel();
-            (shared.handler)(Request { head, body }, Responder(responder));
+            let received = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
+            (shared.handler)(Request { head, body, received }, Responder(responder));
             reply.await.unwrap_or_else(|_| Reply::try_later("stopping", "the host is stopping or cannot store input"))
         }
         Err(refusal) => {

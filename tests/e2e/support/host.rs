@@ -77,17 +77,22 @@ impl Host {
         self.exits(0);
     }
 
-    /// The status and the JSON reply, from the address that the host's log names.
+    /// The last that its log names.
+    pub fn address(&self) -> String {
+        self.log().split("listening on ").last().unwrap().split_whitespace().next().unwrap().into()
+    }
+
+    /// The status and the JSON reply.
     pub fn request(&self, method_and_path: &str, body: impl AsRef<[u8]>) -> (u16, Value) {
-        let (log, body) = (self.log(), body.as_ref());
-        let address = log.split("listening on ").last().unwrap().split_whitespace().next().unwrap();
-        let mut stream = TcpStream::connect(address).unwrap();
-        write!(
-            stream,
-            "{method_and_path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
-            body.len()
-        )
-        .unwrap();
+        self.request_with(method_and_path, "", body)
+    }
+
+    /// Each header ends in CRLF.
+    pub fn request_with(&self, method_and_path: &str, headers: &str, body: impl AsRef<[u8]>) -> (u16, Value) {
+        let (address, body) = (self.address(), body.as_ref());
+        let mut stream = TcpStream::connect(&address).unwrap();
+        let head = format!("{method_and_path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n{headers}");
+        write!(stream, "{head}Content-Length: {}\r\n\r\n", body.len()).unwrap();
         stream.write_all(body).unwrap();
         let mut reply = String::new();
         stream.read_to_string(&mut reply).unwrap();

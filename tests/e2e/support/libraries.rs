@@ -8,9 +8,10 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 static BUILT: LazyLock<BTreeMap<String, PathBuf>> = LazyLock::new(|| {
-    // The whole workspace is selected so that features resolve as they did for the tests, and nothing is built twice.
+    // All default members are selected so that features resolve as they did for the tests, and nothing is built twice.
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--workspace", "--lib", "--examples", "--message-format=json-render-diagnostics"]);
+    cargo.current_dir(super::repository());
+    cargo.args(["build", "--quiet", "--lib", "--examples", "--message-format=json-render-diagnostics"]);
     // Cargo sets these for a test. A build script that watches one would run again, and its crate be rebuilt.
     for (name, _) in
         std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))

@@ -37,8 +37,6 @@ impl Default for Config {
 }
 
 impl Config {
-    pub(crate) const LARGEST_PART: usize = 1 << 30;
-
     pub(crate) fn listener(&self) -> Settings {
         Settings {
             listen: self.listen.clone(),

@@ -1,11 +1,10 @@
 //! Plays Trident for the conformance kit: two partitions, and a failed attempt with other rows before some batches.
 
-use hydrant_listener::client;
+use hydrant_listener::{Framing, LENGTH_PREFIXED, client};
 use hydrant_plugin::Result;
 use serde_json::json;
 
 use super::config::Config;
-use super::part::LENGTH_PREFIXED;
 
 const PARTITIONS: usize = 2;
 const RECORDS_PER_TXID: usize = 16;
@@ -21,8 +20,8 @@ pub(crate) fn send(config: &Config, records: &[Vec<u8>]) -> Result<()> {
     let mut seq = 0;
     let mut put = |partition: usize, txid: usize, attempt: u64, records: &[Vec<u8>]| {
         seq += 1;
-        let body: Vec<u8> =
-            records.iter().flat_map(|record| [&(record.len() as u32).to_be_bytes(), &record[..]].concat()).collect();
+        let mut body = Vec::new();
+        records.iter().for_each(|record| Framing::push_prefixed(&mut body, record));
         let request = format!("PUT {}/batches/{txid}?seq={seq}&attempt={attempt}", sessions[partition]);
         client::send(&listener, &request, &[("Content-Type", LENGTH_PREFIXED)], &body)
     };

@@ -6,9 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use crossbeam::channel::{self, Receiver, RecvTimeoutError};
-use hydrant_listener::Listener;
+use hydrant_listener::{Cursor, Listener};
 use hydrant_plugin::{
     Capability, Commit, Context, Drain, Error, Firehose, FirehoseFactory, Metrics, Mode, Poll, Progress, Record, Reset,
     ResetPlan, Result,
@@ -16,7 +15,7 @@ use hydrant_plugin::{
 
 use super::config::Config;
 use super::machine::{Machine, Memory};
-use super::part::{Framing, Part};
+use super::part::Part;
 use super::recovery::{self, STATE_KEY};
 use super::routes;
 use super::sequencer::{Handover, Sequencer};
@@ -36,18 +35,12 @@ pub(crate) struct Storm {
     metrics: Metrics,
     limbo_bytes: Arc<AtomicU64>,
     max_limbo_bytes: u64,
-    /// What is left of the batch that is being handed over, last part first. None is empty.
-    parts: Vec<Cursor>,
-    /// The record that the host is borrowing, and its origin.
-    lent: (Bytes, Arc<str>),
+    /// The part that is being handed over.
+    part: Cursor,
+    /// Those of its batch that follow, last first. None is empty.
+    later_parts: Vec<Cursor>,
     /// Everything taken from the sequencer since the last `commit`.
     taken: Option<Taken>,
-}
-
-struct Cursor {
-    part: Part,
-    origin: Arc<str>,
-    next_line: u64,
 }
 
 struct Taken {
@@ -63,9 +56,6 @@ impl FirehoseFactory for Storm {
     type Config = Config;
 
     fn check(config: &Config) -> Result<()> {
-        if !(1..=Config::LARGEST_PART).contains(&config.max_part_bytes) {
-            return Err(Error::config("maxPartBytes: it must be between 1 byte and 1 GiB"));
-        }
         let address = config.listener().checked_address()?;
         if config.zookeeper.is_some() && config.advertise.is_none() && address.ip().is_unspecified() {
             return Err(Error::config(format!(
@@ -104,8 +94,8 @@ impl FirehoseFactory for Storm {
             metrics: context.metrics(),
             limbo_bytes: Arc::default(),
             max_limbo_bytes: config.max_spool_bytes,
-            parts: Vec::new(),
-            lent: Default::default(),
+            part: Cursor::default(),
+            later_parts: Vec::new(),
             taken: None,
         };
         let (mode, epoch) = (context.mode(), context.epoch());
@@ -145,12 +135,10 @@ impl Storm {
     fn take(&mut self, Handover { batch, bytes, floor }: Handover) {
         let txid = batch.txid;
         let parts = batch.parts.into_iter().rev().filter(|(_, part)| !part.body.is_empty());
-        let cursor = |(Partition(partition), part)| Cursor {
-            part,
-            origin: format!("txid {txid}, partition {partition}").into(),
-            next_line: 1,
+        let cursor = |(Partition(partition), part): (_, Part)| {
+            Cursor::new(part.body, part.framing, format!("txid {txid}, partition {partition}"), part.received)
         };
-        self.parts = parts.map(cursor).collect();
+        self.later_parts = parts.map(cursor).collect();
         let (mut txids, earlier_bytes) =
             self.taken.take().map(|earlier| (earlier.txids, earlier.bytes)).unwrap_or_default();
         txids.push(txid);
@@ -161,8 +149,11 @@ impl Storm {
 impl Firehose for Storm {
     fn has_more(&mut self, timeout: Duration) -> Result<Poll> {
         let deadline = Instant::now() + timeout;
-        self.lent = Default::default();
-        while self.parts.is_empty() {
+        while self.part.is_spent() {
+            self.part = self.later_parts.pop().unwrap_or_default();
+            if !self.part.is_spent() {
+                break;
+            }
             match self.handovers.recv_deadline(deadline) {
                 Ok(handover) => self.take(handover?),
                 Err(RecvTimeoutError::Timeout) => return Ok(Poll::Idle),
@@ -174,22 +165,11 @@ impl Firehose for Storm {
     }
 
     fn next_row(&mut self) -> Result<Record<'_>> {
-        let cursor = self.parts.last_mut().ok_or_else(|| Error::stop("no record is ready"))?;
-        let Part { framing, received, ref body, .. } = cursor.part;
-        let (piece, rest) = framing.split(body).ok_or_else(|| Error::stop(format!("{} is damaged", cursor.origin)))?;
-        let first_line = cursor.next_line;
-        cursor.next_line +=
-            if framing == Framing::Lines { memchr::memchr_iter(b'\n', piece).count() as u64 } else { 1 };
-        self.lent = (body.slice_ref(piece), cursor.origin.clone());
-        cursor.part.body = body.slice_ref(rest);
-        self.parts.pop_if(|cursor| cursor.part.body.is_empty());
-        let (bytes, origin) = &self.lent;
-        let record = if framing == Framing::Lines { Record::lines(&bytes[..]) } else { Record::new(&bytes[..]) };
-        Ok(record.origin(origin).position(first_line).received_at(received))
+        self.part.next_row()
     }
 
     fn progress(&self) -> Progress {
-        if !self.parts.is_empty() {
+        if !(self.part.is_spent() && self.later_parts.is_empty()) {
             Progress::MID_TRANSACTION
         } else if self.taken.is_some() && self.limbo_bytes.load(Ordering::Relaxed) > self.max_limbo_bytes / 2 {
             // Asking at half full lets the commit land before senders are turned away.

@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 use super::event::{Event, Hello};
 use super::machine::{Machine, Memory, SealedBatch, Verdict, session_id};
-use super::part::{Framing, Part, PartHeader};
+use super::part::{Part, PartHeader};
 use super::refusal::Refusal;
 use crate::status::{Partition, Txid};
 
@@ -75,7 +75,7 @@ fn hello(started: u64, partition: u32, partitions: u32) -> Hello {
 
 fn part(seq: u64, txid: u64, attempt: u64, rows: &[u8]) -> Part {
     let header = PartHeader { seq, txid: Txid(txid), attempt, checksum: crc32fast::hash(rows) };
-    Part { header, framing: Framing::Lines, received: 0, body: rows.to_vec().into() }
+    Part { header, framing: hydrant_listener::Framing::Lines, received: 0, body: rows.to_vec().into() }
 }
 
 struct Trident {

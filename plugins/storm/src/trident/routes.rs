@@ -1,14 +1,12 @@
 //! Reads HTTP requests into commands for the sequencer. Only a status is answered here.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
-use hydrant_listener::{Method, Reply, Request, StatusCode};
+use hydrant_listener::{Framing, LENGTH_PREFIXED, Method, Reply, Request, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, json};
 
 use super::event::Hello;
-use super::part::{Framing, LENGTH_PREFIXED, Part, PartHeader};
+use super::part::{Part, PartHeader};
 use crate::status::{Board, Txid};
 
 pub(crate) enum Command {
@@ -31,22 +29,18 @@ struct SealBody {
 /// Returns the command, or the reply to a request that needs none.
 pub(crate) fn route(request: Request, board: &Board) -> Result<Command, Reply> {
     let path = request.head.uri.path();
-    let only = |method: Method| {
-        let refusal = || Reply::error(StatusCode::METHOD_NOT_ALLOWED, "method", format!("{path} takes {method}"));
-        if request.head.method == method { Ok(()) } else { Err(refusal()) }
-    };
     match path.trim_matches('/').split('/').collect::<Vec<_>>()[..] {
-        ["v1", "sessions"] => only(Method::POST).and_then(|()| json_body(&request)).map(Command::Open),
+        ["v1", "sessions"] => request.require(Method::POST).and_then(|()| json_body(&request)).map(Command::Open),
         ["v1", "sessions", session, "batches", txid] => {
-            only(Method::PUT)?;
+            request.require(Method::PUT)?;
             Ok(Command::Put { session: session.into(), part: part(&request, parse_txid(txid)?)? })
         }
         ["v1", "sessions", session, "seal"] => {
-            only(Method::POST)?;
+            request.require(Method::POST)?;
             Ok(Command::Seal { session: session.into(), txid: json_body::<SealBody>(&request)?.txid })
         }
         ["v1", "batches", txid] => {
-            only(Method::GET)?;
+            request.require(Method::GET)?;
             Err(status(parse_txid(txid)?, board))
         }
         _ => Err(Reply::error(StatusCode::NOT_FOUND, "route", format!("no route {path}; start at POST /v1/sessions"))),
@@ -74,12 +68,11 @@ fn part(request: &Request, txid: Txid) -> Result<Part, Reply> {
     }
     let is_prefixed = request.content_type().is_some_and(|kind| kind == LENGTH_PREFIXED);
     let framing = if is_prefixed { Framing::LengthPrefixed } else { Framing::Lines };
-    if let Some(offset) = framing.first_fault(&request.body) {
-        return Err(Reply::malformed(format!("the record at byte {offset} runs past the end of the body")));
+    if is_prefixed {
+        framing.count(&request.body)?;
     }
     let header = PartHeader { seq, txid, attempt, checksum: crc32fast::hash(&request.body) };
-    let received = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
-    Ok(Part { header, framing, received, body: request.body.clone() })
+    Ok(Part { header, framing, received: request.received, body: request.body.clone() })
 }
 
 fn status(txid: Txid, board: &Board) -> Reply {

@@ -1,0 +1,55 @@
+//! The message that is handed over next, with the fields that travel beside it.
+
+use hydrant_plugin::{Context, Record};
+use rdkafka::Message as _;
+use rdkafka::message::BorrowedMessage;
+
+use crate::native;
+
+const KEY: &str = "kafka.key";
+const TIMESTAMP: &str = "kafka.timestamp";
+const TOPIC: &str = "kafka.topic";
+const HEADER_PREFIX: &str = "kafka.header.";
+
+/// Its buffers serve one message after another.
+#[derive(Default)]
+pub(crate) struct Message {
+    pub(crate) offset: i64,
+    value: Vec<u8>,
+    fields: Vec<(&'static str, String)>,
+    headers: Vec<(String, String)>,
+    wanted_fields: Vec<&'static str>,
+    wants_headers: bool,
+}
+
+impl Message {
+    pub(crate) fn new(context: &Context) -> Self {
+        let wanted_fields = [KEY, TIMESTAMP, TOPIC].into_iter().filter(|name| context.reads_field(name)).collect();
+        Self { wanted_fields, wants_headers: context.reads_fields_under(HEADER_PREFIX), ..Self::default() }
+    }
+
+    pub(crate) fn copy(&mut self, message: &BorrowedMessage<'_>, value: &[u8]) {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        self.offset = message.offset();
+        value.clone_into(&mut self.value);
+        self.fields.clear();
+        for &name in &self.wanted_fields {
+            let field = match name {
+                KEY => message.key().map(text),
+                TIMESTAMP => message.timestamp().to_millis().map(|millis| millis.to_string()),
+                _ => Some(message.topic().into()),
+            };
+            self.fields.extend(field.map(|field| (name, field)));
+        }
+        if self.wants_headers {
+            self.headers =
+                native::headers(message).map(|(name, value)| (format!("{HEADER_PREFIX}{name}"), text(value))).collect();
+        }
+    }
+
+    pub(crate) fn record<'a>(&'a self, origin: &'a str) -> Record<'a> {
+        let record = Record::new(&self.value[..]).origin(origin).position(self.offset.unsigned_abs());
+        let record = self.fields.iter().fold(record, |record, (name, value)| record.side(name, value));
+        self.headers.iter().fold(record, |record, (name, value)| record.side(name, value))
+    }
+}

@@ -1,0 +1,72 @@
+//! Two calls into librdkafka's C ABI, for what `rdkafka` lacks or would panic on.
+#![expect(unsafe_code)]
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString};
+use std::ptr;
+use std::time::Duration;
+
+use hydrant_plugin::{Error, Result};
+use rdkafka::bindings as c;
+use rdkafka::consumer::Consumer;
+use rdkafka::message::BorrowedMessage;
+
+use crate::client::Client;
+
+/// What brokers before Kafka 2.8 give.
+const NO_ID: &str = "AAAAAAAAAAAAAAAAAAAAAA";
+
+/// Each topic's id, which tells it from an earlier one of its name.
+pub(crate) fn topic_ids(
+    client: &Client,
+    topics: &[&str],
+    timeout: Duration,
+) -> Result<BTreeMap<String, Option<String>>> {
+    let names = topics.iter().map(|&topic| CString::new(topic)).collect::<std::result::Result<Vec<_>, _>>()?;
+    let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+    let handle = client.client().native_ptr();
+    let mut ids = BTreeMap::new();
+    // SAFETY: the handle and the names outlive the block. The request copies the collection and keeps its own reference
+    // to the queue. Each pointer that is read belongs to the event, and is copied before that is destroyed.
+    unsafe {
+        let queue = c::rd_kafka_queue_new(handle);
+        let collection = c::rd_kafka_TopicCollection_of_topic_names(pointers.as_mut_ptr(), pointers.len());
+        c::rd_kafka_DescribeTopics(handle, collection, ptr::null(), queue);
+        c::rd_kafka_TopicCollection_destroy(collection);
+        let event = c::rd_kafka_queue_poll(queue, timeout.as_millis() as i32);
+        let result = c::rd_kafka_event_DescribeTopics_result(event);
+        if !result.is_null() && c::rd_kafka_event_error(event) == c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR {
+            let mut count = 0;
+            let descriptions = c::rd_kafka_DescribeTopics_result_topics(result, &mut count);
+            for description in (0..count).map(|index| *descriptions.add(index)) {
+                if c::rd_kafka_TopicDescription_error(description).is_null() {
+                    let text = |pointer| CStr::from_ptr(pointer).to_string_lossy().into_owned();
+                    let id = text(c::rd_kafka_Uuid_base64str(c::rd_kafka_TopicDescription_topic_id(description)));
+                    ids.insert(text(c::rd_kafka_TopicDescription_name(description)), (id != NO_ID).then_some(id));
+                }
+            }
+        }
+        c::rd_kafka_event_destroy(event);
+        c::rd_kafka_queue_destroy(queue);
+    }
+    if ids.len() == topics.len() { Ok(ids) } else { Err(Error::retry("Kafka did not describe the topics in time")) }
+}
+
+/// A message's headers that have a value. `rdkafka` panics on a name that is not UTF-8.
+pub(crate) fn headers<'a>(message: &'a BorrowedMessage<'_>) -> impl Iterator<Item = (Cow<'a, str>, &'a [u8])> {
+    let mut headers = ptr::null_mut();
+    // SAFETY: the message is alive. `headers` stays null if it has none, and else belongs to it.
+    unsafe { c::rd_kafka_message_headers(message.ptr(), &mut headers) };
+    // SAFETY: the list is not null.
+    let count = if headers.is_null() { 0 } else { unsafe { c::rd_kafka_header_cnt(headers) } };
+    (0..count).filter_map(move |index| {
+        let (mut name, mut value, mut size) = (ptr::null(), ptr::null(), 0);
+        // SAFETY: the index is in range, so the name is set. Name and value live as long as the borrowed message.
+        unsafe {
+            c::rd_kafka_header_get_all(headers, index, &mut name, &mut value, &mut size);
+            (!value.is_null())
+                .then(|| (CStr::from_ptr(name).to_string_lossy(), std::slice::from_raw_parts(value.cast(), size)))
+        }
+    })
+}

@@ -1,0 +1,238 @@
+//! Turns `consumerProperties`, which Druid hands to Kafka's Java client, into librdkafka's settings.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use hydrant_plugin::{Error, Result};
+use rdkafka::ClientConfig;
+use rdkafka::error::KafkaError;
+use regex::Regex;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+const SECRET: [&str; 9] = [
+    "sasl.jaas.config",
+    "sasl.password",
+    "sasl.oauthbearer.client.secret",
+    "sasl.oauthbearer.config",
+    "ssl.key.password",
+    "ssl.key.pem",
+    "ssl.keystore.key",
+    "ssl.keystore.password",
+    "ssl.truststore.password",
+];
+
+/// What users may change.
+const DEFAULTS: [(&str, &str); 6] = [
+    ("client.id", "hydrant"),
+    ("check.crcs", "true"),
+    ("isolation.level", "read_committed"),
+    // librdkafka's one second would leave the host idle each time that the prefetch queue has been full.
+    ("fetch.queue.backoff.ms", "10"),
+    // No group is joined, so this only bounds how long a close waits for a coordinator that is down.
+    ("session.timeout.ms", "5000"),
+    ("topic.metadata.refresh.interval.ms", "30000"),
+];
+
+/// What the guarantee rests on. Druid overrides these too.
+const FIXED: [(&str, &str); 5] = [
+    ("auto.offset.reset", "error"),
+    ("enable.auto.commit", "false"),
+    ("enable.auto.offset.store", "false"),
+    ("enable.partition.eof", "false"),
+    ("allow.auto.create.topics", "false"),
+];
+
+const RENAMED: [(&str, &str); 9] = [
+    ("fetch.max.wait.ms", "fetch.wait.max.ms"),
+    ("metadata.max.age.ms", "topic.metadata.refresh.interval.ms"),
+    ("receive.buffer.bytes", "socket.receive.buffer.bytes"),
+    ("request.timeout.ms", "socket.timeout.ms"),
+    ("send.buffer.bytes", "socket.send.buffer.bytes"),
+    ("ssl.keystore.certificate.chain", "ssl.certificate.pem"),
+    ("ssl.keystore.key", "ssl.key.pem"),
+    ("ssl.truststore.certificates", "ssl.ca.pem"),
+    ("sasl.mechanisms", "sasl.mechanism"),
+];
+
+/// They steer only the Java client's insides, or a group's membership.
+const WITHOUT_EFFECT: [&str; 15] = [
+    "auto.commit.interval.ms",
+    "default.api.timeout.ms",
+    "exclude.internal.topics",
+    "heartbeat.interval.ms",
+    "key.deserializer",
+    "max.poll.interval.ms",
+    "max.poll.records",
+    "partition.assignment.strategy",
+    "session.timeout.ms",
+    "ssl.enabled.protocols",
+    "ssl.keystore.type",
+    "ssl.protocol",
+    "ssl.truststore.password",
+    "ssl.truststore.type",
+    "value.deserializer",
+];
+
+#[derive(Deserialize)]
+pub(crate) struct Properties(Map<String, Value>);
+
+impl JsonSchema for Properties {
+    fn schema_name() -> Cow<'static, str> {
+        "Properties".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let secret = |key: &str| (key.into(), json!({"writeOnly": true, "description": "A secret."}));
+        let secrets: Map<_, _> = SECRET.into_iter().map(secret).collect();
+        json_schema!({"type": "object", "properties": secrets, "additionalProperties": {}})
+    }
+}
+
+impl Properties {
+    pub(crate) fn translate(&self) -> Result<ClientConfig> {
+        let given = self.texts()?;
+        if !given.contains_key("bootstrap.servers") {
+            return Err(problem("bootstrap.servers", "it is missing"));
+        }
+        let mut config = ClientConfig::new();
+        for (key, value) in DEFAULTS {
+            config.set(key, value);
+        }
+        for key in given.keys().filter(|key| !WITHOUT_EFFECT.contains(&key.as_str())) {
+            for (name, value) in translate_one(key, &given).map_err(|remedy| problem(key, remedy))? {
+                match ClientConfig::new().set(name, &value).create_native_config() {
+                    Ok(_) => config.set(name, value),
+                    // The error's other fields hold the value, which may be a secret.
+                    Err(KafkaError::ClientConfig(_, reason, ..)) => {
+                        return Err(problem(key, format!("{reason}; see librdkafka's CONFIGURATION.md")));
+                    }
+                    Err(_) => return Err(problem(key, "it holds a NUL")),
+                };
+            }
+        }
+        for (key, value) in FIXED {
+            config.set(key, value);
+        }
+        Ok(config)
+    }
+
+    /// With Druid's password and config providers resolved.
+    fn texts(&self) -> Result<BTreeMap<String, String>> {
+        let mut texts = BTreeMap::new();
+        for (key, value) in &self.0 {
+            let from_environment = |name: &Value| {
+                let found = name.as_str().and_then(|name| std::env::var(name).ok());
+                found.ok_or_else(|| problem(key, format!("the environment variable {name} is not set")))
+            };
+            let text = match value {
+                Value::Null => continue,
+                Value::String(text) => text.clone(),
+                Value::Bool(_) | Value::Number(_) => value.to_string(),
+                _ if value["type"] == "environment"
+                    && let Some(variables) = value["variables"].as_object() =>
+                {
+                    for (key, name) in variables {
+                        texts.insert(key.clone(), from_environment(name)?);
+                    }
+                    continue;
+                }
+                _ if value["type"] == "environment" => from_environment(&value["variable"])?,
+                _ => value["password"].as_str().ok_or_else(|| problem(key, "give text, or \"${env:NAME}\""))?.into(),
+            };
+            texts.insert(key.clone(), text);
+        }
+        Ok(texts)
+    }
+}
+
+fn problem(key: &str, remedy: impl std::fmt::Display) -> Error {
+    Error::config(format!("consumerProperties.{key}: {remedy}"))
+}
+
+type Translated<'a> = std::result::Result<Vec<(&'a str, String)>, &'static str>;
+
+fn translate_one<'a>(key: &'a str, given: &BTreeMap<String, String>) -> Translated<'a> {
+    let value = &given[key];
+    let is = |key: &str, kind: &str| given.get(key).is_some_and(|given| given.eq_ignore_ascii_case(kind));
+    let is_jks = |store: &str| is(store, "JKS") || (!given.contains_key(store) && value.ends_with(".jks"));
+    let names: &[&str] = match key {
+        _ if FIXED.iter().any(|(fixed, _)| *fixed == key) => &[],
+        "sasl.jaas.config" => return login(value),
+        "ssl.endpoint.identification.algorithm" if value.is_empty() => return Ok(vec![(key, "none".into())]),
+        "receive.buffer.bytes" | "send.buffer.bytes" if value == "-1" => &[],
+        "ssl.truststore.location" if is("ssl.truststore.type", "PEM") => &["ssl.ca.location"],
+        "ssl.truststore.location" => {
+            return Err(
+                "a Java trust store cannot be read; export it with `keytool -list -rfc`, and give ssl.ca.location",
+            );
+        }
+        "ssl.keystore.location" if is("ssl.keystore.type", "PEM") => &["ssl.key.location", "ssl.certificate.location"],
+        "ssl.keystore.location" if is_jks("ssl.keystore.type") => {
+            return Err("JKS cannot be read; give PKCS12, or ssl.key.location and ssl.certificate.location as PEM");
+        }
+        _ => &[RENAMED.iter().find(|(java, _)| *java == key).map_or(key, |(_, own)| own)],
+    };
+    Ok(names.iter().map(|name| (*name, value.clone())).collect())
+}
+
+/// The user and password of a PLAIN or SCRAM login module.
+fn login(jaas: &str) -> Translated<'static> {
+    let option = |name: &str| {
+        let pattern = Regex::new(&format!(r#"\s{name}\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;]+))"#));
+        let text = pattern.ok()?.captures(jaas)?.iter().skip(1).flatten().next()?.as_str();
+        Some(Regex::new(r"\\(.)").ok()?.replace_all(text, "$1").into_owned())
+    };
+    let is_known = jaas.contains("PlainLoginModule") || jaas.contains("ScramLoginModule");
+    match option("username").zip(option("password")).filter(|_| is_known) {
+        Some((user, password)) => Ok(vec![("sasl.username", user), ("sasl.password", password)]),
+        None => Err("only PLAIN and SCRAM logins are supported; give sasl.username and sasl.password"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn translated(mut given: Value) -> Result<ClientConfig> {
+        given["bootstrap.servers"] = "127.0.0.1:1".into();
+        serde_json::from_value::<Properties>(given).unwrap().translate()
+    }
+
+    #[test]
+    fn java_names_are_translated_and_the_guarantee_cannot_be_turned_off() {
+        let config = translated(json!({
+            "sasl.jaas.config": r#"org.apache.kafka.common.security.scram.ScramLoginModule required username='al ice' password="a\"b;c";"#,
+            "fetch.max.wait.ms": 7, "max.poll.records": 9, "auto.offset.reset": "none", "enable.auto.commit": true,
+            "ssl.truststore.type": "PEM", "ssl.truststore.location": "ca.pem", "ssl.endpoint.identification.algorithm": "",
+            "druid.dynamic.config.provider": {"type": "environment", "variables": {"client.rack": "CARGO_PKG_NAME"}},
+        }))
+        .unwrap();
+        for (key, value) in [
+            ("sasl.username", "al ice"),
+            ("sasl.password", "a\"b;c"),
+            ("fetch.wait.max.ms", "7"),
+            ("auto.offset.reset", "error"),
+            ("enable.auto.commit", "false"),
+            ("ssl.ca.location", "ca.pem"),
+            ("ssl.endpoint.identification.algorithm", "none"),
+            ("client.rack", "hydrant-kafka"),
+        ] {
+            assert_eq!(config.get(key), Some(value), "{key}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_translated_names_the_key_to_use_and_never_the_value() {
+        for (key, remedy) in [
+            ("ssl.truststore.location", "ssl.ca.location"),
+            ("ssl.keystore.location", "ssl.key.location"),
+            ("sasl.jaas.config", "sasl.username"),
+            ("no.such.key", "CONFIGURATION.md"),
+        ] {
+            let error = translated(json!({key: "hunter2.jks"})).unwrap_err().to_string();
+            assert!(error.contains(key) && error.contains(remedy) && !error.contains("hunter2"), "{error}");
+        }
+    }
+}

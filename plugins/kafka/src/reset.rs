@@ -1,0 +1,49 @@
+//! What `hydrant reset --to` means for Kafka.
+
+use std::collections::BTreeMap;
+
+use hydrant_plugin::{Context, Error, Reset, ResetPlan, Result};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::position::{Mark, Position};
+
+const USAGE: &str =
+    r#"--to takes earliest, latest, current, or partitions such as {"orders/0": 42, "orders/1": "earliest"}"#;
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(untagged)]
+enum Target {
+    Offset(u64),
+    Mark(Mark),
+}
+
+pub(crate) fn plan(request: &Reset, context: &Context) -> Result<ResetPlan> {
+    let own = || context.keys().filter(|key| !context.siblings().any(|sibling| sibling.holds(key)));
+    let all = |mark| own().map(|key| (key.to_owned(), Target::Mark(mark))).collect();
+    let targets: BTreeMap<String, Target> = match request.to.as_deref() {
+        Some("current") => return Ok(ResetPlan::default().step("Keep every position.")),
+        None => all(Mark::AsFirstRun),
+        Some("earliest") => all(Mark::Earliest),
+        Some("latest") => all(Mark::Latest),
+        Some(json) => serde_json::from_str(json).map_err(|_| Error::config(USAGE))?,
+    };
+    let mut plan = ResetPlan::default();
+    for (key, target) in targets {
+        if !own().any(|known| known == key) {
+            return Err(Error::config(format!(
+                "--to: this source has no partition \"{key}\"; `hydrant status` lists them"
+            )));
+        }
+        let (position, place) = match target {
+            Target::Offset(offset) => {
+                (Position::At { offset: offset.try_into()?, topic_id: None }, format!("offset {offset}"))
+            }
+            Target::Mark(mark @ Mark::Earliest) => (Position::Marked(mark), "its oldest record".into()),
+            Target::Mark(mark @ Mark::Latest) => (Position::Marked(mark), "where it ends at the next start".into()),
+            Target::Mark(mark @ Mark::AsFirstRun) => (Position::Marked(mark), "where useEarliestOffset says".into()),
+        };
+        plan = plan.step(format!("Read {key} from {place}.")).position(key, json!(position));
+    }
+    Ok(plan.step("Keep all rows, so records that are read again count twice."))
+}

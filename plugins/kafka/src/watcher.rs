@@ -1,0 +1,47 @@
+//! Surveys the cluster from a thread of its own, for new partitions and for the lag.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use hydrant_plugin::Result;
+
+use crate::client::Client;
+use crate::cluster::{self, Partition};
+use crate::config::Subscription;
+
+const PERIOD: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Dropping it joins the thread.
+pub(crate) struct Watcher {
+    pub(crate) surveys: Receiver<Vec<Partition>>,
+    running: Option<(Sender<()>, JoinHandle<()>)>,
+}
+
+impl Watcher {
+    pub(crate) fn start(client: Arc<Client>, subscription: Subscription) -> Result<Self> {
+        let (report, surveys) = mpsc::sync_channel(1);
+        let (stop, stopped) = mpsc::channel();
+        let thread = thread::Builder::new().name("kafka-watcher".into()).spawn(move || {
+            while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
+                match cluster::survey(&client, &subscription, TIMEOUT) {
+                    Ok(partitions) => drop(report.try_send(partitions)),
+                    Err(error) => tracing::warn!("cannot look for new partitions: {error}"),
+                }
+            }
+        })?;
+        Ok(Self { surveys, running: Some((stop, thread)) })
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.running.take() {
+            drop(stop);
+            // The panic hook has logged any panic.
+            let _ = thread.join();
+        }
+    }
+}

@@ -1,0 +1,266 @@
+"""The kafka plugin against a real broker."""
+
+import json
+import random
+import signal
+import threading
+import time
+
+import pytest
+from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka.cimpl import NewPartitions
+
+from hosts import HYDRANT, Host, duck, hydrant, numbered, numbered_spec
+from processes import free_port, wait_until
+
+pytestmark = pytest.mark.kafka
+
+
+@pytest.fixture
+def topic(request):
+    return request.node.name.removeprefix("test_").replace("[", "-").rstrip("]")
+
+
+def spec(kafka, topic, source=None, properties=None, **config):
+    properties = {"bootstrap.servers": kafka.address} | (properties or {})
+    firehose = {"type": "kafka", "topic": topic, "consumerProperties": properties, "useEarliestOffset": True}
+    return numbered_spec(firehose | config, source)
+
+
+def offsets(host, source="kafka"):
+    checkpoint = host.sources().get(source, {}).get("checkpoint", {})
+    return [position["offset"] for position in checkpoint.values()]
+
+
+def refusal(folder, job, status):
+    host = Host(folder, job)
+    return hydrant("run", host.spec, "--data-dir", folder, status=status)
+
+
+def read_all(folder, job, count):
+    with Host(folder, job) as host:
+        host.wait_for_records(count)
+        host.stop()
+    return host
+
+
+def test_the_kit(kafka, monkeypatch):
+    monkeypatch.setenv("KAFKA_BOOTSTRAP_SERVERS", kafka.address)
+    report = hydrant("plugins", "test", HYDRANT.with_name("libhydrant_kafka.so"), "--type", "kafka")
+    print(report)
+    assert "trimmed-position" in report
+
+
+def test_a_million_records_through_kills_a_broker_restart_aborts_and_a_second_host(tmp_path, kafka, topic):
+    total, step, chance = 1_000_000, 10_000, random.Random(9)
+    kafka.create(topic, 4)
+    producer = kafka.producer(**{"transactional.id": topic, "linger.ms": "20"})
+    producer.init_transactions(60)
+
+    def transact(ids, is_aborted=False):
+        producer.begin_transaction()
+        for number in ids:
+            producer.produce(topic, numbered(number), partition=number % 4)
+        producer.flush()
+        producer.abort_transaction(60) if is_aborted else producer.commit_transaction(60)
+
+    def produce(starts):
+        for start in starts:
+            transact(range(start, start + 500), is_aborted=True)
+            transact(range(start, start + step))
+
+    hosts = [Host(tmp_path, spec(kafka, topic, "a"))]
+    try:
+        hosts[0].start()
+        for turn, start in enumerate(range(0, total, 5 * step)):
+            producing = threading.Thread(target=produce, args=[range(start, start + 5 * step, step)])
+            producing.start()
+            time.sleep(chance.uniform(0.2, 0.9))
+            chance.choice(hosts).restart()
+            producing.join()
+            if turn == 6:
+                hosts[0].wait_for_records(start)
+                kafka.kill()
+                hosts[0].wait_for_log("cannot reach Kafka")
+                kafka.start()
+            if turn == 12:
+                hosts[0].wait_for_records(start)
+                first = hosts[0]
+                hosts.append(Host(tmp_path, spec(kafka, topic, "b", share={"index": 1, "of": 2})))
+                hosts[1].start()
+                hosts[1].wait_for_log('the source "a" holds')
+                first.kill()
+                hosts[0] = Host(tmp_path, spec(kafka, topic, "a", share={"index": 0, "of": 2}))
+                hosts[0].start()
+        hosts[0].wait_for_records(total)
+        assert hosts[0].lost_and_repeated(total) == (0, 0)
+        assert hosts[0].sources()["b"]["counters"]["processed"] > 100_000
+    finally:
+        for host in hosts:
+            host.kill()
+
+
+def test_a_start_at_the_end_is_committed_before_any_row_and_binds_hosts_that_join_later(tmp_path, kafka, topic):
+    kafka.create(topic, 2)
+    kafka.send(topic, map(numbered, range(100, 110)), 2)
+    half = [spec(kafka, topic, f"s{index}", useEarliestOffset=False, share={"index": index, "of": 2}) for index in (0, 1)]
+    with Host(tmp_path, half[0]) as host:
+        host.wait_until("the start is stored", lambda: offsets(host, "s0") == [5, 5])
+    kafka.send(topic, map(numbered, range(10)), 2)
+    read_all(tmp_path, half[0], 5)
+    assert read_all(tmp_path, half[1], 10).lost_and_repeated(10) == (0, 0)
+
+
+def test_a_retired_source_hands_its_partitions_over_through_reset(tmp_path, kafka, topic):
+    kafka.create(topic, 2)
+    kafka.send(topic, map(numbered, range(10)), 2)
+    read_all(tmp_path, spec(kafka, topic, "old"), 10)
+    kafka.send(topic, map(numbered, range(10, 20)), 2)
+    with Host(tmp_path, spec(kafka, None, "new", topicPattern="a_retired.*")) as host:
+        host.wait_for_log("--source old --to current")
+        hydrant("reset", host.table, "--source", "old", "--to", "current", "--yes")
+        host.wait_for_records(20)
+        assert host.lost_and_repeated(20) == (0, 0)
+
+
+def test_the_position_moves_when_every_row_is_dropped(tmp_path, kafka, topic):
+    kafka.create(topic, 1)
+    kafka.send(topic, map(numbered, range(10)))
+    job = spec(kafka, topic, properties={"group.id": "monitored"})
+    job["dataSchema"]["transformSpec"] = {"filter": {"type": "false"}}
+    metrics = free_port()
+    with Host(tmp_path, job, "--metrics", f"127.0.0.1:{metrics}", metrics_port=metrics) as host:
+        host.wait_until("all is read", lambda: host.metric("kafka_lag") == 0)
+        host.stop()
+    assert offsets(host) == [10] and host.sources()["kafka"]["counters"]["thrownAway"] == 10
+    monitor = Consumer({"bootstrap.servers": kafka.address, "group.id": "monitored"})
+    wait_until("the group has it too", lambda: monitor.committed([TopicPartition(topic, 0)], 30)[0].offset == 10)
+    monitor.close()
+
+
+def test_a_topic_that_was_made_again_is_an_error_even_when_it_is_longer(tmp_path, kafka, topic):
+    kafka.create(topic, 1)
+    kafka.send(topic, map(numbered, range(5)))
+    host = read_all(tmp_path, spec(kafka, topic), 5)
+    kafka.admin.delete_topics([topic])[topic].result()
+    wait_until("it is gone", lambda: topic not in kafka.admin.list_topics(timeout=60).topics)
+    assert "create it" in refusal(tmp_path, spec(kafka, topic), 2)
+    kafka.create(topic, 1)
+    kafka.send(topic, map(numbered, range(5, 20)))
+    message = refusal(tmp_path, spec(kafka, topic), 1)
+    assert "made again" in message and "hydrant reset" in message
+    hydrant("reset", host.table, "--to", "earliest", "--yes")
+    assert read_all(tmp_path, spec(kafka, topic), 20).lost_and_repeated(20) == (0, 0)
+
+
+@pytest.mark.parametrize("remedy", ["automatic", "reset"])
+def test_a_position_that_retention_has_passed_is_an_error(tmp_path, kafka, topic, remedy):
+    kafka.create(topic, 1)
+    kafka.send(topic, map(numbered, range(5)))
+    host = read_all(tmp_path, spec(kafka, topic, "old"), 5)
+    hydrant("reset", host.table, "--to", "current", "--yes")
+    kafka.send(topic, map(numbered, [98, 99, 5, 6]))
+    next(iter(kafka.admin.delete_records([TopicPartition(topic, 0, 7)]).values())).result()
+    job = spec(kafka, topic)
+    message = refusal(tmp_path, job, 1)
+    assert "offsets 5 to 6" in message and "hydrant reset" in message
+    if remedy == "reset":
+        hydrant("reset", host.table, "--source", "kafka", "--to", json.dumps({f"{topic}/0": "earliest"}), "--yes")
+    else:
+        job["tuningConfig"]["resetOffsetAutomatically"] = True
+    host = read_all(tmp_path, job, 7)
+    assert host.lost_and_repeated(7) == (0, 0) and ("offsets 5 to 6" in host.output()) == (remedy == "automatic")
+
+
+def test_gaps_are_no_loss_and_the_lag_reaches_zero_behind_a_marker(tmp_path, kafka, topic):
+    kafka.create(topic, 1)
+    producer = kafka.producer(**{"transactional.id": topic})
+    producer.init_transactions(60)
+    for number, end in enumerate([producer.commit_transaction] * 2 + [producer.abort_transaction]):
+        producer.begin_transaction()
+        producer.produce(topic, numbered(number))
+        producer.flush()
+        end(60)
+    metrics = free_port()
+    with Host(tmp_path, spec(kafka, topic), "--metrics", f"127.0.0.1:{metrics}", metrics_port=metrics) as host:
+        host.wait_until("there is no lag", lambda: host.metric("kafka_lag") == 0)
+        host.stop()
+    assert offsets(host) == [6] and host.lost_and_repeated(2) == (0, 0)
+
+
+def test_a_paused_host_that_wakes_after_its_successor_commits_nothing(tmp_path, kafka, topic):
+    kafka.create(topic, 1)
+    kafka.send(topic, map(numbered, range(5)))
+    with Host(tmp_path, spec(kafka, topic)) as paused:
+        paused.wait_for_records(5)
+        paused.process.send_signal(signal.SIGSTOP)
+        kafka.send(topic, map(numbered, range(5, 10)))
+        with Host(tmp_path, spec(kafka, topic), "--take-over") as successor:
+            successor.wait_for_records(10)
+            paused.process.send_signal(signal.SIGCONT)
+            assert paused.process.wait(60) == 3
+            assert successor.lost_and_repeated(10) == (0, 0)
+
+
+def test_a_bad_line_costs_only_itself_and_a_tombstone_nothing(tmp_path, kafka, topic):
+    kafka.create(topic, 1)
+    kafka.send(topic, [b"\n".join([numbered(0), b'{"time": ?', numbered(1)]), None, numbered(2)])
+    host = read_all(tmp_path, spec(kafka, topic), 3)
+    (reject,) = map(json.loads, hydrant("rejects", host.table, "--json").splitlines())
+    assert (reject["origin"], reject["position"], reject["raw"]) == (f"{topic}/0", 0, '{"time": ?')
+    assert host.lost_and_repeated(3) == (0, 0)
+
+
+def test_new_partitions_and_topics_are_read_from_their_start(tmp_path, kafka):
+    kafka.create("grows-1", 1)
+    with Host(tmp_path, spec(kafka, None, topicPattern=r"grows-\d", useEarliestOffset=False)) as host:
+        host.wait_until("the start is stored", lambda: offsets(host))
+        kafka.admin.create_partitions([NewPartitions("grows-1", 3)])["grows-1"].result()
+        for name in ["grows-2", "grows-2b"]:
+            kafka.create(name, 1)
+            kafka.send(name, map(numbered, range(6, 9)))
+        kafka.send("grows-1", map(numbered, range(6)), 3)
+        host.wait_for_records(9)
+        assert host.lost_and_repeated(9) == (0, 0)
+
+
+@pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
+def test_a_supervisor_spec_with_key_headers_timestamp_and_topic(tmp_path, kafka, topic, codec):
+    kafka.create(topic, 1)
+    producer = kafka.producer(**{"compression.type": codec})
+    value = json.dumps({"padding": "x" * 999}).encode()
+    producer.produce(topic, value, key=b'{"k":"ACME"}', timestamp=1714979289000, headers={"env": b"prod"})
+    producer.flush()
+    formats = {"valueFormat": {"type": "json"}, "keyFormat": {"type": "json"}, "headerFormat": {"type": "string"}}
+    io = spec(kafka, topic)["ioConfig"]["firehose"] | {"inputFormat": {"type": "kafka", **formats}, "taskCount": 1}
+    schema = numbered_spec({})["dataSchema"] | {
+        "timestampSpec": {"column": "kafka.timestamp", "format": "millis"},
+        "dimensionsSpec": {"dimensions": ["kafka.key", "kafka.header.env", "kafka.topic"]},
+    }
+    tuning = {"type": "kafka", "intermediatePersistPeriod": "PT0.2S"}
+    host = read_all(tmp_path, {"type": "kafka", "spec": {"dataSchema": schema, "ioConfig": io, "tuningConfig": tuning}}, 1)
+    rows = duck().execute(f"select epoch_ms(__time), * exclude (__time) from delta_scan('{host.table}')").fetchall()
+    assert rows == [(1714979289000, "ACME", "prod", topic, 1)] and "warning" not in host.output()
+
+
+def test_tls_and_sasl_under_their_java_names(tmp_path, kafka, topic):
+    kafka.create(topic, 1)
+    kafka.send(topic, [numbered(0)])
+
+    def guarded(password, is_trusting=True):
+        login = f'org.apache.kafka.common.security.plain.PlainLoginModule required username="alice" password="{password}";'
+        trust = {"ssl.truststore.type": "PEM", "ssl.truststore.location": str(kafka.certificate)}
+        sasl = {"security.protocol": "SASL_SSL", "sasl.mechanism": "PLAIN", "sasl.jaas.config": login}
+        properties = {"bootstrap.servers": kafka.sasl_address} | sasl | (trust if is_trusting else {})
+        return spec(kafka, topic, properties=properties)
+
+    message = refusal(tmp_path, guarded("looking-glass"), 2)
+    assert "check the user, the password" in message and "looking-glass" not in message
+    assert "ssl.ca.location" in refusal(tmp_path, guarded("wonderland", is_trusting=False), 2)
+    assert "wonderland" not in read_all(tmp_path, guarded("wonderland"), 1).output()
+
+
+def test_the_old_firehose_is_refused_with_its_replacement(tmp_path):
+    old = {"type": "kafka-0.8", "feed": "wiki", "consumerProps": {"auto.offset.reset": "smallest"}}
+    message = refusal(tmp_path, numbered_spec(old), 2)
+    assert '"topic":"wiki"' in message and '"useEarliestOffset":true' in message
