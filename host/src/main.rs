@@ -34,9 +34,13 @@ mod rollup;
 
 mod table;
 
+mod upkeep;
+
 mod query;
 
 mod ingest;
+
+mod monitor;
 
 mod propose;
 

@@ -31,7 +31,8 @@ pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(Str
     let id =
         chosen.ok_or_else(|| Error::usage(format!("name one of the table's sources with --source: {ids}")))?.0.clone();
     let state = sources.remove(&id).unwrap_or_default();
-    let lock = table.lock_source(&id)?;
+    let lock =
+        table.lock_source(&id, false).map_err(|error| Error::new(error.kind, format!("{error}; stop it first")))?;
     let library = library_of(&state.type_name, catalog)?;
     let make_plan = || plan(table, &id, library.as_deref(), request);
     let shown = make_plan()?;
@@ -52,8 +53,11 @@ pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(Str
         spool.append(&spool_entries.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
     }
     owner.resume()?;
+    // The true position of a key that a sibling gave up is the sibling's, until this source has held it.
+    let holds = Some(owner.state().holds().into_iter().chain(owner.inherited(&changes)).collect());
+    owner.publish(Delivery { advance: Advance { changes, spool_floor: None, holds }, ..Delivery::default() })?;
     owner.publish(Delivery {
-        advance: Advance { changes, spool_floor: None, holds: Some(BTreeSet::new()) },
+        advance: Advance { holds: Some(BTreeSet::new()), ..Advance::default() },
         ..Delivery::default()
     })?;
     Ok((id, steps))

@@ -14,7 +14,7 @@ use crate::table::Table;
 pub struct JobArguments {
     /// The JSON file that describes the job
     spec: PathBuf,
-    /// The folder of tables; a job's is named after its dataSource
+    /// The folder of tables, or an s3:// URL; a job's is named after its dataSource
     #[arg(long, value_name = "DIR", default_value = "hydrant-data")]
     data_dir: PathBuf,
 }

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::sync::LazyLock;
 
 use indicatif::MultiProgress;
+use serde_json::json;
 use tracing::field::Field;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::{LevelFilter, Targets};
@@ -13,18 +14,23 @@ use tracing_subscriber::util::SubscriberInitExt;
 
 use super::output::printable_lines;
 use crate::plugin::secrets::mask;
+use crate::time::{now, to_iso};
 
 /// Draws only on a terminal.
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-struct Lines;
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
 
-pub fn start(is_verbose: bool) {
+pub fn start(is_verbose: bool, format: Format) {
     let own = if is_verbose { LevelFilter::DEBUG } else { LevelFilter::INFO };
     // The kernel logs errors that it also returns, and that we then explain or overcome.
     let libraries = if is_verbose { LevelFilter::WARN } else { LevelFilter::OFF };
     tracing_subscriber::registry()
-        .with(Lines)
+        .with(format)
         .with(Targets::new().with_target("hydrant", own).with_default(libraries))
         .init();
     std::panic::set_hook(Box::new(|panic| {
@@ -33,19 +39,27 @@ pub fn start(is_verbose: bool) {
     }));
 }
 
-impl<S: Subscriber> Layer<S> for Lines {
+impl<S: Subscriber> Layer<S> for Format {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let mut line = String::from(match *event.metadata().level() {
-            Level::ERROR => "error: ",
-            Level::WARN => "warning: ",
-            Level::INFO => "",
-            _ => "debug: ",
-        });
+        let level = match *event.metadata().level() {
+            Level::ERROR => "error",
+            Level::WARN => "warning",
+            Level::INFO => "info",
+            _ => "debug",
+        };
+        let mut line = String::new();
         event.record(&mut |field: &Field, value: &dyn Debug| {
             let _ =
                 if field.name() == "message" { write!(line, "{value:?}") } else { write!(line, " {field}={value:?}") };
         });
-        let line = printable_lines(&mask(&line));
+        let message = printable_lines(&mask(&line));
+        let line = match self {
+            Self::Text if level == "info" => message,
+            Self::Text => format!("{level}: {message}"),
+            Self::Json => {
+                format!("{}\n", json!({"time": to_iso(now()), "level": level, "message": message.trim_end()}))
+            }
+        };
         // A closed standard error is no reason to stop ingesting.
         let _ = BARS.suspend(|| std::io::stderr().write_all(line.as_bytes()));
     }

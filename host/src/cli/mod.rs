@@ -1,6 +1,7 @@
 //! The command line, one file a command. Results go to standard output; logs and progress to standard error.
 
 mod check;
+mod compact;
 mod init;
 mod jobs;
 mod logging;
@@ -12,6 +13,7 @@ mod reset;
 mod run;
 mod sample;
 mod status;
+mod vacuum;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -21,7 +23,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::error::Result;
 use crate::plugin::Catalog;
-use crate::storage::LocalStorage;
+use crate::storage::Store;
 use crate::sync::contained;
 use crate::table::Table;
 
@@ -52,6 +54,9 @@ struct Global {
     /// Log every commit, and what plugins log for debugging
     #[arg(long, short, global = true)]
     verbose: bool,
+    /// How log lines are written
+    #[arg(long, global = true, value_enum, value_name = "FORMAT", default_value = "text")]
+    log_format: logging::Format,
 }
 
 #[derive(Subcommand)]
@@ -72,6 +77,10 @@ enum Command {
     Rejects(rejects::Arguments),
     /// Move a source's position. It shows what it would do, and needs --yes
     Reset(reset::Arguments),
+    /// Merge each segment's files, so that a key is one row
+    Compact(compact::Arguments),
+    /// Delete the files that the table no longer needs
+    Vacuum(vacuum::Arguments),
     /// Find, install, create and test plugins
     #[command(subcommand)]
     Plugins(plugins::Command),
@@ -84,12 +93,12 @@ impl Global {
 }
 
 fn open_table(path: &Path) -> Result<Table> {
-    Ok(Table::new(Arc::new(LocalStorage::new(path)?)))
+    Ok(Table::new(Arc::new(Store::open(path)?)))
 }
 
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
-    logging::start(global.verbose);
+    logging::start(global.verbose, global.log_format);
     let outcome = contained(|| match command {
         Command::Run(arguments) => run::run(&arguments, &global),
         Command::Check(arguments) => check::run(&arguments, &global),
@@ -99,6 +108,8 @@ pub fn main() -> ExitCode {
         Command::Status(arguments) => status::run(&arguments, &global),
         Command::Rejects(arguments) => rejects::run(&arguments, &global),
         Command::Reset(arguments) => reset::run(&arguments, &global),
+        Command::Compact(arguments) => compact::run(&arguments, &global),
+        Command::Vacuum(arguments) => vacuum::run(&arguments, &global),
         Command::Plugins(command) => plugins::run(&command, &global),
     });
     outcome.map_or_else(

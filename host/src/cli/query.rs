@@ -19,7 +19,7 @@ const SHOWN_ROWS: usize = 100;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The table's folder: DATA_DIR/DATA_SOURCE
+    /// The table's folder or URL: DATA_DIR/DATA_SOURCE
     table: PathBuf,
     /// The dimensions to keep, or '' for none [default: all]
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]

@@ -12,7 +12,7 @@ use crate::text::counted;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The table's folder: DATA_DIR/DATA_SOURCE
+    /// The table's folder or URL: DATA_DIR/DATA_SOURCE
     table: PathBuf,
     /// Show at most this many [default: 50, or all with --json or --csv]
     #[arg(long, value_name = "N")]

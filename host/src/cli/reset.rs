@@ -12,7 +12,7 @@ use crate::reset::{Request, reset};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The table's folder: DATA_DIR/DATA_SOURCE
+    /// The table's folder or URL: DATA_DIR/DATA_SOURCE
     table: PathBuf,
     /// The source, if the table has several
     #[arg(long, value_name = "ID")]

@@ -8,7 +8,8 @@ use std::time::Instant;
 
 use clap::Args;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
-use serde_json::json;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde_json::{Map, json};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::Global;
@@ -16,9 +17,9 @@ use super::jobs::{JobArguments, Prepared};
 use super::logging::BARS;
 use super::output::{command_line, print, print_json};
 use crate::error::{FailedAt, Result};
-use crate::ingest::{self, Options, Progress, Summary};
-use crate::plugin::Metrics;
-use crate::sync::{contained, side_by_side};
+use crate::ingest::{self, Options, Phase, Progress, Rivalry, Summary, Vitals};
+use crate::monitor::{self, Watched};
+use crate::sync::{contained, locked, side_by_side};
 use crate::text::counted;
 
 #[derive(Args)]
@@ -28,17 +29,42 @@ pub struct Arguments {
     /// How many threads parse and roll up [default: one a core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+    /// Serve /metrics and /healthz on HOST:PORT, or on a port of loopback
+    #[arg(long, value_name = "ADDR")]
+    metrics: Option<String>,
+    /// While another host owns the source, wait, and take over when it dies
+    #[arg(long)]
+    standby: bool,
+    /// Take the source from another host, which then exits with status 3
+    #[arg(long, conflicts_with = "standby")]
+    take_over: bool,
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let stop = stop_on_signals().failed_at("cannot handle signals")?;
-    let jobs = arguments.job.prepare(global)?;
+    raise_descriptor_limit();
+    let jobs = arguments.job.prepare(global)?.into_iter().map(|prepared| (prepared, Arc::<Vitals>::default()));
+    let jobs: Vec<_> = jobs.collect();
+    if let Some(address) = &arguments.metrics {
+        let watched = jobs.iter().map(|(Prepared { job, .. }, vitals)| Watched {
+            table: job.schema.data_source.clone(),
+            source: job.source.id.clone(),
+            vitals: vitals.clone(),
+        });
+        tracing::info!("serving http://{}/metrics", monitor::serve(address, watched.collect())?);
+    }
+    let rivalry = match arguments {
+        Arguments { standby: true, .. } => Rivalry::StandBy,
+        Arguments { take_over: true, .. } => Rivalry::TakeOver,
+        _ => Rivalry::GiveWay,
+    };
     let threads =
         arguments.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), usize::from);
     let (count, first_failure) = (jobs.len(), OnceLock::new());
-    side_by_side(jobs, count, |prepared| {
+    side_by_side(jobs, count, |(prepared, vitals)| {
+        let options = Options { threads, stop: &stop, on_progress: &drop, rivalry, vitals: &vitals };
         // The others stop too, so that whatever restarts this process hears of it.
-        if let Err(error) = contained(|| run_job(&prepared, threads, &stop, global)) {
+        if let Err(error) = contained(|| run_job(&prepared, options, global)) {
             stop.store(true, Ordering::Relaxed);
             let error = if count > 1 { error.at(&prepared.job.schema.data_source) } else { error };
             first_failure.set(error).unwrap_or_else(|later| tracing::error!("{later}"));
@@ -48,18 +74,14 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     first_failure.into_inner().map_or(Ok(()), Err)
 }
 
-fn run_job(
-    Prepared { job, connector, table }: &Prepared,
-    threads: usize,
-    stop: &AtomicBool,
-    global: &Global,
-) -> Result<()> {
+fn run_job(Prepared { job, connector, table }: &Prepared, options: Options<'_>, global: &Global) -> Result<()> {
     let started = Instant::now();
     let bar = BARS.add(
         ProgressBar::no_length().with_prefix(job.schema.data_source.clone()).with_finish(ProgressFinish::AndClear),
     );
-    let options = Options { threads, stop, on_progress: &|progress| show(&bar, progress), metrics: Metrics::default() };
+    let options = Options { on_progress: &|progress| show(&bar, progress), ..options };
     let summary = ingest::run(job, &**connector, table, &options)?;
+    *locked(&options.vitals.phase) = Phase::Ended;
     bar.finish_and_clear();
 
     let seconds = started.elapsed().as_secs_f64();
@@ -82,8 +104,14 @@ fn run_job(
         "filesWritten": summary.files_written,
         "commits": summary.commits,
         "seconds": seconds,
-        "metrics": options.metrics.values(),
+        "metrics": Map::from_iter(options.vitals.of_plugin.values().iter().map(|(it, value)| (it.to_string(), json!(value)))),
     }))
+}
+
+/// With the usual 1,024, a listener's connections would leave none for the table. If it fails, that limit stays.
+fn raise_descriptor_limit() {
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 }
 
 /// The first signal sets the flag. A second finds it set, and exits.

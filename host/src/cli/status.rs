@@ -22,7 +22,7 @@ const SHOWN: usize = 12;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The table's folder: DATA_DIR/DATA_SOURCE
+    /// The table's folder or URL: DATA_DIR/DATA_SOURCE
     table: PathBuf,
 }
 
@@ -35,6 +35,7 @@ struct Status {
     segment_granularity: Granularity,
     rollup: bool,
     rows: u64,
+    bytes: u64,
     columns: Vec<ColumnStatus>,
     sources: BTreeMap<String, SourceStatus>,
     segments: Vec<SegmentStatus>,
@@ -54,12 +55,15 @@ struct SourceStatus {
     #[serde(rename = "type")]
     type_name: String,
     identity: Option<String>,
+    /// `None` if no host lives that owns it.
+    owner: Option<String>,
     epoch: u64,
     sequence: u64,
     committed_at: Option<String>,
     counters: Counters,
     checkpoint: Checkpoint,
     spool_floor: Option<u64>,
+    spool_bytes: u64,
 }
 
 #[derive(Serialize)]
@@ -83,6 +87,8 @@ fn gather(table: &Table, head: &Head) -> Result<Status> {
     for (id, state) in head.sources()? {
         let source = SourceStatus {
             checkpoint: table.checkpoint(&id, &state)?,
+            owner: table.owner_of(&id)?,
+            spool_bytes: table.spool_bytes(&id)?,
             type_name: state.type_name,
             identity: state.identity,
             epoch: state.epoch,
@@ -106,6 +112,7 @@ fn gather(table: &Table, head: &Head) -> Result<Status> {
         segment_granularity: definition.segment_granularity,
         rollup: definition.rollup,
         rows: segments.values().map(|extent| extent.rows).sum(),
+        bytes: segments.values().map(|extent| extent.bytes).sum(),
         columns: columns.collect(),
         sources,
         segments: segments
@@ -121,7 +128,13 @@ fn gather(table: &Table, head: &Head) -> Result<Status> {
 }
 
 fn describe(status: &Status) -> String {
-    let mut text = format!("{}: {}, at version {}\n", status.table, counted(status.rows, "row"), status.version);
+    let mut text = format!(
+        "{}: {}, {}, at version {}\n",
+        status.table,
+        counted(status.rows, "row"),
+        DecimalBytes(status.bytes),
+        status.version
+    );
     let (query, segment) = (status.query_granularity, status.segment_granularity);
     let _ =
         writeln!(text, "  queryGranularity {query}, segmentGranularity {segment}, rollup {}\n\nColumns", status.rollup);
@@ -132,6 +145,10 @@ fn describe(status: &Status) -> String {
         let identity =
             source.identity.as_ref().map(|identity| format!(" of {}", printable(identity))).unwrap_or_default();
         let _ = writeln!(text, "\nSource {id}: type {}{identity}, epoch {}", source.type_name, source.epoch);
+        let owner =
+            source.owner.as_ref().map_or("not running".into(), |owner| format!("running as {}", printable(owner)));
+        let spooled = source.spool_floor.map(|_| format!(", with {} in its spool", DecimalBytes(source.spool_bytes)));
+        let _ = writeln!(text, "  {owner}{}", spooled.unwrap_or_default());
         let last = source.committed_at.as_ref().map(|time| format!(", the last at {time}")).unwrap_or_default();
         let _ =
             writeln!(text, "  {}{last}\n  {}", counted(source.sequence, "commit"), describe_counters(&source.counters));

@@ -18,7 +18,7 @@ use super::wire::{Call, Filled, Raw, Request};
 use crate::error::{Error, FailedAt, Result};
 use crate::plugin::{Firehose, Image, Library, Services};
 use crate::spool::Spool;
-use crate::storage::LocalStorage;
+use crate::storage::Store;
 
 /// Standard input is a socket to the kit. Standard output is the plugin's to print to.
 pub fn serve(library: &Path) -> Result<()> {
@@ -49,7 +49,7 @@ fn answer(request: Request, library: &Library, firehoses: &mut HashMap<String, F
         Request::Connect { request, spool } => {
             let is_read_only = request.mode != MODE_RUN;
             let start = |folder: &Path| {
-                Spool::start(Arc::new(LocalStorage::new(folder)?), "spool".into(), request.spool_floor, || Ok(()))
+                Spool::start(Arc::new(Store::open(folder)?), "spool".into(), request.spool_floor, || Ok(()))
             };
             let spool = spool.as_deref().filter(|_| !is_read_only).map(start).transpose()?.map(Arc::new);
             let firehose =

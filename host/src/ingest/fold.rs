@@ -70,7 +70,7 @@ impl Fold {
             self.early_reject_files.extend(write_rejects(std::mem::take(&mut self.rejects), target)?);
         } else {
             for segment in self.rollup.take_segments() {
-                self.early_files.push(target.write_segment(segment)?);
+                self.early_files.extend(target.write_segment(segment)?);
             }
         }
         Ok(())
@@ -94,7 +94,7 @@ pub fn write(folds: Vec<Fold>, target: &Target<'_>) -> Result<(Delivery, Tally)>
         }
     }
     let write = |parts: Vec<Segment>| {
-        parts.into_iter().reduce(Segment::merge).map(|whole| target.write_segment(whole)).transpose()
+        parts.into_iter().reduce(Segment::merge).map_or(Ok(Vec::new()), |whole| target.write_segment(whole))
     };
     delivery.files.extend(side_by_side(segments.into_values().collect(), target.threads, write)?.into_iter().flatten());
     delivery.reject_files.extend(write_rejects(rejects, target)?);

@@ -3,34 +3,48 @@
 mod fold;
 mod publisher;
 mod reader;
+#[cfg(test)]
+mod simulation;
 mod summary;
 mod target;
 mod turns;
 mod workers;
 
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use crossbeam::channel::{Sender, bounded};
 use hydrant_abi::message::{Connect, MODE_RUN};
 use publisher::Publisher;
 use reader::Reader;
-pub use summary::Summary;
+pub use summary::{Phase, Summary, Vitals};
 use target::Target;
 use workers::Workers;
 
-use crate::error::{Kind, Result};
-use crate::plugin::{Metrics, Services};
+use crate::error::{Error, Kind, Result};
+use crate::plugin::Services;
 use crate::row::Plan;
 use crate::source::Connector;
 use crate::spec::{Job, WriteMode};
-use crate::sync::locked;
-use crate::table::{Claimant, Owner, Table};
+use crate::sync::{locked, spawn};
+use crate::table::{Claimant, Owner, SourceLock, Table};
+use crate::upkeep::Keeper;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LAST_BACKOFF: Duration = Duration::from_secs(30);
 /// How soon a request to stop is noticed.
 const TICK: Duration = Duration::from_millis(100);
+const STANDBY_LOOK: Duration = Duration::from_millis(250);
+/// A host that was deposed by force keeps its port until it notices.
+const EVICTION_TIME: Duration = Duration::from_secs(15);
+
+/// What to do if the source has a live owner.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rivalry {
+    GiveWay,
+    StandBy,
+    TakeOver,
+}
 
 pub struct Options<'a> {
     pub threads: usize,
@@ -38,7 +52,8 @@ pub struct Options<'a> {
     pub stop: &'a AtomicBool,
     /// Called several times a second.
     pub on_progress: &'a dyn Fn(Progress),
-    pub metrics: Metrics,
+    pub rivalry: Rivalry,
+    pub vitals: &'a Vitals,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -54,14 +69,13 @@ struct Run<'a> {
     connector: &'a dyn Connector,
     options: &'a Options<'a>,
     target: Target<'a>,
-    summary: Mutex<Summary>,
 }
 
 /// Ingests until the source ends or the job is stopped, and says what was committed.
 pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Options<'_>) -> Result<Summary> {
+    let Some(lock) = lock(job, table, options)? else { return Ok(Summary::default()) };
     let plan = plan_for(job, table)?;
-    let lock = table.lock_source(&job.source.id)?;
-    let target = Target::new(table, job, &plan, options.threads)?;
+    let run = Run { job, connector, options, target: Target::new(table, job, &plan, options.threads)? };
     let claimant = Claimant {
         id: job.source.id.clone(),
         traits: connector.traits().clone(),
@@ -69,32 +83,58 @@ pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Option
         spec_hash: Some(job.hash.clone()),
     };
     let mut owner = Owner::claim(table, claimant, lock)?;
-    let run = Run { job, connector, options, target, summary: Mutex::default() };
-    let mut backoff = FIRST_BACKOFF;
-    loop {
-        let connected_at = Instant::now();
-        let error = match run.connection(&mut owner, backoff > FIRST_BACKOFF) {
-            Ok(()) => break,
-            Err(error) if error.kind == Kind::Retry => error,
-            Err(error) => return Err(error),
-        };
-        if connected_at.elapsed() > 2 * LAST_BACKOFF {
-            backoff = FIRST_BACKOFF;
-        }
-        tracing::warn!("{error}; connecting again in {:.1} s", backoff.as_secs_f64());
-        if run.is_stopped_within(backoff) {
-            if job.mode == WriteMode::Replace {
-                return Err(reader::interrupted());
-            }
-            break;
-        }
-        backoff = LAST_BACKOFF.min(2 * backoff);
-    }
-    let summary = locked(&run.summary).clone();
+    locked(&options.vitals.spool).clone_from(&owner.spool);
+    let (nudge, nudges) = bounded(1);
+    let stop_upkeep = AtomicBool::new(false);
+    let failures = &options.vitals.upkeep_failures;
+    let keeper = Keeper { table, tuning: &job.tuning, means: run.target.means(&stop_upkeep), failures };
+    std::thread::scope(|scope| {
+        spawn(scope, "upkeep", || keeper.serve(nudges))?;
+        // A job that ends by itself tidies up after earlier runs, and keeps its cores for its own input.
+        let outcome = run.connections(&mut owner, Some(nudge).filter(|_| !connector.traits().is_finite));
+        stop_upkeep.store(outcome.is_err() || options.stop.load(Ordering::Relaxed), Ordering::Relaxed);
+        outcome
+    })?;
+    let summary = locked(&options.vitals.summary).clone();
     if summary.counters.total() > summary.counters.unparseable {
         plan.warn_of_unseen_fields(summary.counters.total());
     }
     Ok(summary)
+}
+
+/// `None` if a standby is stopped before its turn.
+fn lock(job: &Job, table: &Table, options: &Options<'_>) -> Result<Option<SourceLock>> {
+    loop {
+        let error = match table.lock_source(&job.source.id, options.rivalry == Rivalry::TakeOver) {
+            Ok(lock) => return Ok(Some(lock)),
+            Err(error) => error,
+        };
+        let is_standing_by = *locked(&options.vitals.phase) == Phase::Standby;
+        let pause = match error.kind {
+            Kind::Fenced if options.rivalry != Rivalry::StandBy => {
+                return Err(Error::fenced(format!("{error}; stop it first, or add --standby or --take-over")));
+            }
+            Kind::Fenced => STANDBY_LOOK,
+            // A standby must outlast the outage that may be the end of the owner.
+            Kind::Failed if is_standing_by => LAST_BACKOFF / 6,
+            _ => return Err(error),
+        };
+        if !is_standing_by || error.kind == Kind::Failed {
+            tracing::info!("{error}; standing by");
+        }
+        *locked(&options.vitals.phase) = Phase::Standby;
+        if is_stopped_within(pause, options) {
+            return Ok(None);
+        }
+    }
+}
+
+fn is_stopped_within(wait: Duration, options: &Options<'_>) -> bool {
+    let deadline = Instant::now() + wait;
+    while !options.stop.load(Ordering::Relaxed) && Instant::now() < deadline {
+        std::thread::sleep(TICK);
+    }
+    options.stop.load(Ordering::Relaxed)
 }
 
 /// Fails if the job does not fit the table. It changes nothing.
@@ -105,8 +145,30 @@ pub fn plan_for(job: &Job, table: &Table) -> Result<Plan> {
 }
 
 impl Run<'_> {
+    /// Connects again after each failure that may pass. `nudge` hears of every commit.
+    fn connections(&self, owner: &mut Owner<'_>, nudge: Option<Sender<()>>) -> Result<()> {
+        let (started, mut backoff) = (Instant::now(), FIRST_BACKOFF);
+        loop {
+            let connected_at = Instant::now();
+            let Err(error) = self.connection(owner, nudge.as_ref(), backoff > FIRST_BACKOFF) else { return Ok(()) };
+            let phase = std::mem::replace(&mut *locked(&self.options.vitals.phase), Phase::Reconnecting);
+            let is_evicting = self.options.rivalry == Rivalry::TakeOver && started.elapsed() < EVICTION_TIME;
+            if error.kind != Kind::Retry && !(error.kind == Kind::Failed && is_evicting && phase != Phase::Connected) {
+                return Err(error);
+            }
+            if connected_at.elapsed() > 2 * LAST_BACKOFF {
+                backoff = FIRST_BACKOFF;
+            }
+            tracing::warn!("{error}; connecting again in {:.1} s", backoff.as_secs_f64());
+            if is_stopped_within(backoff, self.options) {
+                return if self.job.mode == WriteMode::Replace { Err(reader::interrupted()) } else { Ok(()) };
+            }
+            backoff = LAST_BACKOFF.min(2 * backoff);
+        }
+    }
+
     /// From `connect` to `close`. Whatever was read after the last cut is dropped with it.
-    fn connection(&self, owner: &mut Owner<'_>, is_again: bool) -> Result<()> {
+    fn connection(&self, owner: &mut Owner<'_>, nudge: Option<&Sender<()>>, is_again: bool) -> Result<()> {
         let request = Connect {
             mode: MODE_RUN.into(),
             table: self.job.schema.data_source.clone(),
@@ -114,28 +176,24 @@ impl Run<'_> {
             fields: self.target.plan.fields(),
             ..owner.resume()?
         };
-        let services =
-            Services { metrics: self.options.metrics.clone(), spool: owner.spool.clone(), is_read_only: false };
+        let services = Services {
+            metrics: self.options.vitals.of_plugin.clone(),
+            spool: owner.spool.clone(),
+            is_read_only: false,
+        };
         let mut source = self.connector.connect(request, services)?;
+        *locked(&self.options.vitals.phase) = Phase::Connected;
         if is_again {
             tracing::info!("connected again");
         }
         let is_untried = self.job.mode == WriteMode::Replace
             || (self.connector.traits().is_finite && owner.state().counters.records.stored() == 0);
-        let place = owner.state().bytes_read;
+        let (place, tenancy) = (owner.state().bytes_read, owner.tenancy());
         let outcome = std::thread::scope(|scope| {
             let workers = Workers::start(scope, &self.target, place, self.connector.traits().is_decoded)?;
-            let publisher = Publisher::start(scope, owner, &self.target, &self.summary)?;
-            Reader::new(self.job, self.options, &mut *source, workers, publisher, is_untried).run()
+            let publisher = Publisher::start(scope, owner, &self.target, self.options.vitals, nudge)?;
+            Reader::new(self.job, self.options, &mut *source, workers, publisher, is_untried).run(&tenancy)
         });
         outcome.and(source.close())
-    }
-
-    fn is_stopped_within(&self, wait: Duration) -> bool {
-        let deadline = Instant::now() + wait;
-        while !self.options.stop.load(Ordering::Relaxed) && Instant::now() < deadline {
-            std::thread::sleep(TICK);
-        }
-        self.options.stop.load(Ordering::Relaxed)
     }
 }

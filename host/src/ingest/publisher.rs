@@ -1,12 +1,12 @@
 //! The thread that writes and commits one cut while the next is being read.
 
-use std::sync::Mutex;
 use std::thread::Scope;
+use std::time::Instant;
 
 use crossbeam::channel::{Receiver, Sender, bounded};
 use hydrant_abi::message::Advance;
 
-use super::Summary;
+use super::Vitals;
 use super::fold::{self, Fold};
 use super::target::Target;
 use crate::error::{Error, Result};
@@ -37,18 +37,23 @@ impl Publisher {
         scope: &'scope Scope<'scope, '_>,
         owner: &'scope mut Owner<'_>,
         target: &'scope Target<'_>,
-        summary: &'scope Mutex<Summary>,
+        vitals: &'scope Vitals,
+        nudge: Option<&'scope Sender<()>>,
     ) -> Result<Self> {
         let (cuts, waiting) = bounded(1);
         let (done, receipts) = bounded(1);
         let sequence = owner.state().sequence + 1;
         spawn(scope, "publisher", move || {
             for cut in waiting {
-                let outcome = contained(|| publish(cut, owner, target, summary));
+                *locked(&vitals.publishing_since) = Some(Instant::now());
+                let outcome = contained(|| publish(cut, owner, target, vitals));
+                *locked(&vitals.publishing_since) = None;
                 let has_committed = matches!(outcome, Ok(true));
                 let _ = done.send(outcome.map(|_| owner.state().sequence));
                 if has_committed {
                     owner.tidy();
+                    // If it is full, a nudge is waiting already.
+                    let _ = nudge.map(|nudge| nudge.try_send(()));
                 }
             }
         })?;
@@ -75,13 +80,16 @@ impl Publisher {
 }
 
 /// Returns whether there was anything to commit.
-fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, summary: &Mutex<Summary>) -> Result<bool> {
+pub(super) fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, vitals: &Vitals) -> Result<bool> {
+    let started = Instant::now();
     let (delivery, tally) = fold::write(cut.folds, target)?;
     let (counters, files) = (delivery.counters, delivery.files.len() as u64);
     let rows: u64 = delivery.files.iter().map(|file| file.rows).sum();
+    let newest = delivery.files.iter().map(|file| file.newest).max();
+    target.make_way()?;
     let Some(published) = owner.publish(Delivery { advance: cut.advance, ..delivery })? else { return Ok(false) };
     tracing::debug!("committed {} records as {rows} rows in {files} files", counters.total());
-    let mut summary = locked(summary);
+    let mut summary = locked(&vitals.summary);
     if owner.state().counters.records.stored() == 0 && summary.rejects.total() == 0 && tally.total() > 0 {
         tracing::warn!(
             "every record so far was rejected, and the source has moved past them; once the spec is fixed, `hydrant reset` or a new ioConfig.id reads a stream again"
@@ -93,6 +101,9 @@ fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, summary: &Mutex
     summary.rows_replaced += published.rows_replaced;
     summary.files_written += files;
     summary.commits += 1;
+    summary.commit_time += started.elapsed();
+    summary.last_commit = Some(Instant::now());
+    summary.newest_event = summary.newest_event.max(newest);
     if summary.counters.stored() >= RECORDS_BEFORE_A_FIELD_IS_MISSED {
         target.plan.warn_of_unseen_fields(summary.counters.total());
     }

@@ -8,7 +8,7 @@ use hydrant_abi::flag;
 use super::publisher::{Cut, Publisher};
 use super::workers::Workers;
 use super::{Options, Progress, TICK};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::plugin::State;
 use crate::source::Source;
 use crate::spec::{Job, WriteMode};
@@ -16,6 +16,8 @@ use crate::text::counted;
 
 /// How often a position that moves without rows is committed.
 const QUIET_COMMIT_PERIOD: Duration = Duration::from_secs(300);
+/// How soon a host with nothing to commit learns that it was deposed.
+const TENANCY_PERIOD: Duration = Duration::from_secs(3);
 const DRAIN_LIMIT: Duration = Duration::from_secs(30);
 /// The source may be waiting to hear of the commit in flight.
 const TICK_WHILE_PUBLISHING: Duration = Duration::from_millis(5);
@@ -75,15 +77,22 @@ impl<'a> Reader<'a> {
         }
     }
 
-    pub fn run(mut self) -> Result<()> {
+    /// `tenancy` fails once the source is another host's.
+    pub fn run(mut self, tenancy: &dyn Fn() -> Result<()>) -> Result<()> {
         if self.job.mode == WriteMode::Append {
             // A source that starts "from now" must not choose another now after a crash.
             self.cut()?;
             self.finish_publishing()?;
         }
+        let mut last_check = Instant::now();
         loop {
             if self.publisher.has_receipt() {
                 self.finish_publishing()?;
+            }
+            if !self.publisher.is_busy && last_check.elapsed() > TENANCY_PERIOD {
+                // Any other failure is the next commit's to report.
+                tenancy().or_else(|error| if error.kind == Kind::Fenced { Err(error) } else { Ok(()) })?;
+                last_check = Instant::now();
             }
             if self.has_drained_too_long()? {
                 tracing::warn!(

@@ -1,5 +1,6 @@
 //! Where a job's rows are written, and within what means.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use crate::error::Result;
@@ -7,7 +8,8 @@ use crate::rollup::{Layout, Segment};
 use crate::row::Plan;
 use crate::spec::{Job, Wanted, WriteMode};
 use crate::sync::locked;
-use crate::table::{Column, DataFile, Table};
+use crate::table::{Column, DataFile, Inventory, Means, Table};
+use crate::upkeep::split_spanning;
 
 pub struct Target<'a> {
     pub table: &'a Table,
@@ -32,8 +34,20 @@ impl<'a> Target<'a> {
         target.columns().map(|_| target)
     }
 
-    pub fn write_segment(&self, segment: Segment) -> Result<DataFile> {
-        self.table.write_segment(&self.columns()?, segment)
+    pub fn write_segment(&self, segment: Segment) -> Result<Vec<DataFile>> {
+        self.table.write_segment(&self.columns()?, self.job.tuning.max_rows_per_file, segment)
+    }
+
+    pub fn means<'s>(&self, stop: &'s AtomicBool) -> Means<'s> {
+        Means { max_rows: self.job.tuning.max_rows_per_file, max_bytes: self.job.tuning.max_bytes_in_memory / 2, stop }
+    }
+
+    /// A replace removes whole files, so none may reach beyond its segment.
+    pub fn make_way(&self) -> Result<()> {
+        match self.job.mode {
+            WriteMode::Replace => split_spanning(self.table, &mut Inventory::default(), self.means(&false.into())),
+            WriteMode::Append => Ok(()),
+        }
     }
 
     /// Columns that rows have brought are committed here, before any file holds them.

@@ -20,4 +20,4 @@ pub use catalog::{Catalog, Provider};
 pub use config::prepare_config;
 pub use firehose::{Firehose, State};
 pub use library::{Image, Library};
-pub use services::{Metrics, Services};
+pub use services::{Metrics, Series, Services};

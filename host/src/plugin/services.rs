@@ -1,6 +1,7 @@
 //! What the host does for a firehose: metrics and the spool. Any of the plugin's threads may call.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use abi_stable::std_types::{RSlice, RStr, RVec, Tuple2};
@@ -14,13 +15,36 @@ use crate::sync::{contained, locked};
 /// A label that holds an id would otherwise grow without end.
 const MAX_SERIES: usize = 10_000;
 
-/// Gauges and counters, each under its name and labels in Prometheus's spelling.
+/// A plugin's gauges and counters.
 #[derive(Clone, Default)]
-pub struct Metrics(Arc<Mutex<BTreeMap<String, f64>>>);
+pub struct Metrics(Arc<Mutex<BTreeMap<Series, f64>>>);
+
+/// In Prometheus's spelling.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Series {
+    pub name: String,
+    pub is_counter: bool,
+    /// Each is `name="value"`.
+    pub labels: Vec<String>,
+}
 
 impl Metrics {
-    pub fn values(&self) -> BTreeMap<String, f64> {
+    pub fn values(&self) -> BTreeMap<Series, f64> {
         locked(&self.0).clone()
+    }
+}
+
+impl Series {
+    pub fn label(name: &str, value: &str) -> String {
+        let escaped = mask(value).replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+        format!("{}=\"{escaped}\"", identifier(name))
+    }
+}
+
+impl fmt::Display for Series {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.name)?;
+        if self.labels.is_empty() { Ok(()) } else { write!(out, "{{{}}}", self.labels.join(",")) }
     }
 }
 
@@ -47,11 +71,8 @@ impl Services {
 
 impl hydrant_abi::Host for Services {
     fn metric(&self, kind: u32, name: RStr<'_>, labels: RSlice<'_, Tuple2<RStr<'_>, RStr<'_>>>, value: f64) {
-        let escaped = |text: &str| mask(text).replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
-        let labels: Vec<_> =
-            labels.iter().map(|label| format!("{}=\"{}\"", identifier(&label.0), escaped(&label.1))).collect();
-        let series =
-            identifier(&name) + &if labels.is_empty() { String::new() } else { format!("{{{}}}", labels.join(",")) };
+        let labels = labels.iter().map(|label| Series::label(&label.0, &label.1)).collect();
+        let series = Series { name: identifier(&name), is_counter: kind == metric::COUNTER, labels };
         let mut values = locked(&self.metrics.0);
         if values.len() < MAX_SERIES || values.contains_key(&series) {
             let total = values.entry(series).or_default();

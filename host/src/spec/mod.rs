@@ -27,6 +27,7 @@ pub use format::{Delimited, Envelope, InputFormat, KeyPart, Syntax};
 pub use model::*;
 pub use node::{Findings, Node, Object};
 pub use substitute::substitute;
+pub use tuning::DEFAULT as DEFAULT_TUNING;
 
 use crate::error::{Error, Result};
 

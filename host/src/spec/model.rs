@@ -140,6 +140,10 @@ pub struct Tuning {
     pub commit_period: Duration,
     pub max_bytes_in_memory: usize,
     pub max_parse_exceptions: Option<u64>,
+    pub max_rows_per_file: usize,
+    /// How long after its end a segment is dropped.
+    pub retention: Option<Millis>,
+    pub reject_retention: Millis,
 }
 
 impl Metric {

@@ -4,9 +4,16 @@ use std::time::Duration;
 
 use super::node::{Node, Object};
 use super::{Tuning, Window};
+use crate::time::DAY;
 
-pub const DEFAULT: Tuning =
-    Tuning { commit_period: Duration::from_secs(10), max_bytes_in_memory: 256 << 20, max_parse_exceptions: None };
+pub const DEFAULT: Tuning = Tuning {
+    commit_period: Duration::from_secs(10),
+    max_bytes_in_memory: 256 << 20,
+    max_parse_exceptions: None,
+    max_rows_per_file: 5_000_000,
+    retention: None,
+    reject_retention: 30 * DAY,
+};
 /// Keeps a worker's row numbers within 32 bits.
 const MAX_BYTES_IN_MEMORY: i64 = 64 << 30;
 /// Druid's, for a rejectionPolicy that has no windowPeriod.
@@ -39,7 +46,6 @@ const QUIET_TUNING_KEYS: &[&str] = &[
     "maxPendingPersists",
     "maxRetry",
     "maxRowsInMemory",
-    "maxRowsPerSegment",
     "maxSavedParseExceptions",
     "maxTotalRows",
     "mergeThreadPriority",
@@ -93,6 +99,14 @@ pub fn read(tuning: &Object<'_>) -> Option<(Tuning, Window)> {
         Some(u64::try_from(node.integer()?).ok().filter(|limit| *limit < i32::MAX as u64))
     });
     let allows_none = tuning.or("reportParseExceptions", false, Node::flag);
+    let max_rows_per_file = tuning.or("maxRowsPerSegment", DEFAULT.max_rows_per_file, |node| match node.integer()? {
+        -1 => Some(DEFAULT.max_rows_per_file),
+        rows @ 1.. => Some(rows as usize),
+        _ => node.expected("a number of rows"),
+    });
+    let age = |node: &Node<'_>| period(node).map(|age| age.as_millis() as i64);
+    let retention = tuning.or("retention", None, |node| age(node).map(Some));
+    let reject_retention = tuning.or("rejectRetention", DEFAULT.reject_retention, age);
     let window = read_window(tuning);
     let max_parse_exceptions = if allows_none? { Some(0) } else { limit? };
     Some((
@@ -100,6 +114,9 @@ pub fn read(tuning: &Object<'_>) -> Option<(Tuning, Window)> {
             commit_period: commit_period?.min(persist_period?),
             max_bytes_in_memory: max_bytes_in_memory?,
             max_parse_exceptions,
+            max_rows_per_file: max_rows_per_file?,
+            retention: retention?,
+            reject_retention: reject_retention?,
         },
         window?,
     ))

@@ -9,12 +9,13 @@ mod object;
 #[cfg(test)]
 mod tests;
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 
 use crate::error::{Error, Result};
-use crate::storage::{Created, Patience, Storage};
+use crate::storage::{Created, Storage};
 use crate::sync::locked;
 
 /// A position is its slot, followed by this many bits for the entry's index in the object.
@@ -32,6 +33,7 @@ pub struct Spool {
     waiting: Mutex<Vec<Append>>,
     /// Held for the length of a create. An error stays, since that slot's fate is unknown.
     next_slot: Mutex<Result<u64>>,
+    bytes: AtomicU64,
 }
 
 struct Append {
@@ -40,6 +42,15 @@ struct Append {
 }
 
 impl Spool {
+    fn new(storage: Arc<dyn Storage>, folder: String, writer: Option<u128>) -> Self {
+        Self { storage, folder, writer, waiting: Mutex::default(), next_slot: Mutex::new(Ok(0)), bytes: 0.into() }
+    }
+
+    /// About how much it holds: what the last trim left, and what has been appended since.
+    pub fn bytes(&self) -> u64 {
+        self.bytes.load(Ordering::Relaxed)
+    }
+
     /// Fences all earlier writers. The caller has claimed the source, and `still_owner` reads that claim again.
     pub fn start(
         storage: Arc<dyn Storage>,
@@ -48,7 +59,7 @@ impl Spool {
         mut still_owner: impl FnMut() -> Result<()>,
     ) -> Result<Self> {
         let writer = Some(uuid::Uuid::new_v4().as_u128());
-        let spool = Self { storage, folder, writer, waiting: Mutex::default(), next_slot: Mutex::new(Ok(0)) };
+        let spool = Self::new(storage, folder, writer);
         let taken = spool.slots()?;
         let mut slot = floor >> INDEX_BITS;
         loop {
@@ -73,7 +84,7 @@ impl Spool {
 
     /// The spool as it stands, without disturbing its owner. Appending to it fails.
     pub fn read_only(storage: Arc<dyn Storage>, folder: String) -> Result<Self> {
-        let spool = Self { storage, folder, writer: None, waiting: Mutex::default(), next_slot: Mutex::new(Ok(0)) };
+        let spool = Self::new(storage, folder, None);
         *locked(&spool.next_slot) = Ok(spool.slots()?.last().map_or(0, |(slot, _)| slot + 1));
         Ok(spool)
     }
@@ -122,7 +133,9 @@ impl Spool {
     /// Deletes the data below a floor that is committed.
     pub fn trim(&self, floor: u64) -> Result<()> {
         let is_spent = |&(slot, size): &(u64, u64)| slot < floor >> INDEX_BITS && size > object::FENCE_BYTES;
-        self.slots()?.into_iter().filter(is_spent).try_for_each(|(slot, _)| self.storage.delete(&self.name(slot)))
+        let (spent, kept): (Vec<_>, _) = self.slots()?.into_iter().partition(is_spent);
+        self.bytes.store(kept.iter().map(|(_, size)| size).sum(), Ordering::Relaxed);
+        spent.into_iter().try_for_each(|(slot, _)| self.storage.delete(&self.name(slot)))
     }
 
     /// Writes as many waiting appends as one object holds.
@@ -159,7 +172,8 @@ impl Spool {
     fn create(&self, slot: u64, entries: &[&[u8]]) -> Result<Created> {
         let writer = self.writer.ok_or_else(|| Error::failed("the spool may only be read now"))?;
         let (name, object) = (self.name(slot), object::encode(slot, writer, entries));
-        let mut patience = Patience::new();
+        self.bytes.fetch_add(object.len() as u64, Ordering::Relaxed);
+        let mut patience = self.storage.patience();
         loop {
             let unclear = match self.storage.create(&name, object.clone()) {
                 Ok(Created::Yes) => return Ok(Created::Yes),

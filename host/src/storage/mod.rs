@@ -5,10 +5,13 @@
 
 #[cfg(test)]
 pub mod faults;
+mod lease;
 mod local;
+mod s3;
+mod store;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use delta_kernel::object_store::ObjectStore;
@@ -16,9 +19,10 @@ use once_cell::sync::OnceCell;
 use tokio::runtime::Runtime;
 use url::Url;
 
-pub use local::LocalStorage;
+pub use store::Store;
 
-use crate::error::{Error, FailedAt, Result};
+use crate::error::{Error, FailedAt, Kind, Result};
+use crate::time::Millis;
 
 pub trait Storage: Send + Sync {
     /// Writes an object unless the name is taken.
@@ -30,7 +34,12 @@ pub trait Storage: Send + Sync {
     /// Deleting what is not there is no error.
     fn delete(&self, name: &str) -> Result<()>;
     /// Takes a lock that ends with this process, and says in it who holds it.
-    fn lock(&self, name: &str, holder: &str) -> Result<Locked>;
+    fn lock(&self, name: &str, holder: &str, by_force: bool) -> Result<Locked>;
+    /// Who holds a lock, if anyone lives who does.
+    fn holder(&self, name: &str) -> Result<Option<String>>;
+    /// Removes what writers left half written before this time, which no listing shows.
+    fn sweep(&self, before: Millis) -> Result<()>;
+    fn patience(&self) -> Patience;
     /// The same objects, for the Delta kernel.
     fn for_kernel(&self) -> (Arc<dyn ObjectStore>, Url);
     /// The table's place, as users name it.
@@ -38,7 +47,15 @@ pub trait Storage: Send + Sync {
 
     /// Writes an object under a name that nobody else uses.
     fn create_unique(&self, name: &str, bytes: Bytes) -> Result<()> {
-        self.create(name, bytes).map(drop)
+        let mut patience = self.patience();
+        loop {
+            // S3 also says that a name is taken while an earlier try is under way, and that try may yet fail.
+            match self.create(name, bytes.clone()).and_then(|it| Ok(it == Created::Yes || self.exists(name)?)) {
+                Ok(true) => return Ok(()),
+                Ok(false) => patience.endure(Error::failed("it is taken but not there").at(self.path_of(name)))?,
+                Err(error) => patience.endure(error)?,
+            }
+        }
     }
 
     /// Reads an object that must be there.
@@ -62,6 +79,7 @@ pub struct Listed {
     /// Without its folder.
     pub name: String,
     pub size: u64,
+    pub written: Millis,
 }
 
 pub enum Locked {
@@ -72,27 +90,31 @@ pub enum Locked {
     },
 }
 
-/// Paces the tries after a failed write: about three seconds in all, for a fault that passes by itself.
+/// Paces the tries after a failed write, for a fault that passes by itself.
 pub struct Patience {
+    left: Duration,
+    failed_at: Option<Instant>,
     pause: Duration,
 }
 
 impl Patience {
-    const FIRST_PAUSE: Duration = Duration::from_millis(3);
-    const LAST_PAUSE: Duration = Duration::from_secs(2);
+    const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
-    pub fn new() -> Self {
-        Self { pause: Self::FIRST_PAUSE }
+    fn of(left: Duration) -> Self {
+        Self { left, failed_at: None, pause: Duration::from_millis(3) }
     }
 
     /// Waits before the next try, or gives the error back if there have been enough.
     pub fn endure(&mut self, error: Error) -> Result<()> {
-        if self.pause > Self::LAST_PAUSE {
+        let endured = self.failed_at.get_or_insert_with(Instant::now).elapsed();
+        if endured >= self.left || error.kind != Kind::Failed {
             return Err(error);
         }
-        tracing::debug!("trying again after: {error}");
+        if endured > Self::LONGEST_PAUSE {
+            tracing::warn!("{error}; trying again for {} s more", (self.left - endured).as_secs());
+        }
         std::thread::sleep(self.pause);
-        self.pause *= 2;
+        self.pause = Self::LONGEST_PAUSE.min(2 * self.pause);
         Ok(())
     }
 }

@@ -78,6 +78,10 @@ impl Table {
         Ok((self.positions(head, id, state)?.0, Spool::read_only(self.storage.clone(), names::spool(id))?))
     }
 
+    pub fn spool_bytes(&self, id: &str) -> Result<u64> {
+        Ok(self.storage.list(&names::spool(id))?.iter().map(|object| object.size).sum())
+    }
+
     /// Adds changes to the stored form of `whole`. Returns the name of a new base, if it had to write one.
     pub(super) fn advance_checkpoint(
         &self,

@@ -2,19 +2,44 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::actions::{self, Action};
 use super::head::{self, Head};
 use super::{Table, kernel, names};
 use crate::error::{Error, Kind, Result};
-use crate::storage::{Created, Patience};
+use crate::storage::Created;
 use crate::sync::locked;
 use crate::time::{self, Millis};
 
 const COMMITS_PER_LOG_CHECKPOINT: u64 = 100;
-const UPKEEP_DOMAIN: &str = "hydrant.upkeep";
+
+/// What a commit rests on. The simulation waives each in turn, to show that it would notice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precondition {
+    NotVacuumed,
+    Ownership,
+    NotLanded,
+    ExclusiveKeys,
+    FreshRemoves,
+    NoNewRows,
+    InputsLive,
+}
+
+#[cfg(test)]
+thread_local! {
+    pub static WAIVED: std::cell::Cell<Option<Precondition>> = const { std::cell::Cell::new(None) };
+}
+
+impl Precondition {
+    pub(super) fn applies(self) -> bool {
+        #[cfg(test)]
+        if WAIVED.get() == Some(self) {
+            return false;
+        }
+        true
+    }
+}
 
 #[derive(Default)]
 pub struct Commit {
@@ -26,13 +51,6 @@ pub struct Commit {
     pub begun: Option<Millis>,
 }
 
-#[derive(Deserialize, Default)]
-#[serde(default, rename_all = "camelCase")]
-struct Upkeep {
-    /// Files begun before this, and in no commit, may have been deleted.
-    vacuum_cutoff: Millis,
-}
-
 impl Table {
     /// Commits what `plan` makes of the newest version, and returns the result.
     ///
@@ -40,8 +58,9 @@ impl Table {
     /// does not mean that nothing was written, so it must answer `None` when it finds its own work.
     pub(super) fn commit(&self, mut plan: impl FnMut(Option<&Head>) -> Result<Option<Commit>>) -> Result<Arc<Head>> {
         let mut newest = locked(&self.newest);
-        let mut patience = Patience::new();
+        let mut patience = self.storage.patience();
         loop {
+            let refreshed_at = time::now();
             if let Err(error) = head::refresh(&*self.storage, &mut newest) {
                 patience.endure(error)?;
                 continue;
@@ -54,6 +73,8 @@ impl Table {
             let actions = commit.into_actions();
             let bytes = bytes::Bytes::from(actions::encode(&actions)?);
             match self.storage.create(&names::commit(Head::next_version(before)), bytes.clone()) {
+                // A host that slept for days may have written into a slot that had expired, where nobody reads.
+                Ok(Created::Yes) if time::now() - refreshed_at > time::HOUR => *newest = None,
                 Ok(Created::Yes) => {
                     let after = Arc::new(Head::after(before, actions, &bytes));
                     self.checkpoint_log_if_due(after.version);
@@ -94,9 +115,9 @@ impl Commit {
 }
 
 fn check_not_vacuumed(head: &Head, begun: Option<Millis>) -> Result<()> {
-    let cutoff = head.domain::<Upkeep>(UPKEEP_DOMAIN)?.map(|upkeep| upkeep.vacuum_cutoff);
-    match begun.zip(cutoff) {
-        Some((begun, cutoff)) if begun < cutoff => Err(Error::new(
+    let cutoff = head.vacuum_cutoff()?;
+    match begun {
+        Some(begun) if begun < cutoff && Precondition::NotVacuumed.applies() => Err(Error::new(
             Kind::Retry,
             format!("a vacuum may have deleted this commit's files, which were begun before {}", time::to_iso(cutoff)),
         )),

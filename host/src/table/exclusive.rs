@@ -28,6 +28,7 @@ pub struct Inheritance {
     turns: BTreeMap<String, u64>,
     /// Null where the sibling had no position.
     pub positions: Checkpoint,
+    pub still_held: BTreeSet<String>,
 }
 
 impl SourceState {
@@ -43,6 +44,7 @@ impl SourceState {
 impl Inheritance {
     pub fn consider(&mut self, own: &SourceState, sibling: &SourceState, positions: &Checkpoint) {
         for (key, tenure) in &sibling.exclusive {
+            self.still_held.extend(tenure.held.then(|| key.clone()));
             if tenure.turn > self.last_turn(own, key) {
                 self.turns.insert(key.clone(), tenure.turn);
                 self.positions.insert(key.clone(), positions.get(key).cloned().unwrap_or(Value::Null));

@@ -1,10 +1,14 @@
 //! What the Delta kernel does for us: replay the log, and write its checkpoints.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use delta_kernel::arrow::array::{Array, AsArray};
 use delta_kernel::arrow::datatypes::Int64Type;
 use delta_kernel::engine::arrow_data::ArrowEngineData;
+use delta_kernel::schema::{DataType, StructField, StructType};
+use delta_kernel::table_properties::TableProperties;
 use delta_kernel::{Engine, KernelError, Snapshot};
 use delta_kernel_default_engine::DefaultEngineBuilder;
 use delta_kernel_default_engine::executor::tokio::TokioMultiThreadExecutor;
@@ -13,6 +17,7 @@ use super::Head;
 use super::actions::Add;
 use crate::error::{FailedAt, Result};
 use crate::storage::{Storage, runtime};
+use crate::time::{DAY, Millis};
 
 type Outcome<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -55,6 +60,43 @@ pub fn live_files(storage: &dyn Storage, version: u64) -> Result<Vec<Add>> {
         }
         Ok(files)
     })
+}
+
+/// When each file was last removed, as far as the log remembers.
+pub fn tombstones(storage: &dyn Storage, version: u64) -> Result<HashMap<String, Millis>> {
+    with_snapshot(storage, Some(version), |snapshot, engine| {
+        let fields = [
+            StructField::nullable("path", DataType::STRING),
+            StructField::nullable("deletionTimestamp", DataType::LONG),
+        ];
+        let schema = StructType::try_new([StructField::nullable("remove", StructType::try_new(fields)?)])?;
+        let mut removed = HashMap::<_, Millis>::new();
+        for found in snapshot.log_segment().read_actions(engine, Arc::new(schema))? {
+            let batch = ArrowEngineData::try_from_engine_data(found?.actions)?;
+            let removes = batch.record_batch().column(0).as_struct();
+            let (paths, times) = (removes.column(0).as_string::<i32>(), removes.column(1).as_primitive::<Int64Type>());
+            for row in (0..removes.len()).filter(|&row| removes.is_valid(row) && times.is_valid(row)) {
+                let last = removed.entry(paths.value(row).into()).or_default();
+                *last = times.value(row).max(*last);
+            }
+        }
+        Ok(removed)
+    })
+}
+
+/// How long the table promises readers their versions.
+pub struct Retention {
+    pub log: Millis,
+    pub removed_files: Millis,
+}
+
+pub fn retention(head: &Head) -> Retention {
+    let properties = TableProperties::from(&head.metadata.configuration);
+    let or_default = |set: Option<Duration>, days| set.map_or(days * DAY, |it| it.as_millis().min(1 << 60) as Millis);
+    Retention {
+        log: or_default(properties.log_retention_duration, 30),
+        removed_files: or_default(properties.deleted_file_retention_duration, 7),
+    }
 }
 
 pub fn write_log_checkpoint(storage: &dyn Storage, version: u64) -> Result<()> {

@@ -4,19 +4,28 @@ use super::{Table, names};
 use crate::error::{Error, Result};
 use crate::storage::Locked;
 
+const LOCK: &str = "owner.lock";
+
 /// Released on drop.
 pub struct SourceLock {
     _held: Box<dyn Send + Sync>,
 }
 
 impl Table {
-    pub fn lock_source(&self, id: &str) -> Result<SourceLock> {
-        match self.storage.lock(&names::of_source(id, "owner.lock"), &format!("process {}", std::process::id()))? {
+    /// Fails as fenced while another host lives that holds the lock.
+    pub fn lock_source(&self, id: &str, by_force: bool) -> Result<SourceLock> {
+        let machine = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        let me = format!("process {} on {}", std::process::id(), machine.trim());
+        match self.storage.lock(&names::of_source(id, LOCK), &me, by_force)? {
             Locked::ByMe(held) => Ok(SourceLock { _held: held }),
             Locked::ByOther { holder } => {
-                Err(Error::fenced(format!("another host ({holder}) owns the source \"{id}\"; stop that one first"))
-                    .at(self.location()))
+                Err(Error::fenced(format!("another host ({holder}) owns the source \"{id}\"")).at(self.location()))
             }
         }
+    }
+
+    /// The source's live owner.
+    pub fn owner_of(&self, id: &str) -> Result<Option<String>> {
+        self.storage.holder(&names::of_source(id, LOCK))
     }
 }

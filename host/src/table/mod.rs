@@ -12,30 +12,40 @@ mod data_file;
 mod definition;
 mod exclusive;
 mod head;
+mod inventory;
 mod kernel;
 mod lock;
+mod log_cleanup;
 mod names;
 mod owner;
 mod rejects;
 mod replace;
+mod rewrite;
 mod scan;
 mod segments;
 mod source_state;
 mod statistics;
 #[cfg(test)]
 mod tests;
+mod vacuum;
 
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 pub use actions::Add;
 pub use columns::Column;
-pub use data_file::DataFile;
+#[cfg(test)]
+pub use commit::{Precondition, WAIVED};
+pub use data_file::{DataFile, FULL_FILE_BYTES};
 pub use head::Head;
+pub use inventory::{Inventory, LiveFile};
+pub use kernel::retention;
 pub use lock::SourceLock;
 pub use owner::{Claimant, Delivery, Owner};
+pub use rewrite::Means;
 pub use source_state::SourceState;
 pub use statistics::Statistics;
+pub use vacuum::Garbage;
 
 use crate::error::{Error, Result};
 use crate::storage::Storage;

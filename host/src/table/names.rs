@@ -11,6 +11,11 @@ pub fn commit(version: u64) -> String {
     format!("{LOG}/{version:020}.json")
 }
 
+/// The version of a file in the log.
+pub fn version_of(name: &str) -> Option<u64> {
+    name.split_once('.').filter(|(digits, _)| digits.len() == 20)?.0.parse().ok()
+}
+
 /// A file or a folder that belongs to one source.
 pub fn of_source(id: &str, name: &str) -> String {
     format!("_hydrant/sources/{id}/{name}")
@@ -27,5 +32,6 @@ pub fn unique(kind: &str, extension: &str) -> String {
 
 /// When a file with a unique name was begun.
 pub fn begun(name: &str) -> Option<Millis> {
-    name.split('-').nth(1)?.parse().ok()
+    // Other engines' files have a shorter number in this place.
+    name.split('-').nth(1).filter(|digits| digits.len() == 13)?.parse().ok()
 }

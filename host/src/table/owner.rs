@@ -6,7 +6,7 @@ use hydrant_abi::message::{Advance, Checkpoint, Connect};
 use serde_json::json;
 
 use super::actions::Action;
-use super::commit::Commit;
+use super::commit::{Commit, Precondition};
 use super::exclusive::{self, Inheritance};
 use super::head::FORMAT_VERSION;
 use super::statistics::Statistics;
@@ -100,6 +100,21 @@ impl<'a> Owner<'a> {
         Ok(request)
     }
 
+    /// Those of the keys that a sibling had last, and has given up.
+    pub fn inherited(&self, keys: &Checkpoint) -> Vec<String> {
+        let Inheritance { positions, still_held, .. } = &self.inheritance;
+        keys.keys().filter(|key| positions.contains_key(*key) && !still_held.contains(*key)).cloned().collect()
+    }
+
+    /// Fails as fenced once another host has claimed the source. It borrows nothing of the owner.
+    pub fn tenancy(&self) -> impl Fn() -> Result<()> + use<'a> {
+        let (table, id, run_id) = (self.table, self.claimant.id.clone(), self.state.run_id.clone());
+        move || {
+            let stored = table.head()?.source(&id)?.unwrap_or_default();
+            if stored.run_id == run_id { Ok(()) } else { Err(deposed(table, &id, &stored)) }
+        }
+    }
+
     /// Commits rows, rejects and the position as one. `None` if nothing moved.
     pub fn publish(&mut self, delivery: Delivery) -> Result<Option<Published>> {
         let Delivery { files, reject_files, counters, bytes_read, advance } = delivery;
@@ -123,10 +138,10 @@ impl<'a> Owner<'a> {
         let mut rows_replaced = 0;
         table.commit(|head| {
             let head = head.ok_or_else(|| table.missing())?;
-            if self.stored_sequence(head)? == next.sequence {
+            if self.stored_sequence(head)? == next.sequence && Precondition::NotLanded.applies() {
                 return Ok(None);
             }
-            if !next.exclusive.is_empty() {
+            if !next.exclusive.is_empty() && Precondition::ExclusiveKeys.applies() {
                 exclusive::check(&next, &head.siblings(id, &next)?)?;
             }
             let mut actions: Vec<_> = files.iter().map(|file| Action::Add(file.add.clone())).collect();
@@ -170,12 +185,17 @@ impl<'a> Owner<'a> {
     fn stored_sequence(&self, head: &Head) -> Result<u64> {
         let id = &self.claimant.id;
         let stored = head.source(id)?.unwrap_or_default();
-        if stored.run_id != self.state.run_id || stored.sequence.wrapping_sub(self.state.sequence) > 1 {
-            let problem = format!("another host has taken over the source \"{id}\" (epoch {})", stored.epoch);
-            return Err(Error::fenced(problem).at(self.table.location()));
+        let is_mine = stored.run_id == self.state.run_id && stored.sequence.wrapping_sub(self.state.sequence) <= 1;
+        if !is_mine && Precondition::Ownership.applies() {
+            return Err(deposed(self.table, id, &stored));
         }
         Ok(stored.sequence)
     }
+}
+
+fn deposed(table: &Table, id: &str, stored: &SourceState) -> Error {
+    Error::fenced(format!("another host has taken over the source \"{id}\" (epoch {})", stored.epoch))
+        .at(table.location())
 }
 
 fn claimed(id: &str, stored: SourceState, traits: &Traits, run_id: &str) -> Result<SourceState> {

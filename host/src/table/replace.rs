@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::actions::{self, Action, Add};
+use super::commit::Precondition;
 use super::segments::segments_of;
 use super::{Head, Table, kernel, names};
 use crate::error::{Error, Result};
@@ -22,6 +23,7 @@ impl Table {
             {
                 if let Action::Add(file @ Add { data_change: true, .. }) = action
                     && let Some((segment, _)) = touched(&file)
+                    && Precondition::NoNewRows.applies()
                 {
                     let problem = format!("another source added rows to the segment {segment} during this replace");
                     return Err(Error::failed(format!(
@@ -31,7 +33,8 @@ impl Table {
             }
         }
         let mut replaced = Vec::new();
-        for file in kernel::live_files(&*self.storage, head.version)? {
+        let version = if Precondition::FreshRemoves.applies() { head.version } else { begun };
+        for file in kernel::live_files(&*self.storage, version)? {
             match touched(&file) {
                 Some((_, true)) => replaced.push(file),
                 Some((segment, false)) => {

@@ -1,12 +1,14 @@
 //! Reads a data file back into rows.
 
+use std::ops::Range;
+
 use delta_kernel::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
 use delta_kernel::arrow::compute::cast;
 use delta_kernel::arrow::datatypes::{Float64Type, Int64Type, TimestampMicrosecondType};
 use delta_kernel::arrow::error::ArrowError;
 use delta_kernel::object_store::path::Path as ObjectPath;
 use delta_kernel::parquet::arrow::ProjectionMask;
-use delta_kernel::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use delta_kernel::parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 
 use super::arrays::data_type;
 use super::columns::Physical;
@@ -15,35 +17,64 @@ use crate::error::{FailedAt, Result};
 use crate::row::key::{self, Value};
 use crate::row::{Row, push_text};
 use crate::spec::Role;
+use crate::time::Millis;
+
+/// One file's rows, in their stored order.
+pub(super) struct Rows<'a> {
+    columns: &'a [Column],
+    place: String,
+    batches: ParquetRecordBatchReader,
+    /// For each column, itself and its helpers.
+    arrays: Vec<Vec<ArrayRef>>,
+    unread: Range<usize>,
+}
 
 impl Table {
     pub fn live_files(&self, head: &Head) -> Result<Vec<Add>> {
         kernel::live_files(&*self.storage, head.version)
     }
 
-    /// `columns` are the time, some dimensions and some metrics, in that order. One that the file lacks is null.
     pub fn read_rows(&self, file: &Add, columns: &[Column], mut visit: impl FnMut(&mut Row)) -> Result<()> {
+        let (mut rows, mut row) = (self.rows(file, columns)?, Row::default());
+        while rows.next_time()?.is_some() {
+            rows.take(&mut row);
+            visit(&mut row);
+        }
+        Ok(())
+    }
+
+    /// `columns` are the time, some dimensions and some metrics, in that order. One that the file lacks is null.
+    pub(super) fn rows<'a>(&self, file: &Add, columns: &'a [Column]) -> Result<Rows<'a>> {
         let place = self.storage.path_of(&file.path);
         let bytes = self.storage.read_required(ObjectPath::from_url_path(&file.path).failed_at(&place)?.as_ref())?;
         let builder = ParquetRecordBatchReaderBuilder::try_new(bytes).failed_at(&place)?;
         let wanted =
             columns.iter().flat_map(Column::fields).filter_map(|(name, _)| builder.schema().index_of(name).ok());
         let projection = ProjectionMask::roots(builder.parquet_schema(), wanted);
-        let mut row = Row::default();
-        for batch in builder.with_projection(projection).build().failed_at(&place)? {
-            let batch = batch.failed_at(&place)?;
+        let batches = builder.with_projection(projection).build().failed_at(&place)?;
+        Ok(Rows { columns, place, batches, arrays: Vec::new(), unread: 0..0 })
+    }
+}
+
+impl Rows<'_> {
+    /// The time of the row that `take` gives next. `None` at the end.
+    pub(super) fn next_time(&mut self) -> Result<Option<Millis>> {
+        while self.unread.is_empty() {
+            let Some(batch) = self.batches.next().transpose().failed_at(&self.place)? else { return Ok(None) };
             let arrays_of =
                 |column: &Column| column.fields().map(|(name, physical)| array_of(&batch, name, physical)).collect();
-            let arrays: Vec<Vec<_>> =
-                columns.iter().map(arrays_of).collect::<std::result::Result<_, _>>().failed_at(&place)?;
-            for index in 0..batch.num_rows() {
-                row.measures.clear();
-                row.texts.clear();
-                columns.iter().zip(&arrays).for_each(|(column, arrays)| push(&mut row, column.role, arrays, index));
-                visit(&mut row);
-            }
+            self.arrays =
+                self.columns.iter().map(arrays_of).collect::<std::result::Result<_, _>>().failed_at(&self.place)?;
+            self.unread = 0..batch.num_rows();
         }
-        Ok(())
+        Ok(Some(if let Value::Long(time) = value_at(&self.arrays[0][0], self.unread.start) { time } else { 0 }))
+    }
+
+    pub(super) fn take(&mut self, row: &mut Row) {
+        let Some(index) = self.unread.next() else { return };
+        row.measures.clear();
+        row.texts.clear();
+        self.columns.iter().zip(&self.arrays).for_each(|(column, arrays)| push(row, column.role, arrays, index));
     }
 }
 

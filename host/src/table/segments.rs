@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::actions::Add;
 use super::statistics::Statistics;
-use super::{Head, Table, kernel};
+use super::{Head, Table};
 use crate::error::Result;
 use crate::time::{self, Granularity, Millis};
 
@@ -19,14 +19,12 @@ pub struct Extent {
 impl Table {
     /// By each segment's start. Files that lie in no one segment are under `None`.
     pub fn segments(&self, head: &Head) -> Result<BTreeMap<Option<Millis>, Extent>> {
-        let granularity = head.definition()?.segment_granularity;
         let mut segments = BTreeMap::<_, Extent>::new();
-        for file in kernel::live_files(&*self.storage, head.version)? {
-            let segment = segments_of(&file, granularity).filter(|(first, last)| first == last).map(|(first, _)| first);
-            let extent = segments.entry(segment).or_default();
+        for file in self.inventory(head)?.files() {
+            let extent = segments.entry(file.segment()).or_default();
             extent.files += 1;
-            extent.rows += Statistics::of(&file).num_records;
-            extent.bytes += file.size;
+            extent.rows += file.rows;
+            extent.bytes += file.add.size;
         }
         Ok(segments)
     }

@@ -34,7 +34,7 @@ fn claim<'a>(table: &'a Table, job: &'a Job) -> Owner<'a> {
     let traits = Traits { type_name: "test".into(), ..Traits::default() };
     let claimant = Claimant { id: job.source.id.clone(), traits, mode: job.mode, spec_hash: None };
     table.define(&job.schema, &Plan::new(job, Vec::new()).columns()).unwrap();
-    let mut owner = Owner::claim(table, claimant, table.lock_source(&job.source.id).unwrap()).unwrap();
+    let mut owner = Owner::claim(table, claimant, table.lock_source(&job.source.id, false).unwrap()).unwrap();
     owner.resume().unwrap();
     owner
 }
@@ -55,7 +55,9 @@ fn rows(table: &Table, day: i64, values: &[(&str, f64)]) -> Delivery {
     let files = rollup
         .take_segments()
         .into_iter()
-        .map(|segment| table.write_segment(&table.head().unwrap().columns().unwrap(), segment).unwrap())
+        .flat_map(|segment| {
+            table.write_segment(&table.head().unwrap().columns().unwrap(), usize::MAX, segment).unwrap()
+        })
         .collect();
     Delivery {
         files,

@@ -19,12 +19,23 @@ pub use zone::{Zone, offset_text};
 
 pub type Millis = i64;
 
-pub const DAY: Millis = 86_400_000;
+pub const HOUR: Millis = 3_600_000;
+pub const DAY: Millis = 24 * HOUR;
 
 /// The years 1 to 9999, which every Delta reader can show.
 pub const STORABLE: Range<Millis> = -62_135_596_800_000..253_402_300_800_000;
 
+#[cfg(test)]
+thread_local! {
+    /// The time of a simulated host.
+    pub static SIMULATED: std::cell::Cell<Option<Millis>> = const { std::cell::Cell::new(None) };
+}
+
 pub fn now() -> Millis {
+    #[cfg(test)]
+    if let Some(now) = SIMULATED.get() {
+        return now;
+    }
     chrono::Utc::now().timestamp_millis()
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 pub(crate) use hydrant_topology::Status;
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,8 @@ struct Batches {
     /// Oldest first.
     completed: VecDeque<Txid>,
     changes: u64,
+    /// The last txid that was staged, and since when.
+    open: Option<(Txid, Instant)>,
 }
 
 impl Board {
@@ -52,6 +55,17 @@ impl Board {
         if status == Status::Completed {
             self.change().completed.push_back(txid);
         }
+        if status == Status::Current {
+            let open = &mut self.lock().open;
+            *open = open.filter(|(open, _)| *open == txid).or(Some((txid, Instant::now())));
+        }
+    }
+
+    /// How long the staged batch has been waiting to become final. Zero if there is none.
+    pub(crate) fn open_for(&self) -> Duration {
+        let batches = self.lock();
+        let is_open = |txid| batches.standings.get(txid).is_some_and(|standing| standing.status == Status::Current);
+        batches.open.as_ref().filter(|(txid, _)| is_open(txid)).map_or(Duration::ZERO, |(_, since)| since.elapsed())
     }
 
     /// Marks those of the txids that are in limbo as in the table.

@@ -154,6 +154,7 @@ impl Firehose for Storm {
             if !self.part.is_spent() {
                 break;
             }
+            self.metrics.gauge("storm_open_txid_age_seconds", &[], self.board.open_for().as_secs_f64());
             match self.handovers.recv_deadline(deadline) {
                 Ok(handover) => self.take(handover?),
                 Err(RecvTimeoutError::Timeout) => return Ok(Poll::Idle),

@@ -1,0 +1,50 @@
+//! `hydrant compact`.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use super::output::{print, print_json};
+use super::{Global, open_table};
+use crate::error::Result;
+use crate::spec::DEFAULT_TUNING;
+use crate::table::{Inventory, Means};
+use crate::text::counted;
+use crate::upkeep::{Thoroughness, compact};
+
+/// More than a running job would take, so that even a day's keys come together.
+const MAX_BYTES: usize = 1 << 30;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The table's folder or URL: DATA_DIR/DATA_SOURCE
+    table: PathBuf,
+    /// The most rows in a file, as the spec's maxRowsPerSegment [default: 5000000]
+    #[arg(long, value_name = "N")]
+    max_rows: Option<NonZero<usize>>,
+}
+
+pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
+    let table = open_table(&arguments.table)?;
+    let size = |it: &Inventory| (it.files().count() as u64, it.files().map(|file| file.rows).sum::<u64>());
+    let mut inventory = table.inventory(&*table.head()?)?;
+    let before = size(&inventory);
+    let max_rows = arguments.max_rows.map_or(DEFAULT_TUNING.max_rows_per_file, NonZero::get);
+    compact(
+        &table,
+        &mut inventory,
+        Thoroughness::Whole,
+        Means { max_rows, max_bytes: MAX_BYTES, stop: &false.into() },
+    )?;
+    let after = size(&inventory);
+    if global.json {
+        return print_json(
+            &json!({"filesBefore": before.0, "rowsBefore": before.1, "files": after.0, "rows": after.1}),
+        );
+    }
+    let [before, after] =
+        [before, after].map(|(files, rows)| format!("{} in {}", counted(rows, "row"), counted(files, "file")));
+    print(&format!("{} had {before}, and has {after}.", table.location()))
+}

@@ -1,0 +1,54 @@
+//! `hydrant vacuum`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use indicatif::DecimalBytes;
+use serde_json::json;
+
+use super::output::{print, print_json};
+use super::{Global, open_table};
+use crate::error::{Error, Result};
+use crate::text::counted;
+use crate::time::{HOUR, Millis, Period};
+use crate::{table, upkeep};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The table's folder or URL: DATA_DIR/DATA_SOURCE
+    table: PathBuf,
+    /// Delete the files that have been out of use for this long, such as P2D [default: the table's retention]
+    #[arg(long, value_name = "PERIOD", value_parser = age)]
+    older_than: Option<Millis>,
+    /// Allow a period below the table's retention, which fails readers of older versions
+    #[arg(long)]
+    force: bool,
+    /// Also delete the rejects that are this old
+    #[arg(long, value_name = "PERIOD", value_parser = age)]
+    rejects_older_than: Option<Millis>,
+}
+
+fn age(text: &str) -> std::result::Result<Millis, &'static str> {
+    Period::parse(text).map(Period::about).ok_or("give an ISO 8601 period, such as P2D or PT6H")
+}
+
+pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
+    let table = open_table(&arguments.table)?;
+    let head = table.head()?;
+    head.definition().map_err(|error| error.at(table.location()))?;
+    let retention = table::retention(&head).removed_files;
+    let age = arguments.older_than.unwrap_or(retention);
+    if age < retention && !arguments.force {
+        return Err(Error::usage(format!(
+            "the table promises readers its old versions for {} hours; add --force to delete their files sooner",
+            retention / HOUR
+        )));
+    }
+    let deleted = upkeep::vacuum(&table, age, arguments.rejects_older_than)?;
+    let (files, bytes) = (deleted.len() as u64, deleted.iter().map(|(_, size)| size).sum());
+    if global.json {
+        print_json(&json!({"filesDeleted": files, "bytesDeleted": bytes}))
+    } else {
+        print(&format!("Deleted {} ({}) from {}.", counted(files, "file"), DecimalBytes(bytes), table.location()))
+    }
+}

@@ -1,0 +1,141 @@
+//! Seeded histories in which hosts ingest, replace, compact, vacuum and depose each other over a store that misbehaves.
+//!
+//! `HYDRANT_HISTORIES` says how many to run. The Delta kernel's own reads are one step, and never fail.
+
+mod hosts;
+mod scheduler;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use hosts::{Host, PARTITION, Promises, REPLACING, column_of, is_on_replaced_day, is_reject};
+use scheduler::Scheduler;
+
+use crate::error::{Error, Result};
+use crate::row::key::{self, Value};
+use crate::spec::Role;
+use crate::storage::Store;
+use crate::storage::faults::Faulty;
+use crate::sync::side_by_side;
+use crate::table::{Precondition, Table, WAIVED};
+use crate::time::SIMULATED;
+
+const CAST: [fn(&Host<'_>) -> Result<()>; 12] = [
+    |host| host.receive(100..106),
+    |host| host.receive(200..206),
+    |host| host.receive(300..304),
+    |host| host.pull("a", 2),
+    |host| host.pull("a", 2),
+    |host| host.pull("b", 2),
+    |host| host.replace(REPLACING + 2),
+    |host| host.replace(REPLACING + 4),
+    |host| host.compact(),
+    |host| host.compact(),
+    |host| host.compact(),
+    |host| host.vacuum(),
+];
+
+/// Fails with what was lost or repeated.
+fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
+    let (store, promises, scheduler) = (Store::in_memory(), Mutex::default(), Scheduler::new(seed, CAST.len()));
+    let healthy = || Host { table: Table::new(Arc::new(store.clone())), promises: &promises };
+    SIMULATED.set(Some(Scheduler::BEFORE));
+    // In the others, the hosts also race to create the table.
+    if !seed.is_multiple_of(4) {
+        healthy().replace(REPLACING)?;
+        healthy().pull("b", 1)?;
+    }
+    std::thread::scope(|scope| {
+        for (number, role) in CAST.iter().enumerate() {
+            let (scheduler, fates) = (&scheduler, scheduler.clone());
+            let table = Table::new(Faulty::over(store.clone(), move |is_create| fates.fate(number, is_create)));
+            let host = Host { table, promises: &promises };
+            scope.spawn(move || {
+                WAIVED.set(waived);
+                // Any host may fail. None may break a promise.
+                scheduler.play(number, || drop(role(&host)));
+            });
+        }
+    });
+    SIMULATED.set(Some(Scheduler::AFTER));
+    let host = healthy();
+    host.receive(0..0)?;
+    ["a", "b"].into_iter().try_for_each(|source| host.pull(source, 0))?;
+    host.pull("a", usize::MAX)?;
+    host.vacuum()?;
+    judge(&host.table, &promises.lock().unwrap())
+}
+
+fn judge(table: &Table, promises: &Promises) -> Result<()> {
+    let counts = counts(table)?;
+    let replacing: Vec<_> = counts.range(REPLACING..).map(|(id, _)| *id).collect();
+    let replaced_until = match replacing[..] {
+        [] => 0,
+        [first, second] if first % 2 == 0 && second == first + 1 => promises.replace_began[&first],
+        _ => return Err(Error::failed(format!("the rows of these replaces are mixed: {replacing:?}"))),
+    };
+    if let Some((id, count)) = counts.iter().find(|(_, count)| **count != 1) {
+        return Err(Error::failed(format!("{id} is there {count} times")));
+    }
+    let may_be_replaced = |id: i64| {
+        is_on_replaced_day(id)
+            && !is_reject(id)
+            && promises.first_published.get(&id).is_some_and(|at| *at <= replaced_until)
+    };
+    let lost = PARTITION
+        .chain(promises.acknowledged.iter().copied())
+        .find(|id| !counts.contains_key(id) && !may_be_replaced(*id));
+    lost.map_or(Ok(()), |id| Err(Error::failed(format!("{id} is lost"))))
+}
+
+/// How often each id is a row or a reject. It reads every file that the log names. A row without its own column is none.
+fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
+    let head = table.head()?;
+    let mut columns = head.columns()?;
+    columns.sort_by_key(|column| matches!(column.role, Role::Metric(_)));
+    let mut counts = BTreeMap::new();
+    for file in table.live_files(&head)? {
+        table.read_rows(&file, &columns, |row| {
+            let value =
+                |name: &str| columns[1..].iter().zip(key::values(&row.key)).find(|it| it.0.name == name).map(|it| it.1);
+            if let Some(Value::Long(id)) = value("id")
+                && value(&column_of(id)) == Some(Value::Text(b"x"))
+            {
+                *counts.entry(id).or_default() += row.measures[0].unwrap();
+            }
+        })?;
+    }
+    table.for_each_reject(&head, |reject| {
+        let id = serde_json::from_str::<serde_json::Value>(&reject.raw).unwrap()["id"].as_i64().unwrap();
+        *counts.entry(id).or_default() += 1;
+        Ok(())
+    })?;
+    Ok(counts)
+}
+
+#[test]
+fn no_history_loses_or_repeats_a_record() {
+    let count = std::env::var("HYDRANT_HISTORIES").map_or(20, |count| count.parse().unwrap());
+    let threads = std::thread::available_parallelism().unwrap().get();
+    side_by_side((0..count).collect(), threads, |seed| history(seed, None).map_err(|it| it.at(format!("seed {seed}"))))
+        .unwrap();
+}
+
+#[test]
+fn without_any_one_precondition_some_history_does() {
+    // Each search starts at a seed that has shown it before.
+    for (waived, known) in [
+        (Precondition::NotVacuumed, 0),
+        (Precondition::Ownership, 0),
+        (Precondition::NotLanded, 0),
+        (Precondition::ExclusiveKeys, 0),
+        (Precondition::FreshRemoves, 0),
+        (Precondition::NoNewRows, 0),
+        (Precondition::InputsLive, 0),
+    ] {
+        let found = (known..known + 500).find_map(|seed| Some((seed, history(seed, Some(waived)).err()?)));
+        let (seed, harm) = found.unwrap_or_else(|| panic!("nothing went wrong without {waived:?}"));
+        println!("without {waived:?}, seed {seed}: {harm}");
+        history(seed, None).unwrap();
+    }
+}

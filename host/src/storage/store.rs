@@ -1,0 +1,135 @@
+//! A table's objects in a folder or a bucket.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use delta_kernel::object_store::path::Path as ObjectPath;
+use delta_kernel::object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, PutMode};
+use once_cell::sync::OnceCell;
+use url::Url;
+
+use super::{Created, Listed, Locked, Patience, Storage, lease, local, runtime, s3};
+use crate::error::{Error, FailedAt, Result};
+use crate::time::Millis;
+
+#[derive(Clone)]
+pub struct Store {
+    pub(super) objects: Arc<dyn ObjectStore>,
+    pub(super) root: ObjectPath,
+    pub(super) url: Url,
+    pub(super) location: String,
+    pub(super) medium: Medium,
+}
+
+#[derive(Clone)]
+pub(super) enum Medium {
+    Folder(PathBuf),
+    /// Set once the bucket has shown that it refuses to create an object twice.
+    Bucket(OnceCell<()>),
+}
+
+impl Store {
+    /// Takes a folder or an `s3://` URL, and creates nothing.
+    pub fn open(place: &std::path::Path) -> Result<Self> {
+        let location = place.display().to_string();
+        match location.split_once("://") {
+            None => local::open(place),
+            Some(("s3" | "s3a", rest)) => s3::open(rest, &location),
+            Some(_) => Err(Error::usage("give a folder or an s3:// URL")),
+        }
+        .map_err(|error| error.at(location))
+    }
+
+    pub(super) fn put(&self, name: &str, bytes: Bytes, mode: PutMode) -> Result<Created> {
+        match runtime()?.block_on(self.objects.put_opts(&self.object(name)?, bytes.into(), mode.into())) {
+            Err(StoreError::AlreadyExists { .. }) => Ok(Created::NameTaken),
+            other => other.map(|_| Created::Yes).failed_at(format!("cannot write {}", self.path_of(name))),
+        }
+    }
+
+    fn object(&self, name: &str) -> Result<ObjectPath> {
+        ObjectPath::parse(format!("{}/{name}", self.root)).failed_at(self.path_of(name))
+    }
+
+    /// Runs a request whose object may not be there.
+    fn find<T>(
+        &self,
+        name: &str,
+        request: impl Future<Output = std::result::Result<T, StoreError>>,
+    ) -> Result<Option<T>> {
+        match runtime()?.block_on(request) {
+            Err(StoreError::NotFound { .. }) => Ok(None),
+            other => other.map(Some).failed_at(self.path_of(name)),
+        }
+    }
+}
+
+impl Storage for Store {
+    fn create(&self, name: &str, bytes: Bytes) -> Result<Created> {
+        if let Medium::Bucket(probed) = &self.medium {
+            probed.get_or_try_init(|| s3::probe(self))?;
+        }
+        self.put(name, bytes, PutMode::Create)
+    }
+
+    fn read(&self, name: &str) -> Result<Option<Bytes>> {
+        let object = self.object(name)?;
+        self.find(name, async { self.objects.get(&object).await?.bytes().await })
+    }
+
+    fn exists(&self, name: &str) -> Result<bool> {
+        Ok(self.find(name, self.objects.head(&self.object(name)?))?.is_some())
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<Listed>> {
+        let listing = self.find(folder, self.objects.list_with_delimiter(Some(&self.object(folder)?)))?;
+        let mut listed = Vec::new();
+        for meta in listing.into_iter().flat_map(|listing| listing.objects) {
+            let (size, written) = (meta.size, meta.last_modified.timestamp_millis());
+            listed.extend(meta.location.filename().map(|name| Listed { name: name.into(), size, written }));
+        }
+        listed.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(listed)
+    }
+
+    fn delete(&self, name: &str) -> Result<()> {
+        self.find(name, self.objects.delete(&self.object(name)?)).map(drop)
+    }
+
+    fn lock(&self, name: &str, holder: &str, by_force: bool) -> Result<Locked> {
+        match &self.medium {
+            Medium::Folder(folder) => local::lock(self, folder, name, holder, by_force),
+            Medium::Bucket(_) => lease::take(self, name, holder, by_force),
+        }
+    }
+
+    fn holder(&self, name: &str) -> Result<Option<String>> {
+        match &self.medium {
+            Medium::Folder(folder) => local::holder(&folder.join(name)).failed_at(self.path_of(name)),
+            Medium::Bucket(_) => lease::holder(self, name),
+        }
+    }
+
+    fn sweep(&self, before: Millis) -> Result<()> {
+        match &self.medium {
+            Medium::Folder(folder) => local::sweep(folder, before).failed_at(&self.location),
+            Medium::Bucket(_) => Ok(()),
+        }
+    }
+
+    /// A disk's fault passes at once or needs a person. A bucket's outage is waited out.
+    fn patience(&self) -> Patience {
+        let is_remote = matches!(&self.medium, Medium::Bucket(probed) if probed.get().is_some());
+        Patience::of(Duration::from_secs(if is_remote { 120 } else { 3 }))
+    }
+
+    fn for_kernel(&self) -> (Arc<dyn ObjectStore>, Url) {
+        (self.objects.clone(), self.url.clone())
+    }
+
+    fn location(&self) -> &str {
+        &self.location
+    }
+}

@@ -1,0 +1,34 @@
+//! Decides which files to merge and which to drop, and when.
+
+mod compact;
+mod keeper;
+
+pub use compact::{Thoroughness, compact, split_spanning};
+pub use keeper::Keeper;
+
+use crate::error::Result;
+use crate::table::{Garbage, Inventory, Table};
+use crate::time::{self, Millis};
+
+/// Deletes data files that have been out of use for `age`, the log's expired part, and perhaps old rejects.
+pub fn vacuum(table: &Table, age: Millis, reject_age: Option<Millis>) -> Result<Garbage> {
+    let mut garbage = table.vacuum(time::now() - age)?;
+    garbage.extend(reject_age.map(|age| table.expire_rejects(time::now() - age)).transpose()?.into_iter().flatten());
+    garbage.extend(table.clean_log()?);
+    Ok(garbage)
+}
+
+/// Drops the segments that ended longer ago than `age`.
+fn drop_expired(table: &Table, inventory: &mut Inventory, age: Millis) -> Result<()> {
+    let head = table.head()?;
+    inventory.catch_up(table, &head)?;
+    let (granularity, horizon) = (head.definition()?.segment_granularity, time::now() - age);
+    let is_expired = |(_, last): (Millis, Millis)| last < horizon && granularity.bucket(last).end <= horizon;
+    let expired: Vec<_> = inventory.files().filter(|file| file.segments.is_some_and(is_expired)).cloned().collect();
+    if expired.is_empty() {
+        return Ok(());
+    }
+    let rows = crate::text::counted(expired.iter().map(|file| file.rows).sum(), "row");
+    tracing::info!("dropping {rows} of segments that ended before {}, as the retention says", time::to_iso(horizon));
+    table.swap_files(inventory, &expired, None)
+}
