@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -129,3 +130,25 @@ def segments(settings: Settings) -> str:
     cost = ingest(settings, Job(data.events, "hour", ["bytes"], []).from_files(source))
     require(json.loads(cost.output)["n"] == 5000, "the total is wrong")
     return f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB"
+
+
+def cores(settings: Settings) -> str:
+    """Two cores against one, pinned with taskset."""
+    source, gains = data.days(settings.folder, data.edits, settings.megabytes), []
+    for name in ["rollup", "wide", "raw"]:
+        job = JOBS[name].from_files(source)
+        one, two = side_by_side(settings.runs, *(partial(ingest, settings, job, cores=count) for count in (1, 2)))
+        gains.append(f"{name} {one.seconds / two.seconds:.2f}x")
+    return ", ".join(gains)
+
+
+def tenfold(settings: Settings) -> str:
+    """Ten times the input, on ten times the days."""
+    sources = [data.days(settings.folder, data.edits, settings.megabytes * factor) for factor in (1, 10)]
+    growths = []
+    for name in ["rollup", "wide", "raw"]:
+        jobs = (partial(ingest, settings, JOBS[name].from_files(source)) for source in sources)
+        small, large = side_by_side(settings.runs, *jobs)
+        growths.append(f"{name} {large.seconds / small.seconds:.1f}x the time, {large.megabytes:.0f} MB")
+    sources[1].unlink()
+    return "; ".join(growths)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import files
 import plugins
+import push
 import services
 from measure import Settings
 
@@ -18,7 +19,16 @@ CASES: dict[str, Callable[[Settings], str]] = {
     "segments": files.segments,
     "next-row": plugins.next_row,
     "fix": plugins.fix,
+    "cores": files.cores,
+    "tenfold": files.tenfold,
+    "storm": push.storm,
+    "latency": push.latency,
+    "receiver": push.receiver,
+    "idle": push.idle,
+    "aging": push.aging,
     "trident": services.trident,
+    "kafka": services.kafka,
+    "standby": services.standby,
 }
 
 

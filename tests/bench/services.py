@@ -1,14 +1,17 @@
 """Rates from real servers, which `tests/services/install` fetches."""
 
+import os
+import signal
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-from hosts import Host
-from measure import Settings, require
+from hosts import Host, numbered_spec
+from measure import RELEASE, Cost, Settings, measure, require, side_by_side
 from processes import free_port
-from servers import ZooKeeper
+from senders import Partition
+from servers import S3, Kafka, ZooKeeper
 from storms import Storm
 
 
@@ -44,3 +47,44 @@ def trident(settings: Settings) -> str:
                 time.sleep(0.2)
             require(host.processed() == end, "the total is wrong")
             return f"{(end - warm) / (time.monotonic() - start):,.0f} rows/s"
+
+
+def kafka(settings: Settings) -> str:
+    """Messages of 100 bytes from a broker that shares the cores, against a loop that only counts them."""
+    subprocess.run(["tests/services/install"], check=True)
+    count = settings.megabytes * 10_000
+    with tempfile.TemporaryDirectory(dir=settings.folder) as name, Kafka(Path(name)) as broker:
+        broker.create("rate", 4)
+        broker.send("rate", (b'{"time":1714979289000,"id":%09d,"note":"%052d"}' % (10**8 + n, n % 9) for n in range(count)), 4)
+        properties = {"bootstrap.servers": broker.address}
+        job = counting({"type": "kafka", "topic": "rate", "useEarliestOffset": True, "consumerProperties": properties})
+        job["tuningConfig"] = {"commitPeriod": "PT0.25S"}
+
+        def ingest() -> Cost:
+            port, start = free_port(), time.monotonic()
+            with Host(Path(tempfile.mkdtemp(dir=name)), job, "--metrics", port, metrics_port=port) as host:
+                host.wait_until("all is stored", lambda: host.metric("records_total") == count)
+                return Cost(time.monotonic() - start, host.megabytes())
+
+        bare = [RELEASE / "examples/bare_count", broker.address, "rate", 4, count]
+        ours, theirs = side_by_side(settings.runs, ingest, lambda: measure(bare))
+        return f"{theirs.seconds / ours.seconds:.0%} of a bare loop: {count / ours.seconds:,.0f} a second, {ours.megabytes:.0f} MB"
+
+
+def standby(settings: Settings) -> str:
+    """From the owner's death until its standby listens."""
+    subprocess.run(["tests/services/install"], check=True)
+    seconds = []
+    with tempfile.TemporaryDirectory(dir=settings.folder) as name, S3(Path(name)) as s3:
+        os.environ.update(s3.variables)
+        for data in [name, "s3://lake/standby"]:
+            port = free_port()
+            job = numbered_spec({"type": "storm", "listen": f"127.0.0.1:{port}"})
+            with Host(Path(name), job, port=port, data=data) as owner, Host(Path(name), job, "--standby", data=data) as spare:
+                Partition([port]).put(1, b"")
+                spare.wait_for_log("standing by")
+                owner.process.send_signal(signal.SIGKILL)
+                start = time.monotonic()
+                spare.wait_for_log("listening on")
+                seconds.append(time.monotonic() - start)
+    return f"{seconds[0]:.2f} s on a disk, {seconds[1]:.1f} s on S3"

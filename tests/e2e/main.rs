@@ -13,3 +13,4 @@ mod reruns;
 mod storm;
 mod support;
 mod topology;
+mod upkeep;

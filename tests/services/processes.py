@@ -64,6 +64,10 @@ class Process:
     def output(self) -> str:
         return self.log.read_text(errors="replace")
 
+    def megabytes(self, kind: str = "VmHWM") -> float:
+        """Its peak memory, or with `VmRSS` its present."""
+        return int(Path(f"/proc/{self.process.pid}/status").read_text().split(f"{kind}:")[1].split()[0]) / 1024
+
     def wait_until(self, what: str, holds: Callable[[], object], seconds: float = 90) -> None:
         wait_until(f"{what}; see {self.log}", lambda: self.process.poll() is not None or holds(), seconds)
         assert self.process.poll() is None or holds(), f"it ended before {what}: {self.output()[-3000:]}"

@@ -1,9 +1,12 @@
-"""Real ZooKeeper and Kafka, on loopback."""
+"""Real ZooKeeper, Kafka and S3, on loopback."""
 
 import contextlib
+import json
 import subprocess
+import urllib.request
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Self
 
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient
@@ -102,3 +105,39 @@ class Kafka(Process):
             if index % 50_000 == 0:
                 producer.flush()
         assert producer.flush(60) == 0
+
+
+class S3(Process):
+    """SeaweedFS, with the bucket `lake`."""
+
+    def __init__(self, folder: Path) -> None:
+        names = [f"{part}.port{kind}" for part in ["master", "volume", "filer", "s3"] for kind in ["", ".grpc"]]
+        self.ports = {name: free_port() for name in names}
+        self.variables = {
+            "AWS_ACCESS_KEY_ID": "tester",
+            "AWS_SECRET_ACCESS_KEY": "not-for-the-logs",
+            "AWS_REGION": "us-east-1",
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.ports['s3.port']}",
+        }
+        keys = {"accessKey": "tester", "secretKey": "not-for-the-logs"}
+        user = {"name": "tester", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
+        settings = self.ports | {
+            "dir": folder,
+            "ip": "127.0.0.1",
+            "ip.bind": "127.0.0.1",
+            "s3.ip.bind": "127.0.0.1",
+            "s3.config": folder / "s3.json",
+            "s3.port.iceberg": 0,
+            "master.telemetry": "false",
+            "master.volumeSizeLimitMB": 256,
+            "volume.max": 32,
+        }
+        command = [ROOT / "target/seaweedfs/bin/weed", "server", "-s3", *(f"-{k}={v}" for k, v in settings.items())]
+        super().__init__(command, folder / "s3.log", self.ports["s3.port"])
+
+    def __enter__(self) -> Self:
+        super().__enter__()
+        bucket = f"http://127.0.0.1:{self.ports['filer.port']}/buckets/lake/"
+        urllib.request.urlopen(urllib.request.Request(bucket, method="POST")).close()
+        return self

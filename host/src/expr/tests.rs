@@ -47,6 +47,7 @@ fn expressions_give_druids_values() {
         ("strlen('a😀')", "3"),
         ("substring(word, 2, -1)", r#""üne""#),
         ("substring(word, 5, 1)", "null"),
+        ("lpad(digits, 0, 'xy')", "null"),
         ("lpad(digits, 5, 'xy')", r#""xyx12""#),
         ("parse_long('0xff', 16)", "255"),
         (r"regexp_extract(word, '(\\w+)$', 1)", r#""ne""#),

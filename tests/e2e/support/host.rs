@@ -30,11 +30,20 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 impl Host {
     /// Runs the sandbox's `spec.json`.
     pub fn start(sandbox: &Sandbox) -> Self {
+        Self::start_with(sandbox, &[])
+    }
+
+    pub fn start_with(sandbox: &Sandbox, options: &[&str]) -> Self {
         static STARTED: AtomicU32 = AtomicU32::new(0);
         let log = sandbox.path(&format!("host-{}.log", STARTED.fetch_add(1, Ordering::Relaxed)));
         let file = File::create(&log).unwrap();
-        let process =
-            sandbox.command(&["run", "spec.json"]).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
+        let process = sandbox
+            .command(&["run", "spec.json"])
+            .args(options)
+            .stdout(file.try_clone().unwrap())
+            .stderr(file)
+            .spawn()
+            .unwrap();
         Self { process, log }
     }
 

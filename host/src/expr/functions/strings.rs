@@ -145,6 +145,9 @@ fn trim<'a>(arguments: &mut Arguments<'_, 'a>, trims_start: bool, trims_end: boo
 
 fn pad<'a>(arguments: &mut Arguments<'_, 'a>, is_left: bool) -> Outcome<'a> {
     let (base, wanted, filler) = (arguments.text(0), count(arguments)?, arguments.text(2));
+    if wanted == 0 {
+        return Ok(Value::Null);
+    }
     let missing = wanted - length(&base);
     if missing <= 0 || filler.is_empty() {
         return Ok(text(slice(base, 0, wanted)));
