@@ -5,6 +5,7 @@
 mod error;
 mod sync;
 mod text;
+mod vector;
 
 mod value;
 

@@ -14,11 +14,12 @@ mod host {
     pub mod text;
     pub mod time;
     pub mod value;
+    pub mod vector;
 }
 
 use std::sync::LazyLock;
 
-use host::{error, expr, filter, frame, parse, spec, text, time, value};
+use host::{error, expr, filter, frame, parse, spec, text, time, value, vector};
 use parse::pieces::Records;
 use serde_json::{Value, json};
 use value::Cell;
@@ -43,6 +44,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (before, after) = bytes.split_at(usize::from(*cut).min(bytes.len()));
     assert_eq!(records(format, &[start.as_bytes(), bytes]), records(format, &[start.as_bytes(), before, after]));
     records(format, &[before, after]);
+    // Only a long run of lines is read through the index, and it must give what each line gives alone.
+    if *start == "{}\n" && bytes.len() < 512 && str::from_utf8(bytes).is_ok() {
+        let (lines, blanks) = ([bytes, b"\n", bytes, b"\n"].concat(), [b'\n'; 9000]);
+        let alone = records(format, &[&[b"{}        \n", &lines[..]].concat()]);
+        assert_eq!(alone, records(format, &[&[b"{}        \n", &lines[..], &blanks].concat()]));
+    }
 });
 
 fn records(format: &Value, pieces: &[&[u8]]) -> Option<Vec<Value>> {

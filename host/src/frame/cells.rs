@@ -5,6 +5,8 @@
 
 use memchr::{memchr, memchr2, memrchr};
 
+use crate::vector::{WIDTH, equal};
+
 /// How far a quoted cell may run over several lines before its quote counts as unclosed.
 const MAX_MULTILINE_BYTES: usize = 16 << 20;
 
@@ -52,6 +54,7 @@ impl Dialect {
         let mut record = RawRecord { end: 0, next: 0, is_unclosed: false, has_quotes: false };
         let mut at = start;
         loop {
+            at = self.plain_cells(bytes, at, cells);
             at = self.after_blanks(bytes, at);
             let close =
                 if self.has_quotes && bytes.get(at) == Some(&b'"') { self.close(bytes, at, true) } else { Close::Text };
@@ -72,6 +75,27 @@ impl Dialect {
             }
             at = stop + self.separator.len();
         }
+    }
+
+    /// Takes the cells that end before the next quote or line break, a block at a time. Returns where the next one starts.
+    #[inline(always)]
+    fn plain_cells(&self, bytes: &[u8], mut start: usize, cells: &mut Vec<RawCell>) -> usize {
+        let (&[separator], false) = (self.separator.as_bytes(), self.skips_blanks) else { return start };
+        let mut at = start;
+        while let Some(block) = bytes[at..].first_chunk() {
+            let others = equal(block, &[b'"'; WIDTH]) | equal(block, &[b'\n'; WIDTH]);
+            let mut separators = equal(block, &[separator; WIDTH]) & !others & others.wrapping_sub(1);
+            while separators != 0 {
+                let end = at + separators.trailing_zeros() as usize;
+                cells.push(RawCell { start, end, is_quoted: false });
+                (start, separators) = (end + 1, separators & (separators - 1));
+            }
+            if others != 0 {
+                break;
+            }
+            at += WIDTH;
+        }
+        start
     }
 
     /// The end of the last record that is surely whole, in text that goes on.

@@ -69,9 +69,9 @@ impl Fold {
             self.reject_bytes = 0;
             self.early_reject_files.extend(write_rejects(std::mem::take(&mut self.rejects), target)?);
         } else {
-            for segment in self.rollup.take_segments() {
-                self.early_files.extend(target.write_segment(segment)?);
-            }
+            let files =
+                side_by_side(self.rollup.take_segments(), target.writers_per_core, |it| target.write_segment(it))?;
+            self.early_files.extend(files.into_iter().flatten());
         }
         Ok(())
     }
@@ -96,7 +96,11 @@ pub fn write(folds: Vec<Fold>, target: &Target<'_>) -> Result<(Delivery, Tally)>
     let write = |parts: Vec<Segment>| {
         parts.into_iter().reduce(Segment::merge).map_or(Ok(Vec::new()), |whole| target.write_segment(whole))
     };
-    delivery.files.extend(side_by_side(segments.into_values().collect(), target.threads, write)?.into_iter().flatten());
+    delivery.files.extend(
+        side_by_side(segments.into_values().collect(), target.writers_per_core * target.threads, write)?
+            .into_iter()
+            .flatten(),
+    );
     delivery.reject_files.extend(write_rejects(rejects, target)?);
     Ok((delivery, tally))
 }

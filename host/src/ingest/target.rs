@@ -19,6 +19,8 @@ pub struct Target<'a> {
     bound: Mutex<(Vec<Wanted>, Arc<[Column]>)>,
     pub layout: Arc<Layout>,
     pub threads: usize,
+    /// While some wait for their files to be synced, another encodes.
+    pub writers_per_core: usize,
     pub bytes_per_fold: usize,
 }
 
@@ -30,7 +32,8 @@ impl<'a> Target<'a> {
         // While one cut is written the workers fill the next. A replace has only one.
         let cuts_in_memory = if job.mode == WriteMode::Replace { 1 } else { 2 };
         let bytes_per_fold = job.tuning.max_bytes_in_memory / (cuts_in_memory * threads);
-        let target = Self { table, job, plan, bound: Mutex::default(), layout, threads, bytes_per_fold };
+        let target =
+            Self { table, job, plan, bound: Mutex::default(), layout, threads, writers_per_core: 3, bytes_per_fold };
         target.columns().map(|_| target)
     }
 

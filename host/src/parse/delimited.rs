@@ -141,6 +141,7 @@ impl DelimitedParser {
             return Err(Malformed::ExtraCells { cells: self.cells.len(), columns: named });
         }
         self.scratch.clear();
+        let may_hold_lists = memchr::memchr(self.format.list_separator.as_bytes()[0], text.as_bytes()).is_some();
         for (index, slot) in self.slots.iter().enumerate().filter(|(_, slot)| **slot != Slot::UNREAD) {
             let cell = self.cells.get(index).map(|cell| RawCell {
                 start: cell.start - offset,
@@ -148,7 +149,7 @@ impl DelimitedParser {
                 ..*cell
             });
             self.spans[slot.0 as usize] =
-                cell.map_or(Span::default(), |cell| span(&self.format, text, cell, &mut self.scratch));
+                cell.map_or(Span::default(), |cell| span(&self.format, text, cell, may_hold_lists, &mut self.scratch));
         }
         Ok(Some(text))
     }
@@ -172,15 +173,17 @@ impl DelimitedParser {
 }
 
 #[inline]
-fn span(format: &Delimited, record: &str, cell: RawCell, scratch: &mut String) -> Span {
+fn span(format: &Delimited, record: &str, cell: RawCell, may_hold_lists: bool, scratch: &mut String) -> Span {
     let text = &record[cell.start..cell.end];
-    let is_list =
-        text.as_bytes().contains(&format.list_separator.as_bytes()[0]) && text.contains(&format.list_separator);
+    let is_list = may_hold_lists && text.contains(&format.list_separator);
     let in_place = |kind| Span { kind, start: cell.start as u32, end: cell.end as u32 };
     if text.is_empty() {
         return in_place(if cell.is_quoted { Kind::Text } else { Kind::Null });
     }
     if !(is_list || (cell.is_quoted && needs_unquoting(text))) {
+        if !format.parses_numbers {
+            return in_place(Kind::Text);
+        }
         return in_place(match value(format, text) {
             Value::Long(_) => Kind::Integer,
             Value::Double(_) => Kind::Decimal,

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use crate::frame::Header;
 use crate::value::{Cell, parse_double};
+use crate::vector::{Block, WIDTH};
 
 /// How many names discovery keeps apart. It is well above the columns that it makes, since some are excluded or null.
 const MAX_DISCOVERED_NAMES: usize = 16_000;
@@ -60,16 +61,16 @@ pub enum Numerals {
     Undeclared,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd)]
 pub(super) enum Kind {
     #[default]
     Absent,
     Null,
     True,
     False,
+    Text,
     Integer,
     Decimal,
-    Text,
     /// Text that still holds its escapes.
     Escaped,
     /// Text whose place is in the scratch string.
@@ -110,6 +111,28 @@ impl<'a> Fields<'a> {
         &self.names.names[slot.index() - 1]
     }
 
+    /// A text or a word of at most a block, at the start of that block, with its length. A null has none.
+    /// Their kinds follow no pattern from row to row, so this takes them all on one branch.
+    #[inline(always)]
+    pub fn short_text(&self, slot: Slot) -> Option<(&'a Block, Option<usize>)> {
+        let Span { kind, start, end } = self.spans[slot.0 as usize];
+        let (length, is_plain) = (end.wrapping_sub(start) as usize, (Kind::Null..=Kind::Text).contains(&kind));
+        let block =
+            self.text.as_bytes().get(start as usize..)?.first_chunk().filter(|_| is_plain && length <= WIDTH)?;
+        Some((block, std::hint::select_unpredictable(kind == Kind::Null, None, Some(length))))
+    }
+
+    /// An integer of up to eight digits, read with no branch on how many there are.
+    #[inline(always)]
+    pub fn short_integer(&self, slot: Slot) -> Option<i64> {
+        let Span { kind, start, end } = self.spans[slot.0 as usize];
+        let bytes = self.text.as_bytes().get(..end as usize).filter(|_| kind == Kind::Integer)?;
+        let is_negative = *bytes.get(start as usize)? == b'-';
+        let digits = Some(end - start - u32::from(is_negative)).filter(|digits| *digits <= 8)?;
+        let magnitude = eight_digits(u64::from_le_bytes(*bytes.last_chunk()?) & u64::MAX << (64 - 8 * digits));
+        Some(std::hint::select_unpredictable(is_negative, -magnitude, magnitude))
+    }
+
     /// `None` if the record lacks the field.
     #[inline(always)]
     pub fn get(&self, slot: Slot) -> Option<Cell<'a>> {
@@ -131,4 +154,12 @@ impl<'a> Fields<'a> {
             Kind::Nested => Cell::Nested(&self.text[place]),
         })
     }
+}
+
+/// The first digit is in the lowest byte. Each step joins neighbours: digits into pairs, then fours, then eight.
+#[inline(always)]
+fn eight_digits(bytes: u64) -> i64 {
+    let pairs = (bytes & 0x0f0f_0f0f_0f0f_0f0f).wrapping_mul(10 << 8 | 1) >> 8;
+    let fours = (pairs & 0x00ff_00ff_00ff_00ff).wrapping_mul(100 << 16 | 1) >> 16;
+    ((fours & 0x0000_ffff_0000_ffff).wrapping_mul(10_000 << 32 | 1) >> 32).cast_signed()
 }

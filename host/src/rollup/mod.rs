@@ -21,6 +21,7 @@ pub struct Layout {
     aggregates: Vec<(usize, Aggregate)>,
     measures: usize,
     has_texts: bool,
+    only_sums_longs: bool,
     rolls_up: bool,
     hasher: RandomState,
 }
@@ -34,6 +35,7 @@ impl Layout {
             (measures - aggregate.width(), aggregate)
         };
         Arc::new(Self {
+            only_sums_longs: aggregates.len() <= 64 && aggregates.iter().all(|it| *it == Aggregate::COUNT),
             aggregates: aggregates.into_iter().map(placed).collect(),
             measures,
             has_texts,

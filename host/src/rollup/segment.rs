@@ -149,6 +149,10 @@ impl Segment {
     /// The rows' numbers, by time and then by arrival.
     pub fn by_time(&self) -> Vec<u32> {
         let mut rows: Vec<u32> = (0..self.len() as u32).collect();
+        let times = rows.iter().map(|&row| key::time(self.key(row as usize)));
+        if times.is_sorted() {
+            return rows;
+        }
         rows.sort_by_cached_key(|&row| key::time(self.key(row as usize)));
         rows
     }
@@ -175,6 +179,9 @@ fn fold(
     before: &mut [u64],
     texts: (&[u8], &mut Vec<u8>),
 ) -> bool {
+    if layout.only_sums_longs {
+        return add_longs(words, measures);
+    }
     before.copy_from_slice(words);
     for &(metric, aggregate) in &layout.aggregates {
         let Some(new) = measures[metric] else { continue };
@@ -203,4 +210,22 @@ fn fold(
         words[word] |= bit;
     }
     true
+}
+
+/// The same for up to 64 sums of longs, which need no copy to be undone. A null's word is zero.
+#[inline(always)]
+fn add_longs(words: &mut [u64], measures: &[Option<u64>]) -> bool {
+    let [_, sums @ .., present] = words else { return true };
+    let (mut overflows, mut bits) = (false, 0);
+    for (metric, (sum, measure)) in sums.iter_mut().zip(measures).enumerate() {
+        let (new, has_overflown) = sum.cast_signed().overflowing_add(measure.unwrap_or(0).cast_signed());
+        (*sum, overflows) = (new.cast_unsigned(), overflows | has_overflown);
+        bits |= u64::from(measure.is_some()) << metric;
+    }
+    if overflows {
+        sums.iter_mut().zip(measures).for_each(|(sum, measure)| *sum = sum.wrapping_sub(measure.unwrap_or(0)));
+    } else {
+        *present |= bits;
+    }
+    !overflows
 }

@@ -39,7 +39,7 @@ impl DimensionColumn {
         }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn push(&self, cell: Cell<'_>, numerals: Numerals, key: &mut Vec<u8>, errors: &mut CellErrors) {
         match (self.column_type, cell) {
             (ColumnType::String, Cell::Text(text)) => key::push(key, Value::Text(text.as_bytes())),

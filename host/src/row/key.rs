@@ -3,6 +3,7 @@
 //! The time takes eight bytes. Each dimension follows as a tag and its value. Keys are never stored.
 
 use crate::time::Millis;
+use crate::vector::Block;
 
 const NULL: u8 = 0;
 const LONG: u8 = 1;
@@ -56,6 +57,15 @@ pub fn push(key: &mut Vec<u8>, value: Value<'_>) {
             key.extend_from_slice(items);
         }
     }
+}
+
+/// The same as `push` of a text or a null. Copying a whole block and cutting it back needs no call and no branch.
+#[inline(always)]
+pub fn push_short(key: &mut Vec<u8>, block: &Block, length: Option<usize>) {
+    let end = key.len() + 1 + length.unwrap_or(0);
+    key.push(length.map_or(NULL, |length| SHORT_TEXT + length as u8));
+    key.extend_from_slice(block);
+    key.truncate(end);
 }
 
 pub fn push_list<'a>(key: &mut Vec<u8>, items: impl Iterator<Item = Value<'a>>) {

@@ -30,8 +30,24 @@ pub enum Measured {
 }
 
 impl MetricColumn {
+    /// Counts and small integers, which are most of all metrics, take a short way.
     #[inline(always)]
     pub fn push(&self, record: &Record<'_>, row: &mut Row, errors: &mut CellErrors) {
+        let is_plain =
+            self.filter.is_none() && self.aggregate.column_type == ColumnType::Long && !self.aggregate.picks();
+        match &self.measured {
+            Measured::Count if is_plain => row.measures.push(Some(1)),
+            Measured::Field(Input::Field(slot, _))
+                if is_plain && let Some(number) = record.fields.short_integer(*slot) =>
+            {
+                row.measures.push(Some(number.cast_unsigned()));
+            }
+            _ => self.push_any(record, row, errors),
+        }
+    }
+
+    #[inline(never)]
+    fn push_any(&self, record: &Record<'_>, row: &mut Row, errors: &mut CellErrors) {
         let counts = self.filter.as_ref().is_none_or(|filter| {
             filter.keeps(record).unwrap_or_else(|problem| errors.note_that(&self.name, &problem).unwrap_or(false))
         });

@@ -134,7 +134,7 @@ impl<O: Outlet> Pass<'_, '_, O> {
 }
 
 impl<O: Outlet> Sink for Pass<'_, '_, O> {
-    #[inline]
+    #[inline(always)]
     fn record(&mut self, fields: &Fields<'_>, raw: &[u8], line: u64) {
         // A record has at least one byte, so counting them never reaches the next batch's place.
         self.place += 1;

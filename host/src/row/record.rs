@@ -48,6 +48,7 @@ impl<'a> Record<'a> {
         self.get_otherwise(input)
     }
 
+    #[inline]
     fn get_otherwise(&self, input: &Input) -> Cell<'a> {
         match input {
             Input::Field(_, name) => self.beside(name).map_or(Cell::Null, Cell::Text),

@@ -2,11 +2,11 @@
 
 use super::discovery::Discoverer;
 use super::notices::{CellErrors, quoted};
-use super::record::Record;
+use super::record::{Input, Record};
 use super::reject::{Fate, Problem};
 use super::timing::Buckets;
 use super::{Plan, Row, coerce, key};
-use crate::spec::TIME_COLUMN;
+use crate::spec::{ColumnType, TIME_COLUMN};
 use crate::time::{Millis, STORABLE};
 use crate::value::Value;
 
@@ -38,14 +38,11 @@ impl<'p> Shaper<'p> {
     }
 
     /// Fills `self.row`, if the record is kept or its problem is only with some cells.
-    #[inline]
-    pub fn shape(&mut self, record: Record<'_>, await_turn: &dyn Fn()) -> Result<Verdict, Problem> {
+    #[inline(always)]
+    pub fn shape(&mut self, mut record: Record<'_>, await_turn: &dyn Fn()) -> Result<Verdict, Problem> {
         if self.plan.flatteners.is_empty() && self.plan.transforms.is_empty() {
-            return self.fill(
-                &Record { time: self.plan.timing.read(&record)?, ..record },
-                await_turn,
-                CellErrors::default(),
-            );
+            record.time = self.plan.timing.read(&record)?;
+            return self.fill(&record, await_turn, CellErrors::default());
         }
         self.compute_and_fill(record, await_turn)
     }
@@ -95,7 +92,13 @@ impl<'p> Shaper<'p> {
         (row.segment, time) = plan.timing.round(record.time, &mut self.buckets);
         key::start(&mut row.key, time);
         for (column, input) in &plan.dimensions {
-            column.push(record.get(input), record.fields.numerals, &mut row.key, &mut errors);
+            if let (ColumnType::String, Input::Field(slot, _)) = (column.column_type, input)
+                && let Some((block, length)) = record.fields.short_text(*slot)
+            {
+                key::push_short(&mut row.key, block, length);
+            } else {
+                column.push(record.get(input), record.fields.numerals, &mut row.key, &mut errors);
+            }
         }
         if let Some(discoverer) = &mut self.discoverer {
             discoverer.push(record, await_turn, &mut row.key, &mut errors);

@@ -7,7 +7,7 @@ use super::notices::{Warning, quoted};
 use super::record::{Input, Record};
 use super::reject::{Fate, Problem};
 use crate::spec::{Grain, Job, TimeSpec, Window};
-use crate::time::{DAY, Millis, STORABLE, TimeFormat, to_iso};
+use crate::time::{DAY, Millis, STORABLE, TimeFormat, parse_usual, to_iso};
 use crate::value::Cell;
 
 /// The kind of a reject that lacks its time.
@@ -50,8 +50,19 @@ impl Timing {
         self.window.behind_newest.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, record: &Record<'_>) -> Result<Millis, Problem> {
+        if let (Input::Field(slot, _), TimeFormat::Auto | TimeFormat::Iso) = (&self.input, &self.spec.format)
+            && let Some((block, Some(length))) = record.fields.short_text(*slot)
+            && let Some(time) = parse_usual(&block[..length]).filter(|time| *time >= 31 * DAY)
+        {
+            return Ok(time);
+        }
+        self.read_any(record)
+    }
+
+    #[inline(never)]
+    fn read_any(&self, record: &Record<'_>) -> Result<Millis, Problem> {
         let cell = record.get(&self.input);
         let time = match (cell, &self.input) {
             (Cell::Null, _) => self.spec.missing,

@@ -12,6 +12,9 @@ use crate::error::{Error, FailedAt, Result};
 use crate::frame::{Chunk, Header};
 use crate::sync::{contained, locked};
 
+/// A thread that shares its core with a worker waits milliseconds for its turn, and the others must not run dry meanwhile.
+const READ_AHEAD: usize = 12;
+
 /// A chunk, with how far its input has been read once it is taken.
 pub struct Piece<M> {
     pub chunk: Option<Chunk>,
@@ -58,7 +61,7 @@ impl<M: Send + 'static> Lanes<M> {
         count: usize,
         read: impl Fn(I, &Lane<M>) -> io::Result<()> + Send + Sync + 'static,
     ) -> Result<Self> {
-        let ((to_reader, pieces), (spare, spares)) = (bounded(count), bounded(2 * count + 1));
+        let ((to_reader, pieces), (spare, spares)) = (bounded(count + READ_AHEAD), bounded(2 * count + READ_AHEAD + 1));
         let shared = Arc::new((Mutex::new(inputs.into_iter()), read));
         for _ in 0..count {
             let (lane, shared) = (Lane { pieces: to_reader.clone(), spare: spares.clone() }, shared.clone());

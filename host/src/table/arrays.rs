@@ -1,12 +1,13 @@
 //! Rows into Arrow's columns.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use delta_kernel::arrow::array::{
-    ArrayRef, Float32Builder, Float64Builder, Int64Builder, ListBuilder, RecordBatch, StringBuilder,
-    TimestampMicrosecondBuilder,
+    ArrayRef, AsArray, BinaryArray, BinaryBuilder, Float32Builder, Float64Builder, Int64Builder, ListBuilder,
+    RecordBatch, StringArray, StringBuilder, TimestampMicrosecondBuilder,
 };
-use delta_kernel::arrow::datatypes::{DataType, Field, FieldRef, SchemaRef, TimeUnit};
+use delta_kernel::arrow::datatypes::{DataType, Field, FieldRef, SchemaRef, TimeUnit, TimestampMicrosecondType};
 use delta_kernel::parquet::errors::Result;
 
 use super::columns::{Column, Physical};
@@ -52,12 +53,13 @@ pub fn of_rows(schema: &SchemaRef, columns: &[Column], segment: &Segment, rows: 
         }
     }
     let arrays = [times].into_iter().chain(dimensions.into_iter().flatten()).chain(measures).map(Builder::finish);
-    Ok(RecordBatch::try_new(schema.clone(), arrays.collect())?)
+    Ok(RecordBatch::try_new(schema.clone(), arrays.collect::<Result<_>>()?)?)
 }
 
 enum Builder {
     Time(TimestampMicrosecondBuilder),
-    Text(StringBuilder),
+    /// Checked as UTF-8 once, at the end.
+    Text(BinaryBuilder),
     Long(Int64Builder),
     Float(Float32Builder),
     Double(Float64Builder),
@@ -68,7 +70,7 @@ impl Builder {
     fn new(physical: Physical, rows: usize) -> Self {
         match physical {
             Physical::Time => Self::Time(TimestampMicrosecondBuilder::with_capacity(rows).with_timezone(ZONE)),
-            Physical::Text => Self::Text(StringBuilder::with_capacity(rows, 0)),
+            Physical::Text => Self::Text(BinaryBuilder::with_capacity(rows, 16 * rows)),
             Physical::Long => Self::Long(Int64Builder::with_capacity(rows)),
             Physical::Float => Self::Float(Float32Builder::with_capacity(rows)),
             Physical::Double => Self::Double(Float64Builder::with_capacity(rows)),
@@ -76,10 +78,10 @@ impl Builder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, value: Value<'_>) -> Result<()> {
         match (self, value) {
-            (Self::Text(texts), Value::Text(text)) => texts.append_value(std::str::from_utf8(text)?),
+            (Self::Text(texts), Value::Text(text)) => texts.append_value(text),
             (Self::Text(texts), Value::List(items)) => texts.append_value(key::list_text(items)),
             (Self::Texts(lists), Value::List(items)) => {
                 for item in key::items(items) {
@@ -98,13 +100,11 @@ impl Builder {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_bits(&mut self, bits: Option<u64>, texts: &[u8]) -> Result<()> {
         match self {
             Self::Time(times) => times.append_option(bits.map(|millis| millis.cast_signed() * 1000)),
-            Self::Text(builder) => {
-                builder.append_option(bits.map(|text| std::str::from_utf8(text_of(texts, text))).transpose()?)
-            }
+            Self::Text(builder) => builder.append_option(bits.map(|text| text_of(texts, text))),
             Self::Long(longs) => longs.append_option(bits.map(u64::cast_signed)),
             Self::Float(floats) => floats.append_option(bits.map(|bits| f64::from_bits(bits) as f32)),
             Self::Double(doubles) => doubles.append_option(bits.map(f64::from_bits)),
@@ -113,14 +113,37 @@ impl Builder {
         Ok(())
     }
 
-    fn finish(self) -> ArrayRef {
-        match self {
+    fn finish(self) -> Result<ArrayRef> {
+        Ok(match self {
             Self::Time(mut builder) => Arc::new(builder.finish()),
-            Self::Text(mut builder) => Arc::new(builder.finish()),
+            Self::Text(mut builder) => Arc::new(as_texts(builder.finish())?),
             Self::Long(mut builder) => Arc::new(builder.finish()),
             Self::Float(mut builder) => Arc::new(builder.finish()),
             Self::Double(mut builder) => Arc::new(builder.finish()),
             Self::Texts(mut builder) => Arc::new(builder.finish()),
-        }
+        })
     }
+}
+
+/// Arrow's own check is several times slower on text that is not ASCII.
+#[expect(unsafe_code)]
+fn as_texts(values: BinaryArray) -> Result<StringArray> {
+    let (offsets, bytes, nulls) = values.into_parts();
+    let text = simdutf8::basic::from_utf8(&bytes).ok();
+    if !text.is_some_and(|text| offsets.iter().all(|&offset| text.is_char_boundary(offset as usize))) {
+        return Ok(StringArray::try_new(offsets, bytes, nulls)?);
+    }
+    // SAFETY: the parts are those of a valid binary array, and each value is UTF-8, as was just checked.
+    Ok(unsafe { StringArray::new_unchecked(offsets, bytes, nulls) })
+}
+
+/// Whether nearly all of a column's first values differ, so that a dictionary would only cost time.
+pub fn is_diverse(array: &ArrayRef) -> bool {
+    const SAMPLE: usize = 512;
+    fn distinct<T: Eq + Hash>(values: impl Iterator<Item = Option<T>>) -> usize {
+        values.take(SAMPLE).collect::<foldhash::HashSet<_>>().len()
+    }
+    let texts = array.as_string_opt::<i32>().map(|texts| distinct(texts.iter()));
+    let times = || array.as_primitive_opt::<TimestampMicrosecondType>().map(|times| distinct(times.iter()));
+    texts.or_else(times).is_some_and(|count| count > SAMPLE * 5 / 8)
 }

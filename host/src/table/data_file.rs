@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use delta_kernel::arrow::array::RecordBatch;
 use delta_kernel::arrow::datatypes::{Field, Schema, SchemaRef};
 use delta_kernel::parquet::arrow::ArrowWriter;
 use delta_kernel::parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -79,10 +80,7 @@ impl<'a> FileWriter<'a> {
             {
                 self.close()?;
             }
-            let file = match &mut self.open {
-                Some(file) => file,
-                none => none.insert(OpenFile::new(&self.schema, segment.start).failed_at(ENCODING_FAILED)?),
-            };
+            let room = max_rows - self.open.as_ref().map_or(0, |file| file.rows);
             let mut size = 0;
             let has_room = |row: &&u32| {
                 let before = size;
@@ -90,10 +88,13 @@ impl<'a> FileWriter<'a> {
                 before < BATCH_BYTES
             };
             let rows;
-            (rows, rest) =
-                rest.split_at(rest.iter().take(BATCH_ROWS.min(max_rows - file.rows)).take_while(has_room).count());
-            let batch = arrays::of_rows(&self.schema, self.columns, &segment, rows);
-            batch.and_then(|batch| file.parquet.write(&batch)).failed_at(ENCODING_FAILED)?;
+            (rows, rest) = rest.split_at(rest.iter().take(BATCH_ROWS.min(room)).take_while(has_room).count());
+            let batch = arrays::of_rows(&self.schema, self.columns, &segment, rows).failed_at(ENCODING_FAILED)?;
+            let file = match &mut self.open {
+                Some(file) => file,
+                none => none.insert(OpenFile::new(&batch, segment.start).failed_at(ENCODING_FAILED)?),
+            };
+            file.parquet.write(&batch).failed_at(ENCODING_FAILED)?;
             file.rows += rows.len();
             file.newest = rows.last().map_or(oldest, time_of);
         }
@@ -117,10 +118,13 @@ impl<'a> FileWriter<'a> {
 }
 
 impl OpenFile {
-    fn new(schema: &SchemaRef, segment: Millis) -> ParquetResult<Self> {
-        let properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?)).build();
-        let options = ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
-        let parquet = ArrowWriter::try_new_with_options(Vec::new(), schema.clone(), options)?;
+    fn new(first: &RecordBatch, segment: Millis) -> ParquetResult<Self> {
+        let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?));
+        for (field, _) in first.schema().fields().iter().zip(first.columns()).filter(|(_, it)| arrays::is_diverse(it)) {
+            properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+        }
+        let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
+        let parquet = ArrowWriter::try_new_with_options(Vec::new(), first.schema(), options)?;
         Ok(Self { parquet, segment, rows: 0, newest: Millis::MIN })
     }
 

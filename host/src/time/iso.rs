@@ -5,21 +5,58 @@ use chrono::{NaiveDate, Weekday};
 use super::{DAY, Millis, Zone};
 
 /// The shapes that nearly all data has, `2024-05-06T07:08:09Z` and the same with milliseconds.
-#[inline]
+#[inline(always)]
 pub fn parse_usual(text: &[u8]) -> Option<Millis> {
-    let (head, tail) = text.split_first_chunk::<19>()?;
-    if (head[4], head[7], head[10], head[13], head[16]) != (b'-', b'-', b'T', b':', b':') {
-        return None;
-    }
-    let millis = match tail {
-        [b'Z'] => 0,
-        [b'.', digits @ .., b'Z'] if digits.len() == 3 => number(digits)?,
-        _ => return None,
+    let (head, tail) = text.split_first_chunk::<16>()?;
+    let tail = match *tail {
+        [colon, tens, ones, b'Z'] => u64::from_le_bytes([colon, tens, ones, b'.', b'0', b'0', b'0', b'Z']),
+        _ => u64::from_le_bytes(tail.try_into().ok()?),
     };
-    let date = NaiveDate::from_ymd_opt(number(&head[..4])? as i32, number(&head[5..7])?, number(&head[8..10])?)?;
-    let (hour, minute, second) = (number(&head[11..13])?, number(&head[14..16])?, number(&head[17..19])?);
-    let of_day = Millis::from((hour * 60 + minute) * 60 + second) * 1000 + Millis::from(millis);
-    (hour < 24 && minute < 60 && second < 60).then(|| midnight(date) + of_day)
+    let [date, clock] = [head.first_chunk()?, head.last_chunk()?].map(|half| u64::from_le_bytes(*half));
+    let date = pairs(date, *b"0000-00-")?;
+    let (clock, seconds) = (pairs(clock, *b"00T00:00")?, pairs(tail, *b":00.000Z")?);
+    let (year, month, day) = (u32::from(date[0]) * 100 + u32::from(date[2]), usize::from(date[5]), clock[0]);
+    let [hour, minute, second, hundredths, last] =
+        [clock[3], clock[6], seconds[1], seconds[4], (tail >> 48) as u8 - b'0'].map(Millis::from);
+    let of_day = ((hour * 60 + minute) * 60 + second) * 1000 + hundredths * 10 + last;
+    (hour < 24 && minute < 60 && second < 60).then_some(epoch_days(year, month, day)? * DAY + of_day)
+}
+
+/// If the text is the pattern with any digits for its zeros: at each place, the number of two digits that starts there.
+#[inline(always)]
+fn pairs(text: u64, pattern: [u8; 8]) -> Option<[u8; 8]> {
+    let values = text ^ u64::from_le_bytes(pattern);
+    // The sum reaches a byte's top bit if its value is past 9, or past 0 where no digit belongs.
+    let headroom = u64::from_le_bytes(pattern.map(|byte| if byte == b'0' { 0x76 } else { 0x7f }));
+    let fits = (values.wrapping_add(headroom) | values) & 0x8080_8080_8080_8080 == 0;
+    fits.then(|| (values * 10 + (values >> 8)).to_le_bytes())
+}
+
+/// `None` for a day that the month lacks.
+#[inline(always)]
+fn epoch_days(year: u32, month: usize, day: u8) -> Option<Millis> {
+    // Each month's shortest length, and its start in a year that starts in March and so ends with the leap day.
+    const MONTHS: [(u8, u32); 12] = [
+        (31, 306),
+        (28, 337),
+        (31, 0),
+        (30, 31),
+        (31, 61),
+        (30, 92),
+        (31, 122),
+        (31, 153),
+        (30, 184),
+        (31, 214),
+        (30, 245),
+        (31, 275),
+    ];
+    let (length, start) = *MONTHS.get(month.wrapping_sub(1))?;
+    if !(1..=length).contains(&day) {
+        NaiveDate::from_ymd_opt(year as i32, month as u32, day.into())?;
+    }
+    // Counted from the year -400, so that nothing is negative.
+    let years = year + 400 - u32::from(month <= 2);
+    Some(Millis::from(years * 365 + years / 4 - years / 100 + years / 400 + start + u32::from(day)) - 865_566)
 }
 
 pub fn parse(text: &str) -> Option<Millis> {

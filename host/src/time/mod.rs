@@ -12,7 +12,7 @@ use std::ops::Range;
 
 pub use format::TimeFormat;
 pub use granularity::Granularity;
-pub use iso::{parse as parse_iso, parse_in as parse_iso_in};
+pub use iso::{parse as parse_iso, parse_in as parse_iso_in, parse_usual};
 pub use joda::Pattern;
 pub use period::Period;
 pub use zone::{Zone, offset_text};

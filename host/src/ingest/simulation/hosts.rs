@@ -112,7 +112,9 @@ impl Host<'_> {
     ) -> Result<()> {
         let job = job(source);
         let plan = plan_for(&job, &self.table)?;
-        let target = Target::new(&self.table, &job, &plan, 1)?;
+        let mut target = Target::new(&self.table, &job, &plan, 1)?;
+        // A host is one thread, so that the seed alone decides the order of its calls.
+        target.writers_per_core = 1;
         let type_name = if source.len() == 1 { "pull" } else { source }.into();
         let traits = Traits { type_name, needs_spool: source == "push", ..Traits::default() };
         let claimant = Claimant { id: source.into(), traits, mode: job.mode, spec_hash: None };

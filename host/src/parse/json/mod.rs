@@ -1,14 +1,16 @@
 //! JSON objects, in one pass. Rows of one stream repeat their keys in order, so each key is first
 //! guessed from the key before it, and only scanned and looked up if that guess is wrong.
 
+mod indexed;
 mod keys;
 #[cfg(test)]
 mod oracle;
 mod scanner;
-mod vector;
+mod stops;
 
 use std::ops::Range;
 
+use indexed::Index;
 use keys::Keys;
 use scanner::{Fault, Scanner};
 
@@ -21,6 +23,7 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub struct JsonParser {
     keys: Keys,
+    index: Index,
     spans: Vec<Span>,
     order: Vec<Slot>,
     /// The strings of this record that held escapes.
@@ -32,6 +35,7 @@ impl JsonParser {
         Self {
             spans: vec![Span::default(); names.slot_count()],
             keys: Keys::new(names),
+            index: Index::new(),
             order: Vec::new(),
             scratch: String::new(),
         }
@@ -98,6 +102,7 @@ impl JsonParser {
 
     fn objects(&mut self, mut scanner: Scanner<'_>, mut line: u64, sink: &mut impl Sink) {
         let bytes = scanner.text.as_bytes();
+        self.index.forget();
         while scanner.at < scanner.end {
             let start = scanner.at;
             match bytes[start] {
@@ -119,6 +124,7 @@ impl JsonParser {
                     }
                     Err(Fault(problem)) => {
                         let column = scanner.at.min(scanner.end) - start + 1;
+                        self.index.forget();
                         scanner.at = scanner.end_of_bad_record(start);
                         sink.malformed(
                             Malformed::Json { problem, column },
@@ -132,21 +138,50 @@ impl JsonParser {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn object(&mut self, scanner: &mut Scanner<'_>) -> Result<(), Fault> {
+        let is_indexable = !scanner.spans_lines && scanner.peek() == b'{';
+        if is_indexable && self.indexed_object(scanner) { Ok(()) } else { self.scanned_object(scanner) }
+    }
+
+    #[inline(never)]
+    fn indexed_object(&mut self, scanner: &mut Scanner<'_>) -> bool {
+        self.clear();
+        let Self { index, keys, spans, order, .. } = self;
+        let spans = &mut spans[..];
+        let line = if keys.names.is_open {
+            index.object(scanner, keys, |slot, span| {
+                note(order, slot, std::mem::replace(&mut spans[slot.index()], span))
+            })
+        } else {
+            index.object(scanner, keys, move |slot, span| spans[slot.index()] = span)
+        };
+        let Some(line) = line else { return false };
+        if line.has_escapes {
+            self.unescape(scanner.text);
+        }
+        scanner.at = line.end;
+        true
+    }
+
+    #[inline(always)]
+    fn clear(&mut self) {
         self.spans.iter_mut().for_each(|span| span.kind = Kind::Absent);
         self.order.clear();
+    }
+
+    #[inline(never)]
+    fn scanned_object(&mut self, scanner: &mut Scanner<'_>) -> Result<(), Fault> {
+        self.clear();
         let mut has_escapes = false;
         let mut key = Keys::START;
         while let Some(slot) = self.keys.next(&mut key, scanner)? {
-            let span = scanner.value()?;
-            has_escapes |= span.kind == Kind::Escaped;
             if self.keys.names.is_open {
                 self.spans.resize(self.keys.names.slot_count(), Span::default());
-                // Of a repeated key the last value counts, and the first place.
-                self.order
-                    .extend((slot == Slot::UNREAD || self.spans[slot.index()].kind == Kind::Absent).then_some(slot));
+                note(&mut self.order, slot, self.spans[slot.index()]);
             }
+            let span = scanner.value()?;
+            has_escapes |= span.kind == Kind::Escaped;
             self.spans[slot.index()] = span;
         }
         if has_escapes {
@@ -163,6 +198,12 @@ impl JsonParser {
             *span = Span { kind: Kind::Scratch, start, end: self.scratch.len() as u32 };
         }
     }
+}
+
+/// Of a repeated key the last value counts, and the first place.
+#[inline(always)]
+fn note(order: &mut Vec<Slot>, slot: Slot, earlier: Span) {
+    order.extend((slot == Slot::UNREAD || earlier.kind == Kind::Absent).then_some(slot));
 }
 
 fn without_cr(line: &[u8]) -> &[u8] {

@@ -28,6 +28,13 @@ impl Sink for Collector {
             Cell::Text(text) => json!(text),
             Cell::Huge(text) | Cell::Nested(text) => serde_json::from_str(text).unwrap_or_default(),
         };
+        for &slot in &self.slots {
+            let (cell, text) = (fields.get(slot), fields.short_text(slot));
+            assert!(fields.short_integer(slot).is_none_or(|number| cell == Some(Cell::Long(number))));
+            let text =
+                text.map(|(block, length)| length.map(|length| str::from_utf8(&block[..length]).unwrap().into()));
+            assert!(text.is_none() || text == cell.map(Cell::text));
+        }
         self.read.push((line, Some(self.slots.iter().map(|&slot| fields.get(slot).map(value)).collect())));
     }
 
@@ -142,6 +149,45 @@ fn lines_and_messages_read_as_serde_json_reads_them() {
         }
     }
     assert!(rejected > 3000, "{rejected}");
+}
+
+#[test]
+fn long_runs_of_lines_read_through_the_index_as_they_do_alone() {
+    let mut random = Rng::with_seed(4);
+    let ((mut indexing, mut together), (mut scanning, mut alone)) = (parser(), parser());
+    for round in 0..60 {
+        let record = |_| {
+            let members = (0..random.usize(1..7)).map(|_| {
+                let key = pick(&mut random, &["a", "b", "", "unread", "ab", "a:b", "a,b"]);
+                let odd = pick(
+                    &mut random,
+                    &["007", "-", "-0", "1-", "\"a\":\"b\"", "\"\"\"\"", "nul", "ntrue", "\"", "", "1}{"],
+                );
+                let value = if random.u8(..30) == 0 { odd.into() } else { value(&mut random, 2) };
+                format!("\"{key}\":{}{value}", [" ", ""][round % 2])
+            });
+            let mut record = format!("{{{}}}", members.collect::<Vec<_>>().join([", ", ","][round % 2])).into_bytes();
+            let place = random.usize(..record.len());
+            match random.u8(..12) {
+                0 if record[place].is_ascii() => record[place] = random.choice(*b"\"\\{}[]:,0-e. x\x01\r").unwrap(),
+                1 if record[place].is_ascii() => record.truncate(place),
+                2 => record.push(b'\r'),
+                3 => record.extend(record.clone()),
+                _ => {}
+            }
+            record
+        };
+        let records: Vec<_> = (0..1000).map(record).collect();
+        indexing.lines(&records.join(&b'\n'), &mut together);
+        let mut read = std::mem::take(&mut together.read).into_iter();
+        for (line, record) in (0..).zip(&records) {
+            scanning.lines(record, &mut alone);
+            for (_, wanted) in alone.read.drain(..) {
+                assert_eq!(read.next(), Some((line, wanted)), "{}", String::from_utf8_lossy(record));
+            }
+        }
+        assert_eq!(read.next(), None);
+    }
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::vector::{WIDTH, block_at, string_stops};
 use crate::parse::fields::{Kind, Span};
+use crate::vector::{WIDTH, block_at, string_stops};
 
 /// Jackson, which Druid reads with, stops at the same depth.
 const MAX_DEPTH: usize = 1000;
@@ -18,7 +18,7 @@ pub struct Scanner<'a> {
     pub at: usize,
     pub end: usize,
     /// If not, a line break ends the record.
-    spans_lines: bool,
+    pub spans_lines: bool,
 }
 
 impl<'a> Scanner<'a> {

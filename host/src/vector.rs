@@ -1,4 +1,4 @@
-//! The two comparisons that the scanner spends its time in, 32 bytes at once.
+//! The two comparisons that the parsers spend their time in, 32 bytes at once.
 //! Each returns one bit for each byte. The portable forms are also the oracle of the vector ones.
 
 #![allow(unsafe_code)]
