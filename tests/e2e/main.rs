@@ -6,6 +6,7 @@
 mod conformance;
 mod druid;
 mod files;
+mod frozen;
 mod plugins;
 mod query;
 mod receiver;

@@ -121,3 +121,15 @@ fn a_full_spool_turns_senders_away_until_it_is_committed_and_stalled_ones_hold_n
     host.stop();
     assert_eq!(sandbox.ids(), Vec::from_iter(0..accepted));
 }
+
+#[test]
+fn a_large_csv_body_keeps_the_cells_that_hold_line_breaks() {
+    let (sandbox, mut spec) = (Sandbox::new(), spec(json!({"type": "receiver", "listen": "127.0.0.1:0"})));
+    spec["ioConfig"]["inputFormat"] = json!({"type": "csv", "findColumnsFromHeader": true});
+    sandbox.write("spec.json", spec.to_string());
+    let mut host = Host::listening(&sandbox);
+    let rows: String = (0..700).map(|id| format!("2024-05-06,\"{}\",{id}\n", "a line\n".repeat(200))).collect();
+    assert_eq!(host.request_with(POST, "Content-Type: text/csv\r\n", format!("time,note,id\n{rows}")).0, 200);
+    host.stop();
+    assert_eq!((sandbox.ids(), sandbox.rejects()), (Vec::from_iter(0..700), Vec::new()));
+}

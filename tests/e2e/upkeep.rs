@@ -47,6 +47,7 @@ fn compaction_merges_every_kind_of_column_and_vacuum_keeps_what_is_needed() {
     sandbox.write("hydrant-data/t/part-1000000000000-orphan.zstd.parquet", "x");
     sandbox.write("hydrant-data/t/part-00000-of-another-engine.parquet", "x");
     assert_eq!(vacuum(&[]).json(), json!({"filesDeleted": 1, "bytesDeleted": 1}));
+    vacuum(&["--older-than", "P7D"]).exits(2, &["only 48 hours"]);
     vacuum(&["--older-than", "PT1H"]).exits(2, &["48 hours", "--force"]);
     assert_eq!(vacuum(&["--older-than", "PT0S", "--force"]).json()["filesDeleted"], 2);
     assert_eq!((answer(), sandbox.rejects().len()), (before, 1));
@@ -119,4 +120,18 @@ fn a_standby_follows_a_dead_owner_and_a_take_over_deposes_a_live_one() {
     assert!(owner().is_string() && owner() != first_owner);
     usurper.stop();
     assert_eq!((owner(), sandbox.ids()), (Value::Null, vec![1, 2, 3]));
+}
+
+#[test]
+fn a_damaged_file_keeps_only_its_own_segment_from_being_merged() {
+    let sandbox = Sandbox::new();
+    append(&sandbox, spec(Value::Null), &numbered([1]));
+    let files = std::fs::read_dir(sandbox.path(TABLE)).unwrap().map(|entry| entry.unwrap().path());
+    let damaged = files.into_iter().find(|file| file.is_file()).unwrap();
+    std::fs::write(&damaged, "rot").unwrap();
+    for _ in 0..2 {
+        append(&sandbox, spec(Value::Null), &(numbered([1]) + "{\"time\":\"2025-01-01\",\"id\":2}\n"));
+    }
+    sandbox.hydrant(&["compact", TABLE]).exits(1, &[damaged.file_name().unwrap().to_str().unwrap()]);
+    assert_eq!([0, 1].map(|segment| status(&sandbox)["segments"][segment]["files"].take()), [3, 1]);
 }

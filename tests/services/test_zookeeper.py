@@ -7,7 +7,7 @@ import time
 import pytest
 
 from hosts import Host, hydrant
-from processes import ROOT, wait_until
+from processes import ROOT, free_port, wait_until
 from servers import ZooKeeper
 
 pytestmark = pytest.mark.zookeeper
@@ -39,7 +39,8 @@ def test_no_batch_waits_for_the_mirror_and_it_catches_up(tmp_path, storm, outage
 
 
 def test_senders_find_a_host_that_has_moved(tmp_path, storm, zookeeper):
-    announced = {"connect": zookeeper.address}
+    # The first server of the ensemble is down.
+    announced = {"connect": f"127.0.0.1:{free_port()},{zookeeper.address}"}
     with Host.listening(tmp_path, zookeeper=announced) as first:
         storm.submit("numbers", end=6000, zookeeper=zookeeper.address)
         first.wait_for_records(500)

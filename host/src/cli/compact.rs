@@ -32,12 +32,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let mut inventory = table.inventory(&*table.head()?)?;
     let before = size(&inventory);
     let max_rows = arguments.max_rows.map_or(DEFAULT_TUNING.max_rows_per_file, NonZero::get);
-    compact(
-        &table,
-        &mut inventory,
-        Thoroughness::Whole,
-        Means { max_rows, max_bytes: MAX_BYTES, stop: &false.into() },
-    )?;
+    compact(&table, &mut inventory, Thoroughness::Whole, Means { max_rows, max_bytes: MAX_BYTES, stop: &|| Ok(()) })?;
     let after = size(&inventory);
     if global.json {
         return print_json(

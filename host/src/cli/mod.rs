@@ -2,6 +2,7 @@
 
 mod check;
 mod compact;
+mod completions;
 mod init;
 mod jobs;
 mod logging;
@@ -84,6 +85,10 @@ enum Command {
     /// Find, install, create and test plugins
     #[command(subcommand)]
     Plugins(plugins::Command),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Manual { folder: PathBuf },
 }
 
 impl Global {
@@ -111,6 +116,8 @@ pub fn main() -> ExitCode {
         Command::Compact(arguments) => compact::run(&arguments, &global),
         Command::Vacuum(arguments) => vacuum::run(&arguments, &global),
         Command::Plugins(command) => plugins::run(&command, &global),
+        Command::Completions { shell } => completions::print_completions(shell),
+        Command::Manual { folder } => completions::write_manual(&folder),
     });
     outcome.map_or_else(
         |error| {

@@ -38,13 +38,19 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     head.definition().map_err(|error| error.at(table.location()))?;
     let retention = table::retention(&head).removed_files;
     let age = arguments.older_than.unwrap_or(retention);
+    if age > retention {
+        return Err(Error::usage(format!(
+            "the log remembers removed files for only {} hours; raise delta.deletedFileRetentionDuration to keep them longer",
+            retention / HOUR
+        )));
+    }
     if age < retention && !arguments.force {
         return Err(Error::usage(format!(
             "the table promises readers its old versions for {} hours; add --force to delete their files sooner",
             retention / HOUR
         )));
     }
-    let deleted = upkeep::vacuum(&table, age, arguments.rejects_older_than)?;
+    let deleted = upkeep::vacuum(&table, age, arguments.rejects_older_than, &|| Ok(()))?;
     let (files, bytes) = (deleted.len() as u64, deleted.iter().map(|(_, size)| size).sum());
     if global.json {
         print_json(&json!({"filesDeleted": files, "bytesDeleted": bytes}))

@@ -85,14 +85,19 @@ pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Option
     let mut owner = Owner::claim(table, claimant, lock)?;
     locked(&options.vitals.spool).clone_from(&owner.spool);
     let (nudge, nudges) = bounded(1);
-    let stop_upkeep = AtomicBool::new(false);
+    let has_failed = AtomicBool::new(false);
+    let reasons = [&has_failed, options.stop];
+    let stop_upkeep = || match reasons.iter().any(|reason| reason.load(Ordering::Relaxed)) {
+        true => Err(Error::failed("the job is stopping")),
+        false => Ok(()),
+    };
     let failures = &options.vitals.upkeep_failures;
     let keeper = Keeper { table, tuning: &job.tuning, means: run.target.means(&stop_upkeep), failures };
     std::thread::scope(|scope| {
         spawn(scope, "upkeep", || keeper.serve(nudges))?;
         // A job that ends by itself tidies up after earlier runs, and keeps its cores for its own input.
         let outcome = run.connections(&mut owner, Some(nudge).filter(|_| !connector.traits().is_finite));
-        stop_upkeep.store(outcome.is_err() || options.stop.load(Ordering::Relaxed), Ordering::Relaxed);
+        has_failed.store(outcome.is_err(), Ordering::Relaxed);
         outcome
     })?;
     let summary = locked(&options.vitals.summary).clone();
@@ -102,11 +107,11 @@ pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Option
     Ok(summary)
 }
 
-/// `None` if a standby is stopped before its turn.
+/// `None` if the job is stopped before its turn.
 fn lock(job: &Job, table: &Table, options: &Options<'_>) -> Result<Option<SourceLock>> {
     loop {
         let error = match table.lock_source(&job.source.id, options.rivalry == Rivalry::TakeOver) {
-            Ok(lock) => return Ok(Some(lock)),
+            Ok(lock) => return Ok(Some(lock).filter(|_| !options.stop.load(Ordering::Relaxed))),
             Err(error) => error,
         };
         let is_standing_by = *locked(&options.vitals.phase) == Phase::Standby;

@@ -79,6 +79,15 @@ impl<'a> Reader<'a> {
 
     /// `tenancy` fails once the source is another host's.
     pub fn run(mut self, tenancy: &dyn Fn() -> Result<()>) -> Result<()> {
+        let outcome = self.read_all(tenancy);
+        // A commit whose fate is unknown must end the job, even if the source's own failure would pass.
+        match (outcome, self.publisher.wait()) {
+            (Err(error), _) if error.kind != Kind::Retry => Err(error),
+            (outcome, published) => published.and(outcome),
+        }
+    }
+
+    fn read_all(&mut self, tenancy: &dyn Fn() -> Result<()>) -> Result<()> {
         if self.job.mode == WriteMode::Append {
             // A source that starts "from now" must not choose another now after a crash.
             self.cut()?;

@@ -1,6 +1,5 @@
 //! Where a job's rows are written, and within what means.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use crate::error::Result;
@@ -8,7 +7,7 @@ use crate::rollup::{Layout, Segment};
 use crate::row::Plan;
 use crate::spec::{Job, Wanted, WriteMode};
 use crate::sync::locked;
-use crate::table::{Column, DataFile, Inventory, Means, Table};
+use crate::table::{Column, DataFile, Inventory, Means, Stop, Table};
 use crate::upkeep::split_spanning;
 
 pub struct Target<'a> {
@@ -41,14 +40,14 @@ impl<'a> Target<'a> {
         self.table.write_segment(&self.columns()?, self.job.tuning.max_rows_per_file, segment)
     }
 
-    pub fn means<'s>(&self, stop: &'s AtomicBool) -> Means<'s> {
+    pub fn means<'s>(&self, stop: Stop<'s>) -> Means<'s> {
         Means { max_rows: self.job.tuning.max_rows_per_file, max_bytes: self.job.tuning.max_bytes_in_memory / 2, stop }
     }
 
     /// A replace removes whole files, so none may reach beyond its segment.
     pub fn make_way(&self) -> Result<()> {
         match self.job.mode {
-            WriteMode::Replace => split_spanning(self.table, &mut Inventory::default(), self.means(&false.into())),
+            WriteMode::Replace => split_spanning(self.table, &mut Inventory::default(), self.means(&|| Ok(()))),
             WriteMode::Append => Ok(()),
         }
     }

@@ -10,7 +10,7 @@ use hydrant_abi::message::{self, Manifest, TypeInfo, capability};
 use super::Image;
 use super::cargo::{self, Profile};
 use super::probe::{self, Failures};
-use super::registry::{Entry, Registry};
+use super::registry::{Entry, Registry, how_to_get};
 use super::search::{self, Folder};
 use crate::error::{Error, Result};
 use crate::text::{counted, nearest, printable};
@@ -73,6 +73,7 @@ impl Catalog {
         if let Some(close) = nearest(name, names.iter().map(String::as_str).chain(built_in.iter().copied())) {
             let _ = write!(message, "\n  did you mean \"{close}\"?");
         }
+        message.extend(how_to_get(name));
         message += &self.searched();
         for Skipped { file, reason } in skipped {
             let _ = write!(message, "\n  skipped: {}", printable(&format!("{}: {reason}", file.display())));
@@ -108,8 +109,9 @@ impl Catalog {
     fn registered(&self, name: &str, entry: &Entry) -> Result<Provider> {
         let path = self.registry.locate(entry, &self.folders).ok_or_else(|| {
             Error::usage(format!(
-                "types.{name}: no library \"{}\" was found; build or add it{}",
+                "types.{name}: no library \"{}\" was found; build or add it{}{}",
                 entry.library,
+                how_to_get(name).unwrap_or_default(),
                 self.searched()
             ))
         })?;

@@ -164,3 +164,22 @@ extern "C" fn log(level: u32, plugin: RStr<'_>, line: RStr<'_>) {
         _ => tracing::debug!("{line}"),
     }
 }
+
+#[cfg(test)]
+#[test]
+fn a_host_with_new_keys_and_new_calls_still_runs_a_plugin_of_abi_1() {
+    use super::cargo::{Profile, build};
+    use serde_json::json;
+
+    let frozen = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/frozen/abi-1");
+    let library = Library::open(&build(&frozen, None, Profile::Debug).unwrap()).unwrap();
+    let asked = TypeCall { type_name: "frozen".into(), config: json!({}), argument: json!({"new": 1}) };
+    assert!(library.call("check", &asked).unwrap().is_some() && library.call("new", &asked).unwrap().is_none());
+
+    let request =
+        json!({"mode": "run", "checkpoint": {"next": 4}, "new": [1], "siblings": [{"source": "s", "new": 2}]});
+    let host = HostBox::from_value(Services::default(), TD_Opaque);
+    let mut firehose = library.root.connect()(request.to_string().as_bytes().into(), host).unwrap();
+    let advance: serde_json::Value = serde_json::from_slice(&firehose.commit(1).unwrap()).unwrap();
+    assert_eq!(advance["changes"], json!({"next": 4}));
+}

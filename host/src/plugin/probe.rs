@@ -76,7 +76,9 @@ pub fn wait_at_most(child: &mut Child, time: Duration) -> std::io::Result<Option
 fn cause_of_death(status: Option<ExitStatus>) -> String {
     match status {
         None => format!("it hangs while it loads (for {} s); remove it, or tell its author", DEADLINE.as_secs()),
-        Some(status) if status.signal() == Some(libc::SIGBUS) => "the file is cut short; copy it again".into(),
+        Some(status) if status.signal() == Some(signal_hook::consts::SIGBUS) => {
+            "the file is cut short; copy it again".into()
+        }
         Some(status) => format!("it crashes while it loads ({status}); copy it again, or tell its author"),
     }
 }

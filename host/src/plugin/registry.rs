@@ -56,3 +56,13 @@ impl Registry {
         folders.iter().map(|folder| folder.path.join(&file_name)).find(|path| path.exists())
     }
 }
+
+/// For a type in the registry that Hydrant ships with: a line that says how to get its plugin.
+pub fn how_to_get(name: &str) -> Option<String> {
+    let own: Contents = serde_json::from_str(include_str!("../../../registry.json")).ok()?;
+    let package = own.types.get(name)?.library.replace('_', "-");
+    Some(format!(
+        "\n  to get it: hydrant plugins add --git URL {package}, with the URL of Hydrant's repository\
+         \n  or in a checkout: cargo build --release --package {package}"
+    ))
+}

@@ -51,11 +51,10 @@ pub fn create(folder: &Path, name: &str, sdk: Option<&Path>) -> Result<()> {
     write("Cargo.toml".as_ref(), manifest(name, sdk_path.as_deref()).as_bytes())?;
     write("Cargo.lock".as_ref(), LOCK_FILE.as_bytes())?;
     if sdk.is_none() {
-        let members = |line| {
-            if str::starts_with(line, "members =") { r#"members = ["plugin-api", "plugin-api/abi"]"# } else { line }
-        };
-        let workspace: Vec<_> = WORKSPACE_MANIFEST.lines().map(members).collect();
-        write(&Path::new(SDK_FOLDER).join("Cargo.toml"), workspace.join("\n").as_bytes())?;
+        let shared = WORKSPACE_MANIFEST.find("[workspace.package]").map_or("", |start| &WORKSPACE_MANIFEST[start..]);
+        let workspace =
+            format!("[workspace]\nresolver = \"3\"\nmembers = [\"plugin-api\", \"plugin-api/abi\"]\n\n{shared}");
+        write(&Path::new(SDK_FOLDER).join("Cargo.toml"), workspace.as_bytes())?;
         for file in files(&SDK) {
             write(&Path::new(SDK_FOLDER).join("plugin-api").join(file.path()), file.contents())?;
         }

@@ -23,6 +23,7 @@ pub enum Fault {
     Before(Box<dyn FnOnce() + Send>),
     /// The caller dies, with no time to try again.
     Kills,
+    LandsAndKills,
 }
 
 pub struct Faulty {
@@ -62,6 +63,7 @@ impl Faulty {
             Some(Fault::Fails) => return Err(Error::failed("injected fault")),
             Some(Fault::LandsAndFails) => return call(&self.inner).and(Err(Error::failed("injected fault"))),
             Some(Fault::Kills) => return Err(Error::fenced("injected death")),
+            Some(Fault::LandsAndKills) => return call(&self.inner).and(Err(Error::fenced("injected death"))),
             Some(Fault::Before(interloper)) => interloper(),
             None => {}
         }

@@ -36,11 +36,10 @@ pub fn take(store: &Store, name: &str, holder: &str, by_force: bool) -> Result<L
     loop {
         match read(store, name)? {
             None if store.create(name, own.renewed())? == Created::Yes => break,
-            None => {}
             Some(seen) if by_force || seen.id == own.id => break,
             Some(seen) if Some(&seen) != first_seen.as_ref() => return Ok(Locked::ByOther { holder: seen.holder }),
             Some(_) if watched_since.elapsed() >= EXPIRY => break,
-            Some(_) => std::thread::sleep(LOOK),
+            _ => std::thread::sleep(LOOK),
         }
     }
     store.put(name, own.renewed(), PutMode::Overwrite)?;

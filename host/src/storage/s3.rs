@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use delta_kernel::object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 use delta_kernel::object_store::path::Path as ObjectPath;
-use delta_kernel::object_store::{PutMode, RetryConfig};
+use delta_kernel::object_store::{ClientConfigKey, PutMode, RetryConfig};
 use url::Url;
 
 use super::store::{Medium, Store};
@@ -26,6 +26,10 @@ pub fn open(place: &str, location: &str) -> Result<Store> {
     let mut endpoints = [Key::Endpoint, Key::S3Endpoint].into_iter().filter_map(|key| builder.get_config_value(&key));
     if endpoints.any(|endpoint| endpoint.starts_with("http://")) {
         builder = builder.with_allow_http(true);
+    }
+    // It covers a whole upload, and the usual 30 seconds would never let a full file through a slow link.
+    if std::env::var_os("AWS_TIMEOUT").is_none() {
+        builder = builder.with_config(Key::Client(ClientConfigKey::Timeout), "5m");
     }
     let root = ObjectPath::parse(prefix).map_err(Error::usage)?;
     let mut url = Url::parse(&format!("s3://{bucket}/")).map_err(Error::usage)?;

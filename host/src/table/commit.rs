@@ -58,7 +58,7 @@ impl Table {
     /// does not mean that nothing was written, so it must answer `None` when it finds its own work.
     pub(super) fn commit(&self, mut plan: impl FnMut(Option<&Head>) -> Result<Option<Commit>>) -> Result<Arc<Head>> {
         let mut newest = locked(&self.newest);
-        let mut patience = self.storage.patience();
+        let (mut patience, mut last_taken) = (self.storage.patience(), None);
         loop {
             let refreshed_at = time::now();
             if let Err(error) = head::refresh(&*self.storage, &mut newest) {
@@ -72,13 +72,18 @@ impl Table {
 
             let actions = commit.into_actions();
             let bytes = bytes::Bytes::from(actions::encode(&actions)?);
-            match self.storage.create(&names::commit(Head::next_version(before)), bytes.clone()) {
+            let name = names::commit(Head::next_version(before));
+            match self.storage.create(&name, bytes.clone()) {
                 // A host that slept for days may have written into a slot that had expired, where nobody reads.
                 Ok(Created::Yes) if time::now() - refreshed_at > time::HOUR => *newest = None,
                 Ok(Created::Yes) => {
                     let after = Arc::new(Head::after(before, actions, &bytes));
                     self.checkpoint_log_if_due(after.version);
                     return Ok(newest.insert(after).clone());
+                }
+                // S3 also says so while another write of the name is under way, and that one may yet fail.
+                Ok(Created::NameTaken) if last_taken.replace(name.clone()).as_ref() == Some(&name) => {
+                    patience.endure(Error::failed("it is taken but not there").at(self.storage.path_of(&name)))?;
                 }
                 Ok(Created::NameTaken) => {}
                 Err(error) => patience.endure(error)?,

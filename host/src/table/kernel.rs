@@ -86,7 +86,8 @@ pub fn tombstones(storage: &dyn Storage, version: u64) -> Result<HashMap<String,
 
 /// How long the table promises readers their versions.
 pub struct Retention {
-    pub log: Millis,
+    /// `None` if the log is to be kept whole.
+    pub log: Option<Millis>,
     pub removed_files: Millis,
 }
 
@@ -94,7 +95,8 @@ pub fn retention(head: &Head) -> Retention {
     let properties = TableProperties::from(&head.metadata.configuration);
     let or_default = |set: Option<Duration>, days| set.map_or(days * DAY, |it| it.as_millis().min(1 << 60) as Millis);
     Retention {
-        log: or_default(properties.log_retention_duration, 30),
+        log: Some(or_default(properties.log_retention_duration, 30))
+            .filter(|_| properties.enable_expired_log_cleanup != Some(false)),
         removed_files: or_default(properties.deleted_file_retention_duration, 7),
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::names::{self, LOG};
 use super::vacuum::Garbage;
-use super::{Table, kernel};
+use super::{Stop, Table, kernel};
 use crate::error::Result;
 use crate::storage::Listed;
 use crate::time::{self, HOUR, Millis};
@@ -14,11 +14,11 @@ const GRACE: Millis = 600_000;
 
 impl Table {
     /// Returns what it has deleted.
-    pub fn clean_log(&self) -> Result<Garbage> {
+    pub fn clean_log(&self, stop: Stop<'_>) -> Result<Garbage> {
         let head = self.head()?;
         head.check_writable().map_err(|error| error.at(self.location()))?;
-        let spent = spent(&self.storage.list(LOG)?, time::now(), kernel::retention(&head).log);
-        self.delete_all(spent)
+        let Some(retention) = kernel::retention(&head).log else { return Ok(Garbage::new()) };
+        self.delete_all(spent(&self.storage.list(LOG)?, time::now(), retention), stop)
     }
 }
 

@@ -51,6 +51,9 @@ use crate::error::{Error, Result};
 use crate::storage::Storage;
 use crate::sync::locked;
 
+/// Asked between the steps of long work, and fails once that should be given up.
+pub type Stop<'a> = &'a (dyn Fn() -> Result<()> + Sync);
+
 pub struct Table {
     storage: Arc<dyn Storage>,
     /// The newest version that was seen, or `None` before there is any. Held through a commit.

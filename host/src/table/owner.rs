@@ -90,8 +90,13 @@ impl<'a> Owner<'a> {
 
     /// What the source must be told to go on from the table.
     pub fn resume(&mut self) -> Result<Connect> {
-        let head = self.table.head()?;
-        self.stored_sequence(&head)?;
+        // A commit of nothing reads the newest version, and waits an outage out.
+        let head = self.table.commit(|_| Ok(None))?;
+        if self.stored_sequence(&head)? != self.state.sequence {
+            return Err(
+                Error::failed("a commit that seemed to fail has landed; run the job again").at(self.table.location())
+            );
+        }
         let (mut request, inheritance) = self.table.positions(&head, &self.claimant.id, &self.state)?;
         (self.begun, self.inheritance) = (head.version, inheritance);
         if self.claimant.mode == WriteMode::Replace {

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 
@@ -11,7 +10,7 @@ use super::columns::Schema;
 use super::commit::{Commit, Precondition};
 use super::data_file::FileWriter;
 use super::head::FORMAT_VERSION;
-use super::{Column, DataFile, Head, Inventory, LiveFile, Table, names};
+use super::{Column, DataFile, Head, Inventory, LiveFile, Stop, Table, names};
 use crate::error::{Error, Result};
 use crate::rollup::{Layout, Rollup};
 use crate::row::{Outlet, Row};
@@ -27,8 +26,7 @@ pub struct Means<'a> {
     pub max_rows: usize,
     /// If the rows of one instant need more than this, some keys stay apart.
     pub max_bytes: usize,
-    /// Gives the work up.
-    pub stop: &'a AtomicBool,
+    pub stop: Stop<'a>,
 }
 
 impl Table {
@@ -39,9 +37,7 @@ impl Table {
         let mut rollup = Rollup::new(Layout::new(aggregates.collect(), definition.rollup));
         let mut writer = FileWriter::new(self, &columns, means.max_rows);
         let mut flush = |rollup: &mut Rollup| {
-            if means.stop.load(Ordering::Relaxed) {
-                return Err(Error::failed("the merge was stopped"));
-            }
+            (means.stop)()?;
             rollup.take_segments().into_iter().try_for_each(|segment| writer.write(segment))
         };
         let mut files = inputs.iter().map(|input| self.rows(&input.add, &columns)).collect::<Result<Vec<_>>>()?;

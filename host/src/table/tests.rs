@@ -97,6 +97,17 @@ fn a_commit_that_lands_but_reports_an_error_is_made_once() {
 }
 
 #[test]
+fn an_owner_that_never_learnt_of_its_commit_cannot_resume() {
+    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let (table, storage) = open(&folder);
+    let mut owner = claim(&table, &job);
+    storage.inject(COMMITS, Fault::LandsAndKills);
+    assert!(owner.publish(rows(&table, 1, &[("x", 1.0)])).is_err());
+    assert!(owner.resume().unwrap_err().to_string().contains("has landed"));
+    assert_eq!(claim(&table, &job).resume().unwrap().checkpoint["day"], 1);
+}
+
+#[test]
 fn of_two_hosts_that_claim_at_once_only_the_last_can_commit() {
     for contested in ["00000000000000000000.json", "00000000000000000001.json"] {
         let folder = TempDir::new().unwrap();

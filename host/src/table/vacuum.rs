@@ -12,7 +12,7 @@ use super::actions::Unknown;
 use super::commit::Commit;
 use super::head::{FORMAT_VERSION, domain_action};
 use super::names::{self, PENDING_REJECTS, REJECTS};
-use super::{Head, Table, kernel};
+use super::{Head, Stop, Table, kernel};
 use crate::error::Result;
 use crate::time::{self, Millis};
 
@@ -39,7 +39,7 @@ impl Head {
 
 impl Table {
     /// Deletes what was replaced or abandoned before the cutoff, and returns it.
-    pub fn vacuum(&self, cutoff: Millis) -> Result<Garbage> {
+    pub fn vacuum(&self, cutoff: Millis, stop: Stop<'_>) -> Result<Garbage> {
         // A half-written file's name is used again, so one is removed only when its writer is surely gone.
         self.storage.sweep(cutoff.min(time::now() - time::DAY))?;
         if self.garbage(&*self.head()?, cutoff)?.is_empty() {
@@ -61,22 +61,24 @@ impl Table {
                 begun: None,
             }))
         })?;
-        self.delete_all(self.garbage(&head, cutoff)?)
+        self.delete_all(self.garbage(&head, cutoff)?, stop)
     }
 
     /// Deletes the reject files that were begun before a time, and returns them.
-    pub fn expire_rejects(&self, before: Millis) -> Result<Garbage> {
+    pub fn expire_rejects(&self, before: Millis, stop: Stop<'_>) -> Result<Garbage> {
         // Listed first: a file that had its final copy then, and is not pending now, never will be again.
         let mut old = self.begun_before(REJECTS, before)?;
         let pending: Vec<_> = self.head()?.sources()?.into_values().flat_map(|source| source.pending_rejects).collect();
         old.retain(|(path, _)| !pending.iter().any(|name| path.ends_with(name)));
-        self.delete_all(old)
+        self.delete_all(old, stop)
     }
 
     fn garbage(&self, head: &Head, cutoff: Millis) -> Result<Garbage> {
         let (inventory, removed) = (self.inventory(head)?, kernel::tombstones(&*self.storage, head.version)?);
         let mut garbage = Garbage::new();
-        for file in self.storage.list("")?.into_iter().filter(|file| !inventory.has(&file.name)) {
+        // Another engine may name one of our files by its absolute URI.
+        let live: HashSet<_> = inventory.files().filter_map(|file| file.add.path.rsplit('/').next()).collect();
+        for file in self.storage.list("")?.into_iter().filter(|file| !live.contains(file.name.as_str())) {
             // Another program's file is deleted only if the log says that it was removed.
             let last_use = removed.get(&file.name).copied().max(names::begun(&file.name));
             if file.name.ends_with(".parquet") && last_use.is_some_and(|time| time < cutoff) {
@@ -100,7 +102,7 @@ impl Table {
     }
 
     /// In their order.
-    pub(super) fn delete_all(&self, garbage: Garbage) -> Result<Garbage> {
-        garbage.iter().try_for_each(|(name, _)| self.storage.delete(name)).map(|()| garbage)
+    pub(super) fn delete_all(&self, garbage: Garbage, stop: Stop<'_>) -> Result<Garbage> {
+        garbage.iter().try_for_each(|(name, _)| stop().and_then(|()| self.storage.delete(name))).map(|()| garbage)
     }
 }

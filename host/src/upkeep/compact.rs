@@ -25,24 +25,26 @@ pub enum Thoroughness {
 
 /// Merges what is due. Losing a race to another writer is success.
 pub fn compact(table: &Table, inventory: &mut Inventory, thoroughness: Thoroughness, means: Means<'_>) -> Result<()> {
-    split_spanning(table, inventory, means)?;
+    // A damaged file must not keep the other segments from being merged.
+    let mut outcome = split_spanning(table, inventory, means);
     for _ in 0..MAX_ROUNDS {
         let head = table.head()?;
         inventory.catch_up(table, &head)?;
         let merges = due(inventory, thoroughness, means.max_rows);
-        if merges.is_empty() {
-            break;
-        }
-        for inputs in merges {
-            let are_live = |inventory: &Inventory| inputs.iter().all(|input| inventory.has(&input.add.path));
-            if are_live(inventory) {
-                let outputs = table.merge_files(&head, &inputs, means)?;
-                table.swap_files(inventory, &inputs, Some(&outputs))?;
-                tracing::debug!("merged {} files into {}", inputs.len(), outputs.len());
+        for inputs in &merges {
+            (means.stop)()?;
+            if inputs.iter().all(|input| inventory.has(&input.add.path)) {
+                match table.merge_files(&head, inputs, means) {
+                    Ok(outputs) => table.swap_files(inventory, inputs, Some(&outputs))?,
+                    Err(error) => outcome = outcome.and(Err(error)),
+                }
             }
         }
+        if merges.is_empty() || outcome.is_err() {
+            break;
+        }
     }
-    Ok(())
+    outcome
 }
 
 /// Rewrites each file that may lie in several segments, as another engine's `OPTIMIZE` leaves them.

@@ -48,12 +48,12 @@ impl Keeper<'_> {
 
     fn vacuum(&self) -> Result<()> {
         let age = table::retention(&*self.table.head()?).removed_files;
-        vacuum(self.table, age, Some(self.tuning.reject_retention)).map(drop)
+        vacuum(self.table, age, Some(self.tuning.reject_retention), self.means.stop).map(drop)
     }
 
     /// Whether all is well.
     fn attempt(&self, work: impl FnOnce() -> Result<()>) -> bool {
-        let is_stopping = || self.means.stop.load(Ordering::Relaxed);
+        let is_stopping = || (self.means.stop)().is_err();
         let failure = (!is_stopping()).then(|| contained(work).err()).flatten().filter(|_| !is_stopping());
         if let Some(error) = &failure {
             self.failures.fetch_add(1, Ordering::Relaxed);

@@ -7,14 +7,15 @@ pub use compact::{Thoroughness, compact, split_spanning};
 pub use keeper::Keeper;
 
 use crate::error::Result;
-use crate::table::{Garbage, Inventory, Table};
+use crate::table::{Garbage, Inventory, Stop, Table};
 use crate::time::{self, Millis};
 
 /// Deletes data files that have been out of use for `age`, the log's expired part, and perhaps old rejects.
-pub fn vacuum(table: &Table, age: Millis, reject_age: Option<Millis>) -> Result<Garbage> {
-    let mut garbage = table.vacuum(time::now() - age)?;
-    garbage.extend(reject_age.map(|age| table.expire_rejects(time::now() - age)).transpose()?.into_iter().flatten());
-    garbage.extend(table.clean_log()?);
+pub fn vacuum(table: &Table, age: Millis, reject_age: Option<Millis>, stop: Stop<'_>) -> Result<Garbage> {
+    let mut garbage = table.vacuum(time::now() - age, stop)?;
+    garbage
+        .extend(reject_age.map(|age| table.expire_rejects(time::now() - age, stop)).transpose()?.into_iter().flatten());
+    garbage.extend(table.clean_log(stop)?);
     Ok(garbage)
 }
 

@@ -47,14 +47,18 @@ pub(crate) fn judge(client: &Client, error: &KafkaError) -> Result<()> {
         Code::SSL if reason.contains("certificate") => wrong("ssl.ca.location and the client's certificate"),
         Code::TopicAuthorizationFailed => Err(Error::stop(format!("{reason}; grant the user Read and Describe on it"))),
         Code::AllBrokersDown => Err(Error::retry(format!("cannot reach Kafka: {reason}"))),
+        // The partition may have grown past the position again, and then no later connect could tell.
+        Code::AutoOffsetReset | Code::LogTruncation if reason.contains("truncation") => Err(Error::stop(format!(
+            "{reason}. Kafka has lost records; move that partition back to the broker's end offset with `hydrant reset`"
+        ))),
         // The next connect looks at each position, and says what became of it.
         Code::AutoOffsetReset | Code::LogTruncation | Code::UnknownTopicOrPartition | Code::UnknownPartition => {
             Err(Error::retry(reason))
         }
         // librdkafka goes on after a batch that it cannot read, which would lose it.
-        Code::BadMessage | Code::BadCompression | Code::NotImplemented | Code::InvalidMessage => {
-            Err(Error::retry(reason))
-        }
+        Code::BadMessage | Code::BadCompression | Code::NotImplemented | Code::InvalidMessage => Err(Error::stop(
+            format!("{reason}; if a restart fails at the same place, `hydrant reset` can move past it"),
+        )),
         _ if matches!(error, KafkaError::MessageConsumptionFatal(_)) => Err(Error::retry(reason)),
         _ => {
             tracing::warn!("Kafka: {reason}");

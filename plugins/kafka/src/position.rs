@@ -57,7 +57,7 @@ impl Position {
             }
             Self::At { offset, .. } if offset > *end => {
                 format!(
-                    "{key}: the table is at offset {offset}, and the partition ends at {end}; Kafka has lost records"
+                    "{key}: the table is at offset {offset}, and the partition ends at {end}; Kafka has lost records, or a transaction is open"
                 )
             }
             Self::At { offset, .. } => return Ok(offset),

@@ -57,10 +57,11 @@ const RENAMED: [(&str, &str); 9] = [
 ];
 
 /// They steer only the Java client's insides, or a group's membership.
-const WITHOUT_EFFECT: [&str; 15] = [
+const WITHOUT_EFFECT: [&str; 16] = [
     "auto.commit.interval.ms",
     "default.api.timeout.ms",
     "exclude.internal.topics",
+    "group.protocol",
     "heartbeat.interval.ms",
     "key.deserializer",
     "max.poll.interval.ms",
@@ -158,7 +159,10 @@ fn translate_one<'a>(key: &'a str, given: &BTreeMap<String, String>) -> Translat
     let is = |key: &str, kind: &str| given.get(key).is_some_and(|given| given.eq_ignore_ascii_case(kind));
     let is_jks = |store: &str| is(store, "JKS") || (!given.contains_key(store) && value.ends_with(".jks"));
     let names: &[&str] = match key {
-        _ if FIXED.iter().any(|(fixed, _)| *fixed == key) => &[],
+        _ if FIXED.iter().any(|(fixed, _)| *fixed == key.strip_prefix("topic.").unwrap_or(key)) => &[],
+        "ssl.cipher.suites" if value.contains("TLS_") => {
+            return Err("give OpenSSL's names, such as ECDHE-RSA-AES256-GCM-SHA384");
+        }
         "sasl.jaas.config" => return login(value),
         "ssl.endpoint.identification.algorithm" if value.is_empty() => return Ok(vec![(key, "none".into())]),
         "receive.buffer.bytes" | "send.buffer.bytes" if value == "-1" => &[],
@@ -204,7 +208,8 @@ mod tests {
     fn java_names_are_translated_and_the_guarantee_cannot_be_turned_off() {
         let config = translated(json!({
             "sasl.jaas.config": r#"org.apache.kafka.common.security.scram.ScramLoginModule required username='al ice' password="a\"b;c";"#,
-            "fetch.max.wait.ms": 7, "max.poll.records": 9, "auto.offset.reset": "none", "enable.auto.commit": true,
+            "fetch.max.wait.ms": 7, "max.poll.records": 9, "auto.offset.reset": "none",
+            "topic.auto.offset.reset": "latest", "group.protocol": "consumer", "enable.auto.commit": true,
             "ssl.truststore.type": "PEM", "ssl.truststore.location": "ca.pem", "ssl.endpoint.identification.algorithm": "",
             "druid.dynamic.config.provider": {"type": "environment", "variables": {"client.rack": "CARGO_PKG_NAME"}},
         }))
@@ -221,6 +226,7 @@ mod tests {
         ] {
             assert_eq!(config.get(key), Some(value), "{key}");
         }
+        assert_eq!(["topic.auto.offset.reset", "group.protocol"].map(|key| config.get(key)), [None; 2]);
     }
 
     #[test]

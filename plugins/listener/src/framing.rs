@@ -19,6 +19,8 @@ pub enum Framing {
     /// One a line.
     #[default]
     Lines,
+    /// Lines that are handed over together, since a quoted cell may run over several.
+    Csv,
     /// As [`LENGTH_PREFIXED`] says.
     LengthPrefixed,
 }
@@ -32,7 +34,7 @@ impl Framing {
 
     /// Counts the records of a body, less empty lines. A length that passes the end gives a 400.
     pub fn count(self, body: &[u8]) -> Result<u64, Reply> {
-        if self == Self::Lines {
+        if self != Self::LengthPrefixed {
             let mut start = 0;
             let is_filled = |&end: &usize| !body[std::mem::replace(&mut start, end + 1)..end].trim_ascii().is_empty();
             return Ok(memchr::memchr_iter(b'\n', body).chain([body.len()]).filter(is_filled).count() as u64);
@@ -54,6 +56,7 @@ impl Framing {
                 let line_end = body.get(LINES_BYTES..).and_then(|rest| memchr::memchr(b'\n', rest));
                 Some(body.split_at(line_end.map_or(body.len(), |found| LINES_BYTES + found + 1)))
             }
+            Self::Csv => Some((body, &[])),
             Self::LengthPrefixed => {
                 let (length, rest) = body.split_first_chunk()?;
                 rest.split_at_checked(u32::from_be_bytes(*length) as usize)
@@ -90,7 +93,7 @@ impl Cursor {
         let (piece, rest) = self.framing.split(&self.body[self.offset..]).ok_or_else(damaged)?;
         self.offset = self.body.len() - rest.len();
         let (record, count) = match self.framing {
-            Framing::Lines => (Record::lines(piece), memchr::memchr_iter(b'\n', piece).count() as u64),
+            Framing::Lines | Framing::Csv => (Record::lines(piece), memchr::memchr_iter(b'\n', piece).count() as u64),
             Framing::LengthPrefixed => (Record::new(piece), 1),
         };
         let position = self.records_before + 1;

@@ -33,7 +33,8 @@ impl Events {
     pub(crate) fn of(request: &Request, producer: Option<Producer>, settings: &Settings) -> Result<Self, Reply> {
         let framing = match request.content_type().as_deref() {
             Some("application/json") => None,
-            Some("text/plain" | "text/csv" | "application/x-ndjson") => Some(Framing::Lines),
+            Some("text/plain" | "application/x-ndjson") => Some(Framing::Lines),
+            Some("text/csv") => Some(Framing::Csv),
             Some(LENGTH_PREFIXED) => Some(Framing::LengthPrefixed),
             other => {
                 let (sent, lines) = (other.unwrap_or_default(), "or text/plain for lines in the spec's format");

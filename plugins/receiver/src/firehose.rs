@@ -62,14 +62,13 @@ impl FirehoseFactory for Receiver {
         let (submissions, submitted) = channel::unbounded();
         let producers = Producers::stored(&context)?;
         let mut spooler = Spooler { inbox: inbox.clone(), spool: context.spool(), producers, to_firehose };
-        spooler.replay()?;
         let mut receiver =
             Self { inbox, membership: None, spooler: None, spooled, request: Cursor::default(), taken: None };
-        if context.mode() == Mode::Run {
-            receiver.membership =
-                Some(port::join(config.listener(), Door { inbox: receiver.inbox.clone(), submissions })?);
-            receiver.spooler = Some(thread::Builder::new().name("spooler".into()).spawn(|| spooler.serve(submitted))?);
-        }
+        // Joined first, so that requests wait during a long replay, and are not refused as for an unknown data source.
+        let door = (context.mode() == Mode::Run).then(|| Door { inbox: receiver.inbox.clone(), submissions });
+        receiver.membership = door.map(|door| port::join(config.listener(), door)).transpose()?;
+        spooler.replay()?;
+        receiver.spooler = Some(thread::Builder::new().name("spooler".into()).spawn(|| spooler.serve(submitted))?);
         Ok(receiver)
     }
 

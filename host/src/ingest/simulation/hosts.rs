@@ -96,13 +96,13 @@ impl Host<'_> {
     }
 
     pub fn compact(&self) -> Result<()> {
-        let means = Means { max_rows: 1000, max_bytes: 1 << 20, stop: &false.into() };
+        let means = Means { max_rows: 1000, max_bytes: 1 << 20, stop: &|| Ok(()) };
         upkeep::compact(&self.table, &mut Inventory::default(), Thoroughness::Whole, means)
     }
 
     /// With no grace at all.
     pub fn vacuum(&self) -> Result<()> {
-        upkeep::vacuum(&self.table, 0, None).map(drop)
+        upkeep::vacuum(&self.table, 0, None, &|| Ok(())).map(drop)
     }
 
     fn connect(

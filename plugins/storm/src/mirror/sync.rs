@@ -18,8 +18,9 @@ const MAX_NODES: usize = 200;
 
 pub(super) fn run(config: &Config, board: &Board, announcement: Option<&Announcement>, stop: &Receiver<()>) {
     let (census, mut is_down) = (Census::default(), false);
-    loop {
-        let connected = Client::connect(&config.connect, &census);
+    // One at a time: given several, the crate always dials the first, and refuses them all if one name is unknown.
+    for server in config.connect.split(',').cycle() {
+        let connected = Client::connect(server.trim(), &census);
         let Err(error) =
             connected.and_then(|client| mirror(&client, &config.root, board, announcement, stop, &mut is_down))
         else {
