@@ -48,6 +48,7 @@ impl<F: FirehoseFactory> MemoryHost<F> {
     }
 
     /// Names the fields that the spec reads, which [`Context::reads_field`](crate::Context::reads_field) reports.
+    /// Side fields of other names are left out of the records, as the real host leaves them out.
     #[must_use]
     pub fn reading_fields(self, fields: &[&str]) -> Self {
         Self { fields: fields.iter().map(|&field| field.into()).collect(), ..self }

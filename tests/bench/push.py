@@ -90,7 +90,7 @@ def storm(settings: Settings) -> str:
 
     rounds = [(*storm_once(settings), synced_writes(settings), from_file()) for _ in range(settings.runs)]
     ours, peak, disk, file = map(statistics.median, zip(*rounds, strict=True))
-    return f"{ours / min(disk, file):.0%}: {ours:.0f} MB/s, {peak:.0f} MB; the disk {disk:.0f} MB/s, a file {file:.0f} MB/s"
+    return f"{ours / min(disk, file):.0%}: {ours:.0f} MB/s, {peak:.0f} MB; disk {disk:.0f} MB/s, file {file:.0f} MB/s"
 
 
 def latency(settings: Settings) -> str:
@@ -104,7 +104,8 @@ def latency(settings: Settings) -> str:
             partition.put(txid, body)
             waits.append(1000 * (time.monotonic() - start))
         require(host.processed() > 0, "nothing was committed meanwhile")
-    return f"{statistics.median(waits):.1f} ms at the median, {statistics.quantiles(waits, n=100)[98]:.1f} ms at the 99th percentile"
+    percentiles = statistics.quantiles(waits, n=100)
+    return f"{percentiles[49]:.1f} ms at the median, {percentiles[98]:.1f} ms at the 99th percentile"
 
 
 def start_time(host: Host) -> float:
@@ -145,7 +146,9 @@ def aging(settings: Settings) -> str:
     """One segment that takes a commit after another, with upkeep on. Each figure is of the 200 commits before it."""
     port, metrics, reports = free_port(), free_port(), []
     job = numbered_spec({"type": "receiver", "listen": f"127.0.0.1:{port}", "maxSpoolBytes": 1})
-    with Host(Path(tempfile.mkdtemp(dir=settings.folder)), job, "--metrics", metrics, port=port, metrics_port=metrics) as host:
+    with Host(
+        Path(tempfile.mkdtemp(dir=settings.folder)), job, "--metrics", metrics, port=port, metrics_port=metrics
+    ) as host:
         sender, spent = Sender([port], pause=0.001), (0.0, 0.0)
         for number in range(1, 20_001):
             sender.send("POST", "/v1/post/t", numbered(number % 1000), {"Content-Type": "text/plain"})
@@ -157,6 +160,8 @@ def aging(settings: Settings) -> str:
                 files = json.loads(hydrant("status", host.table, "--json"))["segments"][0]["files"]
                 started = restart_time(host, settings.runs)
                 commits = host.sources()["receiver"]["sequence"]
-                reports.append(f"at {commits:,} commits {commit:.1f} ms each, {memory:.0f} MB, start {started:.0f} ms, {files} files")
+                reports.append(
+                    f"{commits:,} commits: {commit:.1f} ms, {memory:.0f} MB, start {started:.0f} ms, {files} files"
+                )
         require(host.processed() == 20_000, "the total is wrong")
     return "; ".join(reports)

@@ -55,7 +55,9 @@ def kafka(settings: Settings) -> str:
     count = settings.megabytes * 10_000
     with tempfile.TemporaryDirectory(dir=settings.folder) as name, Kafka(Path(name)) as broker:
         broker.create("rate", 4)
-        broker.send("rate", (b'{"time":1714979289000,"id":%09d,"note":"%052d"}' % (10**8 + n, n % 9) for n in range(count)), 4)
+        broker.send(
+            "rate", (b'{"time":1714979289000,"id":%09d,"note":"%052d"}' % (10**8 + n, n % 9) for n in range(count)), 4
+        )
         properties = {"bootstrap.servers": broker.address}
         job = counting({"type": "kafka", "topic": "rate", "useEarliestOffset": True, "consumerProperties": properties})
         job["tuningConfig"] = {"commitPeriod": "PT0.25S"}
@@ -68,7 +70,7 @@ def kafka(settings: Settings) -> str:
 
         bare = [RELEASE / "examples/bare_count", broker.address, "rate", 4, count]
         ours, theirs = side_by_side(settings.runs, ingest, lambda: measure(bare))
-        return f"{theirs.seconds / ours.seconds:.0%} of a bare loop: {count / ours.seconds:,.0f} a second, {ours.megabytes:.0f} MB"
+        return f"{theirs.seconds / ours.seconds:.0%} of bare: {count / ours.seconds:,.0f}/s, {ours.megabytes:.0f} MB"
 
 
 def standby(settings: Settings) -> str:
@@ -80,7 +82,10 @@ def standby(settings: Settings) -> str:
         for data in [name, "s3://lake/standby"]:
             port = free_port()
             job = numbered_spec({"type": "storm", "listen": f"127.0.0.1:{port}"})
-            with Host(Path(name), job, port=port, data=data) as owner, Host(Path(name), job, "--standby", data=data) as spare:
+            with (
+                Host(Path(name), job, port=port, data=data) as owner,
+                Host(Path(name), job, "--standby", data=data) as spare,
+            ):
                 Partition([port]).put(1, b"")
                 spare.wait_for_log("standing by")
                 owner.process.send_signal(signal.SIGKILL)

@@ -54,12 +54,16 @@ def numbered(number: int) -> bytes:
 class Host(Process):
     """A `hydrant run` into the table `t` of a folder, or of the URL `data`."""
 
-    def __init__(self, folder: Path, spec: Json, *options: object, port: int | None = None, metrics_port: int = 0, data: str = "") -> None:
+    def __init__(
+        self, folder: Path, spec: Json, *options: object, port: int | None = None, metrics_port: int = 0, data: str = ""
+    ) -> None:
         self.metrics_port = metrics_port
         name = f"host-{len(list(folder.glob('host-*.json')))}"
         self.spec, self.table = folder / f"{name}.json", f"{data or folder}/t"
         self.spec.write_text(json.dumps(spec))
-        super().__init__([HYDRANT, "run", self.spec, "--data-dir", data or folder, *options], folder / f"{name}.log", port)
+        super().__init__(
+            [HYDRANT, "run", self.spec, "--data-dir", data or folder, *options], folder / f"{name}.log", port
+        )
 
     @classmethod
     def listening(cls, folder: Path, kind: str = "storm", source: str | None = None, **config: object) -> "Host":

@@ -84,7 +84,11 @@ def test_data_is_synced_before_its_commit_and_the_spool_before_the_reply(tmp_pat
 def test_a_damaged_file_stops_the_host_by_name(tmp_path, victim):
     with Host.listening(tmp_path, "receiver") as host:
         for number in range(100):
-            post(host, numbered(number), LINES | {"X-Firehose-Producer-Id": f"{number:0200}", "X-Firehose-Producer-Seq": 1})
+            post(
+                host,
+                numbered(number),
+                LINES | {"X-Firehose-Producer-Id": f"{number:0200}", "X-Firehose-Producer-Seq": 1},
+            )
         host.wait_for_records(100)
         host.stop()
     file = max(Path(host.table, "_hydrant/sources/receiver").glob(victim))

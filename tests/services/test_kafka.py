@@ -103,7 +103,9 @@ def test_a_million_records_through_kills_a_broker_restart_aborts_and_a_second_ho
 def test_a_start_at_the_end_is_committed_before_any_row_and_binds_hosts_that_join_later(tmp_path, kafka, topic):
     kafka.create(topic, 2)
     kafka.send(topic, map(numbered, range(100, 110)), 2)
-    half = [spec(kafka, topic, f"s{index}", useEarliestOffset=False, share={"index": index, "of": 2}) for index in (0, 1)]
+    half = [
+        spec(kafka, topic, f"s{index}", useEarliestOffset=False, share={"index": index, "of": 2}) for index in (0, 1)
+    ]
     with Host(tmp_path, half[0]) as host:
         host.wait_until("the start is stored", lambda: offsets(host, "s0") == [5, 5])
     kafka.send(topic, map(numbered, range(10)), 2)
@@ -238,7 +240,9 @@ def test_a_supervisor_spec_with_key_headers_timestamp_and_topic(tmp_path, kafka,
         "dimensionsSpec": {"dimensions": ["kafka.key", "kafka.header.env", "kafka.topic"]},
     }
     tuning = {"type": "kafka", "intermediatePersistPeriod": "PT0.2S"}
-    host = read_all(tmp_path, {"type": "kafka", "spec": {"dataSchema": schema, "ioConfig": io, "tuningConfig": tuning}}, 1)
+    host = read_all(
+        tmp_path, {"type": "kafka", "spec": {"dataSchema": schema, "ioConfig": io, "tuningConfig": tuning}}, 1
+    )
     rows = duck().execute(f"select epoch_ms(__time), * exclude (__time) from delta_scan('{host.table}')").fetchall()
     assert rows == [(1714979289000, "ACME", "prod", topic, 1)] and "warning" not in host.output()
 
@@ -248,7 +252,9 @@ def test_tls_and_sasl_under_their_java_names(tmp_path, kafka, topic):
     kafka.send(topic, [numbered(0)])
 
     def guarded(password, is_trusting=True):
-        login = f'org.apache.kafka.common.security.plain.PlainLoginModule required username="alice" password="{password}";'
+        login = (
+            f'org.apache.kafka.common.security.plain.PlainLoginModule required username="alice" password="{password}";'
+        )
         trust = {"ssl.truststore.type": "PEM", "ssl.truststore.location": str(kafka.certificate)}
         sasl = {"security.protocol": "SASL_SSL", "sasl.mechanism": "PLAIN", "sasl.jaas.config": login}
         properties = {"bootstrap.servers": kafka.sasl_address} | sasl | (trust if is_trusting else {})

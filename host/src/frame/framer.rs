@@ -14,7 +14,7 @@ use crate::spec::Syntax;
 /// No event is near this size. An input that has no record ends is refused before it fills the memory.
 const MAX_RECORD_BYTES: usize = 64 << 20;
 const CHUNK_BYTES: usize = Batch::TARGET_BYTES;
-const BOM: &[u8] = "\u{feff}".as_bytes();
+pub const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub struct Input {
     pub reader: Box<dyn Read + Send>,

@@ -7,5 +7,6 @@ mod header;
 pub mod objects;
 
 pub use decode::{Coding, decoded};
+pub use framer::BOM;
 pub use framer::{Chunk, Framer, Input, Place};
 pub use header::{Header, Rules};

@@ -7,7 +7,7 @@ use regex::{CaptureLocations, Regex};
 use super::fields::{Kind, Span};
 use super::{FieldNames, Fields, Malformed, Numerals, Sink, Slot};
 use crate::frame::cells::{RawCell, RawRecord, needs_unquoting, unquoted};
-use crate::frame::{Header, Rules};
+use crate::frame::{BOM, Header, Rules};
 use crate::spec::Delimited;
 use crate::value::{Cell, Value, parse_double};
 
@@ -47,7 +47,7 @@ impl DelimitedParser {
 
     /// Without a header from outside, the bytes start with their own, if the format has headers.
     pub fn read(&mut self, bytes: &[u8], header: Option<&Arc<Header>>, sink: &mut impl Sink) {
-        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).filter(|_| header.is_none()).unwrap_or(bytes);
+        let bytes = bytes.strip_prefix(BOM).filter(|_| header.is_none() && self.regex.is_none()).unwrap_or(bytes);
         let has_own_header = self.regex.is_none() && (self.format.columns.is_empty() || self.format.skipped_rows > 0);
         let (header, body) = match header {
             Some(header) => (header.clone(), 0),
@@ -69,6 +69,10 @@ impl DelimitedParser {
         let (mut start, mut line) = (body, memchr::memchr_iter(b'\n', &bytes[..body]).count() as u64);
         let checked = simdutf8::basic::from_utf8(bytes).ok();
         while start < bytes.len() {
+            // Any line may begin a chunk, so all are treated alike.
+            if self.regex.is_some() && bytes[start..].starts_with(BOM) {
+                start += BOM.len();
+            }
             let record = self.split(bytes, start);
             let raw = &bytes[start..record.end];
             let text =

@@ -43,8 +43,8 @@ fn lines_give_the_same_rows_wherever_they_are_cut() {
         expected.clone(),
     );
     assert_cut_anywhere(
-        json!({"type": "regex", "pattern": r"(\d) (\S)(?: (\w))?", "columns": ["time", "a", "b"]}),
-        "1 é\r\n\nother\n2 x y\n",
+        json!({"type": "regex", "pattern": r"^(\d) (\S)(?: (\w))?", "columns": ["time", "a", "b"]}),
+        "1 é\r\n\nother\n\u{feff}2 x y\n",
         expected.clone(),
     );
     assert_cut_anywhere(

@@ -1,4 +1,4 @@
-//! Resolves the escapes of a string that the scanner has validated.
+//! Resolves the escapes of a JSON string, or of an expression's, where any other escaped character stands for itself.
 
 /// A surrogate without its other half becomes U+FFFD.
 pub fn unescape(mut text: &str, out: &mut String) {
@@ -6,12 +6,8 @@ pub fn unescape(mut text: &str, out: &mut String) {
         out.push_str(plain);
         text = &text[plain.len()..];
         let simple = match escaped.bytes().next() {
-            Some(b'u') => {
-                let units = std::iter::from_fn(|| {
-                    let (digits, rest) = text.strip_prefix("\\u")?.split_at_checked(4)?;
-                    text = rest;
-                    u16::from_str_radix(digits, 16).ok()
-                });
+            Some(b'u') if unit(text).is_some() => {
+                let units = std::iter::from_fn(|| unit(text).inspect(|_| text = &text[6..]));
                 out.extend(char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)));
                 continue;
             }
@@ -20,10 +16,22 @@ pub fn unescape(mut text: &str, out: &mut String) {
             Some(b'n') => '\n',
             Some(b'r') => '\r',
             Some(b't') => '\t',
-            other => other.map_or('\\', char::from),
+            _ => escaped.chars().next().unwrap_or('\\'),
         };
         out.push(simple);
-        text = escaped.get(1..).unwrap_or_default();
+        text = &escaped[escaped.ceil_char_boundary(1)..];
     }
     out.push_str(text);
+}
+
+fn unit(text: &str) -> Option<u16> {
+    u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok()
+}
+
+#[cfg(test)]
+#[test]
+fn an_escape_that_is_none_stands_for_its_character() {
+    let mut out = String::new();
+    unescape(r"\u00e9\uperé\éx\u1", &mut out);
+    assert_eq!(out, "éuperééxu1");
 }

@@ -16,10 +16,9 @@ use scanner::{Fault, Scanner};
 
 use super::fields::{Kind, Span};
 use super::{FieldNames, Fields, Malformed, Numerals, Sink, Slot};
+use crate::frame::BOM;
 use crate::frame::objects::{self, Next};
 use crate::value::unescape;
-
-const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub struct JsonParser {
     keys: Keys,
