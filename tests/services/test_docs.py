@@ -25,7 +25,7 @@ def commands(page):
 PAGES = [page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if page.name != "writing-a-plugin.md"]
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_commands_of_a_page_run(tmp_path, request, page):
     addresses = {f"127.0.0.1:{port}": f"127.0.0.1:{free_port()}" for port in (8200, 8210)}
     if page.name == "kafka.md":
