@@ -38,3 +38,16 @@ pub fn side_by_side<T: Send, R: Send>(
         Ok(results)
     })
 }
+
+/// glibc keeps a pool for each thread, at its high-water mark. Large work on ever new threads would fill them all.
+pub fn release_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    {
+        // SAFETY: this is glibc's signature, and the function may be called from any thread at any time.
+        #[expect(unsafe_code)]
+        unsafe extern "C" {
+            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
+    }
+}

@@ -38,7 +38,7 @@ def trident(settings: Settings) -> str:
         host = Host(folder, counting({"type": "storm", "listen": f"127.0.0.1:{port}"}), port=port)
         with ZooKeeper(folder) as zookeeper, host, Storm.local(folder, zookeeper, ["-Xmx1g"]) as storm:
             storm.submit(
-                "rate", end=end, batch=50_000, interval=1, timeout=30, routing="none", partitions=1, urls=host.url
+                "rate", end=end, batch=50_000, interval=1, timeout=30, routing="none", partitions=3, urls=host.url
             )
             while (warm := host.processed()) < end // 5:
                 time.sleep(0.2)

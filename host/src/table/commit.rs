@@ -9,7 +9,7 @@ use super::head::{self, Head};
 use super::{Table, kernel, names};
 use crate::error::{Error, Kind, Result};
 use crate::storage::Created;
-use crate::sync::locked;
+use crate::sync::{locked, release_freed_memory};
 use crate::time::{self, Millis};
 
 const COMMITS_PER_LOG_CHECKPOINT: u64 = 100;
@@ -101,6 +101,7 @@ impl Table {
                 if let Err(error) = kernel::write_log_checkpoint(&*storage, version) {
                     tracing::warn!("no log checkpoint was written: {error}");
                 }
+                release_freed_memory();
             }));
         }
     }
