@@ -103,3 +103,11 @@ fn rejects_print_as_csv_that_runs_no_formula() {
     let csv = sandbox.hydrant(&["rejects", "hydrant-data/t", "--csv"]);
     assert!(csv.succeeds().ends_with(",\"'=SUM(A1,\"\"\\u{1b}[2J\"\")\"\n"), "{}", csv.stdout);
 }
+
+#[test]
+fn init_finds_the_time_of_a_small_file_in_spite_of_a_stray_value() {
+    let sandbox = Sandbox::new();
+    sandbox.write("few.csv", "when,shop\n2024-05-06,a\n2024-05-07,b\nyesterday,c\n2024-05-08,d\n");
+    assert_eq!(sandbox.hydrant(&["init", "few.csv"]).json()["dataSchema"]["timestampSpec"]["column"], "when");
+    sandbox.hydrant(&["init", "few.csv", "--time-format", "dd.MM.yyyy"]).exits(2, &["no field has"]);
+}

@@ -152,6 +152,6 @@ pub fn suggest(schema: &DataSchema, table: &str) -> String {
     let mut arguments = vec!["query", table];
     arguments.extend(schema.dimensions.first().into_iter().flat_map(|dimension| ["--group-by", &dimension.name]));
     arguments.extend(ratio.iter().flat_map(|ratio| ["--ratio", ratio]));
-    let what = average.map_or("the totals".into(), |(field, _)| format!("the average {field}"));
+    let what = average.map_or("the totals".into(), |(field, _)| format!("the {field} per record"));
     format!("To see {what}:\n  {}\n", command_line(&arguments))
 }

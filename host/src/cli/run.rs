@@ -144,6 +144,9 @@ fn describe(summary: &Summary, table: &str, seconds: f64) -> String {
     let counters = &summary.counters;
     let (records, rows) = (counted(counters.stored(), "record"), counted(summary.rows_written, "row"));
     let mut text = format!("Stored {records} as {rows} in {table}, in {seconds:.2} s.\n");
+    if counters.total() == 0 {
+        text += "The source had nothing new. To read it all again, delete the table or use another --data-dir.\n";
+    }
     if summary.rows_replaced > 0 {
         let _ = writeln!(text, "Replaced {} of the same segments.", counted(summary.rows_replaced, "row"));
     }

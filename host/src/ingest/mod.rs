@@ -164,7 +164,8 @@ impl Run<'_> {
             if connected_at.elapsed() > 2 * LAST_BACKOFF {
                 backoff = FIRST_BACKOFF;
             }
-            tracing::warn!("{error}; connecting again in {:.1} s", backoff.as_secs_f64());
+            let guess = if error.kind == Kind::Retry { "" } else { " (the old owner may not have let go yet)" };
+            tracing::warn!("{error}{guess}; connecting again in {:.1} s", backoff.as_secs_f64());
             if is_stopped_within(backoff, self.options) {
                 return if self.job.mode == WriteMode::Replace { Err(reader::interrupted()) } else { Ok(()) };
             }

@@ -21,6 +21,9 @@ pub fn take_time_field(sample: &mut Sample, given: Option<&str>) -> Result<Value
     let Some((place, formats)) =
         candidates.min_by_key(|(place, _)| (!is_named_like_a_time(&sample.fields[*place].name), *place))
     else {
+        if let Some(given) = given {
+            return Err(Error::usage(format!("--time-format: no field has nearly all its values like {given}")));
+        }
         tracing::warn!(
             "no field holds a time, so rows are stamped with the time at which they are read; see --time-format"
         );
@@ -64,7 +67,8 @@ fn formats_of(field: &Sampled, given: Option<&str>) -> Vec<String> {
     let misses = |text: &String| {
         let format = TimeFormat::new(text).ok()?;
         let is_sane = |time| if is_numeric { PLAUSIBLE.contains(&time) } else { time > -5_000_000_000_000 };
-        let allowed = field.values.len() / 10;
+        // In a small sample, one stray value is more than a tenth.
+        let allowed = (field.values.len() / 10).max(usize::from(field.values.len() >= 4));
         Some(
             field
                 .values

@@ -86,10 +86,11 @@ impl Timing {
                     format!("it has no time in \"{field}\", which timestampSpec.column names"),
                 );
             }
-            None if *format == TimeFormat::Auto => {
+            None if *format == TimeFormat::Auto && cell.text().is_some_and(|it| it.contains(char::is_numeric)) => {
                 "is not a time with only one meaning; give timestampSpec.format a pattern, such as dd/MM/yyyy HH:mm"
                     .into()
             }
+            None if *format == TimeFormat::Auto => "is not a time".into(),
             None => format!("is not a time in the format \"{format}\"; check timestampSpec.format"),
             Some(_) => "is outside the years 1 to 9999; check timestampSpec.format".into(),
         };

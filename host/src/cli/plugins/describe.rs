@@ -11,7 +11,7 @@ use crate::source::BUILT_IN;
 pub fn run(name: &str, global: &Global) -> Result<()> {
     let catalog = global.catalog()?;
     if BUILT_IN.contains(&name) && !catalog.is_registered(name) {
-        return Err(Error::usage(format!("\"{name}\" is built in, not a plugin; docs/spec.md describes it")));
+        return Err(Error::usage(format!("\"{name}\" is built in, not a plugin; docs/files.md describes it")));
     }
     let provider = catalog.resolve(name, &BUILT_IN)?;
     if global.json {
