@@ -4,6 +4,8 @@ import contextlib
 import signal
 import threading
 import time
+import urllib.error
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -19,7 +21,7 @@ class Trial:
 
     def __init__(self, kafka, topic, host, supervisors):
         self.kafka, self.topic, self.host, self.supervisors = kafka, topic, host, supervisors
-        self.sent, self.is_over = 0, threading.Event()
+        self.sent, self.newest, self.is_over = 0, 0, threading.Event()
         self.feeder = threading.Thread(target=self.feed, daemon=True)
 
     def feed(self):
@@ -31,7 +33,12 @@ class Trial:
         producer.flush()
 
     def txid(self):
-        return self.host.sources()["storm"]["checkpoint"].get("txid", 0)
+        """The newest that the host has been sent. The table's own txid stands still while batches are empty."""
+        with contextlib.suppress(urllib.error.HTTPError):
+            while True:
+                urllib.request.urlopen(f"{self.host.url}/v1/batches/{self.newest + 1}").close()
+                self.newest += 1
+        return self.newest
 
     def wait_for_batches(self, count=5):
         wanted = self.txid() + count
@@ -68,6 +75,7 @@ class Trial:
             if self.host.processed() == before:
                 break
         self.wait_for_batches()
+        self.host.stop()
         return self.host.lost_and_repeated(self.sent)
 
 

@@ -91,6 +91,24 @@ def test_restarted_txids_are_refused_until_a_reset(tmp_path, storm, zookeeper, k
         assert host.lost_and_repeated(1000) == (0, 0)
 
 
+def test_an_old_txid_that_a_woken_master_writes_back_is_mended(tmp_path, storm, zookeeper):
+    with Host.listening(tmp_path) as host:
+        storm.submit("before", end=6000, urls=host.url)
+        host.wait_for_records(500)
+        storm.ask("deactivate", "before")
+        time.sleep(2)
+        wait_for_standstill(zookeeper)
+        reached = current_txid(zookeeper)
+        with zookeeper.client() as client:
+            client.set("/transactional/t/coordinator/currtx", b"2")
+        wait_until("the txid is back", lambda: current_txid(zookeeper) >= reached > 2, 20)
+        storm.ask("kill", "before", wait=1)
+        assert host.processed() < 6000, "the redeploy must come in mid-stream"
+        storm.submit("after", end=6000, urls=host.url)
+        host.wait_for_records(6000)
+        assert host.lost_and_repeated(6000) == (0, 0)
+
+
 def test_the_trident_example_gives_the_table_of_the_trades_example(tmp_path):
     hydrant("run", "examples/trades/spec.json", "--data-dir", tmp_path)
     environment = os.environ | {"HYDRANT": str(HYDRANT)}

@@ -12,7 +12,12 @@ import org.apache.storm.trident.topology.state.TransactionalState;
 import org.apache.storm.utils.CuratorUtils;
 import org.apache.storm.utils.ZookeeperAuthInfo;
 
-/** Reads what Trident's master keeps in ZooKeeper. It connects on first use. */
+/**
+ * What Trident's master keeps in ZooKeeper. It connects on first use.
+ *
+ * <p>A frozen master that wakes writes its old txid over its successor's, and a master that started from there would
+ * repeat batches. So the highest txid is also kept in a node of ours that only rises, and each read mends Trident's.
+ */
 final class CoordinatorState implements AutoCloseable {
     private static final long FIRST_TXID = 1;
 
@@ -40,15 +45,53 @@ final class CoordinatorState implements AutoCloseable {
 
     /** The first txid that Trident has not committed. */
     long currentTxid() throws Refusal {
+        return currentTxid(FIRST_TXID);
+    }
+
+    /** The same, for a master that knows all txids below {@code known} to be committed. */
+    long currentTxid(long known) throws Refusal {
+        while (true) {
+            try {
+                TxidNode highest = read("hydrant-highest-txid");
+                TxidNode current = read("currtx");
+                long txid = Math.max(known, Math.max(highest.txid, current.txid));
+                raise(highest, txid);
+                raise(current, txid);
+                return txid;
+            } catch (KeeperException.BadVersionException | KeeperException.NodeExistsException overtaken) {
+                continue;
+            } catch (Exception failure) {
+                throw Refusal.unreachable("Trident's state at " + path, failure);
+            }
+        }
+    }
+
+    /** {@code stat} is null if there is no such node. */
+    private record TxidNode(String path, long txid, Stat stat) {
+    }
+
+    private TxidNode read(String name) throws Exception {
+        String node = path + "/" + name;
         try {
-            byte[] data = connected().getData().forPath(path + "/currtx");
-            // The master creates the node before it writes to it.
+            Stat stat = new Stat();
+            byte[] data = connected().getData().storingStatIn(stat).forPath(node);
+            // The master creates its node before it writes to it.
             String text = data == null ? "" : new String(data, StandardCharsets.UTF_8);
-            return text.matches("\\d+") ? Long.parseLong(text) : FIRST_TXID;
+            return new TxidNode(node, text.matches("\\d+") ? Long.parseLong(text) : FIRST_TXID, stat);
         } catch (KeeperException.NoNodeException nothingCommitted) {
-            return FIRST_TXID;
-        } catch (Exception failure) {
-            throw Refusal.unreachable("Trident's state at " + path, failure);
+            return new TxidNode(node, FIRST_TXID, null);
+        }
+    }
+
+    private void raise(TxidNode node, long txid) throws Exception {
+        if (node.txid >= txid) {
+            return;
+        }
+        byte[] data = Long.toString(txid).getBytes(StandardCharsets.UTF_8);
+        if (node.stat == null) {
+            connected().create().creatingParentsIfNeeded().forPath(node.path, data);
+        } else {
+            connected().setData().withVersion(node.stat.getVersion()).forPath(node.path, data);
         }
     }
 

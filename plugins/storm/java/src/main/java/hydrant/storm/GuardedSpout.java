@@ -46,7 +46,7 @@ class GuardedSpout implements ITridentSpout<Object> {
             }
             long current;
             try {
-                current = state.currentTxid();
+                current = state.currentTxid(txid);
             } catch (Refusal unknown) {
                 return false;
             }
