@@ -81,6 +81,11 @@ impl Context {
         self.request.siblings.iter().map(Sibling)
     }
 
+    /// How many other jobs of this process have a source of this type. Each connects in its own time, or never.
+    pub fn peers(&self) -> usize {
+        self.request.peers
+    }
+
     /// The source's durable log. The type must require [`Capability::Spool`](crate::Capability::Spool).
     pub fn spool(&self) -> Spool {
         Spool { host: self.host.clone(), floor: self.request.spool_floor }

@@ -60,6 +60,23 @@ fn a_tranquility_config_serves_all_its_data_sources_on_one_port() {
 }
 
 #[test]
+fn a_request_for_a_job_that_still_stands_by_is_to_be_sent_again() {
+    let (sandbox, mut owner) = listening(json!({}), "PT1H");
+    let late = spec(json!({"type": "receiver", "listen": "127.0.0.1:0"}));
+    let mut early = late.clone();
+    early["dataSchema"]["dataSource"] = "u".into();
+    sandbox.write("spec.json", json!([early, late]).to_string());
+    let mut host = Host::start_with(&sandbox, &["--standby"]);
+    host.wait_for_log("for u");
+    assert_eq!(host.request_with(POST, JSON, numbered([1])).0, 503);
+    owner.stop();
+    host.wait_for_log("for t");
+    assert_eq!([POST, "POST /v1/post/v"].map(|route| host.request_with(route, JSON, numbered([1])).0), [200, 400]);
+    host.stop();
+    assert_eq!(sandbox.ids(), [1]);
+}
+
+#[test]
 fn a_refused_request_stores_nothing_and_uses_up_no_sequence_number() {
     let (sandbox, mut host) = listening(json!({"maxRequestBytes": 2000, "token": "sesame"}), "PT1H");
     let (good, token) = (numbered([1]), "Authorization: Bearer sesame\r\n");

@@ -61,8 +61,10 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let threads =
         arguments.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), usize::from);
     let (count, first_failure) = (jobs.len(), OnceLock::new());
+    let types: Vec<_> = jobs.iter().map(|(prepared, _)| prepared.connector.traits().type_name.clone()).collect();
     side_by_side(jobs, count, |(prepared, vitals)| {
-        let options = Options { threads, stop: &stop, on_progress: &drop, rivalry, vitals: &vitals };
+        let peers = types.iter().filter(|name| **name == prepared.connector.traits().type_name).count() - 1;
+        let options = Options { threads, stop: &stop, on_progress: &drop, rivalry, peers, vitals: &vitals };
         // The others stop too, so that whatever restarts this process hears of it.
         if let Err(error) = contained(|| run_job(&prepared, options, global)) {
             stop.store(true, Ordering::Relaxed);

@@ -53,6 +53,8 @@ pub struct Options<'a> {
     /// Called several times a second.
     pub on_progress: &'a dyn Fn(Progress),
     pub rivalry: Rivalry,
+    /// How many other jobs of this process have a source of the same type.
+    pub peers: usize,
     pub vitals: &'a Vitals,
 }
 
@@ -180,6 +182,7 @@ impl Run<'_> {
             table: self.job.schema.data_source.clone(),
             commit_period_millis: self.job.tuning.commit_period.as_millis() as u64,
             fields: self.target.plan.fields(),
+            peers: self.options.peers,
             ..owner.resume()?
         };
         let services = Services {

@@ -47,7 +47,9 @@ impl<'a> Target<'a> {
     /// A replace removes whole files, so none may reach beyond its segment.
     pub fn make_way(&self) -> Result<()> {
         match self.job.mode {
-            WriteMode::Replace => split_spanning(self.table, &mut Inventory::default(), self.means(&|| Ok(()))),
+            WriteMode::Replace => {
+                split_spanning(self.table, &*self.table.head()?, &mut Inventory::default(), self.means(&|| Ok(())))
+            }
             WriteMode::Append => Ok(()),
         }
     }

@@ -1,14 +1,17 @@
 //! A source's checkpoint as it is stored. Every commit repeats it, so a large one is changes over a base file.
 
+use std::collections::BTreeMap;
+
 use hydrant_abi::message::{Checkpoint, Connect, Sibling};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
 
 use super::actions::Unknown;
 use super::exclusive::Inheritance;
 use super::head::{FORMAT_VERSION, versioned};
 use super::{Head, SourceState, Table, names};
-use crate::error::Result;
+use crate::error::{FailedAt, Result};
 use crate::spool::Spool;
 
 const MAX_INLINE_BYTES: usize = 16 << 10;
@@ -27,7 +30,29 @@ pub struct StoredCheckpoint {
 #[derive(Serialize, Deserialize)]
 struct Base {
     version: u32,
-    positions: Checkpoint,
+    positions: Positions,
+}
+
+/// A whole checkpoint with each position as its JSON text, which takes a tenth of a tree's memory.
+#[derive(Serialize, Deserialize, Clone, Default)]
+pub struct Positions(BTreeMap<String, Box<RawValue>>);
+
+impl Positions {
+    /// A key that is absent is at null.
+    pub fn is_at(&self, key: &str, position: &Value) -> bool {
+        let text = self.0.get(key).map_or("null", |text| text.get());
+        serde_json::from_str::<Value>(text).is_ok_and(|stored| stored == *position)
+    }
+
+    pub fn apply(&mut self, changes: &Checkpoint) -> Result<()> {
+        for (key, position) in changes {
+            match position {
+                Value::Null => self.0.remove(key),
+                _ => self.0.insert(key.clone(), to_raw_value(position).failed_at(key)?),
+            };
+        }
+        Ok(())
+    }
 }
 
 impl StoredCheckpoint {
@@ -49,14 +74,21 @@ pub fn apply(checkpoint: &mut Checkpoint, changes: &Checkpoint) {
 impl Table {
     /// A source's whole checkpoint.
     pub fn checkpoint(&self, id: &str, state: &SourceState) -> Result<Checkpoint> {
-        let mut positions = Checkpoint::new();
+        let parse = |(key, text): (String, Box<RawValue>)| {
+            let position = serde_json::from_str(text.get()).failed_at(&key)?;
+            Ok((key, position))
+        };
+        self.stored_positions(id, state)?.0.into_iter().map(parse).collect()
+    }
+
+    pub(super) fn stored_positions(&self, id: &str, state: &SourceState) -> Result<Positions> {
+        let mut positions = Positions::default();
         if let Some(base) = &state.checkpoint.base {
             let name = names::of_source(id, base);
             let base = versioned::<Base>(&self.storage.read_required(&name)?);
             positions = base.map_err(|error| error.at(self.storage.path_of(&name)))?.positions;
         }
-        apply(&mut positions, &state.checkpoint.changes);
-        Ok(positions)
+        positions.apply(&state.checkpoint.changes).map(|()| positions)
     }
 
     /// All that the table knows of where a source stands, as the start of a request to its plugin.
@@ -87,10 +119,10 @@ impl Table {
         &self,
         id: &str,
         stored: &mut StoredCheckpoint,
-        whole: &Checkpoint,
+        whole: &Positions,
         changes: &Checkpoint,
     ) -> Result<Option<String>> {
-        if whole.keys().chain(changes.keys()).all(|key| changes.get(key).is_some_and(|position| position.is_null())) {
+        if whole.0.keys().chain(changes.keys()).all(|key| changes.get(key).is_some_and(|position| position.is_null())) {
             (stored.base, stored.changes) = Default::default();
             return Ok(None);
         }
@@ -102,9 +134,9 @@ impl Table {
             return Ok(None);
         }
         let mut base = Base { version: FORMAT_VERSION, positions: whole.clone() };
-        apply(&mut base.positions, changes);
+        base.positions.apply(changes)?;
         let name = names::unique("checkpoint", "json");
-        self.storage.create_unique(&names::of_source(id, &name), json!(base).to_string().into())?;
+        self.storage.create_unique(&names::of_source(id, &name), serde_json::to_vec(&base).failed_at(&name)?.into())?;
         stored.changes.clear();
         stored.base = Some(name.clone());
         Ok(Some(name))

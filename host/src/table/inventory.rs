@@ -46,6 +46,10 @@ impl Inventory {
         self.files.contains_key(path)
     }
 
+    pub fn is_at(&self, head: &Head) -> bool {
+        self.version == Some(head.version)
+    }
+
     pub fn catch_up(&mut self, table: &Table, head: &Head) -> Result<()> {
         let (storage, granularity) = (&*table.storage, head.definition()?.segment_granularity);
         let entry = |add: Add| (add.path.clone(), LiveFile::new(add, granularity));
@@ -65,7 +69,7 @@ impl Inventory {
             self.files.extend(added);
             self.version = Some(next);
         }
-        if self.version != Some(head.version) {
+        if !self.is_at(head) {
             self.files = kernel::live_files(storage, head.version)?.into_iter().map(entry).collect();
             self.version = Some(head.version);
         }

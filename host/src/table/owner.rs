@@ -6,11 +6,12 @@ use hydrant_abi::message::{Advance, Checkpoint, Connect};
 use serde_json::json;
 
 use super::actions::Action;
+use super::checkpoint::Positions;
 use super::commit::{Commit, Precondition};
 use super::exclusive::{self, Inheritance};
 use super::head::FORMAT_VERSION;
 use super::statistics::Statistics;
-use super::{DataFile, Head, SourceLock, SourceState, Table, checkpoint, names};
+use super::{DataFile, Head, SourceLock, SourceState, Table, names};
 use crate::error::{Error, Result};
 use crate::row::Counters;
 use crate::source::Traits;
@@ -32,7 +33,7 @@ pub struct Owner<'a> {
     pub spool: Option<Arc<Spool>>,
     /// As last committed, less the reject files that have been settled since.
     state: SourceState,
-    checkpoint: Checkpoint,
+    checkpoint: Positions,
     inheritance: Inheritance,
     /// The table's version when the source last connected.
     begun: u64,
@@ -67,7 +68,7 @@ impl<'a> Owner<'a> {
             Ok(Some(commit_of(&claimant, "CLAIM SOURCE", &claimed, Vec::new())?))
         })?;
         let state = head.source(id)?.unwrap_or_default();
-        let checkpoint = table.checkpoint(id, &state)?;
+        let checkpoint = table.stored_positions(id, &state)?;
         let inheritance = Inheritance::default();
         let mut owner =
             Self { table, claimant, spool: None, state, checkpoint, inheritance, begun: head.version, _lock: lock };
@@ -160,7 +161,7 @@ impl<'a> Owner<'a> {
             Ok(Some(Commit { begun, ..commit_of(&self.claimant, operation, &next, actions)? }))
         })?;
         self.state = next;
-        checkpoint::apply(&mut self.checkpoint, &changes);
+        self.checkpoint.apply(&changes)?;
         Ok(Some(Published { rows_replaced }))
     }
 
@@ -181,7 +182,7 @@ impl<'a> Owner<'a> {
         if let Some(keys) = &advance.holds {
             self.inheritance.hold(next, keys, &mut changes);
         }
-        changes.retain(|key, position| self.checkpoint.get(key).unwrap_or(&serde_json::Value::Null) != position);
+        changes.retain(|key, position| !self.checkpoint.is_at(key, position));
         next.spool_floor = next.spool_floor.map(|floor| floor.max(advance.spool_floor.unwrap_or(0)));
         changes
     }

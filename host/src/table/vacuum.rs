@@ -74,10 +74,10 @@ impl Table {
     }
 
     fn garbage(&self, head: &Head, cutoff: Millis) -> Result<Garbage> {
-        let (inventory, removed) = (self.inventory(head)?, kernel::tombstones(&*self.storage, head.version)?);
+        let (files, removed) = (self.live_files(head)?, kernel::tombstones(&*self.storage, head.version)?);
         let mut garbage = Garbage::new();
         // Another engine may name one of our files by its absolute URI.
-        let live: HashSet<_> = inventory.files().filter_map(|file| file.add.path.rsplit('/').next()).collect();
+        let live: HashSet<_> = files.iter().filter_map(|file| file.path.rsplit('/').next()).collect();
         for file in self.storage.list("")?.into_iter().filter(|file| !live.contains(file.name.as_str())) {
             // Another program's file is deleted only if the log says that it was removed.
             let last_use = removed.get(&file.name).copied().max(names::begun(&file.name));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::error::Result;
-use crate::table::{FULL_FILE_BYTES, Inventory, LiveFile, Means, Table};
+use crate::table::{FULL_FILE_BYTES, Head, Inventory, LiveFile, Means, Table};
 
 /// A tier is merged once it has this many files, and each tier's files are this many times as large as the last's.
 /// So a row is rewritten once a tier, however long its segment stays open.
@@ -25,11 +25,15 @@ pub enum Thoroughness {
 
 /// Merges what is due. Losing a race to another writer is success.
 pub fn compact(table: &Table, inventory: &mut Inventory, thoroughness: Thoroughness, means: Means<'_>) -> Result<()> {
+    let mut head = table.head()?;
     // A damaged file must not keep the other segments from being merged.
-    let mut outcome = split_spanning(table, inventory, means);
-    for _ in 0..MAX_ROUNDS {
-        let head = table.head()?;
-        inventory.catch_up(table, &head)?;
+    let mut outcome = split_spanning(table, &head, inventory, means);
+    for round in 0..MAX_ROUNDS {
+        // Most passes find nothing to do, and then one look at the log is enough.
+        if round > 0 || !inventory.is_at(&head) {
+            head = table.head()?;
+            inventory.catch_up(table, &head)?;
+        }
         let merges = due(inventory, thoroughness, means.max_rows);
         for inputs in &merges {
             (means.stop)()?;
@@ -48,14 +52,11 @@ pub fn compact(table: &Table, inventory: &mut Inventory, thoroughness: Thoroughn
 }
 
 /// Rewrites each file that may lie in several segments, as another engine's `OPTIMIZE` leaves them.
-pub fn split_spanning(table: &Table, inventory: &mut Inventory, means: Means<'_>) -> Result<()> {
-    let head = table.head()?;
-    inventory.catch_up(table, &head)?;
+pub fn split_spanning(table: &Table, head: &Head, inventory: &mut Inventory, means: Means<'_>) -> Result<()> {
+    inventory.catch_up(table, head)?;
     let spanning: Vec<_> =
         inventory.files().filter(|file| file.segment().is_none()).map(|file| [file.clone()]).collect();
-    spanning
-        .iter()
-        .try_for_each(|file| table.swap_files(inventory, file, Some(&table.merge_files(&head, file, means)?)))
+    spanning.iter().try_for_each(|file| table.swap_files(inventory, file, Some(&table.merge_files(head, file, means)?)))
 }
 
 fn due(inventory: &Inventory, thoroughness: Thoroughness, max_rows: usize) -> Vec<Vec<LiveFile>> {

@@ -89,6 +89,8 @@ pub struct Connect {
     pub checkpoint: Checkpoint,
     pub spool_floor: u64,
     pub siblings: Vec<Sibling>,
+    /// How many other jobs of this process have a source of this type.
+    pub peers: usize,
     /// The fields that the spec reads.
     pub fields: Vec<String>,
     /// Asks for small batches. A plugin may give more.

@@ -66,7 +66,7 @@ impl FirehoseFactory for Receiver {
             Self { inbox, membership: None, spooler: None, spooled, request: Cursor::default(), taken: None };
         // Joined first, so that requests wait during a long replay, and are not refused as for an unknown data source.
         let door = (context.mode() == Mode::Run).then(|| Door { inbox: receiver.inbox.clone(), submissions });
-        receiver.membership = door.map(|door| port::join(config.listener(), door)).transpose()?;
+        receiver.membership = door.map(|door| port::join(config.listener(), door, &context)).transpose()?;
         spooler.replay()?;
         receiver.spooler = Some(thread::Builder::new().name("spooler".into()).spawn(|| spooler.serve(submitted))?);
         Ok(receiver)

@@ -1,6 +1,6 @@
 //! One listener for all the process's data sources at an address.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Sender};
 use hydrant_listener::{Listener, Reply, Settings};
-use hydrant_plugin::{Error, Result, Secret};
+use hydrant_plugin::{Context, Error, Result, Secret};
 
 use crate::inbox::{Inbox, Submission};
 use crate::routes;
@@ -19,6 +19,8 @@ const READERS: usize = 2;
 const GATHERING_TIME: Duration = Duration::from_secs(2);
 
 static PORTS: Mutex<BTreeMap<SocketAddr, Port>> = Mutex::new(BTreeMap::new());
+/// The table and the source of each job that has ever joined a port.
+static STARTED: Mutex<BTreeSet<(String, String)>> = Mutex::new(BTreeSet::new());
 
 struct Port {
     listener: Listener,
@@ -39,6 +41,8 @@ pub(crate) struct Directory {
     members: Mutex<Vec<Member>>,
     joined: Condvar,
     opened: Instant,
+    /// Of the whole process. Until all have started, any name may yet become known.
+    jobs: usize,
 }
 
 struct Member {
@@ -56,12 +60,14 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(crate) fn join(settings: Settings, Door { inbox, submissions }: Door) -> Result<Membership> {
+pub(crate) fn join(settings: Settings, Door { inbox, submissions }: Door, context: &Context) -> Result<Membership> {
     let address = settings.checked_address()?;
     let mut ports = locked(&PORTS);
     let port = match ports.entry(address) {
         std::collections::btree_map::Entry::Occupied(open) => open.into_mut(),
-        std::collections::btree_map::Entry::Vacant(free) => free.insert(Port::open(settings.clone())?),
+        std::collections::btree_map::Entry::Vacant(free) => {
+            free.insert(Port::open(settings.clone(), context.peers() + 1)?)
+        }
     };
     let terms = |it: &Settings| (it.token.as_ref().map(Secret::expose).map(String::from), it.max_body_bytes);
     if terms(&port.directory.settings) != terms(&settings) {
@@ -77,15 +83,16 @@ pub(crate) fn join(settings: Settings, Door { inbox, submissions }: Door) -> Res
     }
     members.retain(|member| !is_alike(member));
     members.push(Member { inbox: inbox.clone(), submissions: Some(submissions) });
+    locked(&STARTED).insert((context.table().into(), context.source_id().into()));
     port.directory.joined.notify_all();
     tracing::info!("listening on {} for {}", port.listener.address(), inbox.data_source);
     Ok(Membership { address, inbox })
 }
 
 impl Port {
-    fn open(settings: Settings) -> Result<Self> {
+    fn open(settings: Settings, jobs: usize) -> Result<Self> {
         let (members, joined, opened) = (Mutex::default(), Condvar::new(), Instant::now());
-        let directory = Arc::new(Directory { settings: settings.clone(), members, joined, opened });
+        let directory = Arc::new(Directory { settings: settings.clone(), members, joined, opened, jobs });
         // Unbounded in length, but the listener bounds the bytes of unanswered requests.
         let (to_readers, requests) = channel::unbounded();
         let listener =
@@ -105,13 +112,19 @@ impl Directory {
     pub(crate) fn find(&self, noun: &str, name: &str, name_of: fn(&Inbox) -> &str) -> std::result::Result<Door, Reply> {
         let is_named = |member: &Member| name_of(&member.inbox) == name;
         let patience = GATHERING_TIME.saturating_sub(self.opened.elapsed());
-        let waited = self.joined.wait_timeout_while(locked(&self.members), patience, |it| !it.iter().any(is_named));
+        let is_gathering = || locked(&STARTED).len() < self.jobs;
+        let may_come = |members: &mut Vec<Member>| !members.iter().any(is_named) && is_gathering();
+        let waited = self.joined.wait_timeout_while(locked(&self.members), patience, may_come);
         let members = waited.unwrap_or_else(PoisonError::into_inner).0;
         match members.iter().find(|member| is_named(member)) {
             Some(Member { inbox, submissions: Some(open) }) => {
                 Ok(Door { inbox: inbox.clone(), submissions: open.clone() })
             }
             Some(_) => Err(Reply::try_later("stopping", format!("\"{name}\" takes no events now"))),
+            None if is_gathering() => Err(Reply::try_later(
+                "starting",
+                format!("there is no {noun} \"{name}\" yet, and not all jobs have started"),
+            )),
             None => {
                 let known: Vec<_> = members.iter().map(|member| name_of(&member.inbox)).collect();
                 Err(Reply::malformed(format!("there is no {noun} \"{name}\" here, only: {}", known.join(", "))))
