@@ -2,9 +2,10 @@
 
 /// A surrogate without its other half becomes U+FFFD.
 pub fn unescape(mut text: &str, out: &mut String) {
-    while let Some((plain, escaped)) = text.split_once('\\') {
-        out.push_str(plain);
-        text = &text[plain.len()..];
+    while let Some(at) = memchr::memchr(b'\\', text.as_bytes()) {
+        out.push_str(&text[..at]);
+        text = &text[at..];
+        let escaped = &text[1..];
         let simple = match escaped.bytes().next() {
             Some(b'u') if unit(text).is_some() => {
                 let units = std::iter::from_fn(|| unit(text).inspect(|_| text = &text[6..]));

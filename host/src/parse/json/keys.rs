@@ -97,7 +97,7 @@ impl Keys {
         let block = block_at(scanner.text.as_bytes(), scanner.at);
         for guess in self.known[key.index()].followers {
             let known = &self.known[guess.index()];
-            if known.starts(&block) && scanner.at + known.length as usize <= scanner.end {
+            if known.starts(&block) && scanner.at + known.length as usize <= scanner.end() {
                 scanner.at += known.length as usize;
                 *key = guess;
                 return Ok(Some(known.slot));

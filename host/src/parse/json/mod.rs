@@ -102,12 +102,12 @@ impl JsonParser {
     fn objects(&mut self, mut scanner: Scanner<'_>, mut line: u64, sink: &mut impl Sink) {
         let bytes = scanner.text.as_bytes();
         self.index.forget();
-        while scanner.at < scanner.end {
+        while scanner.at < scanner.end() {
             let start = scanner.at;
             match bytes[start] {
                 b'\n' => (scanner.at, line) = (start + 1, line + 1),
                 b' ' | b'\t' | b'\r' => scanner.at += 1,
-                0xef if bytes[start..scanner.end].starts_with(BOM) => scanner.at += BOM.len(),
+                0xef if bytes[start..scanner.end()].starts_with(BOM) => scanner.at += BOM.len(),
                 _ => match self.object(&mut scanner) {
                     Ok(()) => {
                         let fields = Fields {
@@ -122,7 +122,7 @@ impl JsonParser {
                         sink.record(&fields, &bytes[start..scanner.at], line);
                     }
                     Err(Fault(problem)) => {
-                        let column = scanner.at.min(scanner.end) - start + 1;
+                        let column = scanner.at.min(scanner.end()) - start + 1;
                         self.index.forget();
                         scanner.at = scanner.end_of_bad_record(start);
                         sink.malformed(

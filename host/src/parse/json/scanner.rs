@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
+
 use crate::parse::fields::{Kind, Span};
 use crate::vector::{WIDTH, block_at, string_stops};
 
@@ -12,28 +14,35 @@ const MAX_DEPTH: usize = 1000;
 #[derive(Clone, Copy, Debug)]
 pub struct Fault(pub &'static str);
 
+#[derive(Clone, Copy)]
 pub struct Scanner<'a> {
-    /// May go on past `end`, which lets a short message be read in whole blocks.
+    /// May go on past the end, which lets a short message be read in whole blocks.
     pub text: &'a str,
+    /// The text up to the end.
+    bytes: &'a [u8],
     pub at: usize,
-    pub end: usize,
     /// If not, a line break ends the record.
     pub spans_lines: bool,
 }
 
 impl<'a> Scanner<'a> {
     pub fn of_lines(text: &'a str) -> Self {
-        Self { text, at: 0, end: text.len(), spans_lines: false }
+        Self { text, bytes: text.as_bytes(), at: 0, spans_lines: false }
     }
 
     pub fn of_message(text: &'a str, place: Range<usize>) -> Self {
-        Self { text, at: place.start, end: place.end, spans_lines: true }
+        Self { text, bytes: &text.as_bytes()[..place.end], at: place.start, spans_lines: true }
+    }
+
+    #[inline(always)]
+    pub fn end(&self) -> usize {
+        self.bytes.len()
     }
 
     /// Zero at the end.
     #[inline(always)]
     pub fn peek(&self) -> u8 {
-        self.text.as_bytes().get(self.at).copied().filter(|_| self.at < self.end).unwrap_or(0)
+        self.bytes.get(self.at).copied().unwrap_or(0)
     }
 
     #[inline(always)]
@@ -43,61 +52,68 @@ impl<'a> Scanner<'a> {
         is_next
     }
 
-    #[inline]
-    pub fn skip_blanks(&mut self) {
-        while matches!(self.peek(), b' ' | b'\t' | b'\r') || (self.spans_lines && self.peek() == b'\n') {
-            self.at += 1;
+    /// Returns the byte after them.
+    #[inline(always)]
+    pub fn skip_blanks(&mut self) -> u8 {
+        loop {
+            match self.peek() {
+                byte @ b'!'.. => return byte,
+                b' ' | b'\t' | b'\r' => self.at += 1,
+                b'\n' if self.spans_lines => self.at += 1,
+                byte => return byte,
+            }
         }
     }
 
-    #[cold]
+    #[inline(always)]
     pub fn fault(&self, expected: &'static str) -> Fault {
-        Fault(if self.at >= self.end || self.peek() == b'\n' { "it ends too soon" } else { expected })
+        Fault(if self.at >= self.end() || self.peek() == b'\n' { "it ends too soon" } else { expected })
     }
 
     /// In a message, a bad record runs up to the next line that starts an object.
     #[cold]
     pub fn end_of_bad_record(&self, start: usize) -> usize {
-        let rest = &self.text.as_bytes()[start..self.end];
+        let rest = &self.bytes[start..];
         let found = if self.spans_lines { memchr::memmem::find(rest, b"\n{") } else { memchr::memchr(b'\n', rest) };
         start + found.unwrap_or(rest.len())
     }
 
     #[inline(always)]
     pub fn value(&mut self) -> Result<Span, Fault> {
-        loop {
-            let start = self.at;
-            let kind = match self.peek() {
-                b'"' => return self.string(),
-                b'n' => self.word(b"null", Kind::Null)?,
-                b't' => self.word(b"true", Kind::True)?,
-                b'f' => self.word(b"false", Kind::False)?,
-                b'-' | b'0'..=b'9' => self.number()?,
-                b'{' | b'[' => self.nested()?,
-                _ => {
-                    self.skip_blanks();
-                    if self.at == start {
-                        return Err(self.fault("a value is expected"));
-                    }
-                    continue;
-                }
-            };
-            return Ok(Span { kind, start: start as u32, end: self.at as u32 });
+        let first = self.skip_blanks();
+        if !matches!(first, b'{' | b'[') {
+            return self.scalar(first);
         }
+        let (start, (end, outcome)) = (self.at as u32, self.nested());
+        self.at = end;
+        outcome.map(|()| Span { kind: Kind::Nested, start, end: self.at as u32 })
+    }
+
+    #[inline(always)]
+    fn scalar(&mut self, first: u8) -> Result<Span, Fault> {
+        let start = self.at as u32;
+        let kind = match first {
+            b'"' => return self.string(),
+            b'n' => self.word(b"null", Kind::Null)?,
+            b't' => self.word(b"true", Kind::True)?,
+            b'f' => self.word(b"false", Kind::False)?,
+            b'-' | b'0'..=b'9' => self.number()?,
+            _ => return Err(self.fault("a value is expected")),
+        };
+        Ok(Span { kind, start, end: self.at as u32 })
     }
 
     /// Reads a key, its colon and the blanks around them.
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self) -> Result<Span, Fault> {
-        self.skip_blanks();
-        if self.peek() != b'"' {
+        if self.skip_blanks() != b'"' {
             return Err(self.fault("a quoted key is expected"));
         }
         let key = self.string()?;
-        self.skip_blanks();
-        if !self.take(b':') {
+        if self.skip_blanks() != b':' {
             return Err(self.fault("a colon is expected"));
         }
+        self.at += 1;
         self.skip_blanks();
         Ok(key)
     }
@@ -109,7 +125,7 @@ impl<'a> Scanner<'a> {
         let (start, mut kind) = (self.at as u32, Kind::Text);
         loop {
             let stops = string_stops(&block_at(self.text.as_bytes(), self.at));
-            if stops == 0 && self.at < self.end {
+            if stops == 0 && self.at < self.end() {
                 self.at += WIDTH;
                 continue;
             }
@@ -128,9 +144,9 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn escape(&mut self) -> Result<(), Fault> {
-        self.at += match &self.text.as_bytes()[self.at + 1..self.end] {
+        self.at += match &self.bytes[self.at + 1..] {
             [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
             [b'u', a, b, c, d, ..] if [a, b, c, d].into_iter().all(u8::is_ascii_hexdigit) => 6,
             _ => return Err(Fault("an escape is not valid")),
@@ -140,7 +156,7 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     fn word<const N: usize>(&mut self, word: &[u8; N], kind: Kind) -> Result<Kind, Fault> {
-        if self.text.as_bytes()[self.at..self.end].first_chunk() != Some(word) {
+        if self.bytes[self.at..].first_chunk() != Some(word) {
             return Err(Fault("a value is expected"));
         }
         self.at += N;
@@ -177,43 +193,41 @@ impl<'a> Scanner<'a> {
         if self.at == start { Err(self.fault("a digit is expected")) } else { Ok(()) }
     }
 
-    /// Passes over an array or an object, without recursion.
+    /// Passes over an array or an object, and says where it got to. It works on a copy, which stays in registers.
     #[inline(never)]
-    fn nested(&mut self) -> Result<Kind, Fault> {
-        // One bit for each open bracket: whether it began an object.
-        let mut objects = [0_u64; MAX_DEPTH.div_ceil(64)];
-        let mut depth = 0;
+    fn nested(mut self) -> (usize, Result<(), Fault>) {
+        let outcome = self.pass_nested();
+        (self.at, outcome)
+    }
+
+    #[inline(always)]
+    fn pass_nested(&mut self) -> Result<(), Fault> {
+        // What closes each open bracket but the innermost. Both kinds close two code points after they open.
+        let (mut outer, mut closer) = (ArrayVec::<u8, MAX_DEPTH>::new(), 0);
         loop {
-            self.skip_blanks();
+            let first = self.skip_blanks();
             let mut needs_value = false;
-            if let open @ (b'{' | b'[') = self.peek() {
-                if depth == MAX_DEPTH {
-                    return Err(Fault("it is nested more than 1,000 deep"));
-                }
-                objects[depth / 64] =
-                    objects[depth / 64] & !(1 << (depth % 64)) | u64::from(open == b'{') << (depth % 64);
-                (self.at, depth) = (self.at + 1, depth + 1);
-                self.skip_blanks();
-                needs_value = self.peek() != if open == b'{' { b'}' } else { b']' };
+            if matches!(first, b'{' | b'[') {
+                outer.try_push(closer).map_err(|_| Fault("it is nested more than 1,000 deep"))?;
+                (self.at, closer) = (self.at + 1, first + 2);
+                needs_value = self.skip_blanks() != closer;
             } else {
-                self.value()?;
+                self.scalar(first)?;
             }
-            loop {
-                let in_object = objects[(depth - 1) / 64] >> ((depth - 1) % 64) & 1 == 1;
-                self.skip_blanks();
-                if needs_value || self.take(b',') {
-                    if in_object {
-                        self.key()?;
-                    }
-                    break;
-                }
-                if !self.take(if in_object { b'}' } else { b']' }) {
+            while !needs_value {
+                let next = self.skip_blanks();
+                needs_value = next == b',';
+                if !needs_value && next != closer {
                     return Err(self.fault("a comma or a closing bracket is expected"));
                 }
-                depth -= 1;
-                if depth == 0 {
-                    return Ok(Kind::Nested);
+                self.at += 1;
+                if !needs_value {
+                    let Some(around) = outer.pop().filter(|around| *around != 0) else { return Ok(()) };
+                    closer = around;
                 }
+            }
+            if closer == b'}' {
+                self.key()?;
             }
         }
     }

@@ -48,9 +48,7 @@ fn find(
     let (mut awaits_key, mut awaits_value) = (true, false);
     for (step, bytes) in window[LEAD..][..WINDOW].as_chunks().0.iter().enumerate() {
         let Marks { mut quotes, backslashes, commas, controls } = marks(bytes);
-        if backslashes != 0 || is_escaped {
-            quotes &= !escaped(backslashes, &mut is_escaped);
-        }
+        quotes &= !escaped(backslashes, &mut is_escaped);
         let strings = running_parity(quotes) ^ in_string;
         in_string = (strings.cast_signed() >> 63).cast_unsigned();
         let (ends, openings) = (commas & !strings | controls, quotes & strings);
@@ -76,15 +74,14 @@ fn next_after(starts: u64, targets: u64, carry: &mut bool) -> u64 {
 /// The bytes that follow a backslash which is not escaped itself.
 #[inline(always)]
 fn escaped(backslashes: u64, is_first_escaped: &mut bool) -> u64 {
-    let mut escaped = u64::from(std::mem::take(is_first_escaped));
-    let mut rest = backslashes & !escaped;
-    while rest != 0 {
-        let backslash = rest & rest.wrapping_neg();
-        escaped |= backslash << 1;
-        *is_first_escaped = backslash >> 63 == 1;
-        rest &= !(backslash | backslash << 1);
-    }
-    escaped
+    const EVEN: u64 = 0x5555_5555_5555_5555;
+    let first = u64::from(*is_first_escaped);
+    let runs = backslashes & !first;
+    // Adding its first bit to a run clears it. In a run, every second backslash from the first escapes the next byte.
+    let from_odd = runs & runs.wrapping_add(runs & !(runs << 1) & EVEN);
+    let escaping = runs & (from_odd ^ EVEN);
+    *is_first_escaped = escaping >> 63 == 1;
+    escaping << 1 | first
 }
 
 fn marks(bytes: &[u8; STEP]) -> Marks {
