@@ -135,7 +135,7 @@ impl Spool {
         let is_spent = |&(slot, size): &(u64, u64)| slot < floor >> INDEX_BITS && size > object::FENCE_BYTES;
         let (spent, kept): (Vec<_>, _) = self.slots()?.into_iter().partition(is_spent);
         self.bytes.store(kept.iter().map(|(_, size)| size).sum(), Ordering::Relaxed);
-        spent.into_iter().try_for_each(|(slot, _)| self.storage.delete(&self.name(slot)))
+        self.storage.delete_many(&spent.into_iter().map(|(slot, _)| self.name(slot)).collect::<Vec<_>>())
     }
 
     /// Writes as many waiting appends as one object holds.

@@ -93,6 +93,11 @@ impl Storage for Faulty {
         self.suffer((self.fate)(false), |store| store.delete(name))
     }
 
+    /// Backwards, so that the simulation would catch a caller that relies on their order.
+    fn delete_many(&self, names: &[String]) -> Result<()> {
+        names.iter().rev().try_for_each(|name| self.delete(name))
+    }
+
     fn lock(&self, _: &str, _: &str, _: bool) -> Result<Locked> {
         Ok(Locked::ByMe(Box::new(())))
     }

@@ -33,6 +33,8 @@ pub trait Storage: Send + Sync {
     fn list(&self, folder: &str) -> Result<Vec<Listed>>;
     /// Deleting what is not there is no error.
     fn delete(&self, name: &str) -> Result<()>;
+    /// The same in any order, and on S3 in a thousandth of the requests.
+    fn delete_many(&self, names: &[String]) -> Result<()>;
     /// Takes a lock that ends with this process, and says in it who holds it.
     fn lock(&self, name: &str, holder: &str, by_force: bool) -> Result<Locked>;
     /// Who holds a lock, if anyone lives who does.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use delta_kernel::object_store::path::Path as ObjectPath;
 use delta_kernel::object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, PutMode};
+use futures_util::{StreamExt, stream};
 use once_cell::sync::OnceCell;
 use url::Url;
 
@@ -96,6 +97,15 @@ impl Storage for Store {
 
     fn delete(&self, name: &str) -> Result<()> {
         self.find(name, self.objects.delete(&self.object(name)?)).map(drop)
+    }
+
+    fn delete_many(&self, names: &[String]) -> Result<()> {
+        let objects = names.iter().map(|name| self.object(name)).collect::<Result<Vec<_>>>()?;
+        let outcomes = self.objects.delete_stream(stream::iter(objects).map(Ok).boxed());
+        runtime()?.block_on(outcomes.collect::<Vec<_>>()).into_iter().try_for_each(|outcome| match outcome {
+            Err(StoreError::NotFound { .. }) => Ok(()),
+            other => other.map(drop).failed_at(format!("cannot delete from {}", self.location)),
+        })
     }
 
     fn lock(&self, name: &str, holder: &str, by_force: bool) -> Result<Locked> {

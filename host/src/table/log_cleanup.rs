@@ -18,7 +18,8 @@ impl Table {
         let head = self.head()?;
         head.check_writable().map_err(|error| error.at(self.location()))?;
         let Some(retention) = kernel::retention(&head).log else { return Ok(Garbage::new()) };
-        self.delete_all(spent(&self.storage.list(LOG)?, time::now(), retention), stop)
+        let spent = spent(&self.storage.list(LOG)?, time::now(), retention);
+        spent.iter().try_for_each(|(name, _)| stop().and_then(|()| self.storage.delete(name))).map(|()| spent)
     }
 }
 

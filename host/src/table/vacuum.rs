@@ -17,6 +17,8 @@ use crate::error::Result;
 use crate::time::{self, Millis};
 
 const DOMAIN: &str = "hydrant.upkeep";
+/// What S3 takes in one request.
+const DELETES_PER_STEP: usize = 1000;
 
 #[derive(Serialize, Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
@@ -101,8 +103,9 @@ impl Table {
         Ok(old.map(|file| (format!("{folder}/{}", file.name), file.size)).collect())
     }
 
-    /// In their order.
-    pub(super) fn delete_all(&self, garbage: Garbage, stop: Stop<'_>) -> Result<Garbage> {
-        garbage.iter().try_for_each(|(name, _)| stop().and_then(|()| self.storage.delete(name))).map(|()| garbage)
+    fn delete_all(&self, garbage: Garbage, stop: Stop<'_>) -> Result<Garbage> {
+        let names: Vec<_> = garbage.iter().map(|(name, _)| name.clone()).collect();
+        names.chunks(DELETES_PER_STEP).try_for_each(|names| stop().and_then(|()| self.storage.delete_many(names)))?;
+        Ok(garbage)
     }
 }
