@@ -174,6 +174,23 @@ def test_a_position_that_retention_has_passed_is_an_error(tmp_path, kafka, topic
     assert host.lost_and_repeated(7) == (0, 0) and ("offsets 5 to 6" in host.output()) == (remedy == "automatic")
 
 
+def test_a_position_behind_an_open_transaction_is_not_lost(tmp_path, kafka, topic):
+    kafka.create(topic, 1)
+    kafka.send(topic, map(numbered, range(5)))
+    producer = kafka.producer(**{"transactional.id": topic})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    producer.produce(topic, numbered(5))
+    producer.flush()
+    read_all(tmp_path, spec(kafka, topic, properties={"isolation.level": "read_uncommitted"}), 6)
+    with Host(tmp_path, spec(kafka, topic, resetOffsetAutomatically=True)) as host:
+        host.wait_for_log("reading 1 partitions")
+        producer.commit_transaction(60)
+        kafka.send(topic, [numbered(6)])
+        host.wait_until("it has read all", lambda: offsets(host) == [8])
+        assert host.lost_and_repeated(7) == (0, 0)
+
+
 def test_gaps_are_no_loss_and_the_lag_reaches_zero_behind_a_marker(tmp_path, kafka, topic):
     kafka.create(topic, 1)
     producer = kafka.producer(**{"transactional.id": topic})

@@ -7,8 +7,8 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::client::Client;
-use crate::config::{Subscription, Topics};
+use crate::client::{self, Client};
+use crate::config::{Config, Subscription, Topics};
 use crate::native;
 
 #[derive(Clone, Debug)]
@@ -51,6 +51,13 @@ pub(crate) fn survey(client: &Client, subscription: &Subscription, timeout: Dura
         Partition { key: format!("{topic}/{number}"), topic: topic.into(), number, topic_id, oldest, end }
     };
     Ok(all.iter().zip(oldest.into_iter().zip(ends)).map(partition).collect())
+}
+
+/// The end of a partition, open transactions included. Only a client that reads those is told.
+pub(crate) fn high_watermark(config: &Config, partition: &Partition) -> Result<i64> {
+    let client = client::create(config.consumer_properties.translate()?.set("isolation.level", "read_uncommitted"))?;
+    let ask = |timeout| client.fetch_watermarks(&partition.topic, partition.number, timeout).map_err(unanswered);
+    client::first_answer(&client, ask).map(|(_, high)| high)
 }
 
 fn offsets(client: &Client, partitions: &[(&str, i32)], which: Offset, timeout: Duration) -> Result<Vec<i64>> {

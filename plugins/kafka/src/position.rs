@@ -3,7 +3,7 @@
 use hydrant_plugin::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::Partition;
+use crate::cluster::{self, Partition};
 use crate::config::{Config, Subscription};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,11 +55,12 @@ impl Position {
             Self::At { offset, .. } if offset < *oldest => {
                 format!("{key}: Kafka has dropped the offsets {offset} to {}, which were never read", oldest - 1)
             }
-            Self::At { offset, .. } if offset > *end => {
-                format!(
-                    "{key}: the table is at offset {offset}, and the partition ends at {end}; Kafka has lost records, or a transaction is open"
-                )
-            }
+            Self::At { offset, .. } if offset > *end => match cluster::high_watermark(config, partition)? {
+                written if offset <= written => return Ok(offset),
+                written => format!(
+                    "{key}: the table is at offset {offset}, and the partition ends at {written}; Kafka has lost records"
+                ),
+            },
             Self::At { offset, .. } => return Ok(offset),
         };
         if config.reset_offset_automatically {
