@@ -3,6 +3,7 @@ package hydrant.storm;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import org.apache.storm.Config;
 import org.apache.storm.cluster.DaemonType;
 import org.apache.storm.shade.org.apache.curator.framework.CuratorFramework;
@@ -15,11 +16,13 @@ import org.apache.storm.utils.ZookeeperAuthInfo;
 /**
  * What Trident's master keeps in ZooKeeper. It connects on first use.
  *
- * <p>A frozen master that wakes writes its old txid over its successor's, and a master that started from there would
- * repeat batches. So the highest txid is also kept in a node of ours that only rises, and each read mends Trident's.
+ * <p>Trident writes its txid unconditionally, even from a master that was replaced. So a node of ours holds the txid
+ * too, with the one master that may raise it. That node never falls, and each read mends Trident's from it.
  */
 final class CoordinatorState implements AutoCloseable {
     private static final long FIRST_TXID = 1;
+    private static final String TRIDENTS = "currtx";
+    private static final String OURS = "hydrant-master";
 
     private final Map<String, Object> conf;
     private final String txId;
@@ -45,19 +48,43 @@ final class CoordinatorState implements AutoCloseable {
 
     /** The first txid that Trident has not committed. */
     long currentTxid() throws Refusal {
-        return currentTxid(FIRST_TXID);
+        return attempt(() -> mended(read(OURS)));
     }
 
-    /** The same, for a master that knows all txids below {@code known} to be committed. */
-    long currentTxid(long known) throws Refusal {
+    /** Deposes every earlier master. */
+    void claim(String master) throws Refusal {
+        attempt(() -> {
+            Node ours = read(OURS);
+            write(ours, mended(ours) + " " + master);
+            return null;
+        });
+    }
+
+    /** Records that all txids below this one are committed. False if the master is deposed, or is behind. */
+    boolean advance(String master, long txid) throws Refusal {
+        return attempt(() -> {
+            Node ours = read(OURS);
+            boolean leads = ours.master.equals(master) && ours.txid <= txid;
+            if (leads && ours.txid < txid) {
+                write(ours, txid + " " + master);
+            }
+            return leads;
+        });
+    }
+
+    private long mended(Node ours) throws Exception {
+        Node tridents = read(TRIDENTS);
+        if (tridents.txid < ours.txid) {
+            write(tridents, Long.toString(ours.txid));
+        }
+        return Math.max(tridents.txid, ours.txid);
+    }
+
+    /** Starts again whenever another writer came between a read and its write. */
+    private <T> T attempt(Callable<T> work) throws Refusal {
         while (true) {
             try {
-                TxidNode highest = read("hydrant-highest-txid");
-                TxidNode current = read("currtx");
-                long txid = Math.max(known, Math.max(highest.txid, current.txid));
-                raise(highest, txid);
-                raise(current, txid);
-                return txid;
+                return work.call();
             } catch (KeeperException.BadVersionException | KeeperException.NodeExistsException overtaken) {
                 continue;
             } catch (Exception failure) {
@@ -67,29 +94,27 @@ final class CoordinatorState implements AutoCloseable {
     }
 
     /** {@code stat} is null if there is no such node. */
-    private record TxidNode(String path, long txid, Stat stat) {
+    private record Node(String path, long txid, String master, Stat stat) {
     }
 
-    private TxidNode read(String name) throws Exception {
+    private Node read(String name) throws Exception {
         String node = path + "/" + name;
         try {
             Stat stat = new Stat();
             byte[] data = connected().getData().storingStatIn(stat).forPath(node);
-            // The master creates its node before it writes to it.
-            String text = data == null ? "" : new String(data, StandardCharsets.UTF_8);
-            return new TxidNode(node, text.matches("\\d+") ? Long.parseLong(text) : FIRST_TXID, stat);
+            // Trident creates its node before it writes to it.
+            String[] words = (data == null ? "" : new String(data, StandardCharsets.UTF_8)).split(" ", 2);
+            long txid = words[0].matches("\\d+") ? Long.parseLong(words[0]) : FIRST_TXID;
+            return new Node(node, txid, words.length > 1 ? words[1] : "", stat);
         } catch (KeeperException.NoNodeException nothingCommitted) {
-            return new TxidNode(node, FIRST_TXID, null);
+            return new Node(node, FIRST_TXID, "", null);
         }
     }
 
-    private void raise(TxidNode node, long txid) throws Exception {
-        if (node.txid >= txid) {
-            return;
-        }
-        byte[] data = Long.toString(txid).getBytes(StandardCharsets.UTF_8);
+    private void write(Node node, String text) throws Exception {
+        byte[] data = text.getBytes(StandardCharsets.UTF_8);
         if (node.stat == null) {
-            connected().create().creatingParentsIfNeeded().forPath(node.path, data);
+            connected().create().forPath(node.path, data);
         } else {
             connected().setData().withVersion(node.stat.getVersion()).forPath(node.path, data);
         }

@@ -3,9 +3,10 @@ package hydrant.storm;
 import java.util.Map;
 import org.apache.storm.task.TopologyContext;
 import org.apache.storm.trident.spout.ITridentSpout;
+import org.apache.storm.trident.topology.MasterBatchCoordinator;
 import org.apache.storm.tuple.Fields;
 
-/** Stops a master that was frozen and replaced from starting batches that its successor has committed. */
+/** Puts a {@link MasterFence} on the master that drives a spout. */
 class GuardedSpout implements ITridentSpout<Object> {
     private static final long serialVersionUID = 1L;
 
@@ -19,7 +20,11 @@ class GuardedSpout implements ITridentSpout<Object> {
     public BatchCoordinator<Object> getCoordinator(String txId, Map<String, Object> conf, TopologyContext context) {
         // Only here are the cluster's defaults known.
         SafeSettings.require(conf);
-        return new Coordinator(spout.getCoordinator(txId, conf, context), new CoordinatorState(conf, txId));
+        // The bolt that makes each batch's metadata asks for a coordinator too.
+        if (context.getThisStreams().contains(MasterBatchCoordinator.SUCCESS_STREAM_ID)) {
+            context.addTaskHook(new MasterFence(new CoordinatorState(conf, txId)));
+        }
+        return spout.getCoordinator(txId, conf, context);
     }
 
     @Override
@@ -35,42 +40,5 @@ class GuardedSpout implements ITridentSpout<Object> {
     @Override
     public Fields getOutputFields() {
         return spout.getOutputFields();
-    }
-
-    record Coordinator(BatchCoordinator<Object> inner, CoordinatorState state) implements BatchCoordinator<Object> {
-        @Override
-        public boolean isReady(long txid) {
-            // An idle master asks without pause, so ZooKeeper is read only before a batch.
-            if (!inner.isReady(txid)) {
-                return false;
-            }
-            long current;
-            try {
-                current = state.currentTxid(txid);
-            } catch (Refusal unknown) {
-                return false;
-            }
-            if (current > txid) {
-                throw new IllegalStateException("this master is at txid " + txid + " and another has reached "
-                    + current + ", so this worker is a zombie, or two live topologies share one txId");
-            }
-            return true;
-        }
-
-        @Override
-        public Object initializeTransaction(long txid, Object previous, Object current) {
-            return inner.initializeTransaction(txid, previous, current);
-        }
-
-        @Override
-        public void success(long txid) {
-            inner.success(txid);
-        }
-
-        @Override
-        public void close() {
-            state.close();
-            inner.close();
-        }
     }
 }
