@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::error::{Error, FailedAt, Result};
 use crate::plugin::{Catalog, Library, Services};
-use crate::source::{BUILT_IN, Traits};
+use crate::source::{BUILT_IN, Traits, check_local_positions};
 use crate::spec::WriteMode;
 use crate::table::{Claimant, Delivery, Owner, SourceState, Table};
 use crate::text::{counted, excerpt};
@@ -112,6 +112,7 @@ fn plain_plan(state: &SourceState, checkpoint: Checkpoint, to: Option<&str>) -> 
         Some(json) => {
             let changes: Checkpoint = serde_json::from_str(json)
                 .map_err(|error| Error::usage(format!("--to takes a JSON object of keys and positions: {error}")))?;
+            check(&state.type_name, &checkpoint, &changes).map_err(|error| Error::usage(format!("--to: {error}")))?;
             let step = |(key, to): (&String, _)| {
                 format!("Move {key} from {} to {to}.", excerpt(checkpoint.get(key).unwrap_or(&Value::Null).to_string()))
             };
@@ -121,4 +122,14 @@ fn plain_plan(state: &SourceState, checkpoint: Checkpoint, to: Option<&str>) -> 
     };
     steps.push("Keep all rows, so records that are read again count twice.".into());
     Ok(ResetPlan { steps, changes, spool_entries: Vec::new() })
+}
+
+fn check(type_name: &str, checkpoint: &Checkpoint, changes: &Checkpoint) -> Result<()> {
+    let (forgotten, set): (Checkpoint, Checkpoint) = changes.clone().into_iter().partition(|(_, to)| to.is_null());
+    if let Some(key) = forgotten.keys().find(|key| !checkpoint.contains_key(*key)) {
+        let like = checkpoint.keys().find(|known| known.ends_with(key.trim_start_matches('.')));
+        let hint = like.map_or("`hydrant status` shows its keys".into(), |like| format!("did you mean \"{like}\"?"));
+        return Err(Error::usage(format!("the source has no position \"{key}\"; {hint}")));
+    }
+    if type_name == "local" { check_local_positions(set) } else { Ok(()) }
 }

@@ -34,6 +34,67 @@ fn a_rerun_reads_only_what_is_new_and_refuses_a_changed_file() {
 }
 
 #[test]
+fn a_file_that_an_editor_saved_anew_is_refused_and_another_under_its_name_is_read() {
+    for (count, keeps_backup) in [(3, false), (1000, false), (1000, true)] {
+        let sandbox = Sandbox::new();
+        let save_by_rename = |content: String| {
+            sandbox.write("in/new", content);
+            std::fs::rename(sandbox.path("in/new"), sandbox.path("in/a.log")).unwrap();
+        };
+        sandbox.write("in/a.log", "to be fixed\n".to_owned() + &numbered(1..count));
+        sandbox.run(&appending(false)).succeeds();
+        std::fs::hard_link(sandbox.path("in/a.log"), sandbox.path(if keeps_backup { "in/a.log~" } else { "archived" }))
+            .unwrap();
+        save_by_rename(numbered(0..count).replace('\n', "\r\n"));
+        sandbox.run(&appending(false)).exits(1, &["a.log: the part that was already read has changed"]);
+        save_by_rename(numbered([0, count]));
+        sandbox.run(&appending(false)).succeeds();
+        assert_eq!(sandbox.ids(), up_to(count + 1));
+    }
+}
+
+#[test]
+fn a_log_that_rotation_compressed_is_finished_and_not_read_again() {
+    for (filter, is_made_anew) in [("a.log*", true), ("a.log*", false), ("a.log", true)] {
+        let (sandbox, job) = (Sandbox::new(), spec(json!({"type": "local", "baseDir": "in", "filter": filter})));
+        sandbox.write("in/a.log", numbered(0..500));
+        sandbox.run(&job).succeeds();
+        sandbox.write("in/a.log.1.zst", zstd::encode_all(numbered(0..600).as_bytes(), 1).unwrap());
+        std::fs::remove_file(sandbox.path("in/a.log")).unwrap();
+        if is_made_anew {
+            sandbox.write("in/a.log", numbered(600..610));
+        }
+        let added = if is_made_anew { 110 } else { 100 };
+        assert_eq!([0, 1].map(|_| sandbox.run(&job).json()["processed"].clone()), [added, 0], "{filter}");
+        assert_eq!(sandbox.ids(), up_to(500 + added));
+    }
+}
+
+#[test]
+fn a_folder_that_was_copied_elsewhere_is_not_read_again() {
+    let sandbox = Sandbox::new();
+    for (folder, last) in [("in", 4), ("elsewhere", 5), ("in", 6)] {
+        sandbox.write(&format!("{folder}/1/a.log"), numbered(0..2));
+        sandbox.write(&format!("{folder}/2/a.log"), numbered(2..last));
+        sandbox.run(&spec(json!({"type": "local", "baseDir": folder, "filter": "*.log"}))).succeeds();
+        assert_eq!(sandbox.ids(), up_to(last));
+    }
+}
+
+#[test]
+fn a_reset_takes_only_positions_that_a_run_can_use() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a.log", numbered(0..2));
+    sandbox.run(&appending(false)).succeeds();
+    let reset = |to: Value| sandbox.hydrant(&["reset", "hydrant-data/t", "--yes", "--to", &to.to_string()]);
+    let key = sandbox.path("in/a.log").canonicalize().unwrap().display().to_string();
+    reset(json!({"in/a.log": null})).exits(2, &["did you mean", &key]);
+    reset(json!({&key: 0})).exits(2, &["--to", &key]);
+    reset(json!({key: null})).succeeds();
+    assert_eq!(sandbox.run(&appending(false)).json()["processed"], 2);
+}
+
+#[test]
 fn a_watch_follows_half_lines_rotations_and_kills() {
     let sandbox = Sandbox::new();
     sandbox.write("spec.json", appending(true).to_string());
@@ -94,6 +155,23 @@ fn init_proposes_a_spec_that_reads_a_spreadsheets_export() {
     assert_eq!(sandbox.hydrant(&["run", "spec.json", "--json"]).json()["processed"], 2);
     let csv = sandbox.hydrant(&["query", "hydrant-data/sales", "--format=csv"]);
     assert!(csv.succeeds().contains("2024-05-31T07:") && csv.stdout.contains(",'=Ost,2,1235"), "{}", csv.stdout);
+}
+
+#[test]
+fn init_finds_the_header_and_the_numbers_of_awkward_tables() {
+    for (content, totals) in [
+        ("time,note,n\n2024-05-06,\"a\nb\nc\",1\n2024-05-07,\"d\ne\nf\",2\n", json!({"count": 2, "n": 3})),
+        ("date,region,2023\n2024-05-06,a,1\n2024-05-07,b,2\n", json!({"count": 2, "2023": 3})),
+        ("\ttime\tn\n0\t2024-05-06\t1\n1\t2024-05-07\t2\n", json!({"count": 2, "column_1": 1, "n": 3})),
+        ("time,x,n\n2024-05-06,1e3,\"1,500\"\n2024-05-07,5E-1,2\n", json!({"count": 2, "x": 1000.5, "n": 1502})),
+        ("2024-05-06,n/a\n2024-05-07,2\n", json!({"count": 2})),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("t.csv", content);
+        sandbox.write("spec.json", sandbox.hydrant(&["init", "t.csv"]).succeeds());
+        sandbox.hydrant(&["run", "spec.json"]).succeeds();
+        assert_eq!(sandbox.hydrant(&["query", "hydrant-data/t", "--group-by=", "--json"]).json(), totals, "{content}");
+    }
 }
 
 #[test]

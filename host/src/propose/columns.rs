@@ -3,8 +3,10 @@
 use serde_json::{Value as Json, json};
 
 use super::Sampled;
+use crate::parse::Numerals;
+use crate::row::double_metric;
 use crate::spec::TIME_COLUMN;
-use crate::value::Value;
+use crate::value::{Cell, Value};
 
 const NAMING_WORDS: [&str; 10] = ["id", "code", "zip", "year", "month", "port", "status", "number", "phone", "version"];
 
@@ -55,7 +57,8 @@ fn kind_of(value: &Value<'_>, is_text_format: bool, may_have_comma: bool) -> Kin
     let is_padded = |text: &str| {
         text.starts_with('+') || (text.len() > 1 && text.starts_with('0') && text.as_bytes()[1].is_ascii_digit())
     };
-    let is_decimal = |text: &str| text.contains('.') && text.parse::<f64>().is_ok();
+    let is_decimal = |text: &str| text.contains(['.', 'e', 'E']) && text.parse::<f64>().is_ok_and(f64::is_finite);
+    let is_grouped = |text: &str| text.contains(',') && double_metric(Cell::Text(text), Numerals::DecimalPoint).is_ok();
     match value {
         Value::Long(_) => Kind::Long,
         Value::Double(_) => Kind::Double,
@@ -66,6 +69,13 @@ fn kind_of(value: &Value<'_>, is_text_format: bool, may_have_comma: bool) -> Kin
             if may_have_comma && text.contains(',') && is_decimal(&text.trim().replace('.', "").replace(',', ".")) =>
         {
             Kind::DecimalComma
+        }
+        Value::Text(text) if !may_have_comma && is_grouped(text) => {
+            if text.contains('.') {
+                Kind::Double
+            } else {
+                Kind::Long
+            }
         }
         Value::Nested(_)
             if value.cell().items().is_none_or(|items| items.iter().any(|item| matches!(item, Value::Nested(_)))) =>

@@ -12,26 +12,23 @@ const GUESSED_ROWS: usize = 200;
 
 /// As a spec gives it, and as the framer takes it.
 pub fn guess(text: &str) -> (Value, Rules) {
-    let lines: Vec<_> = text
-        .trim_start_matches('\u{feff}')
-        .split(['\n', '\r'])
-        .map(str::trim)
-        .filter(|line| !line.is_empty())
-        .take(GUESSED_ROWS)
-        .collect();
+    let text = text.trim_start_matches('\u{feff}');
+    let lines: Vec<_> =
+        text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).take(GUESSED_ROWS).collect();
     let is_json_like =
         |line: &&&str| line.starts_with(['{', '}', '[', ']']) || (line.starts_with('"') && line.contains("\":"));
     if 2 * lines.iter().filter(is_json_like).count() >= lines.len() {
         return (json!({"type": "json"}), Rules { syntax: Syntax::Json, encoding: None, fields: Vec::new() });
     }
-    let tables = [",", "\t", ";", "|"].map(|separator| (separator, rows(&lines, separator)));
+    let text = text.replace('\r', "\n");
+    let tables = [",", "\t", ";", "|"].map(|separator| (separator, rows(&text, separator)));
     // A decimal comma splits every row but the header, so the header's width counts.
     let (separator, (width, rows)) = tables
         .into_iter()
         .rev()
-        .max_by_key(|(_, (width, rows))| (*width > 1, rows.first().is_some_and(|first| is_header(first)), rows.len()))
+        .max_by_key(|(_, (width, rows))| (*width > 1, has_header(rows), rows.len()))
         .unwrap_or_default();
-    let header = rows.into_iter().next().filter(|first| is_header(first));
+    let header = has_header(&rows).then(|| rows[0].clone());
     let columns: Vec<_> = (1..=width).filter(|_| header.is_none()).map(|number| format!("column_{number}")).collect();
     let mut format = if separator == "\t" { json!({"type": "tsv"}) } else { json!({"type": "csv"}) };
     if ![",", "\t"].contains(&separator) {
@@ -56,14 +53,14 @@ pub fn guess(text: &str) -> (Value, Rules) {
 }
 
 /// The most common number of cells, and the rows that have that many and are no title.
-fn rows(lines: &[&str], separator: &str) -> (usize, Vec<Vec<String>>) {
-    let (dialect, mut cells) =
-        (Dialect { separator: separator.into(), has_quotes: true, skips_blanks: false }, Vec::new());
-    let split = |line: &&str| {
-        dialect.split(line.as_bytes(), 0, &mut cells);
-        cells.iter().map(|cell| unquoted(&line[cell.start..cell.end]).trim().to_owned()).collect::<Vec<_>>()
-    };
-    let mut rows: Vec<_> = lines.iter().map(split).collect();
+fn rows(text: &str, separator: &str) -> (usize, Vec<Vec<String>>) {
+    let dialect = Dialect { separator: separator.into(), has_quotes: true, skips_blanks: false };
+    let (mut at, mut cells) = (0, Vec::new());
+    let rows = std::iter::from_fn(|| {
+        at = (at < text.len()).then(|| dialect.split(text.as_bytes(), at, &mut cells).next)?;
+        Some(cells.iter().map(|cell| unquoted(&text[cell.start..cell.end]).trim().to_owned()).collect::<Vec<_>>())
+    });
+    let mut rows: Vec<_> = rows.filter(|row| row.iter().any(|cell| !cell.is_empty())).take(GUESSED_ROWS).collect();
     let width = rows
         .iter()
         .map(Vec::len)
@@ -73,11 +70,19 @@ fn rows(lines: &[&str], separator: &str) -> (usize, Vec<Vec<String>>) {
     (width, rows)
 }
 
-fn is_header(row: &[String]) -> bool {
-    let is_data = |cell: &String| {
-        parse_double(cell).is_some()
-            || TimeFormat::Auto.read(Cell::Text(cell)).is_some()
-            || cell.chars().all(|c| "0123456789/.:-, ".contains(c))
+/// A header has no data in it, or has a word where every row below has a time or a number, as in `date,2023,2024`.
+fn has_header(rows: &[Vec<String>]) -> bool {
+    let Some((first, below)) = rows.split_first() else { return false };
+    let is_time = |cell: &str| TimeFormat::Auto.read(Cell::Text(cell)).is_some();
+    let is_data = |cell: &str| {
+        parse_double(cell).is_some() || is_time(cell) || cell.chars().all(|c| "0123456789/.:-, ".contains(c))
     };
-    !row.iter().filter(|cell| !cell.is_empty()).any(is_data)
+    let is_year = |cell: &str| cell.len() == 4 && cell.parse::<u16>().is_ok();
+    let heads_data = |(place, cell): (usize, &String)| !is_data(cell) && below.iter().all(|row| is_data(&row[place]));
+    let mut data = first.iter().filter(|cell| !cell.is_empty() && is_data(cell)).peekable();
+    // A record with `n/a` for a number still has its time.
+    data.peek().is_none()
+        || (!below.is_empty()
+            && first.iter().enumerate().any(heads_data)
+            && data.all(|cell| cell.len() < 4 || is_year(cell)))
 }

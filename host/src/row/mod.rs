@@ -15,6 +15,7 @@ mod reject;
 mod shaper;
 mod timing;
 
+pub use coerce::double_metric;
 pub use plan::Plan;
 pub use reader::{BatchReader, Outlet, Work};
 pub use reject::{Counters, Problem, Reject, Stored, Tally};

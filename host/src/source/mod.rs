@@ -16,6 +16,8 @@ use crate::frame::Header;
 use crate::plugin::{Catalog, Services, State};
 use crate::spec::{Findings, Job, Node, WriteMode};
 
+pub use local::check_positions as check_local_positions;
+
 pub const BUILT_IN: [&str; 3] = ["inline", "local", "stdin"];
 
 /// A source whose config has been checked. Nothing is connected or written yet.

@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 
-use super::ledger::{self, Entry, Unread};
-use crate::frame::{Coding, Framer, Input, Rules, decoded};
+use super::entry::{Entry, hashes, stamp, update_samples};
+use super::ledger::Unread;
+use crate::frame::{Chunk, Coding, Framer, Input, Rules, decoded};
 use crate::source::lanes::{Lane, Piece};
 
 #[derive(Clone, Copy)]
@@ -36,16 +37,20 @@ pub fn read(
     {
         return Ok(());
     }
-    let mut reported = 0;
-    let mut report = |framer: Option<&Framer>, chunk, is_finished: bool| {
+    let (mut reported, mut samples) = (0, entry.samples.clone());
+    let mut report = |framer: Option<&Framer>, chunk: Option<Chunk>, is_finished: bool| {
         let place = framer.map_or(entry.place, |framer| framer.place);
         let covered = if coding == Coding::Plain { place.offset } else { metadata.len() };
         let mark = (manner.keeps_ledger && metadata.is_file()).then(|| {
-            let finished = is_finished.then(|| ledger::stamp(&metadata));
+            if let Some(lines) = chunk.as_ref().filter(|chunk| chunk.ends.is_empty()) {
+                update_samples(&mut samples, &lines.data);
+            }
+            let finished = is_finished.then(|| stamp(&metadata));
             io::Result::Ok(Entry {
                 inode: metadata.ino(),
                 size: covered,
-                hashes: ledger::hashes(&file, covered)?,
+                hashes: hashes(&file, covered)?,
+                samples: samples.clone(),
                 place,
                 finished,
                 ..entry.clone()

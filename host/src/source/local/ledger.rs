@@ -1,63 +1,18 @@
 //! How far each file has been read, and which files are still the same ones.
-//!
-//! A file is known by its content: the hashes of the first and the last 4 KiB that were read. Its
-//! inode only says where to look for it after a rename.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::{File, Metadata};
-use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::collections::{BTreeMap, HashSet};
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use encoding_rs::Encoding;
 use hydrant_abi::message::Checkpoint;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::entry::{Entry, Heads};
+use super::search::Search;
 use crate::error::{Error, FailedAt, Result};
-use crate::frame::Place;
-
-const HASHED_BYTES: u64 = 4096;
-
-#[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
-#[serde(rename_all = "camelCase")]
-pub struct Entry {
-    pub inode: u64,
-    /// How many of the file's own bytes the hashes cover.
-    pub size: u64,
-    pub hashes: [u32; 2],
-    pub place: Place,
-    /// Its size and time of change when it was last read to its end. While they hold, it is not even opened.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub finished: Option<(u64, i64)>,
-    /// It was renamed, so it is followed whatever its name is now.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub was_moved: bool,
-    #[serde(flatten)]
-    pub unknown: Map<String, Value>,
-}
-
-pub fn stamp(metadata: &Metadata) -> (u64, i64) {
-    (metadata.len(), metadata.mtime().saturating_mul(1_000_000_000).saturating_add(metadata.mtime_nsec()))
-}
-
-pub fn hashes(file: &File, size: u64) -> io::Result<[u32; 2]> {
-    let mut bytes = vec![0; size.min(HASHED_BYTES) as usize];
-    let mut hash_at = |offset| file.read_exact_at(&mut bytes, offset).map(|()| crc32fast::hash(&bytes));
-    Ok([hash_at(0)?, hash_at(size.saturating_sub(HASHED_BYTES))?])
-}
-
-impl Entry {
-    fn is_finished(&self, metadata: &Metadata) -> bool {
-        self.inode == metadata.ino() && self.finished == Some(stamp(metadata))
-    }
-
-    /// Whether a file starts with what was read.
-    fn is_start_of(&self, path: &Path, metadata: &Metadata) -> Result<bool> {
-        let compare =
-            || io::Result::Ok(metadata.len() >= self.size && hashes(&File::open(path)?, self.size)? == self.hashes);
-        Ok(self.is_finished(metadata) || compare().failed_at(path.display())?)
-    }
-}
+use crate::text::counted;
 
 /// A file that has something to read.
 pub struct Unread {
@@ -97,9 +52,28 @@ impl Ledger {
         self.changed.drain().map(|path| (path.to_string_lossy().into(), json!(self.entries.get(&path)))).collect()
     }
 
+    fn relocate(&mut self, pairs: Vec<(PathBuf, PathBuf)>) {
+        if let Some((old, new)) = pairs.first() {
+            let (count, old, new) = (counted(pairs.len() as u64, "file"), old.display(), new.display());
+            tracing::info!("going on in {count} that moved, such as {old} to {new}");
+        }
+        for (old, new) in pairs {
+            let mut entry = self.entries.get(&old).cloned().unwrap_or_default();
+            entry.was_moved |= old.file_name() != new.file_name();
+            self.record(&old, None);
+            self.record(&new, Some(entry));
+        }
+    }
+
     /// Follows the files that have moved, and returns what there is to read: those first, and then the listed ones in order.
-    pub fn unread(&mut self, listed: Vec<(PathBuf, Metadata)>, is_watching: bool) -> Result<Vec<Unread>> {
+    pub fn unread(
+        &mut self,
+        listed: Vec<(PathBuf, Metadata)>,
+        is_watching: bool,
+        encoding: Option<&'static Encoding>,
+    ) -> Result<Vec<Unread>> {
         let mut search = Search::new(&listed);
+        self.relocate(search.relocations(&listed, &self.entries));
         let mut moves = Vec::new();
         for (path, entry) in &self.entries {
             // One that is merely not listed keeps its entry, in case it is listed again.
@@ -112,27 +86,18 @@ impl Ledger {
                 }
             }
             let is_rewritten = there.as_ref().is_some_and(|metadata| metadata.ino() == entry.inode);
-            let moved_to = search.find(
-                path,
-                entry,
-                there.is_some() || entry.was_moved,
-                is_rewritten && is_watching,
-                &self.entries,
-            );
+            let is_displaced = there.is_some() || entry.was_moved;
+            let moved_to = search.find(path, entry, is_displaced, &self.entries);
+            // Beside a true rotation, one shared line may only mean that all lines are alike.
+            let is_edited = || entry.shared_lines(path, encoding) > usize::from(moved_to.is_some());
             match (&moved_to, &there) {
                 (None, Some(metadata)) if entry.is_start_of(path, metadata)? => continue,
+                (_, Some(_)) if !is_watching && is_edited() => return Err(changed(path)),
                 (None, Some(_)) if is_rewritten && is_watching => {
                     tracing::warn!("{}: it was truncated, so it is read from its start", path.display())
                 }
                 (None, Some(_)) if entry.size == 0 || entry.was_moved || is_watching => {}
-                (None, Some(_)) if is_rewritten || search.starts_alike(path, entry) => {
-                    let remedy =
-                        "restore it, give the new file another name, or move its position with `hydrant reset`";
-                    return Err(Error::failed(format!(
-                        "{}: the part that was already read has changed; {remedy}",
-                        path.display()
-                    )));
-                }
+                (None, Some(_)) if is_rewritten || entry.has_head(&Heads::of(path)) => return Err(changed(path)),
                 (None, Some(_)) => {
                     tracing::warn!("{}: another file has taken this name, and is read from its start", path.display())
                 }
@@ -159,72 +124,11 @@ impl Ledger {
     }
 }
 
-/// Where files may have gone: among the listed ones, or within their own folder.
-struct Search<'l> {
-    listed: HashMap<&'l Path, &'l Metadata>,
-    by_inode: HashMap<u64, PathBuf>,
-    searched_folders: HashSet<PathBuf>,
-}
-
-impl<'l> Search<'l> {
-    fn new(listed: &'l [(PathBuf, Metadata)]) -> Self {
-        let by_inode = listed.iter().map(|(path, metadata)| (metadata.ino(), path.clone())).collect();
-        Self {
-            listed: listed.iter().map(|(path, metadata)| (path.as_path(), metadata)).collect(),
-            by_inode,
-            searched_folders: HashSet::new(),
-        }
-    }
-
-    fn metadata(&self, path: &Path, even_if_unlisted: bool) -> Option<Metadata> {
-        self.listed
-            .get(path)
-            .map(|&metadata| metadata.clone())
-            .or_else(|| even_if_unlisted.then(|| path.metadata().ok())?)
-    }
-
-    fn has_inode(&mut self, near: &Path, inode: u64) -> bool {
-        if let Some(folder) = near.parent().filter(|folder| self.searched_folders.insert(folder.into())) {
-            for file in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-                self.by_inode.entry(std::os::unix::fs::DirEntryExt::ino(&file)).or_insert_with(|| file.path());
-            }
-        }
-        self.by_inode.contains_key(&inode)
-    }
-
-    /// Where the file of an entry is now. `may_be_copied` also looks for a copy, as a rotation that truncates leaves.
-    fn find(
-        &mut self,
-        path: &Path,
-        entry: &Entry,
-        is_displaced: bool,
-        may_be_copied: bool,
-        known: &BTreeMap<PathBuf, Entry>,
-    ) -> Option<PathBuf> {
-        if is_displaced {
-            self.has_inode(path, entry.inode);
-        }
-        let is_unknown = |(inode, other): &(&u64, &PathBuf)| {
-            other.parent() == path.parent() && known.get(*other).is_none_or(|known| known.inode != **inode)
-        };
-        let copies = self
-            .by_inode
-            .iter()
-            .take(if may_be_copied && entry.size > 0 { usize::MAX } else { 0 })
-            .filter(is_unknown)
-            .map(|(_, other)| other);
-        let holds_it = |other: &&PathBuf| {
-            other
-                .metadata()
-                .is_ok_and(|metadata| metadata.is_file() && entry.is_start_of(other, &metadata).unwrap_or(false))
-        };
-        self.by_inode.get(&entry.inode).into_iter().chain(copies).filter(|other| *other != path).find(holds_it).cloned()
-    }
-
-    /// An edited copy of a file starts as the file did.
-    fn starts_alike(&self, path: &Path, entry: &Entry) -> bool {
-        File::open(path)
-            .and_then(|file| hashes(&file, entry.size.min(HASHED_BYTES)))
-            .is_ok_and(|[head, _]| head == entry.hashes[0])
-    }
+fn changed(path: &Path) -> Error {
+    let forget = json!({path.to_string_lossy(): null}).to_string().replace('\'', "\\u0027");
+    Error::failed(format!(
+        "{}: the part that was already read has changed; restore it, or give a new file another name. \
+         To read all of it again, run: hydrant reset TABLE --to '{forget}'",
+        path.display()
+    ))
 }

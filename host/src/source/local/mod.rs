@@ -1,16 +1,19 @@
 //! The source `local`: files on this machine. Every chunk's end is a boundary, so a large file commits as it goes.
 
+mod entry;
 mod file;
 mod ledger;
+mod search;
 mod selection;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use entry::Entry;
 use file::Manner;
-use hydrant_abi::message::{Advance, Connect};
+use hydrant_abi::message::{Advance, Checkpoint, Connect};
 use hydrant_abi::{Batch, flag};
-use ledger::{Entry, Ledger};
+use ledger::Ledger;
 use selection::Selection;
 
 use super::lanes::{Lanes, Taken};
@@ -56,6 +59,11 @@ pub fn prepare(config: &Node<'_>, job: &Job) -> Option<Box<dyn Connector>> {
     Some(Box::new(Local { selection, rules: Rules::of(job), manner, may_interleave: !job.depends_on_order(), traits }))
 }
 
+/// Fails unless a run could go on from these.
+pub fn check_positions(positions: Checkpoint) -> Result<()> {
+    Ledger::of(positions).map(drop)
+}
+
 impl Connector for Local {
     fn traits(&self) -> &Traits {
         &self.traits
@@ -81,7 +89,7 @@ impl Reading {
     fn list(&mut self) -> Result<()> {
         let Local { selection, rules, manner, may_interleave, .. } = self.local.clone();
         let started = Instant::now();
-        let unread = self.ledger.unread(selection.files(manner.is_watching)?, manner.is_watching)?;
+        let unread = self.ledger.unread(selection.files(manner.is_watching)?, manner.is_watching, rules.encoding)?;
         self.next_listing = manner.is_watching.then(|| Instant::now() + WATCH_PERIOD.max(10 * started.elapsed()));
         self.total_bytes += unread.iter().map(|file| file.metadata.len()).sum::<u64>();
         let Some(first) = unread.first() else { return Ok(()) };
