@@ -113,6 +113,7 @@ pub trait Firehose: Send + Sized + 'static {
 
 /// The answer of [`Firehose::has_more`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Poll {
     /// `next_row` has a record.
     Ready,
@@ -140,6 +141,7 @@ impl Progress {
 
 /// The answer of [`Firehose::deactivate`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Drain {
     /// The source can be read again from its position, so the host stops at the next boundary.
     Nothing,

@@ -44,3 +44,16 @@ fn rows_are_merged_filtered_and_ordered() {
     query("--group-by ID").exits(2, &["--group-by", "did you mean \"id\"?"]);
     query("--ratio x=n").exits(2, &["NAME=METRIC/METRIC"]);
 }
+
+#[test]
+fn months_in_utc_over_days_in_another_zone_get_a_warning() {
+    let (sandbox, mut job) = (Sandbox::new(), spec(json!({"type": "inline", "data": "{\"time\":\"2024-01-01\"}"})));
+    let days = json!({"type": "period", "period": "P1D", "timeZone": "Asia/Tokyo"});
+    job["dataSchema"]["granularitySpec"] = json!({"queryGranularity": days, "segmentGranularity": days});
+    sandbox.run(&job).succeeds();
+    let query = |option: &str| sandbox.hydrant(&["query", "hydrant-data/t", "--json", option]);
+    query("--granularity=month").exits(0, &["cuts through", "Asia/Tokyo"]);
+    query("--interval=2024-01-01/P1D").exits(0, &["cuts through"]);
+    let aligned = query("--interval=2024-01-01T00:00+09:00/P1D");
+    assert_eq!((aligned.json_lines().len(), aligned.stderr.as_str()), (1, ""));
+}

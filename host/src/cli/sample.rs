@@ -25,7 +25,7 @@ pub struct Arguments {
     #[command(flatten)]
     job: JobArguments,
     /// How many records to show
-    #[arg(long, value_name = "N", default_value_t = 10)]
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
     limit: usize,
     /// How long to wait for a stream's records
     #[arg(long, value_name = "SECONDS", default_value_t = 10)]

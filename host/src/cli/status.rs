@@ -13,6 +13,7 @@ use super::output::{aligned, print, print_json};
 use super::{Global, open_table};
 use crate::error::Result;
 use crate::row::Counters;
+use crate::spec::Role;
 use crate::table::{Head, Table};
 use crate::text::{counted, excerpt, printable};
 use crate::time::{self, Granularity};
@@ -46,7 +47,11 @@ struct Status {
 struct ColumnStatus {
     name: String,
     stored_name: String,
-    kind: String,
+    /// `time`, `dimension` or `metric`.
+    role: &'static str,
+    /// As a spec names it, such as `string` or `longSum`.
+    #[serde(rename = "type")]
+    type_name: String,
 }
 
 #[derive(Serialize)]
@@ -99,10 +104,13 @@ fn gather(table: &Table, head: &Head) -> Result<Status> {
         };
         sources.insert(id, source);
     }
-    let columns = head.columns()?.into_iter().map(|it| ColumnStatus {
-        kind: it.role.to_string(),
-        name: it.name,
-        stored_name: it.stored_name,
+    let columns = head.columns()?.into_iter().map(|column| {
+        let (role, type_name) = match column.role {
+            Role::Time => ("time", "timestamp".into()),
+            Role::Dimension(column_type) => ("dimension", column_type.name().into()),
+            Role::Metric(aggregate) => ("metric", aggregate.to_string()),
+        };
+        ColumnStatus { name: column.name, stored_name: column.stored_name, role, type_name }
     });
     let segments = table.segments(head)?;
     Ok(Status {
@@ -139,7 +147,11 @@ fn describe(status: &Status) -> String {
     let _ =
         writeln!(text, "  queryGranularity {query}, segmentGranularity {segment}, rollup {}\n\nColumns", status.rollup);
     text += &aligned(
-        &status.columns.iter().map(|column| vec![column.stored_name.clone(), column.kind.clone()]).collect::<Vec<_>>(),
+        &status
+            .columns
+            .iter()
+            .map(|column| vec![column.stored_name.clone(), column.role.into(), column.type_name.clone()])
+            .collect::<Vec<_>>(),
     );
     for (id, source) in &status.sources {
         let identity =

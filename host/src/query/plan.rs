@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::spec::{ColumnType, Role, TIME_COLUMN};
 use crate::table::{Column, Head};
 use crate::text::suggestion;
-use crate::time::{Granularity, Millis};
+use crate::time::{self, DAY, Granularity, Millis, STORABLE};
 
 pub struct Query {
     pub(super) time: Column,
@@ -51,6 +51,7 @@ impl Query {
                 .map_err(|error| error.at("--group-by"))?,
         };
         let granularity = question.granularity.or(question.group_by.is_none().then_some(Granularity::NONE));
+        warn_of_split_buckets(question, definition.query_granularity);
         let mut query = Self {
             time: with_role(|role| role == Role::Time)
                 .pop()
@@ -97,6 +98,25 @@ impl Query {
         let columns = self.granularity.map(|_| &self.time).into_iter().chain(&self.groups).chain(&self.metrics);
         columns.map(|column| &column.stored_name).chain(self.ratios.iter().map(|(name, _)| name)).cloned().collect()
     }
+}
+
+/// A stored row cannot be divided, and goes whole to where its bucket starts. In another time zone that is the day before.
+fn warn_of_split_buckets(question: &Question, stored: Granularity) {
+    let splits = |time: Millis| STORABLE.contains(&time) && stored.bucket(time).start != time;
+    let is_coarser = |asked: &Granularity| {
+        *asked != Granularity::All
+            && asked.bucket(0).end - asked.bucket(0).start >= stored.bucket(0).end - stored.bucket(0).start
+    };
+    // A year's worth of tries meets both summer and winter time.
+    let tries = |asked: Granularity| (0..12).map(move |month| asked.bucket(time::now() - month * 31 * DAY).start);
+    let option = if question.granularity.filter(is_coarser).is_some_and(|asked| tries(asked).any(splits)) {
+        "--granularity, which is in UTC,"
+    } else if question.interval.as_ref().is_some_and(|interval| splits(interval.start) || splits(interval.end)) {
+        "--interval"
+    } else {
+        return;
+    };
+    tracing::warn!("{option} cuts through the table's buckets of {stored}, and each of those counts where it starts");
 }
 
 /// By the name in the spec or the one in the table.

@@ -27,28 +27,27 @@ pub struct StoredCheckpoint {
     rest: Unknown,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Base {
-    version: u32,
-    positions: Positions,
-}
-
-/// A whole checkpoint with each position as its JSON text, which takes a tenth of a tree's memory.
+/// A whole checkpoint, as a base file holds it. Each position stays JSON text, which takes a tenth of a tree's memory.
 #[derive(Serialize, Deserialize, Clone, Default)]
-pub struct Positions(BTreeMap<String, Box<RawValue>>);
+pub struct Positions {
+    version: u32,
+    positions: BTreeMap<String, Box<RawValue>>,
+    #[serde(flatten)]
+    rest: Unknown,
+}
 
 impl Positions {
     /// A key that is absent is at null.
     pub fn is_at(&self, key: &str, position: &Value) -> bool {
-        let text = self.0.get(key).map_or("null", |text| text.get());
+        let text = self.positions.get(key).map_or("null", |text| text.get());
         serde_json::from_str::<Value>(text).is_ok_and(|stored| stored == *position)
     }
 
     pub fn apply(&mut self, changes: &Checkpoint) -> Result<()> {
         for (key, position) in changes {
             match position {
-                Value::Null => self.0.remove(key),
-                _ => self.0.insert(key.clone(), to_raw_value(position).failed_at(key)?),
+                Value::Null => self.positions.remove(key),
+                _ => self.positions.insert(key.clone(), to_raw_value(position).failed_at(key)?),
             };
         }
         Ok(())
@@ -78,15 +77,15 @@ impl Table {
             let position = serde_json::from_str(text.get()).failed_at(&key)?;
             Ok((key, position))
         };
-        self.stored_positions(id, state)?.0.into_iter().map(parse).collect()
+        self.stored_positions(id, state)?.positions.into_iter().map(parse).collect()
     }
 
     pub(super) fn stored_positions(&self, id: &str, state: &SourceState) -> Result<Positions> {
         let mut positions = Positions::default();
         if let Some(base) = &state.checkpoint.base {
             let name = names::of_source(id, base);
-            let base = versioned::<Base>(&self.storage.read_required(&name)?);
-            positions = base.map_err(|error| error.at(self.storage.path_of(&name)))?.positions;
+            let base = versioned(&self.storage.read_required(&name)?);
+            positions = base.map_err(|error| error.at(self.storage.path_of(&name)))?;
         }
         positions.apply(&state.checkpoint.changes).map(|()| positions)
     }
@@ -122,7 +121,12 @@ impl Table {
         whole: &Positions,
         changes: &Checkpoint,
     ) -> Result<Option<String>> {
-        if whole.0.keys().chain(changes.keys()).all(|key| changes.get(key).is_some_and(|position| position.is_null())) {
+        if whole
+            .positions
+            .keys()
+            .chain(changes.keys())
+            .all(|key| changes.get(key).is_some_and(|position| position.is_null()))
+        {
             (stored.base, stored.changes) = Default::default();
             return Ok(None);
         }
@@ -133,8 +137,8 @@ impl Table {
         if json!(stored.changes).to_string().len() <= MAX_INLINE_BYTES {
             return Ok(None);
         }
-        let mut base = Base { version: FORMAT_VERSION, positions: whole.clone() };
-        base.positions.apply(changes)?;
+        let mut base = Positions { version: FORMAT_VERSION, ..whole.clone() };
+        base.apply(changes)?;
         let name = names::unique("checkpoint", "json");
         self.storage.create_unique(&names::of_source(id, &name), serde_json::to_vec(&base).failed_at(&name)?.into())?;
         stored.changes.clear();

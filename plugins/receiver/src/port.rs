@@ -1,6 +1,6 @@
 //! One listener for all the process's data sources at an address.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -19,8 +19,13 @@ const READERS: usize = 2;
 const GATHERING_TIME: Duration = Duration::from_secs(2);
 
 static PORTS: Mutex<BTreeMap<SocketAddr, Port>> = Mutex::new(BTreeMap::new());
-/// The table and the source of each job that has ever joined a port.
-static STARTED: Mutex<BTreeSet<(String, String)>> = Mutex::new(BTreeSet::new());
+/// Each job that has ever joined a port, by its table and source.
+static STARTED: Mutex<BTreeMap<(String, String), Joined>> = Mutex::new(BTreeMap::new());
+
+struct Joined {
+    address: SocketAddr,
+    inbox: Arc<Inbox>,
+}
 
 struct Port {
     listener: Listener,
@@ -66,7 +71,7 @@ pub(crate) fn join(settings: Settings, Door { inbox, submissions }: Door, contex
     let port = match ports.entry(address) {
         std::collections::btree_map::Entry::Occupied(open) => open.into_mut(),
         std::collections::btree_map::Entry::Vacant(free) => {
-            free.insert(Port::open(settings.clone(), context.peers() + 1)?)
+            free.insert(Port::open(settings.clone(), address, context.peers() + 1)?)
         }
     };
     let terms = |it: &Settings| (it.token.as_ref().map(Secret::expose).map(String::from), it.max_body_bytes);
@@ -83,15 +88,20 @@ pub(crate) fn join(settings: Settings, Door { inbox, submissions }: Door, contex
     }
     members.retain(|member| !is_alike(member));
     members.push(Member { inbox: inbox.clone(), submissions: Some(submissions) });
-    locked(&STARTED).insert((context.table().into(), context.source_id().into()));
+    locked(&STARTED)
+        .insert((context.table().into(), context.source_id().into()), Joined { address, inbox: inbox.clone() });
     port.directory.joined.notify_all();
     tracing::info!("listening on {} for {}", port.listener.address(), inbox.data_source);
     Ok(Membership { address, inbox })
 }
 
 impl Port {
-    fn open(settings: Settings, jobs: usize) -> Result<Self> {
-        let (members, joined, opened) = (Mutex::default(), Condvar::new(), Instant::now());
+    fn open(settings: Settings, address: SocketAddr, jobs: usize) -> Result<Self> {
+        // The port closes while all its jobs reconnect, and they come back one by one.
+        let absent =
+            |job: &Joined| (job.address == address).then(|| Member { inbox: job.inbox.clone(), submissions: None });
+        let members = Mutex::new(locked(&STARTED).values().filter_map(absent).collect());
+        let (joined, opened) = (Condvar::new(), Instant::now());
         let directory = Arc::new(Directory { settings: settings.clone(), members, joined, opened, jobs });
         // Unbounded in length, but the listener bounds the bytes of unanswered requests.
         let (to_readers, requests) = channel::unbounded();
