@@ -164,6 +164,7 @@ fn init_finds_the_header_and_the_numbers_of_awkward_tables() {
         ("date,region,2023\n2024-05-06,a,1\n2024-05-07,b,2\n", json!({"count": 2, "2023": 3})),
         ("\ttime\tn\n0\t2024-05-06\t1\n1\t2024-05-07\t2\n", json!({"count": 2, "column_1": 1, "n": 3})),
         ("time,x,n\n2024-05-06,1e3,\"1,500\"\n2024-05-07,5E-1,2\n", json!({"count": 2, "x": 1000.5, "n": 1502})),
+        ("Details,,Values\ntime,shop,n\n2024-05-06,a,1\n2024-05-07,b,2\n", json!({"count": 2, "n": 3})),
         ("2024-05-06,n/a\n2024-05-07,2\n", json!({"count": 2})),
     ] {
         let sandbox = Sandbox::new();
@@ -187,5 +188,7 @@ fn init_finds_the_time_of_a_small_file_in_spite_of_a_stray_value() {
     let sandbox = Sandbox::new();
     sandbox.write("few.csv", "when,shop\n2024-05-06,a\n2024-05-07,b\nyesterday,c\n2024-05-08,d\n");
     assert_eq!(sandbox.hydrant(&["init", "few.csv"]).json()["dataSchema"]["timestampSpec"]["column"], "when");
+    sandbox.write("gaps.csv", "when,n\n2024-05-06,1\n2024-05-07,#N/A\n2024-05-08,2\n");
+    sandbox.hydrant(&["init", "gaps.csv"]).exits(0, &["\"n\" holds mostly numbers, but also \"#N/A\""]);
     sandbox.hydrant(&["init", "few.csv", "--time-format", "dd.MM.yyyy"]).exits(2, &["no field has"]);
 }

@@ -6,6 +6,7 @@ use super::Sampled;
 use crate::parse::Numerals;
 use crate::row::double_metric;
 use crate::spec::TIME_COLUMN;
+use crate::text::excerpt;
 use crate::value::{Cell, Value};
 
 const NAMING_WORDS: [&str; 10] = ["id", "code", "zip", "year", "month", "port", "status", "number", "phone", "version"];
@@ -36,6 +37,11 @@ pub fn propose(fields: &[Sampled], format: &mut Json) -> (Vec<Json>, Vec<Json>) 
             .last()
             .copied()
             .unwrap_or(Kind::Text);
+        if kind == Kind::Text && 2 * numbers > kinds.len() && !is_a_name(name) {
+            let word = values.iter().find(|value| kind_of(value, is_text_format, may_have_comma) == Kind::Text);
+            let word = excerpt(&*word.and_then(|word| word.cell().text()).unwrap_or_default());
+            tracing::warn!("\"{name}\" holds mostly numbers, but also \"{word}\", so it is a dimension and not a sum");
+        }
         let sum = |kind| json!({"type": kind, "name": name, "fieldName": name});
         match kind {
             Kind::Nested => dimensions.push(json!({"type": "json", "name": name})),

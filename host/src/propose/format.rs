@@ -67,16 +67,20 @@ fn rows(text: &str, separator: &str) -> (usize, Vec<Vec<String>>) {
         .max_by_key(|&width| (rows.iter().filter(|row| row.len() == width).count(), width))
         .unwrap_or(0);
     rows.retain(|row| row.len() == width && row.iter().filter(|cell| !cell.is_empty()).count() >= width.min(2));
+    // A row of group names, with gaps, may stand above the columns' names.
+    if let [groups, names, first, ..] = &rows[..]
+        && groups.iter().any(String::is_empty)
+        && !names.iter().any(|cell| is_data(cell))
+        && first.iter().any(|cell| !cell.is_empty() && is_data(cell))
+    {
+        rows.remove(0);
+    }
     (width, rows)
 }
 
 /// A header has no data in it, or has a word where every row below has a time or a number, as in `date,2023,2024`.
 fn has_header(rows: &[Vec<String>]) -> bool {
     let Some((first, below)) = rows.split_first() else { return false };
-    let is_time = |cell: &str| TimeFormat::Auto.read(Cell::Text(cell)).is_some();
-    let is_data = |cell: &str| {
-        parse_double(cell).is_some() || is_time(cell) || cell.chars().all(|c| "0123456789/.:-, ".contains(c))
-    };
     let is_year = |cell: &str| cell.len() == 4 && cell.parse::<u16>().is_ok();
     let heads_data = |(place, cell): (usize, &String)| !is_data(cell) && below.iter().all(|row| is_data(&row[place]));
     let mut data = first.iter().filter(|cell| !cell.is_empty() && is_data(cell)).peekable();
@@ -85,4 +89,11 @@ fn has_header(rows: &[Vec<String>]) -> bool {
         || (!below.is_empty()
             && first.iter().enumerate().any(heads_data)
             && data.all(|cell| cell.len() < 4 || is_year(cell)))
+}
+
+/// An empty cell is too.
+fn is_data(cell: &str) -> bool {
+    parse_double(cell).is_some()
+        || TimeFormat::Auto.read(Cell::Text(cell)).is_some()
+        || cell.chars().all(|c| "0123456789/.:-, ".contains(c))
 }
