@@ -35,7 +35,8 @@ impl Batch<'_> {
         buffer.is_empty()
             || (!record.is_lines
                 && buffer.framing == framing::RECORDS
-                && buffer.origin.as_str() == record.origin
+                // An empty text points at no memory, and glibc's `memcmp` is slow at that.
+                && ((buffer.origin.is_empty() && record.origin.is_empty()) || buffer.origin.as_str() == record.origin)
                 && buffer.positions.is_empty() == record.position.is_none()
                 && buffer.times.is_empty() == record.received.is_none())
     }

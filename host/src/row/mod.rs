@@ -13,6 +13,8 @@ mod reader;
 mod record;
 mod reject;
 mod shaper;
+#[cfg(test)]
+mod tests;
 mod timing;
 
 pub use coerce::double_metric;

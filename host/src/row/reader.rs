@@ -12,6 +12,7 @@ use super::timing::NO_TIME;
 use super::{Counters, Plan, Reject, Row};
 use crate::frame::Header;
 use crate::parse::{Fields, Malformed, Parser, Sink};
+use crate::spec::Syntax;
 
 /// Where rows go.
 pub trait Outlet {
@@ -39,11 +40,15 @@ pub struct BatchReader<'p> {
     parser: Parser,
     shaper: Shaper<'p>,
     reported_names: usize,
+    /// A batch's records with line breaks between them.
+    joined: Vec<u8>,
 }
 
 struct Pass<'a, 'p, O> {
     work: &'a Work<'a>,
     index: usize,
+    /// Each line is one of the batch's records.
+    is_joined: bool,
     place: u64,
     shaper: &'a mut Shaper<'p>,
     outlet: &'a mut O,
@@ -61,6 +66,7 @@ impl<'p> BatchReader<'p> {
             parser: Parser::new(&plan.rules, plan.names.clone()),
             shaper: Shaper::new(plan),
             reported_names: 0,
+            joined: Vec::new(),
         }
     }
 
@@ -69,35 +75,43 @@ impl<'p> BatchReader<'p> {
             (work.await_turn)();
         }
         let batch = work.batch;
+        let is_joined = self.join(batch);
         let mut pass = Pass {
             work,
             index: 0,
+            is_joined,
             place: work.place,
             shaper: &mut self.shaper,
             outlet,
             counters: Counters::default(),
             rejects: Vec::new(),
         };
-        let is_lines = batch.framing == framing::LINES;
-        // One check of the whole buffer is several times faster than one for each record.
-        let checked = if is_lines { None } else { simdutf8::basic::from_utf8(&batch.data).ok() };
-        let mut start = 0;
-        for index in 0..batch.len() {
-            pass.index = index;
-            let raw = batch.record(index);
-            match (batch.unreadable_reason(index), self.encoding.map(|encoding| encoding.decode(raw).0)) {
-                (Some(reason), _) => pass.reject(Problem::unparseable("unreadable", reason.into()), None, raw, 0),
-                (None, decoded) if is_lines => {
-                    self.parser.lines(decoded.as_ref().map_or(raw, |text| text.as_bytes()), work.header, &mut pass)
-                }
-                (None, Some(text)) => self.parser.message(text.as_bytes(), Some(&text), 0..text.len(), &mut pass),
-                (None, None) => self.parser.message(&batch.data, checked, start..start + raw.len(), &mut pass),
-            }
-            start += raw.len();
+        if is_joined {
+            self.parser.lines(&self.joined, None, &mut pass);
+        } else {
+            pass.parse_each(&mut self.parser, self.encoding);
         }
         let Pass { counters, mut rejects, .. } = pass;
         self.report(batch, &mut rejects);
         (counters, rejects)
+    }
+
+    /// JSON lines are read so much faster than messages that a copy pays, where the messages would mean the same as lines.
+    fn join(&mut self, batch: &Batch) -> bool {
+        let records = || (0..batch.len()).map(|index| batch.record(index));
+        let is_joinable = batch.framing == framing::RECORDS
+            && matches!(self.plan.rules.syntax, Syntax::Json)
+            && self.encoding.is_none()
+            && batch.unreadable.is_empty()
+            && batch.data.len() <= 2 * Batch::TARGET_BYTES
+            && memchr::memchr(b'\n', &batch.data).is_none()
+            && records().all(|record| matches!(record, [b'{', .., b'}']));
+        self.joined.clear();
+        for record in records().take_while(|_| is_joinable) {
+            self.joined.extend_from_slice(record);
+            self.joined.push(b'\n');
+        }
+        is_joinable
     }
 
     fn report(&mut self, batch: &Batch, rejects: &mut [Reject]) {
@@ -115,6 +129,34 @@ impl<'p> BatchReader<'p> {
 }
 
 impl<O: Outlet> Pass<'_, '_, O> {
+    fn parse_each(&mut self, parser: &mut Parser, encoding: Option<&'static Encoding>) {
+        let Work { batch, header, .. } = *self.work;
+        let is_lines = batch.framing == framing::LINES;
+        // One check of the whole buffer is several times faster than one for each record.
+        let checked = if is_lines { None } else { simdutf8::basic::from_utf8(&batch.data).ok() };
+        let mut start = 0;
+        for index in 0..batch.len() {
+            self.index = index;
+            let raw = batch.record(index);
+            match (batch.unreadable_reason(index), encoding.map(|encoding| encoding.decode(raw).0)) {
+                (Some(reason), _) => self.reject(Problem::unparseable("unreadable", reason.into()), None, raw, 0),
+                (None, decoded) if is_lines => {
+                    parser.lines(decoded.as_ref().map_or(raw, |text| text.as_bytes()), header, self)
+                }
+                (None, Some(text)) => parser.message(text.as_bytes(), Some(&text), 0..text.len(), self),
+                (None, None) => parser.message(&batch.data, checked, start..start + raw.len(), self),
+            }
+            start += raw.len();
+        }
+    }
+
+    #[inline(always)]
+    fn turn_to(&mut self, line: u64) {
+        if self.is_joined {
+            self.index = line as usize;
+        }
+    }
+
     #[cold]
     fn reject(&mut self, problem: Problem, header: Option<&Header>, raw: &[u8], line: u64) {
         match problem.fate {
@@ -136,6 +178,7 @@ impl<O: Outlet> Pass<'_, '_, O> {
 impl<O: Outlet> Sink for Pass<'_, '_, O> {
     #[inline(always)]
     fn record(&mut self, fields: &Fields<'_>, raw: &[u8], line: u64) {
+        self.turn_to(line);
         // A record has at least one byte, so counting them never reaches the next batch's place.
         self.place += 1;
         let record = Record {
@@ -168,6 +211,7 @@ impl<O: Outlet> Sink for Pass<'_, '_, O> {
     }
 
     fn malformed(&mut self, problem: Malformed, header: Option<&Header>, raw: &[u8], line: u64) {
+        self.turn_to(line);
         let kind = if matches!(problem, Malformed::Encoding { .. }) { "encoding" } else { "malformed" };
         self.reject(Problem::unparseable(kind, problem.to_string()), header, raw, line);
     }
