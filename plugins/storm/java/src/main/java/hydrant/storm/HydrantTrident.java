@@ -77,7 +77,9 @@ public final class HydrantTrident {
 
     static TridentState sink(Stream stream, Fields fields, HydrantState.Factory factory) {
         Fields envelope = new Fields("hydrant-envelope");
-        return stream.partitionAggregate(fields, new Envelope.Packer(factory.options().encoder()), envelope)
+        RecordEncoder given = factory.options().encoder();
+        RecordEncoder encoder = given instanceof JsonEncoder ? new JsonEncoder(fields) : given;
+        return stream.partitionAggregate(fields, new Envelope.Packer(encoder), envelope)
             .partitionPersist(factory, envelope, new HydrantState.Updater());
     }
 

@@ -12,7 +12,7 @@ public interface RecordEncoder extends Serializable {
 
     /** The tuple's fields as a JSON object. This is the default. */
     static RecordEncoder json() {
-        return tuple -> Json.object(tuple.getFields(), tuple.getValues()).getBytes(StandardCharsets.UTF_8);
+        return new JsonEncoder(null);
     }
 
     /** One field that already is the record, as a string or as bytes. Null stores nothing. */
