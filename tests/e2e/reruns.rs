@@ -71,6 +71,33 @@ fn a_log_that_rotation_compressed_is_finished_and_not_read_again() {
 }
 
 #[test]
+fn logs_that_begin_alike_each_find_a_copy_of_their_own() {
+    let (sandbox, job) = (Sandbox::new(), spec(json!({"type": "local", "baseDir": "in", "filter": "*"})));
+    let logs = [("a", 1), ("b", 1), ("c", 2), ("d", 3), ("e", 3)];
+    logs.iter().for_each(|(name, end)| sandbox.write(&format!("in/{name}"), numbered(0..*end)));
+    assert_eq!(sandbox.run(&job).json()["processed"], 10);
+    for (name, end) in logs {
+        sandbox.write(&format!("in/{name}.1"), numbered(0..end));
+        sandbox.write(&format!("in/{name}"), "");
+    }
+    assert_eq!([0, 1].map(|_| sandbox.run(&job).json()["processed"].clone()), [0, 0]);
+}
+
+#[test]
+fn files_that_a_restore_gave_each_others_inodes_are_not_read_again() {
+    let sandbox = Sandbox::new();
+    let name = |number: i64| format!("in/{number}.log");
+    (0..4).for_each(|number| sandbox.write(&name(number), numbered([number])));
+    sandbox.run(&appending(false)).succeeds();
+    for number in (0..4).rev() {
+        std::fs::rename(sandbox.path(&name(number)), sandbox.path(&name(number + 1))).unwrap();
+    }
+    (0..5).for_each(|number| sandbox.write(&name(number), numbered([number])));
+    sandbox.run(&appending(false)).succeeds();
+    assert_eq!(sandbox.ids(), up_to(5));
+}
+
+#[test]
 fn a_folder_that_was_copied_elsewhere_is_not_read_again() {
     let sandbox = Sandbox::new();
     for (folder, last) in [("in", 4), ("elsewhere", 5), ("in", 6)] {

@@ -3,7 +3,7 @@
 //! A file is known by its content: the hashes of the first and the last 4 KiB that were read. Its
 //! inode only says where to look for it after a rename.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -65,14 +65,26 @@ fn sample(line: &[u8]) -> Option<u32> {
     Some(line.trim_ascii()).filter(|line| line.len() >= MIN_SAMPLED_BYTES).map(crc32fast::hash)
 }
 
-/// A file's own first bytes, and those that it unpacks to.
-pub struct Heads([Vec<u8>; 2]);
+/// The length and the hash of a file's start. Entries and files are paired by it, so that neither is tried on all of the other.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Head {
+    pub length: usize,
+    hash: u32,
+}
 
-impl Heads {
-    /// What cannot be read matches nothing. Reading the file will say why.
-    pub fn of(path: &Path) -> Self {
-        let own = File::open(path).and_then(head_of);
-        Self([own, unpacked(path).and_then(head_of)].map(io::Result::unwrap_or_default))
+impl Head {
+    /// A file's head at each of these lengths, as it is stored and as it unpacks.
+    /// What cannot be read has none. Reading the file will say why.
+    pub fn all_of(path: &Path, lengths: &BTreeSet<usize>) -> Vec<Self> {
+        let mut heads = Vec::new();
+        for bytes in [File::open(path).and_then(head_of), unpacked(path).and_then(head_of)].into_iter().flatten() {
+            let (mut hasher, mut hashed) = (crc32fast::Hasher::new(), 0);
+            for &length in lengths.range(..=bytes.len()) {
+                hasher.update(&bytes[std::mem::replace(&mut hashed, length)..length]);
+                heads.push(Self { length, hash: hasher.clone().finalize() });
+            }
+        }
+        heads
     }
 }
 
@@ -91,9 +103,12 @@ impl Entry {
         self.inode == metadata.ino() && self.finished == Some(stamp(metadata))
     }
 
-    pub fn has_head(&self, heads: &Heads) -> bool {
-        let length = self.size.min(HASHED_BYTES) as usize;
-        heads.0.iter().filter_map(|head| head.get(..length)).any(|head| crc32fast::hash(head) == self.hashes[0])
+    pub fn head(&self) -> Head {
+        Head { length: self.size.min(HASHED_BYTES) as usize, hash: self.hashes[0] }
+    }
+
+    pub fn shares_head_with(&self, path: &Path) -> bool {
+        Head::all_of(path, &[self.head().length].into()).contains(&self.head())
     }
 
     /// Whether a file starts with what was read. It may have been compressed since, as rotation does.
@@ -102,7 +117,7 @@ impl Entry {
             || io::Result::Ok(metadata.len() >= self.size && hashes(&File::open(path)?, self.size)? == self.hashes);
         Ok(self.is_finished(metadata)
             || compare().failed_at(path.display())?
-            || (self.has_head(&Heads::of(path)) && self.unpacked_tail(path).is_ok_and(|tail| tail == self.hashes[1])))
+            || (self.shares_head_with(path) && self.unpacked_tail(path).is_ok_and(|tail| tail == self.hashes[1])))
     }
 
     fn unpacked_tail(&self, path: &Path) -> io::Result<u32> {

@@ -9,7 +9,7 @@ use encoding_rs::Encoding;
 use hydrant_abi::message::Checkpoint;
 use serde_json::{Value, json};
 
-use super::entry::{Entry, Heads};
+use super::entry::Entry;
 use super::search::Search;
 use crate::error::{Error, FailedAt, Result};
 use crate::text::counted;
@@ -19,6 +19,15 @@ pub struct Unread {
     pub path: PathBuf,
     pub metadata: Metadata,
     pub entry: Entry,
+}
+
+/// An entry whose file is no longer under its name.
+struct Stray<'a> {
+    path: &'a Path,
+    entry: &'a Entry,
+    /// What has that name now.
+    there: Option<Metadata>,
+    moved_to: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -65,6 +74,35 @@ impl Ledger {
         }
     }
 
+    /// The entries whose files are no longer under their names.
+    fn strays(&self, search: &mut Search<'_>) -> Result<Vec<Stray<'_>>> {
+        let mut strays = Vec::new();
+        for (path, entry) in &self.entries {
+            let there = search.metadata(path, entry.was_moved);
+            let is_held = there.as_ref().map_or(Ok(false), |metadata| entry.is_start_of(path, metadata))?;
+            if is_held && there.as_ref().is_some_and(|metadata| metadata.ino() == entry.inode) {
+                continue;
+            }
+            // One that is merely not listed keeps its entry, in case it is listed again.
+            let is_displaced = there.is_some() || entry.was_moved;
+            if is_displaced {
+                search.include_folder_of(path);
+            }
+            // A copy under its name stands for it, unless the file itself is still around.
+            let moved_to = search.renamed(path, entry);
+            if moved_to.is_some() || (is_displaced && !is_held) {
+                strays.push(Stray { path, entry, there, moved_to });
+            }
+        }
+        let lost = strays.iter().filter(|stray| stray.moved_to.is_none()).map(|stray| (stray.path, stray.entry));
+        let taken = strays.iter().filter_map(|stray| stray.moved_to.as_deref());
+        let mut copies = search.copies(lost.collect(), &self.entries, taken.collect());
+        for stray in &mut strays {
+            stray.moved_to = stray.moved_to.take().or_else(|| copies.remove(stray.path));
+        }
+        Ok(strays)
+    }
+
     /// Follows the files that have moved, and returns what there is to read: those first, and then the listed ones in order.
     pub fn unread(
         &mut self,
@@ -75,36 +113,10 @@ impl Ledger {
         let mut search = Search::new(&listed);
         self.relocate(search.relocations(&listed, &self.entries));
         let mut moves = Vec::new();
-        for (path, entry) in &self.entries {
-            // One that is merely not listed keeps its entry, in case it is listed again.
-            let there = search.metadata(path, entry.was_moved);
-            if let Some(metadata) = &there {
-                // With another inode it is a copy, unless the file itself is still around.
-                let is_in_place = metadata.ino() == entry.inode || !search.has_inode(path, entry.inode);
-                if is_in_place && entry.is_start_of(path, metadata)? {
-                    continue;
-                }
-            }
-            let is_rewritten = there.as_ref().is_some_and(|metadata| metadata.ino() == entry.inode);
-            let is_displaced = there.is_some() || entry.was_moved;
-            let moved_to = search.find(path, entry, is_displaced, &self.entries);
-            // Beside a true rotation, one shared line may only mean that all lines are alike.
-            let is_edited = || entry.shared_lines(path, encoding) > usize::from(moved_to.is_some());
-            match (&moved_to, &there) {
-                (None, Some(metadata)) if entry.is_start_of(path, metadata)? => continue,
-                (_, Some(_)) if !is_watching && is_edited() => return Err(changed(path)),
-                (None, Some(_)) if is_rewritten && is_watching => {
-                    tracing::warn!("{}: it was truncated, so it is read from its start", path.display())
-                }
-                (None, Some(_)) if entry.size == 0 || entry.was_moved || is_watching => {}
-                (None, Some(_)) if is_rewritten || entry.has_head(&Heads::of(path)) => return Err(changed(path)),
-                (None, Some(_)) => {
-                    tracing::warn!("{}: another file has taken this name, and is read from its start", path.display())
-                }
-                (None, None) if !entry.was_moved => continue,
-                _ => {}
-            }
-            moves.push((path.clone(), moved_to.map(|to| (to, Entry { was_moved: true, ..entry.clone() }))));
+        for stray in self.strays(&mut search)? {
+            stray.check_successor(is_watching, encoding)?;
+            let moved = stray.moved_to.map(|to| (to, Entry { was_moved: true, ..stray.entry.clone() }));
+            moves.push((stray.path.to_owned(), moved));
         }
         moves.iter().for_each(|(from, _)| self.record(from, None));
         moves.into_iter().filter_map(|(_, to)| to).for_each(|(path, entry)| self.record(&path, Some(entry)));
@@ -121,6 +133,28 @@ impl Ledger {
             })
         };
         Ok(unlisted.into_iter().chain(listed).filter_map(unread).collect())
+    }
+}
+
+impl Stray<'_> {
+    /// Fails if the file that has its name now is an edit of it, whose rows would count twice.
+    fn check_successor(&self, is_watching: bool, encoding: Option<&'static Encoding>) -> Result<()> {
+        let Self { path, entry, there: Some(there), moved_to } = self else { return Ok(()) };
+        let is_rewritten = there.ino() == entry.inode;
+        // Beside a true rotation, one shared line may only mean that all lines are alike.
+        if !is_watching && entry.shared_lines(path, encoding) > usize::from(moved_to.is_some()) {
+            return Err(changed(path));
+        }
+        match moved_to {
+            Some(_) => {}
+            None if is_rewritten && is_watching => {
+                tracing::warn!("{}: it was truncated, so it is read from its start", path.display())
+            }
+            None if entry.size == 0 || entry.was_moved || is_watching => {}
+            None if is_rewritten || entry.shares_head_with(path) => return Err(changed(path)),
+            None => tracing::warn!("{}: another file has taken this name, and is read from its start", path.display()),
+        }
+        Ok(())
     }
 }
 
