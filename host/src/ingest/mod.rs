@@ -8,6 +8,7 @@ mod simulation;
 mod summary;
 mod target;
 mod turns;
+mod worker;
 mod workers;
 
 use std::sync::atomic::{AtomicBool, Ordering};

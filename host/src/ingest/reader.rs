@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use hydrant_abi::flag;
 
 use super::publisher::{Cut, Publisher};
+use super::worker::Content;
 use super::workers::Workers;
 use super::{Options, Progress, TICK};
 use crate::error::{Error, Kind, Result};
@@ -143,12 +144,14 @@ impl<'a> Reader<'a> {
         let mut batch = self.workers.spare_batch()?;
         let now = Instant::now();
         let until_look = self.next_look.checked_duration_since(now).unwrap_or(TICK);
-        let state = self
-            .source
-            .fill(&mut batch, if self.publisher.is_busy { TICK_WHILE_PUBLISHING } else { TICK.min(until_look) })?;
+        let timeout = if self.publisher.is_busy { TICK_WHILE_PUBLISHING } else { TICK.min(until_look) };
+        let (state, content) = match self.source.tap() {
+            Some(tap) => (State::Ready, Content::InSource(tap)),
+            None => (self.source.fill(&mut batch, timeout)?, Content::InBatch(self.source.header())),
+        };
         self.is_at_boundary = batch.flags & flag::BOUNDARY != 0 || (self.is_at_boundary && batch.is_empty());
         self.is_commit_wanted |= batch.flags & flag::COMMIT_NOW != 0;
-        self.workers.dispatch(batch, self.source.header())?;
+        self.workers.dispatch(batch, content)?;
         self.check_error_limit(None)?;
         if now >= self.next_progress {
             self.next_progress = now + TICK;
@@ -212,8 +215,9 @@ impl<'a> Reader<'a> {
     }
 
     fn cut(&mut self) -> Result<()> {
-        let advance = self.source.commit(self.publisher.sequence)?;
+        // In this order, since a worker that draws from the source moves its position.
         let folds = self.workers.take_folds()?;
+        let advance = self.source.commit(self.publisher.sequence)?;
         (self.last_cut, self.is_commit_wanted) = (Instant::now(), false);
         self.publisher.send(Cut { folds, advance })
     }

@@ -9,10 +9,10 @@ use hydrant_abi::Batch;
 use super::fold::Fold;
 use super::target::Target;
 use super::turns::Turns;
+use super::worker::{Content, Dispatch, Intake, Worker, emptied};
 use crate::error::{Error, Result};
-use crate::frame::Header;
-use crate::row::{BatchReader, Counters, Tally, Work};
-use crate::sync::{contained, locked, spawn};
+use crate::row::{Counters, Tally};
+use crate::sync::{locked, spawn};
 
 pub struct Workers<'a> {
     target: &'a Target<'a>,
@@ -24,16 +24,8 @@ pub struct Workers<'a> {
     spare: Vec<Batch>,
     dispatched: u64,
     in_flight: usize,
-    place: u64,
     /// Of all batches that have come back.
     pub counters: Counters,
-}
-
-struct Dispatch {
-    number: u64,
-    place: u64,
-    batch: Batch,
-    header: Option<Arc<Header>>,
 }
 
 impl<'a> Workers<'a> {
@@ -53,20 +45,12 @@ impl<'a> Workers<'a> {
         let (done, folded) = bounded(batches);
         let folds: Vec<_> = (0..target.threads).map(|_| Arc::new(Mutex::new(Fold::new(target)))).collect();
         let turns = Arc::new(Turns::default());
+        let intake = Arc::new(Mutex::new(Intake { unfolded, place }));
         for fold in &folds {
-            let (fold, unfolded, done, turns) = (fold.clone(), unfolded.clone(), done.clone(), turns.clone());
-            spawn(scope, "worker", move || {
-                let mut reader = BatchReader::new(target.plan, is_decoded);
-                for Dispatch { number, place, batch, header } in unfolded {
-                    let work =
-                        Work { batch: &batch, header: header.as_ref(), place, await_turn: &|| turns.wait_for(number) };
-                    let counters = contained(|| locked(&fold).add(number, &work, &mut reader, target));
-                    turns.finish(number);
-                    if done.send(counters.map(|counters| (batch, counters))).is_err() {
-                        break;
-                    }
-                }
-            })?;
+            let worker =
+                Worker { target, fold: fold.clone(), intake: intake.clone(), turns: turns.clone(), is_decoded };
+            let done = done.clone();
+            spawn(scope, "worker", move || worker.serve(&done))?;
         }
         let spare = std::iter::repeat_with(Batch::default).take(batches).collect();
         Ok(Self {
@@ -78,7 +62,6 @@ impl<'a> Workers<'a> {
             spare,
             dispatched: 0,
             in_flight: 0,
-            place,
             counters: Counters::default(),
         })
     }
@@ -96,17 +79,15 @@ impl<'a> Workers<'a> {
         }
     }
 
-    pub fn dispatch(&mut self, batch: Batch, header: Option<Arc<Header>>) -> Result<()> {
-        if batch.is_empty() {
-            self.recycle(batch);
+    pub fn dispatch(&mut self, batch: Batch, content: Content) -> Result<()> {
+        if batch.is_empty() && matches!(content, Content::InBatch(_)) {
+            self.spare.push(emptied(batch));
             return Ok(());
         }
         self.dispatched += 1;
         self.in_flight += 1;
         self.turns.begin(self.dispatched);
-        let place = self.place;
-        self.place += batch.data.len() as u64;
-        self.to_fold.send(Dispatch { number: self.dispatched, place, batch, header }).map_err(|_| gone())
+        self.to_fold.send(Dispatch { number: self.dispatched, batch, content }).map_err(|_| gone())
     }
 
     /// Waits until every batch is folded, and says what the folds hold.
@@ -132,14 +113,8 @@ impl<'a> Workers<'a> {
         let (batch, counters) = self.folded.recv().map_err(|_| gone())??;
         self.in_flight -= 1;
         self.counters += counters;
-        self.recycle(batch);
+        self.spare.push(emptied(batch));
         Ok(())
-    }
-
-    fn recycle(&mut self, mut batch: Batch) {
-        batch.clear();
-        // One huge record must not keep its memory for the rest of the run.
-        self.spare.push(if batch.data.capacity() > 8 * Batch::TARGET_BYTES { Batch::default() } else { batch });
     }
 }
 

@@ -25,6 +25,17 @@ pub struct Piece<M> {
     pub bytes: u64,
 }
 
+impl<M> Piece<M> {
+    /// Moves the chunk, if there is one, into an empty batch, and returns the buffer that the batch had.
+    pub fn unload(&mut self, batch: &mut Batch) -> Option<Vec<u8>> {
+        let Chunk { data, ends, lines } = self.chunk.take()?;
+        batch.framing = if ends.is_empty() { framing::LINES } else { framing::RECORDS };
+        (batch.ends, batch.positions) = (ends.into(), lines.into());
+        batch.origin.push_str(&self.origin.to_string_lossy());
+        Some(std::mem::replace(&mut batch.data, data.into()).into_vec())
+    }
+}
+
 /// A thread's side.
 pub struct Lane<M> {
     pieces: Sender<Result<Piece<M>>>,
@@ -88,11 +99,8 @@ impl<M: Send + 'static> Lanes<M> {
             Err(RecvTimeoutError::Timeout) => return Ok(Taken::NothingYet),
             Err(RecvTimeoutError::Disconnected) => return Ok(Taken::End),
         };
-        if let Some(Chunk { data, ends, lines }) = piece.chunk.take() {
-            let _ = self.spare.try_send(std::mem::replace(&mut batch.data, data.into()).into_vec());
-            batch.framing = if ends.is_empty() { framing::LINES } else { framing::RECORDS };
-            (batch.ends, batch.positions) = (ends.into(), lines.into());
-            batch.origin.push_str(&piece.origin.to_string_lossy());
+        if let Some(buffer) = piece.unload(batch) {
+            let _ = self.spare.try_send(buffer);
         }
         Ok(Taken::Piece(piece))
     }

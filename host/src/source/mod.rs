@@ -46,6 +46,11 @@ pub trait Source {
     /// Takes no new input, so that `fill` soon reports the end.
     fn deactivate(&mut self) -> Result<()>;
 
+    /// While there is one, the next batches may be drawn from it in place of `fill`. All draws must end before a `commit`.
+    fn tap(&self) -> Option<Arc<dyn Tap>> {
+        None
+    }
+
     /// That of the input which the last batch came from.
     fn header(&self) -> Option<Arc<Header>> {
         None
@@ -63,6 +68,12 @@ pub trait Source {
     fn extent(&self) -> Option<(u64, u64)> {
         None
     }
+}
+
+/// Lets a worker read a batch on the core that will parse it.
+pub trait Tap: Send + Sync {
+    /// Fills a cleared batch up to a boundary, or leaves it empty. Returns the header of the input that it came from.
+    fn draw(&self, batch: &mut Batch) -> Result<Option<Arc<Header>>>;
 }
 
 /// Finds the job's source and checks its config.

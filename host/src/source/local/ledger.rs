@@ -30,7 +30,6 @@ struct Stray<'a> {
     moved_to: Option<PathBuf>,
 }
 
-#[derive(Default)]
 pub struct Ledger {
     entries: BTreeMap<PathBuf, Entry>,
     changed: HashSet<PathBuf>,

@@ -2,32 +2,33 @@
 
 mod entry;
 mod file;
+mod flow;
 mod ledger;
 mod search;
 mod selection;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use entry::Entry;
 use file::Manner;
+use flow::{Books, Flow};
 use hydrant_abi::message::{Advance, Checkpoint, Connect};
 use hydrant_abi::{Batch, flag};
 use ledger::Ledger;
 use selection::Selection;
 
-use super::lanes::{Lanes, Taken};
-use super::{Connector, Source, Traits};
+use super::lanes::Taken;
+use super::{Connector, Source, Tap, Traits};
 use crate::error::Result;
-use crate::frame::{Coding, Header, Rules, decoded};
+use crate::frame::{Header, Rules};
 use crate::plugin::{Services, State};
 use crate::spec::{Job, Node, WriteMode};
+use crate::sync::locked;
 
 /// Under `watch`, between listings. A large folder gets longer, so that listing it takes a tenth of the time at most.
 const WATCH_PERIOD: Duration = Duration::from_millis(250);
 /// Under `watch`, a compressed file is read once it has not changed for this long.
 const SETTLING_TIME: Duration = Duration::from_secs(2);
-const MAX_LANES: usize = 8;
 
 #[derive(Clone)]
 struct Local {
@@ -40,13 +41,12 @@ struct Local {
 
 struct Reading {
     local: Local,
-    ledger: Ledger,
+    books: Arc<Mutex<Books>>,
     /// `None` between listings.
-    lanes: Option<Lanes<Entry>>,
+    flow: Option<Flow>,
     /// `None` if there will be none.
     next_listing: Option<Instant>,
     header: Option<Arc<Header>>,
-    read_bytes: u64,
     total_bytes: u64,
 }
 
@@ -70,16 +70,9 @@ impl Connector for Local {
     }
 
     fn connect(&self, request: Connect, _: Services) -> Result<Box<dyn Source>> {
-        let ledger = Ledger::of(request.checkpoint)?;
-        let mut reading = Reading {
-            local: self.clone(),
-            ledger,
-            lanes: None,
-            next_listing: None,
-            header: None,
-            read_bytes: 0,
-            total_bytes: 0,
-        };
+        let books = Arc::new(Mutex::new(Books { ledger: Ledger::of(request.checkpoint)?, read_bytes: 0 }));
+        let mut reading =
+            Reading { local: self.clone(), books, flow: None, next_listing: None, header: None, total_bytes: 0 };
         reading.list()?;
         Ok(Box::new(reading))
     }
@@ -87,20 +80,14 @@ impl Connector for Local {
 
 impl Reading {
     fn list(&mut self) -> Result<()> {
-        let Local { selection, rules, manner, may_interleave, .. } = self.local.clone();
-        let started = Instant::now();
-        let unread = self.ledger.unread(selection.files(manner.is_watching)?, manner.is_watching, rules.encoding)?;
+        let (Local { selection, rules, manner, .. }, started) = (&self.local, Instant::now());
+        let listed = selection.files(manner.is_watching)?;
+        let unread = locked(&self.books).ledger.unread(listed, manner.is_watching, rules.encoding)?;
         self.next_listing = manner.is_watching.then(|| Instant::now() + WATCH_PERIOD.max(10 * started.elapsed()));
         self.total_bytes += unread.iter().map(|file| file.metadata.len()).sum::<u64>();
-        let Some(first) = unread.first() else { return Ok(()) };
-        // Decompression is slower than the workers, so such files are read side by side.
-        let coding = || std::fs::File::open(&first.path).and_then(|file| decoded(file, None)).map(|(_, coding)| coding);
-        let is_slow =
-            may_interleave && first.metadata.is_file() && coding().is_ok_and(|coding| coding == Coding::Compressed);
-        let count =
-            if is_slow { std::thread::available_parallelism().map_or(1, usize::from).min(MAX_LANES) } else { 1 };
-        let inputs = unread.into_iter().map(|file| (file.path.clone(), file)).collect();
-        self.lanes = Some(Lanes::start(inputs, count, move |unread, lane| file::read(unread, &rules, manner, lane))?);
+        if !unread.is_empty() {
+            self.flow = Some(Flow::start(unread, self.local.clone(), self.books.clone())?);
+        }
         Ok(())
     }
 }
@@ -108,20 +95,28 @@ impl Reading {
 impl Source for Reading {
     fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State> {
         batch.flags = flag::BOUNDARY;
-        let Some(lanes) = &self.lanes else {
-            let Some(due) = self.next_listing else { return Ok(State::Ended) };
-            std::thread::sleep(timeout.min(due.saturating_duration_since(Instant::now())));
-            return if Instant::now() < due { Ok(State::Idle) } else { self.list().map(|()| State::Idle) };
-        };
-        match lanes.fill(batch, timeout)? {
-            Taken::NothingYet => return Ok(State::Idle),
-            Taken::End => self.lanes = None,
-            Taken::Piece(piece) => {
-                (self.header, self.read_bytes) = (piece.header, self.read_bytes + piece.bytes);
-                piece.mark.into_iter().for_each(|entry| self.ledger.record(&piece.origin, Some(entry)));
+        match &self.flow {
+            Some(Flow::Drawn(tap)) if tap.is_dry() => self.flow = None,
+            Some(Flow::Drawn(tap)) => self.header = tap.draw(batch)?,
+            Some(Flow::Ahead(lanes)) => match lanes.fill(batch, timeout)? {
+                Taken::NothingYet => return Ok(State::Idle),
+                Taken::End => self.flow = None,
+                Taken::Piece(piece) => self.header = locked(&self.books).enter(piece),
+            },
+            None => {
+                let Some(due) = self.next_listing else { return Ok(State::Ended) };
+                std::thread::sleep(timeout.min(due.saturating_duration_since(Instant::now())));
+                return if Instant::now() < due { Ok(State::Idle) } else { self.list().map(|()| State::Idle) };
             }
         }
         Ok(State::Ready)
+    }
+
+    fn tap(&self) -> Option<Arc<dyn Tap>> {
+        match &self.flow {
+            Some(Flow::Drawn(tap)) if !tap.is_dry() => Some(tap.clone()),
+            _ => None,
+        }
     }
 
     fn header(&self) -> Option<Arc<Header>> {
@@ -129,15 +124,15 @@ impl Source for Reading {
     }
 
     fn commit(&mut self, _: u64) -> Result<Advance> {
-        Ok(Advance { changes: self.ledger.take_changes(), ..Advance::default() })
+        Ok(Advance { changes: locked(&self.books).ledger.take_changes(), ..Advance::default() })
     }
 
     fn deactivate(&mut self) -> Result<()> {
-        (self.lanes, self.next_listing) = (None, None);
+        (self.flow, self.next_listing) = (None, None);
         Ok(())
     }
 
     fn extent(&self) -> Option<(u64, u64)> {
-        (!self.local.manner.is_watching).then_some((self.read_bytes, self.total_bytes))
+        (!self.local.manner.is_watching).then(|| (locked(&self.books).read_bytes, self.total_bytes))
     }
 }
