@@ -63,6 +63,11 @@ impl Segment {
         self.words.len() / self.stride
     }
 
+    /// All keys, end to end.
+    pub fn keys(&self) -> &[u8] {
+        &self.keys
+    }
+
     #[inline]
     pub fn key(&self, row: usize) -> &[u8] {
         key_in(&self.keys, &self.words, self.stride, row)

@@ -93,33 +93,71 @@ pub fn time(key: &[u8]) -> Millis {
 }
 
 /// The dimensions, in the order in which they were pushed, and then nulls without end.
-pub fn values(key: &[u8]) -> impl Iterator<Item = Value<'_>> {
-    items(key.get(size_of::<Millis>()..).unwrap_or_default()).chain(std::iter::repeat(Value::Null))
+#[derive(Clone)]
+pub struct Values<'a> {
+    rest: &'a [u8],
+    /// What is left of a run of nulls.
+    nulls: u16,
 }
 
-pub fn items(mut rest: &[u8]) -> impl Iterator<Item = Value<'_>> {
-    let mut nulls = 0;
-    std::iter::from_fn(move || {
-        if nulls > 0 {
-            nulls -= 1;
+pub fn values(key: &[u8]) -> Values<'_> {
+    Values { rest: key.get(size_of::<Millis>()..).unwrap_or_default(), nulls: 0 }
+}
+
+pub fn items(list: &[u8]) -> impl Iterator<Item = Value<'_>> {
+    let mut items = Values { rest: list, nulls: 0 };
+    std::iter::from_fn(move || items.stored())
+}
+
+impl<'a> Values<'a> {
+    /// Short texts and nulls are nearly all values, and the only ones that are read in line.
+    #[inline(always)]
+    pub fn take_one(&mut self) -> Value<'a> {
+        let value;
+        (value, self.rest) = match self.rest {
+            [tag @ SHORT_TEXT..=u8::MAX, rest @ ..]
+                if self.nulls == 0
+                    && let Some((text, rest)) = rest.split_at_checked(usize::from(tag - SHORT_TEXT)) =>
+            {
+                (Value::Text(text), rest)
+            }
+            [NULL, rest @ ..] if self.nulls == 0 => (Value::Null, rest),
+            _ => return self.stored().unwrap_or(Value::Null),
+        };
+        value
+    }
+
+    #[inline(never)]
+    fn stored(&mut self) -> Option<Value<'a>> {
+        let Self { rest, nulls } = self;
+        if *nulls > 0 {
+            *nulls -= 1;
             return Some(Value::Null);
         }
         Some(match *rest.split_off_first()? {
             NULLS => {
-                nulls = u16::from_le_bytes(take(&mut rest)?) - 1;
+                *nulls = u16::from_le_bytes(take(rest)?) - 1;
                 Value::Null
             }
             NULL => Value::Null,
-            LONG => Value::Long(i64::from_le_bytes(take(&mut rest)?)),
-            DOUBLE => Value::Double(f64::from_le_bytes(take(&mut rest)?)),
+            LONG => Value::Long(i64::from_le_bytes(take(rest)?)),
+            DOUBLE => Value::Double(f64::from_le_bytes(take(rest)?)),
             tag @ (LONG_TEXT | LIST) => {
-                let length = u32::from_le_bytes(take(&mut rest)?);
+                let length = u32::from_le_bytes(take(rest)?);
                 let bytes = rest.split_off(..length as usize)?;
                 if tag == LIST { Value::List(bytes) } else { Value::Text(bytes) }
             }
             tag => Value::Text(rest.split_off(..usize::from(tag - SHORT_TEXT))?),
         })
-    })
+    }
+}
+
+impl<'a> Iterator for Values<'a> {
+    type Item = Value<'a>;
+
+    fn next(&mut self) -> Option<Value<'a>> {
+        Some(self.take_one())
+    }
 }
 
 /// A list as the JSON text that its column shows.

@@ -4,17 +4,19 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use delta_kernel::arrow::array::{
-    ArrayRef, AsArray, BinaryArray, BinaryBuilder, Float32Builder, Float64Builder, Int64Builder, ListBuilder,
-    RecordBatch, StringArray, StringBuilder, TimestampMicrosecondBuilder,
+    ArrayRef, AsArray, BinaryArray, Float32Array, Float64Array, Int64Array, ListBuilder, RecordBatch, StringArray,
+    StringBuilder, TimestampMicrosecondArray,
 };
+use delta_kernel::arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use delta_kernel::arrow::datatypes::{DataType, Field, FieldRef, SchemaRef, TimeUnit, TimestampMicrosecondType};
-use delta_kernel::parquet::errors::Result;
+use delta_kernel::parquet::errors::{ParquetError, Result};
 
 use super::columns::{Column, Physical};
 use crate::rollup::Segment;
 use crate::row::key::{self, Value};
 use crate::row::text_of;
 use crate::spec::Role;
+use crate::vector::WIDTH;
 
 const ZONE: &str = "UTC";
 
@@ -35,94 +37,107 @@ fn list_item() -> FieldRef {
 
 /// `columns` are the time, the key's dimensions and the metrics, in that order.
 pub fn of_rows(schema: &SchemaRef, columns: &[Column], segment: &Segment, rows: &[u32]) -> Result<RecordBatch> {
-    let builders =
-        |column: &Column| column.fields().map(|(_, physical)| Builder::new(physical, rows.len())).collect::<Vec<_>>();
-    let mut times = Builder::new(Physical::Time, rows.len());
-    let mut dimensions: Vec<_> =
-        columns.iter().filter(|column| matches!(column.role, Role::Dimension(_))).map(builders).collect();
-    let mut measures: Vec<_> =
-        columns.iter().filter(|column| matches!(column.role, Role::Metric(_))).flat_map(builders).collect();
-    for &row in rows {
-        let key = segment.key(row as usize);
-        times.push_bits(Some(key::time(key).cast_unsigned()), &[])?;
-        for (builders, value) in dimensions.iter_mut().zip(key::values(key)) {
-            builders.iter_mut().try_for_each(|builder| builder.push(value))?;
-        }
-        for (measure, builder) in measures.iter_mut().enumerate() {
-            builder.push_bits(segment.measure(row as usize, measure), &segment.texts)?;
+    let keys = || rows.iter().map(|&row| segment.key(row as usize));
+    let mut arrays = vec![numbers(Physical::Time, keys().map(|key| Some(key::time(key).cast_unsigned())))?];
+    // One column is made at a time, in a loop that knows its type. These hold each row's place in its key.
+    let mut cursors: Vec<_> = keys().map(key::values).collect();
+    for column in columns.iter().filter(|column| matches!(column.role, Role::Dimension(_))) {
+        let mut fields = column.fields().peekable();
+        while let Some((_, physical)) = fields.next() {
+            let cursors = if fields.peek().is_some() { &mut cursors.clone() } else { &mut cursors };
+            arrays.push(dimension(physical, cursors, segment.keys())?);
         }
     }
-    let arrays = [times].into_iter().chain(dimensions.into_iter().flatten()).chain(measures).map(Builder::finish);
-    Ok(RecordBatch::try_new(schema.clone(), arrays.collect::<Result<_>>()?)?)
-}
-
-enum Builder {
-    Time(TimestampMicrosecondBuilder),
-    /// Checked as UTF-8 once, at the end.
-    Text(BinaryBuilder),
-    Long(Int64Builder),
-    Float(Float32Builder),
-    Double(Float64Builder),
-    Texts(ListBuilder<StringBuilder>),
-}
-
-impl Builder {
-    fn new(physical: Physical, rows: usize) -> Self {
-        match physical {
-            Physical::Time => Self::Time(TimestampMicrosecondBuilder::with_capacity(rows).with_timezone(ZONE)),
-            Physical::Text => Self::Text(BinaryBuilder::with_capacity(rows, 16 * rows)),
-            Physical::Long => Self::Long(Int64Builder::with_capacity(rows)),
-            Physical::Float => Self::Float(Float32Builder::with_capacity(rows)),
-            Physical::Double => Self::Double(Float64Builder::with_capacity(rows)),
-            Physical::Texts => Self::Texts(ListBuilder::new(StringBuilder::new()).with_field(list_item())),
-        }
-    }
-
-    #[inline(always)]
-    fn push(&mut self, value: Value<'_>) -> Result<()> {
-        match (self, value) {
-            (Self::Text(texts), Value::Text(text)) => texts.append_value(text),
-            (Self::Text(texts), Value::List(items)) => texts.append_value(key::list_text(items)),
-            (Self::Texts(lists), Value::List(items)) => {
-                for item in key::items(items) {
-                    lists.values().append_option(if let Value::Text(text) = item {
-                        Some(std::str::from_utf8(text)?)
-                    } else {
-                        None
-                    });
-                }
-                lists.append(true);
+    let metrics = columns.iter().filter(|column| matches!(column.role, Role::Metric(_)));
+    for (measure, (_, physical)) in metrics.flat_map(Column::fields).enumerate() {
+        let bits = rows.iter().map(|&row| segment.measure(row as usize, measure));
+        arrays.push(match physical {
+            Physical::Text => {
+                let values = bits.map(|bits| bits.map_or(Value::Null, |it| Value::Text(text_of(&segment.texts, it))));
+                texts(values, &segment.texts)?
             }
-            (builder, Value::Long(number)) => builder.push_bits(Some(number.cast_unsigned()), &[])?,
-            (builder, Value::Double(number)) => builder.push_bits(Some(number.to_bits()), &[])?,
-            (builder, _) => builder.push_bits(None, &[])?,
-        }
-        Ok(())
+            _ => numbers(physical, bits)?,
+        });
     }
+    Ok(RecordBatch::try_new(schema.clone(), arrays)?)
+}
 
-    #[inline(always)]
-    fn push_bits(&mut self, bits: Option<u64>, texts: &[u8]) -> Result<()> {
-        match self {
-            Self::Time(times) => times.append_option(bits.map(|millis| millis.cast_signed() * 1000)),
-            Self::Text(builder) => builder.append_option(bits.map(|text| text_of(texts, text))),
-            Self::Long(longs) => longs.append_option(bits.map(u64::cast_signed)),
-            Self::Float(floats) => floats.append_option(bits.map(|bits| f64::from_bits(bits) as f32)),
-            Self::Double(doubles) => doubles.append_option(bits.map(f64::from_bits)),
-            Self::Texts(lists) => lists.append_null(),
-        }
-        Ok(())
+/// Takes one value from each cursor.
+fn dimension(physical: Physical, cursors: &mut [key::Values<'_>], keys: &[u8]) -> Result<ArrayRef> {
+    let values = cursors.iter_mut().map(key::Values::take_one);
+    let bits = |value| match value {
+        Value::Long(number) => Some(number.cast_unsigned()),
+        Value::Double(number) => Some(number.to_bits()),
+        _ => None,
+    };
+    match physical {
+        Physical::Text => texts(values, keys),
+        Physical::Texts => lists(values),
+        _ => numbers(physical, values.map(bits)),
     }
+}
 
-    fn finish(self) -> Result<ArrayRef> {
-        Ok(match self {
-            Self::Time(mut builder) => Arc::new(builder.finish()),
-            Self::Text(mut builder) => Arc::new(as_texts(builder.finish())?),
-            Self::Long(mut builder) => Arc::new(builder.finish()),
-            Self::Float(mut builder) => Arc::new(builder.finish()),
-            Self::Double(mut builder) => Arc::new(builder.finish()),
-            Self::Texts(mut builder) => Arc::new(builder.finish()),
-        })
+/// From the bits of times, longs or doubles.
+fn numbers(physical: Physical, values: impl Iterator<Item = Option<u64>>) -> Result<ArrayRef> {
+    let (bits, present): (Vec<_>, Vec<_>) = values.map(|bits| (bits.unwrap_or(0), bits.is_some())).unzip();
+    let (bits, nulls) = (bits.into_iter(), nulls(&present));
+    Ok(match physical {
+        Physical::Time => {
+            let micros = bits.map(|millis| millis.cast_signed() * 1000).collect();
+            Arc::new(TimestampMicrosecondArray::try_new(micros, nulls)?.with_timezone(ZONE))
+        }
+        Physical::Float => Arc::new(Float32Array::try_new(bits.map(|it| f64::from_bits(it) as f32).collect(), nulls)?),
+        Physical::Double => Arc::new(Float64Array::try_new(bits.map(f64::from_bits).collect(), nulls)?),
+        _ => Arc::new(Int64Array::try_new(bits.map(u64::cast_signed).collect(), nulls)?),
+    })
+}
+
+/// `around` is the buffer that the values lie in.
+#[inline(never)]
+fn texts<'a>(values: impl ExactSizeIterator<Item = Value<'a>>, around: &[u8]) -> Result<ArrayRef> {
+    let (mut offsets, mut present) = (vec![0; values.len() + 1], vec![false; values.len()]);
+    let mut bytes = Vec::with_capacity(16 * values.len());
+    for ((value, end), is_present) in values.zip(&mut offsets[1..]).zip(&mut present) {
+        match value {
+            Value::Text(text) => append_text(&mut bytes, text, around),
+            Value::List(items) => bytes.extend_from_slice(key::list_text(items).as_bytes()),
+            _ => {}
+        }
+        *is_present = matches!(value, Value::Text(_) | Value::List(_));
+        *end = i32::try_from(bytes.len()).map_err(|_| ParquetError::General("a column has over 2 GiB".into()))?;
     }
+    let binary = BinaryArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls(&present))?;
+    Ok(Arc::new(as_texts(binary)?))
+}
+
+/// A short text is copied as a whole block of the buffer around it, and cut back, which needs no branch on its length.
+#[inline(always)]
+fn append_text(bytes: &mut Vec<u8>, text: &[u8], around: &[u8]) {
+    let end = bytes.len() + text.len();
+    let start = text.first().filter(|_| text.len() <= WIDTH).and_then(|first| around.element_offset(first));
+    match start.and_then(|start| around[start..].first_chunk::<WIDTH>()) {
+        Some(block) => bytes.extend_from_slice(block),
+        None => bytes.extend_from_slice(text),
+    }
+    bytes.truncate(end);
+}
+
+fn lists<'a>(values: impl Iterator<Item = Value<'a>>) -> Result<ArrayRef> {
+    let mut lists = ListBuilder::new(StringBuilder::new()).with_field(list_item());
+    for value in values {
+        if let Value::List(items) = value {
+            for item in key::items(items) {
+                let text = if let Value::Text(text) = item { Some(str::from_utf8(text)?) } else { None };
+                lists.values().append_option(text);
+            }
+        }
+        lists.append(matches!(value, Value::List(_)));
+    }
+    Ok(Arc::new(lists.finish()))
+}
+
+fn nulls(present: &[bool]) -> Option<NullBuffer> {
+    present.contains(&false).then(|| BooleanBuffer::collect_bool(present.len(), |row| present[row]).into())
 }
 
 /// Arrow's own check is several times slower on text that is not ASCII.

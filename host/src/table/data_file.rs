@@ -19,8 +19,8 @@ use crate::time::{self, Millis};
 
 /// A file ends once it has this size, since it is made in memory.
 pub const FULL_FILE_BYTES: u64 = 64 << 20;
-/// Rows are turned into columns this many at a time, so the copy stays small.
-const BATCH_ROWS: usize = 8192;
+/// Rows are turned into columns this many at a time, so that they stay in the cache from one column to the next.
+const BATCH_ROWS: usize = 2048;
 /// The same for rows with long texts. It also keeps Arrow's 32-bit offsets in range.
 const BATCH_BYTES: usize = 16 << 20;
 const ENCODING_FAILED: &str = "cannot encode a Parquet file";
