@@ -8,19 +8,29 @@ use super::record::{Bound, Input, Record};
 use super::{Row, push_text};
 use crate::expr::{Expression, to_double};
 use crate::filter::Filter;
-use crate::spec::{Aggregate, ColumnType};
+use crate::parse::Slot;
+use crate::spec::{Aggregate, ColumnType, Metric};
 use crate::time::STORABLE;
 use crate::value::{Cell, Value};
 
 pub struct MetricColumn {
     pub name: String,
     pub aggregate: Aggregate,
-    pub measured: Measured,
-    pub filter: Option<Bound<Filter>>,
+    measured: Measured,
+    filter: Option<Bound<Filter>>,
     /// What a first or a last goes by.
-    pub time: Input,
-    pub max_string_bytes: usize,
-    pub cut_fraction: Warning,
+    time: Input,
+    max_string_bytes: usize,
+    cut_fraction: Warning,
+    shortcut: Shortcut,
+}
+
+/// Counts and small integers, which are most of all metrics, take a short way.
+#[derive(Clone, Copy)]
+enum Shortcut {
+    Count,
+    Integer(Slot),
+    None,
 }
 
 pub enum Measured {
@@ -30,16 +40,23 @@ pub enum Measured {
 }
 
 impl MetricColumn {
-    /// Counts and small integers, which are most of all metrics, take a short way.
+    pub fn new(metric: &Metric, measured: Measured, filter: Option<Bound<Filter>>, time: Input) -> Self {
+        let Metric { aggregate, max_string_bytes, .. } = *metric;
+        let shortcut = match &measured {
+            _ if filter.is_some() || aggregate.column_type != ColumnType::Long || aggregate.picks() => Shortcut::None,
+            Measured::Count => Shortcut::Count,
+            Measured::Field(Input::Field(slot, _)) => Shortcut::Integer(*slot),
+            _ => Shortcut::None,
+        };
+        let (name, cut_fraction) = (metric.name.clone(), Warning::default());
+        Self { name, aggregate, measured, filter, time, max_string_bytes, cut_fraction, shortcut }
+    }
+
     #[inline(always)]
     pub fn push(&self, record: &Record<'_>, row: &mut Row, errors: &mut CellErrors) {
-        let is_plain =
-            self.filter.is_none() && self.aggregate.column_type == ColumnType::Long && !self.aggregate.picks();
-        match &self.measured {
-            Measured::Count if is_plain => row.measures.push(Some(1)),
-            Measured::Field(Input::Field(slot, _))
-                if is_plain && let Some(number) = record.fields.short_integer(*slot) =>
-            {
+        match self.shortcut {
+            Shortcut::Count => row.measures.push(Some(1)),
+            Shortcut::Integer(slot) if let Some(number) = record.fields.short_integer(slot) => {
                 row.measures.push(Some(number.cast_unsigned()));
             }
             _ => self.push_any(record, row, errors),

@@ -8,7 +8,7 @@ use hydrant_abi::message::{ALL_FIELDS, SOURCE_TIME};
 use super::dimensions::DimensionColumn;
 use super::discovery::{Candidate, Discoveries, RootFields};
 use super::metrics::{Measured, MetricColumn};
-use super::notices::{Notices, Warning};
+use super::notices::Notices;
 use super::record::{Bound, Flattener, Flattening, Input};
 use super::timing::Timing;
 use crate::expr::Expression;
@@ -152,20 +152,17 @@ impl Plan {
             .map(|column| (binder.transformed(&column.name), column))
             .map(|(input, column)| (column, input))
             .collect();
-        let metrics = schema.metrics.iter().map(|metric| MetricColumn {
-            name: metric.name.clone(),
-            aggregate: metric.aggregate,
-            measured: match &metric.input {
+        let metrics = schema.metrics.iter().map(|metric| {
+            let measured = match &metric.input {
                 MetricInput::Count => Measured::Count,
                 MetricInput::Field(field) => Measured::Field(binder.transformed(field)),
                 MetricInput::Expression(expression) => {
                     Measured::Expression(binder.expression(expression, Binder::transformed))
                 }
-            },
-            filter: metric.filter.as_ref().map(|filter| binder.filter(filter)),
-            time: metric.time_field.as_ref().map_or(Input::Time, |field| binder.transformed(field)),
-            max_string_bytes: metric.max_string_bytes,
-            cut_fraction: Warning::default(),
+            };
+            let filter = metric.filter.as_ref().map(|filter| binder.filter(filter));
+            let time = metric.time_field.as_ref().map_or(Input::Time, |field| binder.transformed(field));
+            MetricColumn::new(metric, measured, filter, time)
         });
         let (metrics, discoveries) = (metrics.collect(), binder.discoveries(in_table));
         let mut side_fields: Vec<_> = binder.read.iter().map(|name| binder.side_name(name)).collect();

@@ -97,11 +97,12 @@ impl Timing {
         Problem::unparseable("bad-time", format!("{} in \"{field}\" {problem}", quoted(cell)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn admit(&self, record: &Record<'_>) -> Result<(), Problem> {
         if self.has_limits { self.judge(record) } else { Ok(()) }
     }
 
+    #[inline(never)]
     fn judge(&self, record: &Record<'_>) -> Result<(), Problem> {
         let (time, Window { late, early, not_before, behind_newest }) = (record.time, self.window);
         let age = || record.source_time().saturating_sub(time);

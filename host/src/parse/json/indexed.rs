@@ -85,10 +85,12 @@ impl Index {
         // If this line is given up, the next one starts its search from here.
         self.next = place.next;
         loop {
+            let mut guess = None;
             if self.guesses {
                 place = view.usual_members(place, keys, &mut store);
+                guess = keys.guess(place.key, view.block(place.at)?);
             }
-            let (slot, length) = keys.recognise(&mut place.key, view.block(place.at)?)?;
+            let (key, slot, length) = guess.or_else(|| keys.recognise(place.key, view.block(place.at)?))?;
             let (start, mut stop) = (place.at + length, view.stop(place.next));
             let is_last = view.ends_line(stop);
             if let Some(span) = view.plain(start, stop - usize::from(is_last)) {
@@ -103,7 +105,7 @@ impl Index {
                 stop = view.stop(place.next);
                 (base + stop == end + usize::from(view.ends_line(stop))).then_some(())?;
             }
-            place = Place { at: stop, next: place.next + 1, ..place };
+            place = Place { at: stop, next: place.next + 1, key };
             if view.ends_line(stop) {
                 self.next = place.next;
                 return Some(Line { end: base + stop, has_escapes });

@@ -117,9 +117,9 @@ impl Keys {
         known.starts(block).then_some((guess, known.slot, known.length.into()))
     }
 
-    /// The slot and the length of a known key at the start of a block.
+    /// The same for any known key at the start of a block.
     #[inline(always)]
-    pub fn recognise(&mut self, key: &mut KeyId, block: &Block) -> Option<(Slot, usize)> {
+    pub fn recognise(&mut self, before: KeyId, block: &Block) -> Option<(KeyId, Slot, usize)> {
         let mut bucket = bucket_of(block);
         let found = loop {
             let found = KeyId(self.buckets[bucket % BUCKETS].into());
@@ -128,10 +128,9 @@ impl Keys {
             }
             (found != Self::START).then(|| bucket += 1)?;
         };
-        self.misses += usize::from(std::mem::replace(&mut self.known[key.index()].followers[0], found) != found);
-        *key = found;
+        self.misses += usize::from(std::mem::replace(&mut self.known[before.index()].followers[0], found) != found);
         let known = &self.known[found.index()];
-        Some((known.slot, known.length as usize))
+        Some((found, known.slot, known.length.into()))
     }
 
     #[inline(never)]

@@ -120,6 +120,7 @@ impl JsonParser {
                             numerals: Numerals::DecimalPoint,
                         };
                         sink.record(&fields, &bytes[start..scanner.at], line);
+                        line += u64::from(scanner.take(b'\n'));
                     }
                     Err(Fault(problem)) => {
                         let column = scanner.at.min(scanner.end()) - start + 1;
