@@ -16,7 +16,7 @@ use crate::rollup::Segment;
 use crate::row::key::{self, Value};
 use crate::row::text_of;
 use crate::spec::Role;
-use crate::vector::WIDTH;
+use crate::vector::{WIDTH, block_at};
 
 const ZONE: &str = "UTC";
 
@@ -114,9 +114,8 @@ fn texts<'a>(values: impl ExactSizeIterator<Item = Value<'a>>, around: &[u8]) ->
 #[inline(always)]
 fn append_text(bytes: &mut Vec<u8>, text: &[u8], around: &[u8]) {
     let end = bytes.len() + text.len();
-    let start = text.first().filter(|_| text.len() <= WIDTH).and_then(|first| around.element_offset(first));
-    match start.and_then(|start| around[start..].first_chunk::<WIDTH>()) {
-        Some(block) => bytes.extend_from_slice(block),
+    match text.first().filter(|_| text.len() <= WIDTH).and_then(|first| around.element_offset(first)) {
+        Some(start) => bytes.extend_from_slice(&block_at(around, start)),
         None => bytes.extend_from_slice(text),
     }
     bytes.truncate(end);

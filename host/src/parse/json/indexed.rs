@@ -88,6 +88,7 @@ impl Index {
             let mut guess = None;
             if self.guesses {
                 place = view.usual_members(place, keys, &mut store);
+                // That run also ends where only the value is unusual, as at the end of every line.
                 guess = keys.guess(place.key, view.block(place.at)?);
             }
             let (key, slot, length) = guess.or_else(|| keys.recognise(place.key, view.block(place.at)?))?;

@@ -120,6 +120,7 @@ impl JsonParser {
                             numerals: Numerals::DecimalPoint,
                         };
                         sink.record(&fields, &bytes[start..scanner.at], line);
+                        // This saves nearly every record a second turn of the loop.
                         line += u64::from(scanner.take(b'\n'));
                     }
                     Err(Fault(problem)) => {
