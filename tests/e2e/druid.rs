@@ -84,6 +84,17 @@ fn discovery_takes_types_from_the_first_record_and_keeps_what_does_not_fit() {
 }
 
 #[test]
+fn in_the_segment_of_all_time_a_bucket_starts_no_earlier_than_its_interval() {
+    let records = ["2024-03-05", "2024-04-05", "2024-06-05"].map(|time| json!({"time": time, "id": 1}));
+    let intervals = ["2024-06-01/2024-07-01", "2024-04-01/2024-05-01", "2024-03-01/2024-04-01"];
+    let grain = json!({"segmentGranularity": "all", "queryGranularity": "all", "intervals": intervals});
+    let sandbox = Sandbox::new();
+    sandbox.run(&inline(json!(records), json!({"granularitySpec": grain}))).succeeds();
+    let times: Vec<_> = sandbox.rows().iter().map(|row| row["__time"].clone()).collect();
+    assert_eq!(times, ["2024-03-01T00:00:00Z", "2024-06-01T00:00:00Z"]);
+}
+
+#[test]
 fn firsts_and_lasts_go_by_time_then_arrival_across_commits() {
     let sandbox = Sandbox::new();
     let metrics = json!([{"type": "stringFirst", "name": "first", "fieldName": "v"}, {"type": "longLast", "name": "last", "fieldName": "v"}]);

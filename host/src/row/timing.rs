@@ -28,7 +28,9 @@ pub struct Timing {
 #[derive(Default)]
 pub struct Buckets {
     query: Range<Millis>,
-    segment: Range<Millis>,
+    /// The part of a segment that lies in one of the spec's intervals. Only the segment of all time has several.
+    span: Range<Millis>,
+    segment: Millis,
 }
 
 impl Timing {
@@ -125,12 +127,15 @@ impl Timing {
     /// The start of its segment, and its stored time.
     #[inline]
     pub fn round(&self, time: Millis, last: &mut Buckets) -> (Millis, Millis) {
-        if !last.segment.contains(&time) {
-            last.segment = self.grain.segment.bucket(time);
+        if !last.span.contains(&time) {
+            let segment = self.grain.segment.bucket(time);
+            let interval = self.grain.intervals.iter().find(|interval| interval.contains(&time)).unwrap_or(&segment);
+            last.span = segment.start.max(interval.start)..segment.end.min(interval.end);
+            last.segment = segment.start;
         }
         if !last.query.contains(&time) {
             last.query = self.grain.query.bucket(time);
         }
-        (last.segment.start, last.query.start.max(last.segment.start))
+        (last.segment, last.query.start.max(last.span.start))
     }
 }

@@ -1,5 +1,6 @@
 //! Reads `dataSchema`: the table's name, its time, its transforms and how it rolls up.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::columns::{self, Names};
@@ -105,7 +106,19 @@ fn read_grain(spec: &Object<'_>) -> Option<Grain> {
             segment_of(given.start).start..segment_of(given.end - 1).end
         }
     });
-    kind.and(Some(Grain { query: query?, segment, rollup: rollup?, intervals: widened.collect() }))
+    kind.and(Some(Grain { query: query?, segment, rollup: rollup?, intervals: joined(widened.collect()) }))
+}
+
+fn joined(mut intervals: Vec<Range<Millis>>) -> Vec<Range<Millis>> {
+    intervals.sort_by_key(|interval| interval.start);
+    intervals.dedup_by(|later, earlier| {
+        let touches = later.start <= earlier.end;
+        if touches {
+            earlier.end = earlier.end.max(later.end);
+        }
+        touches
+    });
+    intervals
 }
 
 fn read_granularity(node: &Node<'_>) -> Option<Granularity> {

@@ -50,7 +50,7 @@ pub struct Grain {
     pub query: Granularity,
     pub segment: Granularity,
     pub rollup: bool,
-    /// Widened to whole segments. None at all keeps every time.
+    /// Widened to whole segments, and joined where they touch. None at all keeps every time.
     pub intervals: Vec<Range<Millis>>,
 }
 

@@ -11,7 +11,7 @@ mod times;
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
-use super::scalar::{to_double, to_long, to_text};
+use super::scalar::{to_long, to_text};
 use super::{Node, Outcome};
 use crate::text::{excerpt, suggestion};
 use crate::value::Value;
@@ -68,12 +68,7 @@ pub fn call(name: &str, arguments: Vec<Node>) -> Result<Node, String> {
     let (strict_arguments, body): (usize, Body) = match *kind {
         Kind::Strict(body) => (MANY, Box::new(body)),
         Kind::TakesNulls(body) => (0, Box::new(body)),
-        Kind::OfDouble(body) => (
-            MANY,
-            Box::new(move |arguments| {
-                Ok(to_double(&arguments.0[0]).map_or(Value::Null, |number| Value::Double(body(number))))
-            }),
-        ),
+        Kind::OfDouble(body) => (MANY, Box::new(move |arguments| Ok(numbers::of_double(&arguments.0[0], body)))),
         Kind::Prepared(prepare) => {
             (1, prepare(&Constants(&arguments)).map_err(|problem| format!("{name}: {problem}"))?)
         }

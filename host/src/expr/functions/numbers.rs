@@ -1,4 +1,4 @@
-//! Mathematics. An argument that is not a number gives null.
+//! Mathematics. As in Druid, text is a number only beside one: `abs('9')` is null, and `max('9', 1)` is 9.
 
 use super::Kind::{OfDouble, Strict};
 use super::{Arguments, Definition, define};
@@ -38,7 +38,7 @@ pub const ALL: &[Definition] = &[
         Strict(|it| {
             Ok(match it.0[0] {
                 Value::Long(number) => Value::Long(number.wrapping_abs()),
-                ref other => or_null(to_double(other).map(f64::abs), Value::Double),
+                ref other => of_double(other, f64::abs),
             })
         }),
     ),
@@ -107,6 +107,13 @@ pub const ALL: &[Definition] = &[
     ),
 ];
 
+pub fn of_double(argument: &Value<'_>, function: fn(f64) -> f64) -> Value<'static> {
+    match argument {
+        Value::Text(_) => Value::Null,
+        other => or_null(to_double(other).map(function), Value::Double),
+    }
+}
+
 fn of_doubles(arguments: &Arguments<'_, '_>, function: fn(f64, f64) -> f64) -> Outcome<'static> {
     of_either(arguments, |a, b| Ok(Value::Double(function(a as f64, b as f64))), |a, b| Value::Double(function(a, b)))
 }
@@ -120,10 +127,11 @@ fn of_either(
     of_longs: impl Fn(i64, i64) -> Outcome<'static>,
     of_doubles: impl Fn(f64, f64) -> Value<'static>,
 ) -> Outcome<'static> {
+    let number = |value| to_double(value).or(matches!(value, Value::Text(_)).then_some(0.0));
     match (&pair[0], &pair[1]) {
         (Value::Long(a), Value::Long(b)) => of_longs(*a, *b),
         (Value::Text(_), Value::Text(_)) => Ok(Value::Null),
-        (a, b) => Ok(or_null(to_double(a).zip(to_double(b)), |(a, b)| of_doubles(a, b))),
+        (a, b) => Ok(or_null(number(a).zip(number(b)), |(a, b)| of_doubles(a, b))),
     }
 }
 
@@ -149,6 +157,7 @@ fn round<'a>(arguments: &mut Arguments<'_, 'a>) -> Outcome<'a> {
                 rounded(mantissa.replace('.', "").parse().unwrap_or(0), power.parse::<i64>().unwrap_or(0) - decimals);
             Ok(or_null(format!("{digits}e{power}").parse().ok(), Value::Double))
         }
+        ref text @ Value::Text(_) if to_double(text).is_none() => Ok(Value::Null),
         _ => Err("it takes a number; cast text first".into()),
     }
 }
