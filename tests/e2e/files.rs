@@ -86,6 +86,23 @@ fn a_first_run_that_rejects_everything_can_be_repeated_with_a_fixed_spec() {
 }
 
 #[test]
+fn quotes_that_tsv_keeps_as_text_are_warned_of_with_the_format_that_reads_them() {
+    let read = |mut format: Value, cell: &str| {
+        let sandbox = Sandbox::new();
+        let mut spec = spec(json!({"type": "inline", "data": format!("time\titem\tn\n2024-05-06\t{cell}\t1\n")}));
+        format["findColumnsFromHeader"] = json!(true);
+        spec["ioConfig"]["inputFormat"] = format;
+        spec["dataSchema"]["dimensionsSpec"]["dimensions"] = json!(["item"]);
+        let is_warned = sandbox.run(&spec).stderr.contains("set inputFormat.type to \"csv\"");
+        (sandbox.rows()[0]["item"].clone(), is_warned)
+    };
+    let (plain, exported) = (r#"5" nail"#, r#""5"" nail""#);
+    assert_eq!(read(json!({"type": "tsv"}), plain), (json!(plain), false));
+    assert_eq!(read(json!({"type": "tsv"}), exported), (json!(exported), true));
+    assert_eq!(read(json!({"type": "csv", "delimiter": "\t"}), exported), (json!(plain), false));
+}
+
+#[test]
 fn a_spec_may_add_columns_but_change_none() {
     let sandbox = Sandbox::new();
     let with = |pointer: &str, value: Value| {

@@ -19,6 +19,7 @@ pub struct DelimitedParser {
     regex: Option<(Regex, CaptureLocations)>,
     names: FieldNames,
     pub seen_names: Vec<String>,
+    pub first_quoted_cell: Option<String>,
     header: Arc<Header>,
     /// For each of the header's columns.
     slots: Vec<Slot>,
@@ -35,6 +36,7 @@ impl DelimitedParser {
             regex: regex.map(|regex| (regex.clone(), regex.capture_locations())),
             names,
             seen_names: Vec::new(),
+            first_quoted_cell: None,
             header: Header::declared(format, format.separator.clone()),
             slots: Vec::new(),
             cells: Vec::new(),
@@ -68,12 +70,18 @@ impl DelimitedParser {
         }
         let (mut start, mut line) = (body, memchr::memchr_iter(b'\n', &bytes[..body]).count() as u64);
         let checked = simdutf8::basic::from_utf8(bytes).ok();
+        let may_keep_quotes = self.ignores_quotes() && memchr::memchr(b'"', bytes).is_some();
         while start < bytes.len() {
             // Any line may begin a chunk, so all are treated alike.
             if self.regex.is_some() && bytes[start..].starts_with(BOM) {
                 start += BOM.len();
             }
             let record = self.split(bytes, start);
+            if may_keep_quotes && self.first_quoted_cell.is_none() {
+                let quoted =
+                    self.cells.iter().map(|cell| &bytes[cell.start..cell.end]).find(|it| it.starts_with(b"\""));
+                self.first_quoted_cell = quoted.map(|cell| String::from_utf8_lossy(cell).into());
+            }
             let raw = &bytes[start..record.end];
             let text =
                 checked.and_then(|text| text.get(start..record.end)).map_or_else(|| std::str::from_utf8(raw), Ok);
@@ -88,6 +96,11 @@ impl DelimitedParser {
             line += 1 + if record.has_quotes { memchr::memchr_iter(b'\n', raw).count() as u64 } else { 0 };
             start = record.next;
         }
+    }
+
+    /// Whether quotes are text here, where the type `csv` would read them.
+    fn ignores_quotes(&self) -> bool {
+        self.regex.is_none() && !self.header.dialect.has_quotes && self.header.dialect.separator.len() == 1
     }
 
     fn adopt(&mut self, header: Arc<Header>) {

@@ -79,4 +79,12 @@ impl Parser {
             Self::Delimited(parser) => &parser.seen_names,
         }
     }
+
+    /// The first cell that began with a quote in a format that has no quoting.
+    pub fn first_quoted_cell(&self) -> Option<&str> {
+        match self {
+            Self::Json(_) => None,
+            Self::Delimited(parser) => parser.first_quoted_cell.as_deref(),
+        }
+    }
 }

@@ -34,6 +34,7 @@ pub struct Notices {
     /// The fields that the spec reads from the input, until it has been warned of those that no record has.
     expected: Mutex<BTreeSet<String>>,
     seen: Mutex<BTreeSet<String>>,
+    kept_quotes: Warning,
 }
 
 impl Notices {
@@ -62,6 +63,17 @@ impl Notices {
     /// `; did you mean "name"?`, among the fields that records have had.
     pub fn nearest(&self, wanted: &str) -> String {
         suggestion(wanted, locked(&self.seen).iter().map(String::as_str).filter(|name| *name != wanted))
+    }
+
+    /// A spreadsheet quotes some cells of a tab-separated file, and nothing tells its quotes from a value's own.
+    pub fn warn_of_kept_quotes(&self, cell: &str) {
+        self.kept_quotes.give(|| {
+            format!(
+                "in tsv, quotes are text, as in the cell {}; if they only enclose cells, as a spreadsheet's do, \
+                 set inputFormat.type to \"csv\" with the file's delimiter",
+                excerpt(cell)
+            )
+        });
     }
 
     pub fn warn_of_unseen_fields(&self, records: u64) {

@@ -118,6 +118,9 @@ impl<'p> BatchReader<'p> {
         let (notices, seen) = (&self.plan.notices, self.parser.seen_names());
         let new = seen[std::mem::replace(&mut self.reported_names, seen.len())..].iter().map(String::as_str);
         notices.saw(new.chain(batch.side.iter().map(|column| column.name.as_str())));
+        if let Some(cell) = self.parser.first_quoted_cell() {
+            notices.warn_of_kept_quotes(cell);
+        }
         let mut hint = None;
         for reject in rejects {
             if reject.kind == NO_TIME {
