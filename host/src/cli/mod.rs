@@ -13,6 +13,7 @@ mod rejects;
 mod reset;
 mod run;
 mod sample;
+mod signals;
 mod status;
 mod vacuum;
 

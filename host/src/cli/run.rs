@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 use std::num::NonZero;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -10,12 +10,12 @@ use clap::Args;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Map, json};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::Global;
 use super::jobs::{JobArguments, Prepared};
 use super::logging::BARS;
 use super::output::{command_line, print, print_json};
+use super::signals::stop_on_signals;
 use crate::error::{FailedAt, Result};
 use crate::ingest::{self, Options, Phase, Progress, Rivalry, Summary, Vitals};
 use crate::monitor::{self, Watched};
@@ -114,16 +114,6 @@ fn run_job(Prepared { job, connector, table }: &Prepared, options: Options<'_>, 
 fn raise_descriptor_limit() {
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-}
-
-/// The first signal sets the flag. A second finds it set, and exits.
-fn stop_on_signals() -> std::io::Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_shutdown(signal, 1, stop.clone())?;
-        signal_hook::flag::register(signal, stop.clone())?;
-    }
-    Ok(stop)
 }
 
 fn show(bar: &ProgressBar, progress: Progress) {

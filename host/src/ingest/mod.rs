@@ -8,6 +8,7 @@ mod simulation;
 mod summary;
 mod target;
 mod turns;
+mod vitals;
 mod worker;
 mod workers;
 
@@ -18,8 +19,9 @@ use crossbeam::channel::{Sender, bounded};
 use hydrant_abi::message::{Connect, MODE_RUN};
 use publisher::Publisher;
 use reader::Reader;
-pub use summary::{Phase, Summary, Vitals};
+pub use summary::Summary;
 use target::Target;
+pub use vitals::{Phase, Vitals};
 use workers::Workers;
 
 use crate::error::{Error, Kind, Result};

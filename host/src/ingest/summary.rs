@@ -1,12 +1,8 @@
-//! What a run has committed, and how it is doing.
+//! What a run has committed.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::plugin::Metrics;
 use crate::row::{Counters, Tally};
-use crate::spool::Spool;
 use crate::time::Millis;
 
 #[derive(Clone, Debug, Default)]
@@ -22,26 +18,4 @@ pub struct Summary {
     pub last_commit: Option<Instant>,
     /// As it is stored, so rounded down to the query granularity.
     pub newest_event: Option<Millis>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Phase {
-    #[default]
-    Starting,
-    Standby,
-    Connected,
-    Reconnecting,
-    Ended,
-}
-
-/// What other threads may watch of a job.
-#[derive(Default)]
-pub struct Vitals {
-    pub summary: Mutex<Summary>,
-    pub phase: Mutex<Phase>,
-    /// When the cut in flight was made.
-    pub publishing_since: Mutex<Option<Instant>>,
-    pub spool: Mutex<Option<Arc<Spool>>>,
-    pub upkeep_failures: AtomicU64,
-    pub of_plugin: Metrics,
 }

@@ -36,6 +36,8 @@ pub struct Traits {
     pub needs_spool: bool,
     /// Its records are UTF-8 already, whatever the input's encoding is.
     pub is_decoded: bool,
+    /// Its positions say what was read and not where to go on, so a replace is given them too, and adds to them.
+    pub has_ledger: bool,
 }
 
 pub trait Source {

@@ -44,6 +44,7 @@ pub fn prepare(
         is_finite: checked.finite,
         needs_spool: provider.requires(capability::SPOOL),
         is_decoded: false,
+        has_ledger: false,
     };
     Ok(Some(Box::new(PluginType { library, config: request.config, rules: Rules::of(job), traits })))
 }

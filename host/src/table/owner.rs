@@ -27,6 +27,13 @@ pub struct Claimant {
     pub spec_hash: Option<String>,
 }
 
+impl Claimant {
+    /// A replace reads its source from the start, so it has no use for a stream's positions.
+    fn keeps_positions(&self) -> bool {
+        self.mode == WriteMode::Append || self.traits.has_ledger
+    }
+}
+
 pub struct Owner<'a> {
     table: &'a Table,
     claimant: Claimant,
@@ -100,7 +107,7 @@ impl<'a> Owner<'a> {
         }
         let (mut request, inheritance) = self.table.positions(&head, &self.claimant.id, &self.state)?;
         (self.begun, self.inheritance) = (head.version, inheritance);
-        if self.claimant.mode == WriteMode::Replace {
+        if !self.claimant.keeps_positions() {
             (request.checkpoint, request.siblings) = Default::default();
         }
         Ok(request)
@@ -126,7 +133,8 @@ impl<'a> Owner<'a> {
         let Delivery { files, reject_files, counters, bytes_read, advance } = delivery;
         let (table, Claimant { id, mode, .. }) = (self.table, &self.claimant);
         let mut next = self.state.clone();
-        let changes = if *mode == WriteMode::Append { self.move_on(&mut next, advance) } else { Checkpoint::new() };
+        let changes =
+            if self.claimant.keeps_positions() { self.move_on(&mut next, advance) } else { Checkpoint::new() };
         let has_moved =
             !changes.is_empty() || next.spool_floor != self.state.spool_floor || next.exclusive != self.state.exclusive;
         if !has_moved && counters.total() == 0 {

@@ -1,0 +1,31 @@
+//! How a job is doing, for other threads to watch.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use super::Summary;
+use crate::plugin::Metrics;
+use crate::spool::Spool;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Starting,
+    Standby,
+    Connected,
+    Reconnecting,
+    Ended,
+}
+
+/// What other threads may watch of a job.
+#[derive(Default)]
+pub struct Vitals {
+    pub summary: Mutex<Summary>,
+    pub phase: Mutex<Phase>,
+    /// When the cut in flight was made.
+    pub publishing_since: Mutex<Option<Instant>>,
+    pub spool: Mutex<Option<Arc<Spool>>>,
+    pub upkeep_failures: AtomicU64,
+    pub of_plugin: Metrics,
+}
