@@ -1,6 +1,6 @@
 //! Writes records into the host's buffer.
 
-use hydrant_abi::{self as abi, SideColumn, Unreadable, framing};
+use hydrant_abi::{self as abi, SideColumn, Unreadable, flag, framing};
 
 use crate::{Error, Record, Result};
 
@@ -27,14 +27,16 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// Whether the record can join those in the batch: it has their origin, and like them it has a
-    /// position and a time or lacks them. Lines travel alone.
+    /// Whether the record can join those in the batch: it has their origin and format, like them it has a
+    /// position and a time or lacks them, and together they stay within 1 GiB. Lines travel alone.
     #[inline]
     pub fn accepts(&self, record: &Record<'_>) -> bool {
         let buffer = &*self.buffer;
         buffer.is_empty()
             || (!record.is_lines
                 && buffer.framing == framing::RECORDS
+                && (buffer.flags & flag::JSON != 0) == record.is_json
+                && buffer.data.len() + record.bytes.len() <= abi::Batch::MAX_BYTES
                 // An empty text points at no memory, and glibc's `memcmp` is slow at that.
                 && ((buffer.origin.is_empty() && record.origin.is_empty()) || buffer.origin.as_str() == record.origin)
                 && buffer.positions.is_empty() == record.position.is_none()
@@ -50,14 +52,14 @@ impl Batch<'_> {
             || (buffer.framing == framing::LINES && !buffer.is_empty())
     }
 
-    /// Copies a record in. It is an error if the batch does not [accept](Self::accepts) it, or would pass 1 GiB.
+    /// Copies a record in. It is an error if the batch does not [accept](Self::accepts) it, or it passes 1 GiB.
     #[inline]
     pub fn push(&mut self, record: &Record<'_>) -> Result<()> {
         if !self.accepts(record) {
             return Err(Error::stop("a record was pushed into a batch that does not accept it"));
         }
         let buffer = &mut *self.buffer;
-        if buffer.data.len() + record.bytes.len() > abi::Batch::MAX_BYTES {
+        if record.bytes.len() > abi::Batch::MAX_BYTES {
             return Err(Error::stop(format!("a record of {} bytes passes the limit of 1 GiB", record.bytes.len())));
         }
         if record.is_lines && record.bytes.is_empty() {
@@ -66,6 +68,7 @@ impl Batch<'_> {
         let index = buffer.len() as u32;
         if index == 0 {
             buffer.framing = if record.is_lines { framing::LINES } else { framing::RECORDS };
+            buffer.flags = if record.is_json { flag::JSON } else { 0 };
             buffer.origin.push_str(record.origin);
         }
         buffer.data.extend_from_copy_slice(&record.bytes);

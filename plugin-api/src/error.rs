@@ -1,6 +1,7 @@
 //! Errors carry their text and a kind that is named for the remedy.
 
 use std::fmt::{self, Display};
+use std::io;
 
 use hydrant_abi::{Failure, remedy};
 
@@ -37,6 +38,8 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
 }
+
+const EINTR: i32 = 4;
 
 const REMEDIES: [(ErrorKind, u32); 5] = [
     (ErrorKind::Config, remedy::FIX_CONFIG),
@@ -75,6 +78,13 @@ impl Error {
     /// What the host should do.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// Whether a signal cut a system call short. An error keeps only its cause's text, so that is compared.
+    pub(crate) fn is_interruption(&self) -> bool {
+        [io::Error::from_raw_os_error(EINTR), io::ErrorKind::Interrupted.into()]
+            .iter()
+            .any(|cause| self.message.ends_with(&cause.to_string()))
     }
 
     pub(crate) fn unsupported(name: &str) -> Self {

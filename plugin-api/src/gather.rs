@@ -50,15 +50,18 @@ impl Gatherer {
         let poll = if self.end_at_boundary && self.last_was_boundary {
             Poll::Ended
         } else {
-            match firehose.fill(&mut Batch { buffer, wishes: &self.wishes }, timeout)? {
-                Some(poll) => poll,
-                None => self.gather(firehose, buffer, timeout)?,
+            match firehose.fill(&mut Batch { buffer, wishes: &self.wishes }, timeout) {
+                Ok(Some(poll)) => poll,
+                Ok(None) => self.gather(firehose, buffer, timeout)?,
+                Err(error) if error.is_interruption() && buffer.is_empty() => Poll::Idle,
+                Err(error) if error.is_interruption() => Poll::Ready,
+                Err(error) => return Err(error),
             }
         };
         let progress = firehose.progress();
         self.last_was_boundary = progress.at_boundary && self.carried.is_empty();
         if self.last_was_boundary {
-            buffer.flags = flag::BOUNDARY | if progress.commit_now { flag::COMMIT_NOW } else { 0 };
+            buffer.flags |= flag::BOUNDARY | if progress.commit_now { flag::COMMIT_NOW } else { 0 };
         }
         Ok(poll)
     }
@@ -79,7 +82,7 @@ impl Gatherer {
                     return Ok(Poll::Ready);
                 }
             }
-            match firehose.has_more(if gathered == 0 { timeout } else { Duration::ZERO })? {
+            match has_more(firehose, if gathered == 0 { timeout } else { Duration::ZERO })? {
                 Poll::Ready => {}
                 other => return Ok(other),
             }
@@ -94,5 +97,13 @@ impl Gatherer {
             batch.push(&record)?;
             gathered += 1;
         }
+    }
+}
+
+/// A signal ends a socket's timed read with EINTR. As an error, that would cost all that was read since the last commit.
+fn has_more(firehose: &mut impl Firehose, timeout: Duration) -> Result<Poll> {
+    match firehose.has_more(timeout) {
+        Err(error) if error.is_interruption() => Ok(Poll::Idle),
+        other => other,
     }
 }

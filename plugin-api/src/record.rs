@@ -14,6 +14,7 @@ use std::borrow::Cow;
 pub struct Record<'a> {
     pub(crate) bytes: Cow<'a, [u8]>,
     pub(crate) is_lines: bool,
+    pub(crate) is_json: bool,
     pub(crate) origin: &'a str,
     pub(crate) position: Option<u64>,
     pub(crate) received: Option<i64>,
@@ -26,7 +27,22 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn new(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
         let bytes = bytes.into();
-        Self { bytes, is_lines: false, origin: "", position: None, received: None, unreadable: None, side: Vec::new() }
+        Self {
+            bytes,
+            is_lines: false,
+            is_json: false,
+            origin: "",
+            position: None,
+            received: None,
+            unreadable: None,
+            side: Vec::new(),
+        }
+    }
+
+    /// One JSON object in UTF-8, which the host reads as such whatever format and encoding the spec names.
+    #[inline]
+    pub fn json(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
+        Self { is_json: true, ..Self::new(bytes) }
     }
 
     /// Many records as whole lines, which the host splits on all cores. About 512 KiB is a good size.

@@ -17,6 +17,8 @@ pub mod flag {
     pub const BOUNDARY: u32 = 1;
     /// The source cannot go on until it is told of a commit.
     pub const COMMIT_NOW: u32 = 2;
+    /// The records are JSON objects in UTF-8, whatever format and encoding the spec names.
+    pub const JSON: u32 = 4;
 }
 
 #[repr(C)]
