@@ -13,6 +13,8 @@ use crate::{Reply, Settings};
 
 /// The bodies of all unanswered requests together may be this large, or two of the largest if that is more.
 const HELD_BYTES: usize = 256 << 20;
+/// A length that is only announced does not count towards that, so it reserves no more than this.
+const MAX_RESERVED_BYTES: u64 = 256 << 10;
 /// A sender that pauses this long within a body is taken for dead.
 const MAX_PAUSE: Duration = Duration::from_secs(30);
 /// A sender that dribbles must not keep its share of the memory for ever.
@@ -47,10 +49,7 @@ impl Drop for Share<'_> {
 pub(crate) async fn read(body: &mut Incoming, settings: &Settings, share: &mut Share<'_>) -> Result<Bytes, Reply> {
     let limit = settings.max_body_bytes;
     let stalled = |_| Reply::error(StatusCode::REQUEST_TIMEOUT, "timeout", "the body arrives too slowly");
-    if body.size_hint().lower() > limit as u64 {
-        return Err(settings.too_large());
-    }
-    let mut whole = Vec::with_capacity(body.size_hint().lower() as usize);
+    let mut whole = Vec::with_capacity(body.size_hint().lower().min(MAX_RESERVED_BYTES) as usize);
     let deadline = Instant::now() + MAX_TIME;
     while let Some(frame) = timeout_at(deadline.min(Instant::now() + MAX_PAUSE), body.frame()).await.map_err(stalled)? {
         let frame = frame.map_err(|error| Reply::malformed(format!("the body is cut short or broken: {error}")))?;

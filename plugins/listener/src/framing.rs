@@ -23,6 +23,8 @@ pub enum Framing {
     Csv,
     /// As [`LENGTH_PREFIXED`] says.
     LengthPrefixed,
+    /// The same, but each record is a JSON object, whatever the spec's format is.
+    JsonObjects,
 }
 
 impl Framing {
@@ -34,7 +36,7 @@ impl Framing {
 
     /// Counts the records of a body, less empty lines. A length that passes the end gives a 400.
     pub fn count(self, body: &[u8]) -> Result<u64, Reply> {
-        if self != Self::LengthPrefixed {
+        if matches!(self, Self::Lines | Self::Csv) {
             let mut start = 0;
             let is_filled = |&end: &usize| !body[std::mem::replace(&mut start, end + 1)..end].trim_ascii().is_empty();
             return Ok(memchr::memchr_iter(b'\n', body).chain([body.len()]).filter(is_filled).count() as u64);
@@ -57,7 +59,7 @@ impl Framing {
                 Some(body.split_at(line_end.map_or(body.len(), |found| LINES_BYTES + found + 1)))
             }
             Self::Csv => Some((body, &[])),
-            Self::LengthPrefixed => {
+            Self::LengthPrefixed | Self::JsonObjects => {
                 let (length, rest) = body.split_first_chunk()?;
                 rest.split_at_checked(u32::from_be_bytes(*length) as usize)
             }
@@ -95,6 +97,7 @@ impl Cursor {
         let (record, count) = match self.framing {
             Framing::Lines | Framing::Csv => (Record::lines(piece), memchr::memchr_iter(b'\n', piece).count() as u64),
             Framing::LengthPrefixed => (Record::new(piece), 1),
+            Framing::JsonObjects => (Record::json(piece), 1),
         };
         let position = self.records_before + 1;
         self.records_before += count;

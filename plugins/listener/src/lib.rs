@@ -1,4 +1,4 @@
-//! The HTTP listener that push plugins share: the token rule, the limits and a thread to run on.
+//! The HTTP listener that push plugins share: who may call, the limits and a thread to run on.
 //!
 //! A handler gets each request with its whole body, and must not block. It answers through the
 //! [`Responder`], from any thread. A responder that is dropped answers 503, so nothing is ever

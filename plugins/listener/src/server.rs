@@ -7,13 +7,16 @@ use std::sync::atomic::AtomicUsize;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use hydrant_plugin::{Error, Result};
-use hyper::StatusCode;
-use hyper::body::Incoming;
-use hyper::header::{AUTHORIZATION, HeaderMap};
+use hydrant_origin::Guard;
+use hydrant_plugin::{Error, Result, Secret};
+use hyper::body::{Body, Incoming};
+use hyper::header::{AUTHORIZATION, EXPECT, HOST, HeaderMap, HeaderValue, ORIGIN};
+use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
+use hyper::{Method, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use serde_json::json;
 use subtle::ConstantTimeEq;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{RwLock, oneshot};
@@ -38,6 +41,7 @@ pub struct Listener {
 
 struct Shared {
     settings: Settings,
+    guard: Guard,
     handler: Box<dyn Fn(Request, Responder) + Send + Sync>,
     held_bytes: AtomicUsize,
     /// Each request under way holds a read lock, and a stop takes the write lock.
@@ -53,9 +57,9 @@ impl Listener {
             Error::stop(format!("cannot listen on {address}: {error}; free it or set another \"listen\""))
         })?;
         let address = socket.local_addr()?;
-        let handler = Box::new(handler);
+        let (guard, handler) = (Guard::new(&settings.listen, address), Box::new(handler));
         let shared =
-            Arc::new(Shared { settings, handler, held_bytes: AtomicUsize::new(0), under_way: RwLock::new(()) });
+            Arc::new(Shared { settings, guard, handler, held_bytes: AtomicUsize::new(0), under_way: RwLock::new(()) });
         let (stop, stopped) = oneshot::channel();
         let thread = thread::Builder::new().name("listener".into()).spawn(move || {
             runtime.block_on(async {
@@ -107,7 +111,8 @@ async fn serve(stream: TcpStream, shared: Arc<Shared>, activity: Activity) {
         Ok::<_, Infallible>(answer(request, &shared).await.into_response())
     });
     let mut connection = http1::Builder::new();
-    connection.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME);
+    // A client such as `nc` closes its side after the request, and still waits for the reply.
+    connection.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).half_close(true);
     if let Err(error) = connection.serve_connection(TokioIo::new(stream), service).await {
         tracing::debug!("a connection ended: {error}");
     }
@@ -116,13 +121,15 @@ async fn serve(stream: TcpStream, shared: Arc<Shared>, activity: Activity) {
 async fn answer(request: hyper::Request<Incoming>, shared: &Shared) -> Reply {
     let _under_way = shared.under_way.read().await;
     let (head, mut incoming) = request.into_parts();
+    if let Some(reply) = answer_at_once(&head, &incoming, shared) {
+        // Asking for the body would send `100 Continue` to a client that has held it back.
+        if !head.headers.get(EXPECT).is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"100-continue")) {
+            body::discard(&mut incoming).await;
+        }
+        return reply;
+    }
     let mut share = Share::of(&shared.held_bytes);
-    let body = if is_authorised(&head.headers, &shared.settings) {
-        body::read(&mut incoming, &shared.settings, &mut share).await
-    } else {
-        Err(Reply::error(StatusCode::UNAUTHORIZED, "token", "send the spec's token as \"Authorization: Bearer TOKEN\""))
-    };
-    match body {
+    match body::read(&mut incoming, &shared.settings, &mut share).await {
         Ok(body) => {
             let (responder, reply) = oneshot::channel();
             let received = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
@@ -137,8 +144,26 @@ async fn answer(request: hyper::Request<Incoming>, shared: &Shared) -> Reply {
     }
 }
 
-fn is_authorised(headers: &HeaderMap, settings: &Settings) -> bool {
-    let Some(token) = &settings.token else { return true };
+/// The reply to a request whose body does not matter.
+fn answer_at_once(head: &Parts, body: &Incoming, Shared { settings, guard, .. }: &Shared) -> Option<Reply> {
+    let header = |name| head.headers.get(name).map(HeaderValue::as_bytes);
+    if settings.token.is_none()
+        && let Err(foreign) = guard.check(header(HOST), header(ORIGIN))
+    {
+        return Some(Reply::error(StatusCode::FORBIDDEN, "foreign", format!("{foreign}, or give the job a token")));
+    }
+    // Load balancers check this page, and have no token.
+    if head.uri.path() == "/" && [Method::GET, Method::HEAD].contains(&head.method) {
+        return Some(Reply::ok(json!({})));
+    }
+    if settings.token.as_ref().is_some_and(|token| !is_authorised(&head.headers, token)) {
+        let remedy = "send the spec's token as \"Authorization: Bearer TOKEN\"";
+        return Some(Reply::error(StatusCode::UNAUTHORIZED, "token", remedy));
+    }
+    (body.size_hint().lower() > settings.max_body_bytes as u64).then(|| settings.too_large())
+}
+
+fn is_authorised(headers: &HeaderMap, token: &Secret) -> bool {
     let sent = headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
     sent.is_some_and(|(scheme, sent)| {
         scheme.eq_ignore_ascii_case(b"Bearer ") && bool::from(sent.ct_eq(token.expose().as_bytes()))
