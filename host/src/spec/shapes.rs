@@ -8,6 +8,7 @@ use super::node::Node;
 use super::{Job, job};
 
 const TRANQUILITY_PORT: i64 = 8200;
+const TLS_REMEDY: &str = "let a proxy end TLS before http.port, which is on loopback";
 
 pub fn read(root: &Node<'_>, file: &str) -> Option<Vec<Job>> {
     let jobs = if root.value.is_array() {
@@ -34,7 +35,17 @@ fn read_tranquility(root: &Node<'_>, file: &str) -> Option<Vec<Job>> {
     let port = config.or("properties", TRANQUILITY_PORT, |node| {
         let mut properties = node.object()?;
         properties.take_rest();
-        properties.or("http.port", TRANQUILITY_PORT, Node::integer)
+        let has_plain = properties.or("http.port.enable", true, |node| match node.flag()? {
+            true => Some(true),
+            false => node.error(format!("plain HTTP is all that is served; {TLS_REMEDY}, and remove this key")),
+        });
+        properties.or("https.port.enable", (), |node| {
+            if node.flag()? {
+                node.warn(format!("no HTTPS port is opened; {TLS_REMEDY}"));
+            }
+            Some(())
+        })?;
+        has_plain.and(properties.or("http.port", TRANQUILITY_PORT, Node::integer))
     });
     let receiver = json!({"type": "receiver", "listen": format!("127.0.0.1:{}", port?)});
     let sources = config.require("dataSources")?;

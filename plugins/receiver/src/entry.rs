@@ -35,13 +35,9 @@ impl Header {
 }
 
 impl Entry {
-    /// `write` adds the records, which take about `size` bytes.
-    pub(crate) fn new(header: Header, size: usize, write: impl FnOnce(&mut Vec<u8>)) -> Self {
-        let mut bytes = format!("{}\n", serde_json::json!(header)).into_bytes();
-        let records_start = bytes.len();
-        bytes.reserve_exact(size);
-        write(&mut bytes);
-        Self { header, bytes: bytes.into(), records_start }
+    pub(crate) fn new(header: Header, records: &[u8]) -> Self {
+        let line = format!("{}\n", serde_json::json!(header));
+        Self { header, bytes: [line.as_bytes(), records].concat().into(), records_start: line.len() }
     }
 
     pub(crate) fn decode(bytes: Vec<u8>) -> Result<Self> {

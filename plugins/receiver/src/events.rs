@@ -1,15 +1,15 @@
 //! Reads a body into events. All of it is checked before any of it is stored.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map};
 use std::io::Read;
 
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use hydrant_listener::{Framing, LENGTH_PREFIXED, Reply, Request, Settings};
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::entry::{Entry, Header, Producer};
+use crate::json::each_object;
 
 /// An entry, and how many events it holds.
 pub(crate) type Counted = (Entry, u64);
@@ -27,6 +27,19 @@ struct Addressed {
     #[serde(rename = "dataSource")]
     data_source: Option<String>,
     feed: Option<String>,
+}
+
+#[derive(Default)]
+struct Objects {
+    records: Vec<u8>,
+    count: u64,
+}
+
+impl Objects {
+    fn push(&mut self, object: &str) {
+        Framing::push_prefixed(&mut self.records, object.as_bytes());
+        self.count += 1;
+    }
 }
 
 impl Events {
@@ -48,34 +61,44 @@ impl Events {
 
     /// All the events, for one data source.
     pub(crate) fn together(&self) -> Result<Counted, Reply> {
-        let Some(framing) = self.framing else { return Ok(self.entry_of(&json_events(&self.body)?)) };
+        let Some(framing) = self.framing else {
+            let mut objects = Objects::default();
+            each_object(&self.body, |object| {
+                objects.push(object);
+                Ok(())
+            })?;
+            return Ok(self.entry_of(&objects));
+        };
         let count = framing.count(&self.body)?;
-        Ok((Entry::new(self.header(framing), self.body.len(), |bytes| bytes.extend_from_slice(&self.body)), count))
+        Ok((Entry::new(self.header(framing), &self.body), count))
     }
 
-    /// By the data source that each event names.
-    pub(crate) fn apart(&self) -> Result<BTreeMap<String, Counted>, Reply> {
+    /// By the data source that each event names, which `find` looks up when it first comes.
+    pub(crate) fn apart<D>(&self, find: impl Fn(&str) -> Result<D, Reply>) -> Result<Vec<(D, Counted)>, Reply> {
         if self.framing.is_some() {
             return Err(Reply::malformed("only application/json can name its data sources; use /v1/post/DATASOURCE"));
         }
-        let mut shares = BTreeMap::<_, Vec<_>>::new();
-        for (event, number) in json_events(&self.body)?.into_iter().zip(1..) {
-            let addressed = serde_json::from_str::<Addressed>(event.get()).ok();
+        let (mut shares, mut number) = (BTreeMap::new(), 0);
+        each_object(&self.body, |object| {
+            number += 1;
+            let addressed = serde_json::from_str::<Addressed>(object).ok();
             let unnamed = || Reply::malformed(format!("event {number} has no \"dataSource\" or \"feed\" that is text"));
-            shares
-                .entry(addressed.and_then(|it| it.data_source.or(it.feed)).ok_or_else(unnamed)?)
-                .or_default()
-                .push(event);
-        }
-        Ok(shares.into_iter().map(|(name, events)| (name, self.entry_of(&events))).collect())
+            let (_, objects) =
+                match shares.entry(addressed.and_then(|it| it.data_source.or(it.feed)).ok_or_else(unnamed)?) {
+                    btree_map::Entry::Occupied(known) => known.into_mut(),
+                    btree_map::Entry::Vacant(new) => {
+                        let found = find(new.key())?;
+                        new.insert((found, Objects::default()))
+                    }
+                };
+            objects.push(object);
+            Ok(())
+        })?;
+        Ok(shares.into_values().map(|(found, objects)| (found, self.entry_of(&objects))).collect())
     }
 
-    fn entry_of(&self, events: &[&RawValue]) -> Counted {
-        let size = events.iter().map(|event| size_of::<u32>() + event.get().len()).sum();
-        let write = |bytes: &mut Vec<u8>| {
-            events.iter().for_each(|event| Framing::push_prefixed(bytes, event.get().as_bytes()));
-        };
-        (Entry::new(self.header(Framing::LengthPrefixed), size, write), events.len() as u64)
+    fn entry_of(&self, objects: &Objects) -> Counted {
+        (Entry::new(self.header(Framing::JsonObjects), &objects.records), objects.count)
     }
 
     fn header(&self, framing: Framing) -> Header {
@@ -95,29 +118,5 @@ fn decompressed(request: &Request, settings: &Settings) -> Result<Bytes, Reply> 
             if body.len() > settings.max_body_bytes { Err(settings.too_large()) } else { Ok(body.into()) }
         }
         Some(other) => Err(Reply::malformed(format!("the Content-Encoding is \"{other}\"; send gzip or identity"))),
-    }
-}
-
-/// One array of objects, or objects one after another.
-fn json_events(body: &[u8]) -> Result<Vec<&RawValue>, Reply> {
-    let malformed = |error: &dyn std::error::Error| Reply::malformed(format!("the body is not JSON: {error}"));
-    let text = str::from_utf8(body).map_err(|error| malformed(&error))?.trim_start_matches('\u{feff}');
-    let events = if text.trim_ascii_start().starts_with('[') {
-        serde_json::from_str::<Vec<Object<'_>>>(text)
-    } else {
-        serde_json::Deserializer::from_str(text).into_iter().collect()
-    };
-    Ok(events.map_err(|error| malformed(&error))?.into_iter().map(|Object(event)| event).collect())
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "&'a RawValue", bound(deserialize = "'de: 'a"))]
-struct Object<'a>(&'a RawValue);
-
-impl<'a> TryFrom<&'a RawValue> for Object<'a> {
-    type Error = &'static str;
-
-    fn try_from(value: &'a RawValue) -> Result<Self, Self::Error> {
-        value.get().starts_with('{').then_some(Self(value)).ok_or("an event must be an object")
     }
 }

@@ -8,6 +8,7 @@ mod entry;
 mod events;
 mod firehose;
 mod inbox;
+mod json;
 mod port;
 mod producers;
 mod receipt;

@@ -46,7 +46,7 @@ fn route(request: &Request, directory: &Directory) -> Result<(Api, Vec<(Door, Co
     let path = request.head.uri.path();
     let query: Query = serde_urlencoded::from_str(request.head.uri.query().unwrap_or_default())
         .map_err(|error| Reply::malformed(format!("the query: {error}")))?;
-    let tranquility = Api::Tranquility { is_async: query.is_async.is_some_and(|it| it.eq_ignore_ascii_case("true")) };
+    let tranquility = || is_async(query.is_async.as_deref()).map(|is_async| Api::Tranquility { is_async });
     let events =
         || request.require(Method::POST).and_then(|()| Events::of(request, producer(request)?, &directory.settings));
     let data_source = |name: &str| directory.find("dataSource", name, |inbox| &inbox.data_source);
@@ -54,11 +54,8 @@ fn route(request: &Request, directory: &Directory) -> Result<(Api, Vec<(Door, Co
     let parts: Vec<_> =
         path.trim_matches('/').split('/').map(|it| percent_decode_str(it).decode_utf8_lossy()).collect();
     let (api, shares) = match parts.iter().map(AsRef::as_ref).collect::<Vec<&str>>()[..] {
-        ["v1", "post", name] => (tranquility, vec![(data_source(name)?, events()?.together()?)]),
-        ["v1", "post"] => {
-            let shares = events()?.apart()?.into_iter().map(|(name, share)| Ok((data_source(&name)?, share)));
-            (tranquility, shares.collect::<Result<_, Reply>>()?)
-        }
+        ["v1", "post", name] => (tranquility()?, vec![(data_source(name)?, events()?.together()?)]),
+        ["v1", "post"] => (tranquility()?, events()?.apart(data_source)?),
         ["druid", "worker", "v1", "chat", name, "push-events"] => {
             (Api::EventReceiver, vec![(service(name)?, events()?.together()?)])
         }
@@ -77,6 +74,15 @@ fn route(request: &Request, directory: &Directory) -> Result<(Api, Vec<(Door, Co
     match inboxes.find(|inbox| inbox.waiting_bytes.load(Ordering::Relaxed) >= inbox.max_waiting_bytes) {
         Some(full) => Err(Reply::try_later("full", format!("\"{}\" has maxSpoolBytes waiting", full.data_source))),
         None => Ok((api, shares)),
+    }
+}
+
+/// Tranquility's spellings.
+fn is_async(given: Option<&str>) -> Result<bool, Reply> {
+    match given.unwrap_or_default().to_ascii_lowercase().as_str() {
+        "true" | "1" | "yes" => Ok(true),
+        "false" | "0" | "no" | "" => Ok(false),
+        other => Err(Reply::malformed(format!("async is \"{other}\"; give true or false"))),
     }
 }
 
