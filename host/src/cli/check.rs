@@ -17,8 +17,14 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
-    arguments.job.prepare(global)?.iter().try_for_each(|Prepared { job, table, .. }| {
+    arguments.job.prepare_unbuilt(global)?.iter().try_for_each(|Prepared { job, connector, table }| {
         let (schema, source) = (&job.schema, &job.source);
+        if connector.is_none() {
+            tracing::warn!(
+                "the config of \"{}\" is not checked, because its crate would have to be built; `hydrant sample` does that",
+                source.type_name
+            );
+        }
         let (mode, verb) = match job.mode {
             WriteMode::Append => ("append", "appends to"),
             WriteMode::Replace => ("replace", "replaces segments of"),

@@ -6,6 +6,7 @@ use clap::Args;
 
 use super::{Global, open_table};
 use crate::error::{Error, Result};
+use crate::plugin::Catalog;
 use crate::source::{self, Connector};
 use crate::spec::{self, Job};
 use crate::table::Table;
@@ -19,19 +20,34 @@ pub struct JobArguments {
     data_dir: PathBuf,
 }
 
-pub struct Prepared {
+pub struct Prepared<C = Box<dyn Connector>> {
     pub job: Job,
-    pub connector: Box<dyn Connector>,
+    pub connector: C,
     pub table: Table,
 }
 
 impl JobArguments {
     /// Reports the problems of all the file's jobs at once.
     pub fn prepare(&self, global: &Global) -> Result<Vec<Prepared>> {
+        self.prepare_with(global, source::prepare)
+    }
+
+    /// The same, but a connector that would have to be built first is left out.
+    pub fn prepare_unbuilt(&self, global: &Global) -> Result<Vec<Prepared<Option<Box<dyn Connector>>>>> {
+        self.prepare_with(global, |job, catalog| {
+            if catalog.needs_build(&job.source.type_name) { Ok(None) } else { source::prepare(job, catalog).map(Some) }
+        })
+    }
+
+    fn prepare_with<C>(
+        &self,
+        global: &Global,
+        connector_of: impl Fn(&Job, &Catalog) -> Result<C>,
+    ) -> Result<Vec<Prepared<C>>> {
         let catalog = global.catalog()?;
         let (mut prepared, mut problems) = (Vec::new(), Vec::<Error>::new());
         for job in spec::read(&self.spec)? {
-            let connector = source::prepare(&job, &catalog).map_err(|problem| problems.push(problem));
+            let connector = connector_of(&job, &catalog).map_err(|problem| problems.push(problem));
             let table = open_table(&self.data_dir.join(&job.schema.data_source))?;
             problems.extend(crate::ingest::plan_for(&job, &table).err());
             prepared.extend(connector.ok().map(|connector| Prepared { job, connector, table }));

@@ -23,6 +23,12 @@ pub fn build(folder: &Path, package: Option<&str>, profile: Profile) -> Result<P
     if !folder.join("Cargo.toml").is_file() {
         return Err(Error::usage("it is neither a library nor a folder with a Cargo.toml"));
     }
+    let place = std::path::absolute(folder).unwrap_or_else(|_| folder.into());
+    tracing::info!(
+        "building {} in {} with cargo, which runs its code",
+        package.unwrap_or("the crate"),
+        place.display()
+    );
     // Not the cargo in $CARGO: the folder's own rust-toolchain.toml decides.
     let mut cargo = Command::new("cargo");
     cargo.args(["build", "--lib", "--message-format=json-render-diagnostics"]).current_dir(folder);

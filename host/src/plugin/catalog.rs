@@ -52,10 +52,20 @@ impl Catalog {
         self.registry.types.contains_key(name)
     }
 
+    /// Whether `resolve` would have to build a crate.
+    pub fn needs_build(&self, name: &str) -> bool {
+        let entry = self.registry.types.get(name).filter(|entry| self.is_crate(entry));
+        entry.is_some_and(|entry| self.may_bind(name, entry))
+    }
+
     /// `built_in` only feeds the suggestion.
     pub fn resolve(&self, name: &str, built_in: &[&str]) -> Result<Provider> {
         if let Some(entry) = self.registry.types.get(name) {
-            return self.registered(name, entry).map_err(|error| Error::usage(error).at(self.registry.file.display()));
+            let file = self.registry.file.display();
+            if self.may_bind(name, entry) {
+                return self.registered(name, entry).map_err(|error| Error::usage(error).at(file));
+            }
+            tracing::warn!("{file}: {}", self.registry.cannot_rebind(name, "installed"));
         }
         let mut skipped = Vec::new();
         let mut names: Vec<String> = self.registry.types.keys().cloned().collect();
@@ -81,13 +91,29 @@ impl Catalog {
         Err(Error::usage(message))
     }
 
-    /// Every type as `resolve` would find it, and every file that gives none.
+    /// Every type as `resolve` would find it, and every file that gives none. It builds nothing, and runs nothing that
+    /// only the working directory offers.
     pub fn list(&self) -> Listing {
         let mut listing = Listing::default();
         // The names that an earlier place has claimed, even in vain.
-        let mut claimed: Vec<String> = self.registry.types.keys().cloned().collect();
+        let mut claimed = Vec::new();
         for (name, entry) in &self.registry.types {
-            listing.add(name, self.registered(name, entry), &self.registry.file);
+            let library = printable(&entry.library);
+            let unloaded = |what: &str| Err(Error::usage(format!("types.{}: {library} is {what}", printable(name))));
+            let may_bind = self.may_bind(name, entry);
+            let provider = if !may_bind {
+                Err(Error::usage(self.registry.cannot_rebind(name, "installed")))
+            } else if self.is_crate(entry) {
+                unloaded("a crate, which is built when a spec that names the type is run")
+            } else if self.is_trusted(entry) {
+                self.registered(name, entry)
+            } else {
+                unloaded("not installed, so it is loaded only for a spec that names the type, or with --registry")
+            };
+            listing.add(name, provider, &self.registry.file);
+            if may_bind {
+                claimed.push(name.clone());
+            }
         }
         for folder in &self.folders {
             for (name, providers) in offers(folder, Failures::TriedAgain, &mut listing.skipped) {
@@ -104,6 +130,25 @@ impl Catalog {
             }
         }
         listing
+    }
+
+    fn is_crate(&self, entry: &Entry) -> bool {
+        self.registry.locate(entry, &self.folders).is_some_and(|path| path.is_dir())
+    }
+
+    /// Whether the user has chosen the entry's code, by naming the registry or by installing the library.
+    fn is_trusted(&self, entry: &Entry) -> bool {
+        if self.registry.is_named || !entry.is_path() {
+            return true;
+        }
+        let file = self.registry.locate(entry, &self.folders).and_then(|path| path.canonicalize().ok());
+        let mut installed = self.folders.iter().flat_map(Folder::libraries);
+        file.is_some() && installed.any(|library| library.canonicalize().ok() == file)
+    }
+
+    fn may_bind(&self, name: &str, entry: &Entry) -> bool {
+        let has_it = |folder| offers(folder, Failures::Remembered, &mut Vec::new()).contains_key(name);
+        self.is_trusted(entry) || !self.folders.iter().any(has_it)
     }
 
     fn registered(&self, name: &str, entry: &Entry) -> Result<Provider> {

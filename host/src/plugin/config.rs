@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::spec::Node;
 use crate::text::suggestion;
 
-/// Warns of unknown keys, reads numbers and flags that were quoted, and reports each secret.
+/// Warns of unknown keys, reads numbers and flags that were quoted, and reports each value that is marked as secret.
 pub fn prepare_config(node: &Node<'_>, schema: &Value, on_secret: &mut impl FnMut(&str)) -> Value {
     walk(node, &[schema], false, on_secret)
 }
@@ -45,6 +45,7 @@ fn walk(node: &Node<'_>, schemas: &[&Value], within_secret: bool, on_secret: &mu
             if is_secret {
                 on_secret(text);
             }
+            super::secrets::remember_urls(text);
             unquoted(text, &shapes).unwrap_or_else(|| node.value.clone())
         }
         other => other.clone(),

@@ -7,6 +7,7 @@ use hydrant_abi::message::{Advance, Connect};
 use hydrant_abi::{Batch, Failure, FirehoseBox, HostBox, Outcome, framing, remedy, state};
 
 use super::secrets::mask;
+use super::stored_urls::StoredUrls;
 use super::{Library, Services};
 use crate::error::{Error, FailedAt, Kind, Result};
 use crate::text::printable;
@@ -22,14 +23,17 @@ pub enum State {
 pub struct Firehose {
     inner: FirehoseBox,
     type_name: String,
+    urls: StoredUrls,
 }
 
 impl Firehose {
     pub fn connect(library: &Library, request: &Connect, services: Services) -> Result<Self> {
-        let payload = serde_json::to_vec(request).map_err(Error::failed)?;
+        let mut request = request.clone();
+        let urls = StoredUrls::restoring(&mut request);
+        let payload = serde_json::to_vec(&request).map_err(Error::failed)?;
         let connected = library.root.connect()(payload.as_slice().into(), HostBox::from_value(services, TD_Opaque));
-        let type_name = request.type_name.clone();
-        Ok(Self { inner: named(connected, &type_name)?, type_name })
+        let type_name = request.type_name;
+        Ok(Self { inner: named(connected, &type_name)?, type_name, urls })
     }
 
     pub fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State> {
@@ -50,7 +54,8 @@ impl Firehose {
 
     pub fn commit(&mut self, sequence: u64) -> Result<Advance> {
         let advance = named(self.inner.commit(sequence), &self.type_name)?;
-        serde_json::from_slice(&advance).failed_at(format!("{}: the plugin's position cannot be read", self.type_name))
+        let place = format!("{}: the plugin's position cannot be read", self.type_name);
+        Ok(self.urls.masked(serde_json::from_slice(&advance).failed_at(place)?))
     }
 
     pub fn committed(&mut self, sequence: u64) -> Result<()> {

@@ -15,6 +15,8 @@ pub mod scaffold;
 mod search;
 pub mod secrets;
 mod services;
+mod stored_urls;
+mod urls;
 
 pub use catalog::{Catalog, Provider};
 pub use config::prepare_config;
