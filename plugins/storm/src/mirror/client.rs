@@ -45,6 +45,16 @@ impl Client {
         })
     }
 
+    /// Looks first, because a parent's ACL refuses even to create a node that is there already.
+    pub(super) fn ensure(&self, path: &str) -> Result<()> {
+        // On newer servers even looking needs the right to read, and that refusal too says that the node is there.
+        let is_there = self.call(path, |zookeeper, path| match zookeeper.exists(path, false) {
+            Err(ZkError::NoAuth) => Ok(true),
+            found => found.map(|stat| stat.is_some()),
+        })?;
+        if is_there { Ok(()) } else { self.create(path) }
+    }
+
     /// A node that is there already is no error.
     pub(super) fn create(&self, path: &str) -> Result<()> {
         self.create_with(path, Vec::new(), CreateMode::Persistent)

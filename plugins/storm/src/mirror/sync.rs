@@ -47,11 +47,11 @@ fn mirror(
     is_down: &mut bool,
 ) -> Result<()> {
     for (end, _) in root.match_indices('/').skip(1).chain([(root.len(), "")]) {
-        client.create(&root[..end])?;
+        client.ensure(&root[..end])?;
     }
     let mut written = BTreeSet::new();
     for folder in STATUSES.map(|status| format!("{root}/{}", status.name())) {
-        client.create(&folder)?;
+        client.ensure(&folder)?;
         written.extend(client.children(&folder)?.into_iter().map(|name| format!("{folder}/{name}")));
     }
     let (mut last_look, mut is_announced, mut is_last) = (None, false, false);
