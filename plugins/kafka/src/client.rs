@@ -3,11 +3,17 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use hydrant_plugin::{Error, ErrorKind, Result};
+use hydrant_plugin::{Error, Result};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{ClientConfig, ClientContext};
+
+/// A first request is repeated with a timeout that doubles, so that a refusal shows soon and a slow cluster still has time.
+const FIRST_TIMEOUT: Duration = Duration::from_millis(500);
+const LAST_TIMEOUT: Duration = Duration::from_secs(8);
+/// A broker that goes down in the middle of a login gives the same code as one that refuses it, but not again and again.
+const MAX_REFUSALS: u32 = 3;
 
 pub(crate) type Client = BaseConsumer<Complaints>;
 
@@ -36,25 +42,62 @@ pub(crate) fn create(config: &ClientConfig) -> Result<Client> {
         .map_err(|error| Error::config(error).context("consumerProperties"))
 }
 
+/// Returns a client that a broker has answered.
+pub(crate) fn connect(config: &ClientConfig, topic: Option<&str>) -> Result<Client> {
+    let (mut client, mut refusals, mut timeout) = (create(config)?, 0, FIRST_TIMEOUT);
+    while let Err(error) = client.fetch_metadata(topic, timeout) {
+        if let Some(keys) = refusal(&client)? {
+            refusals += 1;
+            if refusals == MAX_REFUSALS {
+                return Err(Error::config(format!("{}; check {keys} in consumerProperties", last_reason(&client))));
+            }
+            // A client keeps quiet about an error that it has just reported.
+            client = create(config)?;
+        } else if timeout < LAST_TIMEOUT {
+            timeout *= 2;
+        } else {
+            return Err(unanswered(error));
+        }
+    }
+    Ok(client)
+}
+
+/// Looks at why a first request failed. Names the settings to check if a broker turned the client away.
+fn refusal(client: &Client) -> Result<Option<&'static str>> {
+    while let Some(Err(cause)) = client.poll(Duration::from_millis(10)) {
+        match cause.rdkafka_error_code().and_then(settings_at_fault) {
+            Some(keys) => return Ok(Some(keys)),
+            None => judge(client, &cause)?,
+        }
+    }
+    Ok(None)
+}
+
+fn settings_at_fault(code: Code) -> Option<&'static str> {
+    match code {
+        Code::Authentication
+        | Code::SaslAuthenticationFailed
+        | Code::UnsupportedSASLMechanism
+        | Code::IllegalSASLState => Some("the user, the password and sasl.mechanism"),
+        Code::SSL => Some("ssl.ca.location, the client's certificate and ssl.enabled.protocols"),
+        _ => None,
+    }
+}
+
 /// Succeeds for an error from `poll` that librdkafka overcomes by itself.
 pub(crate) fn judge(client: &Client, error: &KafkaError) -> Result<()> {
-    let reason = client.context().0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-    // A broker that goes down in the middle of a login is reported as a failed login too.
-    let is_refusal = !["transport failure", "Timed out", "destroyed"].iter().any(|outage| reason.contains(outage));
-    let wrong = |keys: &str| Err(Error::config(format!("{reason}; check {keys} in consumerProperties")));
+    let reason = last_reason(client);
     match error.rdkafka_error_code().unwrap_or(Code::Fail) {
-        Code::Authentication if is_refusal => wrong("the user, the password and sasl.mechanism"),
-        Code::SSL if reason.contains("certificate") => wrong("ssl.ca.location and the client's certificate"),
+        // The next connect finds out whether it lasts.
+        code if settings_at_fault(code).is_some() => Err(Error::retry(reason)),
         Code::TopicAuthorizationFailed => Err(Error::stop(format!("{reason}; grant the user Read and Describe on it"))),
         Code::AllBrokersDown => Err(Error::retry(format!("cannot reach Kafka: {reason}"))),
-        // The partition may have grown past the position again, and then no later connect could tell.
-        Code::AutoOffsetReset | Code::LogTruncation if reason.contains("truncation") => Err(Error::stop(format!(
-            "{reason}. Kafka has lost records; move that partition back to the broker's end offset with `hydrant reset`"
-        ))),
         // The next connect looks at each position, and says what became of it.
-        Code::AutoOffsetReset | Code::LogTruncation | Code::UnknownTopicOrPartition | Code::UnknownPartition => {
-            Err(Error::retry(reason))
-        }
+        Code::AutoOffsetReset
+        | Code::LogTruncation
+        | Code::UnknownTopicOrPartition
+        | Code::UnknownTopic
+        | Code::UnknownPartition => Err(Error::retry(reason)),
         // librdkafka goes on after a batch that it cannot read, which would lose it.
         Code::BadMessage | Code::BadCompression | Code::NotImplemented | Code::InvalidMessage => Err(Error::stop(
             format!("{reason}; if a restart fails at the same place, `hydrant reset` can move past it"),
@@ -67,21 +110,10 @@ pub(crate) fn judge(client: &Client, error: &KafkaError) -> Result<()> {
     }
 }
 
-/// Repeats a first request with growing patience, and looks between the tries at why it failed. Nothing may be assigned yet.
-pub(crate) fn first_answer<T>(client: &Client, request: impl Fn(Duration) -> Result<T>) -> Result<T> {
-    let mut patience = Duration::from_millis(500);
-    loop {
-        match request(patience) {
-            Err(error) if error.kind() == ErrorKind::Retry => {
-                while let Some(Err(cause)) = client.poll(Duration::from_millis(10)) {
-                    judge(client, &cause)?;
-                }
-                patience *= 2;
-                if patience > Duration::from_secs(8) {
-                    return Err(error);
-                }
-            }
-            answer => return answer,
-        }
-    }
+pub(crate) fn unanswered(error: KafkaError) -> Error {
+    Error::retry(error).context("Kafka does not answer")
+}
+
+fn last_reason(client: &Client) -> String {
+    client.context().0.lock().unwrap_or_else(PoisonError::into_inner).clone()
 }

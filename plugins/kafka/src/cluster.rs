@@ -1,5 +1,6 @@
-//! Asks the cluster which partitions there are, and where they begin and end.
+//! Asks the cluster which partitions there are, and where they begin and end. One that is out of reach hides no other.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use hydrant_plugin::{Error, Result};
@@ -7,9 +8,11 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::client::{self, Client};
-use crate::config::{Config, Subscription, Topics};
+use crate::client::{Client, unanswered};
+use crate::config::Subscription;
 use crate::native;
+
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Partition {
@@ -18,60 +21,91 @@ pub(crate) struct Partition {
     pub(crate) topic: String,
     pub(crate) number: i32,
     pub(crate) topic_id: Option<String>,
+    /// `None` while it has no leader that answers.
+    pub(crate) bounds: Option<Bounds>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bounds {
     pub(crate) oldest: i64,
     /// Under `read_committed`, the start of the first open transaction.
     pub(crate) end: i64,
+    /// Rises with each election. `None` before Kafka 2.1.
+    pub(crate) leader_epoch: Option<i32>,
 }
 
-/// All partitions of the subscribed topics, whoever's share they are.
-pub(crate) fn survey(client: &Client, subscription: &Subscription, timeout: Duration) -> Result<Vec<Partition>> {
-    let named = if let Topics::Named(name) = &subscription.topics { Some(name.as_str()) } else { None };
-    let metadata = client.fetch_metadata(named, timeout).map_err(unanswered)?;
-    let topics: Vec<_> = metadata.topics().iter().filter(|topic| subscription.has_topic(topic.name())).collect();
-    if topics.is_empty() {
-        return Err(Error::config("topicPattern: it matches no topic that this user may see"));
-    }
-    if let Some((topic, code)) = topics.iter().find_map(|topic| Some((topic.name(), Code::from(topic.error()?)))) {
-        return Err(match code {
-            Code::UnknownTopicOrPartition => {
-                Error::config(format!("topic: Kafka has no \"{topic}\"; create it, or fix the name"))
+/// All partitions of the subscribed topics that Kafka knows now, whoever's share they are.
+pub(crate) fn survey(client: &Client, subscription: &Subscription) -> Result<Vec<Partition>> {
+    let metadata = client.fetch_metadata(subscription.named_topic(), TIMEOUT).map_err(unanswered)?;
+    let mut topics = Vec::new();
+    for topic in metadata.topics().iter().filter(|topic| subscription.has_topic(topic.name())) {
+        match topic.error().map(Code::from) {
+            None => topics.push(topic),
+            Some(Code::TopicAuthorizationFailed) => {
+                return Err(Error::stop(format!("grant the user Read and Describe on \"{}\"", topic.name())));
             }
-            Code::TopicAuthorizationFailed => Error::stop(format!("grant the user Read and Describe on \"{topic}\"")),
-            _ => Error::retry(format!("the topic \"{topic}\": {code}")),
-        });
+            Some(code) => tracing::debug!("the topic \"{}\": {code}", topic.name()),
+        }
     }
-    let ids = native::topic_ids(client, &topics.iter().map(|topic| topic.name()).collect::<Vec<_>>(), timeout)?;
-    let all: Vec<_> =
-        topics.iter().flat_map(|topic| topic.partitions().iter().map(|it| (topic.name(), it.id()))).collect();
+    if topics.is_empty() {
+        return Ok(Vec::new());
+    }
+    let ids = native::topic_ids(client, &topics.iter().map(|topic| topic.name()).collect::<Vec<_>>(), TIMEOUT)?;
+    let mut by_leader = BTreeMap::<_, Vec<_>>::new();
+    for topic in topics {
+        for partition in topic.partitions() {
+            let (name, number, id) = (topic.name(), partition.id(), ids.get(topic.name()));
+            // Without its id, a topic cannot be told from an earlier one of its name.
+            let leader = Some(partition.leader()).filter(|leader| *leader >= 0 && id.is_some());
+            let (key, topic_id) = (format!("{name}/{number}"), id.cloned().flatten());
+            by_leader.entry(leader).or_default().push(Partition {
+                key,
+                topic: name.into(),
+                number,
+                topic_id,
+                bounds: None,
+            });
+        }
+    }
+    for (leader, partitions) in &mut by_leader {
+        if let Some(leader) = leader
+            && let Err(error) = find_bounds(client, partitions)
+        {
+            tracing::debug!("broker {leader}: {error}");
+        }
+    }
+    let mut partitions: Vec<_> = by_leader.into_values().flatten().collect();
+    partitions.sort_by(|a, b| (&a.topic, a.number).cmp(&(&b.topic, b.number)));
+    Ok(partitions)
+}
+
+/// That of the first record whose timestamp is at least `millis`, if there is one.
+pub(crate) fn offset_since(client: &Client, partition: &Partition, millis: i64) -> Result<Option<i64>> {
+    let found = offsets(client, std::slice::from_ref(partition), Offset::Offset(millis))?;
+    Ok(found.into_iter().flatten().next().map(|(offset, _)| offset))
+}
+
+fn find_bounds(client: &Client, partitions: &mut [Partition]) -> Result<()> {
     // In this order, the oldest cannot have passed the end.
-    let (oldest, ends) =
-        (offsets(client, &all, Offset::Beginning, timeout)?, offsets(client, &all, Offset::End, timeout)?);
-    let partition = |(&(topic, number), (oldest, end)): (&(&str, i32), _)| {
-        let topic_id = ids.get(topic).cloned().flatten();
-        Partition { key: format!("{topic}/{number}"), topic: topic.into(), number, topic_id, oldest, end }
-    };
-    Ok(all.iter().zip(oldest.into_iter().zip(ends)).map(partition).collect())
+    let (oldest, ends) = (offsets(client, partitions, Offset::Beginning)?, offsets(client, partitions, Offset::End)?);
+    for (partition, (oldest, end)) in partitions.iter_mut().zip(oldest.into_iter().zip(ends)) {
+        partition.bounds =
+            oldest.zip(end).map(|((oldest, _), (end, leader_epoch))| Bounds { oldest, end, leader_epoch });
+    }
+    Ok(())
 }
 
-/// The end of a partition, open transactions included. Only a client that reads those is told.
-pub(crate) fn high_watermark(config: &Config, partition: &Partition) -> Result<i64> {
-    let client = client::create(config.consumer_properties.translate()?.set("isolation.level", "read_uncommitted"))?;
-    let ask = |timeout| client.fetch_watermarks(&partition.topic, partition.number, timeout).map_err(unanswered);
-    client::first_answer(&client, ask).map(|(_, high)| high)
-}
-
-fn offsets(client: &Client, partitions: &[(&str, i32)], which: Offset, timeout: Duration) -> Result<Vec<i64>> {
+/// Each with its leader epoch.
+fn offsets(client: &Client, partitions: &[Partition], which: Offset) -> Result<Vec<Option<(i64, Option<i32>)>>> {
     let mut asked = TopicPartitionList::new();
-    partitions.iter().try_for_each(|(topic, number)| asked.add_partition_offset(topic, *number, which))?;
-    let answered = client.offsets_for_times(asked, timeout).map_err(unanswered)?;
+    partitions
+        .iter()
+        .try_for_each(|partition| asked.add_partition_offset(&partition.topic, partition.number, which))?;
+    let answered = client.offsets_for_times(asked, TIMEOUT).map_err(unanswered)?;
     let elements = answered.elements();
-    let offsets = elements.iter().map(|found| match found.offset() {
-        Offset::Offset(offset) if found.error().is_ok() => Ok(offset),
-        _ => Err(Error::retry(format!("{}/{} has no leader now", found.topic(), found.partition()))),
+    let offsets = elements.iter().zip(native::leader_epochs(&answered)).map(|(found, epoch)| match found.offset() {
+        Offset::Offset(offset) if found.error().is_ok() => Some((offset, epoch)),
+        _ => None,
     });
-    offsets.collect()
-}
-
-fn unanswered(error: rdkafka::error::KafkaError) -> Error {
-    Error::retry(error).context("Kafka does not answer")
+    Ok(offsets.collect())
 }

@@ -20,7 +20,7 @@ pub(crate) struct Config {
     /// Whether the first run starts at the oldest record. By default it takes only new ones.
     #[serde(default)]
     pub(crate) use_earliest_offset: bool,
-    /// Whether to go on from the oldest record, with a warning, when Kafka no longer has the stored position.
+    /// Whether to go on from the first unread record, with a warning, when Kafka no longer has the stored position.
     #[serde(default)]
     pub(crate) reset_offset_automatically: bool,
     /// This host's part of the partitions: {"index": 0, "of": 2}. By default all of them.
@@ -57,6 +57,15 @@ pub(crate) enum Topics {
     Matching(Regex),
 }
 
+impl Topics {
+    pub(crate) fn as_str(&self) -> &str {
+        match self {
+            Self::Named(name) => name,
+            Self::Matching(pattern) => pattern.as_str(),
+        }
+    }
+}
+
 impl Config {
     pub(crate) fn subscription(&self) -> Result<Subscription> {
         if self.share.index >= self.share.of {
@@ -78,6 +87,10 @@ impl Config {
 }
 
 impl Subscription {
+    pub(crate) fn named_topic(&self) -> Option<&str> {
+        if let Topics::Named(name) = &self.topics { Some(name) } else { None }
+    }
+
     pub(crate) fn has_topic(&self, topic: &str) -> bool {
         match &self.topics {
             Topics::Named(name) => name == topic,

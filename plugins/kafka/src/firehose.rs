@@ -1,5 +1,6 @@
 //! Hands messages to the host. Every message's end is a boundary.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -14,9 +15,10 @@ use crate::client::{self, Client};
 use crate::cluster::{self, Partition};
 use crate::config::{Config, Subscription};
 use crate::message::Message;
-use crate::position::Position;
+use crate::position::{AWAITED, Mark, Position};
+use crate::start::{self, Start};
 use crate::watcher::Watcher;
-use crate::{kit, reset};
+use crate::{kit, native, reset};
 
 /// While messages keep coming, the watcher's news is read after this many.
 const MESSAGES_PER_LOOK: u32 = 1024;
@@ -27,8 +29,12 @@ pub(crate) struct Kafka {
     context: Context,
     subscription: Subscription,
     readings: Vec<Reading>,
-    /// Where other hosts' partitions stood at the first run, so that a host which joins later leaves no gap.
-    noted_starts: Vec<(String, Position)>,
+    /// This host's partitions that were out of reach when it connected. It holds them too.
+    waiting: BTreeSet<String>,
+    /// All of its partitions that were out of reach at the last look.
+    unreachable: BTreeSet<String>,
+    /// For the first commit: where the partitions start that are not read now. A host that joins later then leaves no gap.
+    notes: Vec<(String, Value)>,
     /// Why nothing can be read yet. It is told after the first commit, which gives up what others may be waiting for.
     obstacle: Option<Error>,
     tells_group: bool,
@@ -43,6 +49,18 @@ struct Reading {
     partition: Partition,
     /// The offset after all that has been handed over.
     next: i64,
+    /// No record before `next` is of a later one.
+    leader_epoch: Option<i32>,
+}
+
+impl Reading {
+    fn new(partition: Partition, next: i64) -> Self {
+        Self { leader_epoch: partition.bounds.and_then(|bounds| bounds.leader_epoch), partition, next }
+    }
+
+    fn position(&self) -> Position {
+        Position::At { offset: self.next, topic_id: self.partition.topic_id.clone(), leader_epoch: self.leader_epoch }
+    }
 }
 
 impl FirehoseFactory for Kafka {
@@ -66,30 +84,46 @@ impl FirehoseFactory for Kafka {
             // librdkafka assigns nothing without one.
             settings.set("group.id", format!("hydrant-{}", context.table()));
         }
-        let client = Arc::new(client::create(&settings)?);
-        let partitions = client::first_answer(&client, |timeout| cluster::survey(&client, &subscription, timeout))?;
+        let client = Arc::new(client::connect(&settings, subscription.named_topic())?);
+        let partitions = cluster::survey(&client, &subscription)?;
         let unknown = Position::of_unknown(&context, &subscription);
-        let (mut readings, mut noted_starts, mut obstacle) = (Vec::new(), Vec::new(), None);
+        let (mut starts, mut notes, mut obstacle) = (Vec::new(), Vec::new(), None);
+        let awaited = format!("{AWAITED}{}", subscription.topics.as_str());
+        if partitions.is_empty() {
+            obstacle = Some(no_topic(&subscription));
+            notes.extend((unknown == Position::Marked(Mark::AsFirstRun)).then_some((awaited, true.into())));
+        } else {
+            notes.extend(context.keys().filter(|key| key.starts_with(AWAITED)).map(|key| (key.into(), Value::Null)));
+        }
         for partition in partitions {
-            let (key, stored) = (&partition.key, Position::stored(&context, &partition.key)?);
+            let (key, stored) = (partition.key.clone(), Position::stored(&context, &partition.key)?);
             if !subscription.has_partition(&partition.topic, partition.number) {
                 if stored.is_none() {
-                    let start = unknown.clone().resolve(&partition, &config)?;
-                    noted_starts.push((key.clone(), Position::at(&partition, start)));
+                    notes.push((key, json!(Start::new(partition, unknown.clone(), &config).position)));
                 }
-            } else if let Some(holder) = context.siblings().find(|it| it.holds(key) && context.mode() == Mode::Run) {
-                obstacle = Some(held_by(holder.source_id(), key));
+            } else if let Some(holder) = context.siblings().find(|it| it.holds(&key) && context.mode() == Mode::Run) {
+                obstacle = Some(held_by(holder.source_id(), &key));
             } else {
-                let next = stored.unwrap_or_else(|| unknown.clone()).resolve(&partition, &config)?;
-                readings.push(Reading { partition, next });
+                starts.push(Start::new(partition, stored.unwrap_or_else(|| unknown.clone()), &config));
             }
         }
-        if obstacle.is_none() {
-            client.assign(&offsets(&readings)?)?;
-            let keys: Vec<_> = readings.iter().map(|reading| reading.partition.key.as_str()).collect();
-            tracing::info!("reading {} partitions: {}", keys.len(), keys.join(", "));
+        start::verify(&mut starts, &client, &settings, &config)?;
+        let (mut readings, mut waiting) = (Vec::new(), BTreeSet::new());
+        for Start { partition, position } in starts {
+            match position {
+                Position::At { offset, .. } if partition.bounds.is_some() => {
+                    readings.push(Reading::new(partition, offset))
+                }
+                _ => {
+                    notes.push((partition.key.clone(), json!(position)));
+                    waiting.insert(partition.key);
+                }
+            }
         }
-        Ok(Self {
+        if readings.is_empty() && !waiting.is_empty() {
+            obstacle = obstacle.or(Some(Error::retry(no_leader(&waiting))));
+        }
+        let mut kafka = Self {
             watcher: Watcher::start(client.clone(), subscription.clone())?,
             tells_group: has_group && context.mode() == Mode::Run,
             message: Message::new(&context),
@@ -97,12 +131,21 @@ impl FirehoseFactory for Kafka {
             context,
             subscription,
             readings,
-            noted_starts,
+            waiting,
+            unreachable: BTreeSet::new(),
+            notes,
             obstacle,
             current: 0,
             is_ready: false,
             since_look: 0,
-        })
+        };
+        if kafka.obstacle.is_none() {
+            kafka.client.assign(&offsets(&kafka.readings)?)?;
+            let keys: Vec<_> = kafka.readings.iter().map(|reading| reading.partition.key.as_str()).collect();
+            tracing::info!("reading {} partitions: {}", keys.len(), keys.join(", "));
+            kafka.report_unreachable(kafka.waiting.clone());
+        }
+        Ok(kafka)
     }
 
     fn reset(request: &Reset, context: Context) -> Result<ResetPlan> {
@@ -130,11 +173,25 @@ fn held_by(source: &str, key: &str) -> Error {
     ))
 }
 
+/// A broker may be behind the others, or the topic be on its way, so it is no mistake in the config yet.
+fn no_topic(subscription: &Subscription) -> Error {
+    Error::retry(match subscription.named_topic() {
+        Some(topic) => format!("Kafka has no topic \"{topic}\"; create it, or fix the name"),
+        None => "topicPattern matches no topic that this user may see".into(),
+    })
+}
+
+fn no_leader(keys: &BTreeSet<String>) -> String {
+    format!("no leader answers for {}", keys.iter().map(String::as_str).collect::<Vec<_>>().join(", "))
+}
+
+/// With their leader epochs, by which librdkafka notices a truncation from then on.
 fn offsets(readings: &[Reading]) -> Result<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
-    for Reading { partition, next } in readings {
+    for Reading { partition, next, .. } in readings {
         list.add_partition_offset(&partition.topic, partition.number, Offset::Offset(*next))?;
     }
+    native::set_leader_epochs(&mut list, readings.iter().map(|reading| reading.leader_epoch));
     Ok(list)
 }
 
@@ -148,14 +205,16 @@ impl Kafka {
         }
     }
 
-    /// Moves past transaction markers and aborted messages, which `poll` never shows.
+    /// Moves past transaction markers and aborted messages, which `poll` never shows, and to the epoch of the last.
     fn catch_up(&mut self) -> Result<()> {
-        for passed in self.client.position()?.elements() {
+        let positions = self.client.position()?;
+        for (passed, epoch) in positions.elements().iter().zip(native::leader_epochs(&positions)) {
             if let Offset::Offset(offset) = passed.offset()
                 && let Some(index) = self.find(passed.topic(), passed.partition())
             {
                 let limit = if self.is_ready && index == self.current { self.message.offset } else { offset };
-                self.readings[index].next = self.readings[index].next.max(limit);
+                let reading = &mut self.readings[index];
+                (reading.next, reading.leader_epoch) = (reading.next.max(limit), reading.leader_epoch.max(epoch));
             }
         }
         Ok(())
@@ -163,31 +222,46 @@ impl Kafka {
 
     fn heed_watcher(&mut self) -> Result<()> {
         self.since_look = 0;
-        let Ok(partitions) = self.watcher.surveys.try_recv() else { return Ok(()) };
+        let Ok(mut partitions) = self.watcher.surveys.try_recv() else { return Ok(()) };
         self.catch_up()?;
+        partitions.retain(|partition| self.subscription.has_partition(&partition.topic, partition.number));
+        let mut unreachable = BTreeSet::new();
         for partition in partitions {
+            let Some(bounds) = partition.bounds else {
+                unreachable.insert(partition.key);
+                continue;
+            };
+            let key = &partition.key;
             match self.find(&partition.topic, partition.number).map(|index| &self.readings[index]) {
                 Some(known) if known.partition.topic_id != partition.topic_id => {
                     return Err(Error::retry(format!("the topic \"{}\" has another id now", partition.topic)));
                 }
                 Some(known) => {
                     let labels = [("topic", partition.topic.as_str()), ("partition", &partition.number.to_string())];
-                    self.context.metrics().gauge("kafka_lag", &labels, (partition.end - known.next).max(0) as f64);
+                    self.context.metrics().gauge("kafka_lag", &labels, (bounds.end - known.next).max(0) as f64);
                 }
-                None if !self.subscription.has_partition(&partition.topic, partition.number) => {}
-                // Only `connect` can tell whether a position from an earlier topic of this name holds.
-                None if Position::stored(&self.context, &partition.key)?.is_some() => {
-                    return Err(Error::retry(format!("{} is back", partition.key)));
+                // Only `connect` can tell whether its position still holds.
+                None if self.waiting.contains(key) || Position::stored(&self.context, key)?.is_some() => {
+                    return Err(Error::retry(format!("{key} is back")));
                 }
                 None => {
-                    tracing::info!("reading the new partition {}", partition.key);
-                    let reading = [Reading { next: partition.oldest, partition }];
+                    tracing::info!("reading the new partition {key}");
+                    let reading = [Reading::new(partition, bounds.oldest)];
                     self.client.incremental_assign(&offsets(&reading)?)?;
                     self.readings.extend(reading);
                 }
             }
         }
+        self.report_unreachable(unreachable);
         Ok(())
+    }
+
+    fn report_unreachable(&mut self, keys: BTreeSet<String>) {
+        if !keys.is_subset(&self.unreachable) {
+            tracing::warn!("{}; the other partitions go on", no_leader(&keys));
+        }
+        self.context.metrics().gauge("kafka_partitions_without_leader", &[], keys.len() as f64);
+        self.unreachable = keys;
     }
 
     /// Takes one event from the client. False if none came.
@@ -236,10 +310,10 @@ impl Firehose for Kafka {
 
     fn commit(&mut self) -> Result<Commit<Self>> {
         self.catch_up()?;
-        let reached = self.readings.iter().map(|it| (it.partition.key.clone(), Position::at(&it.partition, it.next)));
-        let positions = self.noted_starts.drain(..).chain(reached);
-        let commit = positions.fold(Commit::new(), |commit, (key, position)| commit.position(key, json!(position)));
-        let commit = commit.holding(self.readings.iter().map(|reading| &reading.partition.key));
+        let reached = self.readings.iter().map(|reading| (reading.partition.key.clone(), json!(reading.position())));
+        let positions = self.notes.drain(..).chain(reached);
+        let commit = positions.fold(Commit::new(), |commit, (key, position)| commit.position(key, position));
+        let commit = commit.holding(self.readings.iter().map(|reading| &reading.partition.key).chain(&self.waiting));
         if !self.tells_group || self.readings.is_empty() {
             return Ok(commit);
         }

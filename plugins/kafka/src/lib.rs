@@ -11,6 +11,8 @@ mod native;
 mod position;
 mod properties;
 mod reset;
+mod start;
+mod truncation;
 mod watcher;
 
 hydrant_plugin::export!(firehose::Kafka, legacy::Kafka08);

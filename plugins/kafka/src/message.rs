@@ -29,7 +29,6 @@ impl Message {
     }
 
     pub(crate) fn copy(&mut self, message: &BorrowedMessage<'_>, value: &[u8]) {
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         self.offset = message.offset();
         value.clone_into(&mut self.value);
         self.fields.clear();
@@ -51,5 +50,16 @@ impl Message {
         let record = Record::new(&self.value[..]).origin(origin).position(self.offset.unsigned_abs());
         let record = self.fields.iter().fold(record, |record, (name, value)| record.side(name, value));
         self.headers.iter().fold(record, |record, (name, value)| record.side(name, value))
+    }
+}
+
+/// A field is text. Other bytes are spelled in hexadecimal, so that none is lost and different keys stay apart.
+fn text(bytes: &[u8]) -> String {
+    match str::from_utf8(bytes) {
+        Ok(text) => text.into(),
+        Err(_) => {
+            let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+            "0x".chars().chain(digits.filter_map(|digit| char::from_digit(digit.into(), 16))).collect()
+        }
     }
 }

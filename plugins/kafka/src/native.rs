@@ -1,4 +1,4 @@
-//! Two calls into librdkafka's C ABI, for what `rdkafka` lacks or would panic on.
+//! Calls into librdkafka's C ABI, for what `rdkafka` lacks or would panic on.
 #![expect(unsafe_code)]
 
 use std::borrow::Cow;
@@ -8,16 +8,16 @@ use std::ptr;
 use std::time::Duration;
 
 use hydrant_plugin::{Error, Result};
-use rdkafka::bindings as c;
 use rdkafka::consumer::Consumer;
 use rdkafka::message::BorrowedMessage;
+use rdkafka::{TopicPartitionList, bindings as c};
 
 use crate::client::Client;
 
 /// What brokers before Kafka 2.8 give.
 const NO_ID: &str = "AAAAAAAAAAAAAAAAAAAAAA";
 
-/// Each topic's id, which tells it from an earlier one of its name.
+/// Each topic's id, which tells it from an earlier one of its name. A topic that cannot be described now is left out.
 pub(crate) fn topic_ids(
     client: &Client,
     topics: &[&str],
@@ -26,7 +26,7 @@ pub(crate) fn topic_ids(
     let names = topics.iter().map(|&topic| CString::new(topic)).collect::<std::result::Result<Vec<_>, _>>()?;
     let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
     let handle = client.client().native_ptr();
-    let mut ids = BTreeMap::new();
+    let mut described = None;
     // SAFETY: the handle and the names outlive the block. The request copies the collection and keeps its own reference
     // to the queue. Each pointer that is read belongs to the event, and is copied before that is destroyed.
     unsafe {
@@ -37,7 +37,7 @@ pub(crate) fn topic_ids(
         let event = c::rd_kafka_queue_poll(queue, timeout.as_millis() as i32);
         let result = c::rd_kafka_event_DescribeTopics_result(event);
         if !result.is_null() && c::rd_kafka_event_error(event) == c::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR {
-            let mut count = 0;
+            let (ids, mut count) = (described.insert(BTreeMap::new()), 0);
             let descriptions = c::rd_kafka_DescribeTopics_result_topics(result, &mut count);
             for description in (0..count).map(|index| *descriptions.add(index)) {
                 if c::rd_kafka_TopicDescription_error(description).is_null() {
@@ -50,7 +50,30 @@ pub(crate) fn topic_ids(
         c::rd_kafka_event_destroy(event);
         c::rd_kafka_queue_destroy(queue);
     }
-    if ids.len() == topics.len() { Ok(ids) } else { Err(Error::retry("Kafka did not describe the topics in time")) }
+    described.ok_or_else(|| Error::retry("Kafka did not describe the topics in time"))
+}
+
+/// The epoch in which a message was written.
+pub(crate) fn leader_epoch(message: &BorrowedMessage<'_>) -> Option<i32> {
+    // SAFETY: the message is alive.
+    Some(unsafe { c::rd_kafka_message_leader_epoch(message.ptr()) }).filter(|epoch| *epoch >= 0)
+}
+
+/// In the order of the list.
+pub(crate) fn leader_epochs(list: &TopicPartitionList) -> impl Iterator<Item = Option<i32>> {
+    (0..list.count()).map(|index| {
+        // SAFETY: the list is borrowed, and has an element at each index below its count.
+        let epoch = unsafe { c::rd_kafka_topic_partition_get_leader_epoch((*list.ptr()).elems.add(index)) };
+        Some(epoch).filter(|epoch| *epoch >= 0)
+    })
+}
+
+/// In the order of the list.
+pub(crate) fn set_leader_epochs(list: &mut TopicPartitionList, epochs: impl Iterator<Item = Option<i32>>) {
+    for (index, epoch) in (0..list.count()).zip(epochs) {
+        // SAFETY: the list is borrowed exclusively, and has an element at each index below its count.
+        unsafe { c::rd_kafka_topic_partition_set_leader_epoch((*list.ptr()).elems.add(index), epoch.unwrap_or(-1)) };
+    }
 }
 
 /// A message's headers that have a value. `rdkafka` panics on a name that is not UTF-8.

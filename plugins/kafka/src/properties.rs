@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use hydrant_plugin::{Error, Result};
 use rdkafka::ClientConfig;
@@ -56,9 +57,32 @@ const RENAMED: [(&str, &str); 9] = [
     ("sasl.mechanisms", "sasl.mechanism"),
 ];
 
+/// What librdkafka takes, by Java's names. Java takes more, and the nearest value serves the same end.
+const RANGES: [(&str, RangeInclusive<i64>); 14] = [
+    ("connections.max.idle.ms", 0..=i32::MAX as i64),
+    ("fetch.max.bytes", 1000..=2_147_483_135),
+    ("fetch.max.wait.ms", 0..=300_000),
+    ("fetch.min.bytes", 1..=100_000_000),
+    ("max.partition.fetch.bytes", 1..=1_000_000_000),
+    ("metadata.max.age.ms", 100..=3_600_000),
+    ("receive.buffer.bytes", 0..=100_000_000),
+    ("reconnect.backoff.max.ms", 0..=3_600_000),
+    ("reconnect.backoff.ms", 0..=3_600_000),
+    ("request.timeout.ms", 10..=300_000),
+    ("retry.backoff.max.ms", 1..=300_000),
+    ("retry.backoff.ms", 1..=300_000),
+    ("send.buffer.bytes", 0..=100_000_000),
+    ("socket.connection.setup.timeout.ms", 1000..=i32::MAX as i64),
+];
+
+/// librdkafka has no setting for the versions of TLS. Its list of ciphers binds only those before 1.3, and this one
+/// needs a pre-shared key that the client never has, so none of them can be agreed.
+const ONLY_TLS_1_3: &str = "PSK-AES256-GCM-SHA384";
+
 /// They steer only the Java client's insides, or a group's membership.
-const WITHOUT_EFFECT: [&str; 16] = [
+const WITHOUT_EFFECT: [&str; 21] = [
     "auto.commit.interval.ms",
+    "auto.include.jmx.reporter",
     "default.api.timeout.ms",
     "exclude.internal.topics",
     "group.protocol",
@@ -66,9 +90,13 @@ const WITHOUT_EFFECT: [&str; 16] = [
     "key.deserializer",
     "max.poll.interval.ms",
     "max.poll.records",
+    "metric.reporters",
+    "metrics.num.samples",
+    "metrics.recording.level",
+    "metrics.sample.window.ms",
     "partition.assignment.strategy",
     "session.timeout.ms",
-    "ssl.enabled.protocols",
+    "socket.connection.setup.timeout.max.ms",
     "ssl.keystore.type",
     "ssl.protocol",
     "ssl.truststore.password",
@@ -116,6 +144,7 @@ impl Properties {
         for (key, value) in FIXED {
             config.set(key, value);
         }
+        reconcile(&mut config);
         Ok(config)
     }
 
@@ -165,7 +194,7 @@ fn translate_one<'a>(key: &'a str, given: &BTreeMap<String, String>) -> Translat
         }
         "sasl.jaas.config" => return login(value),
         "ssl.endpoint.identification.algorithm" if value.is_empty() => return Ok(vec![(key, "none".into())]),
-        "receive.buffer.bytes" | "send.buffer.bytes" if value == "-1" => &[],
+        "ssl.enabled.protocols" => return tls_versions(value),
         "ssl.truststore.location" if is("ssl.truststore.type", "PEM") => &["ssl.ca.location"],
         "ssl.truststore.location" => {
             return Err(
@@ -178,7 +207,30 @@ fn translate_one<'a>(key: &'a str, given: &BTreeMap<String, String>) -> Translat
         }
         _ => &[RENAMED.iter().find(|(java, _)| *java == key).map_or(key, |(_, own)| own)],
     };
-    Ok(names.iter().map(|name| (*name, value.clone())).collect())
+    let range = RANGES.iter().find(|(java, _)| *java == key).map(|(_, range)| range);
+    let nearest = range.zip(value.trim().parse::<i64>().ok()).map(|(range, it)| it.clamp(*range.start(), *range.end()));
+    Ok(names.iter().map(|name| (*name, nearest.map_or_else(|| value.clone(), |it| it.to_string()))).collect())
+}
+
+/// The keys are translated in order, so this overrides `ssl.cipher.suites`.
+fn tls_versions(list: &str) -> Translated<'static> {
+    let has = |version: &str| list.split(',').any(|given| given.trim() == version);
+    match (has("TLSv1.2") || list.trim().is_empty(), has("TLSv1.3")) {
+        (true, _) => Ok(Vec::new()),
+        (false, true) => Ok(vec![("ssl.cipher.suites", ONLY_TLS_1_3.into())]),
+        (false, false) => Err("give TLSv1.2 or TLSv1.3"),
+    }
+}
+
+/// librdkafka refuses two pairs of settings that Java takes.
+fn reconcile(config: &mut ClientConfig) {
+    let number = |key, default: i64| config.get(key).and_then(|text| text.parse().ok()).unwrap_or(default);
+    // To a consumer, this is only the size of its own requests.
+    let request_bytes = number("message.max.bytes", 1_000_000).min(number("fetch.max.bytes", i64::MAX));
+    let longest_backoff = number("reconnect.backoff.max.ms", 10_000).max(number("reconnect.backoff.ms", 100));
+    config
+        .set("message.max.bytes", request_bytes.to_string())
+        .set("reconnect.backoff.max.ms", longest_backoff.to_string());
 }
 
 /// The user and password of a PLAIN or SCRAM login module.
@@ -227,6 +279,21 @@ mod tests {
             assert_eq!(config.get(key), Some(value), "{key}");
         }
         assert_eq!(["topic.auto.offset.reset", "group.protocol"].map(|key| config.get(key)), [None; 2]);
+    }
+
+    #[test]
+    fn every_number_that_java_takes_gives_a_client() {
+        for (key, _) in RANGES {
+            for number in [0, 1, 500_000, i64::from(i32::MAX)] {
+                let mut config = translated(json!({key: number})).unwrap();
+                crate::client::create(config.remove("bootstrap.servers")).map(drop).unwrap();
+            }
+        }
+        let config = translated(json!({"request.timeout.ms": " 305000", "send.buffer.bytes": -1})).unwrap();
+        assert_eq!(
+            ["socket.timeout.ms", "socket.send.buffer.bytes"].map(|key| config.get(key)),
+            [Some("300000"), Some("0")]
+        );
     }
 
     #[test]

@@ -6,7 +6,7 @@ use hydrant_plugin::{Context, Error, Reset, ResetPlan, Result};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::position::{Mark, Position};
+use crate::position::{AWAITED, Mark, Position};
 
 const USAGE: &str =
     r#"--to takes earliest, latest, current, or partitions such as {"orders/0": 42, "orders/1": "earliest"}"#;
@@ -19,7 +19,8 @@ enum Target {
 }
 
 pub(crate) fn plan(request: &Reset, context: &Context) -> Result<ResetPlan> {
-    let own = || context.keys().filter(|key| !context.siblings().any(|sibling| sibling.holds(key)));
+    let partitions = || context.keys().filter(|key| !key.starts_with(AWAITED));
+    let own = || partitions().filter(|key| !context.siblings().any(|sibling| sibling.holds(key)));
     let all = |mark| own().map(|key| (key.to_owned(), Target::Mark(mark))).collect();
     let targets: BTreeMap<String, Target> = match request.to.as_deref() {
         Some("current") => return Ok(ResetPlan::default().step("Keep every position.")),
@@ -36,9 +37,10 @@ pub(crate) fn plan(request: &Reset, context: &Context) -> Result<ResetPlan> {
             )));
         }
         let (position, place) = match target {
-            Target::Offset(offset) => {
-                (Position::At { offset: offset.try_into()?, topic_id: None }, format!("offset {offset}"))
-            }
+            Target::Offset(offset) => (
+                Position::At { offset: offset.try_into()?, topic_id: None, leader_epoch: None },
+                format!("offset {offset}"),
+            ),
             Target::Mark(mark @ Mark::Earliest) => (Position::Marked(mark), "its oldest record".into()),
             Target::Mark(mark @ Mark::Latest) => (Position::Marked(mark), "where it ends at the next start".into()),
             Target::Mark(mark @ Mark::AsFirstRun) => (Position::Marked(mark), "where useEarliestOffset says".into()),

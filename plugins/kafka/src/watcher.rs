@@ -1,4 +1,4 @@
-//! Surveys the cluster from a thread of its own, for new partitions and for the lag.
+//! Surveys the cluster from a thread of its own, for partitions that are new or back, and for the lag.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -12,7 +12,6 @@ use crate::cluster::{self, Partition};
 use crate::config::Subscription;
 
 const PERIOD: Duration = Duration::from_secs(5);
-const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Dropping it joins the thread.
 pub(crate) struct Watcher {
@@ -26,7 +25,7 @@ impl Watcher {
         let (stop, stopped) = mpsc::channel();
         let thread = thread::Builder::new().name("kafka-watcher".into()).spawn(move || {
             while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
-                match cluster::survey(&client, &subscription, TIMEOUT) {
+                match cluster::survey(&client, &subscription) {
                     Ok(partitions) => drop(report.try_send(partitions)),
                     Err(error) => tracing::warn!("cannot look for new partitions: {error}"),
                 }
