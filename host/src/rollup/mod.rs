@@ -84,6 +84,8 @@ impl Outlet for Rollup {
         if self.segments.get(self.recent).is_none_or(|segment| segment.start != row.segment) {
             self.turn_to(row.segment);
         }
-        self.bytes += self.segments[self.recent].add(&row.key, &row.measures, &row.texts);
+        let segment = &mut self.segments[self.recent];
+        segment.records += 1;
+        self.bytes = self.bytes.wrapping_add_signed(segment.add(&row.key, &row.measures, &row.texts));
     }
 }

@@ -13,14 +13,18 @@ use crate::time::Millis;
 
 pub struct Segment {
     pub start: Millis,
+    /// How many rows were given to it, before they were rolled up.
+    pub records: u64,
     layout: Arc<Layout>,
     /// Every row's key, end to end.
     keys: Vec<u8>,
     /// For each row: where its key ends, its metrics, and a bit for each metric that is not null.
     words: Vec<u64>,
     stride: usize,
-    /// The values of text metrics, those that were replaced too.
+    /// The values of text metrics, with those that were replaced since it was last compacted.
     pub texts: Vec<u8>,
+    /// The length of `texts` at which it is compacted next.
+    text_limit: usize,
     index: HashTable<Indexed>,
     /// A copy of the row that is being added to, in case a sum does not fit.
     undo: Vec<u64>,
@@ -49,11 +53,13 @@ impl Segment {
         let stride = 1 + metrics + metrics.div_ceil(64);
         Self {
             start,
+            records: 0,
             layout,
             keys: Vec::new(),
             words: Vec::new(),
             stride,
             texts: Vec::new(),
+            text_limit: 0,
             index: HashTable::new(),
             undo: vec![0; stride],
         }
@@ -81,9 +87,9 @@ impl Segment {
         (words[word] & bit != 0).then_some(words[1 + metric])
     }
 
-    /// Returns how many bytes it grew by.
+    /// Returns how many bytes it grew by, which is negative if it dropped replaced texts.
     #[inline]
-    pub(super) fn add(&mut self, key: &[u8], measures: &[Option<u64>], texts: &[u8]) -> usize {
+    pub(super) fn add(&mut self, key: &[u8], measures: &[Option<u64>], texts: &[u8]) -> isize {
         let old_texts = self.texts.len();
         if self.layout.rolls_up {
             let mut hasher = self.layout.hasher.build_hasher();
@@ -101,7 +107,10 @@ impl Segment {
                         undo,
                         (texts, own_texts),
                     ) {
-                        return own_texts.len() - old_texts;
+                        if self.texts.len() > self.text_limit {
+                            self.compact_texts();
+                        }
+                        return self.texts.len() as isize - old_texts as isize;
                     }
                     // A sum would pass 64 bits. The key goes on in another row, so that totals stay exact.
                     indexed.row = (words.len() / *stride) as u32;
@@ -114,7 +123,17 @@ impl Segment {
             }
         }
         self.push(key, measures, texts);
-        self.texts.len() - old_texts + key.len() + self.stride * size_of::<u64>() + Self::ROW_OVERHEAD_BYTES
+        (self.texts.len() - old_texts + key.len() + self.stride * size_of::<u64>() + Self::ROW_OVERHEAD_BYTES) as isize
+    }
+
+    /// Drops the texts that firsts and lasts have replaced. The limit grows with the work, so the total stays linear.
+    #[cold]
+    fn compact_texts(&mut self) {
+        let old = std::mem::take(&mut self.texts);
+        for words in self.words.chunks_exact_mut(self.stride) {
+            copy_texts(&self.layout, words, &old, &mut self.texts);
+        }
+        self.text_limit = 2 * self.texts.len() + self.words.len();
     }
 
     fn push(&mut self, key: &[u8], measures: &[Option<u64>], texts: &[u8]) {
@@ -129,19 +148,15 @@ impl Segment {
             words[1 + metric] = *bits;
             words[word] |= bit;
         }
-        for (metric, _) in self
-            .layout
-            .aggregates
-            .iter()
-            .filter(|(_, it)| self.layout.has_texts && it.column_type == ColumnType::String)
-        {
-            words[1 + metric] = push_text(&mut self.texts, text_of(texts, words[1 + metric]));
+        if self.layout.has_texts {
+            copy_texts(&self.layout, words, texts, &mut self.texts);
         }
     }
 
     /// Makes one of two tables of the same segment.
     pub fn merge(self, other: Self) -> Self {
         let (mut larger, smaller) = if self.len() >= other.len() { (self, other) } else { (other, self) };
+        larger.records += smaller.records;
         let mut measures = Vec::new();
         for row in 0..smaller.len() {
             measures.clear();
@@ -167,6 +182,13 @@ impl Segment {
 fn key_in<'a>(keys: &'a [u8], words: &[u64], stride: usize, row: usize) -> &'a [u8] {
     let start = row.checked_sub(1).map_or(0, |before| words[before * stride]);
     &keys[start as usize..words[row * stride] as usize]
+}
+
+/// Makes a row's text metrics point into another buffer.
+fn copy_texts(layout: &Layout, words: &mut [u64], from: &[u8], to: &mut Vec<u8>) {
+    for (metric, _) in layout.aggregates.iter().filter(|(_, it)| it.column_type == ColumnType::String) {
+        words[1 + metric] = push_text(to, text_of(from, words[1 + metric]));
+    }
 }
 
 /// The word of a row, and the bit in it, that say whether a metric has a value.
