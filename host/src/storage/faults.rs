@@ -35,7 +35,7 @@ pub struct Faulty {
 
 impl Store {
     pub fn in_memory() -> Self {
-        let (url, medium) = (Url::parse("memory:///t/").unwrap(), Medium::Bucket(().into()));
+        let (url, medium) = (Url::parse("memory:///").unwrap(), Medium::Bucket(().into()));
         Self { objects: Arc::new(InMemory::new()), root: "t".into(), url, location: "t".into(), medium }
     }
 }

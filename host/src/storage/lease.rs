@@ -35,14 +35,14 @@ pub fn take(store: &Store, name: &str, holder: &str, by_force: bool) -> Result<L
     let (first_seen, watched_since) = (read(store, name)?, Instant::now());
     loop {
         match read(store, name)? {
-            None if store.create(name, own.renewed())? == Created::Yes => break,
+            None if store.patience().retry(|| store.create(name, own.renewed()))? == Created::Yes => break,
             Some(seen) if by_force || seen.id == own.id => break,
             Some(seen) if Some(&seen) != first_seen.as_ref() => return Ok(Locked::ByOther { holder: seen.holder }),
             Some(_) if watched_since.elapsed() >= EXPIRY => break,
             _ => std::thread::sleep(LOOK),
         }
     }
-    store.put(name, own.renewed(), PutMode::Overwrite)?;
+    store.patience().retry(|| store.put(name, own.renewed(), PutMode::Overwrite))?;
     let (store, name, (stop, stopped)) = (store.clone(), name.to_owned(), bounded(0));
     let renew = move || {
         let mut last_seen = None;

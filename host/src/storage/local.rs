@@ -25,7 +25,7 @@ pub fn open(place: &Path) -> Result<Store> {
     Ok(Store {
         objects: Arc::new(LocalFileSystem::new().with_fsync(true)),
         root: ObjectPath::from_absolute_path(&folder).map_err(Error::failed)?,
-        url: Url::from_directory_path(&folder).map_err(|()| Error::usage("not a usable path"))?,
+        url: Url::parse("file:///").map_err(Error::failed)?,
         location: place.display().to_string(),
         medium: Medium::Folder(folder),
     })

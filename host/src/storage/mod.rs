@@ -9,6 +9,7 @@ mod lease;
 mod local;
 mod s3;
 mod store;
+mod timeouts;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -42,7 +43,7 @@ pub trait Storage: Send + Sync {
     /// Removes what writers left half written before this time, which no listing shows.
     fn sweep(&self, before: Millis) -> Result<()>;
     fn patience(&self) -> Patience;
-    /// The same objects, for the Delta kernel.
+    /// The same objects for the Delta kernel, and the URL under which it finds them there.
     fn for_kernel(&self) -> (Arc<dyn ObjectStore>, Url);
     /// The table's place, as users name it.
     fn location(&self) -> &str;
@@ -60,9 +61,10 @@ pub trait Storage: Send + Sync {
         }
     }
 
-    /// Reads an object that must be there.
+    /// Reads an object that must be there, and waits an outage out.
     fn read_required(&self, name: &str) -> Result<Bytes> {
-        self.read(name)?.ok_or_else(|| Error::failed(format!("{}: the file is missing", self.path_of(name))))
+        let found = self.patience().retry(|| self.read(name))?;
+        found.ok_or_else(|| Error::failed(format!("{}: the file is missing", self.path_of(name))))
     }
 
     fn path_of(&self, name: &str) -> String {
@@ -92,7 +94,7 @@ pub enum Locked {
     },
 }
 
-/// Paces the tries after a failed write, for a fault that passes by itself.
+/// Paces the tries after a failed request, for a fault that passes by itself.
 pub struct Patience {
     left: Duration,
     failed_at: Option<Instant>,
@@ -104,6 +106,16 @@ impl Patience {
 
     fn of(left: Duration) -> Self {
         Self { left, failed_at: None, pause: Duration::from_millis(3) }
+    }
+
+    /// Repeats work that may be done twice, until it succeeds or there have been enough tries.
+    pub fn retry<T>(mut self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
+        loop {
+            match work() {
+                Err(error) => self.endure(error)?,
+                done => return done,
+            }
+        }
     }
 
     /// Waits before the next try, or gives the error back if there have been enough.

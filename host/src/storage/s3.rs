@@ -1,17 +1,20 @@
 //! A table in an S3 bucket, set up by the usual `AWS_*` variables.
 
+use std::io::Write;
+use std::os::fd::IntoRawFd;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use delta_kernel::object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 use delta_kernel::object_store::path::Path as ObjectPath;
-use delta_kernel::object_store::{ClientConfigKey, PutMode, RetryConfig};
+use delta_kernel::object_store::{PutMode, RetryConfig};
 use url::Url;
 
 use super::store::{Medium, Store};
+use super::timeouts::SizedTimeouts;
 use super::{Created, Storage};
-use crate::error::{Error, Result};
+use crate::error::{Error, FailedAt, Result};
 
 const INSTANCE_ROLE: &str = "HYDRANT_S3_INSTANCE_ROLE";
 const PROBE: &str = "_hydrant/probe";
@@ -22,20 +25,47 @@ pub fn open(place: &str, location: &str) -> Result<Store> {
     // Few tries here: a write that still fails is tried again by one who knows how to learn whether it landed.
     let retries = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(30), ..RetryConfig::default() };
     let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retries);
+    builder = with_container_token(builder)?;
     check_credentials(&builder, std::env::var_os(INSTANCE_ROLE).is_some_and(|choice| choice == "true"))?;
-    let mut endpoints = [Key::Endpoint, Key::S3Endpoint].into_iter().filter_map(|key| builder.get_config_value(&key));
-    if endpoints.any(|endpoint| endpoint.starts_with("http://")) {
-        builder = builder.with_allow_http(true);
+    for key in [Key::Endpoint, Key::S3Endpoint] {
+        let Some(endpoint) = builder.get_config_value(&key) else { continue };
+        if endpoint.starts_with("http://") {
+            builder = builder.with_allow_http(true);
+        }
+        // A signed request cannot carry a password, which would only show in every error.
+        builder = builder.with_config(key, without_user(&endpoint));
     }
-    // It covers a whole upload, and the usual 30 seconds would never let a full file through a slow link.
     if std::env::var_os("AWS_TIMEOUT").is_none() {
-        builder = builder.with_config(Key::Client(ClientConfigKey::Timeout), "5m");
+        builder = builder.with_http_connector(SizedTimeouts);
+    }
+    if bucket.is_empty() {
+        return Err(Error::usage("it names no bucket"));
     }
     let root = ObjectPath::parse(prefix).map_err(Error::usage)?;
-    let mut url = Url::parse(&format!("s3://{bucket}/")).map_err(Error::usage)?;
-    url.path_segments_mut().map_err(|()| Error::usage("it names no bucket"))?.clear().extend(root.parts()).push("");
+    let url = Url::parse(&format!("s3://{bucket}/")).map_err(Error::usage)?;
     let objects = Arc::new(builder.build().map_err(Error::usage)?);
     Ok(Store { objects, root, url, location: location.into(), medium: Medium::Bucket(Default::default()) })
+}
+
+/// A URL without its `USER:PASSWORD@`. A secret key may hold a slash, so after a colon the last `@` ends them.
+pub fn without_user(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else { return url.into() };
+    let authority = rest.split('/').next().unwrap_or_default();
+    let searched = if authority.contains(':') && !authority.contains('@') { rest } else { authority };
+    searched.rfind('@').map_or_else(|| url.into(), |at| format!("{scheme}://{}", &rest[at + 1..]))
+}
+
+/// A container's token may be in a variable, or not be needed. `object_store` reads one only from a file.
+fn with_container_token(builder: AmazonS3Builder) -> Result<AmazonS3Builder> {
+    let is_set = |key| builder.get_config_value(&key).is_some();
+    if !is_set(Key::ContainerCredentialsFullUri) || is_set(Key::ContainerAuthorizationTokenFile) {
+        return Ok(builder);
+    }
+    let token = std::env::var("AWS_CONTAINER_AUTHORIZATION_TOKEN").unwrap_or_default();
+    // The file has no name, and stays open until the process ends.
+    let file = tempfile::tempfile().and_then(|mut file| file.write_all(token.as_bytes()).map(|()| file));
+    let descriptor = file.failed_at("cannot hold AWS_CONTAINER_AUTHORIZATION_TOKEN in a temporary file")?.into_raw_fd();
+    Ok(builder.with_config(Key::ContainerAuthorizationTokenFile, format!("/proc/self/fd/{descriptor}")))
 }
 
 /// With no credentials `object_store` asks the cloud's metadata address, whatever the endpoint is. That must be a choice.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use delta_kernel::object_store::path::Path as ObjectPath;
+use delta_kernel::object_store::prefix::PrefixStore;
 use delta_kernel::object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, PutMode};
 use futures_util::{StreamExt, stream};
 use once_cell::sync::OnceCell;
@@ -19,6 +20,7 @@ use crate::time::Millis;
 pub struct Store {
     pub(super) objects: Arc<dyn ObjectStore>,
     pub(super) root: ObjectPath,
+    /// Of the store's root. It tells the kernel whether listings come in order.
     pub(super) url: Url,
     pub(super) location: String,
     pub(super) medium: Medium,
@@ -34,9 +36,13 @@ pub(super) enum Medium {
 impl Store {
     /// Takes a folder or an `s3://` URL, and creates nothing.
     pub fn open(place: &std::path::Path) -> Result<Self> {
-        let location = place.display().to_string();
+        let given = place.display().to_string();
+        let location = s3::without_user(&given);
         match location.split_once("://") {
             None => local::open(place),
+            Some(_) if location != given => Err(Error::usage(
+                "a table's URL takes no user or password; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+            )),
             Some(("s3" | "s3a", rest)) => s3::open(rest, &location),
             Some(_) => Err(Error::usage("give a folder or an s3:// URL")),
         }
@@ -135,8 +141,9 @@ impl Storage for Store {
         Patience::of(Duration::from_secs(if is_remote { 120 } else { 3 }))
     }
 
+    /// The kernel never sees the table's path: it would decode a `%20` in it twice, and read another table's log.
     fn for_kernel(&self) -> (Arc<dyn ObjectStore>, Url) {
-        (self.objects.clone(), self.url.clone())
+        (Arc::new(PrefixStore::new(self.objects.clone(), self.root.clone())), self.url.clone())
     }
 
     fn location(&self) -> &str {
