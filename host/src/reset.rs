@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 use crate::error::{Error, FailedAt, Result};
 use crate::plugin::{Catalog, Library, Services};
 use crate::source::{BUILT_IN, Traits, check_local_positions};
-use crate::spec::WriteMode;
+use crate::spec::{WriteMode, is_source_id};
 use crate::table::{Claimant, Delivery, Owner, SourceState, Table};
 use crate::text::{counted, excerpt};
+
+const KEEP_ROWS: &str = "Keep all rows, so records that are read again count twice.";
 
 pub struct Request {
     pub source: Option<String>,
@@ -22,7 +24,13 @@ pub struct Request {
 
 /// Returns the source's id, and what was or would be done. It fails while the source has a live owner.
 pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(String, Vec<String>)> {
-    let mut sources = table.head()?.sources()?;
+    let head = table.head()?;
+    let mut sources = head.sources()?;
+    if let Some(id) = request.source.as_ref().filter(|id| is_source_id(id) && !sources.contains_key(*id))
+        && head.has_lost_positions()
+    {
+        return start_afresh(table, id, request);
+    }
     let ids = sources.keys().cloned().collect::<Vec<_>>().join(", ");
     let chosen = request
         .source
@@ -63,9 +71,21 @@ pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(Str
     Ok((id, steps))
 }
 
+/// For a source that the table may have forgotten, with its type.
+fn start_afresh(table: &Table, id: &str, request: &Request) -> Result<(String, Vec<String>)> {
+    if request.to.is_some() {
+        return Err(Error::usage("the table no longer knows this source's type, so it can only be reset without --to"));
+    }
+    if request.is_confirmed {
+        table.start_afresh(id)?;
+    }
+    let steps = ["Give up its lost positions. The next run starts as a first one does.", KEEP_ROWS];
+    Ok((id.into(), steps.map(Into::into).into()))
+}
+
 /// The table knows a type by its plugin's own name for it, which the registry may have changed.
 fn library_of(type_name: &str, catalog: &Catalog) -> Result<Option<Arc<Library>>> {
-    if BUILT_IN.contains(&type_name) {
+    if type_name.is_empty() || BUILT_IN.contains(&type_name) {
         return Ok(None);
     }
     let renamed =
@@ -120,7 +140,7 @@ fn plain_plan(state: &SourceState, checkpoint: Checkpoint, to: Option<&str>) -> 
             (changes, steps)
         }
     };
-    steps.push("Keep all rows, so records that are read again count twice.".into());
+    steps.push(KEEP_ROWS.into());
     Ok(ResetPlan { steps, changes, spool_entries: Vec::new() })
 }
 

@@ -26,6 +26,15 @@ fn a_plugin_of_abi_1_loads_runs_and_resumes() {
     assert_eq!(run(5).json()["metrics"], json!({"reached{of=\"abi\"}": 5.0}));
     assert_eq!((sandbox.ids(), &sandbox.rows()[0]["n"]), (vec![0, 1, 3, 4], &json!(7)));
     assert!(sandbox.rejects()[0]["reason"].as_str().unwrap().contains("it is two"));
+
+    // Under another name the type has another default id, and would start again.
+    let entry = json!({"library": repository().join("tests/frozen/abi-1"), "type": "frozen"});
+    sandbox.write("registry.json", json!({"types": {"thawed": entry}}).to_string());
+    let mut renamed = spec(json!({"type": "thawed", "count": 6}));
+    sandbox.run(&renamed).exits(2, &["set ioConfig.id to \"frozen\""]);
+    renamed["ioConfig"]["id"] = "frozen".into();
+    sandbox.run(&renamed).succeeds();
+    assert_eq!(sandbox.ids(), [0, 1, 3, 4, 5]);
 }
 
 /// Ids 0 to 99 are stored. 100 waits in the receiver's spool, 101 is in limbo as txid 1, and 102 is current as txid 2.
@@ -52,6 +61,14 @@ fn a_table_of_format_1_opens_resumes_and_compacts() {
     assert_eq!((sandbox.ids(), sandbox.rejects().len()), (Vec::from_iter(0..103), 1));
     let merged = sandbox.hydrant(&["query", TABLE, "--group-by", "tags", "--json"]).json();
     assert_eq!(merged, json!({"tags": r#"["a","b"]"#, "count": 103, "last": "w102"}));
+}
+
+#[test]
+fn a_replace_asks_before_it_removes_rows_of_format_1() {
+    let sandbox = with_the_frozen_table();
+    let mut job: Value = serde_json::from_slice(&std::fs::read(sandbox.path("receiver.json")).unwrap()).unwrap();
+    job["ioConfig"] = json!({"firehose": {"type": "inline", "data": numbered(0..100)}, "appendToExisting": false});
+    sandbox.run(&job).exits(2, &["100 records before, 100 after; removes rows of receiver"]);
 }
 
 /// Each command's help, and then the paths of each JSON output's keys.

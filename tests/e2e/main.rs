@@ -5,11 +5,13 @@
 
 mod conformance;
 mod druid;
+mod engines;
 mod files;
 mod frozen;
 mod plugins;
 mod query;
 mod receiver;
+mod replace;
 mod reruns;
 mod storm;
 mod support;

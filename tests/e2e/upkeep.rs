@@ -108,6 +108,7 @@ fn a_standby_follows_a_dead_owner_and_a_take_over_deposes_a_live_one() {
     let mut first = Host::start(&sandbox);
     post(&mut first, 1);
     let first_owner = owner();
+    sandbox.hydrant(&["run", "spec.json"]).exits(3, &["ioConfig.id", "--standby"]);
     let [mut standby, mut spare] = [0, 1].map(|_| Host::start_with(&sandbox, &["--standby"]));
     standby.wait_for_log(first_owner.as_str().unwrap());
     spare.wait_for_log("standing by");
@@ -134,4 +135,25 @@ fn a_damaged_file_keeps_only_its_own_segment_from_being_merged() {
     }
     sandbox.hydrant(&["compact", TABLE]).exits(1, &[damaged.file_name().unwrap().to_str().unwrap()]);
     assert_eq!([0, 1].map(|segment| status(&sandbox)["segments"][segment]["files"].take()), [3, 1]);
+}
+
+#[test]
+fn vacuum_deletes_the_newest_rejects_and_the_source_goes_on() {
+    let sandbox = Sandbox::new();
+    append(&sandbox, spec(Value::Null), &(numbered([1]) + "bad\n"));
+    sandbox.hydrant(&["vacuum", TABLE, "--rejects-older-than", "PT0S"]).succeeds();
+    assert!(sandbox.rejects().is_empty());
+    append(&sandbox, spec(Value::Null), &(numbered([2]) + "worse\n"));
+    assert_eq!((sandbox.ids(), sandbox.rejects().len()), (vec![1, 2], 1));
+}
+
+#[test]
+fn a_job_that_is_refused_its_source_adds_no_column() {
+    let sandbox = Sandbox::new();
+    append(&sandbox, spec(Value::Null), &numbered([1]));
+    let (columns, mut other) = (status(&sandbox)["columns"].take(), spec(json!({"type": "stdin"})));
+    other["ioConfig"]["id"] = "local".into();
+    other["dataSchema"]["dimensionsSpec"]["dimensions"] = json!(["extra"]);
+    sandbox.run(&other).exits(2, &["another ioConfig.id"]);
+    assert_eq!(status(&sandbox)["columns"], columns);
 }

@@ -1,5 +1,7 @@
 """Tables on a real S3 server."""
 
+import contextlib
+import http.client
 import http.server
 import json
 import signal
@@ -128,3 +130,107 @@ def test_a_store_that_ignores_the_condition_is_refused(lake, monkeypatch):
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{store.server_port}")
         assert "If-None-Match" in hydrant("run", "examples/pageviews/spec.json", "--data-dir", lake, status=2)
         store.shutdown()
+
+
+class Relay(http.server.BaseHTTPRequestHandler):
+    """Passes requests on to the S3 server, unless `server.fault(self)` answers them itself."""
+
+    protocol_version = "HTTP/1.1"
+
+    def relay(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.server.fault(self):
+            return
+        with contextlib.closing(http.client.HTTPConnection(self.server.upstream)) as upstream:
+            upstream.request(self.command, self.path, body, dict(self.headers))
+            reply = upstream.getresponse()
+            self.answer(reply.status, reply.read(), {name: reply.getheader(name) for name in ("ETag", "Last-Modified")})
+
+    def answer(self, status, body=b"", headers=None):
+        self.send_response(status)
+        for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
+            if value is not None:
+                self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+        return True
+
+    def log_message(self, *_):
+        pass
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay  # noqa: N815
+
+
+@pytest.fixture
+def relay(server, lake, monkeypatch):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay:
+        relay.upstream = server.variables["AWS_ENDPOINT_URL"].removeprefix("http://")
+        relay.fault = lambda _: False
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{relay.server_port}")
+        yield relay
+        relay.shutdown()
+
+
+def replace(folder, lake, *ids, status=0):
+    spec = numbered_spec({"type": "inline", "data": b"\n".join(map(numbered, ids)).decode()})
+    spec["ioConfig"]["appendToExisting"] = False
+    (folder / "spec.json").write_text(json.dumps(spec))
+    return hydrant("run", folder / "spec.json", "--data-dir", lake, status=status)
+
+
+def test_a_replace_outlasts_a_lost_request_and_a_slow_down(tmp_path, server, lake, relay):
+    replace(tmp_path, lake, 1)
+    uploads, refusals = [], iter(range(12))
+
+    def fault(request):
+        if request.command == "PUT" and request.path.endswith(".zstd.parquet"):
+            uploads.append(request.path)
+            if len(uploads) == 1:
+                # No answer, until the client hangs up.
+                request.close_connection = True
+                return request.rfile.read(1) == b""
+        is_refused = len(uploads) > 1 and request.command == "GET" and "_delta_log" in request.path
+        return is_refused and next(refusals, None) is not None and request.answer(503)
+
+    relay.fault = fault
+    replace(tmp_path, lake, 2)
+    assert (len(uploads), next(refusals, None), counts(server, lake)) == (2, None, {2: 1})
+
+
+def test_a_containers_token_may_be_in_a_variable(tmp_path, server, lake, relay, monkeypatch):
+    keys = {
+        "AccessKeyId": server.variables["AWS_ACCESS_KEY_ID"],
+        "SecretAccessKey": server.variables["AWS_SECRET_ACCESS_KEY"],
+        "Token": "session",
+        "Expiration": "2999-01-01T00:00:00Z",
+    }
+    signed = []
+
+    def fault(request):
+        if request.path != "/credentials":
+            signed.append(request.headers["x-amz-security-token"])
+            return request.answer(403)
+        is_allowed = request.headers["Authorization"] == "dummy-token"
+        return request.answer(200, json.dumps(keys).encode()) if is_allowed else request.answer(401)
+
+    relay.fault = fault
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.setenv("AWS_CONTAINER_CREDENTIALS_FULL_URI", f"http://127.0.0.1:{relay.server_port}/credentials")
+    monkeypatch.setenv("AWS_CONTAINER_AUTHORIZATION_TOKEN", "dummy-token")
+    assert "403" in hydrant("status", f"{lake}/t", status=1)
+    assert set(signed) == {"session"}
+
+
+def test_a_password_in_the_endpoint_is_not_shown(lake, relay, monkeypatch):
+    relay.fault = lambda request: request.answer(403)
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://me:hunter2@127.0.0.1:{relay.server_port}")
+    message = hydrant("status", f"{lake}/t", status=1)
+    assert f"http://127.0.0.1:{relay.server_port}/" in message and "hunter2" not in message
+
+
+def test_a_prefix_with_a_percent_escape_is_not_taken_for_another(tmp_path, lake):
+    for folder, ids in (("a b", [1]), ("a%20b", [1, 2]), ("a%20b", [1, 2, 3])):
+        replace(tmp_path, f"{lake}/{folder}", *ids)
+    assert json.loads(hydrant("query", f"{lake}/a%20b/t", "--group-by=", "--json")) == {"n": 3}

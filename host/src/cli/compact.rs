@@ -14,9 +14,6 @@ use crate::table::{Inventory, Means};
 use crate::text::counted;
 use crate::upkeep::{Thoroughness, compact};
 
-/// More than a running job would take, so that even a day's keys come together.
-const MAX_BYTES: usize = 1 << 30;
-
 #[derive(Args)]
 pub struct Arguments {
     /// The table's folder or URL: DATA_DIR/DATA_SOURCE
@@ -29,10 +26,13 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let table = open_table(&arguments.table)?;
     let size = |it: &Inventory| (it.files().count() as u64, it.files().map(|file| file.rows).sum::<u64>());
-    let mut inventory = table.inventory(&*table.head()?)?;
+    let head = table.head()?;
+    head.definition().map_err(|error| error.at(table.location()))?;
+    let mut inventory = table.inventory(&head)?;
     let before = size(&inventory);
     let max_rows = arguments.max_rows.map_or(DEFAULT_TUNING.max_rows_per_file, NonZero::get);
-    compact(&table, &mut inventory, Thoroughness::Whole, Means { max_rows, max_bytes: MAX_BYTES, stop: &|| Ok(()) })?;
+    let max_bytes = DEFAULT_TUNING.max_bytes_in_memory / 2;
+    compact(&table, &mut inventory, Thoroughness::Whole, Means { max_rows, max_bytes, stop: &|| Ok(()) })?;
     let after = size(&inventory);
     if global.json {
         return print_json(

@@ -1,5 +1,6 @@
 //! `hydrant run`.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::num::NonZero;
 use std::sync::atomic::Ordering;
@@ -9,7 +10,7 @@ use std::time::Instant;
 use clap::Args;
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
 use super::Global;
 use super::jobs::{JobArguments, Prepared};
@@ -19,8 +20,12 @@ use super::signals::stop_on_signals;
 use crate::error::{FailedAt, Result};
 use crate::ingest::{self, Options, Phase, Progress, Rivalry, Summary, Vitals};
 use crate::monitor::{self, Watched};
+use crate::source::Connector;
+use crate::spec::{Job, WriteMode};
 use crate::sync::{contained, locked, side_by_side};
+use crate::table::{SegmentChange, Table};
 use crate::text::counted;
+use crate::time::to_iso;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -38,15 +43,31 @@ pub struct Arguments {
     /// Take the source from another host, which then exits with status 3
     #[arg(long, conflicts_with = "standby")]
     take_over: bool,
+    /// Let a replace remove other sources' rows, or most of a segment's records
+    #[arg(long)]
+    yes: bool,
+}
+
+struct Ready {
+    job: Job,
+    connector: Box<dyn Connector>,
+    table: Arc<Table>,
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let stop = stop_on_signals().failed_at("cannot handle signals")?;
     raise_descriptor_limit();
-    let jobs = arguments.job.prepare(global)?.into_iter().map(|prepared| (prepared, Arc::<Vitals>::default()));
-    let jobs: Vec<_> = jobs.collect();
+    let (mut jobs, mut tables) = (Vec::new(), BTreeMap::new());
+    for Prepared { mut job, connector, table } in arguments.job.prepare(global)? {
+        job.replace.has_consent = arguments.yes;
+        // The jobs of one table share it, so that each commit is read once and they never race for the next.
+        let table = tables.entry(job.schema.data_source.clone()).or_insert_with(|| Arc::new(table)).clone();
+        table.check_source(&job, connector.traits())?;
+        table.fit_intervals(&mut job)?;
+        jobs.push((Ready { job, connector, table }, Arc::<Vitals>::default()));
+    }
     if let Some(address) = &arguments.metrics {
-        let watched = jobs.iter().map(|(Prepared { job, .. }, vitals)| Watched {
+        let watched = jobs.iter().map(|(Ready { job, .. }, vitals)| Watched {
             table: job.schema.data_source.clone(),
             source: job.source.id.clone(),
             vitals: vitals.clone(),
@@ -76,7 +97,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     first_failure.into_inner().map_or(Ok(()), Err)
 }
 
-fn run_job(Prepared { job, connector, table }: &Prepared, options: Options<'_>, global: &Global) -> Result<()> {
+fn run_job(Ready { job, connector, table }: &Ready, options: Options<'_>, global: &Global) -> Result<()> {
     let started = Instant::now();
     let bar = BARS.add(
         ProgressBar::no_length().with_prefix(job.schema.data_source.clone()).with_finish(ProgressFinish::AndClear),
@@ -85,11 +106,13 @@ fn run_job(Prepared { job, connector, table }: &Prepared, options: Options<'_>, 
     let summary = ingest::run(job, &**connector, table, &options)?;
     *locked(&options.vitals.phase) = Phase::Ended;
     bar.finish_and_clear();
+    table.check_own_commits()?;
 
     let seconds = started.elapsed().as_secs_f64();
     if !global.json {
         return print(
-            &(describe(&summary, table.location(), seconds) + &super::query::suggest(&job.schema, table.location())),
+            &(describe(job, &summary, table.location(), seconds)
+                + &super::query::suggest(&job.schema, table.location())),
         );
     }
     print_json(&json!({
@@ -100,9 +123,10 @@ fn run_job(Prepared { job, connector, table }: &Prepared, options: Options<'_>, 
         "processedWithError": summary.counters.processed_with_error,
         "thrownAway": summary.counters.thrown_away,
         "unparseable": summary.counters.unparseable,
-        "rejects": summary.rejects.by_kind().collect::<std::collections::BTreeMap<_, _>>(),
+        "rejects": summary.rejects.by_kind().collect::<BTreeMap<_, _>>(),
         "rowsWritten": summary.rows_written,
-        "rowsReplaced": summary.rows_replaced,
+        "rowsReplaced": total(&summary.replaced, |change| change.rows_removed),
+        "replaced": replaced_json(job, &summary.replaced),
         "filesWritten": summary.files_written,
         "commits": summary.commits,
         "seconds": seconds,
@@ -132,15 +156,15 @@ fn show(bar: &ProgressBar, progress: Progress) {
     bar.tick();
 }
 
-fn describe(summary: &Summary, table: &str, seconds: f64) -> String {
+fn describe(job: &Job, summary: &Summary, table: &str, seconds: f64) -> String {
     let counters = &summary.counters;
     let (records, rows) = (counted(counters.stored(), "record"), counted(summary.rows_written, "row"));
     let mut text = format!("Stored {records} as {rows} in {table}, in {seconds:.2} s.\n");
-    if counters.total() == 0 {
-        text += "The source had nothing new. To read it all again, delete the table or use another --data-dir.\n";
+    if counters.total() == 0 && job.mode == WriteMode::Append {
+        text += "The source had nothing new. To read it all again, use another --data-dir.\n";
     }
-    if summary.rows_replaced > 0 {
-        let _ = writeln!(text, "Replaced {} of the same segments.", counted(summary.rows_replaced, "row"));
+    if job.mode == WriteMode::Replace {
+        text += &describe_replace(job, &summary.replaced);
     }
     if counters.total() > counters.processed {
         let _ =
@@ -154,4 +178,48 @@ fn describe(summary: &Summary, table: &str, seconds: f64) -> String {
             writeln!(text, "Kept {kept} ({}). To see them: {}", kinds.join(", "), command_line(&["rejects", table]));
     }
     text
+}
+
+fn describe_replace(job: &Job, changes: &[SegmentChange]) -> String {
+    let Some((from, to)) = dates(job, changes) else { return "Replaced no segment.\n".into() };
+    let segments = counted(changes.len() as u64, "segment");
+    let before = counted(total(changes, |change| change.records_before), "record");
+    let (after, rows) = (total(changes, |change| change.records_after), total(changes, |change| change.rows_removed));
+    format!(
+        "Replaced {} from {from} to {to}, in {segments}: {before} before, {} now.\n",
+        counted(rows, "row"),
+        HumanCount(after)
+    )
+}
+
+/// Null unless a segment was replaced.
+fn replaced_json(job: &Job, changes: &[SegmentChange]) -> Value {
+    let Some((from, to)) = dates(job, changes) else { return Value::Null };
+    let segment = |change: &SegmentChange| {
+        json!({
+            "start": to_iso(change.segment.start),
+            "recordsBefore": change.records_before,
+            "recordsAfter": change.records_after,
+            "sources": change.sources,
+        })
+    };
+    json!({
+        "from": from,
+        "to": to,
+        "recordsBefore": total(changes, |change| change.records_before),
+        "recordsAfter": total(changes, |change| change.records_after),
+        "segments": Vec::from_iter(changes.iter().map(segment)),
+    })
+}
+
+/// The start and the end of what was replaced: the segments, as far as they lie in the intervals.
+fn dates(job: &Job, changes: &[SegmentChange]) -> Option<(String, String)> {
+    let (from, to) = (changes.first()?.segment.start, changes.last()?.segment.end);
+    let mut intervals = job.schema.grain.intervals.iter().filter(|it| it.start < to && from < it.end);
+    let (first, last) = (intervals.clone().next(), intervals.next_back());
+    Some((to_iso(first.map_or(from, |it| it.start.max(from))), to_iso(last.map_or(to, |it| it.end.min(to)))))
+}
+
+fn total(changes: &[SegmentChange], figure: fn(&SegmentChange) -> u64) -> u64 {
+    changes.iter().map(figure).sum()
 }

@@ -11,7 +11,7 @@ use super::{Global, open_table};
 use crate::error::{Error, Result};
 use crate::text::counted;
 use crate::time::{HOUR, Millis, Period};
-use crate::{table, upkeep};
+use crate::upkeep;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -36,7 +36,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let table = open_table(&arguments.table)?;
     let head = table.head()?;
     head.definition().map_err(|error| error.at(table.location()))?;
-    let retention = table::retention(&head).removed_files;
+    let retention = head.file_retention().map_err(|error| error.at(table.location()))?;
     let age = arguments.older_than.unwrap_or(retention);
     if age > retention {
         return Err(Error::usage(format!(

@@ -86,8 +86,9 @@ pub(super) fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, vita
     let (counters, files) = (delivery.counters, delivery.files.len() as u64);
     let rows: u64 = delivery.files.iter().map(|file| file.rows).sum();
     let newest = delivery.files.iter().map(|file| file.newest).max();
-    target.make_way()?;
-    let Some(published) = owner.publish(Delivery { advance: cut.advance, ..delivery })? else { return Ok(false) };
+    let Some(published) = target.deliver(owner, Delivery { advance: cut.advance, ..delivery })? else {
+        return Ok(false);
+    };
     tracing::debug!("committed {} records as {rows} rows in {files} files", counters.total());
     let mut summary = locked(&vitals.summary);
     if owner.state().counters.records.stored() == 0 && summary.rejects.total() == 0 && tally.total() > 0 {
@@ -98,7 +99,7 @@ pub(super) fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, vita
     summary.counters += counters;
     summary.rejects.absorb(&tally);
     summary.rows_written += rows;
-    summary.rows_replaced += published.rows_replaced;
+    summary.replaced.extend(published.replaced);
     summary.files_written += files;
     summary.commits += 1;
     summary.commit_time += started.elapsed();

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::row::{Counters, Tally};
+use crate::table::SegmentChange;
 use crate::time::Millis;
 
 #[derive(Clone, Debug, Default)]
@@ -10,7 +11,8 @@ pub struct Summary {
     pub counters: Counters,
     pub rejects: Tally,
     pub rows_written: u64,
-    pub rows_replaced: u64,
+    /// What a replace did to each of its segments, in order.
+    pub replaced: Vec<SegmentChange>,
     pub files_written: u64,
     pub commits: u64,
     /// From each cut until it was in the table.

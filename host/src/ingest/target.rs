@@ -7,7 +7,7 @@ use crate::rollup::{Layout, Segment};
 use crate::row::Plan;
 use crate::spec::{Job, Wanted, WriteMode};
 use crate::sync::locked;
-use crate::table::{Column, DataFile, Inventory, Means, Stop, Table};
+use crate::table::{Column, DataFile, Delivery, Means, Owner, Published, Replace, Schema, Stop, Table};
 use crate::upkeep::split_spanning;
 
 pub struct Target<'a> {
@@ -16,6 +16,8 @@ pub struct Target<'a> {
     pub plan: &'a Plan,
     /// The plan's columns when they were last looked at, and where the table stores them.
     bound: Mutex<(Vec<Wanted>, Arc<[Column]>)>,
+    /// A replace adds its columns here, and to the table only with its rows, so that one that fails adds none.
+    draft: Mutex<Option<Schema>>,
     pub layout: Arc<Layout>,
     pub threads: usize,
     /// While some wait for their files to be synced, another encodes.
@@ -31,8 +33,21 @@ impl<'a> Target<'a> {
         // While one cut is written the workers fill the next. A replace has only one.
         let cuts_in_memory = if job.mode == WriteMode::Replace { 1 } else { 2 };
         let bytes_per_fold = job.tuning.max_bytes_in_memory / (cuts_in_memory * threads);
-        let target =
-            Self { table, job, plan, bound: Mutex::default(), layout, threads, writers_per_core: 3, bytes_per_fold };
+        let draft = Mutex::new(match job.mode {
+            WriteMode::Replace => Some(table.draft_schema(&job.schema, &plan.columns())?),
+            WriteMode::Append => None,
+        });
+        let target = Self {
+            table,
+            job,
+            plan,
+            bound: Mutex::default(),
+            draft,
+            layout,
+            threads,
+            writers_per_core: 3,
+            bytes_per_fold,
+        };
         target.columns().map(|_| target)
     }
 
@@ -44,22 +59,27 @@ impl<'a> Target<'a> {
         Means { max_rows: self.job.tuning.max_rows_per_file, max_bytes: self.job.tuning.max_bytes_in_memory / 2, stop }
     }
 
-    /// A replace removes whole files, so none may reach beyond its segment.
-    pub fn make_way(&self) -> Result<()> {
-        match self.job.mode {
-            WriteMode::Replace => {
-                split_spanning(self.table, &*self.table.head()?, &mut Inventory::default(), self.means(&|| Ok(())))
-            }
-            WriteMode::Append => Ok(()),
+    /// Commits a cut, beside the stored rows or in their place.
+    pub fn deliver(&self, owner: &mut Owner<'_>, delivery: Delivery) -> Result<Option<Published>> {
+        let Some(schema) = &*locked(&self.draft) else { return owner.publish(delivery) };
+        let means = self.means(&|| Ok(()));
+        // A replace goes by segments, so no file may lie in several.
+        if let Some(head) = self.table.awaited_head()? {
+            split_spanning(self.table, &head, &mut locked(&self.table.upkeep).inventory, means)?;
         }
+        owner.replace(delivery, &Replace { job: self.job, schema, means })
     }
 
-    /// Columns that rows have brought are committed here, before any file holds them.
+    /// Columns that rows have brought are bound here, before any file holds them.
     fn columns(&self) -> Result<Arc<[Column]>> {
         let mut bound = locked(&self.bound);
         let wanted = self.plan.columns();
         if wanted != bound.0 {
-            *bound = (wanted.clone(), self.table.define(&self.job.schema, &wanted)?.into());
+            let columns = match &mut *locked(&self.draft) {
+                Some(draft) => draft.bind_all(&wanted)?,
+                None => self.table.define(&self.job.schema, &wanted)?,
+            };
+            *bound = (wanted, columns.into());
         }
         Ok(bound.1.clone())
     }

@@ -3,7 +3,8 @@
 use serde_json::{Map, Value};
 
 use super::node::{Node, Object};
-use super::{InputFormat, Job, SourceSpec, Window, WriteMode, data_schema, format, tuning};
+use super::{InputFormat, Job, ReplaceRules, SourceSpec, Window, WriteMode};
+use super::{data_schema, default_source_id, format, is_source_id, joined, tuning};
 use crate::text::sha256;
 
 const BATCH_TASKS: [&str; 2] = ["index", "index_parallel"];
@@ -58,9 +59,16 @@ pub fn read(root: &Node<'_>, file: &str, connector: Option<&Value>) -> Option<Jo
         (None, Some((parse_spec, encoding))) => format::read_parse_spec(parse_spec, encoding.as_ref()),
         (None, None) => Some(InputFormat::default()),
     };
-    let schema = schema
-        .as_ref()
-        .and_then(|schema| data_schema::read(schema, parser.as_ref().map_or(schema, |(parse_spec, _)| parse_spec)));
+    let schema = schema.as_ref().and_then(|object| {
+        let parsed = parser.as_ref().map_or(object, |(parse_spec, _)| parse_spec);
+        let schema = data_schema::read(object, parsed)?;
+        if schema.data_source == "_delta_log" {
+            return object
+                .get("dataSource")?
+                .error("Delta readers would take this folder for a log; choose another name");
+        }
+        Some((schema, object))
+    });
     let mut passed_on = None;
     let tuning = spec.or("tuningConfig", (tuning::DEFAULT, Window::default()), |node| {
         let tuning = node.object()?;
@@ -74,7 +82,9 @@ pub fn read(root: &Node<'_>, file: &str, connector: Option<&Value>) -> Option<Jo
         config.entry(CONNECTOR_TUNING_KEY).or_insert(node.value.clone());
     }
     let hash = sha256(root.value.to_string())[..16].to_owned();
-    Some(Job { schema: schema?, format: format?, source, mode, window: window?, tuning: tuning?.0, hash })
+    let (schema, given_schema) = schema?;
+    let replace = read_replace_rules(&io, given_schema, mode)?;
+    Some(Job { schema, format: format?, source, mode, replace, window: window?, tuning: tuning?.0, hash })
 }
 
 /// The parseSpec of an older spec, and its encoding.
@@ -99,8 +109,7 @@ fn read_source(
     fallback: Option<&Value>,
 ) -> Option<(SourceSpec, WriteMode)> {
     let io_type = io.or("type", task_type, Node::text)?;
-    io.ignore(&["plumber"]);
-    io.refuse(&["dropExisting"]);
+    io.ignore(&["plumber", "dropExisting"]);
     let is_batch = BATCH_TASKS.contains(&task_type) || BATCH_TASKS.contains(&io_type);
     let appends = io.or("appendToExisting", !is_batch, Node::flag);
     let id = io.or("id", None, |node| read_source_id(node).map(Some));
@@ -122,21 +131,27 @@ fn read_source(
             (io_type.to_owned(), io.take_rest(), io.node.path.clone())
         }
     };
-    let id = id?.unwrap_or_else(|| default_source_id(&type_name));
-    let source = SourceSpec { id, type_name, config: config.into(), file: file.into(), path };
+    let (id, is_id_default) = id?.map_or_else(|| (default_source_id(&type_name), true), |id| (id, false));
+    let source = SourceSpec { id, is_id_default, type_name, config: config.into(), file: file.into(), path };
     Some((source, if appends? { WriteMode::Append } else { WriteMode::Replace }))
 }
 
-fn is_id_character(character: char) -> bool {
-    matches!(character, 'a'..='z' | '0'..='9' | '_' | '-')
-}
-
 fn read_source_id(node: &Node<'_>) -> Option<String> {
-    let is_valid = |id: &&str| id.len() <= 64 && id.chars().all(is_id_character);
-    let id = Some(node.name()?).filter(is_valid).or_else(|| node.expected("up to 64 of a-z, 0-9, _ and -"))?;
-    Some(id.into())
+    let id = node.name()?;
+    if is_source_id(id) { Some(id.into()) } else { node.expected("up to 64 of a-z, 0-9, _ and -") }
 }
 
-fn default_source_id(type_name: &str) -> String {
-    type_name.to_lowercase().chars().take(64).map(|c| if is_id_character(c) { c } else { '_' }).collect()
+/// `schema` has been read without a problem. Its own intervals are widened, and these are as they were given.
+fn read_replace_rules(io: &Object<'_>, schema: &Object<'_>, mode: WriteMode) -> Option<ReplaceRules> {
+    let drops_existing = io.or("dropExisting", false, |node| match node.flag()? {
+        true if mode == WriteMode::Append => {
+            node.error("only a replace drops rows; leave it out, or set appendToExisting to false")
+        }
+        flag => Some(flag),
+    })?;
+    let given = schema.get("granularitySpec").and_then(|grain| {
+        let list = grain.value.get("intervals").filter(|list| !list.is_null())?;
+        grain.child("intervals", list).each(Node::interval)
+    });
+    Some(ReplaceRules { intervals: joined(given.unwrap_or_default()), drops_existing, ..ReplaceRules::default() })
 }

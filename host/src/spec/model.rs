@@ -19,6 +19,7 @@ pub struct Job {
     pub format: InputFormat,
     pub source: SourceSpec,
     pub mode: WriteMode,
+    pub replace: ReplaceRules,
     pub window: Window,
     pub tuning: Tuning,
     /// Of the spec before substitution, so that it tells nothing of a secret that was kept out of it.
@@ -108,6 +109,8 @@ pub struct Transform {
 pub struct SourceSpec {
     /// Matches `[a-z0-9_-]{1,64}`.
     pub id: String,
+    /// The spec gives no id, so it is the type's name.
+    pub is_id_default: bool,
     pub type_name: String,
     /// The object around the type's name, without `type` and before substitution.
     pub config: serde_json::Value,
@@ -122,6 +125,52 @@ pub enum WriteMode {
     Append,
     /// Read the source from its start, and replace the segments that it has rows for, in one commit.
     Replace,
+}
+
+/// What a replace may remove.
+#[derive(Clone, Debug, Default)]
+pub struct ReplaceRules {
+    /// Stored rows outside them stay. None at all means every time.
+    pub intervals: Vec<Range<Millis>>,
+    /// The times beyond those whose records are taken too, because their segments were empty.
+    pub widened: Vec<Range<Millis>>,
+    /// `dropExisting`: the intervals are emptied, also where there are no new rows.
+    pub drops_existing: bool,
+    /// `--yes`.
+    pub has_consent: bool,
+}
+
+impl ReplaceRules {
+    /// Whether the replace goes ahead even if it looks like a mistake.
+    pub fn is_confirmed(&self) -> bool {
+        self.drops_existing || self.has_consent
+    }
+}
+
+/// In order, and made one where they touch.
+pub fn joined(mut intervals: Vec<Range<Millis>>) -> Vec<Range<Millis>> {
+    intervals.sort_by_key(|interval| interval.start);
+    intervals.dedup_by(|later, earlier| {
+        let touches = later.start <= earlier.end;
+        if touches {
+            earlier.end = earlier.end.max(later.end);
+        }
+        touches
+    });
+    intervals
+}
+
+/// The id of a source whose spec gives none.
+pub fn default_source_id(type_name: &str) -> String {
+    type_name.to_lowercase().chars().take(64).map(|c| if is_id_character(c) { c } else { '_' }).collect()
+}
+
+pub fn is_source_id(id: &str) -> bool {
+    (1..=64).contains(&id.len()) && id.chars().all(is_id_character)
+}
+
+fn is_id_character(character: char) -> bool {
+    matches!(character, 'a'..='z' | '0'..='9' | '_' | '-')
 }
 
 /// Which rows are too late or too early.

@@ -33,6 +33,8 @@ pub struct Protocol {
     pub min_reader_version: u32,
     pub min_writer_version: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reader_features: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub writer_features: Option<Vec<String>>,
 }
 
@@ -64,6 +66,24 @@ pub struct Add {
     pub modification_time: Millis,
     pub data_change: bool,
     pub stats: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tags: Option<Tags>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion_vector: Option<DeletionVector>,
+}
+
+pub type Tags = BTreeMap<String, Option<String>>;
+
+/// Where another engine has noted which of a file's rows it deleted.
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq, Eq)]
+#[serde(rename_all = "camelCase")]
+pub struct DeletionVector {
+    pub storage_type: String,
+    pub path_or_inline_dv: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offset: Option<i32>,
+    pub size_in_bytes: i32,
+    pub cardinality: u64,
 }
 
 #[derive(Serialize, Deserialize, Clone, Debug, Default)]
@@ -75,6 +95,9 @@ pub struct Remove {
     pub extended_file_metadata: Option<bool>,
     pub partition_values: Option<Unknown>,
     pub size: Option<u64>,
+    /// Part of the file's identity: without it, nothing is removed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion_vector: Option<DeletionVector>,
 }
 
 impl Add {
@@ -86,8 +109,14 @@ impl Add {
             extended_file_metadata: Some(true),
             partition_values: Some(Unknown::new()),
             size: Some(self.size),
+            deletion_vector: self.deletion_vector.clone(),
         })
     }
+}
+
+/// What Hydrant added to a commit's info. `None` for another program's commit.
+pub fn own_info(commit: &[Action]) -> Option<&Value> {
+    commit.iter().find_map(|action| if let Action::CommitInfo(info) = action { info.get("hydrant") } else { None })
 }
 
 pub fn encode(actions: &[Action]) -> Result<Vec<u8>> {

@@ -17,10 +17,13 @@ use crate::spool::Spool;
 const MAX_INLINE_BYTES: usize = 16 << 10;
 
 #[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct StoredCheckpoint {
     /// A file in the source's folder, which never changes.
     pub base: Option<String>,
+    /// The base before that, which a reader of the last version may be about to open.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_base: Option<String>,
     /// Null removes a key of the base.
     pub changes: Checkpoint,
     #[serde(flatten)]
@@ -77,7 +80,18 @@ impl Table {
             let position = serde_json::from_str(text.get()).failed_at(&key)?;
             Ok((key, position))
         };
-        self.stored_positions(id, state)?.positions.into_iter().map(parse).collect()
+        let mut state = state.clone();
+        let whole = loop {
+            match self.stored_positions(id, &state) {
+                Ok(whole) => break whole,
+                // Its owner may have moved on by two bases meanwhile, and deleted this one.
+                Err(error) => {
+                    let newest = self.head()?.source(id)?;
+                    state = newest.filter(|newest| newest.checkpoint.base != state.checkpoint.base).ok_or(error)?;
+                }
+            }
+        };
+        whole.positions.into_iter().map(parse).collect()
     }
 
     pub(super) fn stored_positions(&self, id: &str, state: &SourceState) -> Result<Positions> {
@@ -142,7 +156,7 @@ impl Table {
         let name = names::unique("checkpoint", "json");
         self.storage.create_unique(&names::of_source(id, &name), serde_json::to_vec(&base).failed_at(&name)?.into())?;
         stored.changes.clear();
-        stored.base = Some(name.clone());
+        stored.previous_base = stored.base.replace(name.clone());
         Ok(Some(name))
     }
 }

@@ -1,19 +1,20 @@
 //! The table's columns. Each binds a name from a spec, with its type and merge, to a name that Delta accepts.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Head;
-use super::actions::Unknown;
+use super::actions::{Action, Metadata, Unknown};
 use crate::error::{Error, FailedAt, Result};
-use crate::spec::{Aggregate, ColumnType, Role, Wanted};
+use crate::spec::{Aggregate, ColumnType, Role, TIME_COLUMN, Wanted};
 
 const NAME_KEY: &str = "hydrant.name";
 const ROLE_KEY: &str = "hydrant.role";
 /// On a helper column: the stored name of the column that it serves.
 const HELPS_KEY: &str = "hydrant.helps";
-const REFUSED_CHARACTERS: [char; 11] = [' ', ',', ';', '{', '}', '(', ')', '=', '\t', '\n', '\r'];
+/// By Delta, but for NUL, at which Arrow's C interface ends a name.
+const REFUSED_CHARACTERS: [char; 12] = [' ', ',', ';', '{', '}', '(', ')', '=', '\t', '\n', '\r', '\0'];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {
@@ -80,13 +81,16 @@ impl Column {
 }
 
 /// Delta's own description of the columns.
-#[derive(Serialize, Deserialize, Default)]
+#[derive(Serialize, Deserialize, Clone, Default)]
 #[serde(tag = "type", rename = "struct")]
 pub struct Schema {
     fields: Vec<Field>,
+    /// The places of the fields that were added or adopted since it was read.
+    #[serde(skip)]
+    changed: Vec<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
 struct Field {
     name: String,
     #[serde(rename = "type")]
@@ -99,19 +103,77 @@ impl Field {
     fn text(&self, key: &str) -> Option<&str> {
         self.metadata.get(key)?.as_str()
     }
+
+    /// Another program added it, or dropped its metadata.
+    fn is_foreign(&self) -> bool {
+        !self.metadata.contains_key(ROLE_KEY)
+    }
 }
 
 /// A schema that is being added to.
 struct Binder<'s> {
     schema: &'s mut Schema,
     by_name: HashMap<String, Vec<Column>>,
-    /// In lower case, since Delta refuses names that differ only by case.
-    taken: HashSet<String>,
+    /// The place of each name in lower case, since Delta refuses names that differ only by case.
+    taken: HashMap<String, usize>,
 }
 
 impl Schema {
     pub fn of(head: &Head) -> Result<Self> {
         serde_json::from_str(&head.metadata.schema_string).failed_at("the table's schema is damaged")
+    }
+
+    pub(super) fn has_time(&self) -> bool {
+        self.fields.iter().any(|field| field.text(ROLE_KEY) == Some(&Role::Time.to_string()))
+    }
+
+    /// The first column with metadata whose key starts so.
+    pub(super) fn column_marked(&self, prefix: &str) -> Option<&str> {
+        let is_marked = |field: &&Field| field.metadata.keys().any(|key| key.starts_with(prefix));
+        self.fields.iter().find(is_marked).map(|field| field.name.as_str())
+    }
+
+    /// Any column but the time may lack its value in a new row.
+    pub(super) fn check_nullable(&self) -> Result<()> {
+        match self.fields.iter().find(|field| !field.nullable && field.name != TIME_COLUMN) {
+            None => Ok(()),
+            Some(Field { name, .. }) => Err(Error::failed(format!(
+                "another program made the column \"{name}\" NOT NULL, which Hydrant cannot promise; allow nulls in it"
+            ))),
+        }
+    }
+
+    pub(super) fn has_changed(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
+    pub(super) fn to_action(&self, head: &Head) -> Action {
+        Action::MetaData(Metadata { schema_string: json!(self).to_string(), ..Metadata::clone(&head.metadata) })
+    }
+
+    /// What makes the same changes to a later version, unless that has them all.
+    pub(super) fn added_to(&self, head: &Head) -> Result<Option<Action>> {
+        let mut later = Self::of(head)?;
+        let places = later.places();
+        for field in self.changed.iter().map(|place| &self.fields[*place]) {
+            let place = places.get(&field.name.to_lowercase()).copied().unwrap_or(later.fields.len());
+            match later.fields.get_mut(place) {
+                Some(stored) if stored == field => continue,
+                Some(stored) if stored.is_foreign() && stored.data_type == field.data_type => stored.clone_from(field),
+                Some(Field { name, .. }) => {
+                    return Err(Error::failed(format!(
+                        "another source added the column \"{name}\" during this replace, so nothing was changed; run it again"
+                    )));
+                }
+                None => later.fields.push(field.clone()),
+            }
+            later.changed.push(place);
+        }
+        Ok(later.has_changed().then(|| later.to_action(head)))
+    }
+
+    fn places(&self) -> HashMap<String, usize> {
+        self.fields.iter().enumerate().map(|(place, field)| (field.name.to_lowercase(), place)).collect()
     }
 
     pub fn width(&self) -> usize {
@@ -131,13 +193,12 @@ impl Schema {
             .filter_map(|field| Some(((field.text(HELPS_KEY)?, field.text(ROLE_KEY)?), &field.name)))
             .collect();
         let column = |(field, name): (&Field, &str)| {
-            let role = field
-                .text(ROLE_KEY)
-                .and_then(|role| roles.get(role))
-                .filter(|role| Physical::of(**role).in_delta() == field.data_type);
-            let role = *role.ok_or_else(|| {
+            let role = *field.text(ROLE_KEY).and_then(|role| roles.get(role)).ok_or_else(|| {
                 Error::failed(format!("this release does not know the kind of the column \"{name}\"; upgrade Hydrant"))
             })?;
+            if Physical::of(role).in_delta() != field.data_type {
+                return Err(retyped(field, Physical::of(role)));
+            }
             let helpers = helpers_of(role)
                 .iter()
                 .filter_map(|(suffix, _)| helpers.get(&(field.name.as_str(), *suffix)))
@@ -151,11 +212,7 @@ impl Schema {
     pub fn bind_all(&mut self, wanted: &[Wanted]) -> Result<Vec<Column>> {
         let mut by_name = HashMap::<_, Vec<_>>::default();
         self.columns()?.into_iter().for_each(|column| by_name.entry(column.name.clone()).or_default().push(column));
-        let mut binder = Binder {
-            taken: self.fields.iter().map(|field| field.name.to_lowercase()).collect(),
-            schema: self,
-            by_name,
-        };
+        let mut binder = Binder { taken: self.places(), schema: self, by_name };
         wanted.iter().map(|wanted| binder.bind(wanted)).collect()
     }
 }
@@ -166,9 +223,9 @@ impl Binder<'_> {
         let namesakes = self.by_name.get(name).cloned().unwrap_or_default();
         let mut column = match (namesakes.iter().find(|column| column.role == *role), namesakes.first(), role) {
             (Some(column), ..) => column.clone(),
-            (None, None, _) => self.add(name, wanted),
+            (None, None, _) => self.add(name, wanted)?,
             (None, Some(_), Role::Dimension(column_type)) if wanted.is_discovered => {
-                self.add(&format!("{name}__{}", column_type.name()), wanted)
+                self.add(&format!("{name}__{}", column_type.name()), wanted)?
             }
             (None, Some(other), _) => {
                 let remedy = "a column never changes, so match it or give it another name";
@@ -184,35 +241,62 @@ impl Binder<'_> {
                     &format!("{}__{suffix}", column.stored_name),
                     *physical,
                     [(HELPS_KEY, &column.stored_name), (ROLE_KEY, suffix)],
-                );
+                    false,
+                )?;
                 column.helpers.push(helper);
             }
         }
         Ok(column)
     }
 
-    fn add(&mut self, stored_name: &str, Wanted { name, role, .. }: &Wanted) -> Column {
-        let stored_name =
-            self.add_field(stored_name, Physical::of(*role), [(NAME_KEY, name), (ROLE_KEY, &role.to_string())]);
-        self.by_name
-            .entry(name.clone())
-            .or_default()
-            .push_mut(Column { name: name.clone(), stored_name, role: *role, helpers: Vec::new() })
-            .clone()
+    fn add(&mut self, stored_name: &str, wanted: &Wanted) -> Result<Column> {
+        let Wanted { name, role, is_discovered, .. } = wanted;
+        let metadata = [(NAME_KEY, name.as_str()), (ROLE_KEY, &role.to_string())];
+        let stored_name = self.add_field(stored_name, Physical::of(*role), metadata, !is_discovered)?;
+        let column = Column { name: name.clone(), stored_name, role: *role, helpers: Vec::new() };
+        self.by_name.entry(name.clone()).or_default().push(column.clone());
+        Ok(column)
     }
 
-    /// Returns the name that it got.
-    fn add_field(&mut self, name: &str, physical: Physical, metadata: [(&str, &str); 2]) -> String {
-        let plain = name.replace(REFUSED_CHARACTERS, "_");
+    /// Returns the name that it got. A foreign field of that name and type is adopted, or its rows would stand apart.
+    fn add_field(
+        &mut self,
+        name: &str,
+        physical: Physical,
+        metadata: [(&str, &str); 2],
+        is_declared: bool,
+    ) -> Result<String> {
+        let (plain, fields) = (name.replace(REFUSED_CHARACTERS, "_"), &mut self.schema.fields);
         let (mut name, mut suffix) = (plain.clone(), 1);
-        while !self.taken.insert(name.to_lowercase()) {
+        let place = loop {
+            let place = *self.taken.entry(name.to_lowercase()).or_insert(fields.len());
+            let Some(field) = fields.get(place) else {
+                let (data_type, metadata) = (physical.in_delta(), Unknown::new());
+                fields.push(Field { name: name.clone(), data_type, nullable: true, metadata });
+                break place;
+            };
+            if field.is_foreign() && field.name == name {
+                if field.data_type == physical.in_delta() {
+                    break place;
+                }
+                if is_declared {
+                    return Err(retyped(field, physical));
+                }
+            }
             suffix += 1;
             name = format!("{plain}_{suffix}");
-        }
-        let metadata = metadata.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
-        self.schema.fields.push(Field { name: name.clone(), data_type: physical.in_delta(), nullable: true, metadata });
-        name
+        };
+        fields[place].metadata.extend(metadata.map(|(key, value)| (key.into(), value.into())));
+        self.schema.changed.push(place);
+        Ok(name)
     }
+}
+
+fn retyped(field: &Field, wanted: Physical) -> Error {
+    let (name, held, wanted) = (&field.name, &field.data_type, wanted.in_delta());
+    Error::failed(format!(
+        "another program gave the column \"{name}\" the type {held}; rewrite it as {wanted}, or RESTORE an earlier version"
+    ))
 }
 
 impl Head {

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::actions::{self, Action};
-use super::head::{self, Head};
-use super::{Table, kernel, names};
+use super::{Head, Table, kernel, names};
 use crate::error::{Error, Kind, Result};
 use crate::storage::Created;
 use crate::sync::{locked, release_freed_memory};
@@ -49,6 +48,8 @@ pub struct Commit {
     pub actions: Vec<Action>,
     /// When the oldest of the new files that it names was begun.
     pub begun: Option<Millis>,
+    /// A log checkpoint follows it, even if none is due.
+    pub wants_checkpoint: bool,
 }
 
 impl Table {
@@ -61,24 +62,38 @@ impl Table {
         let (mut patience, mut last_taken) = (self.storage.patience(), None);
         loop {
             let refreshed_at = time::now();
-            if let Err(error) = head::refresh(&*self.storage, &mut newest) {
+            if let Err(error) = self.refresh(&mut newest) {
                 patience.endure(error)?;
                 continue;
             }
+            self.own_commits.loss()?;
             let before = newest.as_deref();
             before.map(Head::check_writable).transpose().map_err(|error| error.at(self.location()))?;
-            let Some(commit) = plan(before)? else { return newest.clone().ok_or_else(|| self.missing()) };
-            before.map(|head| check_not_vacuumed(head, commit.begun)).transpose()?;
+            let Some(mut commit) = plan(before)? else { return newest.clone().ok_or_else(|| self.missing()) };
+            let version = Head::next_version(before);
+            if let Some(head) = before {
+                check_not_vacuumed(head, commit.begun)?;
+                head.check_allows(&commit.actions).map_err(|error| error.at(self.location()))?;
+                commit.wants_checkpoint |=
+                    head.has_bare_checkpoint || version.is_multiple_of(COMMITS_PER_LOG_CHECKPOINT);
+                if commit.wants_checkpoint {
+                    // The new checkpoint is made from the last, which another engine may have written without them.
+                    head.restate_domains(&mut commit.actions);
+                }
+            }
 
-            let actions = commit.into_actions();
+            let (wants_checkpoint, actions) = (commit.wants_checkpoint, commit.into_actions());
             let bytes = bytes::Bytes::from(actions::encode(&actions)?);
-            let name = names::commit(Head::next_version(before));
+            let name = names::commit(version);
             match self.storage.create(&name, bytes.clone()) {
                 // A host that slept for days may have written into a slot that had expired, where nobody reads.
                 Ok(Created::Yes) if time::now() - refreshed_at > time::HOUR => *newest = None,
                 Ok(Created::Yes) => {
-                    let after = Arc::new(Head::after(before, actions, &bytes));
-                    self.checkpoint_log_if_due(after.version);
+                    self.own_commits.note(version, &bytes, &actions);
+                    let after = Arc::new(Head { has_bare_checkpoint: false, ..Head::after(before, actions, &bytes) });
+                    if wants_checkpoint {
+                        self.checkpoint_log(after.clone());
+                    }
                     return Ok(newest.insert(after).clone());
                 }
                 // S3 also says so while another write of the name is under way, and that one may yet fail.
@@ -92,13 +107,12 @@ impl Table {
     }
 
     /// A checkpoint only makes opening faster, so it is written beside the commits and may fail.
-    fn checkpoint_log_if_due(&self, version: u64) {
+    fn checkpoint_log(&self, head: Arc<Head>) {
         let mut running = locked(&self.log_checkpointer);
-        let is_due = version > 0 && version.is_multiple_of(COMMITS_PER_LOG_CHECKPOINT);
-        if is_due && running.as_ref().is_none_or(|thread| thread.is_finished()) {
+        if running.as_ref().is_none_or(|thread| thread.is_finished()) {
             let storage = self.storage.clone();
             *running = Some(std::thread::spawn(move || {
-                if let Err(error) = kernel::write_log_checkpoint(&*storage, version) {
+                if let Err(error) = kernel::write_log_checkpoint(&*storage, &head) {
                     tracing::warn!("no log checkpoint was written: {error}");
                 }
                 release_freed_memory();
@@ -113,6 +127,8 @@ impl Commit {
             "timestamp": time::now(),
             "operation": self.operation,
             "operationParameters": {},
+            // Without it, other engines take every append for a conflict with their own deletes.
+            "isBlindAppend": !self.actions.iter().any(|action| matches!(action, Action::Remove(_))),
             "engineInfo": concat!("Hydrant/", env!("CARGO_PKG_VERSION")),
             "hydrant": self.info,
         });

@@ -11,7 +11,7 @@ use delta_kernel::parquet::errors::Result as ParquetResult;
 use delta_kernel::parquet::file::properties::WriterProperties;
 
 use super::actions::Add;
-use super::{Column, Table, arrays, names, statistics};
+use super::{Column, Table, arrays, names, provenance, statistics};
 use crate::error::{FailedAt, Result};
 use crate::rollup::Segment;
 use crate::row::key;
@@ -30,6 +30,7 @@ const ENCODING_FAILED: &str = "cannot encode a Parquet file";
 pub struct DataFile {
     pub segment: Millis,
     pub rows: u64,
+    pub(super) oldest: Millis,
     pub newest: Millis,
     pub(super) add: Add,
 }
@@ -48,6 +49,7 @@ struct OpenFile {
     parquet: ArrowWriter<Vec<u8>>,
     segment: Millis,
     rows: usize,
+    oldest: Millis,
     newest: Millis,
 }
 
@@ -55,8 +57,10 @@ impl Table {
     /// `columns` are the time, the key's dimensions and the metrics, in that order.
     pub fn write_segment(&self, columns: &[Column], max_rows: usize, segment: Segment) -> Result<Vec<DataFile>> {
         let mut writer = FileWriter::new(self, columns, max_rows);
-        writer.write(segment)?;
-        writer.finish()
+        writer.write(&segment, None)?;
+        let mut files = writer.finish()?;
+        provenance::set_records(&mut files, segment.records);
+        Ok(files)
     }
 }
 
@@ -68,8 +72,12 @@ impl<'a> FileWriter<'a> {
         Self { table, columns, schema: Arc::new(Schema::new(fields)), max_rows, open: None, written: Vec::new() }
     }
 
-    pub(super) fn write(&mut self, segment: Segment) -> Result<()> {
-        let (order, time_of) = (segment.by_time(), |row: &u32| key::time(segment.key(*row as usize)));
+    /// Leaves out the rows of the time `dropped`.
+    pub(super) fn write(&mut self, segment: &Segment, dropped: Option<Millis>) -> Result<()> {
+        let (mut order, time_of) = (segment.by_time(), |row: &u32| key::time(segment.key(*row as usize)));
+        if let Some(dropped) = dropped {
+            order.retain(|row| time_of(row) != dropped);
+        }
         let mut rest = order.as_slice();
         while let Some(oldest) = rest.first().map(time_of) {
             let max_rows = self.max_rows;
@@ -89,13 +97,14 @@ impl<'a> FileWriter<'a> {
             };
             let rows;
             (rows, rest) = rest.split_at(rest.iter().take(BATCH_ROWS.min(room)).take_while(has_room).count());
-            let batch = arrays::of_rows(&self.schema, self.columns, &segment, rows).failed_at(ENCODING_FAILED)?;
+            let batch = arrays::of_rows(&self.schema, self.columns, segment, rows).failed_at(ENCODING_FAILED)?;
             let file = match &mut self.open {
                 Some(file) => file,
                 none => none.insert(OpenFile::new(&batch, segment.start).failed_at(ENCODING_FAILED)?),
             };
             file.parquet.write(&batch).failed_at(ENCODING_FAILED)?;
             file.rows += rows.len();
+            file.oldest = file.oldest.min(oldest);
             file.newest = rows.last().map_or(oldest, time_of);
         }
         Ok(())
@@ -106,13 +115,13 @@ impl<'a> FileWriter<'a> {
     }
 
     fn close(&mut self) -> Result<()> {
-        let Some(OpenFile { mut parquet, segment, rows, newest }) = self.open.take() else { return Ok(()) };
+        let Some(OpenFile { mut parquet, segment, rows, oldest, newest }) = self.open.take() else { return Ok(()) };
         let stats = Some(statistics::of_file(self.columns, &parquet.finish().failed_at(ENCODING_FAILED)?));
         let (path, bytes) = (names::unique("part", "zstd.parquet"), std::mem::take(parquet.inner_mut()));
         let size = bytes.len() as u64;
         self.table.storage.create_unique(&path, bytes.into())?;
         let add = Add { path, size, modification_time: time::now(), data_change: true, stats, ..Add::default() };
-        self.written.push(DataFile { segment, rows: rows as u64, newest, add });
+        self.written.push(DataFile { segment, rows: rows as u64, oldest, newest, add });
         Ok(())
     }
 }
@@ -125,7 +134,7 @@ impl OpenFile {
         }
         let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
         let parquet = ArrowWriter::try_new_with_options(Vec::new(), first.schema(), options)?;
-        Ok(Self { parquet, segment, rows: 0, newest: Millis::MIN })
+        Ok(Self { parquet, segment, rows: 0, oldest: Millis::MAX, newest: Millis::MIN })
     }
 
     fn is_full(&self, max_rows: usize) -> bool {

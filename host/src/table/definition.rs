@@ -8,7 +8,9 @@ use serde_json::json;
 use super::actions::{Action, Metadata, Protocol};
 use super::columns::{Column, Schema};
 use super::commit::Commit;
+use super::features::DOMAIN_METADATA;
 use super::head::{FORMAT_VERSION, too_new, versioned};
+use super::properties::{FILE_RETENTION, LOG_RETENTION};
 use super::{Head, Table};
 use crate::error::{Error, Result};
 use crate::spec::{DataSchema, Grain, Wanted};
@@ -16,7 +18,6 @@ use crate::time::{self, Granularity};
 
 const FORMAT_PROPERTY: &str = "hydrant.formatVersion";
 const DEFINITION_PROPERTY: &str = "hydrant.definition";
-const WRITER_FEATURE: &str = "domainMetadata";
 /// With Delta's 30 days, a commit a second would keep about a terabyte of log.
 const RETENTION: &str = "interval 2 days";
 
@@ -52,7 +53,20 @@ impl Definition {
 }
 
 impl Head {
+    /// Fails unless Hydrant can read the table's rows.
     pub fn definition(&self) -> Result<Definition> {
+        let definition = self.stored_definition()?;
+        if !Schema::of(self)?.has_time() {
+            return Err(Error::failed(
+                "another program rewrote the table's schema, and dropped what says how its columns merge; \
+                 run the table's jobs again, whose specs bring that back",
+            ));
+        }
+        Ok(definition)
+    }
+
+    /// The same, whatever has become of the columns.
+    pub(super) fn stored_definition(&self) -> Result<Definition> {
         let property = |name| self.metadata.configuration.get(name);
         match property(FORMAT_PROPERTY).zip(property(DEFINITION_PROPERTY)) {
             None => {
@@ -61,23 +75,11 @@ impl Head {
             Some((format, _)) if !format.parse().is_ok_and(|format: u32| format <= FORMAT_VERSION) => {
                 Err(too_new(format))
             }
-            Some((_, json)) => versioned(json.as_bytes()).map_err(|error| error.at(DEFINITION_PROPERTY)),
-        }
-    }
-
-    /// A Delta feature binds every writer, so one that another engine turned on stops us.
-    pub(super) fn check_writable(&self) -> Result<()> {
-        self.definition()?;
-        let mut features = self.protocol.writer_features.iter().flatten();
-        let obstacle = match features.find(|feature| *feature != WRITER_FEATURE) {
-            Some(feature) => format!("the Delta feature \"{feature}\""),
-            None if (self.protocol.min_reader_version, self.protocol.min_writer_version) != (1, 7) => {
-                "another Delta protocol".into()
+            Some((_, json)) => {
+                self.check_readable()?;
+                versioned(json.as_bytes()).map_err(|error| error.at(DEFINITION_PROPERTY))
             }
-            None if !self.metadata.partition_columns.is_empty() => "partition columns".into(),
-            None => return Ok(()),
-        };
-        Err(Error::failed(format!("another program gave the table {obstacle}, which Hydrant cannot write")))
+        }
     }
 }
 
@@ -85,7 +87,17 @@ impl Table {
     /// Whether a spec may write here. Changes nothing.
     pub fn check(&self, spec: &DataSchema, wanted: &[Wanted]) -> Result<()> {
         let check = |head: &Head| head.check_writable().and_then(|()| fit(Some(head), spec, wanted));
-        self.try_head()?.as_deref().map(check).transpose().map(drop).map_err(|error| error.at(self.location()))
+        self.awaited_head()?.as_deref().map(check).transpose().map(drop).map_err(|error| error.at(self.location()))
+    }
+
+    /// The table's schema, for columns to be added to. Only a table that has none of its own gets these at once.
+    pub fn draft_schema(&self, spec: &DataSchema, wanted: &[Wanted]) -> Result<Schema> {
+        let stored = || self.awaited_head()?.map_or_else(|| Ok(Schema::default()), |head| Schema::of(&head));
+        if !stored()?.has_time() {
+            self.define(spec, wanted)?;
+        }
+        self.check(spec, wanted)?;
+        stored()
     }
 
     /// Creates the table or adds the columns that it lacks, and returns where each is stored.
@@ -94,13 +106,11 @@ impl Table {
         self.commit(|head| {
             let (columns, schema) = fit(head, spec, wanted).map_err(|error| error.at(self.location()))?;
             bound = columns;
-            Ok(schema.map(|schema_string| match head {
-                None => creation(spec, schema_string),
-                Some(head) => Commit {
-                    operation: "ADD COLUMNS",
-                    actions: vec![Action::MetaData(Metadata { schema_string, ..Metadata::clone(&head.metadata) })],
-                    ..Commit::default()
-                },
+            Ok(schema.map(|schema| match head {
+                None => creation(spec, json!(schema).to_string()),
+                Some(head) => {
+                    Commit { operation: "ADD COLUMNS", actions: vec![schema.to_action(head)], ..Commit::default() }
+                }
             }))
         })?;
         Ok(bound)
@@ -108,20 +118,20 @@ impl Table {
 }
 
 /// The spec's columns, and the table's new schema if it lacks any of them.
-fn fit(head: Option<&Head>, spec: &DataSchema, wanted: &[Wanted]) -> Result<(Vec<Column>, Option<String>)> {
-    head.map(|head| head.definition()?.check(&spec.grain)).transpose()?;
+fn fit(head: Option<&Head>, spec: &DataSchema, wanted: &[Wanted]) -> Result<(Vec<Column>, Option<Schema>)> {
+    head.map(|head| head.stored_definition()?.check(&spec.grain)).transpose()?;
     let mut schema = head.map(Schema::of).transpose()?.unwrap_or_default();
-    let width = schema.width();
+    schema.check_nullable()?;
     let columns = schema.bind_all(wanted)?;
-    Ok((columns, (schema.width() > width).then(|| json!(schema).to_string())))
+    Ok((columns, schema.has_changed().then_some(schema)))
 }
 
 fn creation(spec: &DataSchema, schema_string: String) -> Commit {
     let configuration = BTreeMap::from([
         (FORMAT_PROPERTY.into(), FORMAT_VERSION.to_string()),
         (DEFINITION_PROPERTY.into(), json!(Definition::of(&spec.grain)).to_string()),
-        ("delta.logRetentionDuration".into(), RETENTION.into()),
-        ("delta.deletedFileRetentionDuration".into(), RETENTION.into()),
+        (LOG_RETENTION.into(), RETENTION.into()),
+        (FILE_RETENTION.into(), RETENTION.into()),
     ]);
     let rest = [
         ("id".into(), uuid::Uuid::new_v4().to_string().into()),
@@ -129,8 +139,12 @@ fn creation(spec: &DataSchema, schema_string: String) -> Commit {
         ("format".into(), json!({"provider": "parquet", "options": {}})),
         ("createdTime".into(), time::now().into()),
     ];
-    let protocol =
-        Protocol { min_reader_version: 1, min_writer_version: 7, writer_features: Some(vec![WRITER_FEATURE.into()]) };
+    let protocol = Protocol {
+        min_reader_version: 1,
+        min_writer_version: 7,
+        reader_features: None,
+        writer_features: Some(vec![DOMAIN_METADATA.into()]),
+    };
     let metadata =
         Metadata { schema_string, partition_columns: Vec::new(), configuration, rest: rest.into_iter().collect() };
     Commit {

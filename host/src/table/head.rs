@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::actions::{self, Action, Domain, Metadata, Protocol};
-use super::{kernel, names};
+use super::{Table, kernel, names};
 use crate::error::{Error, FailedAt, Result};
 use crate::storage::Storage;
 
@@ -22,6 +22,8 @@ pub struct Head {
     pub(super) domains: BTreeMap<String, Arc<str>>,
     /// The checksum of this version's commit.
     pub(super) checksum: Option<u32>,
+    /// The newest log checkpoint left the domains out, so they had to be found in older commits.
+    pub(super) has_bare_checkpoint: bool,
 }
 
 impl Head {
@@ -76,25 +78,32 @@ pub fn too_new(version: impl std::fmt::Display) -> Error {
     ))
 }
 
-/// Brings a head up to date.
-pub fn refresh(storage: &dyn Storage, head: &mut Option<Arc<Head>>) -> Result<()> {
-    if let Some(known) = head {
-        while let Some(bytes) = storage.read(&names::commit(known.version + 1))? {
-            let actions = actions::decode(storage, known.version + 1, &bytes)?;
-            *known = Arc::new(Head::after(Some(known), actions, &bytes));
+impl Table {
+    /// Brings a head up to date.
+    pub(super) fn refresh(&self, head: &mut Option<Arc<Head>>) -> Result<()> {
+        let storage = &*self.storage;
+        self.own_commits.check_settled(storage)?;
+        if let Some(known) = head {
+            let mut newest = known.clone();
+            while let Some(bytes) = storage.read(&names::commit(newest.version + 1))? {
+                let actions = actions::decode(storage, newest.version + 1, &bytes)?;
+                newest = Arc::new(Head::after(Some(&newest), actions, &bytes));
+            }
+            // The next commit is also absent if it has expired, or if the table was deleted and made again.
+            // Old commits expire in order, so while the known one is there, no later one has expired.
+            if known.checksum.is_some() && known.checksum == checksum(storage, known.version)? {
+                *known = newest;
+                return Ok(());
+            }
+            self.own_commits.check_all(storage)?;
         }
-        // The next commit is also absent if it has expired, or if the table was deleted and made again.
-        // Old commits expire in order, so while this one is there, the next has never been.
-        if known.checksum.is_some() && known.checksum == checksum(storage, known.version)? {
-            return Ok(());
+        *head = None;
+        if has_log(storage)? {
+            let loaded = kernel::load(storage)?;
+            *head = Some(Arc::new(Head { checksum: checksum(storage, loaded.version)?, ..loaded }));
         }
+        Ok(())
     }
-    *head = None;
-    if has_log(storage)? {
-        let loaded = kernel::load(storage)?;
-        *head = Some(Arc::new(Head { checksum: checksum(storage, loaded.version)?, ..loaded }));
-    }
-    Ok(())
 }
 
 fn checksum(storage: &dyn Storage, version: u64) -> Result<Option<u32>> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::actions::{self, Action, Add};
 use super::segments::segments_of;
-use super::{Head, Statistics, Table, kernel, names};
+use super::{Head, Table, kernel, names};
 use crate::error::Result;
 use crate::time::{Granularity, Millis};
 
@@ -28,7 +28,7 @@ pub struct LiveFile {
 
 impl LiveFile {
     fn new(add: Add, granularity: Granularity) -> Self {
-        Self { rows: Statistics::of(&add).num_records, segments: segments_of(&add, granularity), add }
+        Self { rows: add.rows(), segments: segments_of(&add, granularity), add }
     }
 
     /// `None` for another program's file that may lie in several.
@@ -42,8 +42,9 @@ impl Inventory {
         self.files.values()
     }
 
-    pub fn has(&self, path: &str) -> bool {
-        self.files.contains_key(path)
+    /// Whether a file is still live, with the same rows.
+    pub fn has(&self, file: &LiveFile) -> bool {
+        self.files.get(&file.add.path).is_some_and(|live| live.add.deletion_vector == file.add.deletion_vector)
     }
 
     pub fn is_at(&self, head: &Head) -> bool {
@@ -51,11 +52,11 @@ impl Inventory {
     }
 
     pub fn catch_up(&mut self, table: &Table, head: &Head) -> Result<()> {
-        let (storage, granularity) = (&*table.storage, head.definition()?.segment_granularity);
+        let (storage, granularity) = (&*table.storage, head.stored_definition()?.segment_granularity);
         let entry = |add: Add| (add.path.clone(), LiveFile::new(add, granularity));
         while let Some(next) = self.version.map(|known| known + 1)
             && head.version.checked_sub(next).is_some_and(|behind| behind < MAX_REPLAY)
-            && let Some(bytes) = storage.read(&names::commit(next))?
+            && let Some(bytes) = storage.patience().retry(|| storage.read(&names::commit(next)))?
         {
             let (mut added, mut removed) = (Vec::new(), Vec::new());
             for action in actions::decode(storage, next, &bytes)? {

@@ -19,7 +19,10 @@ impl Table {
         match self.storage.lock(&names::of_source(id, LOCK), &me, by_force)? {
             Locked::ByMe(held) => Ok(SourceLock { _held: held }),
             Locked::ByOther { holder } => {
-                Err(Error::fenced(format!("another host ({holder}) owns the source \"{id}\"")).at(self.location()))
+                let problem = format!(
+                    "another host ({holder}) owns the source \"{id}\" (a job with other input needs its own ioConfig.id)"
+                );
+                Err(Error::fenced(problem).at(self.location()))
             }
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::names::{self, LOG};
 use super::vacuum::Garbage;
-use super::{Stop, Table, kernel};
+use super::{Stop, Table};
 use crate::error::Result;
 use crate::storage::Listed;
 use crate::time::{self, HOUR, Millis};
@@ -17,8 +17,19 @@ impl Table {
     pub fn clean_log(&self, stop: Stop<'_>) -> Result<Garbage> {
         let head = self.head()?;
         head.check_writable().map_err(|error| error.at(self.location()))?;
-        let Some(retention) = kernel::retention(&head).log else { return Ok(Garbage::new()) };
-        let spent = spent(&self.storage.list(LOG)?, time::now(), retention);
+        let retention = head.log_retention().map_err(|error| error.at(self.location()))?;
+        let Some(retention) = retention else { return Ok(Garbage::new()) };
+        let log = self.storage.list(LOG)?;
+        let spent = spent(&log, time::now(), retention);
+        // An engine that drops a feature protects the history up to then, which must go all at once or not at all.
+        let protected = head.property("delta.requireCheckpointProtectionBeforeVersion").and_then(|it| it.parse().ok());
+        let is_protected = |file: &&Listed| names::version_of(&file.name).is_some_and(|it| Some(it) < protected);
+        let spent_names: HashSet<_> = spent.iter().map(|(name, _)| name).collect();
+        let is_premature =
+            log.iter().filter(is_protected).any(|it| !spent_names.contains(&format!("{LOG}/{}", it.name)));
+        if spent.is_empty() || is_premature || !self.secure_domains()? {
+            return Ok(Garbage::new());
+        }
         spent.iter().try_for_each(|(name, _)| stop().and_then(|()| self.storage.delete(name))).map(|()| spent)
     }
 }

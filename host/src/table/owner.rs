@@ -10,8 +10,7 @@ use super::checkpoint::Positions;
 use super::commit::{Commit, Precondition};
 use super::exclusive::{self, Inheritance};
 use super::head::FORMAT_VERSION;
-use super::statistics::Statistics;
-use super::{DataFile, Head, SourceLock, SourceState, Table, names};
+use super::{DataFile, Head, Replace, SegmentChange, SourceLock, SourceState, Table, names};
 use crate::error::{Error, Result};
 use crate::row::Counters;
 use crate::source::Traits;
@@ -44,6 +43,8 @@ pub struct Owner<'a> {
     inheritance: Inheritance,
     /// The table's version when the source last connected.
     begun: u64,
+    /// Bases of the checkpoint that the table no longer names.
+    spent_bases: Vec<String>,
     _lock: SourceLock,
 }
 
@@ -58,7 +59,8 @@ pub struct Delivery {
 }
 
 pub struct Published {
-    pub rows_replaced: u64,
+    /// Empty for an append.
+    pub replaced: Vec<SegmentChange>,
 }
 
 impl<'a> Owner<'a> {
@@ -67,18 +69,31 @@ impl<'a> Owner<'a> {
         let (id, traits) = (&claimant.id, &claimant.traits);
         let run_id = uuid::Uuid::new_v4().to_string();
         let head = table.commit(|head| {
-            let stored = head.ok_or_else(|| table.missing())?.source(id)?.unwrap_or_default();
+            let stored = head.ok_or_else(|| table.missing())?.source_to_claim(id, traits);
+            let stored = stored.map_err(|error| error.at(table.location()))?;
             if stored.run_id == run_id {
                 return Ok(None);
             }
-            let claimed = claimed(id, stored, traits, &run_id).map_err(|error| error.at(table.location()))?;
+            let claimed = claimed(stored, traits, &run_id);
             Ok(Some(commit_of(&claimant, "CLAIM SOURCE", &claimed, Vec::new())?))
         })?;
         let state = head.source(id)?.unwrap_or_default();
+        if state.sequence > 1 {
+            table.storage.patience().retry(|| table.warn_of_lost_commit(&head, id))?;
+        }
         let checkpoint = table.stored_positions(id, &state)?;
         let inheritance = Inheritance::default();
-        let mut owner =
-            Self { table, claimant, spool: None, state, checkpoint, inheritance, begun: head.version, _lock: lock };
+        let mut owner = Self {
+            table,
+            claimant,
+            spool: None,
+            state,
+            checkpoint,
+            inheritance,
+            begun: head.version,
+            spent_bases: Vec::new(),
+            _lock: lock,
+        };
         if let Some(floor) = owner.state.spool_floor.filter(|_| owner.claimant.traits.needs_spool) {
             let still_owner = || owner.stored_sequence(&*table.head()?).map(drop);
             owner.spool = Some(Arc::new(Spool::start(
@@ -124,20 +139,32 @@ impl<'a> Owner<'a> {
         let (table, id, run_id) = (self.table, self.claimant.id.clone(), self.state.run_id.clone());
         move || {
             let stored = table.head()?.source(&id)?.unwrap_or_default();
+            table.own_commits.loss()?;
             if stored.run_id == run_id { Ok(()) } else { Err(deposed(table, &id, &stored)) }
         }
     }
 
     /// Commits rows, rejects and the position as one. `None` if nothing moved.
     pub fn publish(&mut self, delivery: Delivery) -> Result<Option<Published>> {
-        let Delivery { files, reject_files, counters, bytes_read, advance } = delivery;
-        let (table, Claimant { id, mode, .. }) = (self.table, &self.claimant);
+        self.deliver(delivery, None)
+    }
+
+    /// The same, in the place of stored rows.
+    pub fn replace(&mut self, delivery: Delivery, replace: &Replace<'_>) -> Result<Option<Published>> {
+        self.deliver(delivery, Some(replace))
+    }
+
+    fn deliver(&mut self, delivery: Delivery, replace: Option<&Replace<'_>>) -> Result<Option<Published>> {
+        let Delivery { mut files, reject_files, counters, bytes_read, advance } = delivery;
+        let (table, id) = (self.table, &self.claimant.id);
+        files.iter_mut().for_each(|file| file.set_source(id));
         let mut next = self.state.clone();
         let changes =
             if self.claimant.keeps_positions() { self.move_on(&mut next, advance) } else { Checkpoint::new() };
         let has_moved =
             !changes.is_empty() || next.spool_floor != self.state.spool_floor || next.exclusive != self.state.exclusive;
-        if !has_moved && counters.total() == 0 {
+        let drops_rows = replace.is_some_and(|replace| replace.job.replace.drops_existing);
+        if !has_moved && !drops_rows && counters.total() == 0 {
             return Ok(None);
         }
         let base = table.advance_checkpoint(id, &mut next.checkpoint, &self.checkpoint, &changes)?;
@@ -149,7 +176,7 @@ impl<'a> Owner<'a> {
         next.counters.records += counters;
         next.pending_rejects.extend(reject_files);
 
-        let mut rows_replaced = 0;
+        let mut replaced = Vec::new();
         table.commit(|head| {
             let head = head.ok_or_else(|| table.missing())?;
             if self.stored_sequence(head)? == next.sequence && Precondition::NotLanded.applies() {
@@ -158,19 +185,25 @@ impl<'a> Owner<'a> {
             if !next.exclusive.is_empty() && Precondition::ExclusiveKeys.applies() {
                 exclusive::check(&next, &head.siblings(id, &next)?)?;
             }
-            let mut actions: Vec<_> = files.iter().map(|file| Action::Add(file.add.clone())).collect();
-            if *mode == WriteMode::Replace {
-                let replaced =
-                    table.replaced_files(head, self.begun, &files.iter().map(|file| file.segment).collect())?;
-                rows_replaced = replaced.iter().map(|file| Statistics::of(file).num_records).sum();
-                actions.extend(replaced.iter().map(|file| file.removal(true)));
+            let actions = files.iter().map(|file| Action::Add(file.add.clone())).collect();
+            let mut commit = Commit { begun, ..commit_of(&self.claimant, "STREAMING UPDATE", &next, actions)? };
+            if let Some(replace) = replace {
+                let started = time::now();
+                let replacement = table.replacement(head, self.begun, &files, replace)?;
+                commit.operation = "WRITE";
+                commit.info["keepsRows"] = replacement.keeps_rows.into();
+                commit.begun = begun.into_iter().chain(replacement.keeps_rows.then_some(started)).min();
+                commit.actions.extend(replacement.actions);
+                replaced = replacement.changes;
             }
-            let operation = if *mode == WriteMode::Replace { "WRITE" } else { "STREAMING UPDATE" };
-            Ok(Some(Commit { begun, ..commit_of(&self.claimant, operation, &next, actions)? }))
+            Ok(Some(commit))
         })?;
+        let kept = [&next.checkpoint.base, &next.checkpoint.previous_base];
+        let former = [&self.state.checkpoint.base, &self.state.checkpoint.previous_base];
+        self.spent_bases.extend(former.into_iter().filter(|base| !kept.contains(base)).flatten().cloned());
         self.state = next;
         self.checkpoint.apply(&changes)?;
-        Ok(Some(Published { rows_replaced }))
+        Ok(Some(Published { replaced }))
     }
 
     /// What follows a commit, and can wait for the next one if it fails.
@@ -179,6 +212,8 @@ impl<'a> Owner<'a> {
             outcome.inspect_err(|error| tracing::warn!("{error}; this will be tried again")).is_ok()
         };
         self.state.pending_rejects.retain(|name| !succeeded(self.table.settle_rejects(name)));
+        self.spent_bases
+            .retain(|name| !succeeded(self.table.storage.delete(&names::of_source(&self.claimant.id, name))));
         if let Some((spool, floor)) = self.spool.as_ref().zip(self.state.spool_floor) {
             succeeded(spool.trim(floor));
         }
@@ -212,23 +247,16 @@ fn deposed(table: &Table, id: &str, stored: &SourceState) -> Error {
         .at(table.location())
 }
 
-fn claimed(id: &str, stored: SourceState, traits: &Traits, run_id: &str) -> Result<SourceState> {
-    let claimed = SourceState {
+fn claimed(stored: SourceState, traits: &Traits, run_id: &str) -> SourceState {
+    SourceState {
         version: FORMAT_VERSION,
         type_name: traits.type_name.clone(),
         identity: traits.identity.clone(),
         epoch: stored.epoch + 1,
         run_id: run_id.into(),
         spool_floor: stored.spool_floor.or(traits.needs_spool.then_some(0)),
-        ..stored.clone()
-    };
-    if !claimed.is_like(&stored) && (!stored.checkpoint.is_empty() || stored.spool_floor.is_some()) {
-        let (held, wanted) = (stored.kind(), claimed.kind());
-        return Err(Error::usage(format!(
-            "the source \"{id}\" holds positions in {held}, not {wanted}; give this job another ioConfig.id"
-        )));
+        ..stored
     }
-    Ok(claimed)
 }
 
 fn commit_of(
@@ -239,5 +267,5 @@ fn commit_of(
 ) -> Result<Commit> {
     let info = json!({"version": FORMAT_VERSION, "source": claimant.id, "epoch": state.epoch, "sequence": state.sequence, "specHash": claimant.spec_hash});
     actions.push(state.to_action(&claimant.id)?);
-    Ok(Commit { operation, info, actions, begun: None })
+    Ok(Commit { operation, info, actions, ..Commit::default() })
 }

@@ -22,8 +22,10 @@ impl Table {
 
     /// Gives a committed file its final name. It can be repeated after a crash at any point.
     pub(super) fn settle_rejects(&self, name: &str) -> Result<()> {
-        self.storage.create_unique(&format!("{REJECTS}/{name}"), self.read_rejects(name)?)?;
-        self.storage.delete(&format!("{PENDING_REJECTS}/{name}"))
+        let pending = format!("{PENDING_REJECTS}/{name}");
+        let Some(lines) = self.storage.read(&pending)? else { return Ok(()) };
+        self.storage.create_unique(&format!("{REJECTS}/{name}"), lines)?;
+        self.storage.delete(&pending)
     }
 
     /// Visits every committed reject, oldest file first.
@@ -42,11 +44,11 @@ impl Table {
         Ok(())
     }
 
-    /// The pending copy goes only after the final one is there, so this order never misses both.
+    /// The pending copy goes only after the final one is there, so a file that has neither in this order has expired.
     fn read_rejects(&self, name: &str) -> Result<Bytes> {
         match self.storage.read(&format!("{PENDING_REJECTS}/{name}"))? {
             Some(bytes) => Ok(bytes),
-            None => self.storage.read_required(&format!("{REJECTS}/{name}")),
+            None => Ok(self.storage.read(&format!("{REJECTS}/{name}"))?.unwrap_or_default()),
         }
     }
 }

@@ -2,13 +2,18 @@
 
 use std::ops::Range;
 
-use delta_kernel::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
+use bytes::Bytes;
+use delta_kernel::arrow::array::{Array, ArrayRef, AsArray, new_null_array};
 use delta_kernel::arrow::compute::cast;
 use delta_kernel::arrow::datatypes::{Float64Type, Int64Type, TimestampMicrosecondType};
 use delta_kernel::arrow::error::ArrowError;
 use delta_kernel::object_store::path::Path as ObjectPath;
 use delta_kernel::parquet::arrow::ProjectionMask;
-use delta_kernel::parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use delta_kernel::parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection,
+};
+use delta_kernel::parquet::errors::Result as ParquetResult;
+use foldhash::{HashMap, HashSet};
 
 use super::arrays::data_type;
 use super::columns::Physical;
@@ -19,14 +24,34 @@ use crate::row::{Row, push_text};
 use crate::spec::Role;
 use crate::time::Millis;
 
-/// One file's rows, in their stored order.
+/// One file's rows, in their stored order, without those that a deletion vector hides.
 pub(super) struct Rows<'a> {
     columns: &'a [Column],
-    place: String,
+    pub place: String,
+    file: ParquetFile,
     batches: ParquetRecordBatchReader,
     /// For each column, itself and its helpers.
     arrays: Vec<Vec<ArrayRef>>,
     unread: Range<usize>,
+    /// How many rows lie before the next.
+    pub position: usize,
+}
+
+struct ParquetFile {
+    bytes: Bytes,
+    footer: ArrowReaderMetadata,
+    projection: ProjectionMask,
+    undeleted: Option<RowSelection>,
+}
+
+impl ParquetFile {
+    fn batches_from(&self, position: usize) -> ParquetResult<ParquetRecordBatchReader> {
+        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.bytes.clone(), self.footer.clone());
+        if let Some(undeleted) = &self.undeleted {
+            builder = builder.with_row_selection(undeleted.clone());
+        }
+        builder.with_projection(self.projection.clone()).with_offset(position).build()
+    }
 }
 
 impl Table {
@@ -47,13 +72,25 @@ impl Table {
     pub(super) fn rows<'a>(&self, file: &Add, columns: &'a [Column]) -> Result<Rows<'a>> {
         let place = self.storage.path_of(&file.path);
         let bytes = self.storage.read_required(ObjectPath::from_url_path(&file.path).failed_at(&place)?.as_ref())?;
-        let builder = ParquetRecordBatchReaderBuilder::try_new(bytes).failed_at(&place)?;
-        let wanted =
-            columns.iter().flat_map(Column::fields).filter_map(|(name, _)| builder.schema().index_of(name).ok());
-        let projection = ProjectionMask::roots(builder.parquet_schema(), wanted);
-        let batches = builder.with_projection(projection).build().failed_at(&place)?;
-        Ok(Rows { columns, place, batches, arrays: Vec::new(), unread: 0..0 })
+        let footer = ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).failed_at(&place)?;
+        let wanted: HashSet<_> = columns.iter().flat_map(Column::fields).map(|(name, _)| name).collect();
+        let fields = footer.schema().fields().iter().enumerate();
+        let roots = fields.filter(|(_, field)| wanted.contains(field.name().as_str())).map(|(index, _)| index);
+        let projection = ProjectionMask::roots(footer.parquet_schema(), roots);
+        let deleted = file.deletion_vector.as_ref().map(|vector| kernel::deleted_rows(&*self.storage, vector));
+        let row_count = footer.metadata().file_metadata().num_rows() as usize;
+        let undeleted = deleted.transpose().map_err(|error| error.at(&place))?.map(|it| all_but(&it, row_count));
+        let file = ParquetFile { bytes, footer, projection, undeleted };
+        let batches = file.batches_from(0).failed_at(&place)?;
+        Ok(Rows { columns, place, file, batches, arrays: Vec::new(), unread: 0..0, position: 0 })
     }
+}
+
+/// `deleted` is in order.
+fn all_but(deleted: &[u64], row_count: usize) -> RowSelection {
+    let ends = deleted.iter().map(|row| *row as usize).filter(|row| *row < row_count).chain([row_count]);
+    let mut start = 0;
+    RowSelection::from_consecutive_ranges(ends.map(|end| std::mem::replace(&mut start, end + 1)..end), row_count)
 }
 
 impl Rows<'_> {
@@ -61,8 +98,10 @@ impl Rows<'_> {
     pub(super) fn next_time(&mut self) -> Result<Option<Millis>> {
         while self.unread.is_empty() {
             let Some(batch) = self.batches.next().transpose().failed_at(&self.place)? else { return Ok(None) };
-            let arrays_of =
-                |column: &Column| column.fields().map(|(name, physical)| array_of(&batch, name, physical)).collect();
+            let names = batch.schema_ref().fields().iter().map(|field| field.name().as_str());
+            let stored: HashMap<_, _> = names.zip(batch.columns()).collect();
+            let array = |(name, physical)| array_of(stored.get(name).copied(), physical, batch.num_rows());
+            let arrays_of = |column| Column::fields(column).map(array).collect();
             self.arrays =
                 self.columns.iter().map(arrays_of).collect::<std::result::Result<_, _>>().failed_at(&self.place)?;
             self.unread = 0..batch.num_rows();
@@ -70,8 +109,17 @@ impl Rows<'_> {
         Ok(Some(if let Value::Long(time) = value_at(&self.arrays[0][0], self.unread.start) { time } else { 0 }))
     }
 
+    pub(super) fn rewind(&mut self, position: usize) -> Result<()> {
+        if position != self.position {
+            self.batches = self.file.batches_from(position).failed_at(&self.place)?;
+            (self.unread, self.position) = (0..0, position);
+        }
+        Ok(())
+    }
+
     pub(super) fn take(&mut self, row: &mut Row) {
         let Some(index) = self.unread.next() else { return };
+        self.position += 1;
         row.measures.clear();
         row.texts.clear();
         self.columns.iter().zip(&self.arrays).for_each(|(column, arrays)| push(row, column.role, arrays, index));
@@ -79,11 +127,9 @@ impl Rows<'_> {
 }
 
 /// Another engine may have rewritten the file with other physical types.
-fn array_of(batch: &RecordBatch, name: &str, physical: Physical) -> std::result::Result<ArrayRef, ArrowError> {
+fn array_of(stored: Option<&ArrayRef>, physical: Physical, rows: usize) -> std::result::Result<ArrayRef, ArrowError> {
     let wanted = data_type(if physical == Physical::Float { Physical::Double } else { physical });
-    batch
-        .column_by_name(name)
-        .map_or_else(|| Ok(new_null_array(&wanted, batch.num_rows())), |array| cast(array, &wanted))
+    stored.map_or_else(|| Ok(new_null_array(&wanted, rows)), |array| cast(array, &wanted))
 }
 
 /// `arrays` are a column and its helpers.

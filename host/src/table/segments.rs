@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::actions::Add;
-use super::statistics::Statistics;
+use super::replace::time_column;
 use super::{Head, Table};
 use crate::error::Result;
 use crate::time::{self, Granularity, Millis};
@@ -24,6 +24,9 @@ impl Table {
             let extent = segments.entry(file.segment()).or_default();
             extent.files += 1;
             extent.rows += file.rows;
+            if file.add.stats.is_none() {
+                self.read_rows(&file.add, &[time_column()], |_| extent.rows += 1)?;
+            }
             extent.bytes += file.add.size;
         }
         Ok(segments)
@@ -32,7 +35,7 @@ impl Table {
 
 /// The starts of the first and the last segment that a file has rows in, if its statistics say.
 pub fn segments_of(file: &Add, granularity: Granularity) -> Option<(Millis, Millis)> {
-    let times = Statistics::of(file).times()?;
+    let times = file.times()?;
     let start = |time: &Millis| time::STORABLE.contains(time).then(|| granularity.bucket(*time).start);
     start(times.start()).zip(start(times.end()))
 }

@@ -10,7 +10,9 @@ use super::checkpoint::StoredCheckpoint;
 use super::exclusive::Tenure;
 use super::head::domain_action;
 use crate::error::Result;
+use crate::plugin::secrets;
 use crate::row::Counters;
+use crate::source::Traits;
 use crate::time::Millis;
 
 const DOMAIN_PREFIX: &str = "hydrant.source.";
@@ -51,6 +53,14 @@ pub struct StoredCounters {
 }
 
 impl SourceState {
+    pub(super) fn of_kind(traits: &Traits) -> Self {
+        Self { type_name: traits.type_name.clone(), identity: traits.identity.clone(), ..Self::default() }
+    }
+
+    pub(super) fn has_positions(&self) -> bool {
+        !self.checkpoint.is_empty() || self.spool_floor.is_some()
+    }
+
     pub(super) fn to_action(&self, id: &str) -> Result<Action> {
         domain_action(format!("{DOMAIN_PREFIX}{id}"), self)
     }
@@ -67,7 +77,9 @@ impl SourceState {
 
 impl Head {
     pub fn source(&self, id: &str) -> Result<Option<SourceState>> {
-        self.domain(&format!("{DOMAIN_PREFIX}{id}"))
+        let state: Option<SourceState> = self.domain(&format!("{DOMAIN_PREFIX}{id}"))?;
+        // A stored identity may hold a password that is masked in the plugin's.
+        Ok(state.map(|state| SourceState { identity: state.identity.as_deref().map(secrets::mask_urls), ..state }))
     }
 
     /// By their ids.

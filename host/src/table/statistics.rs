@@ -62,6 +62,22 @@ impl Statistics {
     }
 }
 
+impl Add {
+    /// The times that its rows lie in. The tags say so too, where the table keeps no statistics of the time.
+    pub(super) fn times(&self) -> Option<RangeInclusive<Millis>> {
+        Statistics::of(self).times().or_else(|| {
+            let spans = self.spans()?;
+            Some(spans.values().map(|span| span[0]).min()?..=spans.values().map(|span| span[1]).max()?)
+        })
+    }
+
+    /// Without the deleted ones, and 0 if there are no statistics.
+    pub(super) fn rows(&self) -> u64 {
+        let deleted = self.deletion_vector.as_ref().map_or(0, |vector| vector.cardinality);
+        Statistics::of(self).num_records.saturating_sub(deleted)
+    }
+}
+
 pub fn of_file(columns: &[Column], footer: &ParquetMetaData) -> String {
     let mut statistics =
         Statistics { num_records: footer.file_metadata().num_rows().cast_unsigned(), ..Statistics::default() };
@@ -103,6 +119,8 @@ fn bounds(chunk: &Chunk) -> Option<(Bound<'_>, Bound<'_>)> {
 
 /// Parquet's bounds pass over NaN, which Delta sorts above everything. JSON has no infinity.
 fn finite(min: f64, max: f64, nans: Option<u64>) -> Option<(Bound<'static>, Bound<'static>)> {
+    // Some readers sort -0.0 below 0.0 when they skip files, and take the two for equal when they test rows.
+    let (min, max) = (if min == 0.0 { -0.0 } else { min }, if max == 0.0 { 0.0 } else { max });
     (nans == Some(0) && min.is_finite() && max.is_finite()).then_some((Bound::Double(min), Bound::Double(max)))
 }
 

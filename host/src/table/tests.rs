@@ -12,6 +12,7 @@ use crate::row::key::{self, Value};
 use crate::row::{Counters, Outlet, Plan, Row};
 use crate::source::Traits;
 use crate::spec::{self, Aggregate, Job, WriteMode};
+use crate::storage::Store;
 use crate::storage::faults::{Fault, Faulty};
 use crate::time::DAY;
 
@@ -64,6 +65,10 @@ fn rows(table: &Table, day: i64, values: &[(&str, f64)]) -> Delivery {
         counters: Counters { processed: values.len() as u64, ..Counters::default() },
         ..advance(json!({"changes": {"day": day}}))
     }
+}
+
+fn means(max_bytes: usize) -> Means<'static> {
+    Means { max_rows: usize::MAX, max_bytes, stop: &|| Ok(()) }
 }
 
 fn rows_by_day(folder: &TempDir) -> Vec<(i64, u64)> {
@@ -128,18 +133,23 @@ fn of_two_hosts_that_claim_at_once_only_the_last_can_commit() {
 #[test]
 fn a_replace_takes_only_its_segments_and_never_rows_that_came_during_it() {
     let folder = TempDir::new().unwrap();
-    let (stream, batch) = (job("stream"), Job { mode: WriteMode::Replace, ..job("batch") });
+    let (stream, mut batch) = (job("stream"), Job { mode: WriteMode::Replace, ..job("batch") });
+    batch.replace.has_consent = true;
     let (table, storage) = open(&folder);
     let mut streaming = claim(&table, &stream);
     streaming.publish(rows(&table, 1, &[("x", 1.0), ("y", 1.0)])).unwrap();
 
     let mut replacing = claim(&table, &batch);
     streaming.publish(rows(&table, 2, &[("x", 1.0)])).unwrap();
-    let refusal = replacing.publish(rows(&table, 2, &[("y", 1.0), ("z", 1.0)])).err().unwrap();
+    let replace = Replace { job: &batch, schema: &Schema::default(), means: means(1 << 20) };
+    let refusal = replacing.replace(rows(&table, 2, &[("y", 1.0), ("z", 1.0)]), &replace).err().unwrap();
     assert!(refusal.to_string().contains("another source added rows to the segment 1970-01-03"), "{refusal}");
 
     storage.inject(COMMITS, Fault::LandsAndFails);
-    assert_eq!(replacing.publish(rows(&table, 1, &[("z", 1.0)])).unwrap().unwrap().rows_replaced, 2);
+    assert_eq!(
+        replacing.replace(rows(&table, 1, &[("z", 1.0)]), &replace).unwrap().unwrap().replaced[0].rows_removed,
+        2
+    );
     assert_eq!(rows_by_day(&folder), [(1, 1), (2, 1)]);
     assert!(replacing.state().checkpoint.is_empty());
 }
@@ -159,7 +169,10 @@ fn a_checkpoint_of_any_size_comes_back_whole_through_log_checkpoints() {
             let changes = (0..30).map(change).collect();
             checkpoint::apply(&mut expected, &changes);
             owner.publish(advance(json!({"changes": changes}))).unwrap();
+            owner.tidy();
         }
+        let files = table.storage.list("_hydrant/sources/a").unwrap();
+        assert_eq!(files.iter().filter(|file| file.name.starts_with("checkpoint")).count(), 2);
         assert!(owner.state().checkpoint.base.is_some() && json!(owner.state()).to_string().len() < 17 << 10);
         assert!(owner.publish(advance(json!({"changes": expected}))).unwrap().is_none());
     }
@@ -258,7 +271,41 @@ fn statistics_never_hide_a_row() {
     let plain = stats(&[("a", -1.5), (&long, 2.0)]);
     assert_eq!(plain["minValues"], json!({"__time": "1969-12-31T00:00:00.000Z", "name": "a", "total": -1.5}));
     assert!(plain["maxValues"]["name"].as_str().unwrap() >= long.as_str());
+    let zero = |bounds, price| stats(&[("a", price)])[bounds]["total"].to_string();
+    assert_eq!([zero("minValues", 0.0), zero("maxValues", -0.0)], ["-0.0", "0.0"]);
     for odd in [f64::NAN, f64::INFINITY] {
         assert_eq!(stats(&[("a", 1.0), ("b", odd)])["maxValues"].get("total"), None);
     }
+}
+
+#[test]
+fn keys_that_do_not_fit_in_memory_are_merged_all_the_same() {
+    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let (table, _) = open(&folder);
+    let mut owner = claim(&table, &job);
+    let names: Vec<_> = (0..3000).map(|number| number.to_string()).collect();
+    for price in [1.0, 2.0] {
+        owner.publish(rows(&table, 1, &Vec::from_iter(names.iter().map(|name| (name.as_str(), price))))).unwrap();
+    }
+    let head = table.head().unwrap();
+    let inputs: Vec<_> = table.inventory(&head).unwrap().files().cloned().collect();
+    let [output] = &table.merge_files(&head, &inputs, means(20_000)).unwrap()[..] else { panic!("not one file") };
+    let mut totals = Vec::new();
+    table.read_rows(&output.add, &head.columns().unwrap(), |row| totals.push(row.measures[0])).unwrap();
+    assert_eq!((totals, output.add.records()), (vec![Some(3.0_f64.to_bits()); 3000], Some(6000)));
+}
+
+#[test]
+fn vacuum_frees_removed_files_when_nothing_can_be_written() {
+    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let (table, _) = open(&folder);
+    claim(&table, &job).publish(rows(&table, 1, &[("x", 1.0)])).unwrap();
+    let mut inventory = table.inventory(&table.head().unwrap()).unwrap();
+    let dropped: Vec<_> = inventory.files().cloned().collect();
+    table.swap_files(&mut inventory, &dropped, None).unwrap();
+    let abandoned = rows(&table, 2, &[("x", 1.0)]).files.remove(0).add.path;
+
+    let full = Faulty::over(Store::open(folder.path()).unwrap(), |is_create| is_create.then_some(Fault::Kills));
+    assert!(Table::new(full).vacuum(crate::time::now() + 1, &|| Ok(())).is_err());
+    assert_eq!(Vec::from_iter(table.storage.list("").unwrap().into_iter().map(|file| file.name)), [abandoned]);
 }

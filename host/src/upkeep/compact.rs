@@ -37,7 +37,7 @@ pub fn compact(table: &Table, inventory: &mut Inventory, thoroughness: Thoroughn
         let merges = due(inventory, thoroughness, means.max_rows);
         for inputs in &merges {
             (means.stop)()?;
-            if inputs.iter().all(|input| inventory.has(&input.add.path)) {
+            if inputs.iter().all(|input| inventory.has(input)) {
                 match table.merge_files(&head, inputs, means) {
                     Ok(outputs) => table.swap_files(inventory, inputs, Some(&outputs))?,
                     Err(error) => outcome = outcome.and(Err(error)),

@@ -8,8 +8,8 @@ use crossbeam::channel::{Receiver, RecvTimeoutError};
 use super::{Thoroughness, compact, drop_expired, vacuum};
 use crate::error::Result;
 use crate::spec::Tuning;
-use crate::sync::contained;
-use crate::table::{self, Inventory, Means, Table};
+use crate::sync::{contained, locked};
+use crate::table::{Means, Table};
 
 const VACUUM_PERIOD: Duration = Duration::from_secs(3600);
 /// What failed once will most likely fail again, and must not fill the log.
@@ -25,10 +25,9 @@ pub struct Keeper<'a> {
 impl Keeper<'_> {
     /// Works at once, after each nudge and every hour, until the sender is dropped. No failure here stops the job.
     pub fn serve(&self, nudges: Receiver<()>) {
-        let mut inventory = Inventory::default();
         let (mut next_merge, mut next_vacuum) = (Instant::now(), Instant::now());
         loop {
-            if Instant::now() >= next_merge && !self.attempt(|| self.merge(&mut inventory)) {
+            if Instant::now() >= next_merge && !self.attempt(|| self.merge()) {
                 next_merge = Instant::now() + PAUSE_AFTER_FAILURE;
             }
             if Instant::now() >= next_vacuum {
@@ -41,14 +40,22 @@ impl Keeper<'_> {
         }
     }
 
-    fn merge(&self, inventory: &mut Inventory) -> Result<()> {
+    fn merge(&self) -> Result<()> {
+        let inventory = &mut locked(&self.table.upkeep).inventory;
         self.tuning.retention.map(|age| drop_expired(self.table, inventory, age)).transpose()?;
         compact(self.table, inventory, Thoroughness::Tiers, self.means)
     }
 
     fn vacuum(&self) -> Result<()> {
-        let age = table::retention(&*self.table.head()?).removed_files;
-        vacuum(self.table, age, Some(self.tuning.reject_retention), self.means.stop).map(drop)
+        let mut shared = locked(&self.table.upkeep);
+        let reject_age = self.tuning.reject_retention;
+        // Another of the table's jobs has just done the same.
+        if shared.last_vacuum.is_some_and(|(last, age)| last.elapsed() < VACUUM_PERIOD / 2 && age <= reject_age) {
+            return Ok(());
+        }
+        shared.last_vacuum = Some((Instant::now(), reject_age));
+        let age = self.table.head()?.file_retention().map_err(|error| error.at(self.table.location()))?;
+        vacuum(self.table, age, Some(reject_age), self.means.stop).map(drop)
     }
 
     /// Whether all is well.

@@ -12,11 +12,10 @@ use crate::time::{self, Millis};
 
 /// Deletes data files that have been out of use for `age`, the log's expired part, and perhaps old rejects.
 pub fn vacuum(table: &Table, age: Millis, reject_age: Option<Millis>, stop: Stop<'_>) -> Result<Garbage> {
-    let mut garbage = table.vacuum(time::now() - age, stop)?;
-    garbage
-        .extend(reject_age.map(|age| table.expire_rejects(time::now() - age, stop)).transpose()?.into_iter().flatten());
-    garbage.extend(table.clean_log(stop)?);
-    Ok(garbage)
+    // Each is tried whatever becomes of the others, since on a full disk only some can succeed.
+    let rejects = reject_age.map_or(Ok(Garbage::new()), |age| table.expire_rejects(time::now() - age, stop));
+    let (log, files) = (table.clean_log(stop), table.vacuum(time::now() - age, stop));
+    Ok([files?, rejects?, log?].concat())
 }
 
 /// Drops the segments that ended longer ago than `age`.
