@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Host, Sandbox, library, repository, spec};
+use crate::support::{Finished, Host, Sandbox, library, repository, spec, wait_until};
 
 fn fix(paths: &[&str]) -> Value {
     let bolts = json!([{"type": "fix", "tags": {"35": "type", "11": "id", "38": "n", "52": "time"}}, {"type": "filter", "field": "type", "equals": 8}]);
@@ -11,8 +11,32 @@ fn fix(paths: &[&str]) -> Value {
     )
 }
 
+/// With `|` for SOH.
+fn message(fields: &str) -> String {
+    let start = format!("8=FIX.4.4|9={}|{fields}", fields.len());
+    format!("{start}10={:03}|", start.replace('|', "\x01").bytes().fold(0, u8::wrapping_add))
+}
+
 fn fill(id: i64) -> String {
-    format!("8=FIX.4.4|9=0|35=8|52=20240506-07:08:09|11={id}|38=1|10=000|")
+    message(&format!("35=8|52=20240506-07:08:09|11={id}|38=1|"))
+}
+
+/// A fill of the session from `sender`, with its sequence number and the second at which it was first sent.
+fn sent(sender: &str, number: i64, second: i64, id: i64) -> String {
+    message(&format!("35=8|49={sender}|56=DESK|34={number}|52=20240506-07:08:{second:02}.250|11={id}|")) + "\n"
+}
+
+fn resent(sender: &str, number: i64, second: i64, id: i64) -> String {
+    let times = format!("52=20240506-07:30:00|122=20240506-07:08:{second:02}");
+    message(&format!("35=8|49={sender}|56=DESK|34={number}|43=Y|{times}|11={id}|")) + "\n"
+}
+
+/// The line and the text of each.
+fn rejected(sandbox: &Sandbox) -> Vec<(u64, String)> {
+    let pair = |it: &Value| (it["position"].as_u64().unwrap(), it["raw"].as_str().unwrap().to_owned());
+    let mut rejects: Vec<_> = sandbox.rejects().iter().map(pair).collect();
+    rejects.sort();
+    rejects
 }
 
 fn with_example(name: &str, config: Value) -> (Sandbox, Value) {
@@ -57,17 +81,101 @@ fn fix_messages_are_found_however_a_log_holds_them() {
         format!("07:08:09 <== {}   trailing words", fill(1).replace('|', "\x01")),
         String::new(),
         fill(2) + &fill(3),
-        fill(4).replace("|10=000|", "").replace("|11=", "|58=a|b|11="),
-        fill(5).replace("35=8", "35=D"),
+        message("35=8|52=20240506-07:08:09|58=a|b|11=4|"),
+        "8=FIX.4.4|9=0|35=8|52=20240506-07:08:09|11=5|10=0".into(),
+        message("35=D|52=20240506-07:08:09|11=6|"),
         "8=FIX.".into(),
     ];
     sandbox.write("a.fix", lines.join("\r\n"));
     sandbox.run(&fix(&["a.fix", "./a.fix"])).succeeds();
-    assert_eq!(sandbox.ids(), [0, 1, 2, 3, 4]);
-    assert_eq!(
-        sandbox.rejects().iter().map(|it| json!([it["position"], it["raw"]])).collect::<Vec<_>>(),
-        [json!([7, "8=FIX."])]
-    );
+    assert_eq!(sandbox.ids(), [0, 1, 2, 3, 4, 5]);
+    assert_eq!(rejected(&sandbox), [(8, "8=FIX.".into())]);
+}
+
+#[test]
+fn a_garbled_fix_message_is_a_reject_and_costs_no_neighbour() {
+    let (sandbox, whole) = (Sandbox::new(), fill(1234).replace('|', "\x01"));
+    let mut garbled = vec![whole.replace("1234", "1235"), whole.replace("1234", "12"), whole[20..].into()];
+    garbled.extend(("8=FIX.4.4|".len()..whole.len() - 1).map(|length| whole[..length].to_owned()));
+    garbled.push(message("35=8|52=20240506-07:08:09|95=2|96=abc|11=1234|"));
+    // Each is followed by a whole message, on the next line and then on its own.
+    let lines = garbled.iter().zip(0..).map(|(it, id)| format!("{it}\n{it}{}\n", fill(id).replace('|', "\x01")));
+    sandbox.write("a.fix", lines.collect::<String>());
+    sandbox.run(&fix(&["a.fix"])).succeeds();
+    assert_eq!(sandbox.ids(), Vec::from_iter(0..garbled.len() as i64));
+    assert_eq!(rejected(&sandbox), Vec::from_iter((1..).zip(garbled.iter().flat_map(|it| [it.clone(), it.clone()]))));
+}
+
+#[test]
+fn a_fix_data_field_may_hold_messages_and_line_breaks() {
+    let sandbox = Sandbox::new();
+    let around =
+        |id: i64, data: &str| message(&format!("35=8|52=20240506-07:08:09|212={}|213={data}|11={id}|", data.len()));
+    let cut = around(3, &format!("<a>{}</a>", fill(99))).split("</a>").next().unwrap().to_owned();
+    let long = format!("<a>\r\n{}\n{}</a>", fill(99), "padding\n".repeat(9000));
+    let lines = [around(0, &fill(99)), around(1, &long), around(2, "\n"), cut.clone(), fill(4)];
+    sandbox.write("a.fix", lines.join("\n"));
+    sandbox.run(&fix(&["a.fix"])).succeeds();
+    assert_eq!((sandbox.ids(), rejected(&sandbox)), (vec![0, 1, 2, 4], vec![(9007, cut)]));
+}
+
+#[test]
+fn a_fix_log_that_was_edited_throughout_is_read_without_its_checksums() {
+    let (sandbox, masked) = (Sandbox::new(), |id| sent("EXCHANGE", id, 9, id).replace("EXCHANGE", "XXX"));
+    sandbox.write("a.fix", (1..=3).map(masked).collect::<String>() + &masked(4)[..60]);
+    sandbox.run(&fix(&["a.fix"])).exits(0, &["edited log"]);
+    assert_eq!((sandbox.ids(), sandbox.rejects().len()), (vec![1, 2, 3], 1));
+
+    sandbox.write("b.fix", masked(5) + &fill(6));
+    let mut trusting = fix(&["b.fix"]);
+    trusting["ioConfig"]["firehose"]["bolts"][0]["checksums"] = false.into();
+    sandbox.run(&trusting).succeeds();
+    assert_eq!(sandbox.ids(), [1, 2, 3, 5, 6]);
+}
+
+#[test]
+fn a_resent_fix_message_counts_once_across_runs_files_sessions_and_resets() {
+    let sandbox = Sandbox::new();
+    let mut log =
+        [sent("A", 1, 1, 0), sent("B", 1, 1, 1), sent("A", 2, 2, 2), sent("A", 4, 4, 4), resent("A", 2, 2, 2)].concat();
+    // The next file is at its resend before this one is at the original.
+    log += &(sent("A", 5, 5, 5) + &sent("A", 6, 6, 6));
+    sandbox.write("logs/a.fix", &log);
+    sandbox.write("logs/b.fix", resent("A", 6, 6, 6));
+    sandbox.run(&fix(&["logs"])).succeeds();
+    assert_eq!(sandbox.ids(), [0, 1, 2, 4, 5, 6]);
+
+    let unseen = [resent("A", 3, 3, 3), resent("B", 2, 2, 7)].concat();
+    let after_reset =
+        [sent("A", 1, 20, 8), resent("A", 2, 21, 9), sent("A", 3, 22, 10), resent("A", 3, 22, 10)].concat();
+    let undated = |number, id| message(&format!("35=8|49=A|56=DESK|34={number}|43=Y|52=20240506-07:40:00|11={id}|"));
+    log += &[resent("A", 4, 4, 4), unseen.repeat(2), after_reset, undated(3, 10), undated(4, 11)].concat();
+    sandbox.write("logs/a.fix", &log);
+    sandbox.run(&fix(&["logs"])).succeeds();
+    assert_eq!((sandbox.ids(), sandbox.rejects()), (Vec::from_iter(0..12), Vec::new()));
+}
+
+#[test]
+fn a_resent_fix_message_counts_once_through_kills() {
+    let sandbox = Sandbox::new();
+    let turn = |id: i64| sent("A", id + 1, id / 100, id) + &resent("A", id / 2 + 1, id / 200, id / 2);
+    sandbox.write("a.fix", (0..4000).map(turn).collect::<String>());
+    sandbox.write("spec.json", fix(&["a.fix"]).to_string());
+    for _ in 0..3 {
+        let mut host = Host::start_with(&sandbox, &["--verbose"]);
+        wait_until("it commits", || host.status().is_some() || host.log().matches("commit").count() > 1);
+    }
+    sandbox.run(&fix(&["a.fix"])).succeeds();
+    assert!(sandbox.ids().into_iter().eq(0..4000));
+}
+
+#[test]
+fn a_leap_second_stays_in_its_day() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.fix", message("35=8|52=20161231-23:59:60.500|11=1|"));
+    sandbox.run(&fix(&["a.fix"])).succeeds();
+    let row = sandbox.hydrant(&["query", "hydrant-data/t", "--json"]).json();
+    assert!(row["__time"].as_str().unwrap().starts_with("2016-12-31T23:00"), "{row}");
 }
 
 #[test]

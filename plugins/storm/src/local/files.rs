@@ -1,4 +1,4 @@
-//! The spout `files`: each file is a partition, and each line a tuple.
+//! The spout `files`: each file is a partition, and each line a tuple. A FIX message with line breaks stays whole.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -10,6 +10,8 @@ use hydrant_plugin::{Error, Result};
 use hydrant_topology::{Attempt, Component, Coordinator, Emitter, Output, RECORD, Topology, Value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::fix;
 
 pub(crate) const NAME: &str = "files";
 /// A share ends early past this size, so that long lines do not fill the memory.
@@ -34,7 +36,7 @@ fn default_batch_size() -> std::num::NonZeroUsize {
 }
 
 impl Config {
-    pub(crate) fn add_to<'t>(&self, topology: &'t mut Topology) -> Result<&'t mut Component> {
+    pub(crate) fn add_to<'t>(&self, topology: &'t mut Topology, is_fix: bool) -> Result<&'t mut Component> {
         let mut paths = Vec::new();
         for path in &self.paths {
             paths.extend(files_at(path).map_err(|error| Error::config(format!("paths: {}: {error}", path.display())))?);
@@ -49,9 +51,9 @@ impl Config {
         let paths = files.0.clone();
         Ok(topology.spout(
             NAME,
-            [RECORD],
+            [RECORD].into_iter().chain(is_fix.then_some(fix::IS_REWRITTEN)),
             move |_| Ok(files.clone()),
-            move |task| Ok(Lines { path: paths[task.index].clone(), batch_size }),
+            move |task| Ok(Lines { path: paths[task.index].clone(), batch_size, is_fix, is_rewritten: None }),
         ))
     }
 
@@ -95,6 +97,9 @@ impl Coordinator for Files {
 struct Lines {
     path: PathBuf,
     batch_size: usize,
+    is_fix: bool,
+    /// Of a FIX log, once some of it has been read.
+    is_rewritten: Option<bool>,
 }
 
 /// A range of bytes, and of lines.
@@ -129,24 +134,23 @@ impl Lines {
         Ok(file)
     }
 
-    fn read_after(&self, last: &Share, out: &mut Output) -> Result<Share> {
+    fn read_after(&mut self, last: &Share, out: &mut Output) -> Result<Share> {
         let mut file = self.open_after(last)?;
-        let (mut bytes, mut lines, mut whole) = (Vec::new(), 0, 0);
-        while lines < self.batch_size && whole < SHARE_BYTES {
-            let old = bytes.len();
-            bytes.reserve(READ_BYTES);
-            if (&mut file).take(READ_BYTES as u64).read_to_end(&mut bytes)? == 0 {
-                whole = old;
+        let (mut bytes, mut records, mut whole, mut is_last) = (Vec::new(), 0, 0, false);
+        while records < self.batch_size && whole < SHARE_BYTES {
+            let pending = bytes.len() - whole;
+            if let Some(length) = self.record_length(&bytes[whole..], is_last) {
+                (records, whole) = (records + 1, whole + length);
+            } else if is_last {
                 break;
-            }
-            for line_break in memchr::memchr_iter(b'\n', &bytes[old..]).take(self.batch_size - lines) {
-                (lines, whole) = (lines + 1, old + line_break + 1);
-            }
-            if bytes.len() - whole > MAX_LINE_BYTES {
-                return Err(Error::stop(format!(
-                    "line {} is longer than 64 MiB",
-                    last.lines_before + last.lines + lines as u64 + 1
-                )));
+            } else if pending > MAX_LINE_BYTES {
+                let line = last.lines_before + last.lines + line_breaks(&bytes[..whole]) + 1;
+                return Err(Error::stop(format!("line {line} is longer than 64 MiB")));
+            } else {
+                // A long line is searched again after each read, so the reads double.
+                let more = pending.min(MAX_LINE_BYTES - pending).max(READ_BYTES);
+                bytes.reserve(more);
+                is_last = (&mut file).take(more as u64).read_to_end(&mut bytes)? == 0;
             }
         }
         let mut skipped = 0;
@@ -161,14 +165,51 @@ impl Lines {
         }
         let (start, end, lines_before) =
             (last.end + skipped as u64, last.end + whole as u64, last.lines_before + last.lines);
-        let lines = emit(&bytes[skipped..whole], lines_before, out)?;
+        let lines = self.emit(&bytes[skipped..whole], lines_before, out)?;
         Ok(Share { start, end, lines_before, lines, tail: crc32fast::hash(&tail(&file, end)?) })
     }
 
-    fn read_again(&self, share: &Share, out: &mut Output) -> Result<()> {
+    fn read_again(&mut self, share: &Share, out: &mut Output) -> Result<()> {
         let mut bytes = vec![0; (share.end - share.start) as usize];
         self.open_after(share)?.read_exact_at(&mut bytes, share.start)?;
-        emit(&bytes, share.lines_before, out).map(drop)
+        self.emit(&bytes, share.lines_before, out).map(drop)
+    }
+
+    /// The length of the record that `bytes` starts with, with its line break. `None` if it needs more bytes, or has none.
+    fn record_length(&self, bytes: &[u8], is_last: bool) -> Option<usize> {
+        let unended = Some(bytes.len()).filter(|length| is_last && *length > 0);
+        let line_end = |from: usize| memchr::memchr(b'\n', &bytes[from..]).map(|at| from + at + 1).or(unended);
+        if self.is_fix { fix::log::record_end(bytes, is_last, line_end) } else { line_end(0) }
+    }
+
+    /// Returns the number of lines.
+    fn emit(&mut self, mut bytes: &[u8], lines_before: u64, out: &mut Output) -> Result<u64> {
+        let is_rewritten = self.is_fix && !bytes.is_empty() && self.is_rewritten()?;
+        let mut lines = 0;
+        while let Some(length) = self.record_length(bytes, true) {
+            let record = bytes[..length].strip_suffix(b"\n").unwrap_or(&bytes[..length]);
+            let values = [Value::Bytes(record.strip_suffix(b"\r").unwrap_or(record)), i64::from(is_rewritten).into()];
+            out.emit_at(lines_before + lines + 1, if self.is_fix { &values } else { &values[..1] })?;
+            lines += 1 + if self.is_fix { line_breaks(record) } else { 0 };
+            bytes = &bytes[length..];
+        }
+        Ok(lines)
+    }
+
+    fn is_rewritten(&mut self) -> Result<bool> {
+        if let Some(known) = self.is_rewritten {
+            return Ok(known);
+        }
+        let mut sample = Vec::new();
+        File::open(&self.path)?.take(fix::log::SAMPLE_BYTES).read_to_end(&mut sample)?;
+        let is_rewritten = fix::log::is_rewritten(&sample);
+        if is_rewritten {
+            let path = self.path.display();
+            tracing::warn!(
+                "{path}: no message has its right length and checksum, so it is read as an edited log, without them"
+            );
+        }
+        Ok(*self.is_rewritten.insert(is_rewritten))
     }
 }
 
@@ -177,16 +218,8 @@ fn tail(file: &File, end: u64) -> std::io::Result<Vec<u8>> {
     file.read_exact_at(&mut bytes, end.saturating_sub(TAIL_BYTES)).map(|()| bytes)
 }
 
-/// Returns the number of lines.
-fn emit(bytes: &[u8], lines_before: u64, out: &mut Output) -> Result<u64> {
-    let unended = bytes.last().is_some_and(|byte| *byte != b'\n').then_some(bytes.len());
-    let (mut start, mut lines) = (0, 0);
-    for end in memchr::memchr_iter(b'\n', bytes).chain(unended) {
-        let line = &bytes[start..end];
-        (start, lines) = (end + 1, lines + 1);
-        out.emit_at(lines_before + lines, &[Value::Bytes(line.strip_suffix(b"\r").unwrap_or(line))])?;
-    }
-    Ok(lines)
+fn line_breaks(bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', bytes).count() as u64
 }
 
 impl Emitter for Lines {

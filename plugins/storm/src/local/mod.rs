@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use self::fix::resends::{self, Resends};
 use crate::mirror::{self, Mirror};
 use crate::status::{Board, Partition, Txid};
 
@@ -51,8 +52,10 @@ impl TopologyFactory for Local {
     fn build(&self) -> Result<Topology> {
         let mut topology = Topology::finite();
         let Spout::Files(files) = &self.spout;
-        files.add_to(&mut topology).map_err(|error| error.context("spout"))?.parallelism(self.parallelism);
+        let is_fix = matches!(self.bolts.first(), Some(Bolt::Fix(_)));
+        files.add_to(&mut topology, is_fix).map_err(|error| error.context("spout"))?.parallelism(self.parallelism);
         let (mut last, mut fields) = (files::NAME.to_owned(), vec![RECORD.to_owned()]);
+        let mut fix_bolts = 0;
         for (index, bolt) in self.bolts.iter().enumerate() {
             let name = format!("bolts[{index}]");
             let needed = match bolt {
@@ -65,18 +68,27 @@ impl TopologyFactory for Local {
                     fields.join(", ")
                 )));
             }
-            let component = match bolt {
+            match bolt {
                 Bolt::Fix(config) => {
                     let fix = fix::Fix::new(config).map_err(|error| error.context(&name))?;
                     fields = config.tags.values().cloned().collect();
-                    topology.bolt(&name, &fields, move |_| Ok(fix.clone()))
+                    let (reader, stamped) =
+                        (format!("{name}.fix"), fields.iter().map(String::as_str).chain(resends::FIELDS));
+                    let component = topology.bolt(&reader, stamped, move |_| Ok(fix.clone()));
+                    component.parallelism(self.parallelism).input(&last, Grouping::Shuffle);
+                    // A later `fix` reads the messages within messages, and has sessions of its own.
+                    fix_bolts += 1;
+                    let prefix = format!("fix{fix_bolts}:");
+                    let component =
+                        topology.bolt(&name, &fields, move |task| Resends::new(prefix.clone(), task.context));
+                    component.ordered().input(&reader, Grouping::Global);
                 }
                 Bolt::Filter(filter) => {
                     let filter = filter.clone();
-                    topology.bolt(&name, &fields, move |_| Ok(filter.clone()))
+                    let component = topology.bolt(&name, &fields, move |_| Ok(filter.clone()));
+                    component.parallelism(self.parallelism).input(&last, Grouping::Shuffle);
                 }
-            };
-            component.parallelism(self.parallelism).input(&last, Grouping::Shuffle);
+            }
             last = name;
         }
         let zookeeper = self.zookeeper.clone();

@@ -7,7 +7,7 @@ use hydrant_plugin::Result;
 
 use crate::message::{Body, Message, Report, Share, guarded};
 use crate::tuple::{Anchor, Chunk};
-use crate::{Attempt, BatchBolt, Output};
+use crate::{Attempt, BatchBolt, Output, Tuple};
 
 pub(crate) struct BoltTask {
     pub(crate) name: String,
@@ -16,6 +16,7 @@ pub(crate) struct BoltTask {
     /// How many tasks feed this one.
     pub(crate) senders: usize,
     pub(crate) is_committer: bool,
+    pub(crate) is_ordered: bool,
 }
 
 #[derive(Default)]
@@ -68,12 +69,10 @@ impl BoltTask {
             self.out.begin(round.current);
             self.bolt.prepare(round.current)?;
         }
-        for chunk in arrived.chunks.drain(..) {
-            for tuple in (0..chunk.len()).map(|index| chunk.tuple(index)) {
-                self.out.anchor = tuple.anchor;
-                self.bolt.execute(tuple, &mut self.out)?;
-            }
+        if self.is_ordered && arrived.ends < self.senders {
+            return Ok(None);
         }
+        self.execute(&std::mem::take(&mut arrived.chunks))?;
         if arrived.ends < self.senders || (self.is_committer && turn != Some(round.current)) {
             return Ok(None);
         }
@@ -83,6 +82,20 @@ impl BoltTask {
             self.bolt.flush(&mut self.out)?;
         }
         Ok(Some(Share { holds_tuples: !arrived.is_stop && self.bolt.holds_tuples(), ..self.out.end(arrived.is_stop) }))
+    }
+
+    fn execute(&mut self, chunks: &[Chunk]) -> Result<()> {
+        let mut tuples = chunks.iter().flat_map(|chunk| (0..chunk.len()).map(|index| chunk.tuple(index)));
+        let execute = |tuple: Tuple<'_>| {
+            self.out.anchor = tuple.anchor;
+            self.bolt.execute(tuple, &mut self.out)
+        };
+        if !self.is_ordered {
+            return tuples.try_for_each(execute);
+        }
+        let mut tuples: Vec<_> = tuples.collect();
+        tuples.sort_by_key(|tuple| (tuple.anchor.partition, tuple.anchor.position));
+        tuples.into_iter().try_for_each(execute)
     }
 }
 

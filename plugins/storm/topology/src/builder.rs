@@ -29,6 +29,7 @@ pub struct Component {
     pub(crate) parallelism: usize,
     pub(crate) inputs: Vec<(String, Grouping)>,
     pub(crate) is_committer: bool,
+    pub(crate) is_ordered: bool,
     pub(crate) kind: Kind,
 }
 
@@ -102,6 +103,7 @@ impl Topology {
             parallelism: 1,
             inputs: Vec::new(),
             is_committer: false,
+            is_ordered: false,
             kind,
         })
     }
@@ -168,6 +170,13 @@ impl Component {
     /// one may repeat, but never after the next. A crash still repeats those that the table did not have yet.
     pub fn committer(&mut self) -> &mut Self {
         self.is_committer = true;
+        self
+    }
+
+    /// Makes each task of a bolt wait for all its tuples of a batch, and take them by partition and then by the position
+    /// that the spout gave.
+    pub fn ordered(&mut self) -> &mut Self {
+        self.is_ordered = true;
         self
     }
 

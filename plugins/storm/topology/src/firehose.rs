@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::launch::Tasks;
 use crate::master::{Master, Next};
-use crate::message::Reject;
+use crate::message::{Reject, State};
 use crate::tuple::Chunk;
 use crate::{Status, Task, Topology};
 
@@ -52,6 +52,7 @@ pub struct Embedded<T> {
     changed_txid: Option<u64>,
     /// By partition, since the last `commit`.
     metas: BTreeMap<usize, Value>,
+    states: BTreeMap<String, State>,
     factory: PhantomData<fn() -> T>,
 }
 
@@ -74,6 +75,7 @@ impl<T: TopologyFactory> FirehoseFactory for Embedded<T> {
             last_txid,
             changed_txid: None,
             metas: BTreeMap::new(),
+            states: BTreeMap::new(),
             factory: PhantomData,
         })
     }
@@ -124,6 +126,7 @@ impl<T: TopologyFactory> Firehose for Embedded<T> {
                 self.changed_txid = Some(txid);
             }
             self.metas.extend(share.metas);
+            self.states.extend(share.states);
             if self.has_records() {
                 return Ok(Poll::Ready);
             }
@@ -155,12 +158,16 @@ impl<T: TopologyFactory> Firehose for Embedded<T> {
     }
 
     fn commit(&mut self) -> Result<Commit<Self>> {
+        let mut commit = Commit::new();
+        for (key, state) in std::mem::take(&mut self.states) {
+            commit = commit.position(key, state()?);
+        }
         let metas = std::mem::take(&mut self.metas)
             .into_iter()
             .map(|(partition, meta)| (self.master.tasks.partitions[partition].key.as_str(), meta));
         let positions = metas.chain(self.changed_txid.take().map(|txid| (TXID_KEY, txid.into())));
         let txid = self.last_txid;
-        Ok(positions.fold(Commit::new(), |commit, (key, position)| commit.position(key, position)).then(
+        Ok(positions.fold(commit, |commit, (key, position)| commit.position(key, position)).then(
             move |embedded: &mut Self| {
                 embedded.master.announce(txid, Status::Completed);
                 Ok(())

@@ -87,7 +87,8 @@ impl Tasks {
                     let (senders, is_committer) = ((0..index).map(feeds).sum(), component.is_committer);
                     for (task, inbox) in receivers.into_iter().enumerate() {
                         let bolt = make(&Task { index: task, context }).map_err(named)?;
-                        let bolt = BoltTask { name: component.title(), bolt, out: output(task), senders, is_committer };
+                        let (name, is_ordered) = (component.title(), component.is_ordered);
+                        let bolt = BoltTask { name, bolt, out: output(task), senders, is_committer, is_ordered };
                         let ((to_bolt, turns), reports) = (unbounded(), to_master.clone());
                         tasks.bolts.push((to_bolt, is_committer));
                         tasks.spawn(&component.name, move || bolt.run(inbox, turns, reports))?;

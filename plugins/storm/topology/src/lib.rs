@@ -73,5 +73,6 @@ mod tuple;
 pub use builder::{Component, Grouping, Topology};
 pub use component::{Attempt, BatchBolt, Coordinator, Emitter, Observer, Partitions, Status, Task};
 pub use firehose::{Embedded, TopologyFactory};
+pub use master::MAX_IN_FLIGHT;
 pub use output::Output;
 pub use tuple::{RECORD, Tuple, Value};

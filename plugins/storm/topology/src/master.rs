@@ -12,8 +12,8 @@ use crate::launch::Tasks;
 use crate::message::{Report, Share, Start};
 use crate::{Attempt, Observer, Status};
 
-/// Enough to keep every stage of a pipeline busy.
-const MAX_IN_FLIGHT: usize = 8;
+/// How many batches run at once, and so how many may be replayed. It is enough to keep every stage of a pipeline busy.
+pub const MAX_IN_FLIGHT: usize = 8;
 /// With the back-off, a fault has about two and a half seconds to pass.
 const MAX_FAILURES: u32 = 8;
 const FIRST_BACKOFF: Duration = Duration::from_millis(20);

@@ -41,9 +41,14 @@ pub(crate) struct Share {
     pub(crate) rejects: Vec<Reject>,
     /// By partition.
     pub(crate) metas: Vec<(usize, serde_json::Value)>,
+    /// By their keys in the checkpoint.
+    pub(crate) states: Vec<(String, State)>,
     pub(crate) has_input: bool,
     pub(crate) holds_tuples: bool,
 }
+
+/// Most states are replaced before the next commit, so each is only turned into JSON there.
+pub(crate) type State = Box<dyn FnOnce() -> serde_json::Result<serde_json::Value> + Send>;
 
 pub(crate) struct Reject {
     pub(crate) bytes: Vec<u8>,
@@ -56,6 +61,7 @@ impl Share {
         self.records.extend(other.records);
         self.rejects.extend(other.rejects);
         self.metas.extend(other.metas);
+        self.states.extend(other.states);
         self.has_input |= other.has_input;
         self.holds_tuples |= other.holds_tuples;
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crossbeam::channel::Sender;
 use hydrant_plugin::{Error, Result};
+use serde::Serialize;
 
 use crate::message::{Body, Message, Reject, Share};
 use crate::tuple::{Anchor, Chunk};
@@ -115,6 +116,17 @@ impl Output {
     pub fn reject(&mut self, tuple: Tuple<'_>, reason: impl Into<String>) {
         let bytes = tuple.record(&mut Vec::new()).to_vec();
         self.share.rejects.push(Reject { bytes, reason: reason.into(), anchor: tuple.anchor });
+    }
+
+    /// The same for a part of the tuple at hand, such as one of several messages.
+    pub fn reject_bytes(&mut self, bytes: &[u8], reason: impl Into<String>) {
+        self.share.rejects.push(Reject { bytes: bytes.into(), reason: reason.into(), anchor: self.anchor });
+    }
+
+    /// For a bolt: stores a state with this batch's rows, where [`Context::position`](hydrant_plugin::Context::position)
+    /// finds it at the next start. The key must not be `txid`, nor start with a spout's name and a colon.
+    pub fn store(&mut self, key: impl Into<String>, state: impl Serialize + Send + 'static) {
+        self.share.states.push((key.into(), Box::new(move || serde_json::to_value(state))));
     }
 
     pub(crate) fn new(fields: Arc<[String]>, routes: Vec<Route>) -> Self {

@@ -1,0 +1,46 @@
+//! What the spout must know of a FIX log: which lines belong together, and whether its checksums mean anything.
+
+use super::message::{BEGIN, Message, TRAILER_BYTES};
+
+/// How much of a log's start shows whether it was rewritten.
+pub(crate) const SAMPLE_BYTES: u64 = 256 << 10;
+/// Fewer messages than this may all be garbled by chance.
+const MIN_SAMPLED: usize = 3;
+/// How far a message may reach past its line. A wrong length makes the spout read that far ahead.
+const MAX_SPAN_BYTES: usize = 16 << 20;
+
+/// Returns where the record ends that `bytes` starts with, given a way to find a line's end from a place in it.
+/// A message that holds line breaks takes further lines with it. `None` if more bytes are needed to tell.
+pub(crate) fn record_end(bytes: &[u8], is_last: bool, line_end: impl Fn(usize) -> Option<usize>) -> Option<usize> {
+    let (mut searched, mut end) = (0, line_end(0)?);
+    while let Some((offset, message)) = Message::find(&bytes[searched..], end - searched) {
+        let start = searched + offset;
+        searched = start + BEGIN.len();
+        let reach = message.body_end.map_or(0, |length| start.saturating_add(length));
+        if reach < end || reach - end > MAX_SPAN_BYTES {
+            continue;
+        }
+        if bytes.len() < reach + TRAILER_BYTES && !is_last {
+            return None;
+        }
+        if let Ok(length) = message.verify() {
+            searched = start + length;
+            end = line_end(searched)?;
+        }
+    }
+    Some(end)
+}
+
+/// Whether none of a log's first messages has its right length and checksum. Its ids were masked, then, or the like.
+pub(crate) fn is_rewritten(mut sample: &[u8]) -> bool {
+    let mut wrong = 0;
+    while let Some((start, message)) = Message::find(sample, sample.len()) {
+        if message.verify().is_ok() {
+            return false;
+        }
+        let (length, flaw) = message.read(false, |_, _| {});
+        wrong += usize::from(flaw.is_none() && !message.is_unmeasured);
+        sample = &sample[start + length..];
+    }
+    wrong >= MIN_SAMPLED
+}
