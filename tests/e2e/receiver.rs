@@ -1,7 +1,7 @@
 //! The built `receiver` plugin, called over HTTP.
 
-use std::io::Write;
-use std::net::TcpStream;
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpStream};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -19,6 +19,15 @@ fn listening(mut config: Value, commit_period: &str) -> (Sandbox, Host) {
     sandbox.write("spec.json", spec.to_string());
     let host = Host::listening(&sandbox);
     (sandbox, host)
+}
+
+/// Sends the bytes as they are, closes its own side, and returns all that comes back.
+fn exchange(host: &Host, request: &str) -> String {
+    let (mut stream, mut reply) = (TcpStream::connect(host.address()).unwrap(), String::new());
+    stream.write_all(request.as_bytes()).unwrap();
+    stream.shutdown(Shutdown::Write).unwrap();
+    stream.read_to_string(&mut reply).unwrap();
+    reply
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -52,11 +61,24 @@ fn a_tranquility_config_serves_all_its_data_sources_on_one_port() {
         assert_eq!(post(json!([event("feed", "t", 4), stray])).0, 400);
     }
     let lines = format!("\n{}", numbered([6, 7]).replace('\n', "\r\n"));
+    for (spelling, sent) in [("1", 0), ("YES", 0), ("no", 1), ("", 1)] {
+        let (_, reply) =
+            host.request_with(&format!("POST /v1/post/u?async={spelling}"), JSON, event("a", "b", 2).to_string());
+        assert_eq!(reply["result"]["sent"], sent, "{spelling}");
+    }
+    assert_eq!(host.request_with("POST /v1/post/t?async=maybe", JSON, numbered([8])).0, 400);
     let hurried =
         host.request_with("POST /v1/post/%74?async=true", "Content-Type: Text/Plain; charset=utf-8\r\n", lines);
     assert_eq!(hurried, (200, json!({"result": {"received": 2, "sent": 0}})));
     host.stop();
-    assert_eq!((sandbox.ids(), sandbox.rows_of("u").len()), (vec![1, 3, 6, 7], 1));
+    assert_eq!(
+        (sandbox.ids(), sandbox.rows_of("u").iter().map(|row| row["count"].as_i64().unwrap()).sum()),
+        (vec![1, 3, 6, 7], 5)
+    );
+
+    let mut secure = config;
+    secure["properties"] = json!({"http.port.enable": "false", "https.port.enable": "true"});
+    sandbox.run(&secure).exits(2, &["http.port.enable", "plain HTTP is all", "no HTTPS port"]);
 }
 
 #[test]
@@ -149,4 +171,68 @@ fn a_large_csv_body_keeps_the_cells_that_hold_line_breaks() {
     assert_eq!(host.request_with(POST, "Content-Type: text/csv\r\n", format!("time,note,id\n{rows}")).0, 200);
     host.stop();
     assert_eq!((sandbox.ids(), sandbox.rejects()), (Vec::from_iter(0..700), Vec::new()));
+}
+
+#[test]
+fn json_objects_bypass_the_specs_format() {
+    let columns = json!(["time", "id", "city"]);
+    for (format, line) in [
+        (json!({"type": "csv", "findColumnsFromHeader": true}), &b"time,id,city\n2024-05-06,2,K\xc3\xb6ln"[..]),
+        (json!({"type": "tsv", "columns": columns, "skipHeaderRows": 1}), b"title\n2024-05-06\t2\tK\xc3\xb6ln"),
+        (json!({"type": "regex", "pattern": "(.*) (.*) (.*)", "columns": columns}), b"2024-05-06 2 K\xc3\xb6ln"),
+        (
+            json!({"type": "json", "encoding": "windows-1252"}),
+            b"{\"time\":\"2024-05-06\",\"id\":2,\"city\":\"K\xf6ln\"}",
+        ),
+    ] {
+        let (sandbox, mut spec) = (Sandbox::new(), spec(json!({"type": "receiver", "listen": "127.0.0.1:0"})));
+        spec["dataSchema"]["dimensionsSpec"]["dimensions"] = json!([{"name": "id", "type": "long"}, "city"]);
+        (spec["ioConfig"]["inputFormat"], spec["tuningConfig"]["commitPeriod"]) = (format.clone(), "PT1H".into());
+        sandbox.write("spec.json", spec.to_string());
+        let host = Host::listening(&sandbox);
+        let object = |id| json!({"time": "2024-05-06", "id": id, "city": "Köln"});
+        assert_eq!(host.request_with(POST, JSON, format!("{:#}", json!([object(0), object(1)]))).0, 200);
+        assert_eq!(host.request_with(POST, "Content-Type: text/plain\r\n", line).0, 200);
+        // So that they are read from the spool.
+        drop(host);
+        Host::listening(&sandbox).stop();
+        assert_eq!((sandbox.ids(), sandbox.rejects()), (vec![0, 1, 2], Vec::new()), "{format}");
+        assert!(sandbox.rows().iter().all(|row| row["city"] == "Köln"), "{format}");
+    }
+}
+
+#[test]
+fn only_a_token_lets_a_web_page_or_another_name_in() {
+    let post = |host: &Host, headers: &str, id| {
+        let body = numbered([id]);
+        let request = format!("{POST} HTTP/1.1\r\n{JSON}{headers}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+        exchange(host, &request)[9..12].to_owned()
+    };
+    let (page, rebound) = ("Host: localhost\r\nOrigin: https://page.example", "Host: page.example");
+    let (sandbox, mut host) = listening(json!({}), "PT1H");
+    assert_eq!(
+        [post(&host, page, 0), post(&host, rebound, 1), post(&host, "Host: localhost:1", 2)],
+        ["403", "403", "200"]
+    );
+    host.stop();
+    assert_eq!(sandbox.ids(), [2]);
+
+    let (_sandbox, host) = listening(json!({"token": "sesame"}), "PT1H");
+    for headers in [page, rebound] {
+        let replies = [post(&host, headers, 0), post(&host, &format!("{headers}\r\nAuthorization: Bearer sesame"), 1)];
+        assert_eq!(replies, ["401", "200"]);
+    }
+    assert_eq!(host.request("GET /", "").0, 200);
+}
+
+#[test]
+fn a_body_that_is_too_large_is_not_asked_for() {
+    let (_sandbox, host) = listening(json!({"maxRequestBytes": 100}), "PT1H");
+    let first_reply = |length: usize| {
+        let (mut stream, mut status) = (TcpStream::connect(host.address()).unwrap(), [0; 12]);
+        write!(stream, "{POST} HTTP/1.1\r\n{JSON}Expect: 100-continue\r\nContent-Length: {length}\r\n\r\n").unwrap();
+        stream.read_exact(&mut status).unwrap();
+        status
+    };
+    assert_eq!([&first_reply(100), &first_reply(101)], [b"HTTP/1.1 100", b"HTTP/1.1 413"]);
 }

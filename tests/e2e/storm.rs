@@ -163,3 +163,18 @@ fn a_reset_waits_for_the_owner_and_drops_acknowledged_input_only_when_told() {
         assert_eq!(sandbox.ids(), expected);
     }
 }
+
+#[test]
+fn a_batch_cannot_grow_past_what_a_later_start_must_hold() {
+    let (sandbox, part) = (Sandbox::new(), numbered([1]));
+    let config = json!({"type": "storm", "listen": "127.0.0.1:0", "maxPartBytes": 4 * part.len(), "maxSpoolBytes": 1});
+    sandbox.write("spec.json", spec(config).to_string());
+    let mut host = Host::listening(&sandbox);
+    let mut senders: Vec<_> = (0..17).map(|partition| Sender::open(&host, partition, 17)).collect();
+    let statuses: Vec<_> = senders.iter_mut().map(|sender| sender.put(&host, 1, 0, &part.repeat(4)).0).collect();
+    assert_eq!(statuses, [[200].repeat(16), vec![413]].concat());
+    assert!(senders.iter_mut().all(|sender| sender.put(&host, 1, 1, &part).0 == 200));
+    senders[0].seal(&host, 1);
+    host.stop();
+    assert_eq!(sandbox.ids(), [1; 17]);
+}

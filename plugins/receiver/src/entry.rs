@@ -34,12 +34,27 @@ impl Header {
     }
 }
 
-impl Entry {
-    pub(crate) fn new(header: Header, records: &[u8]) -> Self {
-        let line = format!("{}\n", serde_json::json!(header));
-        Self { header, bytes: [line.as_bytes(), records].concat().into(), records_start: line.len() }
+/// An entry whose records are still being appended to its bytes.
+pub(crate) struct Draft {
+    header: Header,
+    pub(crate) bytes: Vec<u8>,
+    records_start: usize,
+}
+
+impl Draft {
+    pub(crate) fn new(header: Header) -> Self {
+        let bytes = format!("{}\n", serde_json::json!(header)).into_bytes();
+        Self { header, records_start: bytes.len(), bytes }
     }
 
+    pub(crate) fn finish(mut self) -> Entry {
+        // Only its length counts towards `maxSpoolBytes`.
+        self.bytes.shrink_to_fit();
+        Entry { header: self.header, bytes: self.bytes.into(), records_start: self.records_start }
+    }
+}
+
+impl Entry {
     pub(crate) fn decode(bytes: Vec<u8>) -> Result<Self> {
         let line = bytes.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
         let header: Header = serde_json::from_slice(line)?;

@@ -8,7 +8,7 @@ use flate2::read::MultiGzDecoder;
 use hydrant_listener::{Framing, LENGTH_PREFIXED, Reply, Request, Settings};
 use serde::Deserialize;
 
-use crate::entry::{Entry, Header, Producer};
+use crate::entry::{Draft, Entry, Header, Producer};
 use crate::json::each_object;
 
 /// An entry, and how many events it holds.
@@ -29,16 +29,19 @@ struct Addressed {
     feed: Option<String>,
 }
 
-#[derive(Default)]
 struct Objects {
-    records: Vec<u8>,
+    draft: Draft,
     count: u64,
 }
 
 impl Objects {
     fn push(&mut self, object: &str) {
-        Framing::push_prefixed(&mut self.records, object.as_bytes());
+        Framing::push_prefixed(&mut self.draft.bytes, object.as_bytes());
         self.count += 1;
+    }
+
+    fn finish(self) -> Counted {
+        (self.draft.finish(), self.count)
     }
 }
 
@@ -62,15 +65,16 @@ impl Events {
     /// All the events, for one data source.
     pub(crate) fn together(&self) -> Result<Counted, Reply> {
         let Some(framing) = self.framing else {
-            let mut objects = Objects::default();
+            let mut objects = self.objects();
             each_object(&self.body, |object| {
                 objects.push(object);
                 Ok(())
             })?;
-            return Ok(self.entry_of(&objects));
+            return Ok(objects.finish());
         };
-        let count = framing.count(&self.body)?;
-        Ok((Entry::new(self.header(framing), &self.body), count))
+        let (count, mut draft) = (framing.count(&self.body)?, self.draft(framing));
+        draft.bytes.extend_from_slice(&self.body);
+        Ok((draft.finish(), count))
     }
 
     /// By the data source that each event names, which `find` looks up when it first comes.
@@ -88,21 +92,21 @@ impl Events {
                     btree_map::Entry::Occupied(known) => known.into_mut(),
                     btree_map::Entry::Vacant(new) => {
                         let found = find(new.key())?;
-                        new.insert((found, Objects::default()))
+                        new.insert((found, self.objects()))
                     }
                 };
             objects.push(object);
             Ok(())
         })?;
-        Ok(shares.into_values().map(|(found, objects)| (found, self.entry_of(&objects))).collect())
+        Ok(shares.into_values().map(|(found, objects)| (found, objects.finish())).collect())
     }
 
-    fn entry_of(&self, objects: &Objects) -> Counted {
-        (Entry::new(self.header(Framing::JsonObjects), &objects.records), objects.count)
+    fn objects(&self) -> Objects {
+        Objects { draft: self.draft(Framing::JsonObjects), count: 0 }
     }
 
-    fn header(&self, framing: Framing) -> Header {
-        Header::new(framing, self.received, self.producer.clone())
+    fn draft(&self, framing: Framing) -> Draft {
+        Draft::new(Header::new(framing, self.received, self.producer.clone()))
     }
 }
 

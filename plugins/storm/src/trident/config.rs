@@ -5,6 +5,9 @@ use hydrant_plugin::Secret;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+/// A batch always has room for this many parts of the largest size.
+const FULL_PARTS: u64 = 16;
+
 /// Takes Apache Storm Trident batches over HTTP, exactly once.
 #[derive(Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -37,6 +40,11 @@ impl Default for Config {
 }
 
 impl Config {
+    /// The parts of a batch that is not final are acknowledged, so every later start must be able to hold them.
+    pub(crate) fn max_batch_bytes(&self) -> u64 {
+        self.max_spool_bytes.max(self.max_part_bytes as u64 * FULL_PARTS)
+    }
+
     pub(crate) fn listener(&self) -> Settings {
         Settings {
             listen: self.listen.clone(),

@@ -105,6 +105,7 @@ impl FirehoseFactory for Storm {
             board: board.clone(),
             limbo_bytes: storm.limbo_bytes.clone(),
             max_limbo_bytes: config.max_spool_bytes,
+            max_batch_bytes: config.max_batch_bytes(),
             handovers: to_host,
             warned: HashMap::new(),
         };

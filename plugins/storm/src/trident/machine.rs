@@ -115,6 +115,13 @@ impl Machine {
         self.open.as_ref().map(|open| (open.txid, open.slots.keys().copied()))
     }
 
+    /// The bytes that would stay staged beside a new part of this partition.
+    pub(crate) fn staged_bytes_beside(&self, partition: Partition) -> u64 {
+        let open = self.open.iter().filter(|open| Some(&open.writer) == self.memory.live.as_ref());
+        let others = open.flat_map(|open| &open.slots).filter(|(other, _)| **other != partition);
+        others.map(|(_, part)| part.body.len() as u64).sum()
+    }
+
     /// The txid that is not final yet, its bytes, and what keeps it from being whole.
     pub(crate) fn describe_staged(&self) -> Option<(Txid, usize, Option<String>)> {
         let open = self.open.as_ref()?;

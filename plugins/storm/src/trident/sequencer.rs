@@ -41,6 +41,7 @@ pub(crate) struct Sequencer {
     /// The size of the batches that are sealed and not yet in the table.
     pub(crate) limbo_bytes: Arc<AtomicU64>,
     pub(crate) max_limbo_bytes: u64,
+    pub(crate) max_batch_bytes: u64,
     pub(crate) handovers: Sender<Result<Handover>>,
     pub(crate) warned: HashMap<&'static str, Instant>,
 }
@@ -121,6 +122,11 @@ impl Sequencer {
                         self.context.metrics().count("storm_refusals_total", &[("kind", "full")], 1);
                         let message = "more than \"maxSpoolBytes\" of final batches are waiting for the table";
                         return Ok(Ok(Reply::try_later("full", message)));
+                    }
+                    if self.machine.staged_bytes_beside(partition) + part.body.len() as u64 > self.max_batch_bytes {
+                        let limit = self.max_batch_bytes;
+                        let message = format!("the batch is over {limit} bytes; send less or raise \"maxSpoolBytes\"");
+                        return Ok(Ok(Reply::error(StatusCode::PAYLOAD_TOO_LARGE, "too-large", message)));
                     }
                     self.record(Event::Staged { partition, part }, group)?;
                 }
