@@ -4,7 +4,7 @@ import contextlib
 import json
 import subprocess
 import urllib.request
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -44,6 +44,16 @@ class ZooKeeper(Process):
             client.close()
 
 
+def formatted_broker(folder: Path, settings: dict[str, object]) -> list[object]:
+    """Returns the command that starts it."""
+    file = folder / "kafka.properties"
+    file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+    java = ["java", "-XX:+UseSerialGC", "-Xmx512m", "-cp", f"{ROOT}/target/kafka-broker/*"]
+    storage = ["kafka.tools.StorageTool", "format", "-t", "hydrantTestsCluster0Ag", "-c", str(file)]
+    subprocess.run([*java, *storage], check=True, capture_output=True)
+    return [*java, "kafka.Kafka", file]
+
+
 class Kafka(Process):
     """One broker. On a second port it speaks TLS, and asks for the user `alice` with the password `wonderland`."""
 
@@ -52,12 +62,13 @@ class Kafka(Process):
         self.address, self.sasl_address = f"127.0.0.1:{port}", f"127.0.0.1:{guarded}"
         login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_alice="wonderland";'
         listeners = f"PLAINTEXT://{self.address},SASL_SSL://{self.sasl_address}"
+        self.logs = folder / "kafka"
         self.certificate, key = folder / "broker.crt", folder / "broker.key"
         subject = ["-subj", "/CN=broker", "-addext", "subjectAltName=IP:127.0.0.1", "-newkey", "rsa:2048", "-nodes"]
         request = ["openssl", "req", "-x509", *subject, "-keyout", str(key), "-out", str(self.certificate)]
         subprocess.run(request, check=True, capture_output=True)
         key.write_text(key.read_text() + self.certificate.read_text())
-        settings = {
+        settings: dict[str, object] = {
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": key,
             "process.roles": "broker,controller",
@@ -68,7 +79,7 @@ class Kafka(Process):
             "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
             "sasl.enabled.mechanisms": "PLAIN",
             "listener.name.sasl_ssl.plain.sasl.jaas.config": login,
-            "log.dirs": folder / "kafka",
+            "log.dirs": self.logs,
             "auto.create.topics.enable": "false",
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
@@ -79,20 +90,30 @@ class Kafka(Process):
             "broker.session.timeout.ms": 4000,
             "log.cleaner.dedupe.buffer.size": 2097152,
         }
-        file = folder / "kafka.properties"
-        file.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-        java = ["java", "-XX:+UseSerialGC", "-Xmx512m", "-cp", f"{ROOT}/target/kafka-broker/*"]
-        storage = ["kafka.tools.StorageTool", "format", "-t", "hydrantTestsCluster0Ag", "-c", str(file)]
-        subprocess.run([*java, *storage], check=True, capture_output=True)
-        super().__init__([*java, "kafka.Kafka", file], folder / "kafka.log", port)
+        self.settings = settings
+        super().__init__(formatted_broker(folder, settings), folder / "kafka.log", port)
+
+    def second_broker(self, folder: Path) -> Process:
+        """The broker 2, which is no controller."""
+        port = free_port()
+        own = {"process.roles": "broker", "node.id": 2, "listeners": f"PLAINTEXT://127.0.0.1:{port}"}
+        return Process(
+            formatted_broker(folder, self.settings | own | {"log.dirs": folder / "kafka"}), folder / "kafka.log", port
+        )
+
+    def segment(self, topic: str, partition: int = 0) -> Path:
+        """The file of a partition's first records."""
+        return self.logs / f"{topic}-{partition}" / f"{0:020}.log"
 
     def start(self) -> None:
         super().start()
         self.admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
         self.wait_until("it serves", lambda: self.admin.list_topics(timeout=60).brokers)
 
-    def create(self, topic: str, partitions: int) -> None:
-        self.admin.create_topics([NewTopic(topic, partitions, 1)])[topic].result()
+    def create(self, topic: str, partitions: int, brokers: Sequence[int] = ()) -> None:
+        """`brokers` has each partition's. By default all are on the first."""
+        replicas = [[broker] for broker in brokers or [1] * partitions]
+        self.admin.create_topics([NewTopic(topic, partitions, replica_assignment=replicas)])[topic].result()
         self.wait_until("the topic is there", lambda: topic in self.admin.list_topics(timeout=60).topics)
 
     def producer(self, **settings: str) -> Producer:

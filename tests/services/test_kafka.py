@@ -1,10 +1,16 @@
 """The kafka plugin against a real broker."""
 
+import contextlib
 import json
+import os
 import random
+import re
 import signal
+import socket
+import ssl
 import threading
 import time
+from pathlib import Path
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
@@ -14,6 +20,7 @@ from hosts import HYDRANT, Host, duck, hydrant, numbered, numbered_spec
 from processes import free_port, wait_until
 
 pytestmark = pytest.mark.kafka
+API_VERSIONS = (18).to_bytes(2, "big")
 
 
 @pytest.fixture
@@ -35,6 +42,12 @@ def offsets(host, source="kafka"):
 def refusal(folder, job, status):
     host = Host(folder, job)
     return hydrant("run", host.spec, "--data-dir", folder, status=status)
+
+
+def shut_down(broker):
+    """A broker that stops in good order gives its partitions up at once."""
+    broker.process.terminate()
+    broker.process.wait(60)
 
 
 def read_all(folder, job, count):
@@ -146,7 +159,8 @@ def test_a_topic_that_was_made_again_is_an_error_even_when_it_is_longer(tmp_path
     host = read_all(tmp_path, spec(kafka, topic), 5)
     kafka.admin.delete_topics([topic])[topic].result()
     wait_until("it is gone", lambda: topic not in kafka.admin.list_topics(timeout=60).topics)
-    assert "create it" in refusal(tmp_path, spec(kafka, topic), 2)
+    with Host(tmp_path, spec(kafka, topic)) as waiting:
+        waiting.wait_for_log("create it, or fix the name; connecting again")
     kafka.create(topic, 1)
     kafka.send(topic, map(numbered, range(5, 20)))
     message = refusal(tmp_path, spec(kafka, topic), 1)
@@ -172,6 +186,118 @@ def test_a_position_that_retention_has_passed_is_an_error(tmp_path, kafka, topic
         job["tuningConfig"]["resetOffsetAutomatically"] = True
     host = read_all(tmp_path, job, 7)
     assert host.lost_and_repeated(7) == (0, 0) and ("offsets 5 to 6" in host.output()) == (remedy == "automatic")
+
+
+def without_epochs(table):
+    """As the first release stored its positions."""
+    for commit in Path(table).glob("_delta_log/*.json"):
+        commit.write_text(re.sub(r',\\"leaderEpoch\\":\d+', "", commit.read_text()))
+
+
+def test_a_partition_that_was_cut_back_while_the_host_was_down_is_noticed_and_not_read_again(tmp_path, kafka):
+    """Of 10 records that were read, an election loses 4. `regrown` then gets 8 more, and `whole` loses none."""
+    cases = [
+        "regrown-stop",
+        "regrown-auto",
+        "short-stop",
+        "short-auto",
+        "short-old-auto",
+        "whole-stop",
+        "whole-old-stop",
+    ]
+    jobs = {name: spec(kafka, name, resetOffsetAutomatically=name.endswith("auto")) for name in cases}
+    kept = {}
+    for name in cases:
+        (tmp_path / name).mkdir()
+        kafka.create(name, 1)
+        kafka.send(name, map(numbered, range(6)))
+        kept[name] = kafka.segment(name).stat().st_size
+        kafka.send(name, map(numbered, range(6, 10)))
+        table = read_all(tmp_path / name, jobs[name], 10).table
+        if "old" in name:
+            without_epochs(table)
+        if "whole" in name:
+            kafka.send(name, map(numbered, range(10, 12)))
+    kafka.kill()
+    for name in cases:
+        if "whole" not in name:
+            os.truncate(kafka.segment(name), kept[name])
+    kafka.start()
+    for name in cases:
+        folder, later = tmp_path / name, range(12 if "whole" in name else 10, 18)
+        kafka.send(name, map(numbered, [] if "short" in name else later))
+        if name in ["regrown-stop", "short-stop"]:
+            target = json.dumps({f"{name}/0": 6}, separators=(",", ":"))
+            message = refusal(folder, jobs[name], 1)
+            assert "lost the offsets 6 to 9" in message and f"--to '{target}'" in message
+            hydrant("reset", folder / "t", "--to", target, "--yes")
+        with Host(folder, jobs[name]) as host:
+            host.wait_for_log("reading 1 partitions")
+            kafka.send(name, map(numbered, later if "short" in name else []))
+            host.wait_for_records(18)
+            assert host.lost_and_repeated(18) == (0, 0), name
+            assert ("lost the offsets 6 to 9" in host.output()) == name.endswith("auto")
+
+
+def test_a_topic_that_is_not_there_yet_is_waited_for_and_read_from_its_start(tmp_path, kafka, topic):
+    jobs = [spec(kafka, topic, useEarliestOffset=False), spec(kafka, None, topicPattern=topic, useEarliestOffset=False)]
+    for index, job in enumerate(jobs):
+        (tmp_path / str(index)).mkdir()
+        with Host(tmp_path / str(index), job) as host:
+            host.wait_for_log("connecting again", times=2)
+    kafka.create(topic, 2)
+    kafka.send(topic, map(numbered, range(4)), 2)
+    for index, job in enumerate(jobs):
+        host = read_all(tmp_path / str(index), job, 4)
+        assert host.lost_and_repeated(4) == (0, 0) and offsets(host) == [2, 2]
+
+
+def test_a_partition_without_a_leader_holds_up_no_other(tmp_path, kafka, topic):
+    def leader():
+        return kafka.admin.list_topics(topic, timeout=60).topics[topic].partitions[1].leader
+
+    def send(partition, ids):
+        producer = kafka.producer()
+        for number in ids:
+            producer.produce(topic, numbered(number), partition=partition)
+        assert producer.flush(60) == 0
+
+    for name in ["broker", "resumed", "first"]:
+        (tmp_path / name).mkdir()
+    with kafka.second_broker(tmp_path / "broker") as broker:
+        kafka.create(topic, 2, brokers=[1, 2])
+        kafka.send(topic, map(numbered, range(10, 14)), 2)
+        read_all(tmp_path / "resumed", spec(kafka, topic), 4)
+        shut_down(broker)
+        wait_until("it has no leader", lambda: leader() == -1)
+        first_run = spec(kafka, topic, useEarliestOffset=False)
+        with Host(tmp_path / "resumed", spec(kafka, topic)) as resumed, Host(tmp_path / "first", first_run) as first:
+            for host in [resumed, first]:
+                host.wait_for_log(f"no leader answers for {topic}/1; the other partitions go on")
+            send(0, range(5))
+            resumed.wait_for_records(9)
+            first.wait_for_records(5)
+            broker.start()
+            wait_until("it has a leader", lambda: leader() == 2)
+            send(1, range(5, 10))
+            for host, count in [(resumed, 14), (first, 10)]:
+                host.wait_for_records(count)
+                assert host.lost_and_repeated(count) == (0, 0)
+        kafka.admin.delete_topics([topic])[topic].result()
+        shut_down(broker)
+
+
+def test_binary_keys_and_headers_are_kept_whole(tmp_path, kafka, topic):
+    kafka.create(topic, 1)
+    producer, keys = kafka.producer(), [b"\x00\xfe\n", b"\x00\xff\n", "Köln".encode()]
+    for key in keys:
+        producer.produce(topic, numbered(0), key=key, headers={"trace": key})
+    producer.flush()
+    job = spec(kafka, topic)
+    job["dataSchema"]["dimensionsSpec"] = {"dimensions": ["kafka.key", "kafka.header.trace"]}
+    table = read_all(tmp_path, job, 3).table
+    rows = duck().execute(f"select * exclude (__time) from delta_scan('{table}') order by all").fetchall()
+    assert rows == [(text, text, 1) for text in ["0x00fe0a", "0x00ff0a", "Köln"]]
 
 
 def test_a_position_behind_an_open_transaction_is_not_lost(tmp_path, kafka, topic):
@@ -280,7 +406,54 @@ def test_tls_and_sasl_under_their_java_names(tmp_path, kafka, topic):
     message = refusal(tmp_path, guarded("looking-glass"), 2)
     assert "check the user, the password" in message and "looking-glass" not in message
     assert "ssl.ca.location" in refusal(tmp_path, guarded("wonderland", is_trusting=False), 2)
-    assert "wonderland" not in read_all(tmp_path, guarded("wonderland"), 1).output()
+    strict = guarded("wonderland")
+    strict["ioConfig"]["firehose"]["consumerProperties"]["ssl.enabled.protocols"] = "TLSv1.3"
+    assert "wonderland" not in read_all(tmp_path, strict, 1).output()
+
+
+@pytest.mark.parametrize("protocols, is_agreed", [("TLSv1.2,TLSv1.3", True), ("TLSv1.3", False)])
+def test_a_server_with_only_tls_1_2_is_refused_if_the_spec_says_so(tmp_path, kafka, protocols, is_agreed):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    context.load_cert_chain(kafka.certificate, kafka.certificate.with_suffix(".key"))
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(60)
+        properties = {
+            "bootstrap.servers": f"127.0.0.1:{server.getsockname()[1]}",
+            "security.protocol": "SSL",
+            "ssl.ca.location": str(kafka.certificate),
+            "ssl.enabled.protocols": protocols,
+        }
+        outcome = contextlib.nullcontext() if is_agreed else pytest.raises(ssl.SSLError)
+        with Host(tmp_path, spec(kafka, "any", properties=properties)), server.accept()[0] as connection, outcome:
+            context.wrap_socket(connection, server_side=True).close()
+
+
+def test_a_broker_that_hangs_up_in_a_login_is_an_outage(tmp_path, kafka, topic):
+    login = {
+        "security.protocol": "SASL_PLAINTEXT",
+        "sasl.mechanism": "PLAIN",
+        "sasl.username": "al",
+        "sasl.password": "x",
+    }
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(60)
+        properties = login | {"bootstrap.servers": f"127.0.0.1:{server.getsockname()[1]}"}
+        with Host(tmp_path, spec(kafka, topic, properties=properties)) as host:
+            # The real broker answers the request for its versions. The next request begins the login.
+            with server.accept()[0] as client, socket.create_connection(("127.0.0.1", kafka.port)) as broker:
+                while (request := client.recv(65536))[4:6] == API_VERSIONS:
+                    broker.sendall(request)
+                    client.sendall(broker.recv(65536))
+            server.close()
+            host.wait_for_log("connecting again")
+
+
+def test_java_values_beyond_librdkafkas_ranges_work(tmp_path, kafka, topic):
+    kafka.create(topic, 1)
+    kafka.send(topic, [numbered(0) + b" " * 200_000, numbered(1)])
+    java = {"request.timeout.ms": 305_000, "metadata.max.age.ms": 86_400_000, "fetch.max.bytes": 50_000}
+    assert read_all(tmp_path, spec(kafka, topic, properties=java), 2).lost_and_repeated(2) == (0, 0)
 
 
 def test_the_old_firehose_is_refused_with_its_replacement(tmp_path):

@@ -5,6 +5,7 @@ import signal
 import time
 
 import pytest
+from kazoo.security import READ_ACL_UNSAFE
 
 from hosts import Host, hydrant
 from processes import ROOT, free_port, wait_until
@@ -56,3 +57,13 @@ def test_the_embedded_topology_mirrors_its_batches_too(tmp_path, zookeeper):
     (tmp_path / "spec.json").write_text(json.dumps(spec))
     hydrant("run", tmp_path / "spec.json", "--data-dir", tmp_path)
     assert {"1-0", "1-1", "15-1"} <= set(nodes(zookeeper, "completed"))
+
+
+def test_an_open_root_under_a_locked_parent_is_enough(tmp_path, zookeeper):
+    with zookeeper.client() as client:
+        client.create("/teams/hydrant", makepath=True)
+        for parent in ["/teams", "/"]:
+            client.set_acls(parent, READ_ACL_UNSAFE)
+        with Host.listening(tmp_path, zookeeper={"connect": zookeeper.address, "root": "/teams/hydrant"}) as host:
+            host.wait_until("it has tried", lambda: client.exists("/teams/hydrant/host") or "NoAuth" in host.output())
+            assert json.loads(client.get("/teams/hydrant/host")[0])["url"] == host.url
