@@ -35,9 +35,124 @@ fn a_dropped_connection_is_made_again_from_the_table() {
 }
 
 #[test]
+fn a_read_that_a_signal_interrupts_loses_nothing() {
+    let (sandbox, spec) = queue("is-interrupted");
+    sandbox.write("queue/records", numbered(0..42));
+    assert_eq!(sandbox.run(&spec).json()["processed"], 42);
+    assert!(sandbox.path("queue/interrupted").exists());
+}
+
+#[track_caller]
+fn assert_absent(secret: &str, sandbox: &Sandbox, run: &Finished) {
+    let status = sandbox.hydrant(&["status", "hydrant-data/t"]);
+    for text in [&run.stdout, &run.stderr, status.succeeds()] {
+        assert!(!text.contains(secret), "{text}");
+    }
+    let search = Finished::of(Command::new("grep").args(["-rlF", secret]).arg(sandbox.path("hydrant-data")));
+    assert_eq!((search.status, search.stdout.as_str()), (Some(1), ""));
+}
+
+#[test]
 fn a_secret_that_a_plugin_logs_is_masked() {
     let (sandbox, spec) = queue("leaks-a-secret");
-    sandbox.run(&spec).exits(0, &["logging in with Some(\"***\")"]);
+    let run = sandbox.run(&spec);
+    run.exits(0, &["logging in with Some(\"***\")"]);
+    assert_absent("open-sesame", &sandbox, &run);
+}
+
+/// A queue that forgets nothing, so that only the table's position keeps its records from being read again.
+fn run_with_password(sandbox: &Sandbox, password: &str, records: &str) -> Finished {
+    sandbox.write("queue/records", records);
+    sandbox.write("queue/acked", "0");
+    let url = format!("amqp://al:{password}@mq/orders");
+    sandbox.run(&spec(json!({"type": "broken", "dir": "queue", "flaw": "leaks-a-url", "url": url})))
+}
+
+#[test]
+fn a_password_in_a_url_reaches_no_log_identity_position_or_reject_and_may_change() {
+    let (sandbox, _) = queue("");
+    let records = numbered(0..5) + "bad\n";
+    let run = run_with_password(&sandbox, "hunter2", &records);
+    run.exits(0, &["opening amqp://al:***@mq/orders"]);
+    assert_absent("hunter2", &sandbox, &run);
+    assert_eq!(sandbox.rejects()[0]["origin"], "amqp://al:***@mq/orders");
+    // The queue's own name is a poor password, and must not make it another queue.
+    run_with_password(&sandbox, "orders", &(records + &numbered(5..8))).succeeds();
+    assert!(sandbox.ids().into_iter().eq(0..8));
+}
+
+#[test]
+fn an_identity_that_was_stored_with_its_password_resumes() {
+    let (sandbox, _) = queue("");
+    run_with_password(&sandbox, "hunter2", &numbered(0..5)).succeeds();
+    for entry in std::fs::read_dir(sandbox.path("hydrant-data/t/_delta_log")).unwrap() {
+        let commit = entry.unwrap().path();
+        std::fs::write(&commit, std::fs::read_to_string(&commit).unwrap().replace(":***@", ":hunter2@")).unwrap();
+    }
+    for (password, count) in [("hunter2", 8), ("another", 9)] {
+        run_with_password(&sandbox, password, &numbered(0..count)).succeeds();
+        assert!(sandbox.ids().into_iter().eq(0..count));
+    }
+    assert!(!sandbox.hydrant(&["status", "hydrant-data/t", "--json"]).succeeds().contains("hunter2"));
+}
+
+/// Runs a command with a `cargo` that does nothing, and says whether that was called.
+fn builds(sandbox: &Sandbox, arguments: &[&str]) -> (bool, Finished) {
+    sandbox.write("crate/Cargo.toml", "");
+    std::fs::create_dir_all(sandbox.path("bin")).unwrap();
+    let _ = std::os::unix::fs::symlink("/bin/sh", sandbox.path("bin/cargo"));
+    sandbox.write("crate/build", ": > ../built");
+    let finished = Finished::of(sandbox.command(arguments).env("PATH", sandbox.path("bin")));
+    (std::fs::remove_file(sandbox.path("built")).is_ok(), finished)
+}
+
+#[test]
+fn a_registry_that_only_lies_there_rebinds_no_built_in_or_installed_type() {
+    let (sandbox, installed) = queue("");
+    for (spec, name) in [(installed, "broken"), (spec(json!({"type": "inline", "data": numbered([0])})), "inline")] {
+        sandbox.write("spec.json", spec.to_string());
+        for library in ["./crate", library("template_firehose").to_str().unwrap()] {
+            sandbox.write("registry.json", json!({"types": {name: {"library": library}}}).to_string());
+            let (has_built, run) = builds(&sandbox, &["run", "spec.json"]);
+            run.exits(0, &[&format!("types.{name} is ignored"), "--registry registry.json"]);
+            assert!(!has_built);
+            let (has_built, asked) = builds(&sandbox, &["run", "spec.json", "--registry", "registry.json"]);
+            assert_eq!((has_built, asked.status), (library == "./crate", Some(2)), "{}", asked.stderr);
+        }
+    }
+}
+
+#[test]
+fn only_a_command_that_needs_a_crate_builds_it_and_says_so() {
+    let sandbox = Sandbox::new();
+    let types =
+        json!({"mine": {"library": "./crate"}, "stray": {"library": library("template_firehose"), "type": "template"}});
+    sandbox.write("registry.json", json!({"types": types}).to_string());
+    sandbox.write("spec.json", spec(json!({"type": "mine"})).to_string());
+    for options in [&[][..], &["--registry", "registry.json"]] {
+        let (has_built, listed) = builds(&sandbox, &[&["plugins", "list"], options].concat());
+        assert!(!has_built && listed.succeeds().contains("types.mine: ./crate is a crate"));
+        assert_eq!(listed.stdout.contains("template-firehose"), !options.is_empty(), "{}", listed.stdout);
+        let (has_built, checked) = builds(&sandbox, &[&["check", "spec.json"], options].concat());
+        checked.exits(0, &["the config of \"mine\" is not checked"]);
+        assert!(!has_built);
+    }
+    let (has_built, run) = builds(&sandbox, &["run", "spec.json"]);
+    assert!(has_built && run.stderr.contains("building the crate in /"), "{}", run.stderr);
+}
+
+#[test]
+fn another_tools_registry_is_ignored_and_a_mistake_in_ours_is_not() {
+    let (sandbox, spec) = (Sandbox::new(), spec(json!({"type": "inline", "data": numbered([0])})));
+    for foreign in ["", "[1]", "// settings", r#"{"types": ["a"]}"#, r#"{"types": {"a": {"path": "b"}}}"#] {
+        sandbox.write("registry.json", foreign);
+        assert!(!sandbox.run(&spec).stderr.contains("registry.json"), "{foreign}");
+        sandbox.hydrant(&["check", "spec.json", "--registry", "registry.json"]).exits(2, &["registry.json"]);
+    }
+    for ours in [r#"{"types": {"a": {"library": "b", "sha265": "c"}}}"#, r#"{"types": {"a": {"library": "b",}}}"#] {
+        sandbox.write("registry.json", ours);
+        sandbox.run(&spec).exits(2, &["registry.json"]);
+    }
 }
 
 #[test]

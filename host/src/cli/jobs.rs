@@ -26,6 +26,9 @@ pub struct Prepared<C = Box<dyn Connector>> {
     pub table: Table,
 }
 
+/// With no connector if that is a crate.
+pub type Unbuilt = Prepared<Option<Box<dyn Connector>>>;
+
 impl JobArguments {
     /// Reports the problems of all the file's jobs at once.
     pub fn prepare(&self, global: &Global) -> Result<Vec<Prepared>> {
@@ -33,7 +36,7 @@ impl JobArguments {
     }
 
     /// The same, but a connector that would have to be built first is left out.
-    pub fn prepare_unbuilt(&self, global: &Global) -> Result<Vec<Prepared<Option<Box<dyn Connector>>>>> {
+    pub fn prepare_unbuilt(&self, global: &Global) -> Result<Vec<Unbuilt>> {
         self.prepare_with(global, |job, catalog| {
             if catalog.needs_build(&job.source.type_name) { Ok(None) } else { source::prepare(job, catalog).map(Some) }
         })
