@@ -83,17 +83,19 @@ fn a_password_in_a_url_reaches_no_log_identity_position_or_reject_and_may_change
 
 #[test]
 fn an_identity_that_was_stored_with_its_password_resumes() {
-    let (sandbox, _) = queue("");
-    run_with_password(&sandbox, "hunter2", &numbered(0..5)).succeeds();
-    for entry in std::fs::read_dir(sandbox.path("hydrant-data/t/_delta_log")).unwrap() {
-        let commit = entry.unwrap().path();
-        std::fs::write(&commit, std::fs::read_to_string(&commit).unwrap().replace(":***@", ":hunter2@")).unwrap();
+    for password in ["hunter2", "another"] {
+        let (sandbox, _) = queue("");
+        run_with_password(&sandbox, "hunter2", &numbered(0..5)).succeeds();
+        for entry in std::fs::read_dir(sandbox.path("hydrant-data/t/_delta_log")).unwrap() {
+            let commit = entry.unwrap().path();
+            std::fs::write(&commit, std::fs::read_to_string(&commit).unwrap().replace(":***@", ":hunter2@")).unwrap();
+        }
+        for count in [8, 9] {
+            run_with_password(&sandbox, password, &numbered(0..count)).succeeds();
+            assert!(sandbox.ids().into_iter().eq(0..count));
+        }
+        assert!(!sandbox.hydrant(&["status", "hydrant-data/t", "--json"]).succeeds().contains("hunter2"));
     }
-    for (password, count) in [("hunter2", 8), ("another", 9)] {
-        run_with_password(&sandbox, password, &numbered(0..count)).succeeds();
-        assert!(sandbox.ids().into_iter().eq(0..count));
-    }
-    assert!(!sandbox.hydrant(&["status", "hydrant-data/t", "--json"]).succeeds().contains("hunter2"));
 }
 
 /// Runs a command with a `cargo` that does nothing, and says whether that was called.

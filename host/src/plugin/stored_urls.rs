@@ -24,10 +24,7 @@ impl StoredUrls {
     pub fn restoring(request: &mut Connect) -> Self {
         let mut found = BTreeSet::new();
         map_texts(request.config.clone(), &mut |text| {
-            for Password { place, setting } in passwords(text) {
-                let masked = [&text[setting.start..place.start], MASK, &text[place.end..setting.end]].concat();
-                found.insert((text[setting].to_owned(), masked));
-            }
+            found.extend(passwords(text).iter().map(|password| forms_of(password, text)));
             String::new()
         });
         let mut urls = Self::default();
@@ -41,12 +38,12 @@ impl StoredUrls {
             return urls;
         }
         for (key, position) in &request.checkpoint {
-            let masked = (urls.mask(key), map_texts(position.clone(), &mut |text| urls.mask(text)));
+            let masked = (urls.mask_stored(key), map_texts(position.clone(), &mut |text| urls.mask_stored(text)));
             if (&masked.0, &masked.1) != (key, position) {
                 urls.corrections.extend([(key.clone(), Value::Null), masked]);
             }
         }
-        let restore = |text: &str| urls.forms.iter().fold(text.into(), |text: String, it| text.replace(&it.1, &it.0));
+        let restore = |text: &str| urls.restore(&urls.mask_stored(text));
         map_positions(&mut request.checkpoint, restore);
         for sibling in &mut request.siblings {
             map_positions(&mut sibling.checkpoint, restore);
@@ -68,6 +65,23 @@ impl StoredUrls {
     fn mask(&self, text: &str) -> String {
         self.forms.iter().fold(text.into(), |text, (plain, masked)| text.replace(plain, masked))
     }
+
+    /// A stored position may hold an earlier password of the same user and host.
+    fn mask_stored(&self, text: &str) -> String {
+        let of_users = passwords(text).into_iter().filter(|password| password.place.end < password.setting.end);
+        let known = of_users
+            .map(|password| forms_of(&password, text))
+            .filter(|(_, masked)| self.forms.iter().any(|form| form.1 == *masked));
+        known.fold(self.mask(text), |text, (plain, masked)| text.replace(&plain, &masked))
+    }
+
+    fn restore(&self, text: &str) -> String {
+        self.forms.iter().fold(text.into(), |text, (plain, masked)| text.replace(masked, plain))
+    }
+}
+
+fn forms_of(Password { place, setting }: &Password, text: &str) -> (String, String) {
+    (text[setting.clone()].into(), [&text[setting.start..place.start], MASK, &text[place.end..setting.end]].concat())
 }
 
 fn map_positions(positions: &mut Checkpoint, mut map: impl FnMut(&str) -> String) {
