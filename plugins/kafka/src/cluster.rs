@@ -34,6 +34,9 @@ pub(crate) struct Bounds {
     pub(crate) leader_epoch: Option<i32>,
 }
 
+/// An offset, and its leader epoch.
+pub(crate) type Place = (i64, Option<i32>);
+
 /// All partitions of the subscribed topics that Kafka knows now, whoever's share they are.
 pub(crate) fn survey(client: &Client, subscription: &Subscription) -> Result<Vec<Partition>> {
     let metadata = client.fetch_metadata(subscription.named_topic(), TIMEOUT).map_err(unanswered)?;
@@ -95,8 +98,7 @@ fn find_bounds(client: &Client, partitions: &mut [Partition]) -> Result<()> {
     Ok(())
 }
 
-/// Each with its leader epoch.
-fn offsets(client: &Client, partitions: &[Partition], which: Offset) -> Result<Vec<Option<(i64, Option<i32>)>>> {
+fn offsets(client: &Client, partitions: &[Partition], which: Offset) -> Result<Vec<Option<Place>>> {
     let mut asked = TopicPartitionList::new();
     partitions
         .iter()

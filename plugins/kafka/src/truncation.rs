@@ -14,7 +14,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
 
 use crate::client::{self, Client, unanswered};
-use crate::cluster::{Bounds, TIMEOUT};
+use crate::cluster::{Bounds, Place, TIMEOUT};
 use crate::native;
 
 /// A position that lies past the end of its partition, or is from before an election.
@@ -27,9 +27,6 @@ pub(crate) struct Suspect {
 
 /// A client that reads single records, those of open and aborted transactions too.
 pub(crate) struct Prober(Client);
-
-/// A record's offset and leader epoch.
-type Found = (i64, Option<i32>);
 
 impl Prober {
     pub(crate) fn new(settings: &ClientConfig) -> Result<Self> {
@@ -69,7 +66,7 @@ impl Prober {
     }
 
     /// Of each partition, the first record at or after an offset.
-    fn first_records(&self, topic: &str, places: &BTreeMap<i32, i64>) -> Result<BTreeMap<i32, Option<Found>>> {
+    fn first_records(&self, topic: &str, places: &BTreeMap<i32, i64>) -> Result<BTreeMap<i32, Option<Place>>> {
         let mut list = TopicPartitionList::new();
         for (&partition, &offset) in places {
             list.add_partition_offset(topic, partition, Offset::Offset(offset))?;
@@ -123,7 +120,7 @@ impl Search {
         (self.low < self.high).then(|| (self.low + (self.high - self.low) / 2).max(self.high - self.stride))
     }
 
-    fn narrow(&mut self, place: i64, found: Option<Found>) {
+    fn narrow(&mut self, place: i64, found: Option<Place>) {
         self.stride = self.stride.saturating_mul(4);
         match found.filter(|(offset, _)| *offset < self.high) {
             Some((offset, epoch)) if epoch > self.leader_epoch => (self.high, self.cut) = (place, Some(offset)),
@@ -141,7 +138,7 @@ fn the_search_finds_the_first_unread_record_of_any_log() {
         let (written, offset, election) = (random.i64(0..60), random.i64(0..60), random.i64(0..80));
         let (oldest, density) = (random.i64(0..=written.min(offset)), random.f32());
         let offsets = (oldest..written).filter(|_| random.f32() < density);
-        let log: Vec<Found> = offsets.map(|offset| (offset, Some(if offset < election { 3 } else { 5 }))).collect();
+        let log: Vec<Place> = offsets.map(|offset| (offset, Some(if offset < election { 3 } else { 5 }))).collect();
         let bounds = Bounds { oldest, end: written, leader_epoch: Some(5) };
         let mut search = Search::new(&Suspect { partition: 0, offset, leader_epoch: Some(3), bounds }, written);
         while let Some(place) = search.next() {

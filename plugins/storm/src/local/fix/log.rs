@@ -44,3 +44,28 @@ pub(crate) fn is_rewritten(mut sample: &[u8]) -> bool {
     }
     wrong >= MIN_SAMPLED
 }
+
+#[cfg(test)]
+#[test]
+fn any_bytes_divide_into_records_and_messages_however_they_arrive() {
+    let whole = "8=FIX.4.4|9=17|35=0|95=3|96=a\nb|10=";
+    let whole =
+        format!("{whole}{:03}|", whole[..whole.len() - 3].replace('|', "\x01").bytes().fold(0, u8::wrapping_add));
+    let pieces = [&whole, "8=FIX.4.4|", "8=FIX", "9=", "95=", "96=", "10=", "0", "5", "9223372036854775807", "|", "\n"];
+    let end_of = |bytes: &[u8], is_last: bool| {
+        let line_end = |from: usize| memchr::memchr(b'\n', &bytes[from..]).map(|at| from + at + 1);
+        record_end(bytes, is_last, |from| line_end(from).or(is_last.then_some(bytes.len())))
+    };
+    assert_eq!(end_of(format!("{whole}\nmore").as_bytes(), true), Some(whole.len() + 1));
+    let mut random = fastrand::Rng::with_seed(6);
+    for _ in 0..20_000 {
+        let text: String = (0..random.usize(1..12)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let (bytes, end) = (text.as_bytes(), end_of(text.as_bytes(), true));
+        let early = end_of(&bytes[..random.usize(..=bytes.len())], false);
+        assert!(early.is_none() || early == end, "{text}");
+        if let Some((start, message)) = Message::find(bytes, bytes.len()) {
+            let (length, _) = message.read(random.bool(), |_, _| {});
+            assert!((1..=bytes.len() - start).contains(&length), "{text}");
+        }
+    }
+}
