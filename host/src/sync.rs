@@ -17,6 +17,8 @@ pub fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 pub fn spawn<'scope>(scope: &'scope Scope<'scope, '_>, name: &str, work: impl FnOnce() + Send + 'scope) -> Result<()> {
+    #[cfg(test)]
+    let work = crate::time::with_simulated_clock(work);
     Builder::new().name(name.into()).spawn_scoped(scope, work).map(drop).failed_at("cannot start a thread")
 }
 

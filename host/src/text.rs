@@ -1,21 +1,33 @@
 //! Users' text in our messages.
 
+use std::path::Path;
+
 use sha2::{Digest, Sha256};
 
 /// Long enough to recognise a record, short enough for one line of a terminal or two.
 const EXCERPT_CHARS: usize = 160;
 
+/// Those of ASCII and Latin-1, and those that change the direction of text.
+pub fn is_control(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Spells out control characters, so that text cannot move the cursor, reorder a line or start a new one.
 pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        if character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if is_control(character) {
             safe.extend(character.escape_default());
         } else {
             safe.push(character);
         }
     }
     safe
+}
+
+/// A path, fit to print.
+pub fn shown(path: impl AsRef<Path>) -> String {
+    printable(&path.as_ref().to_string_lossy())
 }
 
 /// The start of some bytes, fit to print.

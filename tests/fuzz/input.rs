@@ -54,7 +54,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
 fn records(format: &Value, pieces: &[&[u8]]) -> Option<Vec<Value>> {
     let mut records = Records::new(format).expect("the format is valid");
-    records.read(pieces, frame::Place::default(), false).ok().map(|_| records.found)
+    records.read(pieces, frame::Place::default(), frame::Ending::Final).ok().map(|_| records.found)
 }
 
 /// The first line is an expression, a time format and a path, and the rest is the value that they are applied to.

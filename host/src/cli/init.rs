@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use clap::Args;
 use encoding_rs::Encoding;
 
-use super::output::write;
+use super::output::write_json;
 use crate::error::{Error, Result};
 use crate::propose::{Hints, propose};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// JSON, CSV or TSV, compressed or not
+    /// JSON, CSV, TSV or a log, compressed or not
     file: PathBuf,
     /// The file's encoding, if it is not UTF-8 and has no byte order mark
     #[arg(long, value_name = "NAME", value_parser = |name: &str| Encoding::for_label_no_replacement(name.as_bytes()).ok_or("it is not an encoding such as windows-1252"))]
@@ -24,5 +24,5 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let hints = Hints { encoding: arguments.encoding, time_format: arguments.time_format.clone() };
     let spec = propose(&arguments.file, &hints).map_err(|error| error.at(arguments.file.display()))?;
-    write(&(serde_json::to_string_pretty(&spec).map_err(Error::failed)? + "\n"))
+    write_json(&serde_json::to_string_pretty(&spec).map_err(Error::failed)?)
 }

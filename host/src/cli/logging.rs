@@ -53,9 +53,11 @@ impl<S: Subscriber> Layer<S> for Format {
                 if field.name() == "message" { write!(line, "{value:?}") } else { write!(line, " {field}={value:?}") };
         });
         let message = printable_lines(&mask(&line));
+        // Only a new message starts at the margin, whatever line breaks a name in this one has.
+        let indented = || message.trim_end().replace("\n  ", "\n").replace('\n', "\n  ") + "\n";
         let line = match self {
-            Self::Text if level == "info" => message,
-            Self::Text => format!("{level}: {message}"),
+            Self::Text if level == "info" => indented(),
+            Self::Text => format!("{level}: {}", indented()),
             Self::Json => {
                 format!("{}\n", json!({"time": to_iso(now()), "level": level, "message": message.trim_end()}))
             }

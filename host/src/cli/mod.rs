@@ -33,7 +33,7 @@ const EXIT_STATUSES: &str = "Exit status: 0 done, 1 failed, 2 wrong usage or spe
 
 /// Lands streams in rolled-up Delta Lake tables, exactly once.
 #[derive(Parser)]
-#[command(name = "hydrant", version, after_help = EXIT_STATUSES)]
+#[command(name = "hydrant", version, long_version = long_version(), after_help = EXIT_STATUSES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -96,6 +96,10 @@ impl Global {
     fn catalog(&self) -> Result<Catalog> {
         Catalog::new(&self.plugin_dir, self.registry.as_deref())
     }
+}
+
+fn long_version() -> &'static str {
+    format!("{} ({})", env!("CARGO_PKG_VERSION"), crate::time::zone_rules()).leak()
 }
 
 fn open_table(path: &Path) -> Result<Table> {

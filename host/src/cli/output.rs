@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use serde::Serialize;
 
 use crate::error::{FailedAt, Result};
-use crate::text::printable;
+use crate::text::{is_control, printable};
 
 /// Prints lines for people.
 pub fn print(text: &str) -> Result<()> {
@@ -14,7 +14,19 @@ pub fn print(text: &str) -> Result<()> {
 
 /// Prints one line for programs.
 pub fn print_json(value: &impl Serialize) -> Result<()> {
-    write(&(serde_json::to_string(value).failed_at("cannot encode the result")? + "\n"))
+    write_json(&serde_json::to_string(value).failed_at("cannot encode the result")?)
+}
+
+/// Also escapes the controls that JSON allows as they are.
+pub fn write_json(json: &str) -> Result<()> {
+    let mut safe = String::with_capacity(json.len() + 1);
+    for character in json.chars() {
+        match character {
+            '\u{7f}'.. if is_control(character) => safe += &format!("\\u{:04x}", u32::from(character)),
+            _ => safe.push(character),
+        }
+    }
+    write(&(safe + "\n"))
 }
 
 pub fn printable_lines(text: &str) -> String {
@@ -39,16 +51,19 @@ pub fn aligned(rows: &[Vec<String>]) -> String {
 
 /// Text that neither a spreadsheet nor a terminal will run.
 pub fn csv_cell(text: &str) -> String {
-    let guard = if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { "'" } else { "" };
-    let shown = |character| {
-        if matches!(character, '\n' | '\t') { character.into() } else { printable(&String::from(character)) }
-    };
-    let safe: String = text.chars().map(shown).collect();
-    if safe.is_empty() || safe.contains([',', '"', '\n']) {
-        format!("\"{guard}{}\"", safe.replace('"', "\"\""))
-    } else {
-        format!("{guard}{safe}")
+    // Where a semicolon or a tab separates cells, a spreadsheet starts a new one there, whatever the quotes say.
+    let (mut safe, mut starts_cell) = (String::new(), true);
+    for character in text.chars() {
+        if starts_cell && ("=+-@".contains(character) || (safe.is_empty() && "\t\r".contains(character))) {
+            safe.push('\'');
+        }
+        starts_cell = ";\t\n".contains(character) || (starts_cell && (character.is_whitespace() || character == '"'));
+        match character {
+            '\n' | '\t' => safe.push(character),
+            _ => safe += &printable(character.encode_utf8(&mut [0; 4])),
+        }
     }
+    if safe.is_empty() || safe.contains([',', '"', '\n']) { format!("\"{}\"", safe.replace('"', "\"\"")) } else { safe }
 }
 
 /// A command of this program that can be pasted into a shell.

@@ -1,9 +1,10 @@
 //! `hydrant query`.
 
-use std::ops::Range;
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::output::{aligned, command_line, csv_cell, print, print_json, write};
@@ -12,7 +13,7 @@ use crate::error::Result;
 use crate::query::{Datum, Query, Question};
 use crate::spec::{DataSchema, Merge, MetricInput};
 use crate::text::counted;
-use crate::time::{self, Granularity, Millis};
+use crate::time::{self, Granularity, Zone};
 
 /// What the format `table` shows without `--limit`.
 const SHOWN_ROWS: usize = 100;
@@ -28,9 +29,12 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", value_parser = |name: &str| Granularity::named(name).ok_or(format!("use one of: {}", Granularity::names().join(", "))))]
     granularity: Option<Granularity>,
     /// Only rows from START and before END, such as 2026-03-02/P1D
-    #[arg(long, value_name = "START/END", value_parser = |text: &str| time::parse_interval(text).ok_or("it is not an ISO 8601 interval, such as 2026-03-02/2026-03-03"))]
-    interval: Option<Range<Millis>>,
-    /// Only rows with this value of a dimension; repeat a column to allow several
+    #[arg(long, value_name = "START/END", value_parser = |text: &str| time::parse_interval(text).map(|_| text.to_owned()).ok_or("it is not an ISO 8601 interval, such as 2026-03-02/2026-03-03"))]
+    interval: Option<String>,
+    /// The zone in which times are bucketed, read and shown, such as Europe/Berlin [default: the table's]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true, value_parser = Zone::parse)]
+    time_zone: Option<Zone>,
+    /// Only rows with this value of a dimension, or among its values; repeat a column to allow several
     #[arg(long = "where", value_name = "COLUMN=VALUE")]
     conditions: Vec<String>,
     /// Add a quotient of two metrics, such as avg_price=totalPrice/orders; may be repeated
@@ -64,6 +68,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         group_by: arguments.group_by.clone(),
         granularity: arguments.granularity,
         interval: arguments.interval.clone(),
+        zone: arguments.time_zone,
         conditions: arguments.conditions.clone(),
         ratios: arguments.ratio.clone(),
         order_by: arguments.order_by.clone(),
@@ -72,69 +77,94 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let query = Query::new(&question, &head)?;
     if arguments.sql {
         let sql = query.to_sql(table.location());
-        return if global.json { print_json(&serde_json::json!({"sql": sql})) } else { print(&sql) };
+        return match global.json {
+            true => print_json(&serde_json::json!({"sql": sql})),
+            false if std::io::stdout().is_terminal() => print(&sql),
+            // SQL has no way to escape a character in a column's name.
+            false => write(&(sql + "\n")),
+        };
     }
-    let (headings, rows) = (query.headings(), query.answer(&table, &head)?);
-    match if global.json { Format::Json } else { arguments.format } {
-        Format::Json => rows
-            .iter()
-            .try_for_each(|row| print_json(&headings.iter().cloned().zip(row.iter().map(to_json)).collect::<Value>())),
+    let format = if global.json { Format::Json } else { arguments.format };
+    let shown = if matches!(format, Format::Table) { arguments.limit.unwrap_or(SHOWN_ROWS) } else { usize::MAX };
+    let (headings, answer, zone) = (query.headings(), query.answer(&table, &head, shown)?, query.zone);
+    match format {
+        Format::Json => answer.rows.iter().try_for_each(|row| print_json(&JsonRow { headings: &headings, row, zone })),
         Format::Csv => [headings.into_iter().map(Datum::Text).collect()]
             .iter()
-            .chain(&rows)
-            .try_for_each(|row| write(&csv_line(row))),
+            .chain(&answer.rows)
+            .try_for_each(|row| write(&csv_line(row, zone))),
         Format::Table => {
-            let shown = arguments.limit.unwrap_or(SHOWN_ROWS);
-            let lines: Vec<_> = [headings]
-                .into_iter()
-                .chain(rows.iter().take(shown).map(|row| row.iter().map(for_people).collect()))
-                .collect();
-            let rest = if rows.len() > shown {
-                format!("; the first {shown} are shown, and --limit shows more")
-            } else {
-                String::new()
+            let rows = answer.rows.iter().map(|row| row.iter().map(|cell| for_people(cell, zone)).collect());
+            let lines: Vec<_> = [headings].into_iter().chain(rows).collect();
+            let rest = match answer.count > shown {
+                true => format!("; the first {shown} are shown, and --limit shows more"),
+                false => String::new(),
             };
-            print(&format!("{}{}{rest}", aligned(&lines), counted(rows.len() as u64, "row")))
+            print(&format!("{}{}{rest}", aligned(&lines), counted(answer.count as u64, "row")))
         }
     }
 }
 
-pub fn to_json(datum: &Datum) -> Value {
+struct JsonRow<'a> {
+    headings: &'a [String],
+    row: &'a [Datum],
+    zone: Zone,
+}
+
+/// A JSON value cannot hold a sum past 64 bits.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum JsonCell {
+    Long(i128),
+    Other(Value),
+}
+
+impl Serialize for JsonRow<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let cell = |datum: &Datum| match datum {
+            Datum::Long(number) => JsonCell::Long(*number),
+            other => JsonCell::Other(to_json(other, self.zone)),
+        };
+        serializer.collect_map(self.headings.iter().zip(self.row.iter().map(cell)))
+    }
+}
+
+pub fn to_json(datum: &Datum, zone: Zone) -> Value {
     match datum {
         Datum::Null => Value::Null,
-        Datum::Time(millis) => time::to_iso(*millis).into(),
-        Datum::Long(number) => (*number).into(),
+        Datum::Time(millis) => zone.to_iso(*millis).into(),
+        Datum::Long(number) => i64::try_from(*number).map_or_else(|_| number.to_string().into(), Value::from),
         // With the fewest digits that give the same float.
-        Datum::Float(number) => to_json(&Datum::Double(number.to_string().parse().unwrap_or(f64::NAN))),
+        Datum::Float(number) => to_json(&Datum::Double(number.to_string().parse().unwrap_or(f64::NAN)), zone),
         Datum::Double(number) if number.is_finite() => (*number).into(),
         Datum::Double(number) => number.to_string().replace("inf", "Infinity").into(),
         Datum::Text(text) => text.as_str().into(),
     }
 }
 
-fn plain(datum: &Datum) -> String {
-    match to_json(datum) {
+fn plain(datum: &Datum, zone: Zone) -> String {
+    match to_json(datum, zone) {
         Value::String(text) => text,
         other => other.to_string(),
     }
 }
 
 /// Eight digits hide the rounding noise of a sum.
-fn for_people(datum: &Datum) -> String {
+fn for_people(datum: &Datum, zone: Zone) -> String {
     match datum {
         Datum::Double(number) if number.abs() < 1e6 => {
-            plain(&Datum::Double(format!("{number:.7e}").parse().unwrap_or(*number)))
+            plain(&Datum::Double(format!("{number:.7e}").parse().unwrap_or(*number)), zone)
         }
         Datum::Double(number) if number.abs() < 1e15 => format!("{number:.2}"),
-        other => plain(other),
+        other => plain(other, zone),
     }
 }
 
-fn csv_line(row: &[Datum]) -> String {
+fn csv_line(row: &[Datum], zone: Zone) -> String {
     let cell = |datum: &Datum| match datum {
         Datum::Null => String::new(),
         Datum::Text(text) => csv_cell(text),
-        other => plain(other),
+        other => plain(other, zone),
     };
     row.iter().map(cell).collect::<Vec<_>>().join(",") + "\n"
 }

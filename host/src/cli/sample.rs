@@ -19,6 +19,7 @@ use crate::query::Datum;
 use crate::row::{BatchReader, Outlet, Plan, Problem, Row, Work};
 use crate::spec::WriteMode;
 use crate::text::{excerpt, printable};
+use crate::time::Zone;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -61,7 +62,7 @@ impl Outlet for Samples<'_> {
             .iter()
             .zip(&cells)
             .filter(|(_, cell)| **cell != Datum::Null)
-            .map(|(column, cell)| (&column.name, to_json(cell)))
+            .map(|(column, cell)| (&column.name, to_json(cell, Zone::UTC)))
             .collect();
     }
 }
@@ -106,7 +107,6 @@ fn sample(Prepared { job, connector, table }: &Prepared, arguments: &Arguments) 
         state = source.fill(&mut batch, Duration::from_millis(100))?;
         records += reader
             .read(&Work { batch: &batch, header: source.header().as_ref(), place: 0, await_turn: &|| () }, &mut samples)
-            .0
             .total();
     }
     if records > 0 {

@@ -13,6 +13,7 @@ use super::output::{aligned, print, print_json};
 use super::{Global, open_table};
 use crate::error::Result;
 use crate::row::Counters;
+use crate::source::files_set_aside;
 use crate::spec::Role;
 use crate::table::{Head, Table};
 use crate::text::{counted, excerpt, printable};
@@ -67,6 +68,8 @@ struct SourceStatus {
     committed_at: Option<String>,
     counters: Counters,
     checkpoint: Checkpoint,
+    /// The files that are not being read, each with the reason.
+    set_aside: BTreeMap<String, String>,
     spool_floor: Option<u64>,
     spool_bytes: u64,
 }
@@ -90,8 +93,10 @@ fn gather(table: &Table, head: &Head) -> Result<Status> {
     let definition = head.definition()?;
     let mut sources = BTreeMap::new();
     for (id, state) in head.sources()? {
+        let checkpoint = table.checkpoint(&id, &state)?;
         let source = SourceStatus {
-            checkpoint: table.checkpoint(&id, &state)?,
+            set_aside: if state.type_name == "local" { files_set_aside(&checkpoint) } else { BTreeMap::new() },
+            checkpoint,
             owner: table.owner_of(&id)?,
             spool_bytes: table.spool_bytes(&id)?,
             type_name: state.type_name,
@@ -164,11 +169,13 @@ fn describe(status: &Status) -> String {
         let last = source.committed_at.as_ref().map(|time| format!(", the last at {time}")).unwrap_or_default();
         let _ =
             writeln!(text, "  {}{last}\n  {}", counted(source.sequence, "commit"), describe_counters(&source.counters));
-        let positions = source
-            .checkpoint
-            .iter()
-            .take(SHOWN)
-            .map(|(key, position)| vec![key.clone(), excerpt(position.to_string())]);
+        for (path, reason) in &source.set_aside {
+            let _ = writeln!(text, "  set aside: {}: {}", printable(path), printable(reason));
+        }
+        let positions =
+            source.checkpoint.iter().take(SHOWN).map(|(key, position)| {
+                vec![key.clone(), excerpt(position.get("place").unwrap_or(position).to_string())]
+            });
         text += &(aligned(&positions.collect::<Vec<_>>()) + &left_out(source.checkpoint.len(), "position"));
     }
     let row = |segment: &SegmentStatus| {

@@ -1,7 +1,7 @@
 //! Evaluates an expression on one record.
 
 use super::operators::Operator;
-use super::scalar::{flag, is_true, list, normal};
+use super::scalar::{MAX_TEXT_BYTES, bounded, flag, is_true, list, normal};
 use super::{Applier, Expression, Node, Outcome};
 use crate::value::Value;
 
@@ -24,7 +24,7 @@ impl<'a> Scope<'_, 'a> {
     fn value(&mut self, node: &'a Node) -> Outcome<'a> {
         Ok(match node {
             Node::Constant(value) => normal(value.cell().into()),
-            Node::Field(place) => normal((self.field)(*place)),
+            Node::Field(place) => bounded((self.field)(*place))?,
             Node::Parameter(place) => self.parameters[*place].clone(),
             Node::Not(operand) => self.truth(operand)?.map_or(Value::Null, |holds| flag(!holds)),
             Node::Negative(operand) => match self.value(operand)? {
@@ -35,6 +35,9 @@ impl<'a> Scope<'_, 'a> {
             },
             Node::Binary(operator, operands) => {
                 operator.apply(&self.value(&operands[0])?, &self.value(&operands[1])?)?
+            }
+            Node::Arithmetic(operator, operands) => {
+                operator.apply_to_numbers(&self.value(&operands[0])?, &self.value(&operands[1])?)?
             }
             Node::And(operands) => self.logic(operands, false)?,
             Node::Or(operands) => self.logic(operands, true)?,
@@ -89,12 +92,16 @@ impl<'a> Scope<'_, 'a> {
             scalar => vec![scalar],
         };
         let mut total = arguments.get(1).map(|start| self.value(start)).transpose()?;
-        let (outer, mut results) = (self.parameters.len(), Vec::new());
+        let (outer, mut results, mut bytes) = (self.parameters.len(), Vec::new(), 0);
         for item in &items {
             self.parameters.push(item.clone());
             self.parameters.extend(total.take());
             let result = self.value(body)?;
             self.parameters.truncate(outer);
+            bytes = if applier == Applier::Fold { 0 } else { bytes } + result.bytes();
+            if bytes > MAX_TEXT_BYTES {
+                return Err("its result is over the limit of 64 MiB".into());
+            }
             if applier == Applier::Fold { total = Some(result) } else { results.push(result) }
         }
         Ok(match applier {

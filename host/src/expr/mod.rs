@@ -4,6 +4,7 @@
 
 mod eval;
 mod functions;
+mod numeric;
 mod operators;
 mod parser;
 mod patterns;
@@ -41,6 +42,8 @@ enum Node {
     Not(Box<Node>),
     Negative(Box<Node>),
     Binary(Operator, Box<[Node; 2]>),
+    /// The same where the result is used as a number, so that texts are too.
+    Arithmetic(Operator, Box<[Node; 2]>),
     And(Box<[Node; 2]>),
     Or(Box<[Node; 2]>),
     /// Conditions and results in turn, and perhaps a last result.

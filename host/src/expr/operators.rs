@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use super::Outcome;
 use super::scalar::{flag, text, to_double};
-use crate::value::{Value, java_order};
+use crate::text::excerpt;
+use crate::value::{Value, java_order, parse_double};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
@@ -58,6 +59,22 @@ impl Operator {
             (Value::List(a), Value::List(b)) if let Some(verdict) = self.of_order(list_order(a, b)) => verdict,
             _ => to_double(left).zip(to_double(right)).map_or(Value::Null, |(a, b)| self.of_doubles(a, b)),
         })
+    }
+
+    pub fn is_arithmetic(self) -> bool {
+        self.of_order(Ordering::Equal).is_none()
+    }
+
+    /// Two texts are doubles here, as a text beside a number always is. Only longs that a double would round stay longs.
+    pub fn apply_to_numbers(self, left: &Value<'_>, right: &Value<'_>) -> Outcome<'static> {
+        let (Value::Text(a), Value::Text(b)) = (left, right) else { return self.apply(left, right) };
+        let (a, b) = (a.trim(), b.trim());
+        match (a.parse::<i64>(), b.parse::<i64>(), parse_double(a), parse_double(b)) {
+            (Ok(a), Ok(b), ..) if a.unsigned_abs().max(b.unsigned_abs()) >= 1 << 52 => self.of_longs(a, b),
+            (.., Some(a), Some(b)) => Ok(self.of_doubles(a, b)),
+            _ if [a, b].iter().all(|text| !text.contains(|c: char| c.is_ascii_digit())) => self.apply(left, right),
+            (.., number, _) => Err(format!("\"{}\" is not a number", excerpt(if number.is_none() { a } else { b }))),
+        }
     }
 
     #[inline]

@@ -2,7 +2,11 @@
 
 use std::borrow::Cow;
 
+use super::Outcome;
 use crate::value::{Value, parse_double};
+
+/// Of a text that a function makes longer, so that one row cannot ask for all memory.
+pub const MAX_TEXT_BYTES: usize = 64 << 20;
 
 /// A field's value as an expression takes it: a flag is a long, and an array is a list of one type.
 #[inline]
@@ -19,6 +23,13 @@ pub fn normal(value: Value<'_>) -> Value<'_> {
         }
         other => other,
     }
+}
+
+/// The same, unless it is a list past the limit.
+#[inline]
+pub fn bounded(value: Value<'_>) -> Outcome<'_> {
+    value.cell().check_length()?;
+    Ok(normal(value))
 }
 
 /// Brings scalars to the loosest type among them.

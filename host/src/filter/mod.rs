@@ -65,8 +65,15 @@ impl Condition {
             Self::Any(conditions) => return combine(conditions, true),
             Self::Not(condition) => condition.truth(field)?.map(|truth| !truth),
             Self::Is(wanted, condition) => Some(condition.truth(field)? == Some(*wanted)),
-            Self::Field(place, test) => test.truth(field(*place)),
-            Self::SameValue(places) => Some(places.windows(2).all(|pair| overlap(field(pair[0]), field(pair[1])))),
+            Self::Field(place, test) => {
+                let cell = field(*place);
+                cell.check_length()?;
+                test.truth(cell)
+            }
+            Self::SameValue(places) => {
+                places.iter().try_for_each(|place| field(*place).check_length())?;
+                Some(places.windows(2).all(|pair| overlap(field(pair[0]), field(pair[1]))))
+            }
             Self::Expression(expression, places) => match expression.evaluate(&|name| field(places[name]).into())? {
                 Value::Null => None,
                 Value::List(items) => Some(items.iter().any(is_true)),
@@ -83,5 +90,7 @@ fn overlap(a: Cell<'_>, b: Cell<'_>) -> bool {
             .filter(|items| !items.is_empty())
             .unwrap_or_else(|| vec![if cell.items().is_some() { Value::Null } else { cell.into() }])
     });
-    a.iter().any(|a| b.iter().any(|b| a.cell().text() == b.cell().text()))
+    let mut texts: Vec<_> = b.iter().map(|b| b.cell().text()).collect();
+    texts.sort_unstable();
+    a.iter().any(|a| texts.binary_search(&a.cell().text()).is_ok())
 }

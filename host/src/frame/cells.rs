@@ -3,20 +3,36 @@
 //! A quote opens a cell only at its start, and closes it only before a separator or the end of a line.
 //! One that is never closed costs only its own line.
 
-use memchr::{memchr, memchr2, memrchr};
+use memchr::{memchr, memchr_iter, memchr2, memchr3, memchr3_iter, memrchr2};
 
+use super::lines::{self, is_break};
 use crate::vector::{WIDTH, equal};
 
 /// How far a quoted cell may run over several lines before its quote counts as unclosed.
 const MAX_MULTILINE_BYTES: usize = 16 << 20;
+/// Ten times the columns that a table can have. A line of bare separators takes 24 times its size as cells.
+pub const MAX_CELLS: usize = 100_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dialect {
     /// One byte, if there are quotes.
     pub separator: String,
-    pub has_quotes: bool,
+    pub quoting: Quoting,
     /// The header has a blank after each separator, so such blanks belong to no cell.
     pub skips_blanks: bool,
+    /// How many cells a row should have. Zero if that is not known.
+    pub width: usize,
+    /// Lines end in a lone CR, so that is a line break within a cell too.
+    pub has_cr_ends: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quoting {
+    None,
+    /// As a spreadsheet writes TSV: quotes enclose only a cell with a separator, a line break, a comma or a doubled
+    /// quote. Any others are text, as in Druid.
+    Minimal,
+    Full,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,9 +48,15 @@ pub struct RawRecord {
     /// Before its line break.
     pub end: usize,
     pub next: usize,
-    pub is_unclosed: bool,
+    pub flaw: Option<Flaw>,
     /// Some cell is quoted, so the record may hold line breaks.
     pub has_quotes: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    UnclosedQuote,
+    TooManyCells,
 }
 
 enum Close {
@@ -47,34 +69,56 @@ enum Close {
 }
 
 impl Dialect {
+    pub fn new(separator: String, is_csv: bool) -> Self {
+        let quoting = match separator.len() {
+            1 if is_csv => Quoting::Full,
+            1 => Quoting::Minimal,
+            _ => Quoting::None,
+        };
+        Self { separator, quoting, skips_blanks: false, width: 0, has_cr_ends: false }
+    }
+
     /// Reads the record at `start`, in text that ends with a whole one.
     #[inline]
     pub fn split(&self, bytes: &[u8], start: usize, cells: &mut Vec<RawCell>) -> RawRecord {
         cells.clear();
-        let mut record = RawRecord { end: 0, next: 0, is_unclosed: false, has_quotes: false };
-        let mut at = start;
+        let (mut at, mut has_quotes) = (start, false);
         loop {
             at = self.plain_cells(bytes, at, cells);
             at = self.after_blanks(bytes, at);
-            let close =
-                if self.has_quotes && bytes.get(at) == Some(&b'"') { self.close(bytes, at, true) } else { Close::Text };
-            let quoted_end = if let Close::At(end) = close { Some(end) } else { None };
-            record.is_unclosed = matches!(close, Close::Never | Close::Unknown);
-            let stop =
-                if record.is_unclosed { line_end(bytes, at) } else { self.next_stop(bytes, quoted_end.unwrap_or(at)) };
-            let is_last = bytes.get(stop).is_none_or(|&byte| byte == b'\n');
-            record.end = if is_last && stop > at && bytes[stop - 1] == b'\r' { stop - 1 } else { stop };
-            record.has_quotes |= quoted_end.is_some();
-            cells.push(quoted_end.map_or(RawCell { start: at, end: record.end, is_quoted: false }, |end| RawCell {
-                start: at + 1,
-                end,
-                is_quoted: true,
-            }));
-            if is_last {
-                return RawRecord { next: bytes.len().min(stop + 1), ..record };
+            let close = if bytes.get(at) == Some(&b'"') { self.close(bytes, at, true) } else { Close::Text };
+            let (end, flaw) = match close {
+                _ if cells.len() >= MAX_CELLS => (lines::end(bytes, at), Some(Flaw::TooManyCells)),
+                Close::Never | Close::Unknown => (lines::end(bytes, at), Some(Flaw::UnclosedQuote)),
+                Close::At(quote) => (self.next_stop(bytes, quote), None),
+                Close::Text => (self.next_stop(bytes, at), None),
+            };
+            if let Close::At(quote) = close {
+                has_quotes = true;
+                cells.push(RawCell { start: at + 1, end: quote, is_quoted: true });
+            } else {
+                cells.push(RawCell { start: at, end, is_quoted: false });
             }
-            at = stop + self.separator.len();
+            if bytes.get(end).is_none_or(|&byte| is_break(byte)) {
+                return RawRecord { end, next: lines::next(bytes, end), flaw, has_quotes };
+            }
+            at = end + self.separator.len();
         }
+    }
+
+    /// Whether a line has only separators and blanks.
+    pub fn is_blank(&self, line: &[u8]) -> bool {
+        line.iter().all(|byte| byte.is_ascii_whitespace() || self.separator.as_bytes().contains(byte))
+    }
+
+    /// A line break is a line feed, however the file ends its lines.
+    pub fn unquoted(&self, text: &str) -> String {
+        let text = text.replace("\"\"", "\"");
+        if !text.contains('\r') {
+            return text;
+        }
+        let text = text.replace("\r\r\n", "\n").replace("\r\n", "\n");
+        if self.has_cr_ends { text.replace('\r', "\n") } else { text }
     }
 
     /// Takes the cells that end before the next quote or line break, a block at a time. Returns where the next one starts.
@@ -83,14 +127,14 @@ impl Dialect {
         let (&[separator], false) = (self.separator.as_bytes(), self.skips_blanks) else { return start };
         let mut at = start;
         while let Some(block) = bytes[at..].first_chunk() {
-            let others = equal(block, &[b'"'; WIDTH]) | equal(block, &[b'\n'; WIDTH]);
+            let others = equal(block, &[b'"'; WIDTH]) | equal(block, &[b'\n'; WIDTH]) | equal(block, &[b'\r'; WIDTH]);
             let mut separators = equal(block, &[separator; WIDTH]) & !others & others.wrapping_sub(1);
             while separators != 0 {
                 let end = at + separators.trailing_zeros() as usize;
                 cells.push(RawCell { start, end, is_quoted: false });
                 (start, separators) = (end + 1, separators & (separators - 1));
             }
-            if others != 0 {
+            if others != 0 || cells.len() >= MAX_CELLS {
                 break;
             }
             at += WIDTH;
@@ -102,21 +146,30 @@ impl Dialect {
     pub fn last_record_end(&self, bytes: &[u8]) -> usize {
         let (mut at, mut last_end) = (0, 0);
         loop {
-            let quote = memchr(b'"', &bytes[at..]).filter(|_| self.has_quotes).map(|found| at + found);
-            last_end =
-                memrchr(b'\n', &bytes[at..quote.unwrap_or(bytes.len())]).map_or(last_end, |found| at + found + 1);
+            let quote = match self.quoting {
+                Quoting::None => None,
+                _ => memchr(b'"', &bytes[at..]).map(|found| at + found),
+            };
+            let before = &bytes[at..quote.unwrap_or(bytes.len())];
+            last_end = memrchr2(b'\n', b'\r', before).map_or(last_end, |found| at + found + 1);
             let Some(quote) = quote else { return last_end };
-            let blanks = bytes[..quote].iter().rev().take_while(|&&byte| self.skips_blanks && byte == b' ').count();
-            let opens = bytes[..quote - blanks]
-                .last()
-                .is_none_or(|&before| before == b'\n' || [before] == self.separator.as_bytes());
+            let blanks = before.iter().rev().take_while(|&&byte| self.skips_blanks && byte == b' ').count();
+            let opens = bytes[..quote - blanks].last().is_some_and(|&before| [before] == self.separator.as_bytes())
+                || (at <= last_end && lines::unpadded(&bytes[last_end..quote - blanks]).is_empty());
             at = match if opens { self.close(bytes, quote, false) } else { Close::Text } {
                 Close::At(end) => end + 1,
                 Close::Text => self.next_stop(bytes, quote),
-                Close::Never => line_end(bytes, quote),
+                Close::Never => lines::end(bytes, quote),
                 Close::Unknown => return last_end,
             };
         }
+    }
+
+    /// Whether the lines after one with an open quote are rows of their own, and so no part of its cell.
+    pub fn are_rows(&self, after: &[u8]) -> bool {
+        let mut rows = lines::split(after).filter(|line| !line.is_empty());
+        let is_row = |line: &[u8]| memchr_iter(self.separator.as_bytes()[0], line).count() + 1 == self.width;
+        self.width > 1 && rows.by_ref().take(2).filter(|line| is_row(line)).count() == 2 && rows.all(is_row)
     }
 
     #[inline]
@@ -127,38 +180,45 @@ impl Dialect {
     /// The next separator or line break, or the end.
     #[inline]
     fn next_stop(&self, bytes: &[u8], from: usize) -> usize {
-        match *self.separator.as_bytes() {
+        let rest = &bytes[from..];
+        let found = match *self.separator.as_bytes() {
             [separator] => {
-                // Most cells are shorter than a call to `memchr2` is worth.
-                let near = bytes[from..].iter().take(8).position(|&byte| byte == separator || byte == b'\n');
-                near.or_else(|| memchr2(separator, b'\n', &bytes[from..])).map_or(bytes.len(), |found| from + found)
+                // Most cells are shorter than a call to `memchr3` is worth.
+                let near = rest.iter().take(8).position(|&byte| byte == separator || is_break(byte));
+                near.or_else(|| memchr3(separator, b'\n', b'\r', rest))
             }
-            ref separator => {
-                let starts = memchr::memchr2_iter(separator[0], b'\n', &bytes[from..]).map(|found| from + found);
-                starts
-                    .into_iter()
-                    .find(|&at| bytes[at] == b'\n' || bytes[at..].starts_with(separator))
-                    .unwrap_or(bytes.len())
-            }
-        }
+            ref separator => memchr3_iter(separator[0], b'\n', b'\r', rest)
+                .find(|&at| is_break(rest[at]) || rest[at..].starts_with(separator)),
+        };
+        found.map_or(bytes.len(), |found| from + found)
     }
 
     fn close(&self, bytes: &[u8], open: usize, is_whole: bool) -> Close {
+        match self.quoting {
+            Quoting::None => Close::Text,
+            Quoting::Minimal => self.close_minimal(bytes, open, is_whole),
+            Quoting::Full => self.close_full(bytes, open, is_whole),
+        }
+    }
+
+    fn close_full(&self, bytes: &[u8], open: usize, is_whole: bool) -> Close {
         let (mut at, mut has_stray_quote, mut spans_lines) = (open + 1, false, false);
-        while let Some(found) = memchr2(b'"', b'\n', &bytes[at..]).map(|found| at + found) {
+        while let Some(found) = memchr3(b'"', b'\n', b'\r', &bytes[at..]).map(|found| at + found) {
             at = found + 1;
             if spans_lines && found - open > MAX_MULTILINE_BYTES {
                 return Close::Never;
             }
-            let after = bytes[at..]
-                .iter()
-                .find(|&&byte| (byte != b' ' && byte != b'\r') || [byte] == self.separator.as_bytes());
-            match (bytes[found], after) {
-                (b'\n', _) if has_stray_quote => return Close::Text,
-                (b'\n', _) => spans_lines = true,
+            if is_break(bytes[found]) {
+                if has_stray_quote {
+                    return Close::Text;
+                }
+                spans_lines = true;
+                continue;
+            }
+            match bytes[at..].iter().find(|&&byte| byte != b' ' || [byte] == self.separator.as_bytes()) {
                 _ if bytes.get(at) == Some(&b'"') => at += 1,
-                (_, None) => return if is_whole { Close::At(found) } else { Close::Unknown },
-                (_, Some(&next)) if next == b'\n' || [next] == self.separator.as_bytes() => return Close::At(found),
+                None => return if is_whole { Close::At(found) } else { Close::Unknown },
+                Some(&next) if self.ends_cell(next) => return Close::At(found),
                 _ if spans_lines => return Close::Never,
                 // The next cell's opening quote shows that this cell was not a quoted one.
                 _ if [bytes[found - 1]] == self.separator.as_bytes() && has_stray_quote => return Close::Text,
@@ -171,18 +231,55 @@ impl Dialect {
             _ => Close::Never,
         }
     }
-}
 
-fn line_end(bytes: &[u8], from: usize) -> usize {
-    memchr(b'\n', &bytes[from..]).map_or(bytes.len(), |found| from + found)
+    fn close_minimal(&self, bytes: &[u8], open: usize, is_whole: bool) -> Close {
+        let (limit, mut at) = (bytes.len().min(open + MAX_MULTILINE_BYTES), open + 1);
+        let quote = loop {
+            match memchr(b'"', &bytes[at.min(limit)..limit]).map(|found| at + found) {
+                Some(found) if bytes.get(found + 1) == Some(&b'"') => at = found + 2,
+                found => break found,
+            }
+        };
+        let inside = &bytes[open + 1..quote.unwrap_or(limit)];
+        let is_cut = !is_whole && quote.map_or(limit, |quote| quote + 1) == bytes.len();
+        let is_split = self.next_stop(inside, 0) < inside.len();
+        if is_split && self.is_among_full_rows(bytes, open, open + 1 + inside.len(), is_whole) {
+            return Close::Text;
+        }
+        match quote {
+            _ if is_cut => Close::Unknown,
+            Some(quote) if bytes.get(quote + 1).is_none_or(|&next| self.ends_cell(next)) => {
+                if is_split || memchr2(b',', b'"', inside).is_some() { Close::At(quote) } else { Close::Text }
+            }
+            _ => Close::Text,
+        }
+    }
+
+    /// Whether the lines from a quote up to `end` have the right number of cells as they stand, as with an inch mark
+    /// or a ditto mark. The first two of them decide.
+    fn is_among_full_rows(&self, bytes: &[u8], open: usize, end: usize, is_whole: bool) -> bool {
+        let (separator, is_stop) =
+            (self.separator.as_bytes()[0], |at: &usize| bytes[*at] == self.separator.as_bytes()[0]);
+        // Counting stops at the width, since a line may be long and full of quotes.
+        let after = |from| {
+            let stops = memchr3_iter(separator, b'\n', b'\r', &bytes[from..]).map(|at| from + at);
+            stops.take(self.width).take_while(is_stop).count()
+        };
+        let before = memchr3_iter(separator, b'\n', b'\r', &bytes[..open]).rev().take(self.width).take_while(is_stop);
+        if self.width < 2 || before.count() + after(open) + 1 != self.width {
+            return false;
+        }
+        let first_end = lines::end(bytes, open);
+        let second = first_end + bytes[first_end..].iter().take_while(|&&byte| is_break(byte)).count();
+        end <= first_end || ((is_whole || lines::end(bytes, second) < bytes.len()) && after(second) + 1 == self.width)
+    }
+
+    fn ends_cell(&self, byte: u8) -> bool {
+        is_break(byte) || [byte] == self.separator.as_bytes()
+    }
 }
 
 /// Whether a quoted cell's text is not yet its value.
 pub fn needs_unquoting(text: &str) -> bool {
     memchr2(b'"', b'\r', text.as_bytes()).is_some()
-}
-
-/// A line break is a line feed, however the file ends its lines.
-pub fn unquoted(text: &str) -> String {
-    text.replace("\"\"", "\"").replace("\r\n", "\n")
 }

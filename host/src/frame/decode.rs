@@ -1,9 +1,15 @@
-//! Decompresses and decodes by content, whatever a file is named.
+//! Turns an input's bytes into UTF-8.
+//!
+//! A byte that its encoding lacks becomes 0xff and its two hexadecimal digits. That is not UTF-8, so its record becomes
+//! a reject, which still tells what the byte was.
 
-use std::io::{self, BufReader, Cursor, Read};
+use std::borrow::Cow;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use encoding_rs::Encoding;
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+
+use super::Reader;
+use super::unpack::{peek, unpacked};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Coding {
@@ -13,36 +19,84 @@ pub enum Coding {
     Compressed,
 }
 
-/// The text as UTF-8. A byte order mark overrides `encoding`, and bytes that are not UTF-8 pass through.
-pub fn decoded(
-    mut input: impl Read + Send + 'static,
-    encoding: Option<&'static Encoding>,
-) -> io::Result<(Box<dyn Read + Send>, Coding)> {
-    let mut magic = Vec::new();
-    (&mut input).take(6).read_to_end(&mut magic)?;
-    let input = Cursor::new(magic.clone()).chain(input);
-    let (input, coding): (Box<dyn Read + Send>, _) = match magic[..] {
-        [0x1f, 0x8b, ..] => (Box::new(flate2::read::MultiGzDecoder::new(input)), Coding::Compressed),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            (Box::new(zstd::Decoder::new(input)?), Coding::Compressed)
-        }
-        [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, 0x41 | 0x72] => {
-            (Box::new(bzip2::read::MultiBzDecoder::new(input)), Coding::Compressed)
-        }
-        [0xfd, b'7', b'z', b'X', b'Z', 0] => {
-            (Box::new(lzma_rust2::XzReader::new(BufReader::new(input), true)), Coding::Compressed)
-        }
-        [b'P', b'K', 3, 4, ..] => {
-            return Err(io::Error::other("it is a zip archive or a spreadsheet; unpack it, or save it as CSV"));
-        }
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => (Box::new(input), Coding::Transcoded),
-        _ if encoding.is_some() => (Box::new(input), Coding::Transcoded),
-        _ => return Ok((Box::new(input), Coding::Plain)),
+/// The text of a file or a pipe. A byte order mark overrides `encoding`, and UTF-8 passes through unchecked.
+pub fn decoded(input: impl Read + Send + 'static, encoding: Option<&'static Encoding>) -> io::Result<(Reader, Coding)> {
+    let (input, is_compressed) = unpacked(Box::new(input))?;
+    let (start, input) = peek(input)?;
+    let (text, coding): (Reader, _) = match effective(encoding, &start) {
+        Some(encoding) => (Box::new(Transcoder::new(BufReader::new(input), encoding)), Coding::Transcoded),
+        None => (input, Coding::Plain),
     };
-    Ok((
-        Box::new(
-            DecodeReaderBytesBuilder::new().encoding(encoding).bom_override(true).utf8_passthru(true).build(input),
-        ),
-        coding,
-    ))
+    Ok((text, if is_compressed { Coding::Compressed } else { coding }))
+}
+
+/// The same for a message.
+pub fn decoded_message<'a>(bytes: &'a [u8], encoding: Option<&'static Encoding>) -> Cow<'a, [u8]> {
+    let Some(encoding) = effective(encoding, bytes) else { return bytes.into() };
+    let mut text = Vec::new();
+    // Reading from memory cannot fail.
+    let _ = Transcoder::new(bytes, encoding).read_to_end(&mut text);
+    text.into()
+}
+
+/// `None` is UTF-8.
+fn effective(declared: Option<&'static Encoding>, start: &[u8]) -> Option<&'static Encoding> {
+    Encoding::for_bom(start).map(|(marked, _)| marked).or(declared).filter(|encoding| *encoding != UTF_8)
+}
+
+/// The most bytes that a decoder holds back or finds malformed at once.
+const LOOK_BEHIND: usize = 8;
+
+struct Transcoder<R> {
+    input: R,
+    /// `None` after the end.
+    decoder: Option<Decoder>,
+    /// The last bytes that the decoder has taken, among which a malformed sequence lies.
+    taken: Vec<u8>,
+    text: Cursor<Vec<u8>>,
+}
+
+impl<R: BufRead> Transcoder<R> {
+    fn new(input: R, encoding: &'static Encoding) -> Self {
+        Self {
+            input,
+            decoder: Some(encoding.new_decoder_with_bom_removal()),
+            taken: Vec::new(),
+            text: Cursor::default(),
+        }
+    }
+
+    fn decode_more(&mut self) -> io::Result<()> {
+        let Some(decoder) = &mut self.decoder else { return Ok(()) };
+        let (bytes, text) = (self.input.fill_buf()?, self.text.get_mut());
+        let is_last = bytes.is_empty();
+        text.resize(3 * bytes.len().min(4096) + 2 * LOOK_BEHIND, 0);
+        let (result, read, written) = decoder.decode_to_utf8_without_replacement(bytes, text, is_last);
+        text.truncate(written);
+        self.taken.drain(..self.taken.len().saturating_sub(LOOK_BEHIND));
+        self.taken.extend_from_slice(&bytes[read.saturating_sub(LOOK_BEHIND)..read]);
+        match result {
+            DecoderResult::Malformed(length, after) => {
+                let before = &self.taken[..self.taken.len().saturating_sub(after.into())];
+                for byte in &before[before.len().saturating_sub(length.into())..] {
+                    text.push(0xff);
+                    text.extend(format!("{byte:02x}").bytes());
+                }
+            }
+            DecoderResult::InputEmpty if is_last => self.decoder = None,
+            DecoderResult::InputEmpty | DecoderResult::OutputFull => {}
+        }
+        self.input.consume(read);
+        self.text.set_position(0);
+        Ok(())
+    }
+}
+
+impl<R: BufRead> Read for Transcoder<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.text.fill_buf()?.is_empty() && self.decoder.is_some() {
+            self.decode_more()?;
+        }
+        self.text.read(buffer)
+    }
 }

@@ -4,24 +4,31 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use hydrant_abi::Batch;
-use memchr::{memchr, memchr_iter, memrchr};
 use serde::{Deserialize, Serialize};
 
 use super::objects::{self, Next};
-use super::{Header, Rules};
+use super::{Hasher, Header, Reader, Rules, lines};
 use crate::spec::Syntax;
 
 /// No event is near this size. An input that has no record ends is refused before it fills the memory.
 const MAX_RECORD_BYTES: usize = 64 << 20;
 const CHUNK_BYTES: usize = Batch::TARGET_BYTES;
-pub const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub struct Input {
-    pub reader: Box<dyn Read + Send>,
+    pub reader: Reader,
     /// A pipe: take what has come, and do not wait to fill a chunk.
     pub is_live: bool,
-    /// More may be written later, so a record that lacks its end is left alone.
-    pub may_grow: bool,
+    pub ending: Ending,
+}
+
+/// What the end of an input's bytes means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    /// It is being written, so whatever more bytes could change is left alone.
+    Growing,
+    /// Its writer has paused. Its layout is taken as it is, but a record may still be half written.
+    Resting,
+    Final,
 }
 
 /// How far an input has been read.
@@ -47,8 +54,35 @@ pub struct Chunk {
     pub lines: Vec<u64>,
 }
 
+impl Chunk {
+    pub fn clear(&mut self) {
+        self.data.clear();
+        self.ends.clear();
+        self.lines.clear();
+    }
+
+    /// Each record, or each line. Some lines may be empty.
+    pub fn records(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
+        self.records_from(0)
+    }
+
+    /// Those that start at or after an offset in the chunk.
+    pub fn records_from(&self, offset: usize) -> impl DoubleEndedIterator<Item = &[u8]> {
+        let first_line = match offset {
+            _ if !self.ends.is_empty() || offset >= self.data.len() => self.data.len(),
+            0 => 0,
+            _ => lines::end(&self.data, offset - 1),
+        };
+        let lines = self.data[first_line..].split(|&byte| lines::is_break(byte)).map(lines::unpadded);
+        let start = |index: usize| index.checked_sub(1).map_or(0, |before| self.ends[before] as usize);
+        let first = if offset == 0 { 0 } else { self.ends.partition_point(|&end| (end as usize) < offset) + 1 };
+        lines.chain((first..self.ends.len()).map(move |index| &self.data[start(index)..self.ends[index] as usize]))
+    }
+}
+
 enum Layout {
     Lines,
+    JsonLines,
     Cells(Arc<Header>),
     Objects,
 }
@@ -56,39 +90,26 @@ enum Layout {
 pub struct Framer {
     input: Input,
     layout: Layout,
-    /// Lines end in a carriage return alone.
-    has_old_line_ends: bool,
     /// Read, and not yet in a chunk.
     rest: Vec<u8>,
     is_at_end: bool,
     pub place: Place,
+    /// Of the text up to the place.
+    pub hasher: Hasher,
 }
 
 impl Framer {
     /// Reads as much as it takes to know the layout. `None` if the input ends first.
     pub fn open(input: Input, rules: &Rules) -> io::Result<Option<Self>> {
-        let mut framer = Self {
-            input,
-            layout: Layout::Lines,
-            has_old_line_ends: false,
-            rest: Vec::new(),
-            is_at_end: false,
-            place: Place::default(),
-        };
+        let (place, hasher) = Default::default();
+        let mut framer = Self { input, layout: Layout::Lines, rest: Vec::new(), is_at_end: false, place, hasher };
         let mut start = Vec::new();
         loop {
             framer.read_more(&mut start)?;
-            // A carriage return at the very end may be half of a CRLF.
-            let before_last = &start[..start.len().saturating_sub(usize::from(!framer.is_last()))];
-            if memchr(b'\n', &start).is_none() && memchr(b'\r', before_last).is_some() {
-                framer.has_old_line_ends = true;
-                framer.mend_line_ends(&mut start);
-            }
-            let skipped = if start.starts_with(BOM) { BOM.len() } else { 0 };
-            if let Some((layout, body)) = framer.layout_of(&start[skipped..], rules)? {
+            if let Some((layout, body)) = framer.layout_of(&start, rules)? {
                 framer.layout = layout;
-                framer.advance(&start[..skipped + body]);
-                start.drain(..skipped + body);
+                framer.advance(&start[..body]);
+                start.drain(..body);
                 return Ok(Some(Self { rest: start, ..framer }));
             }
             if framer.is_at_end {
@@ -99,22 +120,26 @@ impl Framer {
 
     /// With the length of what comes before the records.
     fn layout_of(&self, start: &[u8], rules: &Rules) -> io::Result<Option<(Layout, usize)>> {
-        let lines = if self.is_last() { start } else { &start[..memrchr(b'\n', start).map_or(0, |end| end + 1)] };
+        let (is_settled, is_last) = (self.ends(Ending::Resting), self.ends(Ending::Final));
+        let whole = if is_last { start } else { &start[..lines::whole(self.decided(start))] };
+        let has_lines = !lines::unpadded(whole).trim_ascii().is_empty();
         Ok(match &rules.syntax {
-            Syntax::Delimited(format) => rules
-                .find_header(format, lines, self.is_last())
-                .map_err(io::Error::other)?
-                .map(|(header, body)| (Layout::Cells(header), body)),
-            Syntax::Regex(..) => (!lines.is_empty()).then_some((Layout::Lines, 0)),
-            Syntax::Json if lines.trim_ascii().is_empty() && start.len() < CHUNK_BYTES => None,
-            Syntax::Json => Some((
-                if objects::are_lines(if lines.trim_ascii().is_empty() { start } else { lines }) {
-                    Layout::Lines
-                } else {
-                    Layout::Objects
-                },
-                0,
-            )),
+            Syntax::Delimited(format) => {
+                let is_whole = is_settled || whole.len() > 8 * CHUNK_BYTES;
+                let found = rules.find_header(format, whole, is_whole);
+                // Nothing is taken from an input whose header is flawed, so it can be read once that is mended.
+                if let Some((header, _)) = &found
+                    && let (Some(problem), Some(_)) = (&header.problem, &header.text)
+                {
+                    return Err(io::Error::other(problem.clone()));
+                }
+                found.map(|(header, body)| (Layout::Cells(header), body))
+            }
+            Syntax::Regex(..) => Some((Layout::Lines, 0)),
+            Syntax::Json if objects::starts_array(start, is_last) => Some((Layout::Objects, 0)),
+            Syntax::Json if !has_lines && !is_settled && start.len() < CHUNK_BYTES => None,
+            Syntax::Json if objects::are_lines(if has_lines { whole } else { start }) => Some((Layout::JsonLines, 0)),
+            Syntax::Json => Some((Layout::Objects, 0)),
         })
     }
 
@@ -127,23 +152,12 @@ impl Framer {
         self.rest.is_empty()
     }
 
-    /// Goes on from where an earlier run stopped. `from_there` spares it reading up to that place.
-    pub fn resume(
-        &mut self,
-        place: Place,
-        from_there: Option<impl FnOnce() -> io::Result<Box<dyn Read + Send>>>,
-    ) -> io::Result<()> {
-        let distance = place.offset.saturating_sub(self.place.offset);
-        let buffered = self.rest.drain(..self.rest.len().min(distance as usize)).len() as u64;
-        match from_there {
-            _ if buffered == distance => {}
-            Some(seek) => self.input.reader = seek()?,
-            None => drop(io::copy(&mut (&mut self.input.reader).take(distance - buffered), &mut io::sink())?),
+    /// Goes on from where an earlier run stopped, given the text from there and the hasher of what came before.
+    pub fn resume(&mut self, place: Place, reader: Reader, hasher: Hasher) {
+        if place.offset > self.place.offset {
+            self.rest.clear();
+            (self.place, self.hasher, self.input.reader, self.is_at_end) = (place, hasher, reader, false);
         }
-        if distance > 0 {
-            self.place = place;
-        }
-        Ok(())
     }
 
     /// Fills an empty chunk. False at the end.
@@ -155,28 +169,24 @@ impl Framer {
             if std::mem::replace(&mut needs_more, true) {
                 self.read_more(&mut bytes)?;
             }
-            if self.place.is_unended && !matches!(bytes.first(), None | Some(b'\r' | b'\n')) {
-                return Err(io::Error::other(format!(
-                    "line {} has grown since it was read; restore it, or use \"watch\" for files that are being written",
-                    self.place.lines + 1
-                )));
-            }
-            let end = match &self.layout {
-                Layout::Objects => self.take_objects(&bytes, chunk)?,
-                _ if self.is_last() => bytes.len(),
-                Layout::Lines => memrchr(b'\n', &bytes).map_or(0, |end| end + 1),
-                Layout::Cells(header) => header.dialect.last_record_end(&bytes),
-            };
-            if !matches!(self.layout, Layout::Objects) && end > 0 {
+            self.check_line_has_ended(&bytes)?;
+            if matches!(self.layout, Layout::Objects) {
+                let used = self.take_objects(&bytes, chunk)?;
+                bytes.drain(..used);
+            } else if let end @ 1.. = self.end_of_lines(&bytes) {
                 self.rest.extend_from_slice(&bytes[end..]);
                 bytes.truncate(end);
                 chunk.lines.push(self.place.lines + 1);
                 self.advance(&bytes);
-                self.place.is_unended = !bytes.ends_with(b"\n");
+                self.place.is_unended = !lines::is_break(bytes[end - 1]);
                 chunk.data = bytes;
                 return Ok(true);
+            } else if bytes.len() > CHUNK_BYTES && !self.input.is_live {
+                // A hole is no record, however long it is.
+                let padding = bytes.len() - lines::unpadded(&bytes).len();
+                self.advance(&bytes[..padding]);
+                bytes.drain(..padding);
             }
-            bytes.drain(..end);
             if !chunk.ends.is_empty() || self.is_at_end {
                 self.rest = bytes;
                 return Ok(!chunk.ends.is_empty());
@@ -184,40 +194,85 @@ impl Framer {
         }
     }
 
-    /// Copies the whole records out, and returns how many bytes that has used up.
-    fn take_objects(&mut self, bytes: &[u8], chunk: &mut Chunk) -> io::Result<usize> {
-        let mut used = 0;
-        loop {
-            let is_last = self.is_last();
-            let (record, end) = match objects::next(bytes, used, &mut self.place.in_array, is_last) {
-                Next::Record(record) => (Some(record.start), record.end),
-                Next::Gap(end) => (None, end),
-            };
-            self.advance(&bytes[used..record.unwrap_or(end)]);
-            let Some(start) = record else {
-                let is_cut_short = is_last && self.place.in_array && chunk.ends.is_empty();
-                return if is_cut_short {
-                    Err(io::Error::other("it ends inside its array, so it was cut short"))
-                } else {
-                    Ok(end)
-                };
-            };
-            chunk.data.extend_from_slice(&bytes[start..end]);
-            chunk.ends.push(chunk.data.len() as u32);
-            chunk.lines.push(self.place.lines + 1);
-            self.advance(&bytes[start..end]);
-            used = end;
+    fn check_line_has_ended(&self, next: &[u8]) -> io::Result<()> {
+        match (&self.layout, next.first()) {
+            _ if !self.place.is_unended => Ok(()),
+            (_, None | Some(b'\r' | b'\n' | 0)) | (Layout::JsonLines, Some(b'{' | b' ')) => Ok(()),
+            _ => Err(io::Error::other(format!(
+                "line {} has grown since it was read; restore it, or use \"watch\" for files that are being written",
+                self.place.lines + 1
+            ))),
         }
     }
 
-    /// Whether the input has ended for good.
-    fn is_last(&self) -> bool {
-        self.is_at_end && !self.input.may_grow
+    /// How many of the bytes are whole records.
+    fn end_of_lines(&self, bytes: &[u8]) -> usize {
+        if self.ends(Ending::Final) {
+            // Zeros at the end may be room that a writer has reserved.
+            return bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+        }
+        let bytes = self.decided(bytes);
+        let whole = lines::whole(bytes);
+        match &self.layout {
+            Layout::JsonLines if self.ends(Ending::Resting) && objects::is_whole(&bytes[whole..]) => bytes.len(),
+            // Within an object, a CR is a blank.
+            Layout::JsonLines => {
+                let is_end = |&at: &usize| bytes[at] == b'\n' || bytes[..at].ends_with(b"}");
+                memchr::memchr2_iter(b'\n', b'\r', bytes).rfind(is_end).map_or(0, |end| lines::next(bytes, end))
+            }
+            Layout::Cells(header) => {
+                let end = header.dialect.last_record_end(bytes);
+                // Otherwise one unclosed quote would hold back all that a slow writer adds.
+                let after = lines::next(bytes, lines::end(bytes, end)).min(whole);
+                if self.is_at_end && header.dialect.are_rows(&bytes[after..whole]) { whole } else { end }
+            }
+            _ => whole,
+        }
+    }
+
+    /// Without the CRs at the end, which may be the start of a longer line break.
+    fn decided<'b>(&self, bytes: &'b [u8]) -> &'b [u8] {
+        let returns = bytes.iter().rev().take(2).take_while(|&&byte| byte == b'\r').count();
+        if self.ends(Ending::Resting) { bytes } else { &bytes[..bytes.len() - returns] }
+    }
+
+    /// Copies the whole records out, and returns how many bytes that has used up.
+    ///
+    /// What follows the last record is left, so that an array which gets more items still starts with what was read.
+    fn take_objects(&mut self, bytes: &[u8], chunk: &mut Chunk) -> io::Result<usize> {
+        let (mut used, is_last) = (0, self.ends(Ending::Final));
+        loop {
+            let mut in_array = self.place.in_array;
+            let record = match objects::next(bytes, used, &mut in_array, is_last) {
+                Next::Record(record) => record,
+                Next::Gap(_) if used > 0 => return Ok(used),
+                Next::Gap(_) if is_last && in_array => {
+                    return Err(io::Error::other("it ends inside its array, so it was cut short"));
+                }
+                Next::Gap(end) => {
+                    self.place.in_array = in_array;
+                    self.advance(&bytes[..end]);
+                    return Ok(end);
+                }
+            };
+            chunk.data.extend_from_slice(&bytes[record.clone()]);
+            chunk.ends.push(chunk.data.len() as u32);
+            chunk.lines.push(self.place.lines + lines::count_breaks(&bytes[used..record.start]) + 1);
+            self.place.in_array = in_array;
+            self.advance(&bytes[used..record.end]);
+            used = record.end;
+        }
+    }
+
+    /// Whether the bytes have ended, and at least as surely as this.
+    fn ends(&self, ending: Ending) -> bool {
+        self.is_at_end && self.input.ending >= ending
     }
 
     fn advance(&mut self, bytes: &[u8]) {
         self.place.offset += bytes.len() as u64;
-        self.place.lines += memchr_iter(b'\n', bytes).count() as u64;
+        self.place.lines += lines::count_breaks(bytes);
+        self.hasher.update(bytes);
     }
 
     /// Reads at least as much again as there is, so that a long record is scanned only a few times.
@@ -239,13 +294,6 @@ impl Framer {
             bytes.reserve(wanted);
             self.is_at_end = (&mut self.input.reader).take(wanted as u64).read_to_end(bytes)? < wanted;
         }
-        self.mend_line_ends(&mut bytes[old..]);
         Ok(())
-    }
-
-    fn mend_line_ends(&self, bytes: &mut [u8]) {
-        if self.has_old_line_ends {
-            bytes.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
-        }
     }
 }

@@ -2,11 +2,19 @@
 
 pub mod cells;
 mod decode;
+mod fingerprint;
 mod framer;
 mod header;
+pub mod lines;
 pub mod objects;
+mod rules;
+mod unpack;
 
-pub use decode::{Coding, decoded};
-pub use framer::BOM;
-pub use framer::{Chunk, Framer, Input, Place};
-pub use header::{Header, Rules};
+pub use decode::{Coding, decoded, decoded_message};
+pub use fingerprint::{Fingerprint, Hasher};
+pub use framer::{Chunk, Ending, Framer, Input, Place};
+pub use header::{Header, Title};
+pub use rules::{Rules, TimeField};
+pub use unpack::{is_compressed, skip_zeros};
+
+pub type Reader = Box<dyn std::io::Read + Send>;

@@ -4,15 +4,15 @@
 
 use std::ops::Range;
 
-const BOM: &[u8] = "\u{feff}".as_bytes();
+use super::lines::{self, BOM};
+
 /// How many lines decide between one object a line and any other layout.
 const SNIFFED_LINES: usize = 100;
 
 /// Whether the first bytes of an input show one object a line. One bad line does not change the answer.
 pub fn are_lines(start: &[u8]) -> bool {
-    let lines: Vec<_> = start
-        .split(|&byte| byte == b'\n')
-        .map(<[u8]>::trim_ascii_end)
+    let lines: Vec<_> = lines::split(start)
+        .map(|line| lines::unpadded(line).trim_ascii_end())
         .filter(|line| !line.is_empty())
         .take(SNIFFED_LINES)
         .collect();
@@ -21,7 +21,18 @@ pub fn are_lines(start: &[u8]) -> bool {
         .any(|pair| pair[0].trim_ascii() == b"{" && pair[1].trim_ascii().starts_with(b"\"") && pair[1].contains(&b':'));
     let starting: Vec<_> = lines.iter().filter(|line| line.starts_with(b"{")).collect();
     let whole = starting.iter().filter(|line| line.ends_with(b"}")).count();
-    !is_printed && opens_array(start.trim_ascii_start(), true) != Some(true) && 2 * whole >= starting.len()
+    !is_printed && !starts_array(start, true) && 2 * whole >= starting.len()
+}
+
+/// Whether an input surely starts with an array of records.
+pub fn starts_array(start: &[u8], is_whole: bool) -> bool {
+    opens_array(lines::unpadded(start).trim_ascii_start(), is_whole) == Some(true)
+}
+
+/// Whether a line that lacks its end is a whole object nonetheless.
+pub fn is_whole(line: &[u8]) -> bool {
+    let line = lines::unpadded(line).trim_ascii();
+    line.starts_with(b"{") && record_length(line, false) == Some(line.len())
 }
 
 /// `None` if more bytes must tell.
@@ -44,7 +55,7 @@ pub fn next(bytes: &[u8], mut at: usize, in_array: &mut bool, is_whole: bool) ->
         let rest = &bytes[at..];
         let length = match rest {
             [] => None,
-            [b' ' | b'\t' | b'\r' | b'\n' | b',', ..] => Some(1),
+            [b' ' | b'\t' | b'\r' | b'\n' | b',' | 0, ..] => Some(1),
             _ if rest.starts_with(BOM) => Some(BOM.len()),
             [b']', ..] if std::mem::take(in_array) => Some(1),
             [b'[', ..] if !*in_array && opens_array(rest, is_whole) != Some(false) => {
@@ -72,9 +83,9 @@ fn record_length(bytes: &[u8], in_array: bool) -> Option<usize> {
     loop {
         let byte = *bytes.get(at)?;
         match byte {
-            b'\n' if !is_nested => return Some(at),
+            b'\n' | b'\r' if !is_nested => return Some(at),
             b',' | b']' if !is_nested && in_array && at > 0 => return Some(at),
-            b'\n' => has_new_line = true,
+            b'\n' | b'\r' => has_new_line = true,
             b'"' => loop {
                 at += 1 + memchr::memchr3(b'"', b'\\', b'\n', bytes.get(at + 1..)?)?;
                 match bytes[at] {

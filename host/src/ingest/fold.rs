@@ -1,11 +1,12 @@
 //! What a worker has made of its batches since the last cut, and how that becomes files.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::target::Target;
 use crate::error::{FailedAt, Result};
 use crate::rollup::{Rollup, Segment};
-use crate::row::{BatchReader, Counters, Tally, Work};
+use crate::row::{BatchReader, Counters, Outlet, Reject, Row, Tally, Work};
 use crate::sync::side_by_side;
 use crate::table::{DataFile, Delivery};
 
@@ -44,26 +45,16 @@ impl Fold {
         reader: &mut BatchReader<'_>,
         target: &Target<'_>,
     ) -> Result<Counters> {
-        let (counters, rejects) = reader.read(work, &mut self.rollup);
+        let mut outlet = BatchOutlet { fold: self, target, number, last_header: None, outcome: Ok(()) };
+        let counters = reader.read(work, &mut outlet);
+        outlet.outcome?;
         self.counters += counters;
         self.bytes_read += work.batch.data.len() as u64;
-        let mut lines = Vec::new();
-        for reject in &rejects {
-            self.tally.count(reject);
-            serde_json::to_writer(&mut lines, reject).failed_at("cannot encode a reject")?;
-            lines.push(b'\n');
-        }
-        if !lines.is_empty() {
-            self.reject_bytes += lines.capacity();
-            self.rejects.push((number, lines));
-        }
-        if self.rollup.bytes() + self.reject_bytes > target.bytes_per_fold {
-            self.write_early(target)?;
-        }
         Ok(counters)
     }
 
     /// Frees the larger of the rows and the rejects. The files wait for the next cut, like the rest.
+    #[cold]
     fn write_early(&mut self, target: &Target<'_>) -> Result<()> {
         if self.reject_bytes > self.rollup.bytes() {
             self.reject_bytes = 0;
@@ -74,6 +65,54 @@ impl Fold {
             self.early_files.extend(files.into_iter().flatten());
         }
         Ok(())
+    }
+}
+
+/// Takes one batch into a fold. A batch may be a whole request, so memory is freed within it.
+struct BatchOutlet<'a> {
+    fold: &'a mut Fold,
+    target: &'a Target<'a>,
+    number: u64,
+    /// Of the rejects in the fold's last block of lines.
+    last_header: Option<Arc<str>>,
+    /// After a failure, the rest of the batch is dropped.
+    outcome: Result<()>,
+}
+
+impl BatchOutlet<'_> {
+    #[inline(always)]
+    fn stay_within_memory(&mut self) {
+        if self.fold.rollup.bytes() + self.fold.reject_bytes > self.target.bytes_per_fold {
+            (self.outcome, self.last_header) = (self.fold.write_early(self.target), None);
+        }
+    }
+}
+
+impl Outlet for BatchOutlet<'_> {
+    #[inline]
+    fn row(&mut self, row: &Row) {
+        if self.outcome.is_ok() {
+            self.fold.rollup.row(row);
+            self.stay_within_memory();
+        }
+    }
+
+    fn reject(&mut self, mut reject: Reject) {
+        if self.outcome.is_err() {
+            return;
+        }
+        let Fold { tally, rejects, reject_bytes, .. } = &mut *self.fold;
+        tally.count(&reject);
+        reject.abbreviate_header(&mut self.last_header);
+        let mut lines = rejects.pop_if(|(batch, _)| *batch == self.number).unwrap_or_default().1;
+        let old_bytes = lines.capacity();
+        self.outcome = serde_json::to_writer(&mut lines, &reject).failed_at("cannot encode a reject");
+        lines.push(b'\n');
+        *reject_bytes += lines.capacity() - old_bytes;
+        rejects.push((self.number, lines));
+        if self.outcome.is_ok() {
+            self.stay_within_memory();
+        }
     }
 }
 

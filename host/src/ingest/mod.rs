@@ -9,6 +9,7 @@ mod summary;
 mod target;
 mod turns;
 mod vitals;
+mod watchdog;
 mod worker;
 mod workers;
 
@@ -31,6 +32,7 @@ use crate::source::Connector;
 use crate::spec::{Job, WriteMode};
 use crate::sync::{locked, spawn};
 use crate::table::{Claimant, Owner, SourceLock, Table};
+use crate::text::counted;
 use crate::upkeep::Keeper;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -54,7 +56,7 @@ pub struct Options<'a> {
     /// Asks the job to drain, commit and end.
     pub stop: &'a AtomicBool,
     /// Called several times a second.
-    pub on_progress: &'a dyn Fn(Progress),
+    pub on_progress: &'a (dyn Fn(Progress) + Sync),
     pub rivalry: Rivalry,
     /// How many other jobs of this process have a source of the same type.
     pub peers: usize,
@@ -74,21 +76,20 @@ struct Run<'a> {
     connector: &'a dyn Connector,
     options: &'a Options<'a>,
     target: Target<'a>,
+    first_backoff: Duration,
 }
 
 /// Ingests until the source ends or the job is stopped, and says what was committed.
 pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Options<'_>) -> Result<Summary> {
+    watchdog::watch(connector, options, || run_unwatched(job, connector, table, options))
+}
+
+fn run_unwatched(job: &Job, connector: &dyn Connector, table: &Table, options: &Options<'_>) -> Result<Summary> {
     let Some(lock) = lock(job, table, options)? else { return Ok(Summary::default()) };
     let plan = plan_for(job, table)?;
-    let run = Run { job, connector, options, target: Target::new(table, job, &plan, options.threads)? };
-    let claimant = Claimant {
-        id: job.source.id.clone(),
-        traits: connector.traits().clone(),
-        mode: job.mode,
-        spec_hash: Some(job.hash.clone()),
-    };
-    let mut owner = Owner::claim(table, claimant, lock)?;
-    locked(&options.vitals.spool).clone_from(&owner.spool);
+    let target = Target::new(table, job, &plan, options.threads)?;
+    let run = Run { job, connector, options, target, first_backoff: FIRST_BACKOFF };
+    let mut owner = run.claim(lock)?;
     let (nudge, nudges) = bounded(1);
     let has_failed = AtomicBool::new(false);
     let reasons = [&has_failed, options.stop];
@@ -108,6 +109,9 @@ pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Option
     let summary = locked(&options.vitals.summary).clone();
     if summary.counters.total() > summary.counters.unparseable {
         plan.warn_of_unseen_fields(summary.counters.total());
+    }
+    if let rows @ 1.. = plan.rows_passed_over() {
+        tracing::info!("passed over {}: titles and repeated headers, which are no records", counted(rows, "row"));
     }
     Ok(summary)
 }
@@ -154,27 +158,39 @@ pub fn plan_for(job: &Job, table: &Table) -> Result<Plan> {
     table.check(&job.schema, &plan.columns()).map(|()| plan)
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    fn claim(&self, lock: SourceLock) -> Result<Owner<'a>> {
+        let claimant = Claimant {
+            id: self.job.source.id.clone(),
+            traits: self.connector.traits().clone(),
+            mode: self.job.mode,
+            spec_hash: Some(self.job.hash.clone()),
+        };
+        let owner = Owner::claim(self.target.table, claimant, lock)?;
+        locked(&self.options.vitals.spool).clone_from(&owner.spool);
+        Ok(owner)
+    }
+
     /// Connects again after each failure that may pass. `nudge` hears of every commit.
     fn connections(&self, owner: &mut Owner<'_>, nudge: Option<Sender<()>>) -> Result<()> {
-        let (started, mut backoff) = (Instant::now(), FIRST_BACKOFF);
+        let (started, mut backoff, mut is_again) = (Instant::now(), self.first_backoff, false);
         loop {
             let connected_at = Instant::now();
-            let Err(error) = self.connection(owner, nudge.as_ref(), backoff > FIRST_BACKOFF) else { return Ok(()) };
+            let Err(error) = self.connection(owner, nudge.as_ref(), is_again) else { return Ok(()) };
             let phase = std::mem::replace(&mut *locked(&self.options.vitals.phase), Phase::Reconnecting);
             let is_evicting = self.options.rivalry == Rivalry::TakeOver && started.elapsed() < EVICTION_TIME;
             if error.kind != Kind::Retry && !(error.kind == Kind::Failed && is_evicting && phase != Phase::Connected) {
                 return Err(error);
             }
             if connected_at.elapsed() > 2 * LAST_BACKOFF {
-                backoff = FIRST_BACKOFF;
+                backoff = self.first_backoff;
             }
             let guess = if error.kind == Kind::Retry { "" } else { " (the old owner may not have let go yet)" };
             tracing::warn!("{error}{guess}; connecting again in {:.1} s", backoff.as_secs_f64());
             if is_stopped_within(backoff, self.options) {
                 return if self.job.mode == WriteMode::Replace { Err(reader::interrupted()) } else { Ok(()) };
             }
-            backoff = LAST_BACKOFF.min(2 * backoff);
+            (backoff, is_again) = (LAST_BACKOFF.min(2 * backoff), true);
         }
     }
 
@@ -193,6 +209,7 @@ impl Run<'_> {
             spool: owner.spool.clone(),
             is_read_only: false,
         };
+        self.target.plan.timing.rewind();
         let mut source = self.connector.connect(request, services)?;
         *locked(&self.options.vitals.phase) = Phase::Connected;
         if is_again {

@@ -1,9 +1,10 @@
 //! The thread that writes and commits one cut while the next is being read.
 
+use std::sync::atomic::Ordering;
 use std::thread::Scope;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use crossbeam::channel::{Receiver, Sender, bounded};
+use crossbeam::channel::{Receiver, Select, Sender, bounded};
 use hydrant_abi::message::Advance;
 
 use super::Vitals;
@@ -48,13 +49,13 @@ impl Publisher {
                 *locked(&vitals.publishing_since) = Some(Instant::now());
                 let outcome = contained(|| publish(cut, owner, target, vitals));
                 *locked(&vitals.publishing_since) = None;
-                let has_committed = matches!(outcome, Ok(true));
-                let _ = done.send(outcome.map(|_| owner.state().sequence));
-                if has_committed {
+                if matches!(outcome, Ok(true)) {
+                    // First, so that a source which hears of the commit finds room in the spool.
                     owner.tidy();
                     // If it is full, a nudge is waiting already.
                     let _ = nudge.map(|nudge| nudge.try_send(()));
                 }
+                let _ = done.send(outcome.map(|_| owner.state().sequence));
             }
         })?;
         Ok(Self { cuts, receipts, sequence, is_busy: false })
@@ -69,6 +70,13 @@ impl Publisher {
         !self.receipts.is_empty()
     }
 
+    /// Returns early once there is one.
+    pub fn await_receipt(&self, timeout: Duration) {
+        let mut select = Select::new();
+        select.recv(&self.receipts);
+        let _ = select.ready_timeout(timeout);
+    }
+
     /// Waits for the cut in flight, and returns its sequence once it is in the table.
     pub fn wait(&mut self) -> Result<Option<u64>> {
         if !std::mem::take(&mut self.is_busy) {
@@ -80,7 +88,7 @@ impl Publisher {
 }
 
 /// Returns whether there was anything to commit.
-pub(super) fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, vitals: &Vitals) -> Result<bool> {
+fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, vitals: &Vitals) -> Result<bool> {
     let started = Instant::now();
     let (delivery, tally) = fold::write(cut.folds, target)?;
     let (counters, files) = (delivery.counters, delivery.files.len() as u64);
@@ -96,6 +104,7 @@ pub(super) fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, vita
             "every record so far was rejected, and the source has moved past them; once the spec is fixed, `hydrant reset` or a new ioConfig.id reads a stream again"
         );
     }
+    vitals.rows_passed_over.store(target.plan.rows_passed_over(), Ordering::Relaxed);
     summary.counters += counters;
     summary.rejects.absorb(&tally);
     summary.rows_written += rows;

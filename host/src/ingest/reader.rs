@@ -19,7 +19,7 @@ use crate::text::counted;
 const QUIET_COMMIT_PERIOD: Duration = Duration::from_secs(300);
 /// How soon a host with nothing to commit learns that it was deposed.
 const TENANCY_PERIOD: Duration = Duration::from_secs(3);
-const DRAIN_LIMIT: Duration = Duration::from_secs(30);
+pub const DRAIN_LIMIT: Duration = Duration::from_secs(30);
 /// The source may be waiting to hear of the commit in flight.
 const TICK_WHILE_PUBLISHING: Duration = Duration::from_millis(5);
 
@@ -82,7 +82,12 @@ impl<'a> Reader<'a> {
     pub fn run(mut self, tenancy: &dyn Fn() -> Result<()>) -> Result<()> {
         let outcome = self.read_all(tenancy);
         // A commit whose fate is unknown must end the job, even if the source's own failure would pass.
+        let has_dropped = self.options.stop.load(Ordering::Relaxed) && self.workers.has_uncut_batches();
         match (outcome, self.publisher.wait()) {
+            // There will be no other connection, so the job must not end as if all that it read were stored.
+            (Err(error), Ok(_)) if error.kind == Kind::Retry && has_dropped => Err(Error::failed(format!(
+                "{error}; what was read since the last commit is not stored, and the next run reads it again"
+            ))),
             (Err(error), _) if error.kind != Kind::Retry => Err(error),
             (outcome, published) => published.and(outcome),
         }
@@ -177,6 +182,9 @@ impl<'a> Reader<'a> {
             false if Instant::now() >= self.next_look => Occasion::Period,
             false => return Ok(()),
         };
+        if is_stuck && self.publisher.is_busy {
+            self.publisher.await_receipt(TICK_WHILE_PUBLISHING);
+        }
         if self.is_at_boundary && !self.publisher.is_busy { self.consider_cut(occasion) } else { Ok(()) }
     }
 

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::Summary;
 use crate::plugin::Metrics;
+use crate::source::Call;
 use crate::spool::Spool;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,6 +27,9 @@ pub struct Vitals {
     /// When the cut in flight was made.
     pub publishing_since: Mutex<Option<Instant>>,
     pub spool: Mutex<Option<Arc<Spool>>>,
+    /// A call that the plugin should have come back from.
+    pub overrun: Mutex<Option<Call>>,
+    pub rows_passed_over: AtomicU64,
     pub upkeep_failures: AtomicU64,
     pub of_plugin: Metrics,
 }

@@ -23,6 +23,8 @@ pub struct Workers<'a> {
     folded: Receiver<Result<(Batch, Counters)>>,
     spare: Vec<Batch>,
     dispatched: u64,
+    /// How many had been dispatched at the last cut.
+    cut: u64,
     in_flight: usize,
     /// Of all batches that have come back.
     pub counters: Counters,
@@ -61,6 +63,7 @@ impl<'a> Workers<'a> {
             folded,
             spare,
             dispatched: 0,
+            cut: 0,
             in_flight: 0,
             counters: Counters::default(),
         })
@@ -103,9 +106,14 @@ impl<'a> Workers<'a> {
         Ok((counters, tally))
     }
 
+    pub fn has_uncut_batches(&self) -> bool {
+        self.dispatched > self.cut
+    }
+
     /// Everything that was dispatched since the last time.
     pub fn take_folds(&mut self) -> Result<Vec<Fold>> {
         self.settle()?;
+        self.cut = self.dispatched;
         Ok(self.folds.iter().map(|fold| std::mem::replace(&mut *locked(fold), Fold::new(self.target))).collect())
     }
 

@@ -5,12 +5,14 @@ mod exposition;
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hydrant_origin::Guard;
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_TYPE, HOST, HeaderValue, ORIGIN};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Response, StatusCode};
+use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 
@@ -36,15 +38,17 @@ pub fn serve(address: &str, jobs: Vec<Watched>) -> Result<SocketAddr> {
     let place = format!("--metrics: cannot listen on {address}");
     let socket = runtime()?.block_on(TcpListener::bind(&address)).failed_at(&place)?;
     let (bound, jobs) = (socket.local_addr().failed_at(&place)?, Arc::new(jobs));
+    let (guard, started) = (Guard::new(&address, bound), Instant::now());
     runtime()?.spawn(async move {
         loop {
             let Ok((stream, _)) = socket.accept().await else {
                 tokio::time::sleep(Duration::from_millis(100)).await;
                 continue;
             };
-            let jobs = jobs.clone();
-            let service =
-                service_fn(move |request| std::future::ready(Ok::<_, Infallible>(answer(request.uri().path(), &jobs))));
+            let (jobs, guard) = (jobs.clone(), guard.clone());
+            let service = service_fn(move |request| {
+                std::future::ready(Ok::<_, Infallible>(answer(&request, &guard, &jobs, started)))
+            });
             let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
             tokio::spawn(tokio::time::timeout(CONNECTION_TIME, connection));
         }
@@ -52,9 +56,13 @@ pub fn serve(address: &str, jobs: Vec<Watched>) -> Result<SocketAddr> {
     Ok(bound)
 }
 
-fn answer(path: &str, jobs: &[Watched]) -> Response<String> {
-    let (status, body) = match path {
-        "/metrics" => (StatusCode::OK, exposition::render(jobs)),
+fn answer(request: &Request<Incoming>, guard: &Guard, jobs: &[Watched], started: Instant) -> Response<String> {
+    let header = |name| request.headers().get(name).map(HeaderValue::as_bytes);
+    let (status, body) = match request.uri().path() {
+        _ if let Err(foreign) = guard.check(header(HOST), header(ORIGIN)) => {
+            (StatusCode::FORBIDDEN, format!("{foreign}\n"))
+        }
+        "/metrics" => (StatusCode::OK, exposition::render(jobs, started)),
         "/healthz" => match jobs.iter().filter_map(ailment).collect::<String>() {
             ailments if ailments.is_empty() => (StatusCode::OK, "ok\n".into()),
             ailments => (StatusCode::SERVICE_UNAVAILABLE, ailments),
@@ -70,6 +78,7 @@ fn answer(path: &str, jobs: &[Watched]) -> Response<String> {
 fn ailment(Watched { table, source, vitals }: &Watched) -> Option<String> {
     let is_stuck = locked(&vitals.publishing_since).is_some_and(|since| since.elapsed() > STUCK);
     let ailment = match *locked(&vitals.phase) {
+        _ if locked(&vitals.overrun).is_some() => "waits for a plugin that has overrun its timeout",
         Phase::Starting => "is starting",
         Phase::Reconnecting => "cannot reach its source",
         Phase::Connected if is_stuck => "cannot commit",

@@ -4,22 +4,19 @@ use std::sync::Arc;
 
 use regex::{CaptureLocations, Regex};
 
-use super::fields::{Kind, Span};
+use super::fields::{Kind, SeenNames, Span};
 use super::{FieldNames, Fields, Malformed, Numerals, Sink, Slot};
-use crate::frame::cells::{RawCell, RawRecord, needs_unquoting, unquoted};
-use crate::frame::{BOM, Header, Rules};
+use crate::frame::cells::{Dialect, Flaw, RawCell, RawRecord, needs_unquoting};
+use crate::frame::{Header, Rules, Title, lines};
 use crate::spec::Delimited;
-use crate::value::{Cell, Value, parse_double};
-
-const MAX_SEEN_NAMES: usize = 10_000;
+use crate::value::{Cell, MAX_LIST_ITEMS, Value, parse_double};
 
 pub struct DelimitedParser {
     rules: Arc<Rules>,
     format: Delimited,
     regex: Option<(Regex, CaptureLocations)>,
     names: FieldNames,
-    pub seen_names: Vec<String>,
-    pub first_quoted_cell: Option<String>,
+    pub(super) seen: SeenNames,
     header: Arc<Header>,
     /// For each of the header's columns.
     slots: Vec<Slot>,
@@ -35,9 +32,8 @@ impl DelimitedParser {
             format: format.clone(),
             regex: regex.map(|regex| (regex.clone(), regex.capture_locations())),
             names,
-            seen_names: Vec::new(),
-            first_quoted_cell: None,
-            header: Header::declared(format, format.separator.clone()),
+            seen: SeenNames::default(),
+            header: Header::declared(format, format.separator.clone()).into(),
             slots: Vec::new(),
             cells: Vec::new(),
             spans: Vec::new(),
@@ -49,72 +45,69 @@ impl DelimitedParser {
 
     /// Without a header from outside, the bytes start with their own, if the format has headers.
     pub fn read(&mut self, bytes: &[u8], header: Option<&Arc<Header>>, sink: &mut impl Sink) {
-        let bytes = bytes.strip_prefix(BOM).filter(|_| header.is_none() && self.regex.is_none()).unwrap_or(bytes);
         let has_own_header = self.regex.is_none() && (self.format.columns.is_empty() || self.format.skipped_rows > 0);
         let (header, body) = match header {
             Some(header) => (header.clone(), 0),
-            None if !has_own_header || bytes.trim_ascii().is_empty() => (self.header.clone(), 0),
+            None if !has_own_header || lines::unpadded(bytes).trim_ascii().is_empty() => (self.header.clone(), 0),
             None => match self.rules.find_header(&self.format, bytes, true) {
-                Ok(Some((header, body))) if !bytes[body..].trim_ascii().is_empty() => (header, body),
+                // Such a header is a reject too, like each row under it.
+                Some((header, _)) if header.problem.is_some() => (header, 0),
+                Some((header, body)) if !bytes[body..].trim_ascii().is_empty() => {
+                    sink.passed_over(&header.title);
+                    (header, body)
+                }
                 // A stream of single rows would otherwise vanish, each taken for a header.
-                found => {
-                    let problem = found.err().unwrap_or(
-                        "it has no row after its header; if messages have no header, give inputFormat.columns".into(),
-                    );
-                    return sink.malformed(Malformed::Header(problem), None, bytes, 0);
+                _ => {
+                    let problem =
+                        "it has no row after its header; if messages have no header, give inputFormat.columns";
+                    return sink.malformed(Malformed::Header(problem.into()), None, bytes, 0);
                 }
             },
         };
-        if !Arc::ptr_eq(&header, &self.header) && header != self.header {
+        if !Arc::ptr_eq(&header, &self.header) {
             self.adopt(header);
         }
-        let (mut start, mut line) = (body, memchr::memchr_iter(b'\n', &bytes[..body]).count() as u64);
+        let (mut next, mut line) = (body, lines::count_breaks(&bytes[..body]));
         let checked = simdutf8::basic::from_utf8(bytes).ok();
-        let may_keep_quotes = self.ignores_quotes() && memchr::memchr(b'"', bytes).is_some();
-        while start < bytes.len() {
-            // Any line may begin a chunk, so all are treated alike.
-            if self.regex.is_some() && bytes[start..].starts_with(BOM) {
-                start += BOM.len();
-            }
+        let header = self.header.clone();
+        let header_line = header.text.as_ref().filter(|_| header.columns.len() > 1).map(|text| text.as_bytes());
+        while next < bytes.len() {
+            let start = bytes.len() - lines::unpadded(&bytes[next..]).len();
             let record = self.split(bytes, start);
-            if may_keep_quotes && self.first_quoted_cell.is_none() {
-                let quoted =
-                    self.cells.iter().map(|cell| &bytes[cell.start..cell.end]).find(|it| it.starts_with(b"\""));
-                self.first_quoted_cell = quoted.map(|cell| String::from_utf8_lossy(cell).into());
-            }
             let raw = &bytes[start..record.end];
-            let text =
-                checked.and_then(|text| text.get(start..record.end)).map_or_else(|| std::str::from_utf8(raw), Ok);
-            match text
-                .map_err(|error| Malformed::Encoding { column: error.valid_up_to() + 1 })
-                .and_then(|text| self.fill(text, start, record))
-            {
+            let text = checked.and_then(|text| text.get(start..record.end)).map_or_else(|| str::from_utf8(raw), Ok);
+            let filled = match (&header.problem, text) {
+                (Some(_), _) if header.dialect.is_blank(raw) => Ok(None),
+                (Some(problem), _) => Err(Malformed::Header(problem.clone())),
+                // Files were joined.
+                _ if Some(raw) == header_line => {
+                    sink.passed_over(&Title { rows: 1, unexpected: None });
+                    Ok(None)
+                }
+                (None, Err(error)) => Err(Malformed::Encoding { column: error.valid_up_to() + 1 }),
+                (None, Ok(text)) => self.fill(text, start, record),
+            };
+            match filled {
                 Ok(None) => {}
                 Ok(Some(text)) => sink.record(&self.fields(text), raw, line),
-                Err(problem) => sink.malformed(problem, Some(&self.header), raw, line),
+                Err(problem) => sink.malformed(problem, Some(&header), raw, line),
             }
-            line += 1 + if record.has_quotes { memchr::memchr_iter(b'\n', raw).count() as u64 } else { 0 };
-            start = record.next;
+            line += 1 + if record.has_quotes { lines::count_breaks(raw) } else { 0 };
+            next = record.next;
         }
-    }
-
-    /// Whether quotes are text here, where the type `csv` would read them.
-    fn ignores_quotes(&self) -> bool {
-        self.regex.is_none() && !self.header.dialect.has_quotes && self.header.dialect.separator.len() == 1
     }
 
     fn adopt(&mut self, header: Arc<Header>) {
-        let name = |(index, name): (usize, &String)| {
-            if name.is_empty() { format!("column_{}", index + 1) } else { name.clone() }
-        };
-        let names: Vec<_> = header.columns.iter().enumerate().map(name).collect();
-        self.slots = names.iter().map(|name| self.names.slot_of_input(name)).collect();
-        self.spans = vec![Span::default(); self.names.slot_count()];
-        let new: Vec<_> = names
-            .into_iter()
-            .filter(|name| self.seen_names.len() < MAX_SEEN_NAMES && !self.seen_names.contains(name))
-            .collect();
-        self.seen_names.extend(new);
+        if self.slots.is_empty() || header.columns != self.header.columns {
+            self.slots.clear();
+            for (number, name) in (1..).zip(&header.columns) {
+                let name = if name.is_empty() { &format!("column_{number}") } else { name };
+                let slot = self.names.slot_of_input(name);
+                self.seen.add(name, slot);
+                self.slots.push(slot);
+            }
+            self.spans = vec![Span::default(); self.names.slot_count()];
+        }
         self.header = header;
     }
 
@@ -122,13 +115,8 @@ impl DelimitedParser {
         if self.regex.is_none() {
             return self.header.dialect.split(bytes, start, &mut self.cells);
         }
-        let stop = memchr::memchr(b'\n', &bytes[start..]).map_or(bytes.len(), |found| start + found);
-        RawRecord {
-            end: stop - usize::from(bytes[start..stop].ends_with(b"\r")),
-            next: stop + 1,
-            is_unclosed: false,
-            has_quotes: false,
-        }
+        let end = lines::end(bytes, start);
+        RawRecord { end, next: lines::next(bytes, end), flaw: None, has_quotes: false }
     }
 
     /// Sets the spans of a record that starts at `offset`. `None` if it is blank.
@@ -147,8 +135,10 @@ impl DelimitedParser {
             }));
         }
         let is_blank = |cell: &RawCell| text[cell.start - offset..cell.end - offset].trim_ascii().is_empty();
-        if record.is_unclosed {
-            return Err(Malformed::UnclosedQuote);
+        match record.flaw {
+            Some(Flaw::UnclosedQuote) => return Err(Malformed::UnclosedQuote),
+            Some(Flaw::TooManyCells) => return Err(Malformed::TooManyCells),
+            None => {}
         }
         if self.regex.is_none() && self.cells.iter().all(is_blank) {
             return Ok(None);
@@ -165,8 +155,11 @@ impl DelimitedParser {
                 end: cell.end - offset,
                 ..*cell
             });
-            self.spans[slot.0 as usize] =
-                cell.map_or(Span::default(), |cell| span(&self.format, text, cell, may_hold_lists, &mut self.scratch));
+            self.spans[slot.0 as usize] = match cell {
+                Some(cell) => span(&self.format, &self.header.dialect, text, cell, may_hold_lists, &mut self.scratch)
+                    .ok_or(Malformed::LongList)?,
+                None => Span::default(),
+            };
         }
         Ok(Some(text))
     }
@@ -185,15 +178,24 @@ impl DelimitedParser {
             order: &self.slots,
             header: Some(&self.header),
             numerals,
+            seen_names: self.seen.names(),
         }
     }
 }
 
+/// `None` if it is a list past the limit.
 #[inline]
-fn span(format: &Delimited, record: &str, cell: RawCell, may_hold_lists: bool, scratch: &mut String) -> Span {
+fn span(
+    format: &Delimited,
+    dialect: &Dialect,
+    record: &str,
+    cell: RawCell,
+    may_hold_lists: bool,
+    scratch: &mut String,
+) -> Option<Span> {
     let text = &record[cell.start..cell.end];
     let is_list = may_hold_lists && text.contains(&format.list_separator);
-    let in_place = |kind| Span { kind, start: cell.start as u32, end: cell.end as u32 };
+    let in_place = |kind| Some(Span { kind, start: cell.start as u32, end: cell.end as u32 });
     if text.is_empty() {
         return in_place(if cell.is_quoted { Kind::Text } else { Kind::Null });
     }
@@ -202,25 +204,31 @@ fn span(format: &Delimited, record: &str, cell: RawCell, may_hold_lists: bool, s
             return in_place(Kind::Text);
         }
         return in_place(match value(format, text) {
-            Value::Long(_) => Kind::Integer,
+            Value::Long(_) | Value::Huge(_) => Kind::Integer,
             Value::Double(_) => Kind::Decimal,
             _ => Kind::Text,
         });
     }
-    let (start, text) = (scratch.len() as u32, if cell.is_quoted { unquoted(text) } else { text.to_owned() });
+    let (start, text) = (scratch.len() as u32, if cell.is_quoted { dialect.unquoted(text) } else { text.to_owned() });
     if is_list {
-        Cell::List(&text.split(&format.list_separator).map(|item| value(format, item)).collect::<Vec<_>>())
-            .write_json(scratch);
+        let items = text.split(&format.list_separator).take(MAX_LIST_ITEMS + 1);
+        let items: Vec<_> = items.map(|item| value(format, item)).collect();
+        if items.len() > MAX_LIST_ITEMS {
+            return None;
+        }
+        Cell::List(&items).write_json(scratch);
     } else {
         scratch.push_str(&text);
     }
-    Span { kind: if is_list { Kind::ScratchList } else { Kind::Scratch }, start, end: scratch.len() as u32 }
+    Some(Span { kind: if is_list { Kind::ScratchList } else { Kind::Scratch }, start, end: scratch.len() as u32 })
 }
 
 /// Under a decimal comma, `1.000` is a thousand, so only whole numbers are sure here.
 #[inline]
 fn value<'t>(format: &Delimited, text: &'t str) -> Value<'t> {
-    let long = || text.parse().ok().filter(|_| !text.starts_with('+')).map(Value::Long);
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    let is_whole = || !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
+    let long = || is_whole().then(|| text.parse().map_or(Value::Huge(text.into()), Value::Long));
     let double = || parse_double(text).filter(|_| format.has_decimal_comma != Some(true)).map(Value::Double);
     format.parses_numbers.then(|| long().or_else(double)).flatten().unwrap_or(Value::Text(text.into()))
 }

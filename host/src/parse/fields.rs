@@ -1,6 +1,6 @@
 //! The fields of one record, as places in its text. A value is converted only when it is asked for.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::frame::Header;
 use crate::value::{Cell, parse_double};
@@ -8,6 +8,8 @@ use crate::vector::{Block, WIDTH};
 
 /// How many names discovery keeps apart. It is well above the columns that it makes, since some are excluded or null.
 const MAX_DISCOVERED_NAMES: usize = 16_000;
+const MAX_HINTS: usize = 4096;
+const MAX_HINT_BYTES: usize = 256;
 
 /// A field's index among those that the spec reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +51,28 @@ impl FieldNames {
 
     pub(super) fn slot_count(&self) -> usize {
         self.names.len() + 1
+    }
+}
+
+/// The names that records have had, in the order in which they came.
+#[derive(Default)]
+pub(super) struct SeenNames {
+    in_order: Vec<String>,
+    known: HashSet<String>,
+}
+
+impl SeenNames {
+    /// Those that are read are always kept. The others serve only for hints, and a stream's keys may be ids.
+    pub(super) fn add(&mut self, name: &str, slot: Slot) {
+        let has_room = self.in_order.len() < MAX_HINTS && name.len() <= MAX_HINT_BYTES;
+        if (slot != Slot::UNREAD || has_room) && !self.known.contains(name) {
+            self.known.insert(name.into());
+            self.in_order.push(name.into());
+        }
+    }
+
+    pub(super) fn names(&self) -> &[String] {
+        &self.in_order
     }
 }
 
@@ -96,6 +120,8 @@ pub struct Fields<'a> {
     pub order: &'a [Slot],
     pub header: Option<&'a Header>,
     pub numerals: Numerals,
+    /// The names that this record and those before it have had.
+    pub seen_names: &'a [String],
 }
 
 impl<'a> Fields<'a> {
@@ -131,6 +157,14 @@ impl<'a> Fields<'a> {
         let digits = Some(end - start - u32::from(is_negative)).filter(|digits| *digits <= 8)?;
         let magnitude = eight_digits(u64::from_le_bytes(*bytes.last_chunk()?) & u64::MAX << (64 - 8 * digits));
         Some(std::hint::select_unpredictable(is_negative, -magnitude, magnitude))
+    }
+
+    /// The text of a cell that `tryParseNumbers` has made a number.
+    #[inline]
+    pub fn parsed_cell(&self, slot: Slot) -> Option<&'a str> {
+        let Span { kind, start, end } = self.spans[slot.0 as usize];
+        let is_parsed = self.header.is_some() && matches!(kind, Kind::Integer | Kind::Decimal);
+        is_parsed.then(|| &self.text[start as usize..end as usize])
     }
 
     /// `None` if the record lacks the field.

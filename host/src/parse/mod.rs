@@ -15,13 +15,16 @@ use delimited::DelimitedParser;
 pub use fields::{FieldNames, Fields, Numerals, Slot};
 use json::JsonParser;
 
-use crate::frame::{Header, Rules};
+use crate::frame::{Header, Rules, Title, lines};
 use crate::spec::Syntax;
 
 /// Where a parser sends each record. `line` counts from 0 within the bytes that it was given.
 pub trait Sink {
     fn record(&mut self, fields: &Fields<'_>, raw: &[u8], line: u64);
     fn malformed(&mut self, problem: Malformed, header: Option<&Header>, raw: &[u8], line: u64);
+
+    /// Rows that are no records, such as a title or a repeated header.
+    fn passed_over(&mut self, _title: &Title) {}
 }
 
 /// Why a record could not be read.
@@ -35,6 +38,10 @@ pub enum Malformed {
     ExtraCells { cells: usize, columns: usize },
     #[error("a quote in it is never closed")]
     UnclosedQuote,
+    #[error("it has more than the limit of 100,000 cells")]
+    TooManyCells,
+    #[error("{}", crate::value::LONG_LIST)]
+    LongList,
     #[error("it does not match inputFormat.pattern")]
     NoMatch,
     #[error("{0}")]
@@ -58,7 +65,7 @@ impl Parser {
     /// Reads whole lines. `header` is that of the input which they come from, if it is known.
     pub fn lines(&mut self, bytes: &[u8], header: Option<&Arc<Header>>, sink: &mut impl Sink) {
         match self {
-            Self::Json(parser) => parser.lines(bytes, sink),
+            Self::Json(parser) => parser.lines(&lines::json_with_line_feeds(bytes), sink),
             Self::Delimited(parser) => parser.read(bytes, header, sink),
         }
     }
@@ -76,15 +83,7 @@ impl Parser {
     pub fn seen_names(&self) -> &[String] {
         match self {
             Self::Json(parser) => parser.seen_names(),
-            Self::Delimited(parser) => &parser.seen_names,
-        }
-    }
-
-    /// The first cell that began with a quote in a format that has no quoting.
-    pub fn first_quoted_cell(&self) -> Option<&str> {
-        match self {
-            Self::Json(_) => None,
-            Self::Delimited(parser) => parser.first_quoted_cell.as_deref(),
+            Self::Delimited(parser) => parser.seen.names(),
         }
     }
 }

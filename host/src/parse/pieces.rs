@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{FieldNames, Fields, Malformed, Parser, Sink, Slot};
-use crate::frame::{Chunk, Framer, Header, Input, Place, Rules};
+use crate::frame::{Chunk, Ending, Framer, Hasher, Header, Input, Place, Rules};
 
 /// Each record as its line, and either its fields `time`, `a` and `b` or `"reject"`.
 pub struct Records {
@@ -39,12 +39,13 @@ impl Records {
     }
 
     /// Reads from a place, and returns the place that it reached.
-    pub fn read(&mut self, pieces: &[&[u8]], from: Place, may_grow: bool) -> io::Result<Place> {
+    pub fn read(&mut self, pieces: &[&[u8]], from: Place, ending: Ending) -> io::Result<Place> {
         let reader = Box::new(Pipe(pieces.iter().map(|piece| piece.to_vec().into()).collect()));
-        let Some(mut framer) = Framer::open(Input { reader, is_live: true, may_grow }, &self.rules)? else {
+        let Some(mut framer) = Framer::open(Input { reader, is_live: true, ending }, &self.rules)? else {
             return Ok(from);
         };
-        framer.resume(from, None::<fn() -> _>)?;
+        let rest = pieces.concat().split_off(from.offset as usize);
+        framer.resume(from, Box::new(io::Cursor::new(rest)), Hasher::default());
         let (mut parser, mut chunk) = (Parser::new(&self.rules, self.names.clone()), Chunk::default());
         while framer.next(&mut chunk)? {
             let Chunk { data, ends, lines } = std::mem::take(&mut chunk);

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::pieces::Records;
-use crate::frame::Place;
+use crate::frame::{Ending, Place};
 
 /// As a pipe that pauses at that offset, and as a followed file that has grown that far when a run ends.
 #[track_caller]
@@ -9,12 +9,12 @@ fn assert_cut_anywhere(format: Value, input: &str, expected: Value) {
     for cut in 0..=input.len() {
         let (before, after) = input.as_bytes().split_at(cut);
         let mut piped = Records::new(&format).unwrap();
-        piped.read(&[before, after], Place::default(), false).unwrap();
+        piped.read(&[before, after], Place::default(), Ending::Final).unwrap();
         assert_eq!(json!(piped.found), expected, "a pipe, at {cut}");
 
         let mut followed = Records::new(&format).unwrap();
-        let place = followed.read(&[before], Place::default(), true).unwrap();
-        followed.read(&[input.as_bytes()], place, false).unwrap();
+        let place = followed.read(&[before], Place::default(), Ending::Growing).unwrap();
+        followed.read(&[input.as_bytes()], place, Ending::Final).unwrap();
         assert_eq!(json!(followed.found), expected, "a file, at {cut}");
     }
 }

@@ -20,8 +20,8 @@ enum Kind {
     Nested,
 }
 
-/// Also declares a decimal comma in the format, if the numbers have one.
-pub fn propose(fields: &[Sampled], format: &mut Json) -> (Vec<Json>, Vec<Json>) {
+/// Also declares a decimal comma in the format, if the numbers have one. `is_whole` says that the sample is all of the file.
+pub fn propose(fields: &[Sampled], is_whole: bool, format: &mut Json) -> (Vec<Json>, Vec<Json>) {
     let is_text_format = format["type"] != "json";
     let may_have_comma = is_text_format && (format["type"] == "tsv" || format.get("delimiter").is_some());
     let count = (0..)
@@ -46,7 +46,8 @@ pub fn propose(fields: &[Sampled], format: &mut Json) -> (Vec<Json>, Vec<Json>) 
         match kind {
             Kind::Nested => dimensions.push(json!({"type": "json", "name": name})),
             _ if kind == Kind::Text || is_a_name(name) => dimensions.push(json!(name)),
-            Kind::Long => metrics.push(sum("longSum")),
+            // Further on there may be a fraction, which a long would cut off.
+            Kind::Long if is_whole => metrics.push(sum("longSum")),
             _ => metrics.push(sum("doubleSum")),
         }
         if kind == Kind::DecimalComma && format.get("decimalSeparator").is_none() {

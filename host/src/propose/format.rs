@@ -2,23 +2,42 @@
 
 use serde_json::{Value, json};
 
-use crate::frame::Rules;
-use crate::frame::cells::{Dialect, unquoted};
+use super::logs::{self, Log};
+use crate::expr::java_regex;
+use crate::frame::cells::Dialect;
+use crate::frame::{Rules, objects};
 use crate::spec::{Delimited, Syntax};
 use crate::time::TimeFormat;
 use crate::value::{Cell, parse_double};
 
 const GUESSED_ROWS: usize = 200;
 
-/// As a spec gives it, and as the framer takes it.
-pub fn guess(text: &str) -> (Value, Rules) {
-    let text = text.trim_start_matches('\u{feff}');
+pub struct Guess {
+    /// As a spec gives it.
+    pub format: Value,
+    pub rules: Rules,
+    /// If the layout settles it.
+    pub time_format: Option<&'static str>,
+}
+
+pub fn guess(text: &str) -> Guess {
+    let text = text.trim_start_matches(['\u{feff}', '\0']);
     let lines: Vec<_> =
         text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).take(GUESSED_ROWS).collect();
-    let is_json_like =
-        |line: &&&str| line.starts_with(['{', '}', '[', ']']) || (line.starts_with('"') && line.contains("\":"));
-    if 2 * lines.iter().filter(is_json_like).count() >= lines.len() {
-        return (json!({"type": "json"}), Rules { syntax: Syntax::Json, encoding: None, fields: Vec::new() });
+    if let Some(Log { pattern, columns, time_format }) = logs::guess(&lines)
+        && let Ok(regex) = java_regex(&format!("^(?:{pattern})$"))
+    {
+        let format = json!({"type": "regex", "pattern": pattern, "columns": columns});
+        let syntax = Syntax::Regex(regex, cells(",", columns.into_iter().map(String::from).collect()));
+        return Guess { format, rules: Rules { syntax, ..Rules::default() }, time_format: Some(time_format) };
+    }
+    let is_json_like = |line: &&&str| {
+        line.starts_with(['{', '}', ']'])
+            || objects::starts_array(line.as_bytes(), true)
+            || (line.starts_with('"') && line.contains("\":"))
+    };
+    if 2 * lines.iter().filter(is_json_like).count() >= lines.len() || objects::starts_array(text.as_bytes(), true) {
+        return Guess { format: json!({"type": "json"}), rules: Rules::default(), time_format: None };
     }
     let text = text.replace('\r', "\n");
     let tables = [",", "\t", ";", "|"].map(|separator| (separator, rows(&text, separator)));
@@ -38,27 +57,36 @@ pub fn guess(text: &str) -> (Value, Rules) {
         Some(_) => format["findColumnsFromHeader"] = true.into(),
         None => format["columns"] = json!(columns),
     }
-    let cells = Delimited {
+    let fields = header.into_iter().flatten().filter(|name| !name.is_empty()).collect();
+    let rules = Rules { syntax: Syntax::Delimited(cells(separator, columns)), fields, ..Rules::default() };
+    Guess { format, rules, time_format: None }
+}
+
+fn cells(separator: &str, columns: Vec<String>) -> Delimited {
+    Delimited {
         separator: separator.into(),
+        is_separator_stated: true,
         has_quotes: separator != "\t",
         columns,
         skipped_rows: 0,
         list_separator: "\u{1}".into(),
         parses_numbers: false,
         has_decimal_comma: None,
-    };
-    // The last name is the least likely to be in a title too.
-    let fields = header.into_iter().flatten().rev().filter(|name| !name.is_empty()).collect();
-    (format, Rules { syntax: Syntax::Delimited(cells), encoding: None, fields })
+    }
 }
 
 /// The most common number of cells, and the rows that have that many and are no title.
 fn rows(text: &str, separator: &str) -> (usize, Vec<Vec<String>>) {
-    let dialect = Dialect { separator: separator.into(), has_quotes: true, skips_blanks: false };
+    let dialect = Dialect::new(separator.into(), true);
     let (mut at, mut cells) = (0, Vec::new());
     let rows = std::iter::from_fn(|| {
         at = (at < text.len()).then(|| dialect.split(text.as_bytes(), at, &mut cells).next)?;
-        Some(cells.iter().map(|cell| unquoted(&text[cell.start..cell.end]).trim().to_owned()).collect::<Vec<_>>())
+        Some(
+            cells
+                .iter()
+                .map(|cell| dialect.unquoted(&text[cell.start..cell.end]).trim().to_owned())
+                .collect::<Vec<_>>(),
+        )
     });
     let mut rows: Vec<_> = rows.filter(|row| row.iter().any(|cell| !cell.is_empty())).take(GUESSED_ROWS).collect();
     let width = rows

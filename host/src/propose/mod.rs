@@ -2,6 +2,7 @@
 
 mod columns;
 mod format;
+mod logs;
 mod times;
 
 use std::collections::HashMap;
@@ -10,10 +11,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use encoding_rs::Encoding;
+use format::Guess;
+use hydrant_abi::message::SOURCE_TIME;
 use serde_json::json;
 
 use crate::error::{Error, Result};
-use crate::frame::{Chunk, Framer, Header, Input, Rules, decoded};
+use crate::frame::{Chunk, Ending, Framer, Header, Input, Rules, decoded};
 use crate::parse::{FieldNames, Fields, Malformed, Parser, Sink, Slot};
 use crate::value::Value;
 
@@ -36,6 +39,20 @@ struct Sample {
     places: HashMap<String, usize>,
     records: usize,
     first_problem: Option<Malformed>,
+}
+
+impl Sample {
+    /// Whether some column is a piece of a log's lines, with their times in it.
+    fn is_log(&self) -> bool {
+        let has_times = |field: &Sampled| {
+            let timed = field
+                .values
+                .iter()
+                .filter(|value| value.cell().text().is_some_and(|text| logs::has_buried_time(&text)));
+            logs::has_buried_time(&field.name) || 2 * timed.count() > self.records
+        };
+        self.fields.iter().any(has_times)
+    }
 }
 
 impl Sink for Sample {
@@ -64,9 +81,10 @@ pub fn propose(file: &Path, hints: &Hints) -> Result<serde_json::Value> {
         .and_then(|file| decoded(file, hints.encoding)?.0.take(SAMPLED_BYTES).read_to_end(&mut start));
     let is_cut = read.map_err(Error::usage)? as u64 == SAMPLED_BYTES;
     if std::str::from_utf8(&start).is_err_and(|error| error.error_len().is_some()) {
-        return Err(Error::usage("it is not UTF-8; name its encoding with --encoding, such as windows-1252"));
+        let what = hints.encoding.map_or("UTF-8", Encoding::name);
+        return Err(Error::usage(format!("it is not {what}; name its encoding with --encoding, such as windows-1252")));
     }
-    let (mut format, rules) = format::guess(&String::from_utf8_lossy(&start));
+    let Guess { mut format, rules, time_format } = format::guess(&String::from_utf8_lossy(&start));
     let mut sample = read_sample(start, is_cut, &Arc::new(rules)).map_err(Error::failed)?;
     if sample.records == 0 {
         return Err(Error::failed(
@@ -75,8 +93,18 @@ pub fn propose(file: &Path, hints: &Hints) -> Result<serde_json::Value> {
                 .map_or("it holds no record".into(), |problem| format!("its first record cannot be read: {problem}")),
         ));
     }
-    let time = times::take_time_field(&mut sample, hints.time_format.as_deref())?;
-    let (dimensions, metrics) = columns::propose(&sample.fields, &mut format);
+    let time = times::take_time_field(&mut sample, hints.time_format.as_deref().or(time_format))?;
+    if format["type"] != "json" && time["column"] == SOURCE_TIME && sample.is_log() {
+        return Err(Error::failed(
+            "it is a log in a layout that init does not know, and no table; write an inputFormat of the type regex for it",
+        ));
+    }
+    let (dimensions, metrics) = columns::propose(&sample.fields, !is_cut, &mut format);
+    if time["column"] == SOURCE_TIME {
+        tracing::warn!(
+            "no field holds a time, so rows are stamped with the time at which they are read; see --time-format"
+        );
+    }
     if let Some(encoding) = hints.encoding {
         format["encoding"] = encoding.name().into();
     }
@@ -98,8 +126,8 @@ fn read_sample(start: Vec<u8>, is_cut: bool, rules: &Arc<Rules>) -> std::io::Res
     let mut names = FieldNames::default();
     names.is_open = true;
     let (mut sample, mut parser) = (Sample::default(), Parser::new(rules, names));
-    let Some(mut framer) =
-        Framer::open(Input { reader: Box::new(Cursor::new(start)), is_live: false, may_grow: is_cut }, rules)?
+    let ending = if is_cut { Ending::Resting } else { Ending::Final };
+    let Some(mut framer) = Framer::open(Input { reader: Box::new(Cursor::new(start)), is_live: false, ending }, rules)?
     else {
         return Ok(sample);
     };

@@ -9,7 +9,8 @@ use crate::time::{Millis, TimeFormat};
 
 /// From 1990 to 2100. A number is taken for a time only in the unit that puts it here.
 const PLAUSIBLE: std::ops::Range<Millis> = 631_152_000_000..4_102_444_800_000;
-const NUMERIC_FORMATS: [&str; 7] = ["yyyyMMdd", "yyyyMMddHH", "posix", "yyyyMMddHHmmss", "millis", "micro", "nano"];
+const NUMERIC_FORMATS: [&str; 8] =
+    ["yyyyMMdd", "yyyyMMddHH", "posix", "yyyyMMddHHmm", "yyyyMMddHHmmss", "millis", "micro", "nano"];
 const CLOCKS: [&str; 6] = ["", " H:mm", " H:mm:ss", " H:mm:ss.SSS", " h:mm a", " h:mm:ss a"];
 
 /// Returns the timestampSpec, and takes its field out of the sample.
@@ -24,9 +25,6 @@ pub fn take_time_field(sample: &mut Sample, given: Option<&str>) -> Result<Value
         if let Some(given) = given {
             return Err(Error::usage(format!("--time-format: no field has nearly all its values like {given}")));
         }
-        tracing::warn!(
-            "no field holds a time, so rows are stamped with the time at which they are read; see --time-format"
-        );
         return Ok(json!({"column": SOURCE_TIME}));
     };
     let field = sample.fields.remove(place);

@@ -1,22 +1,24 @@
 //! Rolls a table's rows up again, with the merge that made them. It is for a look at the data; engines do the rest.
 
 mod answer;
+mod datum;
 mod plan;
 mod sql;
 
-use std::ops::Range;
-
-pub use answer::Datum;
+pub use datum::Datum;
 pub use plan::Query;
 
-use crate::time::{Granularity, Millis};
+use crate::time::{Granularity, Zone};
 
 /// A query as the user put it.
 pub struct Question {
     /// `None` for every dimension.
     pub group_by: Option<Vec<String>>,
     pub granularity: Option<Granularity>,
-    pub interval: Option<Range<Millis>>,
+    /// `START/END`.
+    pub interval: Option<String>,
+    /// `None` for the table's own.
+    pub zone: Option<Zone>,
     /// `COLUMN=VALUE`.
     pub conditions: Vec<String>,
     /// `NAME=METRIC/METRIC`.

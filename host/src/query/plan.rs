@@ -1,5 +1,6 @@
 //! Checks a question against a table's columns.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::{Datum, Question};
@@ -7,12 +8,14 @@ use crate::error::{Error, Result};
 use crate::spec::{ColumnType, Role, TIME_COLUMN};
 use crate::table::{Column, Head};
 use crate::text::suggestion;
-use crate::time::{self, DAY, Granularity, Millis, STORABLE};
+use crate::time::{self, DAY, Granularity, Millis, STORABLE, Zone};
 
 pub struct Query {
     pub(super) time: Column,
     /// `None` leaves the time out.
     pub(super) granularity: Option<Granularity>,
+    /// In which times are bucketed and shown.
+    pub zone: Zone,
     pub(super) groups: Vec<Column>,
     pub(super) metrics: Vec<Column>,
     /// A table that does not roll up is shown as it is, unless a grouping is asked for.
@@ -29,19 +32,16 @@ pub struct Query {
 
 impl Query {
     pub fn new(question: &Question, head: &Head) -> Result<Self> {
-        let (definition, mut columns) = (head.definition()?, head.columns()?);
-        // Several values count as the one text that shows them.
-        columns
-            .iter_mut()
-            .filter(|column| matches!(column.role, Role::Dimension(_)))
-            .for_each(|column| column.helpers.clear());
+        let (definition, columns) = (head.definition()?, head.columns()?);
+        let own_zone = || definition.query_granularity.zone().or(definition.segment_granularity.zone());
+        let zone = question.zone.or_else(own_zone).unwrap_or(Zone::UTC);
         let with_role = |is_wanted: fn(Role) -> bool| {
             columns.iter().filter(|column| is_wanted(column.role)).cloned().collect::<Vec<_>>()
         };
         let (dimensions, metrics) =
             (with_role(|role| matches!(role, Role::Dimension(_))), with_role(|role| matches!(role, Role::Metric(_))));
         let dimension = |name: &str| find(&dimensions, name, "dimension").map(|place| dimensions[place].clone());
-        let groups = match &question.group_by {
+        let mut groups: Vec<_> = match &question.group_by {
             None => dimensions.clone(),
             Some(names) => names
                 .iter()
@@ -50,16 +50,20 @@ impl Query {
                 .collect::<Result<_>>()
                 .map_err(|error| error.at("--group-by"))?,
         };
+        // In a group, several values count as the one text that shows them.
+        groups.iter_mut().for_each(|column| column.helpers.clear());
+        let interval = question.interval.as_ref().and_then(|text| time::parse_interval_in(text, zone));
         let granularity = question.granularity.or(question.group_by.is_none().then_some(Granularity::NONE));
-        warn_of_split_buckets(question, definition.query_granularity);
+        warn_of_split_buckets(question.granularity, interval.as_ref(), zone, definition.query_granularity);
         let mut query = Self {
             time: with_role(|role| role == Role::Time)
                 .pop()
                 .ok_or_else(|| Error::failed(format!("the table has no {TIME_COLUMN}")))?,
             granularity: granularity.filter(|granularity| *granularity != Granularity::All),
+            zone,
             groups,
             merges: definition.rollup || question.group_by.is_some() || question.granularity.is_some(),
-            interval: question.interval.clone(),
+            interval,
             conditions: Vec::new(),
             ratios: question
                 .ratios
@@ -78,8 +82,9 @@ impl Query {
             }
         }
         let headings = query.headings();
-        if let Some(twice) = (1..headings.len()).find(|&place| headings[..place].contains(&headings[place])) {
-            return Err(Error::usage(format!("the result would have two columns named \"{}\"", headings[twice])));
+        let mut distinct = HashSet::new();
+        if let Some(twice) = headings.iter().find(|heading| !distinct.insert(*heading)) {
+            return Err(Error::usage(format!("the result would have two columns named \"{twice}\"")));
         }
         for text in &question.order_by {
             let (name, is_descending) = text
@@ -101,18 +106,23 @@ impl Query {
 }
 
 /// A stored row cannot be divided, and goes whole to where its bucket starts. In another time zone that is the day before.
-fn warn_of_split_buckets(question: &Question, stored: Granularity) {
+fn warn_of_split_buckets(
+    asked: Option<Granularity>,
+    interval: Option<&Range<Millis>>,
+    zone: Zone,
+    stored: Granularity,
+) {
     let splits = |time: Millis| STORABLE.contains(&time) && stored.bucket(time).start != time;
     let is_coarser = |asked: &Granularity| {
         *asked != Granularity::All
             && asked.bucket(0).end - asked.bucket(0).start >= stored.bucket(0).end - stored.bucket(0).start
     };
     // A year's worth of tries meets both summer and winter time.
-    let tries = |asked: Granularity| (0..12).map(move |month| asked.bucket(time::now() - month * 31 * DAY).start);
-    let option = if question.granularity.filter(is_coarser).is_some_and(|asked| tries(asked).any(splits)) {
-        "--granularity, which is in UTC,"
-    } else if question.interval.as_ref().is_some_and(|interval| splits(interval.start) || splits(interval.end)) {
-        "--interval"
+    let tries = |asked: Granularity| (0..12).map(move |month| asked.start_in(time::now() - month * 31 * DAY, zone));
+    let option = if asked.filter(is_coarser).is_some_and(|asked| tries(asked).any(splits)) {
+        format!("--granularity, in {zone},")
+    } else if interval.is_some_and(|interval| splits(interval.start) || splits(interval.end)) {
+        "--interval".into()
     } else {
         return;
     };
@@ -142,7 +152,7 @@ fn condition(text: &str, dimension: impl Fn(&str) -> Result<Column>) -> Result<(
     let (name, value) = text.split_once('=').ok_or_else(|| Error::usage(format!("\"{text}\" is not COLUMN=VALUE")))?;
     let column = dimension(name)?;
     let datum = match column.role {
-        Role::Dimension(ColumnType::Long) => value.parse().ok().map(Datum::Long),
+        Role::Dimension(ColumnType::Long) => value.parse::<i64>().ok().map(|number| Datum::Long(number.into())),
         Role::Dimension(ColumnType::Double) => value.parse().ok().map(Datum::Double),
         Role::Dimension(ColumnType::Float) => value.parse().ok().map(Datum::Float),
         _ => Some(Datum::Text(value.into())),

@@ -3,14 +3,15 @@
 use super::{Datum, Query};
 use crate::spec::{Merge, Role};
 use crate::table::Column;
-use crate::time::{self, Granularity};
+use crate::text::is_control;
+use crate::time::{self, Granularity, Zone};
 
 impl Query {
     pub fn to_sql(&self, table: &str) -> String {
         let time = name(&self.time.stored_name);
         let keys = self
             .granularity
-            .map(|granularity| bucket(granularity, &time))
+            .map(|granularity| bucket(granularity, self.zone, &time))
             .into_iter()
             .chain(self.groups.iter().map(|column| name(&column.stored_name)));
         let keys: Vec<_> = keys.collect();
@@ -34,7 +35,12 @@ impl Query {
             .iter()
             .map(|interval| format!("{time} >= {} and {time} < {}", instant(interval.start), instant(interval.end)));
         let conditions = self.conditions.iter().map(|(column, values)| {
-            format!("{} in ({})", name(&column.stored_name), values.iter().map(literal).collect::<Vec<_>>().join(", "))
+            let values = values.iter().map(literal).collect::<Vec<_>>().join(", ");
+            let is_one = format!("{} in ({values})", name(&column.stored_name));
+            column
+                .helpers
+                .first()
+                .map_or(is_one.clone(), |list| format!("({is_one} or list_has_any({}, [{values}]))", name(list)))
         });
         let order = self
             .order
@@ -77,22 +83,36 @@ impl Query {
     }
 }
 
-/// In UTC, whatever the session's time zone is.
-fn bucket(granularity: Granularity, time: &str) -> String {
+/// In the query's zone, whatever that of DuckDB's connection is.
+fn bucket(granularity: Granularity, zone: Zone, time: &str) -> String {
     let utc = format!("make_timestamp(epoch_us({time}))");
-    match granularity.name().unwrap_or_default() {
-        "none" => utc,
+    let length = granularity.bucket(0).end;
+    let floor = |clock: &str| match granularity.name().unwrap_or_default() {
+        "none" => clock.into(),
         unit @ ("second" | "minute" | "hour" | "day" | "week" | "month" | "quarter" | "year") => {
-            format!("date_trunc('{unit}', {utc})::timestamp")
+            format!("date_trunc('{unit}', {clock})::timestamp")
         }
-        _ => format!("time_bucket(to_milliseconds({}), {utc}, timestamp '1970-01-01')", granularity.bucket(0).end),
+        _ => format!("time_bucket(to_milliseconds({length}), {clock}, timestamp '1970-01-01')"),
+    };
+    let local = format!("timezone({}, {time})", text(&zone.to_string()));
+    match zone {
+        Zone::UTC => floor(&utc),
+        _ if granularity == Granularity::NONE => time.into(),
+        Zone::Fixed(offset) => {
+            let shift = format!("to_milliseconds({offset})");
+            format!("timezone('UTC', {} - {shift})", floor(&format!("{utc} + {shift}")))
+        }
+        // An hour that comes twice is two buckets.
+        Zone::Named(_) if granularity.is_within_an_hour() => format!("{time} - ({local} - {})", floor(&local)),
+        Zone::Named(_) => format!("timezone({}, {})", text(&zone.to_string()), floor(&local)),
     }
 }
 
 fn literal(datum: &Datum) -> String {
     match datum {
         Datum::Text(value) => text(value),
-        Datum::Long(number) | Datum::Time(number) => number.to_string(),
+        Datum::Long(number) => number.to_string(),
+        Datum::Time(number) => number.to_string(),
         Datum::Float(number) => format!("'{number:?}'::float"),
         Datum::Double(number) => format!("'{number:?}'::double"),
         Datum::Null => "null".into(),
@@ -103,6 +123,12 @@ fn name(identifier: &str) -> String {
     format!("\"{}\"", identifier.replace('"', "\"\""))
 }
 
+/// A control character is spelt by its number, so that the statement can be printed.
 fn text(value: &str) -> String {
-    format!("'{}'", value.replace('\'', "''"))
+    let spelt = |character: char| match character {
+        '\'' => "''".into(),
+        _ if is_control(character) => format!("' || chr({}) || '", u32::from(character)),
+        _ => character.to_string(),
+    };
+    format!("'{}'", value.chars().map(spelt).collect::<String>())
 }

@@ -52,6 +52,7 @@ impl DimensionColumn {
 
     fn push_converted(&self, cell: Cell<'_>, numerals: Numerals, key: &mut Vec<u8>, errors: &mut CellErrors) {
         let number = match self.column_type {
+            ColumnType::String if let Err(problem) = cell.check_length() => Ok(errors.note_that(&self.name, problem)),
             ColumnType::String => return self.push_texts(cell, key),
             ColumnType::Json => return key::push(key, Value::Text(cell.to_json().as_bytes())),
             ColumnType::Long => {

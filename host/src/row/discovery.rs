@@ -15,7 +15,7 @@ use crate::parse::Slot;
 use crate::spec::{ColumnType, Envelope, Role, SeveralValues, Wanted};
 use crate::sync::locked;
 use crate::text::printable;
-use crate::value::{Cell, Value};
+use crate::value::Cell;
 
 /// A stream whose keys are ids would otherwise make a column of each.
 const MAX_COLUMNS: usize = 1000;
@@ -297,6 +297,6 @@ impl Cells<'_> {
 
 /// An object, or a list that holds more than scalars.
 fn is_nested(cell: Cell<'_>) -> bool {
-    matches!(cell, Cell::Nested(_))
-        && cell.items().is_none_or(|items| items.iter().any(|item| matches!(item, Value::Nested(_))))
+    let Cell::Nested(json) = cell else { return false };
+    !json.starts_with('[') || crate::value::items(json).any(|item| item.starts_with(['[', '{']))
 }

@@ -20,7 +20,7 @@ mod timing;
 pub use coerce::double_metric;
 pub use plan::Plan;
 pub use reader::{BatchReader, Outlet, Work};
-pub use reject::{Counters, Problem, Reject, Stored, Tally};
+pub use reject::{Counters, Problem, REJECT_KINDS, Reject, Stored, Tally};
 
 use crate::time::Millis;
 

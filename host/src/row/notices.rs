@@ -2,15 +2,20 @@
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use super::Reject;
+use crate::frame::Title;
 use crate::sync::locked;
 use crate::text::{counted, excerpt, printable, suggestion};
 use crate::value::Cell;
 
 /// Enough to find a near name among, for a stream whose keys are ids.
 const MAX_SEEN_NAMES: usize = 20_000;
+/// Each is compared with every seen name.
+const MAX_NAMED_FIELDS: usize = 50;
+/// A folder of exports has a title in each.
+const MAX_NAMED_TITLES: u64 = 20;
 
 #[derive(Default)]
 pub struct Warning(AtomicBool);
@@ -34,7 +39,8 @@ pub struct Notices {
     /// The fields that the spec reads from the input, until it has been warned of those that no record has.
     expected: Mutex<BTreeSet<String>>,
     seen: Mutex<BTreeSet<String>>,
-    kept_quotes: Warning,
+    named_titles: AtomicU64,
+    pub rows_passed_over: AtomicU64,
 }
 
 impl Notices {
@@ -53,6 +59,7 @@ impl Notices {
 
     pub fn saw<'a>(&self, names: impl IntoIterator<Item = &'a str>) {
         for name in names {
+            locked(&self.expected).remove(name);
             let mut seen = locked(&self.seen);
             if seen.len() < MAX_SEEN_NAMES && !seen.contains(name) {
                 seen.insert(name.into());
@@ -60,32 +67,27 @@ impl Notices {
         }
     }
 
-    /// `; did you mean "name"?`, among the fields that records have had.
-    pub fn nearest(&self, wanted: &str) -> String {
-        suggestion(wanted, locked(&self.seen).iter().map(String::as_str).filter(|name| *name != wanted))
-    }
-
-    /// A spreadsheet quotes some cells of a tab-separated file, and nothing tells its quotes from a value's own.
-    pub fn warn_of_kept_quotes(&self, cell: &str) {
-        self.kept_quotes.give(|| {
-            format!(
-                "in tsv, quotes are text, as in the cell {}; if they only enclose cells, as a spreadsheet's do, \
-                 set inputFormat.type to \"csv\" with the file's delimiter",
-                excerpt(cell)
-            )
-        });
+    /// Counts rows that are no records, and names the first few titles.
+    pub fn pass_over(&self, origin: &str, title: &Title) {
+        self.rows_passed_over.fetch_add(title.rows, Ordering::Relaxed);
+        if let Some(first) = &title.unexpected
+            && self.named_titles.fetch_add(1, Ordering::Relaxed) < MAX_NAMED_TITLES
+        {
+            let origin = if origin.is_empty() { "a message".into() } else { printable(origin) };
+            tracing::info!("{origin}: passed over {} above the header, from \"{first}\"", counted(title.rows, "row"));
+        }
     }
 
     pub fn warn_of_unseen_fields(&self, records: u64) {
-        for field in std::mem::take(&mut *locked(&self.expected)) {
-            if !locked(&self.seen).contains(&field) {
-                let text = format!(
-                    "the field \"{field}\" is in none of {}, so it counts as null{}",
-                    counted(records, "record"),
-                    self.nearest(&field)
-                );
-                tracing::warn!("{}", printable(&text));
-            }
+        let unseen = std::mem::take(&mut *locked(&self.expected));
+        for field in unseen.iter().take(MAX_NAMED_FIELDS) {
+            let (records, hint) =
+                (counted(records, "record"), suggestion(field, locked(&self.seen).iter().map(String::as_str)));
+            let text = format!("the field \"{field}\" is in none of {records}, so it counts as null{hint}");
+            tracing::warn!("{}", printable(&text));
+        }
+        if let Some(more @ 1..) = unseen.len().checked_sub(MAX_NAMED_FIELDS) {
+            tracing::warn!("the same holds for {}", counted(more as u64, "more field"));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use hydrant_abi::message::{ALL_FIELDS, SOURCE_TIME};
 
@@ -15,13 +16,15 @@ use crate::expr::Expression;
 use crate::filter::Filter;
 use crate::frame::Rules;
 use crate::parse::FieldNames;
-use crate::spec::{Envelope, Extraction, Job, MetricInput, Role, TIME_COLUMN, Wanted};
+use crate::spec::{
+    ColumnType, DataSchema, Envelope, Extraction, Job, MetricInput, Role, TIME_COLUMN, Transform, Wanted,
+};
 
 pub struct Plan {
     pub(super) rules: Arc<Rules>,
     pub(super) names: FieldNames,
     pub(super) flatteners: Vec<Flattener>,
-    pub(super) timing: Timing,
+    pub timing: Timing,
     /// With their names.
     pub(super) transforms: Vec<(String, Bound<Arc<Expression>>)>,
     pub(super) filter: Option<Bound<Filter>>,
@@ -82,8 +85,11 @@ impl Binder<'_> {
         &mut self,
         expression: &Arc<Expression>,
         stage: fn(&mut Self, &str) -> Input,
+        is_numeric: bool,
     ) -> Bound<Arc<Expression>> {
-        Bound { inputs: expression.names.iter().map(|name| stage(self, name)).collect(), inner: expression.clone() }
+        let numeric = if is_numeric { expression.for_numbers() } else { None };
+        let inner = numeric.map_or_else(|| expression.clone(), |(numeric, _)| numeric.into());
+        Bound { inputs: expression.names.iter().map(|name| stage(self, name)).collect(), inner }
     }
 
     fn flatteners(&mut self) -> Vec<Flattener> {
@@ -133,6 +139,25 @@ impl Binder<'_> {
     }
 }
 
+fn is_number(column_type: ColumnType) -> bool {
+    !matches!(column_type, ColumnType::String | ColumnType::Json)
+}
+
+/// The fields, and outputs of transforms, that are on their way into a column of numbers.
+fn numeric_fields(schema: &DataSchema) -> BTreeSet<String> {
+    let dimensions =
+        schema.dimensions.iter().filter(|it| it.column_type.is_some_and(is_number)).map(|it| it.name.clone());
+    let metrics =
+        schema.metrics.iter().filter(|it| is_number(it.aggregate.column_type)).flat_map(|it| match &it.input {
+            MetricInput::Count => Vec::new(),
+            MetricInput::Field(field) => vec![field.clone()],
+            MetricInput::Expression(expression) => {
+                expression.for_numbers().map(|(_, fields)| fields).unwrap_or_default()
+            }
+        });
+    dimensions.chain(metrics).chain([TIME_COLUMN.into()]).collect()
+}
+
 impl Plan {
     /// `in_table` are the columns that the table has already, which discovery goes on with.
     pub fn new(job: &Job, in_table: Vec<(String, Role)>) -> Self {
@@ -140,11 +165,11 @@ impl Plan {
         let mut binder = Binder { job, names: FieldNames::default(), flattened: Vec::new(), read: BTreeSet::new() };
         let flatteners = binder.flatteners();
         let timing = Timing::new(job, binder.parsed(&schema.time.field));
-        let transforms = schema
-            .transforms
-            .iter()
-            .map(|it| (it.name.clone(), binder.expression(&it.expression, Binder::timed)))
-            .collect();
+        let numeric = numeric_fields(schema);
+        let transform = |it: &Transform| {
+            (it.name.clone(), binder.expression(&it.expression, Binder::timed, numeric.contains(&it.name)))
+        };
+        let transforms = schema.transforms.iter().map(transform).collect();
         let filter = schema.filter.as_ref().map(|filter| binder.filter(filter));
         let typed =
             schema.dimensions.iter().filter_map(|it| Some(DimensionColumn::new(&it.name, it.column_type?, it.several)));
@@ -156,9 +181,11 @@ impl Plan {
             let measured = match &metric.input {
                 MetricInput::Count => Measured::Count,
                 MetricInput::Field(field) => Measured::Field(binder.transformed(field)),
-                MetricInput::Expression(expression) => {
-                    Measured::Expression(binder.expression(expression, Binder::transformed))
-                }
+                MetricInput::Expression(expression) => Measured::Expression(binder.expression(
+                    expression,
+                    Binder::transformed,
+                    is_number(metric.aggregate.column_type),
+                )),
             };
             let filter = metric.filter.as_ref().map(|filter| binder.filter(filter));
             let time = metric.time_field.as_ref().map_or(Input::Time, |field| binder.transformed(field));
@@ -200,6 +227,11 @@ impl Plan {
             .chain(self.discoveries.columns())
             .chain(metrics)
             .collect()
+    }
+
+    /// Titles and repeated headers, which are no records and so in no counter.
+    pub fn rows_passed_over(&self) -> u64 {
+        self.notices.rows_passed_over.load(Ordering::Relaxed)
     }
 
     /// Says once which of the spec's fields no record has had.

@@ -1,22 +1,25 @@
 //! Takes a batch through the parser and the shaper, and counts where each record ends.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use encoding_rs::Encoding;
-use hydrant_abi::{Batch, framing};
+use hydrant_abi::{Batch, flag, framing};
 
 use super::record::Record;
 use super::reject::{Fate, Problem};
 use super::shaper::{Shaper, Verdict};
 use super::timing::NO_TIME;
 use super::{Counters, Plan, Reject, Row};
-use crate::frame::Header;
+use crate::frame::{Header, Rules, Title, decoded_message};
 use crate::parse::{Fields, Malformed, Parser, Sink};
 use crate::spec::Syntax;
+use crate::text::suggestion;
 
 /// Where rows go.
 pub trait Outlet {
     fn row(&mut self, row: &Row);
+
+    fn reject(&mut self, _reject: Reject) {}
 
     /// Each record, before its row if it has one.
     #[inline]
@@ -35,16 +38,24 @@ pub struct Work<'a> {
 
 pub struct BatchReader<'p> {
     plan: &'p Plan,
-    /// `None` if the records are UTF-8.
-    encoding: Option<&'static Encoding>,
-    parser: Parser,
+    /// The source has seen to the encoding.
+    is_decoded: bool,
+    own: Format,
+    /// For batches that hold JSON whatever the spec says. It is made with the first of them.
+    json: Option<Format>,
     shaper: Shaper<'p>,
-    reported_names: usize,
     /// A batch's records with line breaks between them.
     joined: Vec<u8>,
 }
 
+struct Format {
+    parser: Parser,
+    /// How many of the parser's seen names the plan has been told of.
+    reported_names: usize,
+}
+
 struct Pass<'a, 'p, O> {
+    plan: &'p Plan,
     work: &'a Work<'a>,
     index: usize,
     /// Each line is one of the batch's records.
@@ -53,30 +64,36 @@ struct Pass<'a, 'p, O> {
     shaper: &'a mut Shaper<'p>,
     outlet: &'a mut O,
     counters: Counters,
-    rejects: Vec<Reject>,
+    /// The field that may be meant by the spec's time column, as the end of a sentence.
+    time_hint: Option<String>,
 }
 
 impl<'p> BatchReader<'p> {
     /// `is_decoded` says that the source has seen to the encoding.
     pub fn new(plan: &'p Plan, is_decoded: bool) -> Self {
-        let encoding = plan.rules.encoding.filter(|_| !is_decoded);
         Self {
             plan,
-            encoding,
-            parser: Parser::new(&plan.rules, plan.names.clone()),
+            is_decoded,
+            own: Format::new(&plan.rules, plan),
+            json: None,
             shaper: Shaper::new(plan),
-            reported_names: 0,
             joined: Vec::new(),
         }
     }
 
-    pub fn read(&mut self, work: &Work<'_>, outlet: &mut impl Outlet) -> (Counters, Vec<Reject>) {
+    pub fn read(&mut self, work: &Work<'_>, outlet: &mut impl Outlet) -> Counters {
         if self.plan.timing.needs_order() {
             (work.await_turn)();
         }
         let batch = work.batch;
-        let is_joined = self.join(batch);
+        let is_json = batch.flags & flag::JSON != 0;
+        let is_joined = self.join(batch, is_json);
+        let format = match is_json {
+            true => self.json.get_or_insert_with(|| Format::new(&Arc::default(), self.plan)),
+            false => &mut self.own,
+        };
         let mut pass = Pass {
+            plan: self.plan,
             work,
             index: 0,
             is_joined,
@@ -84,27 +101,30 @@ impl<'p> BatchReader<'p> {
             shaper: &mut self.shaper,
             outlet,
             counters: Counters::default(),
-            rejects: Vec::new(),
+            time_hint: None,
         };
-        if is_joined {
-            self.parser.lines(&self.joined, None, &mut pass);
-        } else {
-            pass.parse_each(&mut self.parser, self.encoding);
+        if let Some(header) = work.header.filter(|header| batch.positions.first() == Some(&header.first_line)) {
+            pass.passed_over(&header.title);
         }
-        let Pass { counters, mut rejects, .. } = pass;
-        self.report(batch, &mut rejects);
-        (counters, rejects)
+        if is_joined {
+            format.parser.lines(&self.joined, None, &mut pass);
+        } else {
+            pass.parse_each(&mut format.parser, self.is_decoded || is_json);
+        }
+        let counters = pass.counters;
+        format.report_names(batch, self.plan);
+        counters
     }
 
     /// JSON lines are read so much faster than messages that a copy pays, where the messages would mean the same as lines.
-    fn join(&mut self, batch: &Batch) -> bool {
+    fn join(&mut self, batch: &Batch, is_json: bool) -> bool {
+        let Rules { syntax, encoding, .. } = &*self.plan.rules;
         let records = || (0..batch.len()).map(|index| batch.record(index));
         let is_joinable = batch.framing == framing::RECORDS
-            && matches!(self.plan.rules.syntax, Syntax::Json)
-            && self.encoding.is_none()
+            && (is_json || (matches!(syntax, Syntax::Json) && (self.is_decoded || encoding.is_none())))
             && batch.unreadable.is_empty()
             && batch.data.len() <= 2 * Batch::TARGET_BYTES
-            && memchr::memchr(b'\n', &batch.data).is_none()
+            && memchr::memchr2(b'\n', b'\r', &batch.data).is_none()
             && records().all(|record| matches!(record, [b'{', .., b'}']));
         self.joined.clear();
         for record in records().take_while(|_| is_joinable) {
@@ -113,26 +133,22 @@ impl<'p> BatchReader<'p> {
         }
         is_joinable
     }
+}
 
-    fn report(&mut self, batch: &Batch, rejects: &mut [Reject]) {
-        let (notices, seen) = (&self.plan.notices, self.parser.seen_names());
+impl Format {
+    fn new(rules: &Arc<Rules>, plan: &Plan) -> Self {
+        Self { parser: Parser::new(rules, plan.names.clone()), reported_names: 0 }
+    }
+
+    fn report_names(&mut self, batch: &Batch, plan: &Plan) {
+        let (notices, seen) = (&plan.notices, self.parser.seen_names());
         let new = seen[std::mem::replace(&mut self.reported_names, seen.len())..].iter().map(String::as_str);
         notices.saw(new.chain(batch.side.iter().map(|column| column.name.as_str())));
-        if let Some(cell) = self.parser.first_quoted_cell() {
-            notices.warn_of_kept_quotes(cell);
-        }
-        let mut hint = None;
-        for reject in rejects {
-            if reject.kind == NO_TIME {
-                reject.reason.push_str(hint.get_or_insert_with(|| notices.nearest(&self.plan.timing.spec.field)));
-            }
-            notices.report(reject);
-        }
     }
 }
 
 impl<O: Outlet> Pass<'_, '_, O> {
-    fn parse_each(&mut self, parser: &mut Parser, encoding: Option<&'static Encoding>) {
+    fn parse_each(&mut self, parser: &mut Parser, is_decoded: bool) {
         let Work { batch, header, .. } = *self.work;
         let is_lines = batch.framing == framing::LINES;
         // One check of the whole buffer is several times faster than one for each record.
@@ -141,13 +157,12 @@ impl<O: Outlet> Pass<'_, '_, O> {
         for index in 0..batch.len() {
             self.index = index;
             let raw = batch.record(index);
-            match (batch.unreadable_reason(index), encoding.map(|encoding| encoding.decode(raw).0)) {
+            let text = if is_decoded { raw.into() } else { decoded_message(raw, self.plan.rules.encoding) };
+            match (batch.unreadable_reason(index), text) {
                 (Some(reason), _) => self.reject(Problem::unparseable("unreadable", reason.into()), None, raw, 0),
-                (None, decoded) if is_lines => {
-                    parser.lines(decoded.as_ref().map_or(raw, |text| text.as_bytes()), header, self)
-                }
-                (None, Some(text)) => parser.message(text.as_bytes(), Some(&text), 0..text.len(), self),
-                (None, None) => parser.message(&batch.data, checked, start..start + raw.len(), self),
+                (None, text) if is_lines => parser.lines(&text, header, self),
+                (None, Cow::Owned(text)) => parser.message(&text, None, 0..text.len(), self),
+                (None, Cow::Borrowed(_)) => parser.message(&batch.data, checked, start..start + raw.len(), self),
             }
             start += raw.len();
         }
@@ -171,10 +186,16 @@ impl<O: Outlet> Pass<'_, '_, O> {
         let batch = self.work.batch;
         let lines_before = if batch.framing == framing::LINES { line } else { 0 };
         let position = batch.positions.get(self.index).map(|first| first.saturating_add(lines_before));
-        self.rejects.push(Reject {
-            header: header.and_then(|header| header.text.clone()),
-            ..Reject::new(problem, raw, &batch.origin, position)
-        });
+        let reject = Reject::new(problem, raw, header.and_then(|header| header.text.clone()), &batch.origin, position);
+        self.plan.notices.report(&reject);
+        self.outlet.reject(reject);
+    }
+
+    #[cold]
+    fn add_time_hint(&mut self, problem: &mut Problem, seen_names: &[String]) {
+        let wanted = &self.plan.timing.spec.field;
+        let others = seen_names.iter().map(String::as_str).filter(|name| name != wanted);
+        problem.reason += self.time_hint.get_or_insert_with(|| suggestion(wanted, others));
     }
 }
 
@@ -202,7 +223,10 @@ impl<O: Outlet> Sink for Pass<'_, '_, O> {
                 }
                 self.counters.processed += 1;
             }
-            Err(problem) => {
+            Err(mut problem) => {
+                if problem.kind == NO_TIME {
+                    self.add_time_hint(&mut problem, fields.seen_names);
+                }
                 let fate = problem.fate;
                 self.reject(problem, fields.header, raw, line);
                 if fate != Fate::StoredInPart {
@@ -215,7 +239,18 @@ impl<O: Outlet> Sink for Pass<'_, '_, O> {
 
     fn malformed(&mut self, problem: Malformed, header: Option<&Header>, raw: &[u8], line: u64) {
         self.turn_to(line);
-        let kind = if matches!(problem, Malformed::Encoding { .. }) { "encoding" } else { "malformed" };
-        self.reject(Problem::unparseable(kind, problem.to_string()), header, raw, line);
+        let problem = match (&problem, self.plan.rules.encoding) {
+            (Malformed::Encoding { .. }, Some(declared)) => {
+                let reason = format!("it has bytes that {} lacks; check inputFormat.encoding", declared.name());
+                Problem::unparseable("encoding", reason)
+            }
+            (Malformed::Encoding { .. }, None) => Problem::unparseable("encoding", problem.to_string()),
+            _ => Problem::unparseable("malformed", problem.to_string()),
+        };
+        self.reject(problem, header, raw, line);
+    }
+
+    fn passed_over(&mut self, title: &Title) {
+        self.plan.notices.pass_over(&self.work.batch.origin, title);
     }
 }

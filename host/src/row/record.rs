@@ -13,6 +13,10 @@ use crate::spec::KeyPart;
 use crate::time::{self, Millis};
 use crate::value::{Cell, Path, Value, members, parse_double};
 
+/// A value in a tree takes some 70 bytes.
+const MAX_TREE_VALUES: usize = 1_000_000;
+const MAX_FOUND_BYTES: usize = 64 << 20;
+
 #[derive(Clone, Debug)]
 pub enum Input {
     /// With its name among the fields that travel beside a record, which count if the record lacks it.
@@ -114,11 +118,21 @@ impl Flattener {
             Flattening::Query(query) => {
                 let tree = match tree {
                     Some(tree) => tree,
+                    None if memchr::memchr2_iter(b',', b'[', record.raw).count() > MAX_TREE_VALUES => {
+                        return Err("the record has more than the 1,000,000 values that a JSONPath may search".into());
+                    }
                     None => tree.insert(serde_json::from_slice(record.raw).map_err(|error| error.to_string())?),
                 };
-                Value::List(
-                    query.query(tree).iter().map(|found| Value::of_json(&found.to_string()).into_owned()).collect(),
-                )
+                let (mut values, mut bytes) = (Vec::new(), 0);
+                for found in query.query(tree) {
+                    let json = found.to_string();
+                    bytes += json.len();
+                    if bytes > MAX_FOUND_BYTES {
+                        return Err("what its path finds is over the limit of 64 MiB".into());
+                    }
+                    values.push(Value::of_json(&json).into_owned());
+                }
+                Value::List(values)
             }
             Flattening::Key(input, part) => match (record.get(input), part) {
                 (Cell::Text(key), KeyPart::FirstGroup(regex)) => regex

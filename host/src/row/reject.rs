@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
@@ -37,6 +38,19 @@ impl AddAssign for Counters {
     }
 }
 
+pub const REJECT_KINDS: [&str; 10] = [
+    "bad-time",
+    "cell",
+    "early",
+    "encoding",
+    "filter",
+    "late",
+    "malformed",
+    "no-time",
+    "outside-intervals",
+    "unreadable",
+];
+
 /// One line of a reject file.
 #[derive(Serialize, Deserialize, Clone, Debug)]
 #[serde(rename_all = "camelCase")]
@@ -55,8 +69,14 @@ pub struct Reject {
     pub raw_base64: Option<String>,
     /// The header that names a CSV record's cells.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub header: Option<String>,
+    pub header: Option<Arc<str>>,
+    /// Its header is long, and the same as that of the last line before it that has one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    same_header: bool,
 }
+
+/// A header up to this size stands in each of its rejects. A longer one could fill a disk from one small request.
+const MAX_REPEATED_HEADER_BYTES: usize = 1024;
 
 /// How much of a rejected record is in the table.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +108,13 @@ impl Problem {
 }
 
 impl Reject {
-    pub(super) fn new(problem: Problem, raw: &[u8], origin: &str, position: Option<u64>) -> Self {
+    pub(super) fn new(
+        problem: Problem,
+        raw: &[u8],
+        header: Option<Arc<str>>,
+        origin: &str,
+        position: Option<u64>,
+    ) -> Self {
         let text = String::from_utf8_lossy(raw);
         Self {
             version: 1,
@@ -100,7 +126,25 @@ impl Reject {
             stored: if problem.fate == Fate::StoredInPart { Stored::Partial } else { Stored::None },
             raw_base64: matches!(text, Cow::Owned(_)).then(|| BASE64_STANDARD.encode(raw)),
             raw: text.into(),
-            header: None,
+            header,
+            same_header: false,
+        }
+    }
+
+    /// Leaves a long header out, if it is the last one that was written.
+    pub fn abbreviate_header(&mut self, last: &mut Option<Arc<str>>) {
+        let Some(header) = &self.header else { return };
+        self.same_header =
+            header.len() > MAX_REPEATED_HEADER_BYTES && last.as_ref().is_some_and(|last| Arc::ptr_eq(last, header));
+        *last = if self.same_header { self.header.take() } else { self.header.clone() };
+    }
+
+    /// Undoes that, for the lines of a file in order.
+    pub fn restore_header(&mut self, last: &mut Option<Arc<str>>) {
+        if std::mem::take(&mut self.same_header) {
+            self.header.clone_from(last);
+        } else if self.header.is_some() {
+            last.clone_from(&self.header);
         }
     }
 

@@ -66,6 +66,7 @@ impl<'p> Shaper<'p> {
             let value = expression.evaluate(&record);
             if name == TIME_COLUMN {
                 time = transformed_time(&value, &record)?;
+                plan.timing.check_transformed(&record, time)?;
             }
             transformed.push(value.unwrap_or_else(|problem| {
                 errors.note_that(name, &format!("{} failed: {problem}", expression.inner.text)).unwrap_or_default()
@@ -96,6 +97,11 @@ impl<'p> Shaper<'p> {
                 && let Some((block, length)) = record.fields.short_text(*slot)
             {
                 key::push_short(&mut row.key, block, length);
+            } else if let (ColumnType::String, Input::Field(slot, _)) = (column.column_type, input)
+                && let Some(text) = record.fields.parsed_cell(*slot)
+            {
+                // Ids such as 007 and 7 stay apart.
+                key::push(&mut row.key, key::Value::Text(text.as_bytes()));
             } else {
                 column.push(record.get(input), record.fields.numerals, &mut row.key, &mut errors);
             }

@@ -1,14 +1,18 @@
 use hydrant_abi::{Batch, framing};
 use serde_json::json;
 
-use super::{BatchReader, Outlet, Plan, Row, Work};
+use super::{BatchReader, Outlet, Plan, Reject, Row, Work};
 
 #[derive(Default)]
-struct Keys(Vec<Vec<u8>>);
+struct Keys(Vec<Vec<u8>>, Vec<Reject>);
 
 impl Outlet for Keys {
     fn row(&mut self, row: &Row) {
         self.0.push(row.key.clone());
+    }
+
+    fn reject(&mut self, reject: Reject) {
+        self.1.push(reject);
     }
 }
 
@@ -40,8 +44,8 @@ fn messages_that_are_read_as_lines_keep_their_rows_times_and_positions() {
         };
         let read = |batch: &Batch| {
             let (work, mut keys) = (Work { batch, header: None, place: 0, await_turn: &|| () }, Keys::default());
-            let (_, rejects) = BatchReader::new(&plan, false).read(&work, &mut keys);
-            (keys.0, rejects.into_iter().map(|it| (it.position, it.reason, it.raw)).collect::<Vec<_>>())
+            BatchReader::new(&plan, false).read(&work, &mut keys);
+            (keys.0, keys.1.into_iter().map(|it| (it.position, it.reason, it.raw)).collect::<Vec<_>>())
         };
         (0..3000).for_each(|_| push(&mut batch, messages[random.usize(..kinds)]));
         let joined = read(&batch);

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use super::notices::{Warning, quoted};
 use super::record::{Input, Record};
 use super::reject::{Fate, Problem};
-use crate::spec::{Grain, Job, TimeSpec, Window};
-use crate::time::{DAY, Millis, STORABLE, TimeFormat, parse_usual, to_iso};
+use crate::spec::{Grain, Job, TIME_COLUMN, TimeSpec, Window};
+use crate::time::{DAY, Millis, STORABLE, TimeFormat, other_meaning, parse_usual, to_iso};
 use crate::value::Cell;
 
 /// The kind of a reject that lacks its time.
@@ -19,6 +19,7 @@ pub struct Timing {
     grain: Grain,
     window: Window,
     has_limits: bool,
+    is_transformed: bool,
     /// Batches take turns if this is used, so that it does not depend on the threads.
     newest: AtomicI64,
     early_time: Warning,
@@ -43,9 +44,15 @@ impl Timing {
             grain,
             window,
             has_limits,
+            is_transformed: job.schema.transforms.iter().any(|transform| transform.name == TIME_COLUMN),
             newest: AtomicI64::new(Millis::MIN),
             early_time: Warning::default(),
         }
+    }
+
+    /// Forgets the newest time, as a restart does. Rows that are read again would otherwise be late by their successors.
+    pub fn rewind(&self) {
+        self.newest.store(Millis::MIN, Ordering::Relaxed);
     }
 
     pub fn needs_order(&self) -> bool {
@@ -56,7 +63,7 @@ impl Timing {
     pub fn read(&self, record: &Record<'_>) -> Result<Millis, Problem> {
         if let (Input::Field(slot, _), TimeFormat::Auto | TimeFormat::Iso) = (&self.input, &self.spec.format)
             && let Some((block, Some(length))) = record.fields.short_text(*slot)
-            && let Some(time) = parse_usual(&block[..length]).filter(|time| *time >= 31 * DAY)
+            && let Some(time) = parse_usual(&block[..length])
         {
             return Ok(time);
         }
@@ -69,13 +76,46 @@ impl Timing {
         let time = match (cell, &self.input) {
             (Cell::Null, _) => self.spec.missing,
             (Cell::Long(millis), Input::SourceTime) => Some(millis),
-            _ => self.spec.format.read(cell),
+            _ => self.spec.format.read_in(cell, self.spec.zone, &|| record.source_time()),
         };
         let Some(time) = time.filter(|time| STORABLE.contains(time)) else { return Err(self.bad_time(cell, time)) };
-        if (0..31 * DAY).contains(&time) && self.spec.format == TimeFormat::Auto && cell != Cell::Null {
+        if !self.is_transformed {
+            self.check_meaning(record, time)?;
+        }
+        if (0..31 * DAY).contains(&time)
+            && !self.is_transformed
+            && self.spec.format == TimeFormat::Auto
+            && cell != Cell::Null
+        {
             self.early_time.give(|| format!("the time {} was read as {}; if it is not milliseconds, set timestampSpec.format to posix or a pattern", quoted(cell), to_iso(time)));
         }
         Ok(time)
+    }
+
+    /// Refuses a number that was read as `millis` and cannot be milliseconds.
+    #[inline]
+    fn check_meaning(&self, record: &Record<'_>, millis: Millis) -> Result<(), Problem> {
+        let TimeSpec { field, format: TimeFormat::Auto | TimeFormat::Iso, .. } = &self.spec else { return Ok(()) };
+        let Some(meaning) = other_meaning(millis) else { return Ok(()) };
+        let cell = record.get(&self.input);
+        let is_number = cell.text().is_some_and(|text| text.trim().trim_matches('"').parse::<f64>().is_ok());
+        if !is_number || matches!(self.input, Input::SourceTime) {
+            return Ok(());
+        }
+        let (shown, read) = (quoted(cell), to_iso(millis));
+        let reason = format!(
+            "{shown} in \"{field}\" would be {read} as milliseconds; set timestampSpec.format to {meaning}, or to millis if that is meant"
+        );
+        Err(Problem::unparseable("bad-time", reason))
+    }
+
+    /// The same after a transform of the time, unless that has made another time altogether of it.
+    pub fn check_transformed(&self, record: &Record<'_>, transformed: Millis) -> Result<(), Problem> {
+        if transformed.abs_diff(record.time) < 366 * DAY as u64 {
+            self.check_meaning(record, record.time)
+        } else {
+            Ok(())
+        }
     }
 
     #[cold]
@@ -87,6 +127,9 @@ impl Timing {
                     NO_TIME,
                     format!("it has no time in \"{field}\", which timestampSpec.column names"),
                 );
+            }
+            None if *format == TimeFormat::Auto && cell.text().is_some_and(|it| it.parse::<f64>().is_ok()) => {
+                "is a number of unknown unit; set timestampSpec.format to posix or millis".into()
             }
             None if *format == TimeFormat::Auto && cell.text().is_some_and(|it| it.contains(char::is_numeric)) => {
                 "is not a time with only one meaning; give timestampSpec.format a pattern, such as dd/MM/yyyy HH:mm"

@@ -2,15 +2,17 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
-use hydrant_abi::{Batch, framing};
+use hydrant_abi::{Batch, Unreadable, framing};
 
 use crate::error::{Error, FailedAt, Result};
 use crate::frame::{Chunk, Header};
 use crate::sync::{contained, locked};
+use crate::text::shown;
 
 /// A thread that shares its core with a worker waits milliseconds for its turn, and the others must not run dry meanwhile.
 const READ_AHEAD: usize = 12;
@@ -21,16 +23,23 @@ pub struct Piece<M> {
     pub origin: PathBuf,
     pub header: Option<Arc<Header>>,
     pub mark: Option<M>,
+    /// Why the chunk is a reject as a whole.
+    pub problem: Option<&'static str>,
     /// Of the input's own bytes, for the progress bar.
     pub bytes: u64,
 }
 
 impl<M> Piece<M> {
+    pub fn empty(origin: PathBuf) -> Self {
+        Self { chunk: None, origin, header: None, mark: None, problem: None, bytes: 0 }
+    }
+
     /// Moves the chunk, if there is one, into an empty batch, and returns the buffer that the batch had.
     pub fn unload(&mut self, batch: &mut Batch) -> Option<Vec<u8>> {
         let Chunk { data, ends, lines } = self.chunk.take()?;
         batch.framing = if ends.is_empty() { framing::LINES } else { framing::RECORDS };
         (batch.ends, batch.positions) = (ends.into(), lines.into());
+        batch.unreadable.extend(self.problem.map(|reason| Unreadable { record: 0, reason: reason.into() }));
         batch.origin.push_str(&self.origin.to_string_lossy());
         Some(std::mem::replace(&mut batch.data, data.into()).into_vec())
     }
@@ -40,6 +49,21 @@ impl<M> Piece<M> {
 pub struct Lane<M> {
     pieces: Sender<Result<Piece<M>>>,
     spare: Receiver<Vec<u8>>,
+    pub stop: Stop,
+}
+
+/// Asks the threads to hand over what they have taken from their inputs, and to take no more.
+#[derive(Clone, Default)]
+pub struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    pub fn ask(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_asked(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 impl<M> Lane<M> {
@@ -53,10 +77,17 @@ impl<M> Lane<M> {
     }
 }
 
-/// The reader's side. The threads are not joined, since one may be waiting for a pipe; each ends at its next chunk.
+/// The reader's side. The threads are not joined; each ends at its next chunk.
 pub struct Lanes<M> {
     pieces: Receiver<Result<Piece<M>>>,
     spare: Sender<Vec<u8>>,
+    pub stop: Stop,
+}
+
+impl<M> Drop for Lanes<M> {
+    fn drop(&mut self) {
+        self.stop.ask();
+    }
 }
 
 pub enum Taken<M> {
@@ -74,14 +105,16 @@ impl<M: Send + 'static> Lanes<M> {
     ) -> Result<Self> {
         let ((to_reader, pieces), (spare, spares)) = (bounded(count + READ_AHEAD), bounded(2 * count + READ_AHEAD + 1));
         let shared = Arc::new((Mutex::new(inputs.into_iter()), read));
+        let stop = Stop::default();
         for _ in 0..count {
-            let (lane, shared) = (Lane { pieces: to_reader.clone(), spare: spares.clone() }, shared.clone());
+            let (lane, shared) =
+                (Lane { pieces: to_reader.clone(), spare: spares.clone(), stop: stop.clone() }, shared.clone());
             let work = move || {
                 let (inputs, read) = &*shared;
                 let read_all = || {
-                    std::iter::from_fn(|| locked(inputs).next()).try_for_each(|(name, input)| {
-                        read(input, &lane).failed_at(format!("cannot read {}", name.display()))
-                    })
+                    std::iter::from_fn(|| locked(inputs).next()).take_while(|_| !lane.stop.is_asked()).try_for_each(
+                        |(name, input)| read(input, &lane).failed_at(format!("cannot read {}", shown(&name))),
+                    )
                 };
                 if let Err(error) = contained(read_all) {
                     let _ = lane.pieces.send(Err(error));
@@ -89,7 +122,7 @@ impl<M: Send + 'static> Lanes<M> {
             };
             std::thread::Builder::new().name("framer".into()).spawn(work).map_err(Error::failed)?;
         }
-        Ok(Self { pieces, spare })
+        Ok(Self { pieces, spare, stop })
     }
 
     /// Moves the next chunk into the batch.

@@ -1,7 +1,10 @@
 //! One interface for the built-in sources and for plugins. It is the firehose contract, a batch at a time.
 
+mod block_headers;
+mod calls;
 mod lanes;
 mod local;
+mod pipe;
 mod plugin;
 mod stream;
 
@@ -16,7 +19,8 @@ use crate::frame::Header;
 use crate::plugin::{Catalog, Services, State};
 use crate::spec::{Findings, Job, Node, WriteMode};
 
-pub use local::check_positions as check_local_positions;
+pub use calls::Call;
+pub use local::{check_positions as check_local_positions, set_aside as files_set_aside};
 
 pub const BUILT_IN: [&str; 3] = ["inline", "local", "stdin"];
 
@@ -25,6 +29,11 @@ pub trait Connector: Send + Sync {
     fn traits(&self) -> &Traits;
     /// The request's type and config are the connector's to fill in.
     fn connect(&self, request: Connect, services: Services) -> Result<Box<dyn Source>>;
+
+    /// The call to a plugin that is under way, if any.
+    fn current_call(&self) -> Option<Call> {
+        None
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -3,21 +3,31 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use hydrant_abi::Batch;
 use hydrant_abi::message::{Advance, Checked, Connect, TypeCall, call, capability};
-use hydrant_abi::{Batch, framing};
 use serde_json::Value;
 
+use super::block_headers::BlockHeaders;
+use super::calls::{Call, Calls};
 use super::{Connector, Source, Traits};
 use crate::error::{Error, FailedAt, Kind, Result};
 use crate::frame::{Header, Rules};
 use crate::plugin::{Firehose, Library, Provider, Services, State, prepare_config, secrets};
-use crate::spec::{Findings, Job, Node, Syntax, substitute};
+use crate::spec::{Findings, Job, Node, substitute};
+
+/// Kafka may wait a minute for its brokers.
+const CONNECT_LIMIT: Duration = Duration::from_secs(120);
+/// For a call that has no timeout of its own.
+const CALL_LIMIT: Duration = Duration::from_secs(10);
+/// Past a call's own timeout, for a machine that is busy.
+const GRACE: Duration = Duration::from_secs(3);
 
 struct PluginType {
     library: Arc<Library>,
     config: Value,
     rules: Arc<Rules>,
     traits: Traits,
+    calls: Calls,
 }
 
 /// `None` if the config is wrong, which the findings then say.
@@ -40,13 +50,19 @@ pub fn prepare(
     };
     let traits = Traits {
         type_name: request.type_name,
-        identity: checked.identity.as_deref().map(secrets::mask),
+        identity: checked.identity.as_deref().map(secrets::mask_identity),
         is_finite: checked.finite,
         needs_spool: provider.requires(capability::SPOOL),
         is_decoded: false,
         has_ledger: false,
     };
-    Ok(Some(Box::new(PluginType { library, config: request.config, rules: Rules::of(job), traits })))
+    Ok(Some(Box::new(PluginType {
+        library,
+        config: request.config,
+        rules: Rules::of(job),
+        traits,
+        calls: Calls::default(),
+    })))
 }
 
 impl Connector for PluginType {
@@ -56,50 +72,47 @@ impl Connector for PluginType {
 
     fn connect(&self, request: Connect, services: Services) -> Result<Box<dyn Source>> {
         let request = Connect { type_name: self.traits.type_name.clone(), config: self.config.clone(), ..request };
-        let firehose = Firehose::connect(&self.library, &request, services)?;
-        Ok(Box::new(Connection { firehose, rules: self.rules.clone(), last_header: None, header: None }))
+        let firehose =
+            self.calls.during("connect", CONNECT_LIMIT, || Firehose::connect(&self.library, &request, services))?;
+        let headers = BlockHeaders::new(self.rules.clone(), !request.checkpoint.is_empty());
+        Ok(Box::new(Connection { firehose: Some(firehose), calls: self.calls.clone(), headers, header: None }))
+    }
+
+    fn current_call(&self) -> Option<Call> {
+        self.calls.current()
     }
 }
 
 struct Connection {
-    firehose: Firehose,
-    rules: Arc<Rules>,
-    /// That of the last block of lines that began an origin.
-    last_header: Option<(String, Arc<Header>)>,
+    /// `None` only while it is dropped.
+    firehose: Option<Firehose>,
+    calls: Calls,
+    headers: BlockHeaders,
     header: Option<Arc<Header>>,
 }
 
 impl Connection {
-    /// A message, or a block of lines that begins its origin, has its own header. A later block needs that of the first.
-    fn header_for(&mut self, batch: &Batch) -> Result<Option<Arc<Header>>> {
-        let Syntax::Delimited(format) = &self.rules.syntax else { return Ok(None) };
-        if batch.framing != framing::LINES
-            || batch.is_empty()
-            || (!format.columns.is_empty() && format.skipped_rows == 0)
-        {
-            return Ok(None);
-        }
-        if batch.positions.first().is_none_or(|&line| line <= 1) {
-            let text = self.rules.encoding.unwrap_or(encoding_rs::UTF_8).decode(&batch.data).0;
-            let found = self.rules.find_header(format, text.as_bytes(), true).ok().flatten();
-            self.last_header = found.map(|(header, _)| (batch.origin.to_string(), header));
-            return Ok(None);
-        }
-        let header =
-            self.last_header.as_ref().filter(|(origin, _)| batch.origin == *origin).map(|(_, header)| header.clone());
-        header.map(Some).ok_or_else(|| {
-            Error::failed(format!(
-                "{}: these lines came apart from their header; give inputFormat.columns",
-                batch.origin
-            ))
-        })
+    fn call<T>(
+        &mut self,
+        name: &'static str,
+        limit: Duration,
+        call: impl FnOnce(&mut Firehose) -> Result<T>,
+    ) -> Result<T> {
+        let firehose = self.firehose.as_mut().ok_or_else(|| Error::failed("the connection is closed"))?;
+        self.calls.during(name, limit, || call(firehose))
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.calls.during("drop", CALL_LIMIT, || self.firehose = None);
     }
 }
 
 impl Source for Connection {
     fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State> {
-        let state = self.firehose.fill(batch, timeout)?;
-        self.header = self.header_for(batch)?;
+        let state = self.call("has_more or next_row", timeout + GRACE, |it| it.fill(batch, timeout))?;
+        self.header = self.headers.of(batch);
         Ok(state)
     }
 
@@ -108,18 +121,18 @@ impl Source for Connection {
     }
 
     fn commit(&mut self, sequence: u64) -> Result<Advance> {
-        self.firehose.commit(sequence)
+        self.call("commit", CALL_LIMIT, |it| it.commit(sequence))
     }
 
     fn deactivate(&mut self) -> Result<()> {
-        self.firehose.deactivate()
+        self.call("deactivate", CALL_LIMIT, Firehose::deactivate)
     }
 
     fn committed(&mut self, sequence: u64) -> Result<()> {
-        self.firehose.committed(sequence)
+        self.call("committed", CALL_LIMIT, |it| it.committed(sequence))
     }
 
     fn close(&mut self) -> Result<()> {
-        self.firehose.close()
+        self.call("close", CALL_LIMIT, Firehose::close)
     }
 }

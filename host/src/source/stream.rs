@@ -1,16 +1,18 @@
 //! The sources that are one stream of bytes: `inline`, which is in the spec itself, and `stdin`.
 
-use std::io::{Cursor, Read};
+use std::io::Cursor;
+use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use hydrant_abi::message::{Advance, Connect};
 use hydrant_abi::{Batch, flag};
 
-use super::lanes::{Lane, Lanes, Piece, Taken};
-use super::{Connector, Source, Traits};
+use super::lanes::{Lane, Lanes, Taken};
+use super::{Connector, Source, Traits, pipe};
 use crate::error::Result;
-use crate::frame::{Framer, Header, Input, Rules, decoded};
+use crate::frame::{Ending, Header, Input, Rules};
 use crate::plugin::{Services, State};
 use crate::spec::{Job, Node};
 use crate::text::sha256;
@@ -20,6 +22,7 @@ struct Stream {
     data: Option<String>,
     rules: Arc<Rules>,
     traits: Traits,
+    was_connected: AtomicBool,
 }
 
 struct Reading {
@@ -43,6 +46,7 @@ fn stream(type_name: &str, data: Option<String>, job: &Job) -> Box<dyn Connector
     Box::new(Stream {
         data,
         rules: Rules::of(job),
+        was_connected: false.into(),
         traits: Traits { type_name: type_name.into(), is_finite: true, is_decoded: true, ..Traits::default() },
     })
 }
@@ -55,28 +59,15 @@ impl Connector for Stream {
     fn connect(&self, request: Connect, _: Services) -> Result<Box<dyn Source>> {
         let (key, rules) = (self.data.as_ref().map(sha256), self.rules.clone());
         let name = if key.is_some() { "the inline data" } else { "standard input" };
-        let read = move |data: Option<String>, lane: &Lane<()>| {
-            let is_live = data.is_none();
-            let reader: Box<dyn Read + Send> = match data {
-                Some(data) => Box::new(Cursor::new(data)),
-                None => decoded(std::io::stdin(), rules.encoding)?.0,
-            };
-            let Some(mut framer) = Framer::open(Input { reader, is_live, may_grow: false }, &rules)? else {
-                return Ok(());
-            };
-            loop {
-                let mut chunk = lane.spare_chunk();
-                if !framer.next(&mut chunk)? {
-                    return Ok(());
-                }
-                lane.send(Piece {
-                    chunk: Some(chunk),
-                    origin: name.into(),
-                    header: framer.header(),
-                    mark: None,
-                    bytes: 0,
-                })?;
+        if key.is_none() && self.was_connected.swap(true, Ordering::Relaxed) {
+            return Err(pipe::spent(name));
+        }
+        let read = move |data: Option<String>, lane: &Lane<()>| match data {
+            Some(data) => {
+                let input = Input { reader: Box::new(Cursor::new(data)), is_live: false, ending: Ending::Final };
+                pipe::send_chunks(input, name.as_ref(), &rules, lane, &|| false)
             }
+            None => pipe::read(std::io::stdin().as_fd().try_clone_to_owned()?.into(), name.as_ref(), &rules, lane),
         };
         let is_new = key.as_ref().is_none_or(|key| !request.checkpoint.contains_key(key));
         let lanes = is_new.then(|| Lanes::start(vec![(name.into(), self.data.clone())], 1, read)).transpose()?;
@@ -111,7 +102,9 @@ impl Source for Reading {
 
     /// Inline data is read to its end, which is never far.
     fn deactivate(&mut self) -> Result<()> {
-        self.lanes.take_if(|_| self.key.is_none());
+        if let (Some(lanes), None) = (&self.lanes, &self.key) {
+            lanes.stop.ask();
+        }
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ use super::data_schema::read_expression;
 use super::node::{Node, Object};
 use super::{Aggregate, ColumnType, Dimension, Discovery, Metric, MetricInput, SeveralValues, TIME_COLUMN, filters};
 use crate::filter::{Condition, Filter};
+use crate::text::{excerpt, suggestion};
 
 /// Several times the widest tables that Druid is run with.
 const MAX_COLUMNS: usize = 10_000;
@@ -48,7 +49,13 @@ pub fn read_dimensions(spec: &Object<'_>, names: &mut Names) -> Option<(Vec<Dime
     let dimensions = spec.or("dimensions", Vec::new(), |list| {
         list.each(|item| if is_time(item) { Some(None) } else { read_dimension(item, names).map(Some) })
     });
-    let exclusions = spec.or("dimensionExclusions", Vec::new(), |list| list.each(|name| name.text().map(String::from)));
+    let exclusion = |node: &Node<'_>| match node.text()? {
+        name if names.0.contains(name) => {
+            node.error(format!("\"{name}\" is both a dimension and excluded; remove it from one list"))
+        }
+        name => Some(name.to_owned()),
+    };
+    let exclusions = spec.or("dimensionExclusions", Vec::new(), |list| list.each(exclusion));
     let (is_typed, includes_all) =
         (spec.or("useSchemaDiscovery", false, Node::flag), spec.or("includeAllDimensions", false, Node::flag));
     let (dimensions, is_typed, exclusions) = (dimensions?, is_typed?, exclusions?.into_iter().collect());
@@ -72,7 +79,15 @@ fn read_dimension(node: &Node<'_>, names: &mut Names) -> Option<Dimension> {
         .or("multiValueHandling", SeveralValues::default(), |node| node.choice("multiValueHandling", &SEVERAL_VALUES));
     let types: Vec<_> =
         ColumnType::ALL.into_iter().map(|known| (known.name(), Some(known))).chain([("auto", None)]).collect();
-    let column_type = dimension.or("type", Some(ColumnType::String), |kind| kind.choice("dimension type", &types));
+    let column_type = dimension.or("type", Some(ColumnType::String), |kind| {
+        let name = kind.text()?;
+        if types.iter().any(|(known, _)| known.eq_ignore_ascii_case(name)) || name == "spatial" {
+            return kind.choice("dimension type", &types);
+        }
+        let hint = suggestion(name, types.iter().map(|(known, _)| *known));
+        kind.warn(format!("\"{}\" is no dimension type, so this is a string, as in Druid{hint}", excerpt(name)));
+        Some(Some(ColumnType::String))
+    });
     let cast = dimension.or("castToType", None, |kind| match kind.text()? {
         nested if nested.starts_with("ARRAY<") || nested == "COMPLEX<json>" => Some(Some(ColumnType::Json)),
         _ => kind.choice("castToType", &types),

@@ -1,14 +1,13 @@
 //! Reads `dataSchema`: the table's name, its time, its transforms and how it rolls up.
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use super::columns::{self, Names};
 use super::node::{Node, Object};
-use super::{DataSchema, Grain, TimeSpec, Transform, filters};
+use super::{DataSchema, Grain, TimeSpec, Transform, filters, joined};
 use crate::expr::Expression;
 use crate::text::excerpt;
-use crate::time::{Granularity, Millis, STORABLE, TimeFormat, Zone};
+use crate::time::{self, Granularity, Millis, STORABLE, TimeFormat, Zone};
 
 const DEFAULT_GRAIN: Grain =
     Grain { query: Granularity::NONE, segment: Granularity::DAY, rollup: true, intervals: Vec::new() };
@@ -53,8 +52,22 @@ fn read_data_source(node: &Node<'_>) -> Option<String> {
 fn read_time(spec: &Object<'_>) -> Option<TimeSpec> {
     let field = spec.or("column", "timestamp", Node::name);
     let format = spec.or("format", TimeFormat::Auto, |node| node.checked(TimeFormat::new(node.text()?)));
-    let missing = spec.or("missingValue", None, |node| node.instant().map(Some));
-    Some(TimeSpec { field: field?.into(), format: format?, missing: missing? })
+    let zone = spec.or("timeZone", Zone::UTC, read_zone);
+    let missing = spec.or("missingValue", None, |node| {
+        let in_zone = node.value.as_str().zip(zone).and_then(|(text, zone)| time::parse_iso_in(text, zone, b"T"));
+        node.instant().map(|in_utc| in_zone.or(Some(in_utc)))
+    });
+    Some(TimeSpec { field: field?.into(), format: format?, missing: missing?, zone: zone? })
+}
+
+/// Says once which rules a named zone follows, since rolled-up rows cannot be moved if those are out of date.
+fn read_zone(node: &Node<'_>) -> Option<Zone> {
+    static TOLD: Once = Once::new();
+    let zone = node.checked(Zone::parse(node.text()?))?;
+    if matches!(zone, Zone::Named(_)) {
+        TOLD.call_once(|| tracing::info!("using {}", time::zone_rules()));
+    }
+    Some(zone)
 }
 
 pub fn read_expression(node: &Node<'_>) -> Option<Arc<Expression>> {
@@ -109,18 +122,6 @@ fn read_grain(spec: &Object<'_>) -> Option<Grain> {
     kind.and(Some(Grain { query: query?, segment, rollup: rollup?, intervals: joined(widened.collect()) }))
 }
 
-fn joined(mut intervals: Vec<Range<Millis>>) -> Vec<Range<Millis>> {
-    intervals.sort_by_key(|interval| interval.start);
-    intervals.dedup_by(|later, earlier| {
-        let touches = later.start <= earlier.end;
-        if touches {
-            earlier.end = earlier.end.max(later.end);
-        }
-        touches
-    });
-    intervals
-}
-
 fn read_granularity(node: &Node<'_>) -> Option<Granularity> {
     let named = |name: &Node<'_>| {
         Granularity::named(name.text()?).or_else(|| name.unsupported("granularity", &Granularity::names()))
@@ -130,7 +131,7 @@ fn read_granularity(node: &Node<'_>) -> Option<Granularity> {
     }
     let spec = node.object()?;
     let kind = spec.require("type")?;
-    let zone = spec.or("timeZone", Zone::UTC, |zone| zone.checked(Zone::parse(zone.text()?)));
+    let zone = spec.or("timeZone", Zone::UTC, read_zone);
     let origin = spec.or("origin", None, |origin| origin.instant().map(Some));
     match kind.text()? {
         "period" => {

@@ -1,10 +1,12 @@
 //! Reads `flattenSpec`.
 
+use std::collections::HashSet;
+
 use serde_json_path::JsonPath;
 
 use super::node::{Node, Object};
 use crate::expr::to_double;
-use crate::value::{Path, Step, Value};
+use crate::value::{Path, Step, Value, items, members};
 
 #[derive(Clone, Debug)]
 pub struct Flattened {
@@ -34,31 +36,54 @@ const SUMMARIES: [(&str, Summary); 6] = [
 ];
 
 fn length(value: Value<'_>) -> Value<'static> {
-    match (value.cell().items(), &value) {
-        (Some(items), _) => Value::Long(items.len() as i64),
-        (None, Value::Nested(object)) => Value::Long(crate::value::members(object).count() as i64),
+    match value {
+        Value::List(items) => Value::Long(items.len() as i64),
+        Value::Nested(json) => Value::Long((items(&json).count() + members(&json).count()) as i64),
         _ => Value::Null,
     }
 }
 
 fn of_numbers(list: Value<'_>, summary: fn(&[f64]) -> f64) -> Value<'static> {
-    let numbers: Vec<_> = list
-        .cell()
-        .items()
-        .iter()
-        .flatten()
-        .filter(|item| !matches!(item, Value::Text(_)))
-        .filter_map(to_double)
-        .collect();
+    let number = |item: &Value<'_>| if matches!(item, Value::Text(_)) { None } else { to_double(item) };
+    let numbers: Vec<_> = match &list {
+        Value::List(items) => items.iter().filter_map(number).collect(),
+        Value::Nested(json) => items(json).filter_map(|item| number(&Value::of_json(item))).collect(),
+        _ => Vec::new(),
+    };
     if numbers.is_empty() { Value::Null } else { Value::Double(summary(&numbers)) }
+}
+
+/// The parser's time doubles with each level of brackets, and each `..` multiplies a search by the record's depth.
+fn check_size(path: &str) -> Result<(), String> {
+    let (mut depth, mut deepest, mut searches, mut quote, mut last) = (0_usize, 0, 0, None, ' ');
+    for character in path.chars() {
+        match (quote, character) {
+            (Some(_), _) if last == '\\' => {
+                last = ' ';
+                continue;
+            }
+            (Some(open), _) => quote = (character != open).then_some(open),
+            (None, '\'' | '"') => quote = Some(character),
+            (None, '[' | '(') => depth += 1,
+            (None, ']' | ')') => depth = depth.saturating_sub(1),
+            (None, '.') if last == '.' => searches += 1,
+            _ => {}
+        }
+        (deepest, last) = (deepest.max(depth), character);
+    }
+    match (deepest, searches) {
+        (..=10, ..=2) => Ok(()),
+        _ => Err("a JSONPath is limited to 10 levels of brackets, and to two uses of ..".into()),
+    }
 }
 
 /// The fields, and whether discovery sees only those.
 pub fn read(spec: &Object<'_>) -> Option<(Vec<Flattened>, bool)> {
     let discovers = spec.or("useFieldDiscovery", true, Node::flag);
     let fields = spec.or("fields", Vec::new(), |list| list.each(read_field))?;
-    match (1..fields.len()).find(|&index| fields[..index].iter().any(|earlier| earlier.name == fields[index].name)) {
-        Some(twice) => spec.node.error(format!("two fields are named \"{}\"", fields[twice].name)),
+    let mut names = HashSet::new();
+    match fields.iter().find(|field| !names.insert(field.name.clone())) {
+        Some(twice) => spec.node.error(format!("two fields are named \"{}\"", twice.name)),
         None => Some((fields, !discovers?)),
     }
 }
@@ -95,6 +120,7 @@ fn read_field(node: &Node<'_>) -> Option<Flattened> {
                 .find_map(|(end, summary)| Some((whole.strip_suffix(end)?, Some(*summary))))
                 .unwrap_or((whole, None));
             let query = || {
+                check_size(text)?;
                 JsonPath::parse(&text.replace(".[", "[").replace(".[", "..["))
                     .map_err(|error| format!("{whole} is not a JSONPath that Hydrant supports: {error}"))
             };

@@ -30,6 +30,8 @@ pub enum Syntax {
 #[derive(Clone, Debug)]
 pub struct Delimited {
     pub separator: String,
+    /// If not, another may be found in the input.
+    pub is_separator_stated: bool,
     pub has_quotes: bool,
     /// None if they come from a header.
     pub columns: Vec<String>,
@@ -148,7 +150,8 @@ fn read_delimited(kind: &str, format: &Object<'_>) -> Option<Delimited> {
         return format.node.error("listDelimiter must differ from the delimiter");
     }
     Some(Delimited {
-        has_quotes: kind == "csv" && separator.len() == 1,
+        has_quotes: kind == "csv",
+        is_separator_stated: format.get("delimiter").is_some(),
         separator,
         columns,
         skipped_rows: skipped_rows?,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::{Aggregate, ColumnType, InputFormat};
 use crate::expr::Expression;
 use crate::filter::Filter;
-use crate::time::{Granularity, Millis, TimeFormat};
+use crate::time::{Granularity, Millis, TimeFormat, Zone};
 
 /// The column that holds each row's time.
 pub const TIME_COLUMN: &str = "__time";
@@ -44,6 +44,8 @@ pub struct TimeSpec {
     pub field: String,
     pub format: TimeFormat,
     pub missing: Option<Millis>,
+    /// Of times without an offset.
+    pub zone: Zone,
 }
 
 #[derive(Clone, Debug)]

@@ -37,8 +37,11 @@ impl Table {
         );
         for name in files {
             let place = self.storage.path_of(&format!("{REJECTS}/{name}"));
+            let mut last_header = None;
             for line in self.read_rejects(&name)?.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
-                visit(versioned(line).map_err(|error| error.at(&place))?)?;
+                let mut reject: Reject = versioned(line).map_err(|error| error.at(&place))?;
+                reject.restore_header(&mut last_header);
+                visit(reject)?;
             }
         }
         Ok(())

@@ -117,6 +117,31 @@ impl Granularity {
         bucket.start.max(STORABLE.start)..bucket.end
     }
 
+    /// The zone whose days it follows, if that is not UTC.
+    pub fn zone(self) -> Option<Zone> {
+        let zone = match self {
+            Self::Clock { zone, .. } | Self::Calendar { zone, .. } => zone,
+            // Days in a zone of a fixed offset are stored as no more than their origin.
+            Self::Fixed { length, origin } if length % DAY == 0 && origin % (15 * MINUTE) == 0 => {
+                Zone::Fixed((11 * HOUR - origin).rem_euclid(DAY) - 11 * HOUR)
+            }
+            _ => Zone::UTC,
+        };
+        (zone != Zone::UTC).then_some(zone)
+    }
+
+    /// Where a named granularity's bucket starts on a zone's clocks.
+    pub fn start_in(self, time: Millis, zone: Zone) -> Millis {
+        let local = zone.to_local(time);
+        let start = self.bucket(local).start;
+        // An hour that comes twice is two buckets.
+        if self.is_within_an_hour() { time - (local - start) } else { zone.to_utc(start) }
+    }
+
+    pub fn is_within_an_hour(self) -> bool {
+        matches!(self, Self::Fixed { length: ..=HOUR, .. })
+    }
+
     /// As a spec would give it.
     fn to_json(self) -> Value {
         match (self.name(), self) {

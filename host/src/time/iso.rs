@@ -70,8 +70,8 @@ pub fn parse_in(text: &str, zone: Zone, separators: &[u8]) -> Option<Millis> {
 }
 
 /// Also takes a blank in place of the `T`, and a blank before an offset or a zone's name.
-pub fn parse_loosely(text: &str) -> Option<Millis> {
-    parse_in(text, Zone::UTC, b"T ").or_else(|| {
+pub fn parse_loosely(text: &str, zone: Zone) -> Option<Millis> {
+    parse_in(text, zone, b"T ").or_else(|| {
         let (before, zone) = text.rsplit_once(' ')?;
         let (local, None) = local_and_offset(before, b"T ")? else { return None };
         Some(unambiguous_zone(zone)?.to_utc(local))
@@ -82,7 +82,7 @@ pub fn parse_loosely(text: &str) -> Option<Millis> {
 pub fn unambiguous_zone(name: &str) -> Option<Zone> {
     let is_known = matches!(name, "UTC" | "GMT")
         || whole_offset(name).is_some()
-        || name.parse::<chrono_tz::Tz>().is_ok_and(|_| name.contains('/'));
+        || (name.contains('/') && Zone::named(name).is_some());
     is_known.then(|| Zone::parse(name).ok())?
 }
 

@@ -7,15 +7,17 @@ mod joda;
 mod period;
 mod spellings;
 mod zone;
+mod zone_rules;
 
 use std::ops::Range;
 
-pub use format::TimeFormat;
+pub use format::{TimeFormat, other_meaning};
 pub use granularity::Granularity;
 pub use iso::{parse as parse_iso, parse_in as parse_iso_in, parse_usual};
 pub use joda::Pattern;
 pub use period::Period;
 pub use zone::{Zone, offset_text};
+pub use zone_rules::description as zone_rules;
 
 pub type Millis = i64;
 
@@ -29,6 +31,16 @@ pub const STORABLE: Range<Millis> = -62_135_596_800_000..253_402_300_800_000;
 thread_local! {
     /// The time of a simulated host.
     pub static SIMULATED: std::cell::Cell<Option<Millis>> = const { std::cell::Cell::new(None) };
+}
+
+/// For a thread that a simulated host starts.
+#[cfg(test)]
+pub fn with_simulated_clock(work: impl FnOnce() + Send) -> impl FnOnce() + Send {
+    let now = SIMULATED.get();
+    move || {
+        SIMULATED.set(now);
+        work();
+    }
 }
 
 pub fn now() -> Millis {
@@ -49,11 +61,16 @@ pub fn to_iso(time: Millis) -> String {
 
 /// An ISO 8601 interval: `START/END`, with a period in place of either.
 pub fn parse_interval(text: &str) -> Option<Range<Millis>> {
+    parse_interval_in(text, Zone::UTC)
+}
+
+/// The same, in which times without an offset are in a zone.
+pub fn parse_interval_in(text: &str, zone: Zone) -> Option<Range<Millis>> {
     let (start, end) = text.trim().split_once('/')?;
-    let interval = match (iso::parse(start), iso::parse(end)) {
+    let interval = match (iso::parse_in(start, zone, b"T"), iso::parse_in(end, zone, b"T")) {
         (Some(start), Some(end)) => start..end,
-        (Some(start), None) => start..Period::parse(end)?.add_to(start, 1, Zone::UTC)?,
-        (None, end) => Period::parse(start)?.add_to(end?, -1, Zone::UTC)?..end?,
+        (Some(start), None) => start..Period::parse(end)?.add_to(start, 1, zone)?,
+        (None, end) => Period::parse(start)?.add_to(end?, -1, zone)?..end?,
     };
     (interval.start <= interval.end).then_some(interval)
 }

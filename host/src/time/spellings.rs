@@ -4,16 +4,22 @@ use chrono::{Month, NaiveDate, Weekday};
 
 use super::{Millis, Zone, iso};
 
-pub fn parse(text: &str) -> Option<Millis> {
+/// A time that names no zone or offset is in the given zone.
+pub fn parse(text: &str, default_zone: Zone) -> Option<Millis> {
     let (mut numbers, mut month) = (Vec::new(), None);
     let (mut clock, mut half_day, mut zone) = (None, None, None);
     for word in words(text) {
         let lower = word.to_ascii_lowercase();
-        if let Some(named) = iso::unambiguous_zone(word.trim_start_matches("GMT"))
+        if let Some(named) = iso::unambiguous_zone(word.trim_start_matches("GMT").trim_start_matches("UTC"))
             .or(iso::unambiguous_zone(word))
             .filter(|_| clock.is_some())
         {
-            zone = zone.or(Some(named));
+            zone = match (zone, named) {
+                // As in `GMT +0800`.
+                (None | Some(Zone::UTC), _) => Some(named),
+                (Some(Zone::Fixed(first)), Zone::Fixed(second)) if first != second && second != 0 => return None,
+                _ => zone,
+            };
         } else if word.contains(':') {
             let digits = lower.trim_end_matches("am").trim_end_matches("pm");
             half_day = half_day.or((digits.len() < lower.len()).then(|| lower.ends_with("pm")));
@@ -47,7 +53,7 @@ pub fn parse(text: &str) -> Option<Millis> {
     let hour: u32 = hour.parse().ok()?;
     let hour = half_day
         .map_or(Some(hour), |is_pm| (1..=12).contains(&hour).then(|| hour % 12 + if is_pm { 12 } else { 0 }))?;
-    iso::parse_in(&format!("{date}T{hour}:{rest}"), zone.unwrap_or(Zone::UTC), b"T")
+    iso::parse_in(&format!("{date}T{hour}:{rest}"), zone.unwrap_or(default_zone), b"T")
 }
 
 /// Also parts a date from a time that is joined to it, as in a web server's log.

@@ -2,16 +2,16 @@
 
 use std::fmt;
 
-use chrono::{DateTime, Offset, TimeZone};
-use chrono_tz::{TZ_VARIANTS, Tz};
+use jiff::Timestamp;
 
+use super::zone_rules::{self, NamedZone};
 use super::{DAY, Millis, iso};
 use crate::text::suggestion;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Zone {
     Fixed(Millis),
-    Named(Tz),
+    Named(&'static NamedZone),
 }
 
 impl Zone {
@@ -21,19 +21,27 @@ impl Zone {
         if matches!(name, "UTC" | "GMT" | "Etc/UTC") {
             return Ok(Self::UTC);
         }
-        let zone = iso::whole_offset(name).map(Self::Fixed).or_else(|| name.parse().ok().map(Self::Named));
-        zone.ok_or_else(|| {
-            format!("\"{name}\" is not a time zone{}", suggestion(name, TZ_VARIANTS.iter().map(|zone| zone.name())))
-        })
+        let zone = iso::whole_offset(name).map(Self::Fixed).or_else(|| Self::named(name));
+        zone.ok_or_else(|| format!("\"{name}\" is not a time zone{}", suggestion(name, zone_rules::names())))
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        zone_rules::find(name).map(Self::Named)
     }
 
     pub fn offset_at(self, time: Millis) -> Millis {
-        match (self, DateTime::from_timestamp_millis(time)) {
-            (Self::Fixed(offset), _) => offset,
-            (Self::Named(zone), Some(time)) => {
-                Millis::from(zone.offset_from_utc_datetime(&time.naive_utc()).fix().local_minus_utc()) * 1000
-            }
-            (Self::Named(_), None) => 0,
+        match self {
+            Self::Fixed(offset) => offset,
+            Self::Named(zone) => Millis::from(zone.rules.to_offset(timestamp(time)).seconds()) * 1000,
+        }
+    }
+
+    /// ISO 8601, on the zone's clocks and with their offset.
+    pub fn to_iso(self, time: Millis) -> String {
+        // An offset from before standard time has seconds, which the text would lose.
+        match self.offset_at(time) / 60_000 * 60_000 {
+            0 => super::to_iso(time),
+            offset => super::to_iso(time + offset).replace('Z', &offset_text(offset)),
         }
     }
 
@@ -51,11 +59,16 @@ impl Zone {
 
     /// Such as `CET`.
     pub fn abbreviation(self, time: Millis) -> String {
-        match (self, DateTime::from_timestamp_millis(time)) {
-            (Self::Named(zone), Some(time)) => zone.offset_from_utc_datetime(&time.naive_utc()).to_string(),
-            _ => self.to_string(),
+        match self {
+            Self::Named(zone) => zone.rules.to_offset_info(timestamp(time)).abbreviation().into(),
+            Self::Fixed(_) => self.to_string(),
         }
     }
+}
+
+/// In whole seconds, as transitions are.
+fn timestamp(time: Millis) -> Timestamp {
+    Timestamp::from_second(time.div_euclid(1000)).unwrap_or(if time < 0 { Timestamp::MIN } else { Timestamp::MAX })
 }
 
 /// `+05:30`.
@@ -69,7 +82,7 @@ impl fmt::Display for Zone {
         match *self {
             Self::UTC => out.write_str("UTC"),
             Self::Fixed(offset) => out.write_str(&offset_text(offset)),
-            Self::Named(zone) => out.write_str(zone.name()),
+            Self::Named(zone) => out.write_str(&zone.name),
         }
     }
 }

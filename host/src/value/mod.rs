@@ -13,6 +13,10 @@ pub use json::{items, members, write_quoted};
 pub use number::{java_text, parse_double};
 pub use path::{Path, Step};
 
+/// Far more than a row's tags. A value takes about 80 bytes while its list is sorted or searched.
+pub const MAX_LIST_ITEMS: usize = 100_000;
+pub const LONG_LIST: &str = "a list in it has more than the limit of 100,000 values";
+
 /// A value that borrows all that it holds, and so costs nothing to pass.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell<'a> {
@@ -52,6 +56,18 @@ impl<'a> Cell<'a> {
         }
     }
 
+    /// Fails for a list that is too long to be taken apart.
+    #[inline]
+    pub fn check_length(self) -> Result<(), &'static str> {
+        match self {
+            Self::Nested(json) if json.len() > MAX_LIST_ITEMS && items(json).nth(MAX_LIST_ITEMS).is_some() => {
+                Err(LONG_LIST)
+            }
+            Self::List(items) if items.len() > MAX_LIST_ITEMS => Err(LONG_LIST),
+            _ => Ok(()),
+        }
+    }
+
     /// As Druid spells it. A list or an object is JSON.
     pub fn text(self) -> Option<Cow<'a, str>> {
         Some(match self {
@@ -77,6 +93,15 @@ impl<'a> Value<'a> {
             Self::Text(text) => Cell::Text(text),
             Self::Nested(json) => Cell::Nested(json),
             Self::List(items) => Cell::List(items),
+        }
+    }
+
+    /// About how much memory it takes beyond itself.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Huge(text) | Self::Text(text) | Self::Nested(text) => text.len(),
+            Self::List(items) => items.iter().map(|item| size_of::<Self>() + item.bytes()).sum(),
+            _ => 0,
         }
     }
 

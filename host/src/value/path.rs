@@ -56,7 +56,9 @@ impl Path {
         self.0.iter().fold(value, |value, step| match (value, step) {
             (Value::Nested(Cow::Borrowed(json)), _) => step.within(json),
             (Value::Nested(Cow::Owned(json)), _) => step.within(&json).into_owned(),
-            (Value::List(list), Step::Index(index)) => at(list, *index).unwrap_or_default(),
+            (Value::List(list), Step::Index(index)) => {
+                place(|| list.len(), *index).and_then(|place| list.into_iter().nth(place)).unwrap_or_default()
+            }
             _ => Value::Null,
         })
     }
@@ -66,15 +68,14 @@ impl Step {
     fn within<'a>(&self, json: &'a str) -> Value<'a> {
         let found = match self {
             Self::Key(wanted) => members(json).filter(|(key, _)| key == wanted).last().map(|(_, value)| value),
-            Self::Index(index) => at(items(json).collect(), *index),
+            Self::Index(index) => place(|| items(json).count(), *index).and_then(|place| items(json).nth(place)),
         };
         found.map_or(Value::Null, Value::of_json)
     }
 }
 
-fn at<T>(list: Vec<T>, index: i64) -> Option<T> {
-    let place = usize::try_from(if index < 0 { index + list.len() as i64 } else { index }).ok()?;
-    list.into_iter().nth(place)
+fn place(length: impl FnOnce() -> usize, index: i64) -> Option<usize> {
+    usize::try_from(if index < 0 { index + length() as i64 } else { index }).ok()
 }
 
 /// A key in quotes, and what follows it.

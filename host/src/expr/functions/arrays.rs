@@ -5,7 +5,7 @@ use super::{Arguments, Definition, MANY, define};
 use crate::expr::operators::order;
 use crate::expr::scalar::{flag, list, or_null, text, to_double, to_long, to_text};
 use crate::expr::{Outcome, java_regex};
-use crate::value::Value;
+use crate::value::{LONG_LIST, MAX_LIST_ITEMS, Value};
 
 pub const ALL: &[Definition] = &[
     define("array", 0..=MANY, TakesNulls(|it| Ok(list(it.0.iter_mut().map(std::mem::take).collect())))),
@@ -102,7 +102,10 @@ pub const ALL: &[Definition] = &[
                 // Java drops the empty parts at the end, and one that an empty match leaves at the start.
                 let skipped =
                     usize::from(!whole.is_empty() && separator.find(&whole).is_some_and(|first| first.end() == 0));
-                let mut parts: Vec<_> = separator.split(&whole).skip(skipped).collect();
+                let mut parts: Vec<_> = separator.split(&whole).skip(skipped).take(MAX_LIST_ITEMS + 1).collect();
+                if parts.len() > MAX_LIST_ITEMS {
+                    return Err(LONG_LIST.into());
+                }
                 while !whole.is_empty() && parts.pop_if(|part| part.is_empty()).is_some() {}
                 Ok(Value::List(parts.into_iter().map(|part| text(part.to_owned())).collect()))
             }))

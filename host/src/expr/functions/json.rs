@@ -4,7 +4,7 @@ use super::Kind::{Prepared, Strict, TakesNulls};
 use super::general::Target;
 use super::{Constants, Definition, MANY, define};
 use crate::expr::Outcome;
-use crate::expr::scalar::{normal, text};
+use crate::expr::scalar::{bounded, text};
 use crate::value::{Path, Value, members, write_quoted};
 
 pub const ALL: &[Definition] = &[
@@ -13,7 +13,7 @@ pub const ALL: &[Definition] = &[
         2..=2,
         Prepared(|constants| {
             let path = path(constants)?;
-            Ok(Box::new(move |it| Ok(normal(path.follow(it.take(0))))))
+            Ok(Box::new(move |it| bounded(path.follow(it.take(0)))))
         }),
     ),
     define(
@@ -21,7 +21,7 @@ pub const ALL: &[Definition] = &[
         2..=3,
         Prepared(|constants| {
             let (path, target) = (path(constants)?, constants.text(2)?.map(|name| Target::named(&name)).transpose()?);
-            Ok(Box::new(move |it| match (normal(path.follow(it.take(0))), target) {
+            Ok(Box::new(move |it| match (bounded(path.follow(it.take(0)))?, target) {
                 (Value::Nested(_), _) => Ok(Value::Null),
                 (Value::List(items), _) if items.iter().any(|item| matches!(item, Value::Nested(_))) => Ok(Value::Null),
                 (Value::List(items), Some(target)) if items.len() != 1 && !target.is_array => Ok(Value::Null),
@@ -36,7 +36,7 @@ pub const ALL: &[Definition] = &[
         Prepared(|constants| {
             let path = path(constants)?;
             Ok(Box::new(move |it| {
-                Ok(match normal(path.follow(it.take(0))) {
+                Ok(match bounded(path.follow(it.take(0)))? {
                     Value::Nested(object) => {
                         Value::List(members(&object).map(|(key, _)| text(key.into_owned())).collect())
                     }
@@ -78,5 +78,5 @@ fn path(constants: &Constants<'_>) -> Result<Path, String> {
 fn parse(value: Value<'_>) -> Outcome<'static> {
     let Value::Text(json) = value else { return Err("it takes text".into()) };
     serde_json::from_str::<serde::de::IgnoredAny>(&json).map_err(|error| format!("it is not JSON: {error}"))?;
-    Ok(normal(Value::of_json(json.trim_ascii())).into_owned())
+    bounded(Value::of_json(json.trim_ascii())).map(Value::into_owned)
 }

@@ -11,14 +11,12 @@ mod times;
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
-use super::scalar::{to_long, to_text};
+use super::scalar::{MAX_TEXT_BYTES, to_long, to_text};
 use super::{Node, Outcome};
 use crate::text::{excerpt, suggestion};
 use crate::value::Value;
 
 const MANY: usize = usize::MAX;
-/// Of a text that a function makes longer, so that one row cannot ask for all memory.
-const MAX_TEXT_BYTES: usize = 64 << 20;
 
 type Body = Box<dyn for<'a> Fn(&mut Arguments<'_, 'a>) -> Outcome<'a> + Send + Sync>;
 
@@ -44,7 +42,9 @@ const fn define(name: &'static str, arity: RangeInclusive<usize>, kind: Kind) ->
 }
 
 pub struct Function {
-    name: &'static str,
+    pub name: &'static str,
+    /// Its arguments are numbers, if its result is one.
+    pub takes_numbers: bool,
     /// How many of the first arguments make the result null if they are.
     strict_arguments: usize,
     body: Body,
@@ -74,7 +74,8 @@ pub fn call(name: &str, arguments: Vec<Node>) -> Result<Node, String> {
         }
         Kind::Lazy(make) => return Ok(make(arguments)),
     };
-    Ok(Node::Call(Function { name, strict_arguments, body }, arguments))
+    let takes_numbers = numbers::ALL.iter().any(|it| it.name == name) || ["cast", "greatest", "least"].contains(&name);
+    Ok(Node::Call(Function { name, takes_numbers, strict_arguments, body }, arguments))
 }
 
 impl Function {

@@ -122,7 +122,9 @@ fn rounding(constants: &Constants<'_>, pick: fn(std::ops::Range<Millis>, Millis)
 fn reader(constants: &Constants<'_>, zone: Zone) -> Result<impl Fn(&str) -> Option<Millis> + use<>, String> {
     let pattern = constants.text(1)?.map(|pattern| Pattern::for_reading(&pattern)).transpose()?;
     Ok(move |text: &str| {
-        pattern.as_ref().map_or_else(|| time::parse_iso_in(text, zone, b"T "), |pattern| pattern.parse(text, zone))
+        pattern
+            .as_ref()
+            .map_or_else(|| time::parse_iso_in(text, zone, b"T "), |pattern| pattern.parse(text, zone, &time::now))
     })
 }
 

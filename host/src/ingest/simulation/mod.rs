@@ -3,12 +3,15 @@
 //! `HYDRANT_HISTORIES` says how many to run. The Delta kernel's own reads are one step, and never fail.
 
 mod hosts;
+mod records;
 mod scheduler;
+mod sources;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use hosts::{Host, PARTITION, Promises, REPLACING, column_of, is_on_replaced_day, is_reject};
+use hosts::Host;
+use records::{PARTITION, Promises, REPLACING, WINDOWED, column_of, is_on_replaced_day, is_reject};
 use scheduler::Scheduler;
 
 use crate::error::{Error, Result};
@@ -20,13 +23,14 @@ use crate::sync::side_by_side;
 use crate::table::{Precondition, Table, WAIVED};
 use crate::time::SIMULATED;
 
-const CAST: [fn(&Host<'_>) -> Result<()>; 12] = [
+const CAST: [fn(&Host) -> Result<()>; 13] = [
     |host| host.receive(100..106),
     |host| host.receive(200..206),
     |host| host.receive(300..304),
     |host| host.pull("a", 2),
     |host| host.pull("a", 2),
     |host| host.pull("b", 2),
+    |host| host.pull_windowed(),
     |host| host.replace(REPLACING + 2),
     |host| host.replace(REPLACING + 4),
     |host| host.compact(),
@@ -37,8 +41,9 @@ const CAST: [fn(&Host<'_>) -> Result<()>; 12] = [
 
 /// Fails with what was lost or repeated.
 fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
-    let (store, promises, scheduler) = (Store::in_memory(), Mutex::default(), Scheduler::new(seed, CAST.len()));
-    let healthy = || Host { table: Table::new(Arc::new(store.clone())), promises: &promises };
+    let (store, promises, scheduler) =
+        (Store::in_memory(), Arc::<Mutex<_>>::default(), Scheduler::new(seed, CAST.len()));
+    let healthy = || Host { table: Table::new(Arc::new(store.clone())), promises: promises.clone(), seed: None };
     SIMULATED.set(Some(Scheduler::BEFORE));
     // In the others, the hosts also race to create the table.
     if !seed.is_multiple_of(4) {
@@ -48,10 +53,14 @@ fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
     std::thread::scope(|scope| {
         for (number, role) in CAST.iter().enumerate() {
             let (scheduler, fates) = (&scheduler, scheduler.clone());
-            let table = Table::new(Faulty::over(store.clone(), move |is_create| fates.fate(number, is_create)));
-            let host = Host { table, promises: &promises };
-            scope.spawn(move || {
+            let fate = move |is_create| {
+                // Whichever of the host's threads calls.
                 WAIVED.set(waived);
+                fates.fate(number, is_create)
+            };
+            let table = Table::new(Faulty::over(store.clone(), fate));
+            let host = Host { table, promises: promises.clone(), seed: Some(seed * 100 + number as u64) };
+            scope.spawn(move || {
                 // Any host may fail. None may break a promise.
                 scheduler.play(number, || drop(role(&host)));
             });
@@ -62,6 +71,7 @@ fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
     host.receive(0..0)?;
     ["a", "b"].into_iter().try_for_each(|source| host.pull(source, 0))?;
     host.pull("a", usize::MAX)?;
+    host.pull_windowed()?;
     host.vacuum()?;
     judge(&host.table, &promises.lock().unwrap())
 }
@@ -83,6 +93,7 @@ fn judge(table: &Table, promises: &Promises) -> Result<()> {
             && promises.first_published.get(&id).is_some_and(|at| *at <= replaced_until)
     };
     let lost = PARTITION
+        .chain(WINDOWED)
         .chain(promises.acknowledged.iter().copied())
         .find(|id| !counts.contains_key(id) && !may_be_replaced(*id));
     lost.map_or(Ok(()), |id| Err(Error::failed(format!("{id} is lost"))))
@@ -100,6 +111,7 @@ fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
                 |name: &str| columns[1..].iter().zip(key::values(&row.key)).find(|it| it.0.name == name).map(|it| it.1);
             if let Some(Value::Long(id)) = value("id")
                 && value(&column_of(id)) == Some(Value::Text(b"x"))
+                && !is_reject(id)
             {
                 *counts.entry(id).or_default() += row.measures[0].unwrap();
             }
@@ -108,7 +120,7 @@ fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
     table.for_each_reject(&head, |reject| {
         let id = serde_json::from_str::<serde_json::Value>(&reject.raw).unwrap()["id"].as_i64().unwrap();
         *counts.entry(id).or_default() += 1;
-        Ok(())
+        if is_reject(id) { Ok(()) } else { Err(Error::failed(format!("{id} is a reject: {}", reject.reason))) }
     })?;
     Ok(counts)
 }

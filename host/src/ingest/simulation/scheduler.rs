@@ -11,6 +11,8 @@ const EPOCH: Millis = 1_800_000_000_000;
 pub struct Scheduler {
     state: Mutex<State>,
     turns: Vec<Condvar>,
+    /// For the rare moments at which two threads of a host call.
+    callers: Vec<Mutex<()>>,
 }
 
 struct State {
@@ -39,7 +41,8 @@ impl Scheduler {
             stalls_next: vec![false; hosts],
         };
         state.choose();
-        Arc::new(Self { state: Mutex::new(state), turns: (0..hosts).map(|_| Condvar::new()).collect() })
+        let (turns, callers) = (0..hosts).map(|_| Default::default()).unzip();
+        Arc::new(Self { state: Mutex::new(state), turns, callers })
     }
 
     /// The time before any host has started, and one after all have ended.
@@ -55,7 +58,7 @@ impl Scheduler {
 
     /// Lets others run, and then says how the host's next call ends.
     pub fn fate(&self, host: usize, is_create: bool) -> Option<Fault> {
-        let mut fault = None;
+        let (_caller, mut fault) = (self.callers[host].lock().unwrap(), None);
         self.pass_on(|state| {
             match state.random.u16(..1000) {
                 roll if std::mem::take(&mut state.stalls_next[host]) || roll < 20 => {

@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 
 use super::scanner::{Fault, Scanner};
-use crate::parse::fields::Kind;
+use crate::parse::fields::{Kind, SeenNames};
 use crate::parse::{FieldNames, Slot};
 use crate::value::unescape;
 use crate::vector::{Block, WIDTH, block_at, equal};
@@ -69,7 +69,7 @@ pub struct Keys {
     buckets: Box<[u16; BUCKETS]>,
     /// How often `recognise` found another key than the guess.
     pub misses: usize,
-    pub seen_names: Vec<String>,
+    pub seen: SeenNames,
 }
 
 impl Keys {
@@ -87,7 +87,7 @@ impl Keys {
             misses: 0,
             by_bytes: HashMap::default(),
             buckets: Box::new([0; _]),
-            seen_names: Vec::new(),
+            seen: SeenNames::default(),
         }
     }
 
@@ -165,6 +165,7 @@ impl Keys {
         }
         let name = if kind == Kind::Escaped { &unescaped } else { name };
         let slot = self.names.slot_of_input(name);
+        self.seen.add(name, slot);
         if self.count == MAX_KEYS || bytes.len() > MAX_KEY_BYTES {
             return (Self::UNKNOWN, slot);
         }
@@ -180,7 +181,6 @@ impl Keys {
         let id = KeyId(self.count as u32);
         (self.known[id.index()], self.count) = (known, self.count + 1);
         self.by_bytes.insert(bytes.into(), id);
-        self.seen_names.push(name.into());
         (id, slot)
     }
 }

@@ -16,7 +16,7 @@ use scanner::{Fault, Scanner};
 
 use super::fields::{Kind, Span};
 use super::{FieldNames, Fields, Malformed, Numerals, Sink, Slot};
-use crate::frame::BOM;
+use crate::frame::lines::BOM;
 use crate::frame::objects::{self, Next};
 use crate::value::unescape;
 
@@ -41,7 +41,7 @@ impl JsonParser {
     }
 
     pub fn seen_names(&self) -> &[String] {
-        &self.keys.seen_names
+        self.keys.seen.names()
     }
 
     /// Reads objects that each lie on one line. A bad line costs only itself.
@@ -107,6 +107,7 @@ impl JsonParser {
             match bytes[start] {
                 b'\n' => (scanner.at, line) = (start + 1, line + 1),
                 b' ' | b'\t' | b'\r' => scanner.at += 1,
+                0 if !scanner.spans_lines => scanner.at += 1,
                 0xef if bytes[start..scanner.end()].starts_with(BOM) => scanner.at += BOM.len(),
                 _ => match self.object(&mut scanner) {
                     Ok(()) => {
@@ -118,6 +119,7 @@ impl JsonParser {
                             order: &self.order,
                             header: None,
                             numerals: Numerals::DecimalPoint,
+                            seen_names: self.keys.seen.names(),
                         };
                         sink.record(&fields, &bytes[start..scanner.at], line);
                         // This saves nearly every record a second turn of the loop.

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::JsonParser;
-use crate::frame::Header;
+use crate::frame::{Header, lines};
 use crate::parse::{FieldNames, Fields, Malformed, Sink, Slot};
 use crate::value::Cell;
 
@@ -128,8 +128,10 @@ fn lines_and_messages_read_as_serde_json_reads_them() {
     let (mut parser, mut collector) = parser();
     let mut rejected = 0;
     for _ in 0..3000 {
-        let records: Vec<_> =
-            (0..8).map(|_| maybe_damaged(&mut random)).filter(|record| expected(record, 0).is_some()).collect();
+        // A damaged line ends at a CR, and starts after its zeros.
+        let is_one_line = |record: &[u8]| *lines::json_with_line_feeds(record) == *record && record.first() != Some(&0);
+        let records = (0..8).map(|_| maybe_damaged(&mut random));
+        let records: Vec<_> = records.filter(|record| expected(record, 0).is_some() && is_one_line(record)).collect();
         let wanted: Read = (0..).zip(&records).flat_map(|(line, record)| expected(record, line).unwrap()).collect();
         rejected += wanted.iter().filter(|(_, values)| values.is_none()).count();
         let lines = records.join(&b'\n');

@@ -1,137 +1,112 @@
-//! What the ledger knows of one file, and how that file is recognised.
-//!
-//! A file is known by its content: the hashes of the first and the last 4 KiB that were read. Its
-//! inode only says where to look for it after a rename.
+//! What the ledger knows of one file.
 
-use std::collections::{BTreeSet, HashSet};
-use std::fs::{File, Metadata};
-use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use encoding_rs::Encoding;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::error::{FailedAt, Result};
-use crate::frame::{Coding, Place, decoded};
-
-const HASHED_BYTES: u64 = 4096;
-const SAMPLED_LINES: usize = 4;
-/// A shorter line, such as a closing bracket, may well be in another file too.
-const MIN_SAMPLED_BYTES: usize = 12;
-/// How far past the old end an edit may have pushed the sampled lines.
-const EDIT_BYTES: u64 = 1 << 20;
+use super::samples::Samples;
+use super::stamp::Stamp;
+use crate::frame::{Chunk, Fingerprint, Framer, Place, Rules};
+use crate::time::Millis;
 
 #[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
-    pub inode: u64,
-    /// How many of the file's own bytes the hashes cover.
-    pub size: u64,
-    pub hashes: [u32; 2],
-    /// The hashes of the last few lines that were read, which an edited copy still has.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub samples: Vec<u32>,
-    pub place: Place,
-    /// Its size and time of change when it was last read to its end. While they hold, it is not even opened.
+    /// Of the file as it was last opened.
+    #[serde(default)]
+    pub stamp: Stamp,
+    /// When the file was first seen. What rotation puts beside it from then on may have had its name.
+    #[serde(default)]
+    pub seen: Millis,
+    #[serde(flatten)]
+    pub read: Progress,
+    /// At that stamp nothing was left to read. While it holds, the file is not even opened.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_finished: bool,
+    /// What was read has not been compared whole with the file at that stamp.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_unchecked: bool,
+    /// The name under which the source came by it, if that is a link or its name before a rotation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub finished: Option<(u64, i64)>,
-    /// It was renamed, so it is followed whatever its name is now.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub listed_as: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "is_false")]
     pub was_moved: bool,
+    /// It was found beside a log, and may be a copy that is still being made.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_adopted: bool,
+    /// The text that was read is no longer at the entry's path.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub absence: Option<Absence>,
+    /// Why the file at the entry's path is not being read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub set_aside: Option<String>,
+    /// Its text is an edit of one that was read. It is known only so that no copy of it is read either.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_edit: bool,
+    /// A replace read it, which counts for the table's other `local` sources too.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub by_replace: bool,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
 }
 
-pub fn stamp(metadata: &Metadata) -> (u64, i64) {
-    (metadata.len(), metadata.mtime().saturating_mul(1_000_000_000).saturating_add(metadata.mtime_nsec()))
+/// How far a text has been read, and all that it is known again by.
+#[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    pub place: Place,
+    #[serde(default)]
+    pub text: Fingerprint,
+    /// The CRC of its first record. `None` until that has been read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first: Option<u32>,
+    #[serde(default, rename = "records", skip_serializing_if = "Samples::is_empty")]
+    pub samples: Samples,
+    /// Its records have no time, so another file may well have the same ones.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_timeless: bool,
 }
 
-pub fn hashes(file: &File, size: u64) -> io::Result<[u32; 2]> {
-    let mut bytes = vec![0; size.min(HASHED_BYTES) as usize];
-    let mut hash_at = |offset| file.read_exact_at(&mut bytes, offset).map(|()| crc32fast::hash(&bytes));
-    Ok([hash_at(0)?, hash_at(size.saturating_sub(HASHED_BYTES))?])
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct Absence {
+    pub since: Millis,
+    /// Its text has turned up under another name.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_found: bool,
+    /// The search for it is over.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_settled: bool,
+    /// Another file has its path, so its key is no path.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_retired: bool,
 }
 
-/// Puts the last of these lines before the samples of earlier ones.
-pub fn update_samples(samples: &mut Vec<u32>, lines: &[u8]) {
-    let last = lines.rsplit(|&byte| byte == b'\n').take(4 * SAMPLED_LINES).filter_map(sample);
-    let mut seen = HashSet::new();
-    *samples = last.chain(samples.drain(..)).filter(|hash| seen.insert(*hash)).take(SAMPLED_LINES).collect();
-}
-
-fn sample(line: &[u8]) -> Option<u32> {
-    Some(line.trim_ascii()).filter(|line| line.len() >= MIN_SAMPLED_BYTES).map(crc32fast::hash)
-}
-
-/// The length and the hash of a file's start. Entries and files are paired by it, so that neither is tried on all of the other.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Head {
-    pub length: usize,
-    hash: u32,
-}
-
-impl Head {
-    /// A file's head at each of these lengths, as it is stored and as it unpacks.
-    /// What cannot be read has none. Reading the file will say why.
-    pub fn all_of(path: &Path, lengths: &BTreeSet<usize>) -> Vec<Self> {
-        let mut heads = Vec::new();
-        for bytes in [File::open(path).and_then(head_of), unpacked(path).and_then(head_of)].into_iter().flatten() {
-            let (mut hasher, mut hashed) = (crc32fast::Hasher::new(), 0);
-            for &length in lengths.range(..=bytes.len()) {
-                hasher.update(&bytes[std::mem::replace(&mut hashed, length)..length]);
-                heads.push(Self { length, hash: hasher.clone().finalize() });
-            }
-        }
-        heads
-    }
-}
-
-fn head_of(reader: impl Read) -> io::Result<Vec<u8>> {
-    let mut head = Vec::new();
-    reader.take(HASHED_BYTES).read_to_end(&mut head).map(|_| head)
-}
-
-fn unpacked(path: &Path) -> io::Result<Box<dyn Read + Send>> {
-    let (reader, coding) = decoded(File::open(path)?, None)?;
-    if coding == Coding::Compressed { Ok(reader) } else { Err(io::ErrorKind::InvalidData.into()) }
+fn is_false(flag: &bool) -> bool {
+    !flag
 }
 
 impl Entry {
-    pub fn is_finished(&self, metadata: &Metadata) -> bool {
-        self.inode == metadata.ino() && self.finished == Some(stamp(metadata))
+    /// The name that decides whether the source still wants this file.
+    pub fn name<'a>(&'a self, key: &'a Path) -> &'a Path {
+        self.listed_as.as_deref().unwrap_or(key)
     }
 
-    pub fn head(&self) -> Head {
-        Head { length: self.size.min(HASHED_BYTES) as usize, hash: self.hashes[0] }
+    pub fn has_records(&self) -> bool {
+        self.read.first.is_some()
     }
+}
 
-    pub fn shares_head_with(&self, path: &Path) -> bool {
-        Head::all_of(path, &[self.head().length].into()).contains(&self.head())
-    }
-
-    /// Whether a file starts with what was read. It may have been compressed since, as rotation does.
-    pub fn is_start_of(&self, path: &Path, metadata: &Metadata) -> Result<bool> {
-        let compare =
-            || io::Result::Ok(metadata.len() >= self.size && hashes(&File::open(path)?, self.size)? == self.hashes);
-        Ok(self.is_finished(metadata)
-            || compare().failed_at(path.display())?
-            || (self.shares_head_with(path) && self.unpacked_tail(path).is_ok_and(|tail| tail == self.hashes[1])))
-    }
-
-    fn unpacked_tail(&self, path: &Path) -> io::Result<u32> {
-        let mut read = unpacked(path)?.take(self.size);
-        io::copy(&mut (&mut read).take(self.size.saturating_sub(HASHED_BYTES)), &mut io::sink())?;
-        Ok(crc32fast::hash(&head_of(read)?))
-    }
-
-    /// How many of the samples a file has, if that is half of them or more.
-    pub fn shared_lines(&self, path: &Path, encoding: Option<&'static Encoding>) -> usize {
-        let Ok((reader, _)) = File::open(path).and_then(|file| decoded(file, encoding)) else { return 0 };
-        let lines = BufReader::new(reader.take(self.place.offset + EDIT_BYTES)).split(b'\n').map_while(io::Result::ok);
-        let shared: HashSet<_> =
-            lines.filter_map(|line| sample(&line)).filter(|hash| self.samples.contains(hash)).collect();
-        if 2 * shared.len() >= self.samples.len() { shared.len() } else { 0 }
+impl Progress {
+    /// Moves past the chunk that the framer has just given. Lines before the first record are not worth remembering.
+    pub fn advance(&mut self, framer: &Framer, chunk: &Chunk, rules: &Rules) {
+        if self.first.is_none() {
+            let Some(first) = chunk.records().map(<[u8]>::trim_ascii).find(|record| !record.is_empty()) else { return };
+            self.first = Some(crc32fast::hash(first));
+            self.is_timeless = !rules.finds_times(framer.header().as_deref(), &chunk.data);
+        }
+        self.samples.add(chunk, self.text.length);
+        (self.place, self.text) = (framer.place, framer.hasher.fingerprint());
     }
 }

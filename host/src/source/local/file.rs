@@ -1,91 +1,182 @@
-//! Reads one file from where the ledger left it.
+//! Reads one file, from where it or any copy of it was left.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::os::unix::fs::MetadataExt;
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
-use super::entry::{Entry, hashes, stamp, update_samples};
-use super::ledger::Unread;
-use crate::frame::{Chunk, Coding, Framer, Input, Rules, decoded};
+use super::Local;
+use super::entry::{Entry, Progress};
+use super::recognise::Match;
+use super::state::{End, Mark, SourceState};
+use super::successor::edit_reason;
+use super::survey::UnreadFile;
+use super::text::{ListedFile, is_stale};
+use crate::frame::{Chunk, Ending, Framer};
 use crate::source::lanes::Piece;
+use crate::sync::locked;
 
-#[derive(Clone, Copy)]
-pub struct Manner {
-    pub is_watching: bool,
-    pub keeps_ledger: bool,
-}
-
-pub struct OpenFile {
-    unread: Unread,
-    manner: Manner,
-    file: File,
-    coding: Coding,
-    /// `None` if the file ends before its first record.
+pub struct FileReader {
+    local: Arc<Local>,
+    file: ListedFile,
+    entry: Entry,
+    ending: Ending,
+    /// `None` until it is known where to start.
     framer: Option<Framer>,
+    /// Its first record, for which other files wait until it is done.
+    reserved: Option<u32>,
+    /// How far its own bytes have been read, and how far the progress bar knows of that.
+    position: Arc<AtomicU64>,
     reported_bytes: u64,
 }
 
-impl OpenFile {
-    /// `None` if it is for a later listing.
-    pub fn open(unread: Unread, rules: &Rules, manner: Manner) -> io::Result<Option<Self>> {
-        let Unread { path, metadata, entry } = &unread;
-        let file = match File::open(path) {
-            Ok(file) if file.metadata()?.ino() == metadata.ino() => file,
-            // It has been rotated since it was listed.
-            _ if manner.is_watching && !path.metadata().is_ok_and(|now| now.ino() == metadata.ino()) => {
-                return Ok(None);
-            }
-            Ok(_) => return Err(io::Error::other("it was replaced while the job ran; run the job again")),
-            Err(error) => return Err(error),
-        };
-        // What is written from now on is for the next listing. A pipe has no size.
-        let size = if metadata.is_file() { metadata.len() } else { u64::MAX };
-        let (reader, coding) = decoded(file.try_clone()?.take(size), rules.encoding)?;
-        if coding == Coding::Compressed
-            && manner.is_watching
-            && metadata.modified()?.elapsed().is_ok_and(|age| age < super::SETTLING_TIME)
-        {
-            return Ok(None);
-        }
-        let mut framer = Framer::open(Input { reader, is_live: false, may_grow: manner.is_watching }, rules)?;
-        if let Some(framer) = framer.as_mut().filter(|_| entry.place.offset > 0) {
-            let seek = || {
-                let mut file = file.try_clone()?;
-                file.seek(SeekFrom::Start(entry.place.offset))?;
-                io::Result::Ok(Box::new(file.take(size.saturating_sub(entry.place.offset))) as Box<dyn Read + Send>)
-            };
-            framer.resume(entry.place, (coding == Coding::Plain).then_some(seek))?;
-        }
-        Ok(Some(Self { unread, manner, file, coding, framer, reported_bytes: 0 }))
+enum Step {
+    Chunk(Chunk),
+    End(End),
+}
+
+impl FileReader {
+    pub fn new(UnreadFile { file, entry, ending }: UnreadFile, local: Arc<Local>) -> Self {
+        let entry = Entry { by_replace: local.is_replace, ..entry };
+        Self { local, file, entry, ending, framer: None, reserved: None, position: Arc::default(), reported_bytes: 0 }
     }
 
-    /// Fills an empty chunk. The last piece has none.
-    pub fn next(&mut self, mut chunk: Chunk) -> io::Result<Piece<Entry>> {
-        let has_chunk = self.framer.as_mut().map_or(Ok(false), |framer| framer.next(&mut chunk))?;
-        let chunk = has_chunk.then_some(chunk);
-        // A line that waits for its end is not finished with: a one-off run would take it.
-        let is_finished = !has_chunk && self.framer.as_ref().map_or(!self.manner.is_watching, Framer::has_used_all);
-        let has_mark = self.manner.keeps_ledger && self.unread.metadata.is_file();
-        let position = if is_finished { self.unread.metadata.len() } else { self.file.stream_position().unwrap_or(0) };
+    /// Fills an empty chunk. The last piece has none. `wait` is called while a file that starts alike is being read.
+    pub fn next(
+        &mut self,
+        chunk: Chunk,
+        state: &Mutex<SourceState>,
+        wait: &dyn Fn() -> io::Result<()>,
+    ) -> io::Result<Piece<Mark>> {
+        let step = match self.framer {
+            Some(_) => self.frame(chunk),
+            None => self.start(chunk, state, wait),
+        };
+        let (chunk, end) = match step {
+            Ok(Step::Chunk(chunk)) => (Some(chunk), None),
+            Ok(Step::End(end)) => (None, Some(end)),
+            Err(error) if is_stale(&error) => (None, Some(End::Stale)),
+            Err(error) if self.local.is_watching => {
+                self.entry.set_aside = Some(error.to_string());
+                // The system's own errors may pass, so those files are tried again.
+                (None, Some(if error.raw_os_error().is_some() { End::Deferred } else { End::Exhausted(self.ending) }))
+            }
+            Err(error) => return Err(error),
+        };
+        let position = if end.is_some() { self.file.stamp.size } else { self.position.load(Ordering::Relaxed) };
         Ok(Piece {
-            mark: has_mark.then(|| self.mark(chunk.as_ref(), is_finished)).transpose()?,
             chunk,
-            origin: self.unread.path.clone(),
             header: self.framer.as_ref().and_then(Framer::header),
+            mark: Some(Mark { entry: self.entry.clone(), end, reserved: self.reserved }),
             bytes: position.saturating_sub(std::mem::replace(&mut self.reported_bytes, position)),
+            ..Piece::empty(self.file.path.clone())
         })
     }
 
-    fn mark(&mut self, chunk: Option<&Chunk>, is_finished: bool) -> io::Result<Entry> {
-        let Unread { metadata, entry, .. } = &mut self.unread;
-        if let Some(lines) = chunk.filter(|chunk| chunk.ends.is_empty()) {
-            update_samples(&mut entry.samples, &lines.data);
+    fn start(
+        &mut self,
+        mut chunk: Chunk,
+        state: &Mutex<SourceState>,
+        wait: &dyn Fn() -> io::Result<()>,
+    ) -> io::Result<Step> {
+        let (local, own) = (self.local.clone(), self.entry.read.clone());
+        self.file.handle = Some(self.file.open()?);
+        let text = self.file.text(&local.rules)?;
+        self.position = text.position.clone();
+        // A file that is being packed would be unpacked anew at each listing, only to end too soon.
+        if local.is_watching && !self.file.stamp.is_resting() && text.is_compressed()? {
+            return Ok(Step::End(End::Deferred));
         }
-        entry.place = self.framer.as_ref().map_or(entry.place, |framer| framer.place);
-        entry.size = if self.coding == Coding::Plain { entry.place.offset } else { metadata.len() };
-        entry.hashes = hashes(&self.file, entry.size)?;
-        entry.inode = metadata.ino();
-        entry.finished = is_finished.then(|| stamp(metadata));
-        Ok(entry.clone())
+        // A new file's first chunk is needed to recognise it, and is seldom read in vain.
+        let (mut opening, mut ahead) = (own.clone(), None);
+        if own.first.is_none() {
+            let Some(mut framer) = text.framer(&own, self.ending)? else {
+                return Ok(self.finish(self.file.stamp.size == 0));
+            };
+            while opening.first.is_none() {
+                chunk.clear();
+                if !framer.next(&mut chunk)? {
+                    return Ok(self.finish(framer.has_used_all()));
+                }
+                opening.advance(&framer, &chunk, &local.rules);
+            }
+            ahead = Some(framer);
+        }
+        let first = opening.first.unwrap_or_default();
+        while !locked(state).in_progress.insert(first) {
+            wait()?;
+        }
+        self.reserved = Some(first);
+        match (self.recognise(&opening, &mut locked(state))?, ahead) {
+            (Some(end), _) => Ok(end),
+            (None, Some(framer)) if self.entry.read == own => {
+                (self.framer, self.entry.read, self.entry.set_aside) = (Some(framer), opening, None);
+                Ok(Step::Chunk(chunk))
+            }
+            (None, _) => {
+                self.framer = text.framer(&self.entry.read, self.ending)?;
+                chunk.clear();
+                self.frame(chunk)
+            }
+        }
+    }
+
+    /// Moves the entry past what has been read under other names. Returns the end, if nothing is to be read now.
+    fn recognise(&mut self, opening: &Progress, state: &mut SourceState) -> io::Result<Option<Step>> {
+        let (file, own, first) = (&self.file, &self.entry.read, opening.first.unwrap_or_default());
+        let has_relatives = state.ledger.longer(first, &[], 0).next().is_some();
+        // It may be the copy of a log that is about to be truncated, which only the next listing can tell.
+        if opening.is_timeless
+            && own.first.is_none()
+            && self.local.is_watching
+            && has_relatives
+            && file.stamp.is_newborn()
+        {
+            return Ok(Some(Step::End(End::Deferred)));
+        }
+        let admits = |key: &Path, entry: &Entry| match entry.is_edit {
+            true => entry.name(key) != file.path && (!opening.is_timeless || entry.stamp.id() == file.stamp.id()),
+            false => !opening.is_timeless,
+        };
+        let found = state.recogniser(&self.local.rules).recognise(file, first, own, &admits)?;
+        let Some(Match { key, read, is_within }) = found else { return Ok(None) };
+        // More may come, and part from the other text.
+        if is_within && self.ending == Ending::Growing {
+            return Ok(Some(Step::End(End::Deferred)));
+        }
+        let Some(original) = state.ledger.get(&key).cloned() else { return Ok(None) };
+        if own.first.is_none() && original.name(&key) != file.path {
+            state.report_copy(&file.path, original.name(&key), is_within || read.text.length >= file.stamp.size);
+        }
+        self.entry.read = read;
+        if original.is_edit {
+            if !self.local.is_watching {
+                return Err(io::Error::other(edit_reason(&file.path)));
+            }
+            // The copy stands for the edit from now on, so that a reset of its path is enough to have it read.
+            if original.absence.is_some() {
+                state.ledger.remove(&key);
+            }
+            (self.entry.is_edit, self.entry.set_aside) = (true, Some(edit_reason(&file.path)));
+            return Ok(Some(Step::End(End::Exhausted(self.ending))));
+        }
+        Ok(is_within.then(|| self.finish(true)))
+    }
+
+    fn frame(&mut self, mut chunk: Chunk) -> io::Result<Step> {
+        let Some(framer) = &mut self.framer else { return Ok(self.finish(false)) };
+        if !framer.next(&mut chunk)? {
+            let has_used_all = framer.has_used_all();
+            return Ok(self.finish(has_used_all));
+        }
+        self.entry.read.advance(framer, &chunk, &self.local.rules);
+        self.entry.set_aside = None;
+        Ok(Step::Chunk(chunk))
+    }
+
+    /// A line that waits for its end is not finished with: a later ending may take it.
+    fn finish(&mut self, has_used_all: bool) -> Step {
+        (self.entry.is_finished, self.entry.set_aside) = (has_used_all || self.ending == Ending::Final, None);
+        Step::End(End::Exhausted(self.ending))
     }
 }

@@ -5,87 +5,100 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 use std::vec::IntoIter;
 
 use hydrant_abi::Batch;
+use rustix::fs::OFlags;
 
 use super::Local;
-use super::entry::Entry;
-use super::file::OpenFile;
-use super::ledger::{Ledger, Unread};
+use super::file::FileReader;
+use super::state::{Mark, SourceState};
+use super::survey::{Unread, UnreadFile};
 use crate::error::{FailedAt, Result};
-use crate::frame::{Chunk, Coding, Header, decoded};
-use crate::source::Tap;
+use crate::frame::{Chunk, Header};
 use crate::source::lanes::{Lane, Lanes, Piece};
+use crate::source::{Tap, pipe};
 use crate::sync::locked;
+use crate::text::shown;
 
 const MAX_LANES: usize = 8;
 
-/// How far the files have been handed over.
-pub struct Books {
-    pub ledger: Ledger,
-    pub read_bytes: u64,
-}
-
-impl Books {
-    /// Returns the piece's header.
-    pub fn enter(&mut self, piece: Piece<Entry>) -> Option<Arc<Header>> {
-        self.read_bytes += piece.bytes;
-        piece.mark.into_iter().for_each(|entry| self.ledger.record(&piece.origin, Some(entry)));
-        piece.header
-    }
-}
-
 pub enum Flow {
     Drawn(Arc<FileTap>),
-    Ahead(Lanes<Entry>),
+    Ahead(Lanes<Mark>),
 }
 
 impl Flow {
-    pub fn start(files: Vec<Unread>, local: Local, books: Arc<Mutex<Books>>) -> Result<Self> {
-        let coding = |file: &Unread| File::open(&file.path).and_then(|it| decoded(it, None)).map(|(_, coding)| coding);
-        let first = files.first().filter(|file| file.metadata.is_file());
-        let is_compressed = first.is_some_and(|file| coding(file).is_ok_and(|coding| coding == Coding::Compressed));
-        if !is_compressed && files.iter().all(|file| file.metadata.is_file()) {
-            let queue = Mutex::new(Queue { open: None, waiting: files.into_iter() });
-            return Ok(Self::Drawn(Arc::new(FileTap { local, queue, books, is_dry: false.into() })));
+    pub fn start(unread: Vec<Unread>, local: Arc<Local>, state: Arc<Mutex<SourceState>>) -> Result<Self> {
+        let is_compressed = match unread.first() {
+            Some(Unread::File(it)) => it.file.text(&local.rules).and_then(|text| text.is_compressed()).unwrap_or(false),
+            _ => false,
+        };
+        if !is_compressed && unread.iter().all(|it| matches!(it, Unread::File(_))) {
+            let files =
+                unread.into_iter().filter_map(|it| if let Unread::File(file) = it { Some(*file) } else { None });
+            let queue = Mutex::new(Queue { open: None, waiting: files.collect::<Vec<_>>().into_iter() });
+            return Ok(Self::Drawn(Arc::new(FileTap { local, queue, state, is_dry: false.into() })));
         }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let count = if is_compressed && local.may_interleave { cores.min(MAX_LANES) } else { 1 };
-        let inputs = files.into_iter().map(|file| (file.path.clone(), file)).collect();
-        Lanes::start(inputs, count, move |unread, lane| read_ahead(unread, &local, lane)).map(Self::Ahead)
+        let inputs = unread.into_iter().map(|it| (it.path().to_owned(), it)).collect();
+        Lanes::start(inputs, count, move |unread, lane| read_ahead(unread, &local, &state, lane)).map(Self::Ahead)
     }
 }
 
-fn read_ahead(unread: Unread, local: &Local, lane: &Lane<Entry>) -> io::Result<()> {
-    let mut open = OpenFile::open(unread, &local.rules, local.manner)?;
-    while let Some(file) = &mut open {
-        let piece = file.next(lane.spare_chunk())?;
-        open.take_if(|_| piece.chunk.is_none());
+fn read_ahead(unread: Unread, local: &Arc<Local>, state: &Mutex<SourceState>, lane: &Lane<Mark>) -> io::Result<()> {
+    let mut reader = match unread {
+        Unread::File(file) => FileReader::new(*file, local.clone()),
+        Unread::Pipe(path) => {
+            local.has_read_a_pipe.store(true, Ordering::Relaxed);
+            // Opening it would otherwise wait for a writer, where no stop can reach.
+            let file = File::options().read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed()).open(&path)?;
+            return pipe::read(file, &path, &local.rules, lane);
+        }
+    };
+    let wait = || {
+        std::thread::sleep(Duration::from_millis(1));
+        if lane.stop.is_asked() { Err(super::text::stale()) } else { Ok(()) }
+    };
+    while !lane.stop.is_asked() {
+        let piece = reader.next(lane.spare_chunk(), state, &wait)?;
+        let is_last = piece.chunk.is_none();
         lane.send(piece)?;
+        if is_last {
+            break;
+        }
     }
     Ok(())
 }
 
 pub struct FileTap {
-    local: Local,
+    local: Arc<Local>,
     queue: Mutex<Queue>,
-    books: Arc<Mutex<Books>>,
+    state: Arc<Mutex<SourceState>>,
     is_dry: AtomicBool,
 }
 
 struct Queue {
     /// With what a failure to read it is called.
-    open: Option<(OpenFile, String)>,
-    waiting: IntoIter<Unread>,
+    open: Option<(FileReader, String)>,
+    waiting: IntoIter<UnreadFile>,
 }
 
 impl FileTap {
-    /// Every file has ended, and is in the books.
+    /// Every file has ended, and is in the ledger.
     pub fn is_dry(&self) -> bool {
         self.is_dry.load(Ordering::Acquire)
+    }
+
+    /// Leaves the files where they are. Draws that are still to come get nothing.
+    pub fn stop(&self) {
+        *locked(&self.queue) = Queue { open: None, waiting: Vec::new().into_iter() };
+        self.is_dry.store(true, Ordering::Release);
     }
 }
 
@@ -98,15 +111,15 @@ impl Tap for FileTap {
                     self.is_dry.store(true, Ordering::Release);
                     return Ok(None);
                 };
-                let failure = format!("cannot read {}", unread.path.display());
-                let file = OpenFile::open(unread, &self.local.rules, self.local.manner).failed_at(&failure)?;
-                queue.open = file.map(|file| (file, failure));
+                let failure = format!("cannot read {}", shown(&unread.file.path));
+                queue.open = Some((FileReader::new(unread, self.local.clone()), failure));
                 continue;
             };
             let chunk = Chunk { data: std::mem::take(&mut batch.data).into_vec(), ..Chunk::default() };
-            let mut piece = file.next(chunk).failed_at(&failure)?;
+            // One file is open at a time, so there is never another to wait for.
+            let mut piece: Piece<Mark> = file.next(chunk, &self.state, &|| Ok(())).failed_at(&failure)?;
             let has_records = piece.unload(batch).is_some();
-            let header = locked(&self.books).enter(piece);
+            let header = locked(&self.state).enter(piece);
             if has_records {
                 queue.open = Some((file, failure));
                 return Ok(header);

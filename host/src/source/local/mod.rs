@@ -1,62 +1,112 @@
 //! The source `local`: files on this machine. Every chunk's end is a boundary, so a large file commits as it goes.
+//!
+//! A file is known by its content. The [ledger] holds a checksum of all that was read of each, and a [survey] of the
+//! folder pairs those entries with the files as they are now. Paths, inodes and times only say where to look.
 
 mod entry;
 mod file;
 mod flow;
+mod format1;
+mod handles;
 mod ledger;
+#[cfg(test)]
+mod model;
+mod names;
+mod pairing;
+mod recognise;
+mod samples;
 mod search;
 mod selection;
+mod stamp;
+mod state;
+mod successor;
+mod survey;
+mod text;
 
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use file::Manner;
-use flow::{Books, Flow};
-use hydrant_abi::message::{Advance, Checkpoint, Connect};
-use hydrant_abi::{Batch, flag};
+use flow::Flow;
+use hydrant_abi::message::{Advance, Checkpoint, Connect, Sibling};
+use hydrant_abi::{Batch, Host, flag, metric};
 use ledger::Ledger;
 use selection::Selection;
+use state::SourceState;
+use survey::Unread;
 
 use super::lanes::Taken;
-use super::{Connector, Source, Tap, Traits};
-use crate::error::Result;
+use super::{Connector, Source, Tap, Traits, pipe};
+use crate::error::{Error, Result};
 use crate::frame::{Header, Rules};
 use crate::plugin::{Services, State};
 use crate::spec::{Job, Node, WriteMode};
 use crate::sync::locked;
+use crate::time::{self, Millis};
 
 /// Under `watch`, between listings. A large folder gets longer, so that listing it takes a tenth of the time at most.
-const WATCH_PERIOD: Duration = Duration::from_millis(250);
-/// Under `watch`, a compressed file is read once it has not changed for this long.
-const SETTLING_TIME: Duration = Duration::from_secs(2);
+const WATCH_PERIOD: Millis = 250;
+/// A listing that had to compare large files says little of the next one.
+const MAX_WATCH_PERIOD: Millis = 30_000;
+/// How often a run that does not watch lists its files, if they keep being rotated under it.
+const MAX_LISTINGS: u64 = 10;
 
-#[derive(Clone)]
-struct Local {
+pub struct Local {
     selection: Selection,
     rules: Arc<Rules>,
-    manner: Manner,
+    is_watching: bool,
+    is_replace: bool,
     may_interleave: bool,
+    has_read_a_pipe: AtomicBool,
     traits: Traits,
 }
 
 struct Reading {
-    local: Local,
-    books: Arc<Mutex<Books>>,
+    local: Arc<Local>,
+    state: Arc<Mutex<SourceState>>,
+    services: Services,
     /// `None` between listings.
     flow: Option<Flow>,
-    /// `None` if there will be none.
-    next_listing: Option<Instant>,
+    listings: u64,
+    next_listing: Millis,
+    stop: Stop,
     header: Option<Arc<Header>>,
     total_bytes: u64,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stop {
+    No,
+    Asked,
+    /// All that is left are deleted files, which no later run could read.
+    Finishing,
+}
+
 pub fn prepare(config: &Node<'_>, job: &Job) -> Option<Box<dyn Connector>> {
+    Some(Box::new(read_config(config, job)?))
+}
+
+fn read_config(config: &Node<'_>, job: &Job) -> Option<Arc<Local>> {
     let config = config.object()?;
     let is_watching = config.or("watch", false, Node::flag);
     let (selection, is_watching) = (Selection::read(&config)?, is_watching?);
-    let traits = Traits { type_name: "local".into(), is_finite: !is_watching, is_decoded: true, ..Traits::default() };
-    let manner = Manner { is_watching, keeps_ledger: job.mode == WriteMode::Append };
-    Some(Box::new(Local { selection, rules: Rules::of(job), manner, may_interleave: !job.depends_on_order(), traits }))
+    let traits = Traits {
+        type_name: "local".into(),
+        is_finite: !is_watching,
+        is_decoded: true,
+        has_ledger: true,
+        ..Traits::default()
+    };
+    Some(Arc::new(Local {
+        selection,
+        rules: Rules::of(job),
+        is_watching,
+        is_replace: job.mode == WriteMode::Replace,
+        may_interleave: !job.depends_on_order(),
+        has_read_a_pipe: false.into(),
+        traits,
+    }))
 }
 
 /// Fails unless a run could go on from these.
@@ -64,50 +114,125 @@ pub fn check_positions(positions: Checkpoint) -> Result<()> {
     Ledger::of(positions).map(drop)
 }
 
-impl Connector for Local {
+/// Why each file that is set aside is.
+pub fn set_aside(positions: &Checkpoint) -> BTreeMap<String, String> {
+    positions.iter().filter_map(|(path, entry)| Some((path.clone(), entry.get("setAside")?.as_str()?.into()))).collect()
+}
+
+impl Local {
+    /// With the files of this source that a replace has read since, under whatever `ioConfig.id`.
+    fn ledger(&self, checkpoint: Checkpoint, siblings: Vec<Sibling>) -> Result<Ledger> {
+        let (mut ledger, scope) = (Ledger::of(checkpoint)?, self.selection.scope());
+        let others = siblings.into_iter().flat_map(|sibling| ledger::entries_of(sibling.checkpoint)).flatten();
+        for (path, entry) in others.filter(|(path, entry)| entry.by_replace && scope.names(entry.name(path))) {
+            if ledger.get(&path).is_none_or(|own| own.seen < entry.seen) {
+                ledger.insert(&path, entry::Entry { by_replace: false, ..entry });
+            }
+        }
+        Ok(ledger)
+    }
+}
+
+impl Connector for Arc<Local> {
     fn traits(&self) -> &Traits {
         &self.traits
     }
 
-    fn connect(&self, request: Connect, _: Services) -> Result<Box<dyn Source>> {
-        let books = Arc::new(Mutex::new(Books { ledger: Ledger::of(request.checkpoint)?, read_bytes: 0 }));
-        let mut reading =
-            Reading { local: self.clone(), books, flow: None, next_listing: None, header: None, total_bytes: 0 };
-        reading.list()?;
-        Ok(Box::new(reading))
+    fn connect(&self, request: Connect, services: Services) -> Result<Box<dyn Source>> {
+        Ok(Box::new(Reading::start(self, request, services)?))
     }
 }
 
 impl Reading {
+    fn start(local: &Arc<Local>, request: Connect, services: Services) -> Result<Self> {
+        if local.has_read_a_pipe.load(Ordering::Relaxed) {
+            return Err(pipe::spent("a pipe"));
+        }
+        // A replace reads everything, and its entries take the places of the stored ones.
+        let ledger =
+            if local.is_replace { Ledger::default() } else { local.ledger(request.checkpoint, request.siblings)? };
+        let mut reading = Self {
+            local: local.clone(),
+            state: Arc::new(Mutex::new(SourceState { ledger, ..SourceState::default() })),
+            services,
+            flow: None,
+            listings: 0,
+            next_listing: 0,
+            stop: Stop::No,
+            header: None,
+            total_bytes: 0,
+        };
+        reading.list().map(|()| reading)
+    }
+
     fn list(&mut self) -> Result<()> {
-        let (Local { selection, rules, manner, .. }, started) = (&self.local, Instant::now());
-        let listed = selection.files(manner.is_watching)?;
-        let unread = locked(&self.books).ledger.unread(listed, manner.is_watching, rules.encoding)?;
-        self.next_listing = manner.is_watching.then(|| Instant::now() + WATCH_PERIOD.max(10 * started.elapsed()));
-        self.total_bytes += unread.iter().map(|file| file.metadata.len()).sum::<u64>();
+        let started = time::now();
+        let mut unread = survey::survey(&self.local, &mut locked(&self.state), self.listings == 0)?;
+        self.listings += 1;
+        self.next_listing = time::now() + (10 * (time::now() - started)).clamp(WATCH_PERIOD, MAX_WATCH_PERIOD);
+        if self.stop == Stop::Finishing {
+            unread.retain(|it| matches!(it, Unread::File(_)) && !it.path().exists());
+        }
+        self.total_bytes +=
+            unread.iter().map(|it| if let Unread::File(it) = it { it.file.stamp.size } else { 0 }).sum::<u64>();
         if !unread.is_empty() {
-            self.flow = Some(Flow::start(unread, self.local.clone(), self.books.clone())?);
+            self.flow = Some(Flow::start(unread, self.local.clone(), self.state.clone())?);
         }
         Ok(())
+    }
+
+    /// Between flows: lists the files again if it is time to.
+    fn pause(&mut self, timeout: Duration) -> Result<State> {
+        self.report_metrics();
+        let is_stale = locked(&self.state).is_stale;
+        match (self.stop, self.local.is_watching) {
+            (Stop::Asked, true) => self.stop = Stop::Finishing,
+            (Stop::No, true) => {
+                // The clock may have been set back.
+                let wait = Some(self.next_listing - time::now()).filter(|wait| (1..=MAX_WATCH_PERIOD).contains(wait));
+                if let Some(wait) = wait {
+                    std::thread::sleep(timeout.min(Duration::from_millis(wait.unsigned_abs())));
+                    return Ok(State::Idle);
+                }
+            }
+            // A replace has one chance to read each file whole.
+            (Stop::No, false) if is_stale && (self.listings == MAX_LISTINGS || self.local.is_replace) => {
+                return Err(Error::failed("a file was replaced or truncated while the job read it; run the job again"));
+            }
+            (Stop::No, false) if is_stale => {}
+            _ => return Ok(State::Ended),
+        }
+        self.list().map(|()| State::Idle)
+    }
+
+    fn report_metrics(&self) {
+        let mut state = locked(&self.state);
+        let report =
+            |kind, name: &str, value: u64| self.services.metric(kind, name.into(), [][..].into(), value as f64);
+        if state.copies > 0 || self.local.is_watching {
+            report(metric::COUNTER, "copies_passed_over_total", std::mem::take(&mut state.copies));
+        }
+        if self.local.is_watching {
+            report(metric::GAUGE, "files_set_aside", state.ledger.set_aside as u64);
+        }
     }
 }
 
 impl Source for Reading {
     fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State> {
         batch.flags = flag::BOUNDARY;
+        if self.local.is_watching && std::mem::take(&mut locked(&self.state).wants_commit) {
+            batch.flags |= flag::COMMIT_NOW;
+        }
         match &self.flow {
             Some(Flow::Drawn(tap)) if tap.is_dry() => self.flow = None,
             Some(Flow::Drawn(tap)) => self.header = tap.draw(batch)?,
             Some(Flow::Ahead(lanes)) => match lanes.fill(batch, timeout)? {
                 Taken::NothingYet => return Ok(State::Idle),
                 Taken::End => self.flow = None,
-                Taken::Piece(piece) => self.header = locked(&self.books).enter(piece),
+                Taken::Piece(piece) => self.header = locked(&self.state).enter(piece),
             },
-            None => {
-                let Some(due) = self.next_listing else { return Ok(State::Ended) };
-                std::thread::sleep(timeout.min(due.saturating_duration_since(Instant::now())));
-                return if Instant::now() < due { Ok(State::Idle) } else { self.list().map(|()| State::Idle) };
-            }
+            None => return self.pause(timeout),
         }
         Ok(State::Ready)
     }
@@ -124,15 +249,20 @@ impl Source for Reading {
     }
 
     fn commit(&mut self, _: u64) -> Result<Advance> {
-        Ok(Advance { changes: locked(&self.books).ledger.take_changes(), ..Advance::default() })
+        Ok(Advance { changes: locked(&self.state).ledger.take_changes(), ..Advance::default() })
     }
 
     fn deactivate(&mut self) -> Result<()> {
-        (self.flow, self.next_listing) = (None, None);
+        self.stop = Stop::Asked;
+        match &self.flow {
+            Some(Flow::Drawn(tap)) => tap.stop(),
+            Some(Flow::Ahead(lanes)) => lanes.stop.ask(),
+            None => {}
+        }
         Ok(())
     }
 
     fn extent(&self) -> Option<(u64, u64)> {
-        (!self.local.manner.is_watching).then(|| (locked(&self.books).read_bytes, self.total_bytes))
+        (!self.local.is_watching).then(|| (locked(&self.state).read_bytes, self.total_bytes))
     }
 }

@@ -1,21 +1,43 @@
 //! Which files a `local` source names.
 
-use std::collections::HashSet;
 use std::fs::Metadata;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{Error, FailedAt, Result};
 use crate::spec::{Node, Object, substitute};
+use crate::text::shown;
 
 #[derive(Clone)]
 pub struct Selection {
-    /// A folder that is searched to any depth, and what a file's name must match.
-    search: Option<(PathBuf, String)>,
+    search: Option<Search>,
     files: Vec<PathBuf>,
+}
+
+/// A folder that is searched to any depth, and what a file's name must match.
+#[derive(Clone)]
+struct Search {
+    folder: PathBuf,
+    filter: String,
+    pattern: Pattern,
+}
+
+pub struct Selected {
+    /// Without links.
+    pub path: PathBuf,
+    /// The path by which it was found, if that has a link in it.
+    pub link: Option<PathBuf>,
+    pub metadata: Metadata,
+}
+
+/// Tells which paths a selection stands for, whether or not they are there.
+pub struct Scope<'s> {
+    /// Its folder as it is written, and without links.
+    search: Option<([PathBuf; 2], &'s Pattern)>,
+    files: std::collections::HashSet<PathBuf>,
 }
 
 impl Selection {
@@ -25,68 +47,124 @@ impl Selection {
         let text = |node: &Node<'_>| node.name().and(substitute(node)?.as_str().map(str::to_owned));
         let files = config.or("files", Vec::new(), |list| list.each(|file| text(file).map(PathBuf::from)))?;
         config.ignore(&["filter"]);
-        let search = config
-            .or("baseDir", None, |folder| Some(Some((text(folder)?.into(), text(&config.require("filter")?)?))))?;
+        let search = config.or("baseDir", None, |folder| {
+            let node = config.require("filter")?;
+            let (folder, filter) = (text(folder)?.into(), text(&node)?);
+            Some(Some(Search { folder, pattern: node.checked(pattern(&filter))?, filter }))
+        })?;
         if search.is_none() && files.is_empty() {
             return config.node.error("it needs \"baseDir\" and \"filter\", or \"files\"");
         }
         Some(Self { search, files })
     }
 
-    /// Each file once, by its real path: first those that were found, in order, then those that were named.
-    /// A watched file may not be there yet, or be gone by now.
-    pub fn files(&self, is_watching: bool) -> Result<Vec<(PathBuf, Metadata)>> {
-        let mut paths =
-            self.search.as_ref().map_or(Ok(Vec::new()), |(folder, filter)| find(folder, filter, is_watching))?;
-        paths.extend(self.files.iter().map(|path| path.canonicalize().unwrap_or_else(|_| path.clone())));
-        if let Some((folder, filter)) = self.search.as_ref().filter(|_| paths.is_empty() && !is_watching) {
-            return Err(Error::failed(format!("no file in {} matches \"{filter}\"", folder.display())));
-        }
-        let mut seen = HashSet::new();
-        let mut files = Vec::new();
-        for path in paths.into_iter().filter(|path| seen.insert(path.clone())) {
-            // The ledger's keys are text.
-            path.to_str().ok_or_else(|| Error::failed("its name is not UTF-8; rename it").at(path.display()))?;
-            match path.metadata() {
+    /// First the files that were found, in order, and then those that were named.
+    /// A watched file may not be there yet, or be gone by now. So may the folder, once it has been seen.
+    pub fn files(&self, is_watching: bool, is_first: bool) -> Result<Vec<Selected>> {
+        let search = self.search.as_ref().filter(|search| is_first || !is_watching || search.folder.exists());
+        let mut files = search.map_or(Ok(Vec::new()), |search| search.find(is_watching))?;
+        for path in &self.files {
+            match selected(absolute(path)) {
                 Err(error) if is_watching && error.kind() == ErrorKind::NotFound => {}
-                metadata => files.push((path.clone(), metadata.failed_at(path.display())?)),
+                file => files.push(file.failed_at(shown(path))?),
             }
+        }
+        if let Some(Search { folder, filter, .. }) = self.search.as_ref().filter(|_| files.is_empty() && !is_watching) {
+            return Err(Error::failed(format!("no file in {} matches \"{filter}\"", shown(folder))));
+        }
+        // The ledger's keys are text.
+        if let Some(path) =
+            files.iter().flat_map(|file| file.link.iter().chain([&file.path])).find(|it| it.to_str().is_none())
+        {
+            return Err(Error::failed("its name is not UTF-8; rename it").at(shown(path)));
         }
         Ok(files)
     }
+
+    pub fn scope(&self) -> Scope<'_> {
+        let both = |path: &PathBuf| [absolute(path), path.canonicalize().unwrap_or_else(|_| absolute(path))];
+        Scope {
+            search: self.search.as_ref().map(|search| (both(&search.folder), &search.pattern)),
+            files: self.files.iter().flat_map(both).collect(),
+        }
+    }
 }
 
-fn find(folder: &Path, filter: &str, is_watching: bool) -> Result<Vec<PathBuf>> {
-    // As in Druid, only `*` and `?` are special.
+impl Scope<'_> {
+    pub fn names(&self, path: &Path) -> bool {
+        let is_found = |(folders, pattern): &([PathBuf; 2], &Pattern)| {
+            folders.iter().any(|folder| path.starts_with(folder))
+                && path.file_name().is_some_and(|name| pattern.matches(&name.to_string_lossy()))
+        };
+        self.files.contains(path) || self.search.as_ref().is_some_and(is_found)
+    }
+}
+
+impl Search {
+    fn find(&self, is_watching: bool) -> Result<Vec<Selected>> {
+        let (root, real_root) = (absolute(&self.folder), self.folder.canonicalize().failed_at(shown(&self.folder))?);
+        let is_wanted =
+            |path: &Path| path.file_name().is_some_and(|name| self.pattern.matches(&name.to_string_lossy()));
+        let (mut found, mut link_depth) = (Vec::new(), None);
+        let walk = WalkDir::new(&root).follow_links(true).sort_by_file_name().into_iter();
+        for entry in walk.filter_entry(|entry| !is_table(entry)) {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) if error.loop_ancestor().is_some() => continue,
+                Err(error) => {
+                    let path = error.path().unwrap_or(&root).to_owned();
+                    let is_gone = error.io_error().is_some_and(|error| error.kind() == ErrorKind::NotFound);
+                    // A link that leads nowhere matters only if it has a wanted name.
+                    if (is_gone && is_watching) || (!is_wanted(&path) && (is_gone || path.is_symlink())) {
+                        continue;
+                    }
+                    return Err(Error::failed(io::Error::from(error).kind()).at(shown(path)));
+                }
+            };
+            link_depth = link_depth.filter(|&depth| depth < entry.depth());
+            if entry.path_is_symlink() && entry.depth() > 0 {
+                link_depth.get_or_insert(entry.depth());
+            }
+            if entry.file_type().is_dir() || !is_wanted(entry.path()) {
+                continue;
+            }
+            let file = match entry.path().strip_prefix(&root) {
+                Ok(inner) if link_depth.is_none() && entry.depth() > 0 => located(real_root.join(inner), entry.path()),
+                _ => selected(entry.path().into()),
+            };
+            match file {
+                // It was rotated or deleted a moment ago.
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                file => found.push(file.failed_at(shown(entry.path()))?),
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// As in Druid, only `*` and `?` are special.
+fn pattern(filter: &str) -> std::result::Result<Pattern, glob::PatternError> {
     let mut pattern = filter.replace('[', "[[]");
     while pattern.contains("**") {
         pattern = pattern.replace("**", "*");
     }
-    let pattern = Pattern::new(&pattern).failed_at(filter)?;
-    // A table in the same tree holds JSON files too, and they are not input.
-    let is_table = |entry: &walkdir::DirEntry| {
-        entry.file_type().is_dir() && ["_delta_log", "_hydrant"].iter().any(|own| entry.path().join(own).is_dir())
-    };
-    let mut found = Vec::new();
-    for entry in WalkDir::new(folder.canonicalize().failed_at(folder.display())?)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(|entry| !is_table(entry))
-    {
-        let entry = match entry {
-            Err(error) if is_watching && error.io_error().is_some_and(|error| error.kind() == ErrorKind::NotFound) => {
-                continue;
-            }
-            entry => entry.map_err(Error::failed)?,
-        };
-        if pattern.matches(&entry.file_name().to_string_lossy()) && !entry.file_type().is_dir() {
-            let target = entry.path_is_symlink().then(|| entry.path().canonicalize().ok()).flatten();
-            found.extend(if target.as_ref().is_some_and(|target| target.is_dir()) {
-                None
-            } else {
-                target.or(Some(entry.into_path()))
-            });
-        }
-    }
-    Ok(found)
+    Pattern::new(&pattern)
+}
+
+/// A table in the same tree holds JSON files too, and they are not input.
+pub fn is_table(entry: &DirEntry) -> bool {
+    entry.file_type().is_dir() && ["_delta_log", "_hydrant"].iter().any(|own| entry.path().join(own).is_dir())
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.into())
+}
+
+/// A pipe such as `/dev/fd/63` has no real path.
+fn selected(name: PathBuf) -> io::Result<Selected> {
+    located(name.canonicalize().unwrap_or_else(|_| name.clone()), &name)
+}
+
+fn located(path: PathBuf, name: &Path) -> io::Result<Selected> {
+    Ok(Selected { metadata: path.metadata()?, link: (path != name).then(|| name.into()), path })
 }

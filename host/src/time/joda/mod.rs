@@ -70,14 +70,29 @@ impl Pattern {
         let has = |letters: &str| {
             pattern.parts.iter().any(|part| matches!(part, Part::Field(letter, _) if letters.contains(*letter)))
         };
-        if pattern.parts.windows(2).any(|pair| matches!(pair, [Part::Literal('%'), Part::Field(..)])) {
-            Err(format!("\"{text}\" looks like strftime, and a pattern is Joda's, such as yyyy-MM-dd HH:mm:ss"))
-        } else if has("d") && !has("M") {
-            Err(format!("\"{text}\" has a day but no month; months are MM, and mm is minutes"))
-        } else if !has(LETTERS) {
-            Err(format!("\"{text}\" has no letter of a time pattern"))
-        } else {
-            Ok(pattern)
+        let count = |wanted: char| {
+            pattern
+                .parts
+                .iter()
+                .filter(|part| part.is_number() && matches!(part, Part::Field(letter, _) if *letter == wanted))
+                .count()
+        };
+        let is_strftime = pattern.parts.windows(2).any(|pair| matches!(pair, [Part::Literal('%'), Part::Field(..)]));
+        let contradictions = [
+            (is_strftime, "looks like strftime, and a pattern is Joda's, such as yyyy-MM-dd HH:mm:ss"),
+            (!has(LETTERS), "has no letter of a time pattern"),
+            (has("d") && !has("M"), "has a day but no month; months are MM, and mm is minutes"),
+            (has("D") && has("Md"), "has a month and the day of the year; the day of the month is dd"),
+            (has("xw") && has("MdD"), "mixes weeks and months; the year of a date is yyyy, and xxxx that of a week"),
+            ("MdHhms".chars().any(|letter| count(letter) > 1), "has a field twice; months are MM, and mm is minutes"),
+            (has("m") && has("yYM") && !has("HkhK"), "has minutes but no hours; months are MM"),
+            (has("Hk") && has("ahK"), "has both the hours of the day and half days; with AM and PM, hours are hh"),
+            (has("hK") && !has("a"), "has hours up to 12 and no AM or PM; hours up to 23 are HH, or add a"),
+            (has("S") && has("m") && !has("s"), "has a fraction of a second but no seconds; seconds are ss"),
+        ];
+        match contradictions.into_iter().find(|(holds, _)| *holds) {
+            Some((_, problem)) => Err(format!("\"{text}\" {problem}")),
+            None => Ok(pattern),
         }
     }
 }

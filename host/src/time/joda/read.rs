@@ -1,9 +1,9 @@
 //! Reads a time by a pattern.
 
-use chrono::{Datelike, NaiveDate, Weekday};
+use chrono::{DateTime, Datelike, NaiveDate, Weekday};
 
 use super::{MONTHS, Part, Pattern, WEEKDAYS};
-use crate::time::{Millis, Zone, iso};
+use crate::time::{HOUR, Millis, Zone, iso};
 
 /// The only abbreviations that Joda reads.
 const ZONE_NAMES: [(&str, &str); 11] = [
@@ -20,18 +20,25 @@ const ZONE_NAMES: [(&str, &str); 11] = [
     ("PDT", "America/Los_Angeles"),
 ];
 
+/// How far a writer's clock may be ahead, as in a zone that the spec does not name.
+const LEEWAY: Millis = 15 * HOUR;
+
 /// The value of each letter that was read.
 struct Read([Option<i64>; 128]);
 
 impl Pattern {
-    /// A time that names no zone or offset is in the given zone.
-    pub fn parse(&self, mut rest: &str, mut zone: Zone) -> Option<Millis> {
+    /// A time that names no zone or offset is in the given zone. A date without a year is the last before `received`.
+    pub fn parse(&self, mut rest: &str, mut zone: Zone, received: &dyn Fn() -> Millis) -> Option<Millis> {
         let mut read = Read([None; 128]);
         for (index, part) in self.parts.iter().enumerate() {
             let &Part::Field(letter, count) = part else {
                 rest = rest.strip_prefix(|c: char| {
                     *part == Part::Literal(c.to_ascii_uppercase()) || *part == Part::Literal(c.to_ascii_lowercase())
                 })?;
+                // Syslog pads its days with a blank.
+                if *part == Part::Literal(' ') && self.parts.get(index + 1).is_some_and(Part::is_number) {
+                    rest = rest.trim_start_matches(' ');
+                }
                 continue;
             };
             let is_followed = self.parts.get(index + 1).is_some_and(Part::is_number);
@@ -65,9 +72,22 @@ impl Pattern {
                 other => other,
             } as usize] = Some(value);
         }
-        let local = iso::midnight(read.date()?) + read.time_of_day()?;
-        // A time that the zone's clocks skip is no time.
-        Some(zone.to_utc(local)).filter(|&time| rest.is_empty() && zone.to_local(time) == local)
+        let time_of_day = read.time_of_day().filter(|_| rest.is_empty())?;
+        let in_year = |year| {
+            let local = iso::midnight(read.date(year)?) + time_of_day;
+            // A time that the zone's clocks skip is no time.
+            Some(zone.to_utc(local)).filter(|&time| zone.to_local(time) == local)
+        };
+        match read.get('y').or(read.get('x')) {
+            Some(year) => in_year(year as i32),
+            None if "MDw".chars().all(|letter| read.get(letter).is_none()) => in_year(1970),
+            None => {
+                let latest = received().saturating_add(LEEWAY);
+                let year = DateTime::from_timestamp_millis(zone.to_local(latest))?.year();
+                // A 29 February, or a date with its weekday, may lie years back.
+                (0..12).filter_map(|back| in_year(year - back)).find(|&time| time <= latest)
+            }
+        }
     }
 }
 
@@ -76,23 +96,17 @@ impl Read {
         self.0[letter as usize].map(|value| value as u32)
     }
 
-    fn date(&self) -> Option<NaiveDate> {
+    fn date(&self, year: i32) -> Option<NaiveDate> {
         let weekday = self.get('e').map(|day| Weekday::try_from(day.checked_sub(1)? as u8).ok());
-        // Joda's default has a 29 February if a day or a month is given.
-        let year = self.get('y').or(self.get('x')).unwrap_or(if self.get('M').or(self.get('D')).is_some() {
-            2000
-        } else {
-            1970
-        }) as i32;
         let date = match (self.get('w'), self.get('D')) {
             (Some(week), _) => NaiveDate::from_isoywd_opt(year, week, Weekday::Mon)?,
             (None, Some(day)) => NaiveDate::from_yo_opt(year, day)?,
             (None, None) => NaiveDate::from_ymd_opt(year, self.get('M').unwrap_or(1), self.get('d').unwrap_or(1))?,
         };
-        // As in Joda, a weekday moves the date within its week.
-        weekday.map_or(Some(date), |weekday| {
-            NaiveDate::from_isoywd_opt(date.iso_week().year(), date.iso_week().week(), weekday?)
-        })
+        let Some(weekday) = weekday else { return Some(date) };
+        let in_week = NaiveDate::from_isoywd_opt(date.iso_week().year(), date.iso_week().week(), weekday?)?;
+        // Joda would move a day to the weekday that contradicts it.
+        (in_week == date || self.get('d').or(self.get('D')).is_none()).then_some(in_week)
     }
 
     fn time_of_day(&self) -> Option<Millis> {
@@ -134,7 +148,7 @@ fn read_zone(rest: &mut &str, letter: char, count: usize) -> Option<Zone> {
     let zone_named = |name: &str| match (letter, count) {
         ('z', _) => Zone::parse(ZONE_NAMES.iter().find(|(known, _)| *known == name)?.1).ok(),
         (_, ..=2) => iso::whole_offset(name).map(Zone::Fixed),
-        _ => (name == "UTC").then_some(Zone::UTC).or(name.parse().ok().map(Zone::Named)),
+        _ => (name == "UTC").then_some(Zone::UTC).or(Zone::named(name)),
     };
     // The longest start of the text that names one.
     let (length, zone) =

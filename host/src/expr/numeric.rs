@@ -1,0 +1,55 @@
+//! Makes an expression whose result is stored as a number compute with cells, which are text in CSV.
+//!
+//! In Druid `+` joins two texts, so that 100 and 19 become 10019. Here it adds wherever its result is used as a number.
+
+use super::operators::Operator;
+use super::{Expression, Node};
+use crate::value::Value;
+
+impl Expression {
+    /// With the names of the fields whose values end up in that number.
+    pub fn for_numbers(&self) -> Option<(Self, Vec<String>)> {
+        let (mut expression, mut places) = (Self::new(&self.text).ok()?, Vec::new());
+        rewrite(&mut expression.root, &mut places);
+        let fields = places.into_iter().map(|place| self.names[place].clone()).collect();
+        Some((expression, fields))
+    }
+}
+
+/// For a node whose value is used as a number.
+fn rewrite(node: &mut Node, fields: &mut Vec<usize>) {
+    match node {
+        Node::Field(place) => fields.push(*place),
+        Node::Binary(Operator::Add, _) if is_text(node) => {}
+        Node::Binary(operator, operands) if operator.is_arithmetic() => {
+            let mut operands = std::mem::replace(operands, Box::new([Node::Parameter(0), Node::Parameter(0)]));
+            operands.iter_mut().for_each(|operand| rewrite(operand, fields));
+            *node = Node::Arithmetic(*operator, operands);
+        }
+        Node::Negative(operand) => rewrite(operand, fields),
+        Node::Coalesce(candidates) => candidates.iter_mut().for_each(|candidate| rewrite(candidate, fields)),
+        Node::Call(function, arguments) if function.takes_numbers => {
+            arguments.iter_mut().for_each(|argument| rewrite(argument, fields));
+        }
+        Node::Case(arms) => results(arms).for_each(|result| rewrite(result, fields)),
+        Node::Switch(arms) => results(&mut arms[1..]).for_each(|result| rewrite(result, fields)),
+        _ => {}
+    }
+}
+
+/// Every second arm, and the last.
+fn results(arms: &mut [Node]) -> impl Iterator<Item = &mut Node> {
+    arms.chunks_mut(2).filter_map(<[Node]>::last_mut)
+}
+
+/// Whether the spec's author plainly means text, as in `whole + '.' + fraction`.
+fn is_text(node: &Node) -> bool {
+    match node {
+        Node::Constant(value) => matches!(value, Value::Text(_)),
+        Node::Binary(Operator::Add, operands) => operands.iter().any(is_text),
+        Node::Call(function, _) => {
+            ["concat", "format", "left", "lpad", "right", "rpad", "substring"].contains(&function.name)
+        }
+        _ => false,
+    }
+}

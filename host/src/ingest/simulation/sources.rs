@@ -1,0 +1,160 @@
+//! The sources that simulated hosts read. They wait for each commit, so that a host's threads never call the store at
+//! once and the seed alone decides a history. Now and then they fail with records under way.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use hydrant_abi::message::{Advance, Connect};
+use hydrant_abi::{Batch, flag, framing};
+use serde_json::json;
+
+use super::records::{Promises, line_of};
+use crate::error::{Error, Kind, Result};
+use crate::plugin::{Services, State};
+use crate::source::{Connector, Source, Traits};
+use crate::spool::Spool;
+use crate::time;
+
+/// Records in a batch of a partition.
+const BATCH: usize = 3;
+
+#[derive(Clone)]
+pub enum Input {
+    /// Stores what is in its spool, and takes these records too.
+    Pushed(Range<i64>),
+    /// Reads at most this many batches of a partition, and gives it up.
+    Partition(Range<i64>, usize),
+    /// Two records from this id, for a replace.
+    Whole(i64),
+}
+
+#[derive(Clone)]
+pub struct Simulated {
+    pub traits: Traits,
+    pub promises: Arc<Mutex<Promises>>,
+    /// What is left of it, over all connections.
+    pub input: Arc<Mutex<Input>>,
+    /// Decides when it fails. `None` if it never does.
+    pub random: Option<Arc<Mutex<fastrand::Rng>>>,
+}
+
+struct Connection {
+    source: Simulated,
+    spool: Option<Arc<Spool>>,
+    /// The next offset or spool position.
+    position: u64,
+    has_read: bool,
+    uncommitted_batches: usize,
+    is_waiting: bool,
+    has_ended: bool,
+}
+
+impl Connector for Simulated {
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    fn connect(&self, request: Connect, services: Services) -> Result<Box<dyn Source>> {
+        if let Input::Whole(first) = *self.input.lock().unwrap() {
+            self.promises.lock().unwrap().replace_began.insert(first, time::now());
+        }
+        let position = request.checkpoint.get("p").map_or(request.spool_floor, |offset| offset.as_u64().unwrap());
+        let (source, spool) = (self.clone(), services.spool);
+        Ok(Box::new(Connection {
+            source,
+            spool,
+            position,
+            has_read: false,
+            uncommitted_batches: 0,
+            is_waiting: false,
+            has_ended: false,
+        }))
+    }
+}
+
+impl Connection {
+    fn one_in(&self, count: u8) -> bool {
+        self.source.random.as_ref().is_some_and(|random| random.lock().unwrap().u8(..count) == 0)
+    }
+
+    /// With whether it then waits for a commit. No ids are the end.
+    fn next_ids(&mut self) -> Result<(Vec<i64>, bool)> {
+        let may_go_on = self.uncommitted_batches == 0 && self.one_in(2);
+        Ok(match &mut *self.source.input.lock().unwrap() {
+            Input::Pushed(ids) => {
+                let spool = self.spool.as_ref().unwrap();
+                if let Some(pair @ [first, second]) = ids.next().zip(ids.next()).map(<[i64; 2]>::from) {
+                    spool.append(&[&first.to_le_bytes(), &second.to_le_bytes()])?;
+                    self.source.promises.lock().unwrap().acknowledged.extend(pair);
+                }
+                let entries = spool.read(self.position)?;
+                self.position = entries.last().map_or(self.position, |(last, _)| last + 1);
+                (entries.iter().map(|(_, id)| i64::from_le_bytes(id[..].try_into().unwrap())).collect(), true)
+            }
+            Input::Partition(_, 0) => (Vec::new(), false),
+            Input::Partition(ids, batches) => {
+                let ids: Vec<_> = ids.clone().skip(self.position as usize).take(BATCH).collect();
+                (self.position, *batches) = (self.position + ids.len() as u64, *batches - 1);
+                (ids, !may_go_on)
+            }
+            Input::Whole(_) if self.has_read => (Vec::new(), false),
+            Input::Whole(first) => (vec![*first, *first + 1], false),
+        })
+    }
+}
+
+impl Source for Connection {
+    fn fill(&mut self, batch: &mut Batch, _: Duration) -> Result<State> {
+        batch.flags = flag::BOUNDARY;
+        if self.is_waiting {
+            batch.flags |= flag::COMMIT_NOW;
+            return Ok(State::Idle);
+        }
+        if self.uncommitted_batches > 0 && self.one_in(3) {
+            return Err(Error::new(Kind::Retry, "the connection was lost"));
+        }
+        let (ids, waits) = self.next_ids()?;
+        if ids.is_empty() {
+            self.has_ended = true;
+            return Ok(State::Ended);
+        }
+        let mut promises = self.source.promises.lock().unwrap();
+        ids.iter().for_each(|&id| _ = promises.first_published.entry(id).or_insert(time::now()));
+        (batch.framing, batch.data) =
+            (framing::LINES, ids.into_iter().map(line_of).collect::<String>().into_bytes().into());
+        batch.flags |= if waits { flag::COMMIT_NOW } else { 0 };
+        (self.has_read, self.is_waiting) = (true, waits);
+        self.uncommitted_batches += 1;
+        Ok(State::Ready)
+    }
+
+    fn commit(&mut self, _: u64) -> Result<Advance> {
+        if self.uncommitted_batches > 0 && self.one_in(10) {
+            return Err(Error::new(Kind::Retry, "the connection was lost"));
+        }
+        let mut advance = Advance::default();
+        match *self.source.input.lock().unwrap() {
+            Input::Pushed(_) => advance.spool_floor = Some(self.position),
+            Input::Partition(..) => {
+                advance.changes.extend(self.has_read.then(|| ("p".into(), json!(self.position))));
+                // Its last records are committed while it still holds the key.
+                let holds = self.has_read && (!self.has_ended || self.uncommitted_batches > 0);
+                advance.holds = (holds || self.has_ended).then(|| BTreeSet::from_iter(holds.then(|| "p".into())));
+            }
+            Input::Whole(_) => {}
+        }
+        self.uncommitted_batches = 0;
+        Ok(advance)
+    }
+
+    fn committed(&mut self, _: u64) -> Result<()> {
+        self.is_waiting = false;
+        Ok(())
+    }
+
+    fn deactivate(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+//! Which header a plugin's block of delimited lines stands under.
+
+use std::sync::Arc;
+
+use hydrant_abi::{Batch, framing};
+
+use crate::frame::{Header, Rules, decoded_message};
+use crate::spec::Syntax;
+
+pub struct BlockHeaders {
+    rules: Arc<Rules>,
+    /// The origin of the last block, with its header.
+    last: Option<(String, Option<Arc<Header>>)>,
+    /// The source goes on from a stored position, so its first block may lie anywhere in its origin.
+    is_resumed: bool,
+}
+
+impl BlockHeaders {
+    pub fn new(rules: Arc<Rules>, is_resumed: bool) -> Self {
+        Self { rules, last: None, is_resumed }
+    }
+
+    /// `None` if the batch has its own header, as a message has, and a block of lines that begins its origin.
+    pub fn of(&mut self, batch: &Batch) -> Option<Arc<Header>> {
+        let Syntax::Delimited(format) = &self.rules.syntax else { return None };
+        let is_declared = !format.columns.is_empty();
+        if batch.framing != framing::LINES || batch.is_empty() || (is_declared && format.skipped_rows == 0) {
+            return None;
+        }
+        let find = || self.rules.find_header(format, &decoded_message(&batch.data, self.rules.encoding), true);
+        let earlier = self.last.as_ref().filter(|(origin, _)| batch.origin == *origin);
+        let begins_origin = match batch.positions.first() {
+            Some(&line) => line <= 1,
+            None if is_declared => earlier.is_none() && (self.last.is_some() || !self.is_resumed),
+            None => earlier.is_none() || find().is_some_and(|(header, _)| header.text.is_some()),
+        };
+        if begins_origin {
+            self.last = Some((batch.origin.to_string(), find().map(|(header, _)| header)));
+            return None;
+        }
+        let separator = || format.separator.clone();
+        let header = earlier.and_then(|(_, header)| header.clone()).unwrap_or_else(|| match is_declared {
+            true => Header::declared(format, separator()).into(),
+            false => {
+                Header::missing(format, separator(), "it came apart from its header; give inputFormat.columns".into())
+                    .into()
+            }
+        });
+        self.last = Some((batch.origin.to_string(), Some(header.clone())));
+        Some(header)
+    }
+}

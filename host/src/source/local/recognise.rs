@@ -1,0 +1,127 @@
+//! Finds how much of a file has been read already, under whatever name.
+//!
+//! A file is a text that was read if it starts with all of that text, or if all of it is that text's start. One that
+//! parts from it on the way is another text.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::entry::{Entry, Progress};
+use super::handles::Handles;
+use super::ledger::Ledger;
+use super::names;
+use super::stamp::{RESTING_TIME, Stamp};
+use super::text::{Depth, ListedFile, Text, stale};
+use crate::frame::{Ending, Fingerprint, Rules};
+
+/// Many files may start with one banner, and each comparison opens one.
+const MAX_COMPARED_FILES: usize = 8;
+/// More than a banner.
+const CONVINCING_BYTES: u64 = 1024;
+
+pub struct Match {
+    /// The entry that has the text.
+    pub key: PathBuf,
+    pub read: Progress,
+    /// All of the file is the start of that text.
+    pub is_within: bool,
+}
+
+pub struct Recogniser<'a> {
+    pub ledger: &'a Ledger,
+    pub handles: &'a Handles,
+    pub rules: &'a Rules,
+    /// Entries that are absent, and do not say so yet.
+    pub absent: Option<&'a HashSet<PathBuf>>,
+}
+
+impl Recogniser<'_> {
+    /// The entry, among those that `admits` lets through, that has read the most of a file. `None` if none has read
+    /// more than `own`, which the file is known to start with.
+    pub fn recognise(
+        &self,
+        file: &ListedFile,
+        first: u32,
+        own: &Progress,
+        admits: &dyn Fn(&Path, &Entry) -> bool,
+    ) -> io::Result<Option<Match>> {
+        if self.ledger.longer(first, &own.text.marks, own.text.length).next().is_none() {
+            return Ok(None);
+        }
+        let text = file.text(self.rules)?;
+        let mut cursor = text.after(&own.text, Depth::Tail)?.ok_or_else(stale)?;
+        let mut best = None;
+        loop {
+            let hasher = &mut cursor.hasher;
+            let next =
+                self.ledger.longer(first, hasher.marks(), hasher.length()).next().map(|(_, it)| it.read.text.length);
+            let Some(next) = next else { return Ok(best) };
+            let has_more = hasher.read_to(next.min(hasher.next_mark()), &mut cursor.reader)?;
+            if !has_more {
+                if best.as_ref().map_or(own, |best: &Match| &best.read).text.length == hasher.length() {
+                    return Ok(best);
+                }
+                return Ok(self.within(file, &text, first, own, &hasher.fingerprint(), admits)?.or(best));
+            }
+            let equal = self.ledger.equal(first, hasher.marks(), hasher.length(), hasher.crc());
+            if let Some((key, entry)) = equal.filter(|(key, entry)| admits(key, entry)).min_by_key(|(_, it)| it.is_edit)
+            {
+                best = Some(Match { key: key.into(), read: entry.read.clone(), is_within: false });
+            }
+        }
+    }
+
+    /// Looks for a longer text that starts with `whole`, which is all of the file.
+    fn within(
+        &self,
+        file: &ListedFile,
+        text: &Text<'_>,
+        first: u32,
+        own: &Progress,
+        whole: &Fingerprint,
+        admits: &dyn Fn(&Path, &Entry) -> bool,
+    ) -> io::Result<Option<Match>> {
+        // A copy that keeps growing beside its original must not be compared from its start each time.
+        let depth = if own.first.is_some() { Depth::Tail } else { Depth::Whole };
+        let longer = || self.ledger.longer(first, &whole.marks, whole.length).filter(|(key, entry)| admits(key, entry));
+        let related = longer().take(1000).filter(|(key, entry)| names::are_related(entry.name(key), &file.path));
+        for (key, entry) in related.take(MAX_COMPARED_FILES).chain(longer().take(MAX_COMPARED_FILES)) {
+            let is_absent = entry.absence.is_some() || self.absent.is_some_and(|absent| absent.contains(key));
+            let is_there = !is_absent || key.metadata().is_ok_and(|it| Stamp::of(&it) == entry.stamp);
+            let is_within = match is_there {
+                true => self.has_start(key, entry, whole, depth)?,
+                false => is_likely_start(file, whole, key, entry),
+            };
+            if is_within {
+                let mut read = own.clone();
+                read.place.is_unended = false;
+                // A copy may end in the middle of an array.
+                text.skim(&mut read, Ending::Final, |_| true).or_else(|error| read.first.map(drop).ok_or(error))?;
+                return Ok(Some(Match { key: key.into(), read, is_within }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Asks the entry's own file. It fails as stale if that has changed since it was listed.
+    fn has_start(&self, key: &Path, entry: &Entry, start: &Fingerprint, depth: Depth) -> io::Result<bool> {
+        let original = ListedFile { path: key.into(), stamp: entry.stamp, handle: self.handles.get(entry.stamp.id()) };
+        let text = original.text(self.rules)?;
+        if text.starts_with(start, depth)? {
+            return Ok(true);
+        }
+        if text.starts_with(&entry.read.text, Depth::Tail)? { Ok(false) } else { Err(stale()) }
+    }
+}
+
+/// For a text that is gone, as after copytruncate, when lines were read that came too late for the copy.
+/// The marks vouch for half of the file at least, and its name and its age must do for the rest.
+fn is_likely_start(file: &ListedFile, whole: &Fingerprint, key: &Path, entry: &Entry) -> bool {
+    let is_old_enough = file.stamp.modified <= entry.stamp.modified.saturating_add(RESTING_TIME * 1_000_000);
+    let name = entry.name(key);
+    name != file.path
+        && key != file.path
+        && names::are_related(name, &file.path)
+        && (is_old_enough || Fingerprint::length_of(whole.marks.len()) >= CONVINCING_BYTES)
+}

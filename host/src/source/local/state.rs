@@ -1,0 +1,115 @@
+//! All that a connected `local` source knows of its files. Listings and readers share it.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::entry::Entry;
+use super::handles::Handles;
+use super::ledger::Ledger;
+use super::recognise::Recogniser;
+use super::stamp::Stamp;
+use crate::frame::{Ending, Header, Rules};
+use crate::source::lanes::Piece;
+use crate::text::{printable, shown};
+use crate::time::Millis;
+
+/// A folder that was copied whole has as many copies as files.
+const MAX_NAMED_COPIES: u64 = 100;
+
+#[derive(Default)]
+pub struct SourceState {
+    pub ledger: Ledger,
+    pub handles: Handles,
+    /// Files with something left over, as they were when they were last read. Another try would give no more.
+    pub exhausted: HashMap<PathBuf, (Stamp, Ending)>,
+    /// Files that have taken a path and not been accepted.
+    pub successors: HashMap<PathBuf, Successor>,
+    /// When a growing file may next be compared whole.
+    pub next_checks: HashMap<PathBuf, Millis>,
+    /// The first records of the files being read. A file that starts alike must wait to be recognised.
+    pub in_progress: HashSet<u32>,
+    /// Something has changed since the last listing, so that a file was left.
+    pub is_stale: bool,
+    /// A file has been set aside or taken up again, which `status` should show soon.
+    pub wants_commit: bool,
+    /// Each path that has been reported as another name of a file.
+    pub links: HashSet<PathBuf>,
+    pub copies: u64,
+    /// Since the last listing.
+    pub named_copies: u64,
+    pub read_bytes: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Successor {
+    /// When it first had a record.
+    pub since: Option<Millis>,
+    /// As it was when it was last judged.
+    pub stamp: Option<Stamp>,
+}
+
+/// What a piece changes, once it has been handed over.
+pub struct Mark {
+    pub entry: Entry,
+    /// For a file's last piece.
+    pub end: Option<End>,
+    /// What the file has in [`SourceState::in_progress`].
+    pub reserved: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    /// Nothing more can be read from it while its stamp and its ending stay.
+    Exhausted(Ending),
+    /// It has changed since it was listed.
+    Stale,
+    /// It is for a later listing.
+    Deferred,
+}
+
+impl SourceState {
+    pub fn recogniser<'a>(&'a self, rules: &'a Rules) -> Recogniser<'a> {
+        Recogniser { ledger: &self.ledger, handles: &self.handles, rules, absent: None }
+    }
+
+    /// Returns the piece's header.
+    pub fn enter(&mut self, piece: Piece<Mark>) -> Option<Arc<Header>> {
+        self.read_bytes += piece.bytes;
+        let Some(Mark { entry, end, reserved }) = piece.mark else { return piece.header };
+        if let (Some(_), Some(first)) = (end, reserved) {
+            self.in_progress.remove(&first);
+        }
+        match end {
+            Some(End::Exhausted(ending)) if !entry.is_finished => {
+                self.exhausted.insert(piece.origin.clone(), (entry.stamp, ending));
+            }
+            Some(End::Stale) => self.is_stale = true,
+            _ => {}
+        }
+        self.record(&piece.origin, entry);
+        piece.header
+    }
+
+    /// Stores an entry, and tells of a file that is newly set aside.
+    pub fn record(&mut self, path: &Path, entry: Entry) {
+        if self.ledger.get(path).and_then(|old| old.set_aside.as_ref()) != entry.set_aside.as_ref() {
+            self.wants_commit = true;
+            if let Some(reason) = &entry.set_aside {
+                tracing::warn!("{} is set aside, and the other files go on: {}", shown(path), printable(reason));
+            }
+        }
+        self.ledger.insert(path, entry);
+    }
+
+    pub fn report_copy(&mut self, path: &Path, original: &Path, is_whole: bool) {
+        (self.copies, self.named_copies) = (self.copies + 1, self.named_copies + 1);
+        let (path, original) = (shown(path), shown(original));
+        match self.named_copies {
+            ..=MAX_NAMED_COPIES if is_whole => tracing::info!("{path}: passed over, since it was read as {original}"),
+            ..=MAX_NAMED_COPIES => tracing::info!("{path}: passed over as far as it was read as {original}"),
+            count if count == MAX_NAMED_COPIES + 1 => tracing::info!("further copies are passed over without a word"),
+            _ => {}
+        }
+    }
+}

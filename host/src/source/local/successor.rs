@@ -1,0 +1,162 @@
+//! Judges a file that has the path or the inode of a text that was read, and does not start with that text.
+//!
+//! It is either another text, and is read from its start, or an edit, whose records would count twice.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use serde_json::json;
+
+use super::entry::{Absence, Entry, Progress};
+use super::format1;
+use super::stamp::RESTING_TIME;
+use super::state::{SourceState, Successor};
+use super::survey::Listing;
+use super::text::{ListedFile, is_stale};
+use crate::error::{Error, Result};
+use crate::text::shown;
+use crate::time::Millis;
+
+/// How far past twice the old length an edit may have pushed the sampled records.
+const SEARCHED_BYTES: u64 = 1 << 20;
+const EDITED: &str = "the part that was already read has changed";
+
+pub struct Predecessor {
+    pub key: PathBuf,
+    pub entry: Entry,
+    /// It went absent in this listing.
+    pub is_new: bool,
+    /// Another entry has its text.
+    pub has_copy: bool,
+}
+
+enum Verdict {
+    /// It is empty, or an editor may be in the middle of writing it.
+    TooEarly {
+        has_records: bool,
+    },
+    Another,
+    Edit,
+}
+
+/// Gives the file its fresh entry, or sets it aside. A run that does not watch fails on an edit.
+pub fn take_in(
+    listing: &Listing<'_>,
+    state: &mut SourceState,
+    file: &ListedFile,
+    fresh: Entry,
+    old: &Predecessor,
+) -> Result<()> {
+    let (path, started) = (&file.path, Instant::now());
+    let mut successor = state.successors.remove(path).unwrap_or(Successor { since: None, stamp: None });
+    let set_aside = match judge(listing, state, file, old, successor.since) {
+        Ok(Verdict::Another) => {
+            accept(state, file, fresh, old);
+            return Ok(());
+        }
+        Ok(Verdict::TooEarly { has_records }) => {
+            successor.since = if has_records { successor.since.or(Some(listing.time)) } else { None };
+            successor.stamp = (file.stamp.size == 0).then_some(file.stamp);
+            state.successors.insert(path.clone(), successor);
+            let old = state.ledger.get(path).cloned();
+            old.into_iter().for_each(|old| state.record(path, Entry { set_aside: None, ..old }));
+            return Ok(());
+        }
+        Err(error) if is_stale(&error) => {
+            state.is_stale = true;
+            return Ok(());
+        }
+        Ok(Verdict::Edit) if !listing.local.is_watching => return Err(edit_error(path)),
+        Err(error) if !listing.local.is_watching => {
+            return Err(Error::failed(error).at(format!("cannot read {}", shown(path))));
+        }
+        Ok(Verdict::Edit) => {
+            remember_edit(listing, state, file, fresh);
+            edit_reason(path)
+        }
+        Err(error) => error.to_string(),
+    };
+    // A log that goes on growing is read whole for each judgement.
+    state.next_checks.insert(path.clone(), listing.time + 20 * started.elapsed().as_millis() as Millis);
+    state.successors.insert(path.clone(), Successor { stamp: Some(file.stamp), ..successor });
+    state.record(path, Entry { set_aside: Some(set_aside), ..old.entry.clone() });
+    Ok(())
+}
+
+/// `since` is when the file was first seen with a record.
+fn judge(
+    listing: &Listing<'_>,
+    state: &SourceState,
+    file: &ListedFile,
+    old: &Predecessor,
+    since: Option<Millis>,
+) -> io::Result<Verdict> {
+    let (local, was_rotated) = (listing.local, old.entry.absence.is_some_and(|it| it.is_found));
+    let (text, ending) = (file.text(&local.rules)?, listing.ending(file, false));
+    let Some(first) = text.opening(ending)?.first else {
+        return Ok(if was_rotated { Verdict::Another } else { Verdict::TooEarly { has_records: false } });
+    };
+    let has_waited = file.stamp.is_resting() || since.is_some_and(|since| listing.time - since >= RESTING_TIME);
+    if local.is_watching && !was_rotated && !has_waited {
+        return Ok(Verdict::TooEarly { has_records: true });
+    }
+    let (mut comparison, mut old_lines) = (old.entry.read.samples.comparison(), format1::Comparison::of(&old.entry));
+    let mut left = 2 * old.entry.read.place.offset + SEARCHED_BYTES;
+    text.skim(&mut Progress::default(), ending, |chunk| {
+        comparison.add(chunk);
+        old_lines.add(chunk);
+        left = left.saturating_sub(chunk.data.len() as u64);
+        left > 0
+    })?;
+    if comparison.is_edit(was_rotated) || old_lines.is_edit(&text) {
+        return Ok(Verdict::Edit);
+    }
+    // Between two runs, nothing shows whether a file that was written anew in place is a correction or more data,
+    // unless a copy was kept or a writer left a hole.
+    let is_rewritten = old.key == file.path && old.entry.stamp.id() == file.stamp.id() && old.is_new && !old.has_copy;
+    if is_rewritten && !local.is_watching && text.start()?.2 == 0 {
+        let copy =
+            state.recogniser(&local.rules).recognise(file, first, &Progress::default(), &|key, _| key != old.key)?;
+        return Ok(if copy.is_some() { Verdict::Another } else { Verdict::Edit });
+    }
+    Ok(Verdict::Another)
+}
+
+fn accept(state: &mut SourceState, file: &ListedFile, fresh: Entry, old: &Predecessor) {
+    if old.key == file.path {
+        if !old.has_copy && !old.entry.was_moved {
+            let is_same_file = old.entry.stamp.id() == file.stamp.id();
+            let what = if is_same_file { "it was truncated" } else { "another file has taken this name" };
+            tracing::warn!(
+                "{}: {what}, so it is read from its start; the old text is nowhere near, so any lines that it got last are not stored",
+                shown(&file.path)
+            );
+        }
+        state.ledger.retire(&file.path, old.entry.clone());
+    }
+    state.record(&file.path, fresh);
+}
+
+/// So that the copy which a rotation makes of it is set aside too.
+fn remember_edit(listing: &Listing<'_>, state: &mut SourceState, file: &ListedFile, mut entry: Entry) {
+    let skim = file
+        .text(&listing.local.rules)
+        .and_then(|text| text.skim(&mut entry.read, listing.ending(file, false), |_| true));
+    if skim.is_ok() {
+        let absence = Some(Absence { since: listing.time, is_settled: true, ..Absence::default() });
+        state.ledger.retire(&file.path, Entry { is_edit: true, absence, ..entry });
+    }
+}
+
+pub fn edit_reason(path: &Path) -> String {
+    let forget = json!({path.to_string_lossy(): null}).to_string().replace('\'', "\\u0027");
+    format!(
+        "{EDITED}; restore it, or give a new file another name. To correct what is stored, run a replace. \
+         To add all of it again, run: hydrant reset TABLE --to '{forget}'"
+    )
+}
+
+pub fn edit_error(path: &Path) -> Error {
+    Error::failed(crate::text::printable(&edit_reason(path))).at(shown(path))
+}

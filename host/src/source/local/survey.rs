@@ -1,0 +1,161 @@
+//! One listing: which files are there, which entry each belongs to, and which have something to read.
+
+use std::collections::{HashMap, HashSet, hash_map};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::entry::Entry;
+use super::ledger::former_key;
+use super::pairing::Pairing;
+use super::selection::{Scope, Selected};
+use super::stamp::Stamp;
+use super::state::SourceState;
+use super::text::ListedFile;
+use super::{Local, format1, successor};
+use crate::error::Result;
+use crate::frame::Ending;
+use crate::time::{self, Millis};
+
+/// How long a deleted file is held after its last write, for a writer that has not noticed.
+const DELETED_FILE_TIME: Millis = 60_000;
+
+/// A file that the source names, or follows under another name.
+#[derive(Clone)]
+pub struct Present {
+    pub file: ListedFile,
+    /// As in its entry.
+    pub listed_as: Option<PathBuf>,
+    pub is_listed: bool,
+}
+
+pub enum Unread {
+    File(Box<UnreadFile>),
+    Pipe(PathBuf),
+}
+
+impl Unread {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::File(it) => &it.file.path,
+            Self::Pipe(path) => path,
+        }
+    }
+}
+
+pub struct UnreadFile {
+    pub file: ListedFile,
+    pub entry: Entry,
+    pub ending: Ending,
+}
+
+/// What every step of a listing goes by.
+pub struct Listing<'a> {
+    pub local: &'a Local,
+    pub scope: Scope<'a>,
+    /// From before any stamp was taken.
+    pub time: Millis,
+    pub is_first: bool,
+}
+
+/// Brings the ledger up to date, and returns what there is to read: followed files first, then the listed ones in order.
+pub fn survey(local: &Local, state: &mut SourceState, is_first: bool) -> Result<Vec<Unread>> {
+    let listing = Listing { local, scope: local.selection.scope(), time: time::now(), is_first };
+    (state.is_stale, state.named_copies) = (false, 0);
+    state.in_progress.clear();
+    let (listed, pipes): (Vec<_>, Vec<_>) =
+        local.selection.files(local.is_watching, is_first)?.into_iter().partition(|file| file.metadata.is_file());
+    let listed = without_links(listed, state);
+    format1::upgrade(&listing, &listed, &mut state.ledger);
+    let mut present = followed(&listing, &listed, state);
+    present.extend(listed);
+    let mut fresh = Pairing::run(&listing, &mut present, state)?;
+    if local.is_watching {
+        state.handles.hold(present.iter().map(|it| &it.file).collect());
+    }
+    state.ledger.forget_oldest_retired();
+    let (mut unread, mut exhausted) = (Vec::new(), std::mem::take(&mut state.exhausted));
+    for Present { file, is_listed, .. } in present {
+        let Some(entry) = fresh.remove(&file.path).or_else(|| unfinished(&file, state)) else { continue };
+        if entry.is_edit && !local.is_watching {
+            return Err(successor::edit_error(&file.path));
+        }
+        let ending = listing.ending(&file, (entry.was_moved || !is_listed) && !entry.is_adopted);
+        if exhausted.remove(&file.path) == Some((file.stamp, ending)) {
+            state.exhausted.insert(file.path, (file.stamp, ending));
+        } else if !entry.is_edit {
+            let file = ListedFile { handle: file.handle.or_else(|| state.handles.get(file.stamp.id())), ..file };
+            unread.push(Unread::File(UnreadFile { file, entry, ending }.into()));
+        }
+    }
+    let pipes = pipes.into_iter().filter(|_| is_first || local.is_watching);
+    unread.extend(pipes.map(|pipe| Unread::Pipe(pipe.path)));
+    Ok(unread)
+}
+
+impl Listing<'_> {
+    pub fn ending(&self, file: &ListedFile, was_rotated: bool) -> Ending {
+        if self.local.is_watching { file.stamp.ending(was_rotated) } else { Ending::Final }
+    }
+
+    /// Whether the source still names the file that an entry was made for.
+    pub fn wants(&self, key: &Path, entry: &Entry) -> bool {
+        self.scope.names(entry.name(key))
+    }
+}
+
+fn unfinished(file: &ListedFile, state: &SourceState) -> Option<Entry> {
+    let is_unfinished = |entry: &&Entry| entry.absence.is_none() && entry.stamp == file.stamp && !entry.is_finished;
+    state.ledger.get(&file.path).filter(is_unfinished).cloned()
+}
+
+/// Each file once, under the name that the ledger has for it, or else the first.
+fn without_links(selected: Vec<Selected>, state: &mut SourceState) -> Vec<Present> {
+    let (mut files, mut places) = (Vec::<Present>::new(), HashMap::new());
+    for Selected { path, link, metadata } in selected {
+        let file = ListedFile { path, stamp: Stamp::of(&metadata), handle: None };
+        let mut present = Present { file, listed_as: link, is_listed: true };
+        let kept = match places.entry((metadata.dev(), metadata.ino())) {
+            hash_map::Entry::Occupied(place) => &mut files[*place.get()],
+            hash_map::Entry::Vacant(place) => {
+                place.insert(files.len());
+                files.push(present);
+                continue;
+            }
+        };
+        let is_known = |it: &Present| state.ledger.get(&it.file.path).is_some_and(|entry| entry.absence.is_none());
+        if is_known(&present) && !is_known(kept) {
+            std::mem::swap(kept, &mut present);
+        }
+        if present.file.path != kept.file.path && state.links.insert(present.file.path.clone()) {
+            state.report_copy(&present.file.path, &kept.file.path, true);
+        }
+    }
+    files
+}
+
+/// The files that are not listed, and are still where their entries say.
+fn followed(listing: &Listing<'_>, listed: &[Present], state: &SourceState) -> Vec<Present> {
+    let listed: HashSet<_> = listed.iter().map(|it| it.file.stamp.id()).collect();
+    let follow = |(key, entry): (&Path, &Entry)| {
+        let (id, name) = (entry.stamp.id(), entry.listed_as.as_ref()?);
+        if entry.absence.is_some() || listed.contains(&id) || !listing.wants(key, entry) {
+            return None;
+        }
+        let (stamp, handle) = match key == deleted_key(name, &entry.stamp) {
+            true => {
+                let stamp = state.handles.locate(id)?.0;
+                let is_done = entry.is_finished && stamp == entry.stamp && stamp.rest() > DELETED_FILE_TIME;
+                (stamp, Some(state.handles.get(id).filter(|_| !is_done)?))
+            }
+            false => (Stamp::of(&key.metadata().ok()?), None),
+        };
+        let file = ListedFile { path: key.into(), stamp, handle };
+        (stamp.id() == id).then(|| Present { file, listed_as: Some(name.clone()), is_listed: false })
+    };
+    state.ledger.entries().filter_map(follow).collect()
+}
+
+/// The key of a file that is read through its handle alone.
+pub fn deleted_key(name: &Path, stamp: &Stamp) -> PathBuf {
+    former_key(name, &format!("deleted, inode {}", stamp.inode))
+}
