@@ -189,6 +189,11 @@ fn vacuum_keeps_to_a_retention_in_any_spelling_and_to_one_that_it_cannot_read() 
     let old = format!("part-{}-old.zstd.parquet", now - 40 * DAY);
     sandbox.write(&format!("{TABLE}/{old}"), "x");
     commit(&sandbox, &[json!({"remove": {"path": old, "deletionTimestamp": now - 10 * DAY, "dataChange": false}})]);
+    sandbox.write(&format!("{TABLE}/own.parquet"), "x");
+    let elsewhere = json!({"path": "file:///another/table/own.parquet", "deletionTimestamp": 1, "dataChange": true});
+    commit(&sandbox, &[json!({"remove": elsewhere})]);
+    set_property(&sandbox, "delta.deletedFileRetentionDuration", "30 days");
+    assert_eq!(sandbox.hydrant(&["vacuum", TABLE, "--json"]).json()["filesDeleted"], 0);
     let vacuum = |retention| {
         set_property(&sandbox, "delta.deletedFileRetentionDuration", retention);
         sandbox.hydrant(&["vacuum", TABLE, "--json"])

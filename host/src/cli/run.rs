@@ -94,7 +94,8 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         }
         Ok(())
     })?;
-    first_failure.into_inner().map_or(Ok(()), Err)
+    first_failure.into_inner().map_or(Ok(()), Err)?;
+    tables.values().try_for_each(|table| table.check_own_commits())
 }
 
 fn run_job(Ready { job, connector, table }: &Ready, options: Options<'_>, global: &Global) -> Result<()> {
@@ -106,7 +107,6 @@ fn run_job(Ready { job, connector, table }: &Ready, options: Options<'_>, global
     let summary = ingest::run(job, &**connector, table, &options)?;
     *locked(&options.vitals.phase) = Phase::Ended;
     bar.finish_and_clear();
-    table.check_own_commits()?;
 
     let seconds = started.elapsed().as_secs_f64();
     if !global.json {

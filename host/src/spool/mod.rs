@@ -69,7 +69,8 @@ impl Spool {
                 if taken.last().is_some_and(|&(last, _)| last > slot) {
                     still_owner()?;
                     let path = spool.storage.path_of(&spool.name(slot));
-                    return Err(Error::failed(format!("{path}: this part of the spool is missing; restore it")));
+                    let remedy = "restore it, or go on without the rest of this spool under another ioConfig.id";
+                    return Err(Error::failed(format!("{path}: this part of the spool is missing; {remedy}")));
                 }
                 if spool.create(slot, &[])? == Created::Yes {
                     break;

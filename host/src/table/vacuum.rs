@@ -100,8 +100,11 @@ impl Table {
         let live: HashSet<_> = self.live_files(head)?.iter().map(|file| file_name(&file.path)).collect();
         let mut removed = HashMap::<_, Millis>::new();
         for (path, time) in kernel::tombstones(&*self.storage, head.version)? {
-            let last = removed.entry(file_name(&path)).or_default();
-            *last = time.max(*last);
+            // A path with a folder may be another table's file, unless its name is one of ours, which are unique.
+            if !path.contains('/') || names::begun(&file_name(&path)).is_some() {
+                let last = removed.entry(file_name(&path)).or_default();
+                *last = time.max(*last);
+            }
         }
         let mut unused = Unused::default();
         for file in self.storage.list("")? {

@@ -11,6 +11,8 @@ const TIER_FILES: usize = 8;
 const FIRST_TIER_BYTES: u64 = 256 << 10;
 /// One merge holds its inputs in memory, and decodes a page of each.
 const MAX_INPUTS: usize = 32;
+/// Each column of each input takes some 20 KB for its decoder, so a wide table merges fewer files at a time.
+const MAX_INPUT_COLUMNS: usize = 8192;
 const MAX_INPUT_BYTES: u64 = 2 * FULL_FILE_BYTES;
 /// Each merges the last one's outputs. Beside a running job there would always be another file.
 const MAX_ROUNDS: usize = 8;
@@ -34,7 +36,8 @@ pub fn compact(table: &Table, inventory: &mut Inventory, thoroughness: Thoroughn
             head = table.head()?;
             inventory.catch_up(table, &head)?;
         }
-        let merges = due(inventory, thoroughness, means.max_rows);
+        let max_inputs = (MAX_INPUT_COLUMNS / head.columns()?.len().max(1)).clamp(2, MAX_INPUTS);
+        let merges = due(inventory, thoroughness, means.max_rows, max_inputs);
         for inputs in &merges {
             (means.stop)()?;
             if inputs.iter().all(|input| inventory.has(input)) {
@@ -59,7 +62,7 @@ pub fn split_spanning(table: &Table, head: &Head, inventory: &mut Inventory, mea
     spanning.iter().try_for_each(|file| table.swap_files(inventory, file, Some(&table.merge_files(head, file, means)?)))
 }
 
-fn due(inventory: &Inventory, thoroughness: Thoroughness, max_rows: usize) -> Vec<Vec<LiveFile>> {
+fn due(inventory: &Inventory, thoroughness: Thoroughness, max_rows: usize, max_inputs: usize) -> Vec<Vec<LiveFile>> {
     // The writer ends a file on an estimate, so one that it took for full may be smaller.
     let is_full = |file: &LiveFile| file.rows >= max_rows as u64 || file.add.size >= FULL_FILE_BYTES / 2;
     let tier = |file: &LiveFile| match thoroughness {
@@ -80,7 +83,7 @@ fn due(inventory: &Inventory, thoroughness: Thoroughness, max_rows: usize) -> Ve
                 bytes += file.add.size;
                 bytes <= MAX_INPUT_BYTES
             };
-            let count = files.iter().take(MAX_INPUTS).take_while(fits).count();
+            let count = files.iter().take(max_inputs).take_while(fits).count();
             merges.push(files.drain(..count).cloned().collect());
         }
     }
