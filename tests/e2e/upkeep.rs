@@ -130,8 +130,8 @@ fn a_damaged_file_keeps_only_its_own_segment_from_being_merged() {
     let files = std::fs::read_dir(sandbox.path(TABLE)).unwrap().map(|entry| entry.unwrap().path());
     let damaged = files.into_iter().find(|file| file.is_file()).unwrap();
     std::fs::write(&damaged, "rot").unwrap();
-    for _ in 0..2 {
-        append(&sandbox, spec(Value::Null), &(numbered([1]) + "{\"time\":\"2025-01-01\",\"id\":2}\n"));
+    for id in 3..5 {
+        append(&sandbox, spec(Value::Null), &(numbered([id]) + "{\"time\":\"2025-01-01\",\"id\":2}\n"));
     }
     sandbox.hydrant(&["compact", TABLE]).exits(1, &[damaged.file_name().unwrap().to_str().unwrap()]);
     assert_eq!([0, 1].map(|segment| status(&sandbox)["segments"][segment]["files"].take()), [3, 1]);
