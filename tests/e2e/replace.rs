@@ -59,7 +59,7 @@ fn rows_outside_the_intervals_stay_and_are_not_added_again() {
 fn only_an_empty_segment_takes_records_from_beyond_the_intervals() {
     let sandbox = Sandbox::new();
     sandbox.run(&job("own", &[("07T20:00", 1)])).succeeds();
-    let task = replace(&[("06T01:00", 2), ("06T23:00", 3), ("07T01:00", 4), ("07T20:00", 1)], &["06T22Z/PT4H"]);
+    let task = replace(&[("06T01:00", 2), ("06T23:00", 3), ("07T01:00", 4), ("07T20:00", 5)], &["06T22Z/PT4H"]);
     for _ in 0..2 {
         sandbox.run(&task).succeeds();
         assert_eq!(sandbox.ids(), [1, 2, 3, 4]);

@@ -166,7 +166,9 @@ def test_requests_and_connections_past_a_limit_cost_only_their_senders(tmp_path)
 def test_bodies_that_stall_hold_only_so_much_memory_for_so_long(tmp_path):
     host = Host.listening(tmp_path, "receiver")
     host.command[:0] = MEMORY_CAP
-    head = b"POST /v1/post/t HTTP/1.1\r\nHost: h\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n" % (61 << 20)
+    head = b"POST /v1/post/t HTTP/1.1\r\nHost: localhost\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n" % (
+        61 << 20
+    )
     with host, contextlib.ExitStack() as stalled:
         sockets = [stalled.enter_context(socket.create_connection(("127.0.0.1", host.port), 90)) for _ in range(5)]
         for sender in sockets:
