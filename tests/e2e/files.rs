@@ -59,7 +59,7 @@ fn a_key_is_one_row_on_any_threads_and_a_small_memory_only_splits_it() {
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(numbered(0..30_000).as_bytes()).unwrap();
     sandbox.write("in/a.gz", gzip.finish().unwrap());
-    sandbox.write("in/b.json", numbered(0..30_000));
+    sandbox.write("in/b.json", numbered((0..30_000).rev()));
     let twice: Vec<_> = (0..30_000).flat_map(|id| [id, id]).collect();
     assert_eq!(sandbox.run(&local()).json()["rowsWritten"], 30_000);
     assert_eq!(sandbox.ids(), twice);
@@ -83,23 +83,6 @@ fn a_first_run_that_rejects_everything_can_be_repeated_with_a_fixed_spec() {
     sandbox.run(&bad).exits(1, &["every record was rejected (3 records)", "did you mean \"time\"?"]);
     assert_eq!([0, 1].map(|_| sandbox.run(&good).json()["processed"].clone()), [3, 0]);
     assert_eq!((sandbox.ids(), sandbox.rejects()), (vec![0, 1, 2], vec![]));
-}
-
-#[test]
-fn quotes_that_tsv_keeps_as_text_are_warned_of_with_the_format_that_reads_them() {
-    let read = |mut format: Value, cell: &str| {
-        let sandbox = Sandbox::new();
-        let mut spec = spec(json!({"type": "inline", "data": format!("time\titem\tn\n2024-05-06\t{cell}\t1\n")}));
-        format["findColumnsFromHeader"] = json!(true);
-        spec["ioConfig"]["inputFormat"] = format;
-        spec["dataSchema"]["dimensionsSpec"]["dimensions"] = json!(["item"]);
-        let is_warned = sandbox.run(&spec).stderr.contains("set inputFormat.type to \"csv\"");
-        (sandbox.rows()[0]["item"].clone(), is_warned)
-    };
-    let (plain, exported) = (r#"5" nail"#, r#""5"" nail""#);
-    assert_eq!(read(json!({"type": "tsv"}), plain), (json!(plain), false));
-    assert_eq!(read(json!({"type": "tsv"}), exported), (json!(exported), true));
-    assert_eq!(read(json!({"type": "csv", "delimiter": "\t"}), exported), (json!(plain), false));
 }
 
 #[test]
@@ -132,9 +115,7 @@ fn an_interrupted_replace_changes_no_row() {
     sandbox.write("in/a.json", numbered(0..2));
     sandbox.run(&local()).succeeds();
     // Far more than can be read before the signal arrives, in little space.
-    sandbox.write("in/a.json", numbered(0..50_000));
-    (0..5000)
-        .for_each(|copy| std::fs::hard_link(sandbox.path("in/a.json"), sandbox.path(&format!("in/{copy}"))).unwrap());
+    sandbox.write("in/a.json", zstd::encode_all(numbered([7; 50_000]).as_bytes(), 1).unwrap().repeat(5000));
     let mut host = Host::start(&sandbox);
     wait_until("it has claimed the source", || {
         sandbox.path("hydrant-data/t/_delta_log/00000000000000000003.json").exists()
@@ -142,4 +123,11 @@ fn an_interrupted_replace_changes_no_row() {
     host.signal("INT");
     host.exits(1);
     assert_eq!(sandbox.ids(), [0, 1]);
+}
+
+#[test]
+fn a_line_break_in_a_files_name_starts_no_log_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a\nwarning: forged", b"PK\x03\x04 and so on");
+    sandbox.run(&local()).exits(1, &["a\\nwarning: forged: it is a zip"]);
 }

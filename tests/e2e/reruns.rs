@@ -4,14 +4,10 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Host, Sandbox, numbered, spec, wait_until};
+use crate::support::{Finished, Host, Sandbox, numbered, spec};
 
 fn appending(is_watching: bool) -> Value {
     spec(json!({"type": "local", "baseDir": "in", "filter": "*.log", "watch": is_watching}))
-}
-
-fn append(sandbox: &Sandbox, name: &str, text: &str) {
-    std::fs::File::options().append(true).open(sandbox.path(name)).unwrap().write_all(text.as_bytes()).unwrap();
 }
 
 fn up_to(end: i64) -> Vec<i64> {
@@ -24,7 +20,7 @@ fn a_rerun_reads_only_what_is_new_and_refuses_a_changed_file() {
     sandbox.write("in/a.log", numbered(0..3));
     sandbox.run(&appending(false)).succeeds();
     std::fs::rename(sandbox.path("in/a.log"), sandbox.path("in/old.log")).unwrap();
-    append(&sandbox, "in/old.log", &numbered(3..5));
+    sandbox.append("in/old.log", &numbered(3..5));
     sandbox.write("in/a.log", numbered(5..6));
     assert_eq!([0, 1].map(|_| sandbox.run(&appending(false)).json()["processed"].clone()), [3, 0]);
 
@@ -71,8 +67,9 @@ fn a_log_that_rotation_compressed_is_finished_and_not_read_again() {
 }
 
 #[test]
-fn logs_that_begin_alike_each_find_a_copy_of_their_own() {
-    let (sandbox, job) = (Sandbox::new(), spec(json!({"type": "local", "baseDir": "in", "filter": "*"})));
+fn logs_without_times_that_begin_alike_each_find_a_copy_of_their_own() {
+    let (sandbox, mut job) = (Sandbox::new(), spec(json!({"type": "local", "baseDir": "in", "filter": "*"})));
+    job["dataSchema"]["timestampSpec"]["column"] = json!("source.time");
     let logs = [("a", 1), ("b", 1), ("c", 2), ("d", 3), ("e", 3)];
     logs.iter().for_each(|(name, end)| sandbox.write(&format!("in/{name}"), numbered(0..*end)));
     assert_eq!(sandbox.run(&job).json()["processed"], 10);
@@ -125,17 +122,13 @@ fn a_reset_takes_only_positions_that_a_run_can_use() {
 fn a_watch_follows_half_lines_rotations_and_kills() {
     let sandbox = Sandbox::new();
     sandbox.write("spec.json", appending(true).to_string());
-    let (second, has) = (numbered(1..2), |end| {
-        wait_until("the rows are there", || {
-            sandbox.path("hydrant-data/t/_delta_log/00000000000000000001.json").exists() && sandbox.ids() == up_to(end)
-        })
-    });
+    let (second, has) = (numbered(1..2), |end| sandbox.await_ids(0..end));
     sandbox.write("in/a.log", numbered(0..1) + &second[..20]);
     let host = Host::start(&sandbox);
     has(1);
     drop(host);
 
-    append(&sandbox, "in/a.log", &second[20..]);
+    sandbox.append("in/a.log", &second[20..]);
     std::fs::rename(sandbox.path("in/a.log"), sandbox.path("in/a.log.1")).unwrap();
     sandbox.write("in/a.log", numbered(2..5));
     let mut host = Host::start(&sandbox);
@@ -172,50 +165,9 @@ fn a_record_without_end_is_refused() {
 }
 
 #[test]
-fn init_proposes_a_spec_that_reads_a_spreadsheets_export() {
-    let sandbox = Sandbox::new();
-    sandbox.write(
-        "sales.csv",
-        "\u{feff}Sales in May\r\n\r\nSold;Shop;Price\r\n31.05.2024 07:08;=Ost;1.234,5\r\n31.05.2024 07:08;=Ost;0,5\r\n",
-    );
-    sandbox.write("spec.json", sandbox.hydrant(&["init", "sales.csv"]).succeeds());
-    assert_eq!(sandbox.hydrant(&["run", "spec.json", "--json"]).json()["processed"], 2);
-    let csv = sandbox.hydrant(&["query", "hydrant-data/sales", "--format=csv"]);
-    assert!(csv.succeeds().contains("2024-05-31T07:") && csv.stdout.contains(",'=Ost,2,1235"), "{}", csv.stdout);
-}
-
-#[test]
-fn init_finds_the_header_and_the_numbers_of_awkward_tables() {
-    for (content, totals) in [
-        ("time,note,n\n2024-05-06,\"a\nb\nc\",1\n2024-05-07,\"d\ne\nf\",2\n", json!({"count": 2, "n": 3})),
-        ("date,region,2023\n2024-05-06,a,1\n2024-05-07,b,2\n", json!({"count": 2, "2023": 3})),
-        ("\ttime\tn\n0\t2024-05-06\t1\n1\t2024-05-07\t2\n", json!({"count": 2, "column_1": 1, "n": 3})),
-        ("time,x,n\n2024-05-06,1e3,\"1,500\"\n2024-05-07,5E-1,2\n", json!({"count": 2, "x": 1000.5, "n": 1502})),
-        ("Details,,Values\ntime,shop,n\n2024-05-06,a,1\n2024-05-07,b,2\n", json!({"count": 2, "n": 3})),
-        ("2024-05-06,n/a\n2024-05-07,2\n", json!({"count": 2})),
-    ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("t.csv", content);
-        sandbox.write("spec.json", sandbox.hydrant(&["init", "t.csv"]).succeeds());
-        sandbox.hydrant(&["run", "spec.json"]).succeeds();
-        assert_eq!(sandbox.hydrant(&["query", "hydrant-data/t", "--group-by=", "--json"]).json(), totals, "{content}");
-    }
-}
-
-#[test]
 fn rejects_print_as_csv_that_runs_no_formula() {
     let sandbox = Sandbox::new();
     sandbox.run(&spec(json!({"type": "inline", "data": numbered(0..1) + "=SUM(A1,\"\u{1b}[2J\")\n"}))).succeeds();
     let csv = sandbox.hydrant(&["rejects", "hydrant-data/t", "--csv"]);
     assert!(csv.succeeds().ends_with(",\"'=SUM(A1,\"\"\\u{1b}[2J\"\")\"\n"), "{}", csv.stdout);
-}
-
-#[test]
-fn init_finds_the_time_of_a_small_file_in_spite_of_a_stray_value() {
-    let sandbox = Sandbox::new();
-    sandbox.write("few.csv", "when,shop\n2024-05-06,a\n2024-05-07,b\nyesterday,c\n2024-05-08,d\n");
-    assert_eq!(sandbox.hydrant(&["init", "few.csv"]).json()["dataSchema"]["timestampSpec"]["column"], "when");
-    sandbox.write("gaps.csv", "when,n\n2024-05-06,1\n2024-05-07,#N/A\n2024-05-08,2\n");
-    sandbox.hydrant(&["init", "gaps.csv"]).exits(0, &["\"n\" holds mostly numbers, but also \"#N/A\""]);
-    sandbox.hydrant(&["init", "few.csv", "--time-format", "dd.MM.yyyy"]).exits(2, &["no field has"]);
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
@@ -34,12 +34,21 @@ impl Host {
     }
 
     pub fn start_with(sandbox: &Sandbox, options: &[&str]) -> Self {
+        Self::spawn(sandbox, options, Stdio::null())
+    }
+
+    pub fn reading(sandbox: &Sandbox, input: impl Into<Stdio>) -> Self {
+        Self::spawn(sandbox, &[], input.into())
+    }
+
+    fn spawn(sandbox: &Sandbox, options: &[&str], input: Stdio) -> Self {
         static STARTED: AtomicU32 = AtomicU32::new(0);
         let log = sandbox.path(&format!("host-{}.log", STARTED.fetch_add(1, Ordering::Relaxed)));
         let file = File::create(&log).unwrap();
         let process = sandbox
             .command(&["run", "spec.json"])
             .args(options)
+            .stdin(input)
             .stdout(file.try_clone().unwrap())
             .stderr(file)
             .spawn()
@@ -98,18 +107,30 @@ impl Host {
 
     /// Each header ends in CRLF.
     pub fn request_with(&self, method_and_path: &str, headers: &str, body: impl AsRef<[u8]>) -> (u16, Value) {
-        let (address, body) = (self.address(), body.as_ref());
-        let mut stream = TcpStream::connect(&address).unwrap();
-        let head = format!("{method_and_path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n{headers}");
-        write!(stream, "{head}Content-Length: {}\r\n\r\n", body.len()).unwrap();
-        stream.write_all(body).unwrap();
-        let mut reply = String::new();
-        stream.read_to_string(&mut reply).unwrap();
-        (
-            reply[9..12].parse().unwrap(),
-            serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap_or_default(),
-        )
+        let (status, reply) = exchange(&self.address(), method_and_path, headers, body.as_ref());
+        (status, serde_json::from_str(&reply).unwrap_or_default())
     }
+
+    /// The status and the text of a page of `--metrics`.
+    pub fn monitor(&self, path: &str) -> (u16, String) {
+        self.monitor_with(path, "")
+    }
+
+    pub fn monitor_with(&self, path: &str, headers: &str) -> (u16, String) {
+        let log = self.log();
+        let address = log.split("serving http://").last().unwrap().split('/').next().unwrap();
+        exchange(address, &format!("GET {path}"), headers, b"")
+    }
+}
+
+fn exchange(address: &str, method_and_path: &str, headers: &str, body: &[u8]) -> (u16, String) {
+    let mut stream = TcpStream::connect(address).unwrap();
+    let head = format!("{method_and_path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n{headers}");
+    write!(stream, "{head}Content-Length: {}\r\n\r\n", body.len()).unwrap();
+    stream.write_all(body).unwrap();
+    let mut reply = String::new();
+    stream.read_to_string(&mut reply).unwrap();
+    (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.into())
 }
 
 impl Drop for Host {

@@ -4,6 +4,7 @@ mod host;
 mod libraries;
 mod table;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -64,6 +65,10 @@ impl Sandbox {
         std::fs::write(self.path(name), content).unwrap();
     }
 
+    pub fn append(&self, name: &str, text: &str) {
+        std::fs::File::options().append(true).open(self.path(name)).unwrap().write_all(text.as_bytes()).unwrap();
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         libraries::build();
         let mut command = Command::new(env!("CARGO_BIN_EXE_hydrant"));
@@ -96,6 +101,14 @@ impl Sandbox {
         let mut ids: Vec<_> = self.rows().iter().flat_map(repeated).collect();
         ids.sort_unstable();
         ids
+    }
+
+    /// Waits until a running host has stored just these.
+    #[track_caller]
+    pub fn await_ids(&self, ids: impl IntoIterator<Item = i64>) {
+        let (ids, claim) = (Vec::from_iter(ids), self.path("hydrant-data/t/_delta_log/00000000000000000001.json"));
+        wait_until("the rows are there", || claim.exists() && self.ids().len() >= ids.len());
+        assert_eq!(self.ids(), ids);
     }
 
     pub fn rejects(&self) -> Vec<Value> {
