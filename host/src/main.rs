@@ -3,6 +3,8 @@
 //! One folder is one step, and imports only those listed before it.
 
 mod error;
+#[cfg(test)]
+mod histories;
 mod sync;
 mod text;
 mod vector;

@@ -1,6 +1,6 @@
 //! Seeded histories in which hosts ingest, replace, compact, vacuum and depose each other over a store that misbehaves.
 //!
-//! `HYDRANT_HISTORIES` says how many to run. The Delta kernel's own reads are one step, and never fail.
+//! The Delta kernel's own reads are one step, and never fail.
 
 mod hosts;
 mod records;
@@ -15,22 +15,25 @@ use records::{PARTITION, Promises, REPLACING, WINDOWED, column_of, is_on_replace
 use scheduler::Scheduler;
 
 use crate::error::{Error, Result};
+use crate::histories::assert_all_are_clean;
 use crate::row::key::{self, Value};
-use crate::spec::Role;
+use crate::spec;
 use crate::storage::Store;
 use crate::storage::faults::Faulty;
-use crate::sync::side_by_side;
 use crate::table::{Precondition, Table, WAIVED};
 use crate::time::SIMULATED;
 
-const CAST: [fn(&Host) -> Result<()>; 13] = [
+type Role = fn(&Host) -> Result<()>;
+
+const WINDOWED_ROLE: usize = 0;
+const CAST: [Role; 13] = [
+    |host| host.pull_windowed(),
     |host| host.receive(100..106),
     |host| host.receive(200..206),
     |host| host.receive(300..304),
     |host| host.pull("a", 2),
     |host| host.pull("a", 2),
     |host| host.pull("b", 2),
-    |host| host.pull_windowed(),
     |host| host.replace(REPLACING + 2),
     |host| host.replace(REPLACING + 4),
     |host| host.compact(),
@@ -39,19 +42,28 @@ const CAST: [fn(&Host) -> Result<()>; 13] = [
     |host| host.vacuum(),
 ];
 
+/// The places of a history's hosts in the cast. Most faults need only two or three, and a short log replays faster.
+fn cast(seed: u64) -> Vec<usize> {
+    let (mut random, mut cast) = (fastrand::Rng::with_seed(!seed), Vec::from_iter(0..CAST.len()));
+    random.shuffle(&mut cast);
+    cast.truncate(if seed.is_multiple_of(20) { CAST.len() } else { random.usize(3..=6) });
+    cast
+}
+
 /// Fails with what was lost or repeated.
 fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
+    let cast = cast(seed);
     let (store, promises, scheduler) =
-        (Store::in_memory(), Arc::<Mutex<_>>::default(), Scheduler::new(seed, CAST.len()));
+        (Store::in_memory(), Arc::<Mutex<_>>::default(), Scheduler::new(seed, cast.len()));
     let healthy = || Host { table: Table::new(Arc::new(store.clone())), promises: promises.clone(), seed: None };
     SIMULATED.set(Some(Scheduler::BEFORE));
     // In the others, the hosts also race to create the table.
-    if !seed.is_multiple_of(4) {
+    if !seed.is_multiple_of(3) {
         healthy().replace(REPLACING)?;
         healthy().pull("b", 1)?;
     }
     std::thread::scope(|scope| {
-        for (number, role) in CAST.iter().enumerate() {
+        for (number, role) in cast.iter().map(|&place| CAST[place]).enumerate() {
             let (scheduler, fates) = (&scheduler, scheduler.clone());
             let fate = move |is_create| {
                 // Whichever of the host's threads calls.
@@ -69,14 +81,14 @@ fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
     SIMULATED.set(Some(Scheduler::AFTER));
     let host = healthy();
     host.receive(0..0)?;
-    ["a", "b"].into_iter().try_for_each(|source| host.pull(source, 0))?;
+    host.pull("b", 0)?;
     host.pull("a", usize::MAX)?;
-    host.pull_windowed()?;
+    let windowed = if cast.contains(&WINDOWED_ROLE) { host.pull_windowed().map(|()| WINDOWED)? } else { 0..0 };
     host.vacuum()?;
-    judge(&host.table, &promises.lock().unwrap())
+    judge(&host.table, PARTITION.chain(windowed), &promises.lock().unwrap())
 }
 
-fn judge(table: &Table, promises: &Promises) -> Result<()> {
+fn judge(table: &Table, pulled: impl Iterator<Item = i64>, promises: &Promises) -> Result<()> {
     let counts = counts(table)?;
     let replacing: Vec<_> = counts.range(REPLACING..).map(|(id, _)| *id).collect();
     let replaced_until = match replacing[..] {
@@ -92,8 +104,7 @@ fn judge(table: &Table, promises: &Promises) -> Result<()> {
             && !is_reject(id)
             && promises.first_published.get(&id).is_some_and(|at| *at <= replaced_until)
     };
-    let lost = PARTITION
-        .chain(WINDOWED)
+    let lost = pulled
         .chain(promises.acknowledged.iter().copied())
         .find(|id| !counts.contains_key(id) && !may_be_replaced(*id));
     lost.map_or(Ok(()), |id| Err(Error::failed(format!("{id} is lost"))))
@@ -103,7 +114,7 @@ fn judge(table: &Table, promises: &Promises) -> Result<()> {
 fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
     let head = table.head()?;
     let mut columns = head.columns()?;
-    columns.sort_by_key(|column| matches!(column.role, Role::Metric(_)));
+    columns.sort_by_key(|column| matches!(column.role, spec::Role::Metric(_)));
     let mut counts = BTreeMap::new();
     for file in table.live_files(&head)? {
         table.read_rows(&file, &columns, |row| {
@@ -127,10 +138,7 @@ fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
 
 #[test]
 fn no_history_loses_or_repeats_a_record() {
-    let count = std::env::var("HYDRANT_HISTORIES").map_or(20, |count| count.parse().unwrap());
-    let threads = std::thread::available_parallelism().unwrap().get();
-    side_by_side((0..count).collect(), threads, |seed| history(seed, None).map_err(|it| it.at(format!("seed {seed}"))))
-        .unwrap();
+    assert_all_are_clean(20, |seed| history(seed, None));
 }
 
 #[test]

@@ -81,7 +81,7 @@ impl Connection {
 
     /// With whether it then waits for a commit. No ids are the end.
     fn next_ids(&mut self) -> Result<(Vec<i64>, bool)> {
-        let may_go_on = self.uncommitted_batches == 0 && self.one_in(2);
+        let may_go_on = self.source.random.is_none() || (self.uncommitted_batches == 0 && self.one_in(2));
         Ok(match &mut *self.source.input.lock().unwrap() {
             Input::Pushed(ids) => {
                 let spool = self.spool.as_ref().unwrap();

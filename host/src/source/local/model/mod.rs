@@ -1,7 +1,5 @@
 //! Seeded histories in which logs are written and rotated in every way, while the source lists, reads, commits and is
 //! killed at any moment. Each record must be stored once.
-//!
-//! `HYDRANT_HISTORIES` says how many to run.
 
 mod logs;
 
@@ -18,10 +16,10 @@ use serde_json::json;
 use super::{Local, Reading};
 use crate::error::{Error, Result};
 use crate::frame::lines;
+use crate::histories::assert_all_are_clean;
 use crate::plugin::{Services, State};
 use crate::source::Source;
 use crate::spec::{self, Findings, Node};
-use crate::sync::side_by_side;
 use crate::time::{self, Millis, SIMULATED};
 
 /// Before any file was really made.
@@ -183,11 +181,5 @@ fn judge(host: &Host, logs: &[Log]) -> Result<()> {
 
 #[test]
 fn no_rotation_loses_or_repeats_a_record() {
-    let count = std::env::var("HYDRANT_HISTORIES").map_or(40, |count| count.parse().unwrap());
-    let threads = std::thread::available_parallelism().unwrap().get();
-    let outcomes = side_by_side((0..count).collect(), threads, |seed| {
-        Ok(history(seed).err().map(|it| format!("seed {seed}: {it}")))
-    });
-    let failures: Vec<_> = outcomes.unwrap().into_iter().flatten().collect();
-    assert!(failures.is_empty(), "{} of {count}:\n{}", failures.len(), failures[..failures.len().min(20)].join("\n"));
+    assert_all_are_clean(40, history);
 }
