@@ -145,13 +145,13 @@ fn no_history_loses_or_repeats_a_record() {
 fn without_any_one_precondition_some_history_does() {
     // Each search starts at a seed that has shown it before.
     for (waived, known) in [
-        (Precondition::NotVacuumed, 16),
-        (Precondition::Ownership, 1),
-        (Precondition::NotLanded, 7),
-        (Precondition::ExclusiveKeys, 3),
-        (Precondition::FreshRemoves, 41),
+        (Precondition::NotVacuumed, 52),
+        (Precondition::Ownership, 15),
+        (Precondition::NotLanded, 109),
+        (Precondition::ExclusiveKeys, 19),
+        (Precondition::FreshRemoves, 80),
         (Precondition::NoNewRows, 2),
-        (Precondition::InputsLive, 1),
+        (Precondition::InputsLive, 10),
     ] {
         let found = (known..known + 500).find_map(|seed| Some((seed, history(seed, Some(waived)).err()?)));
         let (seed, harm) = found.unwrap_or_else(|| panic!("nothing went wrong without {waived:?}"));

@@ -116,6 +116,14 @@ impl Source for Connection {
             return Err(Error::new(Kind::Retry, "the connection was lost"));
         }
         let (ids, waits) = self.next_ids()?;
+        if ids.is_empty()
+            && self.uncommitted_batches > 0
+            && matches!(*self.source.input.lock().unwrap(), Input::Partition(..))
+        {
+            // Its last records are committed while it still holds the key.
+            (self.is_waiting, batch.flags) = (true, flag::BOUNDARY | flag::COMMIT_NOW);
+            return Ok(State::Idle);
+        }
         if ids.is_empty() {
             self.has_ended = true;
             return Ok(State::Ended);
@@ -139,8 +147,7 @@ impl Source for Connection {
             Input::Pushed(_) => advance.spool_floor = Some(self.position),
             Input::Partition(..) => {
                 advance.changes.extend(self.has_read.then(|| ("p".into(), json!(self.position))));
-                // Its last records are committed while it still holds the key.
-                let holds = self.has_read && (!self.has_ended || self.uncommitted_batches > 0);
+                let holds = self.has_read && !self.has_ended;
                 advance.holds = (holds || self.has_ended).then(|| BTreeSet::from_iter(holds.then(|| "p".into())));
             }
             Input::Whole(_) => {}

@@ -10,6 +10,9 @@ use super::stamp::Stamp;
 use crate::frame::{Chunk, Fingerprint, Framer, Place, Rules};
 use crate::time::Millis;
 
+/// The lines that a program writes at the start of each of its logs are shorter than this.
+pub const BANNER_BYTES: u64 = 1024;
+
 #[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
@@ -95,6 +98,11 @@ impl Entry {
 
     pub fn has_records(&self) -> bool {
         self.read.first.is_some()
+    }
+
+    /// So little has been read that the next file of its name may well start with that too.
+    pub fn may_be_any_text(&self) -> bool {
+        self.read.text.length < BANNER_BYTES
     }
 }
 

@@ -11,7 +11,7 @@ use super::recognise::Match;
 use super::state::{End, Mark, SourceState};
 use super::successor::edit_reason;
 use super::survey::UnreadFile;
-use super::text::{ListedFile, is_stale};
+use super::text::{Depth, ListedFile, is_stale, stale};
 use crate::frame::{Chunk, Ending, Framer};
 use crate::source::lanes::Piece;
 use crate::sync::locked;
@@ -139,6 +139,13 @@ impl FileReader {
             false => !opening.is_timeless,
         };
         let found = state.recogniser(&self.local.rules).recognise(file, first, own, &admits)?;
+        // Otherwise the answer may be about another text than the chunk that has been read.
+        if has_relatives
+            && own.first.is_none()
+            && !file.text(&self.local.rules)?.starts_with(&opening.text, Depth::Tail)?
+        {
+            return Err(stale());
+        }
         let Some(Match { key, read, is_within }) = found else { return Ok(None) };
         // More may come, and part from the other text.
         if is_within && self.ending == Ending::Growing {

@@ -115,7 +115,7 @@ impl<'a> Pairing<'a> {
     }
 
     /// The entries that are worth a look around the folder: when they go, once more after that, and whenever their path
-    /// gets another file. That of an empty file cannot show a rotation by itself.
+    /// gets another file. Some cannot show a rotation by themselves.
     fn sought(&self) -> Vec<PathBuf> {
         let is_sought = |(key, entry): &(&PathBuf, &Entry)| {
             let there = self.changed.get(*key).map(|it| it.file.stamp);
@@ -124,7 +124,8 @@ impl<'a> Pairing<'a> {
                 Some(absence) if absence.is_found && self.listing.is_first => true,
                 Some(absence) => there.is_some() || (!absence.is_settled && self.is_overdue(absence)),
             };
-            is_due && !self.is_done(key) && self.listing.wants(key, entry)
+            let is_unsure = entry.may_be_any_text() && there.is_some_and(|there| there != entry.stamp);
+            ((is_due && !self.is_done(key)) || is_unsure) && self.listing.wants(key, entry)
         };
         self.open.iter().filter(is_sought).map(|(key, _)| key.clone()).collect()
     }
@@ -249,7 +250,10 @@ impl<'a> Pairing<'a> {
     /// The copy may have an entry of its own already, from a listing before the truncation.
     fn find_known_copy(&mut self, key: &Path) {
         let (entry, text) = (&self.open[key], &self.open[key].read.text);
-        let Some(first) = entry.read.first.filter(|_| !self.is_done(key) && !entry.read.is_timeless) else { return };
+        let Some(first) = entry.read.first else { return };
+        if self.is_done(key) || entry.read.is_timeless || !self.changed.contains_key(key) {
+            return;
+        }
         let is_copy = |(path, other): &(&Path, &Entry)| {
             let holds = || {
                 search::listed(path).is_some_and(|file| {
@@ -262,7 +266,12 @@ impl<'a> Pairing<'a> {
             *path != key && other.absence.is_none() && names::are_related(key, path) && (is_start || holds())
         };
         // A banner may be the first record of any number of files.
-        if self.state.ledger.longer(first, &[], 0).take(1000).any(|it| is_copy(&it)) {
+        let claims = self
+            .claims
+            .iter()
+            .map(|(path, claim)| (path.as_path(), claim))
+            .filter(|(_, it)| it.read.first == Some(first));
+        if claims.chain(self.state.ledger.longer(first, &[], 0)).take(1000).any(|it| is_copy(&it)) {
             self.known_copies.insert(key.into());
         }
     }
@@ -307,19 +316,21 @@ impl<'a> Pairing<'a> {
     /// Follows the files that had an entry's path after it, and were rotated away unseen.
     fn adopt_later_files(&mut self, key: &Path, neighbours: &Neighbours) {
         let entry = &self.open[key];
-        if entry.was_moved
-            || self.undecided.contains(key)
-            || (entry.has_records() && self.found.get(key).is_some_and(|to| to == key))
-        {
-            return;
-        }
-        let (name, example) = (entry.name(key).to_owned(), self.found.get(key).filter(|to| *to != key).cloned());
+        let (to, name) = (self.found.get(key), entry.name(key).to_owned());
+        let (live, example) = match (entry.was_moved, entry.may_be_any_text()) {
+            _ if self.undecided.contains(key) => return,
+            // Nothing but a name leads to the packed copy of a rotated file of which next to nothing was read.
+            (true, true) if to.is_none() => (name.as_path(), Some(key.to_owned())),
+            (true, _) => return,
+            (false, _) => (key, to.filter(|to| *to != key).cloned()),
+        };
         // Packing keeps the time, to the second at least, of a file that was listed and never opened.
         let since = match entry.has_records() || entry.stamp.size == 0 {
             true => entry.seen - entry.stamp.clock_step(),
             false => entry.seen.min(entry.stamp.modified_millis() / 1000 * 1000),
         };
-        let rotated = neighbours.related_to(key).iter().filter(|path| names::is_rotated(path, key, example.as_deref()));
+        let rotated =
+            neighbours.related_to(live).iter().filter(|path| names::is_rotated(path, live, example.as_deref()));
         let mut later: Vec<_> = rotated.filter_map(|path| search::listed(path)).collect();
         later.retain(|file| file.stamp.modified_millis() >= since && self.is_free(&file.path));
         later.sort_by_key(|file| file.stamp.modified);
@@ -389,7 +400,7 @@ impl<'a> Pairing<'a> {
 
     /// Writes the claims and the absences into the ledger, and takes in the files that no entry has.
     fn conclude(mut self) -> Result<HashMap<PathBuf, Entry>> {
-        let mut predecessors = HashMap::new();
+        let (mut predecessors, known): (_, HashSet<_>) = (HashMap::new(), self.open.keys().cloned().collect());
         for (key, entry) in std::mem::take(&mut self.open) {
             if !self.undecided.contains(&key) && self.found.get(&key) != Some(&key) {
                 predecessors.extend(self.mark_absent(&key, entry).map(|it| (key, it)));
@@ -409,7 +420,7 @@ impl<'a> Pairing<'a> {
             let (entry, file) = (self.fresh(present), &present.file);
             if let Some(old) = predecessors.get(path).or_else(|| by_id.get(&file.stamp.id()).copied()) {
                 successor::take_in(self.listing, self.state, file, entry, old)?;
-            } else if self.listing.local.is_watching {
+            } else if self.listing.local.is_watching || known.contains(path) {
                 // So that it is looked for, if it goes before its turn.
                 self.state.record(path, entry);
             } else {

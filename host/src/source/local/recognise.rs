@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::entry::{Entry, Progress};
+use super::entry::{BANNER_BYTES, Entry, Progress};
 use super::handles::Handles;
 use super::ledger::Ledger;
 use super::names;
@@ -17,8 +17,6 @@ use crate::frame::{Ending, Fingerprint, Rules};
 
 /// Many files may start with one banner, and each comparison opens one.
 const MAX_COMPARED_FILES: usize = 8;
-/// More than a banner.
-const CONVINCING_BYTES: u64 = 1024;
 
 pub struct Match {
     /// The entry that has the text.
@@ -94,10 +92,9 @@ impl Recogniser<'_> {
                 false => is_likely_start(file, whole, key, entry),
             };
             if is_within {
+                // A copy may end in the middle of a record, and get the rest later.
                 let mut read = own.clone();
-                read.place.is_unended = false;
-                // A copy may end in the middle of an array.
-                text.skim(&mut read, Ending::Final, |_| true).or_else(|error| read.first.map(drop).ok_or(error))?;
+                text.skim(&mut read, Ending::Resting, |_| true)?;
                 return Ok(Some(Match { key: key.into(), read, is_within }));
             }
         }
@@ -123,5 +120,5 @@ fn is_likely_start(file: &ListedFile, whole: &Fingerprint, key: &Path, entry: &E
     name != file.path
         && key != file.path
         && names::are_related(name, &file.path)
-        && (is_old_enough || Fingerprint::length_of(whole.marks.len()) >= CONVINCING_BYTES)
+        && (is_old_enough || Fingerprint::length_of(whole.marks.len()) >= BANNER_BYTES)
 }

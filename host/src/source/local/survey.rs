@@ -1,8 +1,9 @@
 //! One listing: which files are there, which entry each belongs to, and which have something to read.
 
 use std::collections::{HashMap, HashSet, hash_map};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::entry::Entry;
 use super::ledger::former_key;
@@ -13,11 +14,14 @@ use super::state::SourceState;
 use super::text::ListedFile;
 use super::{Local, format1, successor};
 use crate::error::Result;
-use crate::frame::Ending;
+use crate::frame::{Ending, lines};
 use crate::time::{self, Millis};
 
 /// How long a deleted file is held after its last write, for a writer that has not noticed.
 const DELETED_FILE_TIME: Millis = 60_000;
+
+/// A run that does not watch takes a last line without its end, unless the file grows within this time of its last write.
+const WRITING_TIME: Millis = 200;
 
 /// A file that the source names, or follows under another name.
 #[derive(Clone)]
@@ -80,6 +84,7 @@ pub fn survey(local: &Local, state: &mut SourceState, is_first: bool) -> Result<
             return Err(successor::edit_error(&file.path));
         }
         let ending = listing.ending(&file, (entry.was_moved || !is_listed) && !entry.is_adopted);
+        let ending = if !local.is_watching && is_in_mid_line(&file) { Ending::Resting } else { ending };
         if exhausted.remove(&file.path) == Some((file.stamp, ending)) {
             state.exhausted.insert(file.path, (file.stamp, ending));
         } else if !entry.is_edit {
@@ -101,6 +106,17 @@ impl Listing<'_> {
     pub fn wants(&self, key: &Path, entry: &Entry) -> bool {
         self.scope.names(entry.name(key))
     }
+}
+
+/// Whether a writer is at work on a file's last line just now. It waits a moment to see.
+fn is_in_mid_line(file: &ListedFile) -> bool {
+    let (wait, mut last) = (WRITING_TIME - file.stamp.rest(), [0]);
+    let Some(handle) = (wait > 0 && file.stamp.size > 0).then(|| file.open().ok()).flatten() else { return false };
+    if handle.read_exact_at(&mut last, file.stamp.size - 1).is_err() || lines::is_break(last[0]) {
+        return false;
+    }
+    std::thread::sleep(Duration::from_millis(wait.unsigned_abs()));
+    handle.metadata().is_ok_and(|now| now.len() > file.stamp.size)
 }
 
 fn unfinished(file: &ListedFile, state: &SourceState) -> Option<Entry> {

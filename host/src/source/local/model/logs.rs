@@ -8,6 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
 
+use crate::frame::lines;
 use crate::time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -171,7 +172,12 @@ impl Log {
             Step::Create => touch(&File::create(&self.path).unwrap()),
             Step::Reopen => self.open(&self.path.clone()),
             Step::Copy(to, is_whole) => {
-                write_part(&to, &fs::read(&self.path).unwrap(), is_whole);
+                let mut bytes = fs::read(&self.path).unwrap();
+                let is_cut_at_a_line = !is_whole && !self.config.writes_half_lines;
+                if is_cut_at_a_line {
+                    bytes.truncate(lines::whole(&bytes[..bytes.len() / 2]));
+                }
+                write_part(&to, &bytes, is_whole || is_cut_at_a_line);
                 self.is_copied = is_whole;
             }
             Step::Truncate => {
