@@ -115,7 +115,10 @@ fn an_interrupted_replace_changes_no_row() {
     sandbox.write("in/a.json", numbered(0..2));
     sandbox.run(&local()).succeeds();
     // Far more than can be read before the signal arrives, in little space.
-    sandbox.write("in/a.json", zstd::encode_all(numbered([7; 50_000]).as_bytes(), 1).unwrap().repeat(5000));
+    sandbox.write(
+        "in/a.json",
+        zstd::encode_all(numbered(std::iter::repeat_n(7, 50_000)).as_bytes(), 1).unwrap().repeat(5000),
+    );
     let mut host = Host::start(&sandbox);
     wait_until("it has claimed the source", || {
         sandbox.path("hydrant-data/t/_delta_log/00000000000000000003.json").exists()

@@ -51,6 +51,23 @@ def test_the_printed_sql_gives_the_same_answer(table, options):
     assert [list(map(as_text, row)) for row in answer.fetchall()] == rows
 
 
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "Asia/Kathmandu", "-03:30"])
+def test_the_printed_sql_agrees_on_zones_lists_and_control_characters(tmp_path, zone):
+    # Around the night in which Berlin has an hour twice.
+    records = [{"time": 1729944000000 + 1_700_000 * i, "tag": [["a\tb", "c"], "a\tb", "c"][i % 3]} for i in range(99)]
+    spec = numbered_spec({"type": "inline", "data": "\n".join(map(json.dumps, records))})
+    spec["dataSchema"]["dimensionsSpec"]["dimensions"] = ["tag"]
+    (tmp_path / "spec.json").write_text(json.dumps(spec))
+    hydrant("run", tmp_path / "spec.json", "--data-dir", tmp_path)
+    for size in ["none", "fifteen_minute", "hour", "six_hour", "day", "week", "month"]:
+        query = ["query", tmp_path / "t", "--group-by=", "--where=tag=a\tb", "--granularity", size, "--time-zone", zone]
+        rows = [json.loads(line) for line in hydrant(*query, "--json").splitlines()]
+        own = [(datetime.datetime.fromisoformat(row["__time"]).timestamp(), row["n"]) for row in rows]
+        statement = f"select epoch(__time), n from ({hydrant(*query, '--sql').strip().rstrip(';')})"
+        assert duck().execute("set TimeZone = 'America/Lima'").execute(statement).fetchall() == own, size
+        assert sum(count for _, count in own) == 66
+
+
 def test_the_editors_schema_takes_the_examples_and_refuses_a_mistake():
     schema = jsonschema.Draft7Validator(json.loads((ROOT / "docs/spec.schema.json").read_text()))
     for example in ROOT.glob("examples/*/spec.json"):

@@ -17,7 +17,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
-    arguments.job.prepare_unbuilt(global)?.iter().try_for_each(|Prepared { job, connector, table }| {
+    arguments.job.prepare_unbuilt(global)?.into_iter().try_for_each(|Prepared { mut job, connector, table }| {
+        connector.iter().try_for_each(|connector| table.check_source(&job, connector.traits()))?;
+        table.fit_intervals(&mut job)?;
         let (schema, source) = (&job.schema, &job.source);
         if connector.is_none() {
             tracing::warn!(

@@ -51,7 +51,7 @@ enum Node {
     /// The same after a value to compare with.
     Switch(Vec<Node>),
     Coalesce(Vec<Node>),
-    Call(Function, Vec<Node>),
+    Call(Box<Function>, Vec<Node>),
     /// The lambda's body, and the arguments after it.
     Apply(Applier, Box<Node>, Vec<Node>),
 }

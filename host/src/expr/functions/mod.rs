@@ -75,7 +75,7 @@ pub fn call(name: &str, arguments: Vec<Node>) -> Result<Node, String> {
         Kind::Lazy(make) => return Ok(make(arguments)),
     };
     let takes_numbers = numbers::ALL.iter().any(|it| it.name == name) || ["cast", "greatest", "least"].contains(&name);
-    Ok(Node::Call(Function { name, takes_numbers, strict_arguments, body }, arguments))
+    Ok(Node::Call(Function { name, takes_numbers, strict_arguments, body }.into(), arguments))
 }
 
 impl Function {
