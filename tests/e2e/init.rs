@@ -72,7 +72,7 @@ fn init_knows_access_logs_and_lines_that_start_with_a_time() {
 #[test]
 fn init_takes_no_other_log_for_a_table() {
     let sandbox = Sandbox::new();
-    sandbox.write("t.log", "I0506 07:08:09.123 main.go:12] started, pid 7\n".repeat(3));
+    sandbox.write("t.log", [1, 2, 3].map(|it| format!("I0506 07:08:0{it}.123 main.go:12] started, pid 7\n")).concat());
     sandbox.hydrant(&["init", "t.log"]).exits(1, &["it is a log", "regex"]);
 }
 

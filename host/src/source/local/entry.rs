@@ -100,6 +100,11 @@ impl Entry {
         self.read.first.is_some()
     }
 
+    /// No copy or successor of its file was made before this time.
+    pub fn earliest_copy(&self) -> Millis {
+        self.seen - self.stamp.clock_step()
+    }
+
     /// So little has been read that the next file of its name may well start with that too.
     pub fn may_be_any_text(&self) -> bool {
         self.read.text.length < BANNER_BYTES

@@ -39,13 +39,16 @@ fn old(entry: &Entry) -> Option<OldEntry> {
 }
 
 pub fn upgrade(listing: &Listing<'_>, listed: &[Present], ledger: &mut Ledger) {
+    let is_new = |file: &&ListedFile| ledger.get(&file.path).is_none_or(|entry| entry.stamp != file.stamp);
+    let mut files: Vec<_> = listed.iter().map(|it| &it.file).filter(is_new).cloned().collect();
+    if files.is_empty() && !listing.is_first {
+        return;
+    }
     let mut waiting: HashMap<PathBuf, OldEntry> =
         ledger.entries().filter_map(|(key, entry)| Some((key.into(), old(entry)?))).collect();
     if waiting.is_empty() {
         return;
     }
-    let is_new = |file: &&ListedFile| ledger.get(&file.path).is_none_or(|entry| entry.stamp != file.stamp);
-    let mut files: Vec<_> = listed.iter().map(|it| &it.file).filter(is_new).cloned().collect();
     let mut upgrade_with = |key: &Path, file: &ListedFile, waiting: &mut HashMap<PathBuf, OldEntry>| {
         let entry = ledger.get(key).zip(waiting.get(key));
         if let Some(Ok(Some(mut entry))) = entry.map(|(entry, old)| old.upgraded(entry, key, file, listing)) {
@@ -135,7 +138,8 @@ impl OldEntry {
         // The file is found again in the usual way, if it is elsewhere.
         entry.stamp = if key == file.path || file.stamp.inode == self.inode { file.stamp } else { Stamp::default() };
         if key != file.path {
-            entry.seen = file.stamp.modified_millis() + 1 + entry.stamp.clock_step();
+            // What was rotated before this file was read before it.
+            entry.seen = file.stamp.modified_millis() + entry.stamp.clock_step();
         }
         Ok(Some(entry))
     }

@@ -6,7 +6,7 @@ const PACKED_SUFFIXES: [&str; 4] = [".gz", ".zst", ".bz2", ".xz"];
 /// As editors and `sed -i` leave them beside an edited file.
 const BACKUP_SUFFIXES: [&str; 3] = ["~", ".bak", ".orig"];
 
-fn name_of(path: &Path) -> &str {
+pub fn name_of(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
@@ -35,30 +35,25 @@ pub fn is_backup(path: &Path) -> bool {
     BACKUP_SUFFIXES.iter().any(|suffix| name_of(path).ends_with(suffix))
 }
 
-/// Whether a file is named as rotation names the old files of `live`: with a number or a date after its name, or in
-/// the same way as `example`, which is known to be one of them.
-pub fn is_rotated(file: &Path, live: &Path, example: Option<&Path>) -> bool {
+/// Whether a file has the name of `live`, and after that a number or a date.
+pub fn is_numbered(file: &Path, live: &Path) -> bool {
     let is_number = |text: &str| text.contains(|c: char| c.is_ascii_digit()) && !text.contains(char::is_alphabetic);
-    let has_suffix = unpacked_name(file)
-        .strip_prefix(name_of(live))
-        .is_some_and(|suffix| suffix.starts_with(['.', '-', '_']) && is_number(suffix));
+    let suffix = unpacked_name(file).strip_prefix(name_of(live));
+    suffix.is_some_and(|suffix| suffix.starts_with(['.', '-', '_']) && is_number(suffix))
+}
+
+/// Whether a file's name differs only in its digits from that of `example`, which is a rotated file of `live`.
+pub fn is_rotated_like(file: &Path, live: &Path, example: &Path) -> bool {
     let shape = |path| unpacked_name(path).split(|c: char| c.is_ascii_digit()).filter(|part| !part.is_empty());
-    let is_like =
-        |example| are_related(live, file) && unpacked_name(example) != name_of(live) && shape(example).eq(shape(file));
-    has_suffix || example.is_some_and(is_like)
+    !shape(example).eq(shape(live)) && shape(example).eq(shape(file))
 }
 
 #[cfg(test)]
 #[test]
 fn only_a_logs_own_old_files_are_taken_for_rotated() {
-    let is = |file, example: Option<&str>| is_rotated(Path::new(file), Path::new("app.log"), example.map(Path::new));
-    assert_eq!(["app.log.1", "old/app.log.12.gz", "app.log-20260301.zst"].map(|file| is(file, None)), [true; 3]);
-    assert_eq!(
-        ["app.log", "app.log.bak", "app.log2", "app-2.log", "app.log.1.tmp"].map(|file| is(file, None)),
-        [false; 5]
-    );
-    assert_eq!(
-        ["app.2.log.gz", "app-2.log", "api.2.log"].map(|file| is(file, Some("app.1.log"))),
-        [true, false, false]
-    );
+    let numbered = |file| is_numbered(Path::new(file), Path::new("app.log"));
+    assert_eq!(["app.log.1", "old/app.log.12.gz", "app.log-20260301.zst"].map(numbered), [true; 3]);
+    assert_eq!(["app.log", "app.log.bak", "app.log2", "app-2.log", "app.log.1.tmp"].map(numbered), [false; 5]);
+    let like = |file| is_rotated_like(Path::new(file), Path::new("app.log"), Path::new("app.1.log"));
+    assert_eq!(["app.2.log.gz", "app-2.log", "api.2.log"].map(like), [true, false, false]);
 }

@@ -18,6 +18,7 @@ pub struct Neighbours {
     by_inode: HashMap<u64, PathBuf>,
     /// Under each stem that a file may have had.
     by_stem: HashMap<String, Vec<PathBuf>>,
+    by_name: BTreeSet<(String, PathBuf)>,
     by_folder: HashMap<PathBuf, Vec<PathBuf>>,
 }
 
@@ -40,6 +41,7 @@ impl Neighbours {
     fn add(&mut self, inode: u64, path: &Path) {
         self.by_inode.insert(inode, path.into());
         names::earlier_stems(path).for_each(|stem| self.by_stem.entry(stem.into()).or_default().push(path.into()));
+        self.by_name.insert((names::name_of(path).into(), path.into()));
         self.by_folder.entry(path.parent().unwrap_or(path).into()).or_default().push(path.into());
     }
 
@@ -54,6 +56,15 @@ impl Neighbours {
     /// Those whose names may come from this one.
     pub fn related_to(&self, path: &Path) -> &[PathBuf] {
         self.by_stem.get(names::stem(path)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Those whose names start with this one.
+    pub fn named_after<'n>(&'n self, path: &'n Path) -> impl Iterator<Item = &'n PathBuf> {
+        let start = names::name_of(path);
+        self.by_name
+            .range((start.into(), PathBuf::new())..)
+            .take_while(move |(name, _)| name.starts_with(start))
+            .map(|(_, path)| path)
     }
 
     pub fn beside(&self, path: &Path) -> &[PathBuf] {

@@ -63,13 +63,17 @@ impl Stamp {
         self.modified / NANOS_PER_MILLI
     }
 
+    pub fn changed_millis(&self) -> Millis {
+        self.changed / NANOS_PER_MILLI
+    }
+
     pub fn is_newborn(&self) -> bool {
         (time::now() - self.born / NANOS_PER_MILLI).abs() < RESTING_TIME
     }
 
     /// Whether another write could still leave the same stamp, since the file system's clock moves in steps.
     pub fn may_hide_a_write(&self) -> bool {
-        (time::now() - self.changed / NANOS_PER_MILLI).abs() < self.clock_step()
+        (time::now() - self.changed_millis()).abs() < self.clock_step()
     }
 
     pub fn clock_step(&self) -> Millis {

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::entry::Entry;
 use super::handles::Handles;
@@ -12,8 +13,11 @@ use super::stamp::Stamp;
 use crate::frame::{Ending, Header, Rules};
 use crate::source::lanes::Piece;
 use crate::text::{printable, shown};
-use crate::time::Millis;
+use crate::time::{self, Millis};
 
+/// Comparing growing files whole takes about one part in this many of the time.
+const CHECK_SHARE: u32 = 20;
+const MAX_CHECK_PERIOD: Duration = Duration::from_secs(3600);
 /// A folder that was copied whole has as many copies as files.
 const MAX_NAMED_COPIES: u64 = 100;
 
@@ -71,6 +75,16 @@ pub enum End {
 impl SourceState {
     pub fn recogniser<'a>(&'a self, rules: &'a Rules) -> Recogniser<'a> {
         Recogniser { ledger: &self.ledger, handles: &self.handles, rules, absent: None }
+    }
+
+    pub fn is_check_due(&self, path: &Path, now: Millis) -> bool {
+        self.next_checks.get(path).is_none_or(|due| *due <= now)
+    }
+
+    /// After a comparison of a whole file that has taken this long.
+    pub fn put_off_check(&mut self, path: &Path, cost: Duration) {
+        let wait = (cost * CHECK_SHARE).min(MAX_CHECK_PERIOD);
+        self.next_checks.insert(path.into(), time::now() + wait.as_millis() as Millis);
     }
 
     /// Returns the piece's header.

@@ -78,7 +78,7 @@ pub fn take_in(
         Err(error) => error.to_string(),
     };
     // A log that goes on growing is read whole for each judgement.
-    state.next_checks.insert(path.clone(), listing.time + 20 * started.elapsed().as_millis() as Millis);
+    state.put_off_check(path, started.elapsed());
     state.successors.insert(path.clone(), Successor { stamp: Some(file.stamp), ..successor });
     state.record(path, Entry { set_aside: Some(set_aside), ..old.entry.clone() });
     Ok(())

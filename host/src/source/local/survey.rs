@@ -160,8 +160,7 @@ fn followed(listing: &Listing<'_>, listed: &[Present], state: &SourceState) -> V
         let (stamp, handle) = match key == deleted_key(name, &entry.stamp) {
             true => {
                 let stamp = state.handles.locate(id)?.0;
-                let is_done = entry.is_finished && stamp == entry.stamp && stamp.rest() > DELETED_FILE_TIME;
-                (stamp, Some(state.handles.get(id).filter(|_| !is_done)?))
+                (stamp, Some(state.handles.get(id).filter(|_| !is_done_with(entry, &stamp))?))
             }
             false => (Stamp::of(&key.metadata().ok()?), None),
         };
@@ -169,6 +168,11 @@ fn followed(listing: &Listing<'_>, listed: &[Present], state: &SourceState) -> V
         (stamp.id() == id).then(|| Present { file, listed_as: Some(name.clone()), is_listed: false })
     };
     state.ledger.entries().filter_map(follow).collect()
+}
+
+/// Whether a deleted file, as it is now, need not be held any longer.
+pub fn is_done_with(entry: &Entry, stamp: &Stamp) -> bool {
+    entry.is_finished && stamp.size == entry.stamp.size && stamp.rest() > DELETED_FILE_TIME
 }
 
 /// The key of a file that is read through its handle alone.

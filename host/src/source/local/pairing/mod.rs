@@ -1,0 +1,247 @@
+//! Pairs the files that have changed with the entries whose files have changed.
+//!
+//! An entry is looked for under its inode, then under its path, and then by its content among the files nearby. It is
+//! only ever given a file that has its text. One that is not at its path any more is absent, and a file that has taken
+//! that path is judged as its [successor](super::successor).
+
+mod conclusion;
+mod copies;
+mod rotated;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use super::entry::{Absence, Entry, Progress};
+use super::search::{self, Neighbours};
+use super::stamp::{RESTING_TIME, Stamp};
+use super::state::SourceState;
+use super::survey::{Listing, Present};
+use super::text::{Depth, ListedFile, is_stale};
+use super::{format1, names};
+use crate::error::Result;
+
+pub struct Pairing<'a> {
+    listing: &'a Listing<'a>,
+    state: &'a mut SourceState,
+    /// The entries that do not simply match the files at their paths.
+    open: BTreeMap<PathBuf, Entry>,
+    /// The files that do not simply match the entries at their paths, with those that nothing has been read of.
+    changed: BTreeMap<PathBuf, Present>,
+    /// The new entry of each file that has been paired.
+    claims: BTreeMap<PathBuf, Entry>,
+    /// Where the text of an open entry is now.
+    found: HashMap<PathBuf, PathBuf>,
+    /// The open entries whose text another entry has too.
+    known_copies: HashSet<PathBuf>,
+    /// Paths that changed even as they were looked at. They are left to the next listing.
+    undecided: HashSet<PathBuf>,
+    /// Unlisted files that are followed from now on.
+    adopted: Vec<Present>,
+}
+
+impl<'a> Pairing<'a> {
+    /// Updates the ledger, and puts newly followed files at the start of `present`. Returns the entries of new files
+    /// that need not be stored before they are read.
+    pub fn run(
+        listing: &'a Listing<'a>,
+        present: &mut Vec<Present>,
+        state: &'a mut SourceState,
+    ) -> Result<HashMap<PathBuf, Entry>> {
+        let mut pairing = Self::new(listing, present, state);
+        let in_place: Vec<_> = pairing
+            .open
+            .iter()
+            .filter(|(key, entry)| pairing.is_in_place(key, entry))
+            .map(|(key, _)| key.clone())
+            .collect();
+        in_place.iter().for_each(|key| pairing.try_path(key));
+        let sought = pairing.sought();
+        let folders = sought.iter().flat_map(|key| [key.as_path(), pairing.open[key].name(key)]);
+        let neighbours = Neighbours::of(folders, &present.iter().map(|it| it.file.path.as_path()).collect());
+        pairing.pair_by_inode(&neighbours, true);
+        pairing.pair_by_path(true, &in_place);
+        pairing.pair_by_content(&sought, &neighbours);
+        pairing.pair_by_inode(&neighbours, false);
+        pairing.pair_by_path(false, &[]);
+        for key in &sought {
+            pairing.adopt_later_files(key, &neighbours);
+            pairing.hold_deleted(key);
+        }
+        present.splice(..0, std::mem::take(&mut pairing.adopted));
+        pairing.conclude()
+    }
+
+    fn new(listing: &'a Listing<'a>, present: &[Present], state: &'a mut SourceState) -> Self {
+        let (unchanged, changed): (Vec<_>, Vec<_>) =
+            present.iter().partition(|it| is_unchanged(&it.file, listing, state));
+        let unchanged: HashSet<_> = unchanged.into_iter().map(|it| it.file.path.as_path()).collect();
+        let changed: BTreeMap<_, _> = changed.into_iter().map(|it| (it.file.path.clone(), it.clone())).collect();
+        let is_open = |(key, entry): &(&Path, &Entry)| {
+            // A rotated log's name may have come and gone again while no host ran.
+            let is_closed =
+                |it: Absence| it.is_settled && !(it.is_found && listing.is_first) && entry.set_aside.is_none();
+            !unchanged.contains(key) && (changed.contains_key(*key) || !entry.absence.is_some_and(is_closed))
+        };
+        let open = state.ledger.entries().filter(is_open).map(|(key, entry)| (key.into(), entry.clone())).collect();
+        let (claims, found, known_copies, undecided, adopted) = Default::default();
+        Self { listing, state, open, changed, claims, found, known_copies, undecided, adopted }
+    }
+
+    fn is_in_place(&self, key: &Path, entry: &Entry) -> bool {
+        entry.has_records() && self.changed.get(key).is_some_and(|it| it.file.stamp.id() == entry.stamp.id())
+    }
+
+    /// The entries that are worth a look around the folder: when they go, once more after that, and whenever their path
+    /// gets another file. Some cannot show a rotation by themselves.
+    fn sought(&self) -> Vec<PathBuf> {
+        let is_sought = |(key, entry): &(&PathBuf, &Entry)| {
+            let there = self.changed.get(*key).map(|it| it.file.stamp);
+            let is_due = match entry.absence {
+                None => there != Some(entry.stamp) || entry.has_records(),
+                Some(absence) if absence.is_found && self.listing.is_first => true,
+                Some(absence) => there.is_some() || (!absence.is_settled && self.is_overdue(absence)),
+            };
+            let is_unsure = entry.may_be_any_text() && there.is_some_and(|there| there != entry.stamp);
+            ((is_due && !self.is_done(key)) || is_unsure) && self.listing.wants(key, entry)
+        };
+        self.open.iter().filter(is_sought).map(|(key, _)| key.clone()).collect()
+    }
+
+    fn is_overdue(&self, absence: Absence) -> bool {
+        self.listing.time - absence.since >= RESTING_TIME
+    }
+
+    fn is_done(&self, key: &Path) -> bool {
+        self.found.contains_key(key) || self.undecided.contains(key)
+    }
+
+    /// The open entries that have no file yet, either those with records or those without.
+    fn unpaired(&self, with_records: bool) -> Vec<PathBuf> {
+        let is_it = |(key, entry): &(&PathBuf, &Entry)| entry.has_records() == with_records && !self.is_done(key);
+        self.open.iter().filter(is_it).map(|(key, _)| key.clone()).collect()
+    }
+
+    fn pair_by_inode(&mut self, neighbours: &Neighbours, with_records: bool) {
+        let by_id: HashMap<_, _> = self.changed.values().map(|it| (it.file.stamp.id(), it.file.clone())).collect();
+        for key in self.unpaired(with_records) {
+            let (entry, id) = (&self.open[&key], self.open[&key].stamp.id());
+            let unlisted = || neighbours.with_id(id).or_else(|| search::listed(&self.state.handles.locate(id)?.1?));
+            let file = by_id.get(&id).cloned().or_else(|| self.listing.wants(&key, entry).then(unlisted)?);
+            let is_tried = |file: &ListedFile| file.path == key && with_records;
+            if let Some(file) = file.filter(|file| !is_tried(file) && !entry.absence.is_some_and(|it| it.is_found)) {
+                self.try_file(&key, file);
+            }
+        }
+    }
+
+    fn pair_by_path(&mut self, with_records: bool, tried: &[PathBuf]) {
+        for key in self.unpaired(with_records).iter().filter(|key| tried.binary_search(key).is_err()) {
+            self.try_path(key);
+        }
+    }
+
+    fn try_path(&mut self, key: &Path) {
+        if let Some(there) = self.changed.get(key) {
+            self.try_file(key, there.file.clone());
+        }
+    }
+
+    /// Gives the file to the entry, if it is free and starts with the entry's text.
+    fn try_file(&mut self, key: &Path, file: ListedFile) {
+        let entry = &self.open[key];
+        // An empty file's inode may have gone to a newer version of the file at this path.
+        let is_taken = !entry.has_records()
+            && file.path != key
+            && self.open.get(&file.path).is_some_and(Entry::has_records)
+            && !self.found.contains_key(&file.path);
+        if is_taken || !self.is_free(&file.path) || format1::is_old(entry) {
+            return;
+        }
+        let (old, new, started) = (entry.stamp, file.stamp, Instant::now());
+        let is_same_file = old.id() == new.id();
+        let is_renamed = is_same_file && file.path != key && (old.size, old.modified) == (new.size, new.modified);
+        let has_grown = self.listing.local.is_watching && !self.listing.is_first && is_same_file && new.size > old.size;
+        let is_due = self.state.is_check_due(&file.path, self.listing.time);
+        let depth = if has_grown && entry.absence.is_none() && !is_due { Depth::Tail } else { Depth::Whole };
+        let is_known = !entry.has_records() || (is_renamed && !entry.is_unchecked && entry.absence.is_none());
+        let holds = || file.text(&self.listing.local.rules)?.starts_with(&entry.read.text, depth);
+        match if is_known { Ok(true) } else { holds() } {
+            Ok(true) => {
+                let is_finished = entry.is_finished && is_same_file && old.size == new.size && entry.has_records();
+                let read = entry.read.clone();
+                if depth == Depth::Whole && self.listing.local.is_watching {
+                    // The time is shared among all the files that are growing.
+                    self.state.put_off_check(&file.path, started.elapsed() * self.changed.len() as u32);
+                }
+                self.claim(key, file, read, is_finished, depth);
+            }
+            Err(error) if is_stale(&error) => {
+                self.state.is_stale = true;
+                self.undecided.extend([key.into(), file.path]);
+            }
+            // What cannot be read is no entry's. Reading it as a new file will say why.
+            Ok(false) | Err(_) => {}
+        }
+    }
+
+    /// Whether no entry has the file at a path yet.
+    fn is_free(&self, path: &Path) -> bool {
+        let is_unchanged =
+            self.state.ledger.get(path).is_some_and(|it| it.absence.is_none()) && !self.open.contains_key(path);
+        !is_unchanged && !self.claims.contains_key(path) && !self.undecided.contains(path)
+    }
+
+    fn fresh(&self, present: &Present) -> Entry {
+        let Present { file, listed_as, .. } = present;
+        let is_unchecked = file.stamp.may_hide_a_write();
+        Entry {
+            stamp: file.stamp,
+            seen: self.listing.time,
+            listed_as: listed_as.clone(),
+            is_unchecked,
+            ..Entry::default()
+        }
+    }
+
+    fn claim(&mut self, key: &Path, file: ListedFile, read: Progress, is_finished: bool, depth: Depth) {
+        let old = &self.open[key];
+        let present = self.changed.get(&file.path).cloned().unwrap_or_else(|| {
+            self.adopted.push(Present { file: file.clone(), listed_as: Some(old.name(key).into()), is_listed: false });
+            self.adopted[self.adopted.len() - 1].clone()
+        });
+        let (fresh, is_in_place) = (self.fresh(&present), file.path == key);
+        let entry = Entry {
+            read,
+            is_finished,
+            seen: if is_in_place { old.seen } else { fresh.seen },
+            is_unchecked: fresh.is_unchecked || depth == Depth::Tail,
+            was_moved: old.was_moved
+                || key.file_name() != file.path.file_name()
+                || (!is_in_place && !present.is_listed),
+            set_aside: old.set_aside.clone().filter(|_| old.is_edit || (old.absence.is_none() && !is_finished)),
+            is_adopted: old.is_adopted && is_in_place,
+            is_edit: old.is_edit,
+            by_replace: old.by_replace && is_finished,
+            unknown: old.unknown.clone(),
+            ..fresh
+        };
+        self.claims.insert(file.path.clone(), entry);
+        let found = self.found.entry(key.into()).or_insert_with(|| file.path.clone());
+        if names::is_backup(found) {
+            *found = file.path;
+        }
+    }
+}
+
+/// Whether nothing new can be learnt of a file by looking at it again.
+fn is_unchanged(file: &ListedFile, listing: &Listing<'_>, state: &SourceState) -> bool {
+    let (Some(entry), stamp) = (state.ledger.get(&file.path), file.stamp) else { return false };
+    let is_due = || state.is_check_due(&file.path, listing.time);
+    let Some(absence) = entry.absence else {
+        return entry.stamp == stamp && !(entry.is_unchecked && is_due()) && (entry.has_records() || entry.is_finished);
+    };
+    let judged = state.successors.get(&file.path).and_then(|it| it.stamp);
+    let has_only_grown = |old: Stamp| old.id() == stamp.id() && old.size < stamp.size;
+    absence.is_settled && judged.is_some_and(|old| old == stamp || (has_only_grown(old) && !is_due()))
+}
