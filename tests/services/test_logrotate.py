@@ -56,7 +56,9 @@ def test_no_rotation_loses_or_repeats_a_record(tmp_path, directives, pattern, fl
     writer, chance = Writer(logs / "app.log", flags), random.Random(1)
     writer.start()
     try:
-        with Host(tmp_path, numbered_spec({"type": "local", "baseDir": str(logs), "filter": pattern, "watch": True})) as host:
+        with Host(
+            tmp_path, numbered_spec({"type": "local", "baseDir": str(logs), "filter": pattern, "watch": True})
+        ) as host:
             host.wait_for_records(1)
             for rotation in range(12):
                 time.sleep(chance.uniform(0, 0.5))

@@ -78,6 +78,7 @@ impl Rules {
                 return None;
             }
         }
+        first += bytes[first..].iter().take_while(|&&byte| lines::is_break(byte)).count();
         let others = SEPARATORS.into_iter().filter(|other| !format.is_separator_stated && *other != format.separator);
         let separators = std::iter::once(format.separator.as_str()).chain(others);
         let (mut header, start, body) = match format.columns.is_empty() {
