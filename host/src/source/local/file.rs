@@ -80,7 +80,11 @@ impl FileReader {
         wait: &dyn Fn() -> io::Result<()>,
     ) -> io::Result<Step> {
         let (local, own) = (self.local.clone(), self.entry.read.clone());
-        self.file.handle = Some(self.file.open()?);
+        let handle = self.file.handle.insert(self.file.open()?);
+        // The size at which it was listed is no longer its end, and may lie within a line.
+        if handle.metadata()?.len() != self.file.stamp.size {
+            self.ending = self.ending.min(Ending::Resting);
+        }
         let text = self.file.text(&local.rules)?;
         self.position = text.position.clone();
         // A file that is being packed would be unpacked anew at each listing, only to end too soon.

@@ -84,7 +84,9 @@ pub fn survey(local: &Local, state: &mut SourceState, is_first: bool) -> Result<
             return Err(successor::edit_error(&file.path));
         }
         let ending = listing.ending(&file, (entry.was_moved || !is_listed) && !entry.is_adopted);
-        let ending = if !local.is_watching && is_in_mid_line(&file) { Ending::Resting } else { ending };
+        if !local.is_watching {
+            await_writer(&file);
+        }
         if exhausted.remove(&file.path) == Some((file.stamp, ending)) {
             state.exhausted.insert(file.path, (file.stamp, ending));
         } else if !entry.is_edit {
@@ -108,15 +110,13 @@ impl Listing<'_> {
     }
 }
 
-/// Whether a writer is at work on a file's last line just now. It waits a moment to see.
-fn is_in_mid_line(file: &ListedFile) -> bool {
+/// Gives a writer that is in the middle of a file's last line a moment to show it.
+fn await_writer(file: &ListedFile) {
     let (wait, mut last) = (WRITING_TIME - file.stamp.rest(), [0]);
-    let Some(handle) = (wait > 0 && file.stamp.size > 0).then(|| file.open().ok()).flatten() else { return false };
-    if handle.read_exact_at(&mut last, file.stamp.size - 1).is_err() || lines::is_break(last[0]) {
-        return false;
+    let offset = file.stamp.size.saturating_sub(1);
+    if wait > 0 && file.open().and_then(|it| it.read_exact_at(&mut last, offset)).is_ok() && !lines::is_break(last[0]) {
+        std::thread::sleep(Duration::from_millis(wait.unsigned_abs()));
     }
-    std::thread::sleep(Duration::from_millis(wait.unsigned_abs()));
-    handle.metadata().is_ok_and(|now| now.len() > file.stamp.size)
 }
 
 fn unfinished(file: &ListedFile, state: &SourceState) -> Option<Entry> {

@@ -18,7 +18,7 @@ impl Pairing<'_> {
         let (live, example) = match (entry.was_moved, entry.may_be_any_text()) {
             _ if self.undecided.contains(key) => return,
             // Nothing but a name leads to the packed copy of a rotated file of which next to nothing was read.
-            (true, true) if to.is_none() => (name.as_path(), None),
+            (true, true) if to.is_none_or(|to| to != key) => (name.as_path(), None),
             (true, _) => return,
             (false, _) => (key, to.filter(|to| *to != key && self.changed.contains_key(key))),
         };
