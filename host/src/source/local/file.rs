@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use super::Local;
 use super::entry::{Entry, Progress};
 use super::recognise::Match;
+use super::stamp::Stamp;
 use super::state::{End, Mark, SourceState};
 use super::successor::edit_reason;
 use super::survey::UnreadFile;
@@ -82,8 +83,11 @@ impl FileReader {
         let (local, own) = (self.local.clone(), self.entry.read.clone());
         let handle = self.file.handle.insert(self.file.open()?);
         // The size at which it was listed is no longer its end, and may lie within a line.
-        if handle.metadata()?.len() != self.file.stamp.size {
+        let now = Stamp::of(&handle.metadata()?);
+        if now.size != self.file.stamp.size {
             self.ending = self.ending.min(Ending::Resting);
+            // It may have been truncated and filled again, and the age of a text helps to know its copy.
+            self.entry.stamp.modified = now.modified;
         }
         let text = self.file.text(&local.rules)?;
         self.position = text.position.clone();

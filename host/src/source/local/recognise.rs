@@ -117,8 +117,9 @@ impl Recogniser<'_> {
 fn is_likely_start(file: &ListedFile, whole: &Fingerprint, key: &Path, entry: &Entry) -> bool {
     let is_old_enough = file.stamp.modified <= entry.stamp.modified.saturating_add(RESTING_TIME * 1_000_000);
     let name = entry.name(key);
+    let was_truncated = || name.metadata().is_ok_and(|it| Stamp::of(&it).id() == entry.stamp.id());
     name != file.path
         && key != file.path
         && names::are_related(name, &file.path)
-        && (is_old_enough || Fingerprint::length_of(whole.marks.len()) >= BANNER_BYTES)
+        && (Fingerprint::length_of(whole.marks.len()) >= BANNER_BYTES || (is_old_enough && was_truncated()))
 }

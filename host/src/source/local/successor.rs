@@ -29,6 +29,8 @@ pub struct Predecessor {
     pub is_new: bool,
     /// Another entry has its text.
     pub has_copy: bool,
+    /// Rotated files have appeared beside it. They lack its text if that came too late for the copy.
+    pub has_rotated_files: bool,
 }
 
 enum Verdict {
@@ -113,9 +115,9 @@ fn judge(
         return Ok(Verdict::Edit);
     }
     // Between two runs, nothing shows whether a file that was written anew in place is a correction or more data,
-    // unless a copy was kept or a writer left a hole.
-    let is_rewritten = old.key == file.path && old.entry.stamp.id() == file.stamp.id() && old.is_new && !old.has_copy;
-    if is_rewritten && !local.is_watching && text.start()?.2 == 0 {
+    // unless a rotation left a file or a writer left a hole.
+    let is_rewritten = old.key == file.path && old.entry.stamp.id() == file.stamp.id() && old.is_new;
+    if is_rewritten && !old.has_copy && !old.has_rotated_files && !local.is_watching && text.start()?.2 == 0 {
         let copy =
             state.recogniser(&local.rules).recognise(file, first, &Progress::default(), &|key, _| key != old.key)?;
         return Ok(if copy.is_some() { Verdict::Another } else { Verdict::Edit });

@@ -74,6 +74,7 @@ impl Pairing<'_> {
         }
         entry.absence = Some(absence);
         self.state.record(key, entry.clone());
-        (!is_empty).then(|| Predecessor { key: key.into(), entry, is_new, has_copy })
+        let has_rotated_files = self.rotated.contains(key);
+        (!is_empty).then(|| Predecessor { key: key.into(), entry, is_new, has_copy, has_rotated_files })
     }
 }

@@ -77,14 +77,16 @@ impl Pairing<'_> {
         let (rules, ending) = (&self.listing.local.rules, self.listing.ending(&file, false));
         // Records without times prove nothing by themselves, so such a text moves only once, at once, and in name too.
         let admits = |key: &Path, entry: &Entry| {
+            let is_named_alike =
+                || names::are_related(entry.name(key), &file.path) || names::are_related(key, &file.path);
             let has_just_moved = || {
                 let is_recent =
                     entry.absence.is_none_or(|it| !it.is_found && self.listing.time - it.since < 2 * RESTING_TIME);
-                let is_named_alike =
-                    names::are_related(entry.name(key), &file.path) || names::are_related(key, &file.path);
-                is_recent && is_named_alike && !self.found.contains_key(key)
+                is_recent && is_named_alike() && !self.found.contains_key(key)
             };
-            lost.contains(key) && key != file.path && (!entry.read.is_timeless || has_just_moved())
+            // Another log's new file may start with the same banner.
+            let is_another_log = || entry.may_be_any_text() && self.open.contains_key(&file.path) && !is_named_alike();
+            lost.contains(key) && key != file.path && (!entry.read.is_timeless || has_just_moved()) && !is_another_log()
         };
         let recognise = || {
             let Some(first) = file.text(rules)?.opening(ending)?.first else { return Ok(None) };

@@ -34,6 +34,8 @@ pub struct Pairing<'a> {
     found: HashMap<PathBuf, PathBuf>,
     /// The open entries whose text another entry has too.
     known_copies: HashSet<PathBuf>,
+    /// The open entries that have newer rotated files beside them.
+    rotated: HashSet<PathBuf>,
     /// Paths that changed even as they were looked at. They are left to the next listing.
     undecided: HashSet<PathBuf>,
     /// Unlisted files that are followed from now on.
@@ -84,8 +86,8 @@ impl<'a> Pairing<'a> {
             !unchanged.contains(key) && (changed.contains_key(*key) || !entry.absence.is_some_and(is_closed))
         };
         let open = state.ledger.entries().filter(is_open).map(|(key, entry)| (key.into(), entry.clone())).collect();
-        let (claims, found, known_copies, undecided, adopted) = Default::default();
-        Self { listing, state, open, changed, claims, found, known_copies, undecided, adopted }
+        let (claims, found, known_copies, rotated, undecided, adopted) = Default::default();
+        Self { listing, state, open, changed, claims, found, known_copies, rotated, undecided, adopted }
     }
 
     fn is_in_place(&self, key: &Path, entry: &Entry) -> bool {
@@ -211,14 +213,16 @@ impl<'a> Pairing<'a> {
             self.adopted[self.adopted.len() - 1].clone()
         });
         let (fresh, is_in_place) = (self.fresh(&present), file.path == key);
+        let has_moved = key.file_name() != file.path.file_name() || (!is_in_place && !present.is_listed);
+        // A rotated file's banner is the start of the log's new file too, and that is still to be rotated.
+        let is_own_name = || file.path == old.name(key) || self.open.get(&file.path).is_some_and(|it| !it.was_moved);
+        let is_new_log = !is_in_place && old.may_be_any_text() && is_own_name();
         let entry = Entry {
             read,
             is_finished,
             seen: if is_in_place { old.seen } else { fresh.seen },
             is_unchecked: fresh.is_unchecked || depth == Depth::Tail,
-            was_moved: old.was_moved
-                || key.file_name() != file.path.file_name()
-                || (!is_in_place && !present.is_listed),
+            was_moved: (old.was_moved || has_moved) && !is_new_log,
             set_aside: old.set_aside.clone().filter(|_| old.is_edit || (old.absence.is_none() && !is_finished)),
             is_adopted: old.is_adopted && is_in_place,
             is_edit: old.is_edit,

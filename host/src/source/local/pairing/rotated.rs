@@ -22,10 +22,11 @@ impl Pairing<'_> {
             (true, _) => return,
             (false, _) => (key, to.filter(|to| *to != key && self.changed.contains_key(key))),
         };
-        // Packing keeps the time, to the second at least, of a file that was listed and never opened.
-        let since = match entry.has_records() || entry.stamp.size == 0 {
-            true => entry.earliest_copy(),
-            false => entry.earliest_copy().min(entry.stamp.modified_millis() / 1000 * 1000),
+        // Packing keeps the time, to the second at least, of a file that was listed and hardly read.
+        let is_unread = !entry.has_records() || (entry.may_be_any_text() && !entry.is_finished);
+        let since = match is_unread && entry.stamp.size > 0 {
+            false => entry.earliest_copy(),
+            true => entry.earliest_copy().min(entry.stamp.modified_millis() / 1000 * 1000),
         };
         let numbered = neighbours.named_after(live).filter(|path| names::is_numbered(path, live));
         let is_like = |path: &Path| example.is_some_and(|example| names::is_rotated_like(path, live, example));
@@ -33,6 +34,11 @@ impl Pairing<'_> {
         let mut later: Vec<_> = numbered.chain(alike).filter_map(|path| search::listed(path)).collect();
         later.retain(|file| file.stamp.modified_millis() >= since);
         later.sort_by_key(|file| file.stamp.modified);
+        let listed = self.changed.range(live.to_owned()..).map(|(_, it)| &it.file);
+        let mut listed = listed.take_while(|file| names::name_of(&file.path).starts_with(names::name_of(live)));
+        let is_later =
+            |file: &ListedFile| names::is_numbered(&file.path, live) && file.stamp.modified_millis() >= since;
+        self.rotated.extend((!later.is_empty() || listed.any(is_later)).then(|| key.into()));
         for file in later {
             if self.is_free(&file.path) {
                 tracing::info!("{}: following it, as a rotated file of {}", shown(&file.path), shown(&name));
