@@ -2,6 +2,7 @@
 //!
 //! It is either another text, and is read from its start, or an edit, whose records would count twice.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -9,11 +10,12 @@ use std::time::Instant;
 use serde_json::json;
 
 use super::entry::{Absence, Entry, Progress};
-use super::format1;
+use super::search::{self, Neighbours};
 use super::stamp::RESTING_TIME;
 use super::state::{SourceState, Successor};
 use super::survey::Listing;
 use super::text::{ListedFile, is_stale};
+use super::{format1, names};
 use crate::error::{Error, Result};
 use crate::text::shown;
 use crate::time::Millis;
@@ -29,8 +31,6 @@ pub struct Predecessor {
     pub is_new: bool,
     /// Another entry has its text.
     pub has_copy: bool,
-    /// Rotated files have appeared beside it. They lack its text if that came too late for the copy.
-    pub has_rotated_files: bool,
 }
 
 enum Verdict {
@@ -116,13 +116,20 @@ fn judge(
     }
     // Between two runs, nothing shows whether a file that was written anew in place is a correction or more data,
     // unless a rotation left a file or a writer left a hole.
-    let is_rewritten = old.key == file.path && old.entry.stamp.id() == file.stamp.id() && old.is_new;
-    if is_rewritten && !old.has_copy && !old.has_rotated_files && !local.is_watching && text.start()?.2 == 0 {
+    let is_rewritten = old.key == file.path && old.entry.stamp.id() == file.stamp.id() && old.is_new && !old.has_copy;
+    if is_rewritten && !local.is_watching && text.start()?.2 == 0 && !has_rotated_file(&file.path, &old.entry) {
         let copy =
             state.recogniser(&local.rules).recognise(file, first, &Progress::default(), &|key, _| key != old.key)?;
         return Ok(if copy.is_some() { Verdict::Another } else { Verdict::Edit });
     }
     Ok(Verdict::Another)
+}
+
+/// Such a file lacks the entry's text if all of that came too late for the copy.
+fn has_rotated_file(log: &Path, entry: &Entry) -> bool {
+    let neighbours = Neighbours::of([log].into_iter(), &HashSet::new());
+    let numbered = neighbours.named_after(log).filter(|path| names::is_numbered(path, log));
+    numbered.filter_map(|path| search::listed(path)).any(|file| file.stamp.modified_millis() >= entry.earliest_copy())
 }
 
 fn accept(state: &mut SourceState, file: &ListedFile, fresh: Entry, old: &Predecessor) {

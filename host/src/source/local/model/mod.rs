@@ -183,3 +183,11 @@ fn judge(host: &Host, logs: &[Log]) -> Result<()> {
 fn no_rotation_loses_or_repeats_a_record() {
     assert_all_are_clean(40, history);
 }
+
+/// A banner that every file starts with, and lines that come between a copy and its truncation.
+#[test]
+fn rare_rotations_lose_and_repeat_nothing() {
+    for seed in [1520, 2435, 4497, 5085, 6252, 6802, 8049, 8652, 9317] {
+        history(seed).unwrap();
+    }
+}

@@ -74,7 +74,6 @@ impl Pairing<'_> {
         }
         entry.absence = Some(absence);
         self.state.record(key, entry.clone());
-        let has_rotated_files = self.rotated.contains(key);
-        (!is_empty).then(|| Predecessor { key: key.into(), entry, is_new, has_copy, has_rotated_files })
+        (!is_empty).then(|| Predecessor { key: key.into(), entry, is_new, has_copy })
     }
 }

@@ -34,8 +34,6 @@ pub struct Pairing<'a> {
     found: HashMap<PathBuf, PathBuf>,
     /// The open entries whose text another entry has too.
     known_copies: HashSet<PathBuf>,
-    /// The open entries that have newer rotated files beside them.
-    rotated: HashSet<PathBuf>,
     /// Paths that changed even as they were looked at. They are left to the next listing.
     undecided: HashSet<PathBuf>,
     /// Unlisted files that are followed from now on.
@@ -86,8 +84,8 @@ impl<'a> Pairing<'a> {
             !unchanged.contains(key) && (changed.contains_key(*key) || !entry.absence.is_some_and(is_closed))
         };
         let open = state.ledger.entries().filter(is_open).map(|(key, entry)| (key.into(), entry.clone())).collect();
-        let (claims, found, known_copies, rotated, undecided, adopted) = Default::default();
-        Self { listing, state, open, changed, claims, found, known_copies, rotated, undecided, adopted }
+        let (claims, found, known_copies, undecided, adopted) = Default::default();
+        Self { listing, state, open, changed, claims, found, known_copies, undecided, adopted }
     }
 
     fn is_in_place(&self, key: &Path, entry: &Entry) -> bool {

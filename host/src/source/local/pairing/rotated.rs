@@ -34,11 +34,6 @@ impl Pairing<'_> {
         let mut later: Vec<_> = numbered.chain(alike).filter_map(|path| search::listed(path)).collect();
         later.retain(|file| file.stamp.modified_millis() >= since);
         later.sort_by_key(|file| file.stamp.modified);
-        let listed = self.changed.range(live.to_owned()..).map(|(_, it)| &it.file);
-        let mut listed = listed.take_while(|file| names::name_of(&file.path).starts_with(names::name_of(live)));
-        let is_later =
-            |file: &ListedFile| names::is_numbered(&file.path, live) && file.stamp.modified_millis() >= since;
-        self.rotated.extend((!later.is_empty() || listed.any(is_later)).then(|| key.into()));
         for file in later {
             if self.is_free(&file.path) {
                 tracing::info!("{}: following it, as a rotated file of {}", shown(&file.path), shown(&name));
