@@ -114,7 +114,7 @@ def rerun(settings: Settings) -> str:
     costs, commits = [], []
     for numbers in [range(100_000), range(100_000, 100_001)]:
         for number in numbers:
-            (folder / f"{number}.jsonl").write_bytes(line)
+            (folder / f"{number}.jsonl").write_bytes(line.replace(b"{", b'{"file":%d,' % number, 1))
         costs.append(measure([HYDRANT, "run", folder / "spec.json", "--data-dir", folder]))
         commits.append(max((folder / "t/_delta_log").glob("*.json")).stat().st_size)
     require(json.loads(totals(folder / "t"))["n"] == 100_001, "the total is wrong")

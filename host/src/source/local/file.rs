@@ -142,6 +142,10 @@ impl FileReader {
         {
             return Ok(Some(Step::End(End::Deferred)));
         }
+        // Nothing else could be admitted, however many entries have this text.
+        if opening.is_timeless && state.ledger.edits == 0 {
+            return Ok(None);
+        }
         let admits = |key: &Path, entry: &Entry| match entry.is_edit {
             true => entry.name(key) != file.path && (!opening.is_timeless || entry.stamp.id() == file.stamp.id()),
             false => !opening.is_timeless,

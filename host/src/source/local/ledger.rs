@@ -32,6 +32,8 @@ pub struct Ledger {
     changed: HashSet<PathBuf>,
     /// How many files are set aside.
     pub set_aside: usize,
+    /// How many texts are edits.
+    pub edits: usize,
 }
 
 pub fn entries_of(checkpoint: Checkpoint) -> impl Iterator<Item = Result<(PathBuf, Entry)>> {
@@ -47,7 +49,8 @@ impl Ledger {
         let entries: BTreeMap<_, _> = entries_of(checkpoint).collect::<Result<_>>()?;
         let by_content = entries.iter().filter_map(|(path, entry)| ContentKey::of(path, entry)).collect();
         let set_aside = entries.values().filter(|entry| entry.set_aside.is_some()).count();
-        Ok(Self { entries, by_content, changed: HashSet::new(), set_aside })
+        let edits = entries.values().filter(|entry| entry.is_edit).count();
+        Ok(Self { entries, by_content, changed: HashSet::new(), set_aside, edits })
     }
 
     pub fn get(&self, path: &Path) -> Option<&Entry> {
@@ -63,6 +66,7 @@ impl Ledger {
             self.remove(path);
             self.by_content.extend(ContentKey::of(path, &entry));
             self.set_aside += usize::from(entry.set_aside.is_some());
+            self.edits += usize::from(entry.is_edit);
             self.entries.insert(path.into(), entry);
             self.changed.insert(path.into());
         }
@@ -74,6 +78,7 @@ impl Ledger {
             self.by_content.remove(&key);
         }
         self.set_aside -= usize::from(entry.set_aside.is_some());
+        self.edits -= usize::from(entry.is_edit);
         self.changed.insert(path.into());
         Some(entry)
     }

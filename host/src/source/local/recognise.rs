@@ -63,9 +63,12 @@ impl Recogniser<'_> {
                 return Ok(self.within(file, &text, first, own, &hasher.fingerprint(), admits)?.or(best));
             }
             let equal = self.ledger.equal(first, hasher.marks(), hasher.length(), hasher.crc());
-            if let Some((key, entry)) = equal.filter(|(key, entry)| admits(key, entry)).min_by_key(|(_, it)| it.is_edit)
-            {
+            for (key, entry) in equal.filter(|(key, entry)| admits(key, entry)) {
                 best = Some(Match { key: key.into(), read: entry.read.clone(), is_within: false });
+                // An edit counts only if no other entry has this text, and thousands may have it.
+                if !entry.is_edit {
+                    break;
+                }
             }
         }
     }
