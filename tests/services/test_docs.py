@@ -62,7 +62,8 @@ def test_every_link_leads_somewhere():
             assert target.exists(), f"{page.name}: {file}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-                assert anchor in [it.lower().replace(" ", "-") for it in headings], f"{page.name}: {anchor}"
+                anchors = [re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings]
+                assert anchor in anchors, f"{page.name}: {anchor}"
 
 
 def test_the_archive_works_wherever_it_is_unpacked(tmp_path):
