@@ -25,18 +25,18 @@ pub struct Entry {
     #[serde(flatten)]
     pub read: Progress,
     /// At that stamp nothing was left to read. While it holds, the file is not even opened.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_finished: bool,
     /// What was read has not been compared whole with the file at that stamp.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_unchecked: bool,
     /// The name under which the source came by it, if that is a link or its name before a rotation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listed_as: Option<PathBuf>,
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub was_moved: bool,
     /// It was found beside a log, and may be a copy that is still being made.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_adopted: bool,
     /// The text that was read is no longer at the entry's path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -45,10 +45,10 @@ pub struct Entry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub set_aside: Option<String>,
     /// Its text is an edit of one that was read. It is known only so that no copy of it is read either.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_edit: bool,
     /// A replace read it, which counts for the table's other `local` sources too.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_replace: bool,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
@@ -67,7 +67,7 @@ pub struct Progress {
     #[serde(default, rename = "records", skip_serializing_if = "Samples::is_empty")]
     pub samples: Samples,
     /// Its records have no time, so another file may well have the same ones.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_timeless: bool,
 }
 
@@ -76,18 +76,14 @@ pub struct Progress {
 pub struct Absence {
     pub since: Millis,
     /// Its text has turned up under another name.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_found: bool,
     /// The search for it is over.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_settled: bool,
     /// Another file has its path, so its key is no path.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_retired: bool,
-}
-
-fn is_false(flag: &bool) -> bool {
-    !flag
 }
 
 impl Entry {

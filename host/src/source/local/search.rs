@@ -58,13 +58,14 @@ impl Neighbours {
         self.by_stem.get(names::stem(path)).map_or(&[], Vec::as_slice)
     }
 
-    /// Those whose names start with this one.
-    pub fn named_after<'n>(&'n self, path: &'n Path) -> impl Iterator<Item = &'n PathBuf> {
+    /// Those with this name and a number or a date after it.
+    pub fn numbered_after<'n>(&'n self, path: &'n Path) -> impl Iterator<Item = &'n PathBuf> {
         let start = names::name_of(path);
         self.by_name
             .range((start.into(), PathBuf::new())..)
             .take_while(move |(name, _)| name.starts_with(start))
-            .map(|(_, path)| path)
+            .map(|(_, file)| file)
+            .filter(move |file| names::is_numbered(file, path))
     }
 
     pub fn beside(&self, path: &Path) -> &[PathBuf] {

@@ -10,12 +10,12 @@ use std::time::Instant;
 use serde_json::json;
 
 use super::entry::{Absence, Entry, Progress};
+use super::format1;
 use super::search::{self, Neighbours};
 use super::stamp::RESTING_TIME;
 use super::state::{SourceState, Successor};
 use super::survey::Listing;
 use super::text::{ListedFile, is_stale};
-use super::{format1, names};
 use crate::error::{Error, Result};
 use crate::text::shown;
 use crate::time::Millis;
@@ -128,8 +128,8 @@ fn judge(
 /// Such a file lacks the entry's text if all of that came too late for the copy.
 fn has_rotated_file(log: &Path, entry: &Entry) -> bool {
     let neighbours = Neighbours::of([log].into_iter(), &HashSet::new());
-    let numbered = neighbours.named_after(log).filter(|path| names::is_numbered(path, log));
-    numbered.filter_map(|path| search::listed(path)).any(|file| file.stamp.modified_millis() >= entry.earliest_copy())
+    let mut numbered = neighbours.numbered_after(log).filter_map(|path| search::listed(path));
+    numbered.any(|file| file.stamp.modified_millis() >= entry.earliest_copy())
 }
 
 fn accept(state: &mut SourceState, file: &ListedFile, fresh: Entry, old: &Predecessor) {

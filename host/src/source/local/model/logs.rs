@@ -60,9 +60,8 @@ pub struct Log {
     steps: VecDeque<Step>,
     rotations: usize,
     is_copied: bool,
+    /// Without those between a copy and the truncation, which only a reader who was quick has.
     pub written: BTreeSet<u64>,
-    /// Written between a copy and the truncation, so that only a reader who was quick has them.
-    pub doomed: BTreeSet<u64>,
 }
 
 /// Files get the simulated time.
@@ -76,9 +75,9 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 
 impl Log {
     pub fn new(path: PathBuf, config: Config) -> Self {
-        let (pending, old, steps, written, doomed) = Default::default();
+        let (pending, old, steps, written) = Default::default();
         let file = tempfile::tempfile().unwrap();
-        let mut log = Self { path, config, file, pending, old, steps, rotations: 0, is_copied: false, written, doomed };
+        let mut log = Self { path, config, file, pending, old, steps, rotations: 0, is_copied: false, written };
         log.take(if config.style == Style::Link { Step::Relink } else { Step::Reopen });
         log
     }
@@ -91,7 +90,9 @@ impl Log {
                 true => writeln!(bytes, "{time},{id},{filler}").unwrap(),
                 false => writeln!(bytes, r#"{{"time":{time},"id":{id},"text":"{filler}"}}"#).unwrap(),
             }
-            if self.is_copied { &mut self.doomed } else { &mut self.written }.insert(id);
+            if !self.is_copied {
+                self.written.insert(id);
+            }
         }
         if self.config.writes_half_lines && self.steps.is_empty() && random.u8(..4) == 0 {
             self.pending = bytes.split_off(bytes.len().saturating_sub(random.usize(..20)));

@@ -14,7 +14,7 @@ use std::time::Instant;
 
 use super::entry::{Absence, Entry, Progress};
 use super::search::{self, Neighbours};
-use super::stamp::{RESTING_TIME, Stamp};
+use super::stamp::{FileId, RESTING_TIME, Stamp};
 use super::state::SourceState;
 use super::survey::{Listing, Present};
 use super::text::{Depth, ListedFile, is_stale};
@@ -59,10 +59,11 @@ impl<'a> Pairing<'a> {
         let sought = pairing.sought();
         let folders = sought.iter().flat_map(|key| [key.as_path(), pairing.open[key].name(key)]);
         let neighbours = Neighbours::of(folders, &present.iter().map(|it| it.file.path.as_path()).collect());
-        pairing.pair_by_inode(&neighbours, true);
+        let by_id = pairing.changed.values().map(|it| (it.file.stamp.id(), it.file.clone())).collect();
+        pairing.pair_by_inode(&by_id, &neighbours, true);
         pairing.pair_by_path(true, &in_place);
         pairing.pair_by_content(&sought, &neighbours);
-        pairing.pair_by_inode(&neighbours, false);
+        pairing.pair_by_inode(&by_id, &neighbours, false);
         pairing.pair_by_path(false, &[]);
         for key in &sought {
             pairing.adopt_later_files(key, &neighbours);
@@ -122,8 +123,7 @@ impl<'a> Pairing<'a> {
         self.open.iter().filter(is_it).map(|(key, _)| key.clone()).collect()
     }
 
-    fn pair_by_inode(&mut self, neighbours: &Neighbours, with_records: bool) {
-        let by_id: HashMap<_, _> = self.changed.values().map(|it| (it.file.stamp.id(), it.file.clone())).collect();
+    fn pair_by_inode(&mut self, by_id: &HashMap<FileId, ListedFile>, neighbours: &Neighbours, with_records: bool) {
         for key in self.unpaired(with_records) {
             let (entry, id) = (&self.open[&key], self.open[&key].stamp.id());
             let unlisted = || neighbours.with_id(id).or_else(|| search::listed(&self.state.handles.locate(id)?.1?));

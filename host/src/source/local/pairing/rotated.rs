@@ -28,7 +28,7 @@ impl Pairing<'_> {
             false => entry.earliest_copy(),
             true => entry.earliest_copy().min(entry.stamp.modified_millis() / 1000 * 1000),
         };
-        let numbered = neighbours.named_after(live).filter(|path| names::is_numbered(path, live));
+        let numbered = neighbours.numbered_after(live);
         let is_like = |path: &Path| example.is_some_and(|example| names::is_rotated_like(path, live, example));
         let alike = example.into_iter().flat_map(|_| neighbours.related_to(live)).filter(|path| is_like(path));
         let mut later: Vec<_> = numbered.chain(alike).filter_map(|path| search::listed(path)).collect();
