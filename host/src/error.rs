@@ -26,7 +26,10 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: Kind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self {
+            kind,
+            message: message.to_string(),
+        }
     }
 
     pub fn failed(message: impl Display) -> Self {

@@ -7,16 +7,33 @@ use crate::sync::side_by_side;
 
 /// `HYDRANT_HISTORIES` is how many to run, or their seeds as `FROM..TO`.
 fn seeds(default: u64) -> Range<u64> {
-    let Ok(text) = std::env::var("HYDRANT_HISTORIES") else { return 0..default };
+    let Ok(text) = std::env::var("HYDRANT_HISTORIES") else {
+        return 0..default;
+    };
     let (from, to) = text.split_once("..").unwrap_or(("0", &text));
     from.parse().unwrap()..to.parse().unwrap()
 }
 
 #[track_caller]
 pub fn assert_all_are_clean(default: u64, history: impl Fn(u64) -> Result<()> + Sync) {
-    let (seeds, threads) = (seeds(default), std::thread::available_parallelism().unwrap().get());
-    let failure = |seed| Ok(history(seed).err().map(|error| format!("seed {seed}: {error}")));
-    let failures: Vec<_> =
-        side_by_side(seeds.clone().collect(), threads, failure).unwrap().into_iter().flatten().collect();
-    assert!(failures.is_empty(), "{} of {seeds:?}:\n{}", failures.len(), failures[..failures.len().min(20)].join("\n"));
+    let (seeds, threads) = (
+        seeds(default),
+        std::thread::available_parallelism().unwrap().get(),
+    );
+    let failure = |seed| {
+        Ok(history(seed)
+            .err()
+            .map(|error| format!("seed {seed}: {error}")))
+    };
+    let failures: Vec<_> = side_by_side(seeds.clone().collect(), threads, failure)
+        .unwrap()
+        .into_iter()
+        .flatten()
+        .collect();
+    assert!(
+        failures.is_empty(),
+        "{} of {seeds:?}:\n{}",
+        failures.len(),
+        failures[..failures.len().min(20)].join("\n")
+    );
 }

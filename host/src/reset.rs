@@ -26,21 +26,31 @@ pub struct Request {
 pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(String, Vec<String>)> {
     let head = table.head()?;
     let mut sources = head.sources()?;
-    if let Some(id) = request.source.as_ref().filter(|id| is_source_id(id) && !sources.contains_key(*id))
+    if let Some(id) = request
+        .source
+        .as_ref()
+        .filter(|id| is_source_id(id) && !sources.contains_key(*id))
         && head.has_lost_positions()
     {
         return start_afresh(table, id, request);
     }
     let ids = sources.keys().cloned().collect::<Vec<_>>().join(", ");
-    let chosen = request
-        .source
-        .as_ref()
-        .map_or_else(|| sources.first_key_value().filter(|_| sources.len() == 1), |id| sources.get_key_value(id));
-    let id =
-        chosen.ok_or_else(|| Error::usage(format!("name one of the table's sources with --source: {ids}")))?.0.clone();
+    let chosen = request.source.as_ref().map_or_else(
+        || sources.first_key_value().filter(|_| sources.len() == 1),
+        |id| sources.get_key_value(id),
+    );
+    let id = chosen
+        .ok_or_else(|| {
+            Error::usage(format!(
+                "name one of the table's sources with --source: {ids}"
+            ))
+        })?
+        .0
+        .clone();
     let state = sources.remove(&id).unwrap_or_default();
-    let lock =
-        table.lock_source(&id, false).map_err(|error| Error::new(error.kind, format!("{error}; stop it first")))?;
+    let lock = table
+        .lock_source(&id, false)
+        .map_err(|error| Error::new(error.kind, format!("{error}; stop it first")))?;
     let library = library_of(&state.type_name, catalog)?;
     let make_plan = || plan(table, &id, library.as_deref(), request);
     let shown = make_plan()?;
@@ -53,19 +63,48 @@ pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(Str
         identity: state.identity,
         ..Traits::default()
     };
-    let mut owner =
-        Owner::claim(table, Claimant { id: id.clone(), traits, mode: WriteMode::Append, spec_hash: None }, lock)?;
+    let mut owner = Owner::claim(
+        table,
+        Claimant {
+            id: id.clone(),
+            traits,
+            mode: WriteMode::Append,
+            spec_hash: None,
+        },
+        lock,
+    )?;
     // Only now is it sure that no earlier host adds anything.
-    let ResetPlan { steps, changes, spool_entries } = make_plan()?;
+    let ResetPlan {
+        steps,
+        changes,
+        spool_entries,
+    } = make_plan()?;
     if let Some(spool) = owner.spool.as_ref().filter(|_| !spool_entries.is_empty()) {
         spool.append(&spool_entries.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
     }
     owner.resume()?;
     // The true position of a key that a sibling gave up is the sibling's, until this source has held it.
-    let holds = Some(owner.state().holds().into_iter().chain(owner.inherited(&changes)).collect());
-    owner.publish(Delivery { advance: Advance { changes, spool_floor: None, holds }, ..Delivery::default() })?;
+    let holds = Some(
+        owner
+            .state()
+            .holds()
+            .into_iter()
+            .chain(owner.inherited(&changes))
+            .collect(),
+    );
     owner.publish(Delivery {
-        advance: Advance { holds: Some(BTreeSet::new()), ..Advance::default() },
+        advance: Advance {
+            changes,
+            spool_floor: None,
+            holds,
+        },
+        ..Delivery::default()
+    })?;
+    owner.publish(Delivery {
+        advance: Advance {
+            holds: Some(BTreeSet::new()),
+            ..Advance::default()
+        },
         ..Delivery::default()
     })?;
     Ok((id, steps))
@@ -74,12 +113,17 @@ pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(Str
 /// For a source that the table may have forgotten, with its type.
 fn start_afresh(table: &Table, id: &str, request: &Request) -> Result<(String, Vec<String>)> {
     if request.to.is_some() {
-        return Err(Error::usage("the table no longer knows this source's type, so it can only be reset without --to"));
+        return Err(Error::usage(
+            "the table no longer knows this source's type, so it can only be reset without --to",
+        ));
     }
     if request.is_confirmed {
         table.start_afresh(id)?;
     }
-    let steps = ["Give up its lost positions. The next run starts as a first one does.", KEEP_ROWS];
+    let steps = [
+        "Give up its lost positions. The next run starts as a first one does.",
+        KEEP_ROWS,
+    ];
     Ok((id.into(), steps.map(Into::into).into()))
 }
 
@@ -88,28 +132,62 @@ fn library_of(type_name: &str, catalog: &Catalog) -> Result<Option<Arc<Library>>
     if type_name.is_empty() || BUILT_IN.contains(&type_name) {
         return Ok(None);
     }
-    let renamed =
-        |error| catalog.list().types.into_values().find(|provider| provider.info.name == type_name).ok_or(error);
-    Library::load(&catalog.resolve(type_name, &BUILT_IN).or_else(renamed)?.image).map(Some)
+    let renamed = |error| {
+        catalog
+            .list()
+            .types
+            .into_values()
+            .find(|provider| provider.info.name == type_name)
+            .ok_or(error)
+    };
+    Library::load(
+        &catalog
+            .resolve(type_name, &BUILT_IN)
+            .or_else(renamed)?
+            .image,
+    )
+    .map(Some)
 }
 
-fn plan(table: &Table, id: &str, library: Option<&Library>, request: &Request) -> Result<ResetPlan> {
+fn plan(
+    table: &Table,
+    id: &str,
+    library: Option<&Library>,
+    request: &Request,
+) -> Result<ResetPlan> {
     let head = table.head()?;
     let state = head.source(id)?.unwrap_or_default();
     let (source, spool) = table.inspect(&head, id, &state)?;
     let checkpoint = source.checkpoint.clone();
-    let argument = json!(message::Reset { source, to: request.to.clone(), keep_unstored: request.keep_unstored });
-    let asked = TypeCall { type_name: state.type_name.clone(), config: Value::Null, argument };
-    let services = Services { spool: Some(Arc::new(spool)), ..Services::default() };
-    let mut plan = match library.map(|library| library.call_with(call::RESET, &asked, services)).transpose()?.flatten()
+    let argument = json!(message::Reset {
+        source,
+        to: request.to.clone(),
+        keep_unstored: request.keep_unstored
+    });
+    let asked = TypeCall {
+        type_name: state.type_name.clone(),
+        config: Value::Null,
+        argument,
+    };
+    let services = Services {
+        spool: Some(Arc::new(spool)),
+        ..Services::default()
+    };
+    let mut plan = match library
+        .map(|library| library.call_with(call::RESET, &asked, services))
+        .transpose()?
+        .flatten()
     {
         Some(reply) => serde_json::from_slice(&reply).failed_at(&state.type_name)?,
         None => plain_plan(&state, checkpoint, request.to.as_deref())?,
     };
     let held = state.holds().len() as u64;
-    plan.steps.extend(
-        (held > 0).then(|| format!("Give up {}, which other sources may then take.", counted(held, "exclusive key"))),
-    );
+    plan.steps.extend((held > 0).then(|| {
+        format!(
+            "Give up {}, which other sources may then take.",
+            counted(held, "exclusive key")
+        )
+    }));
     Ok(plan)
 }
 
@@ -127,29 +205,59 @@ fn plain_plan(state: &SourceState, checkpoint: Checkpoint, to: Option<&str>) -> 
                 "Forget {}. The next run starts as a first one does.",
                 counted(checkpoint.len() as u64, "position")
             );
-            (checkpoint.into_keys().map(|key| (key, Value::Null)).collect(), vec![step])
+            (
+                checkpoint
+                    .into_keys()
+                    .map(|key| (key, Value::Null))
+                    .collect(),
+                vec![step],
+            )
         }
         Some(json) => {
-            let changes: Checkpoint = serde_json::from_str(json)
-                .map_err(|error| Error::usage(format!("--to takes a JSON object of keys and positions: {error}")))?;
-            check(&state.type_name, &checkpoint, &changes).map_err(|error| Error::usage(format!("--to: {error}")))?;
+            let changes: Checkpoint = serde_json::from_str(json).map_err(|error| {
+                Error::usage(format!(
+                    "--to takes a JSON object of keys and positions: {error}"
+                ))
+            })?;
+            check(&state.type_name, &checkpoint, &changes)
+                .map_err(|error| Error::usage(format!("--to: {error}")))?;
             let step = |(key, to): (&String, _)| {
-                format!("Move {key} from {} to {to}.", excerpt(checkpoint.get(key).unwrap_or(&Value::Null).to_string()))
+                format!(
+                    "Move {key} from {} to {to}.",
+                    excerpt(checkpoint.get(key).unwrap_or(&Value::Null).to_string())
+                )
             };
             let steps = changes.iter().map(step).collect();
             (changes, steps)
         }
     };
     steps.push(KEEP_ROWS.into());
-    Ok(ResetPlan { steps, changes, spool_entries: Vec::new() })
+    Ok(ResetPlan {
+        steps,
+        changes,
+        spool_entries: Vec::new(),
+    })
 }
 
 fn check(type_name: &str, checkpoint: &Checkpoint, changes: &Checkpoint) -> Result<()> {
-    let (forgotten, set): (Checkpoint, Checkpoint) = changes.clone().into_iter().partition(|(_, to)| to.is_null());
+    let (forgotten, set): (Checkpoint, Checkpoint) = changes
+        .clone()
+        .into_iter()
+        .partition(|(_, to)| to.is_null());
     if let Some(key) = forgotten.keys().find(|key| !checkpoint.contains_key(*key)) {
-        let like = checkpoint.keys().find(|known| known.ends_with(key.trim_start_matches('.')));
-        let hint = like.map_or("`hydrant status` shows its keys".into(), |like| format!("did you mean \"{like}\"?"));
-        return Err(Error::usage(format!("the source has no position \"{key}\"; {hint}")));
+        let like = checkpoint
+            .keys()
+            .find(|known| known.ends_with(key.trim_start_matches('.')));
+        let hint = like.map_or("`hydrant status` shows its keys".into(), |like| {
+            format!("did you mean \"{like}\"?")
+        });
+        return Err(Error::usage(format!(
+            "the source has no position \"{key}\"; {hint}"
+        )));
     }
-    if type_name == "local" { check_local_positions(set) } else { Ok(()) }
+    if type_name == "local" {
+        check_local_positions(set)
+    } else {
+        Ok(())
+    }
 }

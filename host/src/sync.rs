@@ -13,13 +13,25 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Turns a bug in another thread's work into an error, so that nobody waits for that work for ever.
 pub fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-    outcome.unwrap_or_else(|_| Err(Error::failed("an internal error stopped the job; please report it")))
+    outcome.unwrap_or_else(|_| {
+        Err(Error::failed(
+            "an internal error stopped the job; please report it",
+        ))
+    })
 }
 
-pub fn spawn<'scope>(scope: &'scope Scope<'scope, '_>, name: &str, work: impl FnOnce() + Send + 'scope) -> Result<()> {
+pub fn spawn<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    name: &str,
+    work: impl FnOnce() + Send + 'scope,
+) -> Result<()> {
     #[cfg(test)]
     let work = crate::time::with_simulated_clock(work);
-    Builder::new().name(name.into()).spawn_scoped(scope, work).map(drop).failed_at("cannot start a thread")
+    Builder::new()
+        .name(name.into())
+        .spawn_scoped(scope, work)
+        .map(drop)
+        .failed_at("cannot start a thread")
 }
 
 /// Maps items on several threads, and returns the results in no set order.
@@ -30,12 +42,22 @@ pub fn side_by_side<T: Send, R: Send>(
 ) -> Result<Vec<R>> {
     let helpers = threads.min(items.len()).saturating_sub(1);
     let queue = Mutex::new(items.into_iter());
-    let drain = || contained(|| std::iter::from_fn(|| locked(&queue).next()).map(&work).collect::<Result<Vec<R>>>());
+    let drain = || {
+        contained(|| {
+            std::iter::from_fn(|| locked(&queue).next())
+                .map(&work)
+                .collect::<Result<Vec<R>>>()
+        })
+    };
     std::thread::scope(|scope| {
         let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(drain)).collect();
         let mut results = drain()?;
         for helper in helpers {
-            results.extend(helper.join().map_err(|_| Error::failed("a writer thread failed"))??);
+            results.extend(
+                helper
+                    .join()
+                    .map_err(|_| Error::failed("a writer thread failed"))??,
+            );
         }
         Ok(results)
     })

@@ -43,23 +43,37 @@ pub fn excerpt(bytes: impl AsRef<[u8]>) -> String {
 /// The known name that is closest to a mistyped one, if any is close.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
-    let distances = known.into_iter().map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name));
-    distances.filter(|(distance, name)| *distance <= name.len().div_ceil(3)).min().map(|(_, name)| name)
+    let distances = known
+        .into_iter()
+        .map(|name| (strsim::osa_distance(&typed, &name.to_lowercase()), name));
+    distances
+        .filter(|(distance, name)| *distance <= name.len().div_ceil(3))
+        .min()
+        .map(|(_, name)| name)
 }
 
 /// `; did you mean "name"?`, or nothing.
 pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(typed, known).map(|name| format!("; did you mean \"{name}\"?")).unwrap_or_default()
+    nearest(typed, known)
+        .map(|name| format!("; did you mean \"{name}\"?"))
+        .unwrap_or_default()
 }
 
 /// `1 row`, `39,244 rows`.
 pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        indicatif::HumanCount(count),
+        if count == 1 { "" } else { "s" }
+    )
 }
 
 /// The SHA-256 of some bytes, in hexadecimal.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(bytes)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 #[cfg(test)]
@@ -68,7 +82,10 @@ mod tests {
 
     #[test]
     fn escapes_and_line_breaks_are_spelt_out() {
-        assert_eq!(printable("é\x1b[2J\r\n\u{9b}\u{202e}"), "é\\u{1b}[2J\\r\\n\\u{9b}\\u{202e}");
+        assert_eq!(
+            printable("é\x1b[2J\r\n\u{9b}\u{202e}"),
+            "é\\u{1b}[2J\\r\\n\\u{9b}\\u{202e}"
+        );
     }
 
     #[test]

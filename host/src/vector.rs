@@ -43,7 +43,8 @@ mod sse2 {
     pub fn equal(a: &Block, b: &Block) -> u32 {
         let (a, b) = (halves(a), halves(b));
         // SAFETY: every x86-64 processor has SSE2.
-        let bits = |half: usize| unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(a[half], b[half])) as u32 };
+        let bits =
+            |half: usize| unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(a[half], b[half])) as u32 };
         bits(0) | bits(1) << 16
     }
 
@@ -53,8 +54,12 @@ mod sse2 {
         let bits = |half: __m128i| unsafe {
             // Flipping bit 1 maps the quote to 0x20 and keeps the controls below it, so one comparison finds both.
             let flipped = _mm_xor_si128(half, _mm_set1_epi8(2));
-            let quote_or_control = _mm_cmpeq_epi8(_mm_min_epu8(flipped, _mm_set1_epi8(0x20)), flipped);
-            _mm_movemask_epi8(_mm_or_si128(quote_or_control, _mm_cmpeq_epi8(half, _mm_set1_epi8(b'\\' as i8)))) as u32
+            let quote_or_control =
+                _mm_cmpeq_epi8(_mm_min_epu8(flipped, _mm_set1_epi8(0x20)), flipped);
+            _mm_movemask_epi8(_mm_or_si128(
+                quote_or_control,
+                _mm_cmpeq_epi8(half, _mm_set1_epi8(b'\\' as i8)),
+            )) as u32
         };
         let [low, high] = halves(block);
         bits(low) | bits(high) << 16
@@ -67,13 +72,17 @@ mod portable {
 
     #[inline(always)]
     pub fn equal(a: &Block, b: &Block) -> u32 {
-        (0..WIDTH).fold(0, |bits, index| bits | u32::from(a[index] == b[index]) << index)
+        (0..WIDTH).fold(0, |bits, index| {
+            bits | u32::from(a[index] == b[index]) << index
+        })
     }
 
     /// Quotes, backslashes and control characters.
     #[inline(always)]
     pub fn string_stops(block: &Block) -> u32 {
-        (0..WIDTH).fold(0, |bits, index| bits | u32::from(matches!(block[index], b'"' | b'\\' | ..0x20)) << index)
+        (0..WIDTH).fold(0, |bits, index| {
+            bits | u32::from(matches!(block[index], b'"' | b'\\' | ..0x20)) << index
+        })
     }
 }
 

@@ -24,8 +24,18 @@ pub(crate) fn connect<F: FirehoseFactory>(request: Connect, host: HostBox) -> Re
     let config = checked_config::<F>(&request.config)?;
     let gatherer = Gatherer::new(&request);
     let firehose = F::connect(config, Context::new(request, host))?;
-    let live = Live { firehose, gatherer, committers: VecDeque::new() };
-    Ok(FirehoseBox::from_value(Adapter { live: Some(live), panic: None }, TD_Opaque))
+    let live = Live {
+        firehose,
+        gatherer,
+        committers: VecDeque::new(),
+    };
+    Ok(FirehoseBox::from_value(
+        Adapter {
+            live: Some(live),
+            panic: None,
+        },
+        TD_Opaque,
+    ))
 }
 
 struct Adapter<F: Firehose> {
@@ -45,9 +55,9 @@ impl<F: Firehose> Adapter<F> {
         let result = match (&self.panic, &mut self.live) {
             (Some(panic), _) => Err(panic.clone()),
             (None, None) => Err(Error::stop("the firehose is closed")),
-            (None, Some(live)) => {
-                guard::catch(|| call(live)).inspect_err(|panic| self.panic = Some(panic.clone())).flatten()
-            }
+            (None, Some(live)) => guard::catch(|| call(live))
+                .inspect_err(|panic| self.panic = Some(panic.clone()))
+                .flatten(),
         };
         result.map_err(Error::into_abi).into()
     }
@@ -57,25 +67,31 @@ impl<F: Firehose> abi::Firehose for Adapter<F> {
     fn fill(&mut self, batch: &mut abi::Batch, timeout_millis: u32) -> Outcome<u32> {
         self.guarded(|live| {
             let timeout = Duration::from_millis(timeout_millis.into());
-            Ok(match live.gatherer.fill(&mut live.firehose, batch, timeout)? {
-                Poll::Ready => state::READY,
-                Poll::Idle => state::IDLE,
-                Poll::Ended => state::ENDED,
-            })
+            Ok(
+                match live.gatherer.fill(&mut live.firehose, batch, timeout)? {
+                    Poll::Ready => state::READY,
+                    Poll::Idle => state::IDLE,
+                    Poll::Ended => state::ENDED,
+                },
+            )
         })
     }
 
     fn commit(&mut self, sequence: u64) -> Outcome<RVec<u8>> {
         self.guarded(|live| {
             let commit = live.firehose.commit()?;
-            live.committers.extend(commit.committer.map(|committer| (sequence, committer)));
+            live.committers
+                .extend(commit.committer.map(|committer| (sequence, committer)));
             Ok(serde_json::to_vec(&commit.advance)?.into())
         })
     }
 
     fn committed(&mut self, sequence: u64) -> Outcome<()> {
         self.guarded(|live| {
-            while let Some((_, committer)) = live.committers.pop_front_if(|(waiting, _)| *waiting <= sequence) {
+            while let Some((_, committer)) = live
+                .committers
+                .pop_front_if(|(waiting, _)| *waiting <= sequence)
+            {
                 if let Err(error) = committer(&mut live.firehose) {
                     tracing::warn!("the rows are stored, but telling the source failed: {error}");
                 }
@@ -94,7 +110,9 @@ impl<F: Firehose> abi::Firehose for Adapter<F> {
     }
 
     fn close(&mut self) -> Outcome<()> {
-        let Some(mut live) = self.live.take() else { return Ok(()).into() };
+        let Some(mut live) = self.live.take() else {
+            return Ok(()).into();
+        };
         // Guarded apart: a drop that panicked while `close` unwinds would abort.
         let closed = guard::catch(|| live.firehose.close()).flatten();
         let dropped = guard::catch(|| drop(live));

@@ -16,7 +16,10 @@ pub(crate) struct Wishes {
 
 impl Wishes {
     pub(crate) fn of(request: &abi::message::Connect) -> Self {
-        Self { fields: request.fields.clone(), max_records: request.batch_records.unwrap_or(MAX_RECORDS).max(1) }
+        Self {
+            fields: request.fields.clone(),
+            max_records: request.batch_records.unwrap_or(MAX_RECORDS).max(1),
+        }
     }
 }
 
@@ -56,18 +59,27 @@ impl Batch<'_> {
     #[inline]
     pub fn push(&mut self, record: &Record<'_>) -> Result<()> {
         if !self.accepts(record) {
-            return Err(Error::stop("a record was pushed into a batch that does not accept it"));
+            return Err(Error::stop(
+                "a record was pushed into a batch that does not accept it",
+            ));
         }
         let buffer = &mut *self.buffer;
         if record.bytes.len() > abi::Batch::MAX_BYTES {
-            return Err(Error::stop(format!("a record of {} bytes passes the limit of 1 GiB", record.bytes.len())));
+            return Err(Error::stop(format!(
+                "a record of {} bytes passes the limit of 1 GiB",
+                record.bytes.len()
+            )));
         }
         if record.is_lines && record.bytes.is_empty() {
             return Ok(());
         }
         let index = buffer.len() as u32;
         if index == 0 {
-            buffer.framing = if record.is_lines { framing::LINES } else { framing::RECORDS };
+            buffer.framing = if record.is_lines {
+                framing::LINES
+            } else {
+                framing::RECORDS
+            };
             buffer.flags = if record.is_json { flag::JSON } else { 0 };
             buffer.origin.push_str(record.origin);
         }
@@ -82,7 +94,10 @@ impl Batch<'_> {
             buffer.times.push(received);
         }
         if let Some(reason) = &record.unreadable {
-            buffer.unreadable.push(Unreadable { record: index, reason: reason.as_ref().into() });
+            buffer.unreadable.push(Unreadable {
+                record: index,
+                reason: reason.as_ref().into(),
+            });
         }
         for (name, value) in &record.side {
             self.push_side(index, name, value);
@@ -91,14 +106,25 @@ impl Batch<'_> {
     }
 
     fn push_side(&mut self, record: u32, name: &str, value: &str) {
-        if !self.wishes.fields.iter().any(|field| field == name || field == abi::message::ALL_FIELDS) {
+        if !self
+            .wishes
+            .fields
+            .iter()
+            .any(|field| field == name || field == abi::message::ALL_FIELDS)
+        {
             return;
         }
         let side = &mut self.buffer.side;
-        let index = side.iter().position(|column| column.name == name).unwrap_or_else(|| {
-            side.push(SideColumn { name: name.into(), ..SideColumn::default() });
-            side.len() - 1
-        });
+        let index = side
+            .iter()
+            .position(|column| column.name == name)
+            .unwrap_or_else(|| {
+                side.push(SideColumn {
+                    name: name.into(),
+                    ..SideColumn::default()
+                });
+                side.len() - 1
+            });
         let column = &mut side[index];
         // Of a name that is given twice, the last value counts, as in JSON.
         if column.records.last() == Some(&record) {

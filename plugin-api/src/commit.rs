@@ -17,7 +17,10 @@ pub struct Commit<F> {
 impl<F> Commit<F> {
     /// Nothing changed.
     pub fn new() -> Self {
-        Self { advance: Advance::default(), committer: None }
+        Self {
+            advance: Advance::default(),
+            committer: None,
+        }
     }
 
     /// Sets one key of the checkpoint. Keys that are left out keep their positions.

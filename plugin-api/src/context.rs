@@ -28,7 +28,10 @@ pub struct Context {
 
 impl Context {
     pub(crate) fn new(request: Connect, host: HostBox) -> Self {
-        Self { request: Arc::new(request), host: Arc::new(host) }
+        Self {
+            request: Arc::new(request),
+            host: Arc::new(host),
+        }
     }
 
     /// The stored position of one key, or `None` on a first run. One of another shape is an error.
@@ -43,7 +46,11 @@ impl Context {
 
     /// Why the host connects. A mode that this SDK does not know counts as a sample, which is safe.
     pub fn mode(&self) -> Mode {
-        if self.request.mode == message::MODE_RUN { Mode::Run } else { Mode::Sample }
+        if self.request.mode == message::MODE_RUN {
+            Mode::Run
+        } else {
+            Mode::Sample
+        }
     }
 
     /// The table's name: the spec's `dataSource`.
@@ -68,12 +75,18 @@ impl Context {
 
     /// Whether the spec reads a field. A side field that it does not read need not be computed.
     pub fn reads_field(&self, name: &str) -> bool {
-        self.request.fields.iter().any(|field| field == name || field == message::ALL_FIELDS)
+        self.request
+            .fields
+            .iter()
+            .any(|field| field == name || field == message::ALL_FIELDS)
     }
 
     /// Whether the spec reads any field whose name starts with this, such as any of a message's headers.
     pub fn reads_fields_under(&self, prefix: &str) -> bool {
-        self.request.fields.iter().any(|field| field.starts_with(prefix) || field == message::ALL_FIELDS)
+        self.request
+            .fields
+            .iter()
+            .any(|field| field.starts_with(prefix) || field == message::ALL_FIELDS)
     }
 
     /// The table's other sources of the same type and identity.
@@ -88,17 +101,26 @@ impl Context {
 
     /// The source's durable log. The type must require [`Capability::Spool`](crate::Capability::Spool).
     pub fn spool(&self) -> Spool {
-        Spool { host: self.host.clone(), floor: self.request.spool_floor }
+        Spool {
+            host: self.host.clone(),
+            floor: self.request.spool_floor,
+        }
     }
 
     /// Gauges and counters for the host to publish.
     pub fn metrics(&self) -> Metrics {
-        Metrics { host: self.host.clone() }
+        Metrics {
+            host: self.host.clone(),
+        }
     }
 
     /// Asks the host for a service that has no method of its own.
     pub fn call(&self, name: &str, payload: &[u8]) -> Result<Vec<u8>> {
-        let reply = self.host.call(name.into(), payload.into()).into_result().map_err(Error::from_abi)?;
+        let reply = self
+            .host
+            .call(name.into(), payload.into())
+            .into_result()
+            .map_err(Error::from_abi)?;
         Ok(reply.to_vec())
     }
 }
@@ -126,5 +148,9 @@ impl Sibling<'_> {
 
 fn read_position<T: DeserializeOwned>(checkpoint: &Checkpoint, key: &str) -> Result<Option<T>> {
     let position = checkpoint.get(key).map(T::deserialize).transpose();
-    position.map_err(|error| Error::stop(format!("the stored position \"{key}\" cannot be read: {error}")))
+    position.map_err(|error| {
+        Error::stop(format!(
+            "the stored position \"{key}\" cannot be read: {error}"
+        ))
+    })
 }

@@ -52,7 +52,10 @@ const REMEDIES: [(ErrorKind, u32); 5] = [
 impl Error {
     /// An error of any kind.
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self {
+            kind,
+            message: message.to_string(),
+        }
     }
 
     /// The config is wrong. Start the message with the key's name.
@@ -72,7 +75,10 @@ impl Error {
 
     /// Puts the place or the task before the message.
     pub fn context(self, place: impl Display) -> Self {
-        Self { kind: self.kind, message: format!("{place}: {}", self.message) }
+        Self {
+            kind: self.kind,
+            message: format!("{place}: {}", self.message),
+        }
     }
 
     /// What the host should do.
@@ -82,23 +88,37 @@ impl Error {
 
     /// Whether a signal cut a system call short. An error keeps only its cause's text, so that is compared.
     pub(crate) fn is_interruption(&self) -> bool {
-        [io::Error::from_raw_os_error(EINTR), io::ErrorKind::Interrupted.into()]
-            .iter()
-            .any(|cause| self.message.ends_with(&cause.to_string()))
+        [
+            io::Error::from_raw_os_error(EINTR),
+            io::ErrorKind::Interrupted.into(),
+        ]
+        .iter()
+        .any(|cause| self.message.ends_with(&cause.to_string()))
     }
 
     pub(crate) fn unsupported(name: &str) -> Self {
-        Self::new(ErrorKind::Unsupported, format!("\"{name}\" is not supported"))
+        Self::new(
+            ErrorKind::Unsupported,
+            format!("\"{name}\" is not supported"),
+        )
     }
 
     pub(crate) fn from_abi(failure: Failure) -> Self {
-        let known = REMEDIES.iter().find(|(_, remedy)| *remedy == failure.remedy);
-        Self::new(known.map_or(ErrorKind::Stop, |(kind, _)| *kind), failure.message)
+        let known = REMEDIES
+            .iter()
+            .find(|(_, remedy)| *remedy == failure.remedy);
+        Self::new(
+            known.map_or(ErrorKind::Stop, |(kind, _)| *kind),
+            failure.message,
+        )
     }
 
     pub(crate) fn into_abi(self) -> Failure {
         let known = REMEDIES.iter().find(|(kind, _)| *kind == self.kind);
-        Failure { remedy: known.map_or(remedy::STOP, |(_, remedy)| *remedy), message: self.message.into() }
+        Failure {
+            remedy: known.map_or(remedy::STOP, |(_, remedy)| *remedy),
+            message: self.message.into(),
+        }
     }
 }
 

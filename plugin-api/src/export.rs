@@ -1,7 +1,9 @@
 //! The library's entry point, behind [`export!`](crate::export!). Nothing here is for authors.
 
 use abi_stable::std_types::RVec;
-use hydrant_abi::message::{self, Checked, Connect, Manifest, TypeCall, TypeInfo, call, capability};
+use hydrant_abi::message::{
+    self, Checked, Connect, Manifest, TypeCall, TypeInfo, call, capability,
+};
 use hydrant_abi::{FirehoseBox, HostBox, Log, Outcome};
 use once_cell::sync::OnceCell;
 use schemars::generate::SchemaSettings;
@@ -71,7 +73,12 @@ pub struct Type {
 
 impl Type {
     pub const fn of<F: FirehoseFactory>() -> Self {
-        Self { name: F::TYPE, describe: describe::<F>, call: answer::<F>, connect: adapter::connect::<F> }
+        Self {
+            name: F::TYPE,
+            describe: describe::<F>,
+            call: answer::<F>,
+            connect: adapter::connect::<F>,
+        }
     }
 }
 
@@ -83,9 +90,19 @@ impl Library {
                 logging::forward_to(log, level, self.name);
                 guard::install_panic_hook();
             });
-            let types = self.types.iter().map(|provided| (provided.describe)()).collect();
+            let types = self
+                .types
+                .iter()
+                .map(|provided| (provided.describe)())
+                .collect();
             let (name, version) = (self.name.into(), self.version.into());
-            Ok(serde_json::to_vec(&Manifest { abi: hydrant_abi::LEVEL, name, version, types })?.into())
+            Ok(serde_json::to_vec(&Manifest {
+                abi: hydrant_abi::LEVEL,
+                name,
+                version,
+                types,
+            })?
+            .into())
         })
     }
 
@@ -114,7 +131,9 @@ fn across_abi<T>(call: impl FnOnce() -> Result<T>) -> Outcome<T> {
 }
 
 fn describe<F: FirehoseFactory>() -> TypeInfo {
-    let generator = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator();
+    let generator = SchemaSettings::draft2020_12()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator();
     let requires = F::REQUIRES.iter().map(|needed| match needed {
         Capability::Spool => capability::SPOOL.into(),
         Capability::ExclusiveKeys => capability::EXCLUSIVE_KEYS.into(),
@@ -133,13 +152,24 @@ fn answer<F: FirehoseFactory>(name: &str, request: TypeCall, host: HostBox) -> R
     match name {
         call::CHECK => {
             let config = config()?;
-            Ok(serde_json::to_vec(&Checked { identity: F::identity(&config), finite: F::is_finite(&config) })?)
+            Ok(serde_json::to_vec(&Checked {
+                identity: F::identity(&config),
+                finite: F::is_finite(&config),
+            })?)
         }
-        call::FEED => F::feed(config()?, &Vec::deserialize(&request.argument)?).map(|()| Vec::new()),
+        call::FEED => {
+            F::feed(config()?, &Vec::deserialize(&request.argument)?).map(|()| Vec::new())
+        }
         call::TRIM => F::trim(config()?).map(|()| Vec::new()),
         call::RESET => {
-            let message::Reset { source, to, keep_unstored } = Deserialize::deserialize(&request.argument)?;
-            Ok(serde_json::to_vec(&F::reset(&Reset { to, keep_unstored }, Context::new(source, host))?.0)?)
+            let message::Reset {
+                source,
+                to,
+                keep_unstored,
+            } = Deserialize::deserialize(&request.argument)?;
+            Ok(serde_json::to_vec(
+                &F::reset(&Reset { to, keep_unstored }, Context::new(source, host))?.0,
+            )?)
         }
         _ => Err(Error::unsupported(name)),
     }

@@ -132,11 +132,20 @@ pub struct Progress {
 
 impl Progress {
     /// The host may commit here.
-    pub const BOUNDARY: Self = Self { at_boundary: true, commit_now: false };
+    pub const BOUNDARY: Self = Self {
+        at_boundary: true,
+        commit_now: false,
+    };
     /// An upstream transaction is half handed over, so the host must not commit here.
-    pub const MID_TRANSACTION: Self = Self { at_boundary: false, commit_now: false };
+    pub const MID_TRANSACTION: Self = Self {
+        at_boundary: false,
+        commit_now: false,
+    };
     /// A boundary at which the source cannot go on until a committer has run.
-    pub const COMMIT_NOW: Self = Self { at_boundary: true, commit_now: true };
+    pub const COMMIT_NOW: Self = Self {
+        at_boundary: true,
+        commit_now: true,
+    };
 }
 
 /// The answer of [`Firehose::deactivate`].

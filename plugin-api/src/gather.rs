@@ -50,7 +50,13 @@ impl Gatherer {
         let poll = if self.end_at_boundary && self.last_was_boundary {
             Poll::Ended
         } else {
-            match firehose.fill(&mut Batch { buffer, wishes: &self.wishes }, timeout) {
+            match firehose.fill(
+                &mut Batch {
+                    buffer,
+                    wishes: &self.wishes,
+                },
+                timeout,
+            ) {
                 Ok(Some(poll)) => poll,
                 Ok(None) => self.gather(firehose, buffer, timeout)?,
                 Err(error) if error.is_interruption() && buffer.is_empty() => Poll::Idle,
@@ -61,37 +67,65 @@ impl Gatherer {
         let progress = firehose.progress();
         self.last_was_boundary = progress.at_boundary && self.carried.is_empty();
         if self.last_was_boundary {
-            buffer.flags |= flag::BOUNDARY | if progress.commit_now { flag::COMMIT_NOW } else { 0 };
+            buffer.flags |= flag::BOUNDARY
+                | if progress.commit_now {
+                    flag::COMMIT_NOW
+                } else {
+                    0
+                };
         }
         Ok(poll)
     }
 
-    fn gather(&mut self, firehose: &mut impl Firehose, buffer: &mut abi::Batch, timeout: Duration) -> Result<Poll> {
+    fn gather(
+        &mut self,
+        firehose: &mut impl Firehose,
+        buffer: &mut abi::Batch,
+        timeout: Duration,
+    ) -> Result<Poll> {
         let deadline = Instant::now() + timeout.max(MIN_GATHER_TIME);
         let mut gathered = self.carried.len();
         if gathered > 0 {
             std::mem::swap(buffer, &mut self.carried);
         }
-        let mut batch = Batch { buffer, wishes: &self.wishes };
+        let mut batch = Batch {
+            buffer,
+            wishes: &self.wishes,
+        };
         loop {
             if gathered > 0 {
                 let progress = firehose.progress();
-                let awaited = progress.commit_now || (progress.at_boundary && !self.last_was_boundary);
-                let timed = gathered < RECORDS_PER_CLOCK_READ || gathered.is_multiple_of(RECORDS_PER_CLOCK_READ);
+                let awaited =
+                    progress.commit_now || (progress.at_boundary && !self.last_was_boundary);
+                let timed = gathered < RECORDS_PER_CLOCK_READ
+                    || gathered.is_multiple_of(RECORDS_PER_CLOCK_READ);
                 if awaited || batch.is_full() || (timed && Instant::now() >= deadline) {
                     return Ok(Poll::Ready);
                 }
             }
-            match has_more(firehose, if gathered == 0 { timeout } else { Duration::ZERO })? {
+            match has_more(
+                firehose,
+                if gathered == 0 {
+                    timeout
+                } else {
+                    Duration::ZERO
+                },
+            )? {
                 Poll::Ready => {}
                 other => return Ok(other),
             }
             if self.is_strict && firehose.has_more(Duration::ZERO)? != Poll::Ready {
-                return Err(Error::stop("has_more said Ready and then took it back; it must consume nothing"));
+                return Err(Error::stop(
+                    "has_more said Ready and then took it back; it must consume nothing",
+                ));
             }
             let record = firehose.next_row()?;
             if !batch.accepts(&record) {
-                Batch { buffer: &mut self.carried, wishes: &self.wishes }.push(&record)?;
+                Batch {
+                    buffer: &mut self.carried,
+                    wishes: &self.wishes,
+                }
+                .push(&record)?;
                 return Ok(Poll::Ready);
             }
             batch.push(&record)?;

@@ -16,8 +16,15 @@ pub(crate) fn catch<T>(call: impl FnOnce() -> T) -> Result<T> {
     let outcome = panic::catch_unwind(AssertUnwindSafe(call));
     GUARDED.set(was_guarded);
     outcome.map_err(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        let error = Error::stop(format!("the plugin panicked: {}{}", text.unwrap_or("no message"), LAST_PLACE.take()));
+        let text = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(payload.downcast_ref::<&str>().copied());
+        let error = Error::stop(format!(
+            "the plugin panicked: {}{}",
+            text.unwrap_or("no message"),
+            LAST_PLACE.take()
+        ));
         // Dropping a payload may panic again.
         std::mem::forget(payload);
         error
@@ -28,11 +35,17 @@ pub(crate) fn catch<T>(call: impl FnOnce() -> T) -> Result<T> {
 /// Each library has its own copy of the standard library, so the host's hook is untouched.
 pub(crate) fn install_panic_hook() {
     panic::set_hook(Box::new(|panic| {
-        let place = panic.location().map(|location| format!(" ({location})")).unwrap_or_default();
+        let place = panic
+            .location()
+            .map(|location| format!(" ({location})"))
+            .unwrap_or_default();
         if GUARDED.get() {
             LAST_PLACE.set(place);
         } else {
-            tracing::error!("a thread panicked: {}{place}", panic.payload_as_str().unwrap_or("no message"));
+            tracing::error!(
+                "a thread panicked: {}{place}",
+                panic.payload_as_str().unwrap_or("no message")
+            );
         }
     }));
 }

@@ -9,8 +9,14 @@ use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 pub(crate) fn forward_to(log: Log, most_detailed: u32, plugin: &'static str) {
-    let filter = if most_detailed >= level::DEBUG { LevelFilter::DEBUG } else { LevelFilter::INFO };
-    let subscriber = tracing_subscriber::registry().with(filter).with(Forwarder { log, plugin });
+    let filter = if most_detailed >= level::DEBUG {
+        LevelFilter::DEBUG
+    } else {
+        LevelFilter::INFO
+    };
+    let subscriber = tracing_subscriber::registry()
+        .with(filter)
+        .with(Forwarder { log, plugin });
     // A plugin that has set a subscriber of its own keeps it.
     let _ = tracing::subscriber::set_global_default(subscriber);
 }

@@ -42,13 +42,19 @@ impl<'a> Record<'a> {
     /// One JSON object in UTF-8, which the host reads as such whatever format and encoding the spec names.
     #[inline]
     pub fn json(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
-        Self { is_json: true, ..Self::new(bytes) }
+        Self {
+            is_json: true,
+            ..Self::new(bytes)
+        }
     }
 
     /// Many records as whole lines, which the host splits on all cores. About 512 KiB is a good size.
     #[inline]
     pub fn lines(bytes: impl Into<Cow<'a, [u8]>>) -> Self {
-        Self { is_lines: true, ..Self::new(bytes) }
+        Self {
+            is_lines: true,
+            ..Self::new(bytes)
+        }
     }
 
     /// Where it came from, for messages and rejects: a file, a partition, a txid.
@@ -61,18 +67,27 @@ impl<'a> Record<'a> {
     /// Its place in its origin, such as an offset. For lines, the number of the first.
     #[inline]
     pub fn position(self, position: u64) -> Self {
-        Self { position: Some(position), ..self }
+        Self {
+            position: Some(position),
+            ..self
+        }
     }
 
     /// When it reached the source, in epoch milliseconds: its `source.time`. By default, now.
     #[inline]
     pub fn received_at(self, epoch_millis: i64) -> Self {
-        Self { received: Some(epoch_millis), ..self }
+        Self {
+            received: Some(epoch_millis),
+            ..self
+        }
     }
 
     /// Makes it a reject: the host keeps the bytes and the reason, and parses nothing.
     pub fn unreadable(self, reason: impl Into<Cow<'a, str>>) -> Self {
-        Self { unreadable: Some(reason.into()), ..self }
+        Self {
+            unreadable: Some(reason.into()),
+            ..self
+        }
     }
 
     /// Adds a field that is not in the bytes, such as a key or a header. The record's own field of that name wins.

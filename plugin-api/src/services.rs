@@ -38,8 +38,12 @@ impl Spool {
 
     /// Stores up to 65,536 entries in one write, all or none, at consecutive positions. Returns the first.
     pub fn append_all(&self, entries: &[impl AsRef<[u8]>]) -> Result<u64> {
-        let entries: Vec<RSlice<'_, u8>> = entries.iter().map(|entry| entry.as_ref().into()).collect();
-        self.host.spool_append(entries.as_slice().into()).into_result().map_err(Error::from_abi)
+        let entries: Vec<RSlice<'_, u8>> =
+            entries.iter().map(|entry| entry.as_ref().into()).collect();
+        self.host
+            .spool_append(entries.as_slice().into())
+            .into_result()
+            .map_err(Error::from_abi)
     }
 
     /// The entries from the floor that was stored with the checkpoint.
@@ -61,7 +65,12 @@ impl Spool {
                 next = entries.last().map(|last| last.position + 1);
                 fetched = entries.into_iter().collect();
             }
-            fetched.pop_front().map(|entry| Ok(SpoolEntry { position: entry.position, bytes: entry.bytes.to_vec() }))
+            fetched.pop_front().map(|entry| {
+                Ok(SpoolEntry {
+                    position: entry.position,
+                    bytes: entry.bytes.to_vec(),
+                })
+            })
         })
     }
 }
@@ -84,7 +93,11 @@ impl Metrics {
     }
 
     fn report(&self, kind: u32, name: &str, labels: &[(&str, &str)], value: f64) {
-        let labels: Vec<_> = labels.iter().map(|&(label, value)| Tuple2(label.into(), value.into())).collect();
-        self.host.metric(kind, name.into(), labels.as_slice().into(), value);
+        let labels: Vec<_> = labels
+            .iter()
+            .map(|&(label, value)| Tuple2(label.into(), value.into()))
+            .collect();
+        self.host
+            .metric(kind, name.into(), labels.as_slice().into(), value);
     }
 }

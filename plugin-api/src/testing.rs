@@ -51,7 +51,10 @@ impl<F: FirehoseFactory> MemoryHost<F> {
     /// Side fields of other names are left out of the records, as the real host leaves them out.
     #[must_use]
     pub fn reading_fields(self, fields: &[&str]) -> Self {
-        Self { fields: fields.iter().map(|&field| field.into()).collect(), ..self }
+        Self {
+            fields: fields.iter().map(|&field| field.into()).collect(),
+            ..self
+        }
     }
 
     /// Connects from the stored checkpoint and commits the starting position. An earlier connection
@@ -73,7 +76,10 @@ impl<F: FirehoseFactory> MemoryHost<F> {
             strict: true,
             ..Connect::default()
         };
-        self.firehose = Some(adapter::connect::<F>(request, HostBox::from_value(self.services.clone(), TD_Opaque))?);
+        self.firehose = Some(adapter::connect::<F>(
+            request,
+            HostBox::from_value(self.services.clone(), TD_Opaque),
+        )?);
         self.commit()
     }
 
@@ -108,7 +114,8 @@ impl<F: FirehoseFactory> MemoryHost<F> {
     pub fn store_position(&mut self) -> Result<()> {
         self.sequence += 1;
         let sequence = self.sequence;
-        let advance: Advance = serde_json::from_slice(&result(self.connected()?.commit(sequence))?)?;
+        let advance: Advance =
+            serde_json::from_slice(&result(self.connected()?.commit(sequence))?)?;
         self.checkpoint.extend(advance.changes);
         self.checkpoint.retain(|_, position| !position.is_null());
         self.spool_floor = advance.spool_floor.unwrap_or(self.spool_floor);
@@ -140,11 +147,19 @@ impl<F: FirehoseFactory> MemoryHost<F> {
 
     /// The value of a gauge or counter, summed over its labels.
     pub fn metric(&self, name: &str) -> f64 {
-        self.services.lock().metrics.iter().filter(|((known, _), _)| known == name).map(|(_, value)| value).sum()
+        self.services
+            .lock()
+            .metrics
+            .iter()
+            .filter(|((known, _), _)| known == name)
+            .map(|(_, value)| value)
+            .sum()
     }
 
     fn connected(&mut self) -> Result<&mut FirehoseBox> {
-        self.firehose.as_mut().ok_or_else(|| Error::stop("call MemoryHost::connect first"))
+        self.firehose
+            .as_mut()
+            .ok_or_else(|| Error::stop("call MemoryHost::connect first"))
     }
 }
 
@@ -168,22 +183,44 @@ impl MemoryServices {
 }
 
 impl abi::Host for MemoryServices {
-    fn metric(&self, kind: u32, name: RStr<'_>, labels: RSlice<'_, Tuple2<RStr<'_>, RStr<'_>>>, value: f64) {
+    fn metric(
+        &self,
+        kind: u32,
+        name: RStr<'_>,
+        labels: RSlice<'_, Tuple2<RStr<'_>, RStr<'_>>>,
+        value: f64,
+    ) {
         let mut stored = self.lock();
-        let total = stored.metrics.entry((name.into(), format!("{labels:?}"))).or_default();
-        *total = if kind == metric::COUNTER { *total + value } else { value };
+        let total = stored
+            .metrics
+            .entry((name.into(), format!("{labels:?}")))
+            .or_default();
+        *total = if kind == metric::COUNTER {
+            *total + value
+        } else {
+            value
+        };
     }
 
     fn spool_append(&self, entries: RSlice<'_, RSlice<'_, u8>>) -> Outcome<u64> {
         let mut stored = self.lock();
         let first = stored.spool.len() as u64;
-        stored.spool.extend(entries.iter().map(|entry| entry.to_vec()));
+        stored
+            .spool
+            .extend(entries.iter().map(|entry| entry.to_vec()));
         Ok(first).into()
     }
 
     fn spool_read(&self, position: u64) -> Outcome<RVec<abi::SpoolEntry>> {
         let bytes = self.lock().spool.get(position as usize).cloned();
-        Ok(bytes.map(|bytes| abi::SpoolEntry { position, bytes: bytes.into() }).into_iter().collect()).into()
+        Ok(bytes
+            .map(|bytes| abi::SpoolEntry {
+                position,
+                bytes: bytes.into(),
+            })
+            .into_iter()
+            .collect())
+        .into()
     }
 
     fn call(&self, name: RStr<'_>, _: RSlice<'_, u8>) -> Outcome<RVec<u8>> {
@@ -201,13 +238,25 @@ impl abi::Host for MemoryServices {
 pub fn conformance(arguments: &[&str]) -> Result<()> {
     let hydrant = std::env::var_os("HYDRANT").unwrap_or_else(|| "hydrant".into());
     // Cargo runs a test in its crate's folder.
-    let run = Command::new(&hydrant).args(["plugins", "test", "."]).args(arguments).output().map_err(|error| {
-        Error::stop(format!(
-            "cannot run {}: {error}; put hydrant on the PATH, or name it in HYDRANT",
-            hydrant.display()
-        ))
-    })?;
+    let run = Command::new(&hydrant)
+        .args(["plugins", "test", "."])
+        .args(arguments)
+        .output()
+        .map_err(|error| {
+            Error::stop(format!(
+                "cannot run {}: {error}; put hydrant on the PATH, or name it in HYDRANT",
+                hydrant.display()
+            ))
+        })?;
     // Printed here, so that the test harness captures it and shows it on failure.
-    print!("{}{}", String::from_utf8_lossy(&run.stderr), String::from_utf8_lossy(&run.stdout));
-    if run.status.success() { Ok(()) } else { Err(Error::stop("the conformance kit failed: see its report")) }
+    print!(
+        "{}{}",
+        String::from_utf8_lossy(&run.stderr),
+        String::from_utf8_lossy(&run.stdout)
+    );
+    if run.status.success() {
+        Ok(())
+    } else {
+        Err(Error::stop("the conformance kit failed: see its report"))
+    }
 }

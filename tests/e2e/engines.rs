@@ -23,13 +23,26 @@ fn commit_file(sandbox: &Sandbox, version: usize) -> PathBuf {
 }
 
 fn commits(sandbox: &Sandbox) -> Vec<Vec<Value>> {
-    let texts = (0..).map_while(|version| std::fs::read_to_string(commit_file(sandbox, version)).ok());
-    texts.map(|text| text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()).collect()
+    let texts =
+        (0..).map_while(|version| std::fs::read_to_string(commit_file(sandbox, version)).ok());
+    texts
+        .map(|text| {
+            text.lines()
+                .map(|line| serde_json::from_str(line).unwrap())
+                .collect()
+        })
+        .collect()
 }
 
 /// The last action of a kind.
 fn last(sandbox: &Sandbox, kind: &str) -> Value {
-    commits(sandbox).concat().iter().rev().find_map(|action| action.get(kind)).unwrap().clone()
+    commits(sandbox)
+        .concat()
+        .iter()
+        .rev()
+        .find_map(|action| action.get(kind))
+        .unwrap()
+        .clone()
 }
 
 fn write_commit(sandbox: &Sandbox, version: usize, actions: &[Value]) {
@@ -51,21 +64,28 @@ fn set_property(sandbox: &Sandbox, name: &str, value: &str) {
 
 fn set_features(sandbox: &Sandbox, for_all: &[&str], for_writers: &[&str]) {
     let writers = [for_all, for_writers, &["domainMetadata"]].concat();
-    let protocol =
-        json!({"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": for_all, "writerFeatures": writers});
+    let protocol = json!({"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": for_all, "writerFeatures": writers});
     commit(sandbox, &[json!({"protocol": protocol})]);
 }
 
 fn change_columns(sandbox: &Sandbox, change: impl FnMut(&mut Value)) {
     let mut metadata = last(sandbox, "metaData");
-    let mut schema: Value = serde_json::from_str(metadata["schemaString"].as_str().unwrap()).unwrap();
-    schema["fields"].as_array_mut().unwrap().iter_mut().for_each(change);
+    let mut schema: Value =
+        serde_json::from_str(metadata["schemaString"].as_str().unwrap()).unwrap();
+    schema["fields"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .for_each(change);
     metadata["schemaString"] = schema.to_string().into();
     commit(sandbox, &[json!({"metaData": metadata})]);
 }
 
 fn total(sandbox: &Sandbox) -> Value {
-    sandbox.hydrant(&["query", TABLE, "--group-by=", "--json"]).json()["count"].take()
+    sandbox
+        .hydrant(&["query", TABLE, "--group-by=", "--json"])
+        .json()["count"]
+        .take()
 }
 
 fn every_command_refuses(sandbox: &Sandbox, texts: &[&str]) {
@@ -81,12 +101,20 @@ fn delete_two_rows(sandbox: &Sandbox) {
     // A magic number, one 32-bit bitmap under the key 0, and in it one array of two 16-bit values.
     let words: [u32; 9] = [1681511377, 1, 0, 0, 12346, 1, 1 << 16, 16, 1 | 3 << 16];
     let bitmap = words.map(u32::to_le_bytes).concat();
-    let file = [&[1][..], &36_u32.to_be_bytes(), &bitmap, &crc32fast::hash(&bitmap).to_be_bytes()].concat();
-    sandbox.write(&format!("{TABLE}/deletion_vector_{}.bin", uuid::Uuid::nil()), file);
+    let file = [
+        &[1][..],
+        &36_u32.to_be_bytes(),
+        &bitmap,
+        &crc32fast::hash(&bitmap).to_be_bytes(),
+    ]
+    .concat();
+    sandbox.write(
+        &format!("{TABLE}/deletion_vector_{}.bin", uuid::Uuid::nil()),
+        file,
+    );
     let mut add = last(sandbox, "add");
     let remove = json!({"path": add["path"], "deletionTimestamp": 1, "dataChange": true});
-    add["deletionVector"] =
-        json!({"storageType": "u", "pathOrInlineDv": "0".repeat(20), "offset": 1, "sizeInBytes": 36, "cardinality": 2});
+    add["deletionVector"] = json!({"storageType": "u", "pathOrInlineDv": "0".repeat(20), "offset": 1, "sizeInBytes": 36, "cardinality": 2});
     set_features(sandbox, &["deletionVectors"], &[]);
     commit(sandbox, &[json!({"remove": remove}), json!({"add": add})]);
 }
@@ -101,14 +129,23 @@ fn rows_that_a_deletion_vector_hides_stay_deleted() {
     };
     let sandbox = with_deletions();
     assert_eq!((sandbox.ids(), total(&sandbox)), (vec![0, 2, 4], json!(3)));
-    assert_eq!(sandbox.hydrant(&["status", TABLE, "--json"]).json()["rows"], 3);
+    assert_eq!(
+        sandbox.hydrant(&["status", TABLE, "--json"]).json()["rows"],
+        3
+    );
     append(&sandbox, [5]).succeeds();
     sandbox.hydrant(&FORCED_VACUUM).succeeds();
-    assert_eq!(sandbox.hydrant(&["compact", TABLE, "--json"]).json()["files"], 1);
+    assert_eq!(
+        sandbox.hydrant(&["compact", TABLE, "--json"]).json()["files"],
+        1
+    );
     assert_eq!(sandbox.ids(), [0, 2, 4, 5]);
 
     let sandbox = with_deletions();
-    assert_eq!(sandbox.run(&task(inline(7..9))).json()["replaced"]["recordsBefore"], 3);
+    assert_eq!(
+        sandbox.run(&task(inline(7..9))).json()["replaced"]["recordsBefore"],
+        3
+    );
     assert_eq!(sandbox.ids(), [7, 8]);
 }
 
@@ -146,10 +183,21 @@ fn what_cannot_be_read_is_refused_until_it_is_undone() {
 fn a_writer_feature_binds_only_while_it_is_active() {
     let sandbox = Sandbox::new();
     append(&sandbox, [0]).succeeds();
-    set_features(&sandbox, &[], &["appendOnly", "changeDataFeed", "checkConstraints", "invariants"]);
+    set_features(
+        &sandbox,
+        &[],
+        &[
+            "appendOnly",
+            "changeDataFeed",
+            "checkConstraints",
+            "invariants",
+        ],
+    );
     set_property(&sandbox, "delta.appendOnly", "TRUE");
     append(&sandbox, [1]).succeeds();
-    sandbox.run(&task(inline(2..4))).exits(1, &["delta.appendOnly to false"]);
+    sandbox
+        .run(&task(inline(2..4)))
+        .exits(1, &["delta.appendOnly to false"]);
     set_property(&sandbox, "delta.appendOnly", "false");
     sandbox.run(&task(inline(2..4))).succeeds();
 
@@ -162,10 +210,19 @@ fn a_writer_feature_binds_only_while_it_is_active() {
     assert_eq!(sandbox.ids(), [2, 3, 4]);
 
     let blind = |operation: &str| {
-        let infos = commits(&sandbox).into_iter().map(|mut commit| commit[0]["commitInfo"].take());
-        infos.into_iter().find(|info| info["operation"] == operation).unwrap()["isBlindAppend"].take()
+        let infos = commits(&sandbox)
+            .into_iter()
+            .map(|mut commit| commit[0]["commitInfo"].take());
+        infos
+            .into_iter()
+            .find(|info| info["operation"] == operation)
+            .unwrap()["isBlindAppend"]
+            .take()
     };
-    assert_eq!((blind("STREAMING UPDATE"), blind("WRITE")), (json!(true), json!(false)));
+    assert_eq!(
+        (blind("STREAMING UPDATE"), blind("WRITE")),
+        (json!(true), json!(false))
+    );
 }
 
 #[test]
@@ -173,7 +230,9 @@ fn a_schema_that_lost_its_metadata_gets_it_back_from_the_spec() {
     let sandbox = Sandbox::new();
     append(&sandbox, 0..2).succeeds();
     change_columns(&sandbox, |field| field["metadata"] = json!({}));
-    sandbox.hydrant(&["query", TABLE]).exits(1, &["run the table's jobs again"]);
+    sandbox
+        .hydrant(&["query", TABLE])
+        .exits(1, &["run the table's jobs again"]);
     let mut other = spec(inline([2]));
     other["dataSchema"]["dimensionsSpec"]["dimensions"] = json!(["id"]);
     sandbox.run(&other).exits(1, &["\"id\"", "\"long\""]);
@@ -188,23 +247,39 @@ fn vacuum_keeps_to_a_retention_in_any_spelling_and_to_one_that_it_cannot_read() 
     let now = last(&sandbox, "commitInfo")["timestamp"].as_i64().unwrap();
     let old = format!("part-{}-old.zstd.parquet", now - 40 * DAY);
     sandbox.write(&format!("{TABLE}/{old}"), "x");
-    commit(&sandbox, &[json!({"remove": {"path": old, "deletionTimestamp": now - 10 * DAY, "dataChange": false}})]);
+    commit(
+        &sandbox,
+        &[
+            json!({"remove": {"path": old, "deletionTimestamp": now - 10 * DAY, "dataChange": false}}),
+        ],
+    );
     sandbox.write(&format!("{TABLE}/own.parquet"), "x");
     let elsewhere = json!({"path": "file:///another/table/own.parquet", "deletionTimestamp": 1, "dataChange": true});
     commit(&sandbox, &[json!({"remove": elsewhere})]);
     set_property(&sandbox, "delta.deletedFileRetentionDuration", "30 days");
-    assert_eq!(sandbox.hydrant(&["vacuum", TABLE, "--json"]).json()["filesDeleted"], 0);
+    assert_eq!(
+        sandbox.hydrant(&["vacuum", TABLE, "--json"]).json()["filesDeleted"],
+        0
+    );
     let vacuum = |retention| {
         set_property(&sandbox, "delta.deletedFileRetentionDuration", retention);
         sandbox.hydrant(&["vacuum", TABLE, "--json"])
     };
-    vacuum("1 month").exits(1, &["delta.deletedFileRetentionDuration", "nothing is deleted"]);
+    vacuum("1 month").exits(
+        1,
+        &["delta.deletedFileRetentionDuration", "nothing is deleted"],
+    );
     assert_eq!(vacuum("INTERVAL 1 WEEK 23 DAYS").json()["filesDeleted"], 0);
 
     // The next log checkpoint must remember the removal for as long.
-    (commits(&sandbox).len()..100).for_each(|version| write_commit(&sandbox, version, &[json!({"commitInfo": {}})]));
+    (commits(&sandbox).len()..100)
+        .for_each(|version| write_commit(&sandbox, version, &[json!({"commitInfo": {}})]));
     append(&sandbox, [1]).succeeds();
-    assert!(commit_file(&sandbox, 100).with_extension("checkpoint.parquet").exists());
+    assert!(
+        commit_file(&sandbox, 100)
+            .with_extension("checkpoint.parquet")
+            .exists()
+    );
     assert_eq!(vacuum("30 days").json()["filesDeleted"], 0);
     assert_eq!(vacuum("9 days").json()["filesDeleted"], 1);
 }
@@ -212,36 +287,73 @@ fn vacuum_keeps_to_a_retention_in_any_spelling_and_to_one_that_it_cannot_read() 
 #[test]
 fn a_commit_that_another_engine_overwrote_is_noticed() {
     let sandbox = Sandbox::new();
-    sandbox.write("spec.json", spec(json!({"type": "receiver", "listen": "127.0.0.1:0"})).to_string());
+    sandbox.write(
+        "spec.json",
+        spec(json!({"type": "receiver", "listen": "127.0.0.1:0"})).to_string(),
+    );
     let mut host = Host::listening(&sandbox);
     for id in 1..4 {
-        host.request_with("POST /v1/post/t", "Content-Type: text/plain\r\n", numbered([id]));
+        host.request_with(
+            "POST /v1/post/t",
+            "Content-Type: text/plain\r\n",
+            numbered([id]),
+        );
         wait_until("it is committed", || sandbox.ids().contains(&id));
     }
     let commits = commits(&sandbox);
     let version = commits.len() - 2;
-    let file = commits[version].iter().find_map(|action| action["add"]["path"].as_str()).unwrap();
-    write_commit(&sandbox, version, &[json!({"commitInfo": {"operation": "OPTIMIZE"}})]);
+    let file = commits[version]
+        .iter()
+        .find_map(|action| action["add"]["path"].as_str())
+        .unwrap();
+    write_commit(
+        &sandbox,
+        version,
+        &[json!({"commitInfo": {"operation": "OPTIMIZE"}})],
+    );
     host.signal("TERM");
     host.exits(1);
-    assert!(host.log().contains("overwritten") && host.log().contains(file), "{}", host.log());
+    assert!(
+        host.log().contains("overwritten") && host.log().contains(file),
+        "{}",
+        host.log()
+    );
 
     let mut host = Host::listening(&sandbox);
     host.stop();
-    assert!(host.log().contains("overwritten a commit of the source \"receiver\""), "{}", host.log());
+    assert!(
+        host.log()
+            .contains("overwritten a commit of the source \"receiver\""),
+        "{}",
+        host.log()
+    );
 }
 
 #[test]
 fn any_folder_can_hold_a_table_and_none_is_read_by_anothers_log() {
     let sandbox = Sandbox::new();
     let folders = ["a b", "a%20b", "a b/%2e%2e", "_delta_log", "q?#%"];
-    let total = |folder| sandbox.hydrant(&["query", &format!("{folder}/t"), "--group-by=", "--json"]).json();
+    let total = |folder| {
+        sandbox
+            .hydrant(&["query", &format!("{folder}/t"), "--group-by=", "--json"])
+            .json()
+    };
     for (count, folder) in (1..).zip(folders) {
         sandbox.write("spec.json", spec(inline(0..count)).to_string());
-        sandbox.hydrant(&["run", "spec.json", "--data-dir", folder]).succeeds();
+        sandbox
+            .hydrant(&["run", "spec.json", "--data-dir", folder])
+            .succeeds();
     }
     for (count, folder) in (1..).zip(folders) {
-        sandbox.hydrant(&["vacuum", &format!("{folder}/t"), "--older-than", "PT0S", "--force"]).succeeds();
+        sandbox
+            .hydrant(&[
+                "vacuum",
+                &format!("{folder}/t"),
+                "--older-than",
+                "PT0S",
+                "--force",
+            ])
+            .succeeds();
         assert_eq!(total(folder)["count"], count, "{folder}");
     }
     let mut job = spec(inline([1]));
@@ -251,7 +363,11 @@ fn any_folder_can_hold_a_table_and_none_is_read_by_anothers_log() {
 
 #[test]
 fn a_password_in_a_tables_url_is_not_shown() {
-    for url in ["s3://me:hunter2@lake/t", "s3://me:hunter2/x@lake/t", "https://me:hunter2@lake/t"] {
+    for url in [
+        "s3://me:hunter2@lake/t",
+        "s3://me:hunter2/x@lake/t",
+        "https://me:hunter2@lake/t",
+    ] {
         let refused = Sandbox::new().hydrant(&["status", url]);
         refused.exits(2, &["://lake/t", "AWS_SECRET_ACCESS_KEY"]);
         assert!(!refused.stderr.contains("hunter2"), "{}", refused.stderr);

@@ -14,11 +14,24 @@ fn local() -> Value {
 fn the_pageviews_example_counts_every_line() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.command(&["run", "examples/pageviews/spec.json", "--data-dir"]);
-    Finished::of(command.arg(sandbox.path("hydrant-data")).current_dir(repository())).succeeds();
-    let lines = std::fs::read_to_string(repository().join("examples/pageviews/views.jsonl")).unwrap().lines().count();
+    Finished::of(
+        command
+            .arg(sandbox.path("hydrant-data"))
+            .current_dir(repository()),
+    )
+    .succeeds();
+    let lines = std::fs::read_to_string(repository().join("examples/pageviews/views.jsonl"))
+        .unwrap()
+        .lines()
+        .count();
     let rows = sandbox.rows_of("pageviews");
     assert!(rows.len() < lines / 2);
-    assert_eq!(rows.iter().map(|row| row["views"].as_u64().unwrap()).sum::<u64>(), lines as u64);
+    assert_eq!(
+        rows.iter()
+            .map(|row| row["views"].as_u64().unwrap())
+            .sum::<u64>(),
+        lines as u64
+    );
 }
 
 #[test]
@@ -34,13 +47,28 @@ fn a_bad_record_is_kept_with_its_place_and_harms_no_other() {
     ];
     sandbox.write("in/a.json", lines.join(&b"\r\n"[..]));
     let run = sandbox.run(&local());
-    run.exits(0, &["a.json:2: it is not a JSON object", "did you mean \"tme\"?", "\"many\\u{1b}\" is not a number"]);
-    assert_eq!(["processed", "processedWithError", "unparseable"].map(|name| run.json()[name].clone()), [1, 1, 4]);
-    assert_eq!(sandbox.rows(), [json!({"__time": "2024-05-06T07:00:00Z", "id": 1, "count": 2, "n": 1000})]);
+    run.exits(
+        0,
+        &[
+            "a.json:2: it is not a JSON object",
+            "did you mean \"tme\"?",
+            "\"many\\u{1b}\" is not a number",
+        ],
+    );
+    assert_eq!(
+        ["processed", "processedWithError", "unparseable"].map(|name| run.json()[name].clone()),
+        [1, 1, 4]
+    );
+    assert_eq!(
+        sandbox.rows(),
+        [json!({"__time": "2024-05-06T07:00:00Z", "id": 1, "count": 2, "n": 1000})]
+    );
 
     let rejects = sandbox.rejects();
-    let found: Vec<_> =
-        rejects.iter().map(|reject| json!([reject["position"], reject["kind"], reject["stored"]])).collect();
+    let found: Vec<_> = rejects
+        .iter()
+        .map(|reject| json!([reject["position"], reject["kind"], reject["stored"]]))
+        .collect();
     let expected = json!([
         [2, "malformed", "none"],
         [3, "encoding", "none"],
@@ -50,7 +78,10 @@ fn a_bad_record_is_kept_with_its_place_and_harms_no_other() {
     ]);
     assert_eq!(json!(found), expected);
     assert_eq!(rejects[0]["raw"].as_str().unwrap().as_bytes(), lines[1]);
-    assert_eq!(rejects[1]["rawBase64"], "eyJ0aW1lIjogMCwgIm5vdGUiOiAiY2Fm6SJ9");
+    assert_eq!(
+        rejects[1]["rawBase64"],
+        "eyJ0aW1lIjogMCwgIm5vdGUiOiAiY2Fm6SJ9"
+    );
 }
 
 #[test]
@@ -68,7 +99,9 @@ fn a_key_is_one_row_on_any_threads_and_a_small_memory_only_splits_it() {
     tight["spec"]["tuningConfig"]["maxBytesInMemory"] = json!(1 << 20);
     let summary = sandbox.run(&tight).json();
     assert!(
-        summary["filesWritten"].as_u64().unwrap() > 2 && summary["commits"] == 1 && summary["rowsReplaced"] == 30_000,
+        summary["filesWritten"].as_u64().unwrap() > 2
+            && summary["commits"] == 1
+            && summary["rowsReplaced"] == 30_000,
         "{summary}"
     );
     assert_eq!(sandbox.ids(), twice);
@@ -80,8 +113,17 @@ fn a_first_run_that_rejects_everything_can_be_repeated_with_a_fixed_spec() {
     let good = spec(json!({"type": "inline", "data": numbered(0..3)}));
     let mut bad = good.clone();
     bad["dataSchema"]["timestampSpec"]["column"] = json!("Time");
-    sandbox.run(&bad).exits(1, &["every record was rejected (3 records)", "did you mean \"time\"?"]);
-    assert_eq!([0, 1].map(|_| sandbox.run(&good).json()["processed"].clone()), [3, 0]);
+    sandbox.run(&bad).exits(
+        1,
+        &[
+            "every record was rejected (3 records)",
+            "did you mean \"time\"?",
+        ],
+    );
+    assert_eq!(
+        [0, 1].map(|_| sandbox.run(&good).json()["processed"].clone()),
+        [3, 0]
+    );
     assert_eq!((sandbox.ids(), sandbox.rejects()), (vec![0, 1, 2], vec![]));
 }
 
@@ -89,8 +131,9 @@ fn a_first_run_that_rejects_everything_can_be_repeated_with_a_fixed_spec() {
 fn a_spec_may_add_columns_but_change_none() {
     let sandbox = Sandbox::new();
     let with = |pointer: &str, value: Value| {
-        let mut spec =
-            spec(json!({"type": "inline", "data": r#"{"time": "2024-05-06", "id": 1, "ID": "x", "a b": 2.5}"#}));
+        let mut spec = spec(
+            json!({"type": "inline", "data": r#"{"time": "2024-05-06", "id": 1, "ID": "x", "a b": 2.5}"#}),
+        );
         *spec.pointer_mut(pointer).unwrap() = value;
         sandbox.run(&spec)
     };
@@ -100,8 +143,16 @@ fn a_spec_may_add_columns_but_change_none() {
     with("/ioConfig/firehose/data", json!(numbered([7]))).succeeds();
     with("/dataSchema/metricsSpec/1/type", json!("longMax"))
         .exits(2, &["\"n\" is a longMax metric in the spec and a longSum"]);
-    with("/dataSchema/granularitySpec/segmentGranularity", json!("month")).exits(2, &["segmentGranularity", "\"day\""]);
-    with("/dataSchema/dimensionsSpec/dimensions", json!(["ID", {"name": "a b", "type": "double"}])).succeeds();
+    with(
+        "/dataSchema/granularitySpec/segmentGranularity",
+        json!("month"),
+    )
+    .exits(2, &["segmentGranularity", "\"day\""]);
+    with(
+        "/dataSchema/dimensionsSpec/dimensions",
+        json!(["ID", {"name": "a b", "type": "double"}]),
+    )
+    .succeeds();
     let expected = json!([
         {"__time": "2024-05-06T00:00:00Z", "count": 1, "ID_2": "x", "a_b": 2.5},
         {"__time": "2024-05-06T07:00:00Z", "id": 7, "count": 1, "n": 1},
@@ -117,11 +168,15 @@ fn an_interrupted_replace_changes_no_row() {
     // Far more than can be read before the signal arrives, in little space.
     sandbox.write(
         "in/a.json",
-        zstd::encode_all(numbered(std::iter::repeat_n(7, 50_000)).as_bytes(), 1).unwrap().repeat(5000),
+        zstd::encode_all(numbered(std::iter::repeat_n(7, 50_000)).as_bytes(), 1)
+            .unwrap()
+            .repeat(5000),
     );
     let mut host = Host::start(&sandbox);
     wait_until("it has claimed the source", || {
-        sandbox.path("hydrant-data/t/_delta_log/00000000000000000003.json").exists()
+        sandbox
+            .path("hydrant-data/t/_delta_log/00000000000000000003.json")
+            .exists()
     });
     host.signal("INT");
     host.exits(1);
@@ -132,5 +187,7 @@ fn an_interrupted_replace_changes_no_row() {
 fn a_line_break_in_a_files_name_starts_no_log_line() {
     let sandbox = Sandbox::new();
     sandbox.write("in/a\nwarning: forged", b"PK\x03\x04 and so on");
-    sandbox.run(&local()).exits(1, &["a\\nwarning: forged: it is a zip"]);
+    sandbox
+        .run(&local())
+        .exits(1, &["a\\nwarning: forged: it is a zip"]);
 }

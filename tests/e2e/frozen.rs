@@ -12,26 +12,49 @@ const TABLE: &str = "hydrant-data/t";
 fn with_the_frozen_table() -> Sandbox {
     let sandbox = Sandbox::new();
     let table = repository().join("tests/frozen/table-1/.");
-    Finished::of(Command::new("cp").arg("-R").arg(table).arg(sandbox.path(""))).succeeds();
+    Finished::of(
+        Command::new("cp")
+            .arg("-R")
+            .arg(table)
+            .arg(sandbox.path("")),
+    )
+    .succeeds();
     sandbox
 }
 
 #[test]
 fn a_plugin_of_abi_1_loads_runs_and_resumes() {
     let sandbox = Sandbox::new();
-    let registry = json!({"types": {"frozen": {"library": repository().join("tests/frozen/abi-1")}}});
+    let registry =
+        json!({"types": {"frozen": {"library": repository().join("tests/frozen/abi-1")}}});
     sandbox.write("registry.json", registry.to_string());
     let run = |count| sandbox.run(&spec(json!({"type": "frozen", "count": count})));
     run(3).exits(0, &["built on ABI 1"]);
-    assert_eq!(run(5).json()["metrics"], json!({"reached{of=\"abi\"}": 5.0}));
-    assert_eq!((sandbox.ids(), &sandbox.rows()[0]["n"]), (vec![0, 1, 3, 4], &json!(7)));
-    assert!(sandbox.rejects()[0]["reason"].as_str().unwrap().contains("it is two"));
+    assert_eq!(
+        run(5).json()["metrics"],
+        json!({"reached{of=\"abi\"}": 5.0})
+    );
+    assert_eq!(
+        (sandbox.ids(), &sandbox.rows()[0]["n"]),
+        (vec![0, 1, 3, 4], &json!(7))
+    );
+    assert!(
+        sandbox.rejects()[0]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("it is two")
+    );
 
     // Under another name the type has another default id, and would start again.
     let entry = json!({"library": repository().join("tests/frozen/abi-1"), "type": "frozen"});
-    sandbox.write("registry.json", json!({"types": {"thawed": entry}}).to_string());
+    sandbox.write(
+        "registry.json",
+        json!({"types": {"thawed": entry}}).to_string(),
+    );
     let mut renamed = spec(json!({"type": "thawed", "count": 6}));
-    sandbox.run(&renamed).exits(2, &["set ioConfig.id to \"frozen\""]);
+    sandbox
+        .run(&renamed)
+        .exits(2, &["set ioConfig.id to \"frozen\""]);
     renamed["ioConfig"]["id"] = "frozen".into();
     sandbox.run(&renamed).succeeds();
     assert_eq!(sandbox.ids(), [0, 1, 3, 4, 5]);
@@ -41,34 +64,64 @@ fn a_plugin_of_abi_1_loads_runs_and_resumes() {
 #[test]
 fn a_table_of_format_1_opens_resumes_and_compacts() {
     let sandbox = with_the_frozen_table();
-    assert_eq!((sandbox.ids(), sandbox.rejects().len()), (Vec::from_iter(0..100), 1));
+    assert_eq!(
+        (sandbox.ids(), sandbox.rejects().len()),
+        (Vec::from_iter(0..100), 1)
+    );
 
     std::fs::copy(sandbox.path("receiver.json"), sandbox.path("spec.json")).unwrap();
     let mut host = Host::listening(&sandbox);
-    let producer =
-        format!("Content-Type: text/plain\r\nX-Firehose-Producer-Id: {:0200}\r\nX-Firehose-Producer-Seq: 1\r\n", 0);
-    assert_eq!(host.request_with("POST /v1/post/t", &producer, numbered([0])).1["skipped"], true);
+    let producer = format!(
+        "Content-Type: text/plain\r\nX-Firehose-Producer-Id: {:0200}\r\nX-Firehose-Producer-Seq: 1\r\n",
+        0
+    );
+    assert_eq!(
+        host.request_with("POST /v1/post/t", &producer, numbered([0]))
+            .1["skipped"],
+        true
+    );
     host.stop();
 
     std::fs::copy(sandbox.path("storm.json"), sandbox.path("spec.json")).unwrap();
     let mut host = Host::listening(&sandbox);
     let session = std::fs::read_to_string(sandbox.path("session")).unwrap();
-    assert_eq!(host.request(&format!("POST {session}/seal"), r#"{"txid": 2}"#).0, 200);
+    assert_eq!(
+        host.request(&format!("POST {session}/seal"), r#"{"txid": 2}"#)
+            .0,
+        200
+    );
     host.stop();
 
-    assert_eq!(sandbox.hydrant(&["compact", TABLE, "--json"]).json()["files"], 1);
-    sandbox.hydrant(&["vacuum", TABLE, "--older-than", "PT0S", "--force"]).succeeds();
-    assert_eq!((sandbox.ids(), sandbox.rejects().len()), (Vec::from_iter(0..103), 1));
-    let merged = sandbox.hydrant(&["query", TABLE, "--group-by", "tags", "--json"]).json();
-    assert_eq!(merged, json!({"tags": r#"["a","b"]"#, "count": 103, "last": "w102"}));
+    assert_eq!(
+        sandbox.hydrant(&["compact", TABLE, "--json"]).json()["files"],
+        1
+    );
+    sandbox
+        .hydrant(&["vacuum", TABLE, "--older-than", "PT0S", "--force"])
+        .succeeds();
+    assert_eq!(
+        (sandbox.ids(), sandbox.rejects().len()),
+        (Vec::from_iter(0..103), 1)
+    );
+    let merged = sandbox
+        .hydrant(&["query", TABLE, "--group-by", "tags", "--json"])
+        .json();
+    assert_eq!(
+        merged,
+        json!({"tags": r#"["a","b"]"#, "count": 103, "last": "w102"})
+    );
 }
 
 #[test]
 fn a_replace_asks_before_it_removes_rows_of_format_1() {
     let sandbox = with_the_frozen_table();
-    let mut job: Value = serde_json::from_slice(&std::fs::read(sandbox.path("receiver.json")).unwrap()).unwrap();
+    let mut job: Value =
+        serde_json::from_slice(&std::fs::read(sandbox.path("receiver.json")).unwrap()).unwrap();
     job["ioConfig"] = json!({"firehose": {"type": "inline", "data": numbered(0..100)}, "appendToExisting": false});
-    sandbox.run(&job).exits(2, &["100 records before, 100 after; removes rows of receiver"]);
+    sandbox.run(&job).exits(
+        2,
+        &["100 records before, 100 after; removes rows of receiver"],
+    );
 }
 
 /// Each command's help, and then the paths of each JSON output's keys.
@@ -76,15 +129,25 @@ fn interface() -> String {
     let sandbox = with_the_frozen_table();
     let mut text = String::new();
     let commands = "run,init,check,sample,query,status,rejects,reset,compact,vacuum,completions,manual,plugins";
-    let of_plugins = ["list", "describe", "add", "new", "test"].map(|name| format!("plugins {name}"));
-    for command in [""].into_iter().chain(commands.split(',')).chain(of_plugins.iter().map(String::as_str)) {
+    let of_plugins =
+        ["list", "describe", "add", "new", "test"].map(|name| format!("plugins {name}"));
+    for command in [""]
+        .into_iter()
+        .chain(commands.split(','))
+        .chain(of_plugins.iter().map(String::as_str))
+    {
         let words: Vec<_> = command.split_whitespace().chain(["--help"]).collect();
-        text += &format!("$ {}\n{}", words.join(" "), sandbox.hydrant(&words).succeeds());
+        text += &format!(
+            "$ {}\n{}",
+            words.join(" "),
+            sandbox.hydrant(&words).succeeds()
+        );
     }
     let mut job = spec(json!({"type": "inline", "data": numbered([1]) + "bad"}));
     job["dataSchema"]["dataSource"] = "u".into();
     sandbox.write("spec.json", job.to_string());
-    let on_tables = ["status", "rejects", "compact", "vacuum"].map(|command| format!("{command} {TABLE}"));
+    let on_tables =
+        ["status", "rejects", "compact", "vacuum"].map(|command| format!("{command} {TABLE}"));
     let others = [
         "check spec.json",
         "sample spec.json",
@@ -97,7 +160,11 @@ fn interface() -> String {
     for command in on_tables.iter().map(String::as_str).chain(others) {
         let words: Vec<_> = command.split(' ').chain(["--json"]).collect();
         let mut keys = BTreeSet::new();
-        sandbox.hydrant(&words).json_lines().iter().for_each(|line| key_paths(line, "", &mut keys));
+        sandbox
+            .hydrant(&words)
+            .json_lines()
+            .iter()
+            .for_each(|line| key_paths(line, "", &mut keys));
         text += &format!("$ {}\n{}", words.join(" "), String::from_iter(keys));
     }
     text
@@ -105,10 +172,18 @@ fn interface() -> String {
 
 fn key_paths(value: &Value, path: &str, keys: &mut BTreeSet<String>) {
     // What lies below these is a plugin's own.
-    if [".checkpoint", ".schema", ".types"].iter().any(|own| path.ends_with(own)) && value.is_object() {
+    if [".checkpoint", ".schema", ".types"]
+        .iter()
+        .any(|own| path.ends_with(own))
+        && value.is_object()
+    {
         return;
     }
-    value.as_array().into_iter().flatten().for_each(|item| key_paths(item, &format!("{path}[]"), keys));
+    value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .for_each(|item| key_paths(item, &format!("{path}[]"), keys));
     for (key, inner) in value.as_object().into_iter().flatten() {
         keys.insert(format!("{path}.{key}\n"));
         key_paths(inner, &format!("{path}.{key}"), keys);
@@ -117,10 +192,16 @@ fn key_paths(value: &Value, path: &str, keys: &mut BTreeSet<String>) {
 
 /// Each flag and key, under its command.
 fn promises(interface: &str) -> BTreeSet<(&str, &str)> {
-    let sections = interface.split("$ ").filter_map(|section| section.split_once('\n'));
-    let firsts = sections.flat_map(|(command, body)| body.lines().map(move |line| (command, line.trim_start())));
+    let sections = interface
+        .split("$ ")
+        .filter_map(|section| section.split_once('\n'));
+    let firsts = sections
+        .flat_map(|(command, body)| body.lines().map(move |line| (command, line.trim_start())));
     let flags = firsts.flat_map(|(command, line)| {
-        line.split(' ').take(2).take_while(|word| word.starts_with(['-', '.'])).map(move |word| (command, word))
+        line.split(' ')
+            .take(2)
+            .take_while(|word| word.starts_with(['-', '.']))
+            .map(move |word| (command, word))
     });
     flags.collect()
 }
@@ -130,24 +211,41 @@ fn every_released_flag_and_json_key_is_still_there() {
     let (released, now) = (include_str!("../frozen/interface.txt"), interface());
     std::fs::write(concat!(env!("CARGO_TARGET_TMPDIR"), "/interface.txt"), &now).unwrap();
     let (promised, kept) = (promises(released), promises(&now));
-    assert!(promised.len() > 200 && promised.is_subset(&kept), "{:?}", promised.difference(&kept));
+    assert!(
+        promised.len() > 200 && promised.is_subset(&kept),
+        "{:?}",
+        promised.difference(&kept)
+    );
 }
 
 #[test]
 fn a_host_without_one_of_its_own_plugins_says_how_to_get_it() {
     let sandbox = Sandbox::new();
     // Away from the plugins that were built beside it. Copied by a child, so that no test's fork holds it open.
-    Finished::of(Command::new("cp").arg(env!("CARGO_BIN_EXE_hydrant")).arg(sandbox.path("hydrant"))).succeeds();
-    sandbox.write("spec.json", spec(json!({"type": "storm-local"})).to_string());
+    Finished::of(
+        Command::new("cp")
+            .arg(env!("CARGO_BIN_EXE_hydrant"))
+            .arg(sandbox.path("hydrant")),
+    )
+    .succeeds();
+    sandbox.write(
+        "spec.json",
+        spec(json!({"type": "storm-local"})).to_string(),
+    );
     let check = || {
         let mut shell = Command::new("sh");
         shell
             .args(["-c", "./hydrant check spec.json"])
             .current_dir(sandbox.path(""))
             .env("XDG_DATA_HOME", sandbox.path(""));
-        Finished::of(shell.env_remove("HYDRANT_PLUGIN_DIR")).exits(2, &["plugins add --git URL hydrant-storm"]);
+        Finished::of(shell.env_remove("HYDRANT_PLUGIN_DIR"))
+            .exits(2, &["plugins add --git URL hydrant-storm"]);
     };
     check();
-    std::fs::copy(repository().join("registry.json"), sandbox.path("registry.json")).unwrap();
+    std::fs::copy(
+        repository().join("registry.json"),
+        sandbox.path("registry.json"),
+    )
+    .unwrap();
     check();
 }

@@ -27,7 +27,10 @@ fn rename(sandbox: &Sandbox, from: &str, to: &str) {
 /// As if it had been written long ago.
 fn write_at_rest(sandbox: &Sandbox, name: &str, content: impl AsRef<[u8]>) {
     sandbox.write(name, content);
-    fs::File::open(sandbox.path(name)).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    fs::File::open(sandbox.path(name))
+        .unwrap()
+        .set_modified(SystemTime::UNIX_EPOCH)
+        .unwrap();
 }
 
 fn packed(text: &str) -> Vec<u8> {
@@ -42,22 +45,32 @@ fn bytes_count_once_wherever_they_turn_up_and_a_file_that_only_starts_alike_is_n
     sandbox.write("in/cut", &numbered(0..300)[..5000]);
     sandbox.write("in/deep/a.zst", packed(&numbered(0..300)));
     fs::hard_link(sandbox.path("in/a"), sandbox.path("in/link")).unwrap();
-    sandbox
-        .run(&job)
-        .exits(0, &["/in/a (1): passed over, since it was read as", "/in/cut: passed", "/in/link: passed"]);
+    sandbox.run(&job).exits(
+        0,
+        &[
+            "/in/a (1): passed over, since it was read as",
+            "/in/cut: passed",
+            "/in/link: passed",
+        ],
+    );
     assert_eq!(sandbox.ids(), Vec::from_iter(0..300));
 
     fs::remove_dir_all(sandbox.path("in")).unwrap();
     sandbox.write("in/longer", numbered(0..310));
     sandbox.write("in/other", numbered([0, 1, 999]));
-    assert_eq!([0, 1].map(|_| sandbox.run(&job).json()["processed"].clone()), [13, 0]);
+    assert_eq!(
+        [0, 1].map(|_| sandbox.run(&job).json()["processed"].clone()),
+        [13, 0]
+    );
 }
 
 #[test]
 fn a_copy_of_records_without_times_is_new_and_a_move_is_not() {
     let (sandbox, mut job) = (Sandbox::new(), spec(folder("*")));
     job["dataSchema"]["timestampSpec"]["missingValue"] = json!("2024-05-06");
-    let (text, run) = ("{\"id\":1}\n{\"id\":2}\n", || sandbox.run(&job).json()["processed"].clone());
+    let (text, run) = ("{\"id\":1}\n{\"id\":2}\n", || {
+        sandbox.run(&job).json()["processed"].clone()
+    });
     sandbox.write("in/monday", text);
     assert_eq!(run(), 2);
     sandbox.write("in/tuesday", text);
@@ -70,7 +83,12 @@ fn a_copy_of_records_without_times_is_new_and_a_move_is_not() {
 
 #[test]
 fn any_edit_of_what_was_read_fails_a_run_by_name_until_it_is_undone() {
-    let line = |id: i64, word: &str| format!("{{\"time\":{},\"id\":{id},\"word\":\"{word}\"}}\n", 1714979289000 + id);
+    let line = |id: i64, word: &str| {
+        format!(
+            "{{\"time\":{},\"id\":{id},\"word\":\"{word}\"}}\n",
+            1714979289000 + id
+        )
+    };
     let text = |ids: std::ops::Range<i64>, word| ids.map(|id| line(id, word)).collect::<String>();
     let original = text(0..1000, "old");
     let edits = [
@@ -84,13 +102,21 @@ fn any_edit_of_what_was_read_fails_a_run_by_name_until_it_is_undone() {
     sandbox.write("in/a.log", &original);
     sandbox.run(&job).succeeds();
     for (edit, is_renamed) in edits.iter().flat_map(|edit| [(edit, false), (edit, true)]) {
-        let modified = fs::metadata(sandbox.path("in/a.log")).unwrap().modified().unwrap();
+        let modified = fs::metadata(sandbox.path("in/a.log"))
+            .unwrap()
+            .modified()
+            .unwrap();
         sandbox.write(if is_renamed { "in/new" } else { "in/a.log" }, edit);
         if is_renamed {
             rename(&sandbox, "in/new", "in/a.log");
         }
-        fs::File::open(sandbox.path("in/a.log")).unwrap().set_modified(modified).unwrap();
-        sandbox.run(&job).exits(1, &["a.log: the part that was already read has changed"]);
+        fs::File::open(sandbox.path("in/a.log"))
+            .unwrap()
+            .set_modified(modified)
+            .unwrap();
+        sandbox
+            .run(&job)
+            .exits(1, &["a.log: the part that was already read has changed"]);
         sandbox.write("in/a.log", &original);
         assert_eq!(sandbox.run(&job).json()["processed"], 0);
     }
@@ -111,17 +137,35 @@ fn a_watch_sets_an_edited_or_unreadable_file_aside_and_goes_on() {
     host.wait_for_log("a.log.1 is set aside");
     sandbox.write("in/c.log", numbered(100..105));
     sandbox.await_ids(0..105);
-    assert!(host.monitor("/metrics").1.contains("hydrant_files_set_aside{table=\"t\",source=\"local\"} 3\n"));
+    assert!(
+        host.monitor("/metrics")
+            .1
+            .contains("hydrant_files_set_aside{table=\"t\",source=\"local\"} 3\n")
+    );
     let status = sandbox.hydrant(&["status", "hydrant-data/t"]);
-    assert!(status.succeeds().contains("a.log: the part that was already read has changed"), "{}", status.stdout);
-    assert!(status.stdout.contains("b.log: it is a zip archive"), "{}", status.stdout);
+    assert!(
+        status
+            .succeeds()
+            .contains("a.log: the part that was already read has changed"),
+        "{}",
+        status.stdout
+    );
+    assert!(
+        status.stdout.contains("b.log: it is a zip archive"),
+        "{}",
+        status.stdout
+    );
 
     sandbox.write("in/a.log", numbered((0..100).chain(105..110)));
-    ["in/b.log", "in/a.log.1"].iter().for_each(|name| fs::remove_file(sandbox.path(name)).unwrap());
+    ["in/b.log", "in/a.log.1"]
+        .iter()
+        .for_each(|name| fs::remove_file(sandbox.path(name)).unwrap());
     sandbox.await_ids(0..110);
     host.stop();
     assert_eq!(
-        sandbox.hydrant(&["status", "hydrant-data/t", "--json"]).json()["sources"]["local"]["setAside"],
+        sandbox
+            .hydrant(&["status", "hydrant-data/t", "--json"])
+            .json()["sources"]["local"]["setAside"],
         json!({})
     );
 }
@@ -133,13 +177,19 @@ fn a_watched_file_is_read_to_its_end_after_it_is_deleted_or_moved_far_away() {
     sandbox.write("in/b.log", numbered([1]));
     let mut host = watch(&sandbox, "*.log");
     sandbox.await_ids(0..2);
-    let mut writers =
-        ["in/a.log", "in/b.log"].map(|name| fs::File::options().append(true).open(sandbox.path(name)).unwrap());
+    let mut writers = ["in/a.log", "in/b.log"].map(|name| {
+        fs::File::options()
+            .append(true)
+            .open(sandbox.path(name))
+            .unwrap()
+    });
     fs::remove_file(sandbox.path("in/a.log")).unwrap();
     rename(&sandbox, "in/b.log", "archive/done");
     sandbox.write("in/a.log", numbered([2]));
     sandbox.await_ids(0..3);
-    (3..).zip(&mut writers).for_each(|(id, writer)| writer.write_all(numbered([id]).as_bytes()).unwrap());
+    (3..)
+        .zip(&mut writers)
+        .for_each(|(id, writer)| writer.write_all(numbered([id]).as_bytes()).unwrap());
     sandbox.await_ids(0..5);
     writers[0].write_all(numbered([5]).as_bytes()).unwrap();
     host.stop();
@@ -148,12 +198,20 @@ fn a_watched_file_is_read_to_its_end_after_it_is_deleted_or_moved_far_away() {
 
 #[test]
 fn a_watch_takes_the_last_line_of_a_file_that_is_complete_and_waits_for_any_other() {
-    let (sandbox, mut job) =
-        (Sandbox::new(), spec(json!({"type": "local", "baseDir": "in", "filter": "*", "watch": true})));
+    let (sandbox, mut job) = (
+        Sandbox::new(),
+        spec(json!({"type": "local", "baseDir": "in", "filter": "*", "watch": true})),
+    );
     job["ioConfig"]["inputFormat"] = json!({"type": "csv", "findColumnsFromHeader": true});
     sandbox.write("spec.json", job.to_string());
-    sandbox.write("in/being written", "time,id,n\n2024-05-06,0,1\n2024-05-06,1");
-    sandbox.write("in/open quote", "time,id,n\n2024-05-06,-1,\"1\n2024-05-06,1,1\n2024-05-06,2,1\n");
+    sandbox.write(
+        "in/being written",
+        "time,id,n\n2024-05-06,0,1\n2024-05-06,1",
+    );
+    sandbox.write(
+        "in/open quote",
+        "time,id,n\n2024-05-06,-1,\"1\n2024-05-06,1,1\n2024-05-06,2,1\n",
+    );
     write_at_rest(&sandbox, "in/export", "time,id\n2024-05-06,3");
     write_at_rest(&sandbox, "in/packed", packed("time,id\n2024-05-06,4"));
     let mut host = Host::start(&sandbox);
@@ -189,7 +247,10 @@ fn an_appending_job_of_any_id_does_not_repeat_what_a_replace_has_read() {
 fn an_array_that_is_saved_again_with_more_items_gives_only_those() {
     let (sandbox, job) = (Sandbox::new(), spec(folder("*")));
     for end in [2, 5] {
-        sandbox.write("in/a", format!("[\n{}\n]\n", numbered(0..end).trim().replace('\n', ",\n")));
+        sandbox.write(
+            "in/a",
+            format!("[\n{}\n]\n", numbered(0..end).trim().replace('\n', ",\n")),
+        );
         sandbox.run(&job).succeeds();
         assert_eq!(sandbox.ids(), Vec::from_iter(0..end));
     }
@@ -197,25 +258,50 @@ fn an_array_that_is_saved_again_with_more_items_gives_only_those() {
 
 #[test]
 fn a_ledger_of_format_1_resumes() {
-    let (sandbox, job, frozen) = (Sandbox::new(), spec(folder("*.log")), repository().join("tests/frozen/ledger-1"));
+    let (sandbox, job, frozen) = (
+        Sandbox::new(),
+        spec(folder("*.log")),
+        repository().join("tests/frozen/ledger-1"),
+    );
     sandbox.write("in/first.log", numbered([-1]));
     sandbox.run(&job).succeeds();
-    let root = format!("\"{}/in/", sandbox.path("").canonicalize().unwrap().display());
-    let checkpoint = fs::read_to_string(frozen.join("checkpoint.json")).unwrap().replace("\"in/", &root);
-    sandbox.hydrant(&["reset", "hydrant-data/t", "--yes", "--to", &checkpoint]).succeeds();
+    let root = format!(
+        "\"{}/in/",
+        sandbox.path("").canonicalize().unwrap().display()
+    );
+    let checkpoint = fs::read_to_string(frozen.join("checkpoint.json"))
+        .unwrap()
+        .replace("\"in/", &root);
+    sandbox
+        .hydrant(&["reset", "hydrant-data/t", "--yes", "--to", &checkpoint])
+        .succeeds();
 
     // The ledger has ids 0 to 199, 1000 to 1199, and three from each further thousand.
-    let utf16 = |text: String| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let utf16 = |text: String| {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>()
+    };
     sandbox.write("in/grows.log", numbered(0..201));
     sandbox.write("in/rotates.log.1.zst", packed(&numbered(1000..1201)));
     sandbox.write("in/rotates.log", numbered([1201]));
     sandbox.write("in/edited.log", numbered([2000, 2002]));
     sandbox.write("in/unended.log", numbered(3000..3004));
-    sandbox.write("in/array.log", format!("[{}]\n", numbered(4000..4003).trim().replace('\n', ",")));
+    sandbox.write(
+        "in/array.log",
+        format!("[{}]\n", numbered(4000..4003).trim().replace('\n', ",")),
+    );
     sandbox.write("in/empty.log", numbered([7000]));
     sandbox.write("in/utf16.log", utf16(numbered(5000..5004)));
-    sandbox.write("in/moved/packed.log", fs::read(frozen.join("packed.log")).unwrap());
-    sandbox.run(&job).exits(1, &["edited.log: the part that was already read has changed"]);
+    sandbox.write(
+        "in/moved/packed.log",
+        fs::read(frozen.join("packed.log")).unwrap(),
+    );
+    sandbox.run(&job).exits(
+        1,
+        &["edited.log: the part that was already read has changed"],
+    );
     sandbox.write("in/edited.log", numbered(2000..2003));
     sandbox.run(&job).succeeds();
     sandbox.write("in/copy.log", numbered(0..201));

@@ -7,8 +7,12 @@ use crate::support::{Finished, Sandbox, spec};
 /// Two commits, with one segment each for the 6th and two for the 7th.
 fn table() -> Sandbox {
     let sandbox = Sandbox::new();
-    for records in [[(6, "a", 1), (7, "a", 2), (7, "=b,\"", 4)], [(7, "a", 8), (7, "a", 16), (7, "", 0)]] {
-        let line = |(day, id, n)| json!({"time": format!("2024-05-0{day}"), "id": id, "n": n}).to_string();
+    for records in [
+        [(6, "a", 1), (7, "a", 2), (7, "=b,\"", 4)],
+        [(7, "a", 8), (7, "a", 16), (7, "", 0)],
+    ] {
+        let line =
+            |(day, id, n)| json!({"time": format!("2024-05-0{day}"), "id": id, "n": n}).to_string();
         let mut spec = spec(json!({"type": "inline", "data": records.map(line).join("\n")}));
         spec["dataSchema"]["dimensionsSpec"]["dimensions"] = json!(["id"]);
         sandbox.run(&spec).succeeds();
@@ -47,23 +51,45 @@ fn rows_are_merged_filtered_and_ordered() {
 
 fn table_of(records: &[Value], schema: Value) -> Sandbox {
     let lines: Vec<_> = records.iter().map(Value::to_string).collect();
-    let (sandbox, mut job) = (Sandbox::new(), spec(json!({"type": "inline", "data": lines.join("\n")})));
-    job["dataSchema"].as_object_mut().unwrap().extend(schema.as_object().unwrap().clone());
+    let (sandbox, mut job) = (
+        Sandbox::new(),
+        spec(json!({"type": "inline", "data": lines.join("\n")})),
+    );
+    job["dataSchema"]
+        .as_object_mut()
+        .unwrap()
+        .extend(schema.as_object().unwrap().clone());
     sandbox.run(&job).succeeds();
     sandbox
 }
 
 fn query(sandbox: &Sandbox, options: &str) -> Finished {
-    sandbox.hydrant(&["query", "hydrant-data/t"].into_iter().chain(options.split(' ')).collect::<Vec<_>>())
+    sandbox.hydrant(
+        &["query", "hydrant-data/t"]
+            .into_iter()
+            .chain(options.split(' '))
+            .collect::<Vec<_>>(),
+    )
 }
 
 #[test]
 fn times_are_bucketed_read_and_shown_in_the_tables_zone() {
-    for (zone, offset) in [("Asia/Tokyo", "+09:00"), ("+05:30", "+05:30"), ("-08:00", "-08:00")] {
+    for (zone, offset) in [
+        ("Asia/Tokyo", "+09:00"),
+        ("+05:30", "+05:30"),
+        ("-08:00", "-08:00"),
+    ] {
         let days = json!({"type": "period", "period": "P1D", "timeZone": zone});
-        let grain = json!({"granularitySpec": {"queryGranularity": days, "segmentGranularity": days}});
-        let sandbox = table_of(&[json!({"time": format!("2024-01-01T00:30{offset}")})], grain);
-        let own = query(&sandbox, "--json --granularity=month --interval=2024-01-01/P1D");
+        let grain =
+            json!({"granularitySpec": {"queryGranularity": days, "segmentGranularity": days}});
+        let sandbox = table_of(
+            &[json!({"time": format!("2024-01-01T00:30{offset}")})],
+            grain,
+        );
+        let own = query(
+            &sandbox,
+            "--json --granularity=month --interval=2024-01-01/P1D",
+        );
         assert_eq!(
             (&own.json()["__time"], own.stderr.as_str()),
             (&json!(format!("2024-01-01T00:00:00.000{offset}")), "")
@@ -74,36 +100,64 @@ fn times_are_bucketed_read_and_shown_in_the_tables_zone() {
 
 #[test]
 fn an_hour_that_comes_twice_is_two_buckets_of_one_day() {
-    let sandbox = table_of(&["2024-10-27T00:30Z", "2024-10-27T01:30Z"].map(|time| json!({"time": time})), json!({}));
+    let sandbox = table_of(
+        &["2024-10-27T00:30Z", "2024-10-27T01:30Z"].map(|time| json!({"time": time})),
+        json!({}),
+    );
     let times = |size| {
-        query(&sandbox, &format!("--format=csv --group-by= --time-zone=Europe/Berlin --granularity={size}")).stdout
+        query(
+            &sandbox,
+            &format!("--format=csv --group-by= --time-zone=Europe/Berlin --granularity={size}"),
+        )
+        .stdout
     };
-    assert_eq!(times("hour"), "__time,count,n\n2024-10-27T02:00:00.000+02:00,1,\n2024-10-27T02:00:00.000+01:00,1,\n");
-    assert_eq!(times("day"), "__time,count,n\n2024-10-27T00:00:00.000+02:00,2,\n");
+    assert_eq!(
+        times("hour"),
+        "__time,count,n\n2024-10-27T02:00:00.000+02:00,1,\n2024-10-27T02:00:00.000+01:00,1,\n"
+    );
+    assert_eq!(
+        times("day"),
+        "__time,count,n\n2024-10-27T00:00:00.000+02:00,2,\n"
+    );
 }
 
 #[test]
 fn a_condition_matches_any_item_of_a_list() {
-    let records = [json!("z"), json!(["a", "z"]), json!(["a", "b"])].map(|id| json!({"time": "2024-05-06", "id": id}));
+    let records = [json!("z"), json!(["a", "z"]), json!(["a", "b"])]
+        .map(|id| json!({"time": "2024-05-06", "id": id}));
     let sandbox = table_of(&records, json!({"dimensionsSpec": {"dimensions": ["id"]}}));
-    let count = |value| query(&sandbox, &format!("--json --group-by= --where=id={value}")).json()["count"].clone();
+    let count = |value| {
+        query(&sandbox, &format!("--json --group-by= --where=id={value}")).json()["count"].clone()
+    };
     assert_eq!(["z", "b", r#"["a","b"]"#].map(count), [2, 1, 1]);
-    assert_eq!(query(&sandbox, "--json --where=id=b").json()["id"], r#"["a","b"]"#);
+    assert_eq!(
+        query(&sandbox, "--json --where=id=b").json()["id"],
+        r#"["a","b"]"#
+    );
 }
 
 #[test]
 fn a_sum_past_64_bits_is_one_exact_row() {
-    let records =
-        [(1, i64::MAX), (2, i64::MAX), (3, -5)].map(|(id, n)| json!({"time": "2024-05-06", "id": id, "n": n}));
+    let records = [(1, i64::MAX), (2, i64::MAX), (3, -5)]
+        .map(|(id, n)| json!({"time": "2024-05-06", "id": id, "n": n}));
     let sandbox = table_of(&records, json!({}));
-    assert_eq!(query(&sandbox, "--json --group-by=").succeeds(), "{\"count\":3,\"n\":18446744073709551609}\n");
+    assert_eq!(
+        query(&sandbox, "--json --group-by=").succeeds(),
+        "{\"count\":3,\"n\":18446744073709551609}\n"
+    );
 }
 
 #[test]
 fn a_limit_keeps_the_first_rows_in_any_order() {
     let record = |id: i64| json!({"time": 1714979289000 + id % 3 * 86_400_000, "id": id});
     let sandbox = table_of(&(0..5000).map(record).collect::<Vec<_>>(), json!({}));
-    let ids = |options| query(&sandbox, options).json_lines().iter().map(|row| row["id"].clone()).collect::<Vec<_>>();
+    let ids = |options| {
+        query(&sandbox, options)
+            .json_lines()
+            .iter()
+            .map(|row| row["id"].clone())
+            .collect::<Vec<_>>()
+    };
     assert_eq!(ids("--json --limit=2"), [0, 3]);
     assert_eq!(ids("--json --limit=2 --order-by=id:desc"), [4999, 4998]);
     assert!(
@@ -115,12 +169,24 @@ fn a_limit_keeps_the_first_rows_in_any_order() {
 
 #[test]
 fn text_stays_text_in_each_format() {
-    let records = ["a;=1", " =1", "b\n@1", "c\u{9b}\u{202e}"].map(|id| json!({"time": "2024-05-06", "id": id}));
-    let sandbox = table_of(&records, json!({"dimensionsSpec": {"dimensions": ["id"]}, "metricsSpec": []}));
+    let records = ["a;=1", " =1", "b\n@1", "c\u{9b}\u{202e}"]
+        .map(|id| json!({"time": "2024-05-06", "id": id}));
+    let sandbox = table_of(
+        &records,
+        json!({"dimensionsSpec": {"dimensions": ["id"]}, "metricsSpec": []}),
+    );
     assert_eq!(
         query(&sandbox, "--format=csv --group-by=id").succeeds(),
         "id\n '=1\na;'=1\n\"b\n'@1\"\nc\\u{9b}\\u{202e}\n"
     );
-    assert!(query(&sandbox, "--json --group-by=id").succeeds().ends_with("{\"id\":\"c\\u009b\\u202e\"}\n"));
-    assert!(query(&sandbox, "--sql --where=id=x\ty").succeeds().contains("in ('x' || chr(9) || 'y')"));
+    assert!(
+        query(&sandbox, "--json --group-by=id")
+            .succeeds()
+            .ends_with("{\"id\":\"c\\u009b\\u202e\"}\n")
+    );
+    assert!(
+        query(&sandbox, "--sql --where=id=x\ty")
+            .succeeds()
+            .contains("in ('x' || chr(9) || 'y')")
+    );
 }

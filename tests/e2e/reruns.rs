@@ -22,10 +22,15 @@ fn a_rerun_reads_only_what_is_new_and_refuses_a_changed_file() {
     std::fs::rename(sandbox.path("in/a.log"), sandbox.path("in/old.log")).unwrap();
     sandbox.append("in/old.log", &numbered(3..5));
     sandbox.write("in/a.log", numbered(5..6));
-    assert_eq!([0, 1].map(|_| sandbox.run(&appending(false)).json()["processed"].clone()), [3, 0]);
+    assert_eq!(
+        [0, 1].map(|_| sandbox.run(&appending(false)).json()["processed"].clone()),
+        [3, 0]
+    );
 
     sandbox.write("in/a.log", numbered(6..8));
-    sandbox.run(&appending(false)).exits(1, &["a.log: the part that was already read has changed"]);
+    sandbox
+        .run(&appending(false))
+        .exits(1, &["a.log: the part that was already read has changed"]);
     assert_eq!(sandbox.ids(), up_to(6));
 }
 
@@ -39,10 +44,19 @@ fn a_file_that_an_editor_saved_anew_is_refused_and_another_under_its_name_is_rea
         };
         sandbox.write("in/a.log", "to be fixed\n".to_owned() + &numbered(1..count));
         sandbox.run(&appending(false)).succeeds();
-        std::fs::hard_link(sandbox.path("in/a.log"), sandbox.path(if keeps_backup { "in/a.log~" } else { "archived" }))
-            .unwrap();
+        std::fs::hard_link(
+            sandbox.path("in/a.log"),
+            sandbox.path(if keeps_backup {
+                "in/a.log~"
+            } else {
+                "archived"
+            }),
+        )
+        .unwrap();
         save_by_rename(numbered(0..count).replace('\n', "\r\n"));
-        sandbox.run(&appending(false)).exits(1, &["a.log: the part that was already read has changed"]);
+        sandbox
+            .run(&appending(false))
+            .exits(1, &["a.log: the part that was already read has changed"]);
         save_by_rename(numbered([0, count]));
         sandbox.run(&appending(false)).succeeds();
         assert_eq!(sandbox.ids(), up_to(count + 1));
@@ -52,32 +66,49 @@ fn a_file_that_an_editor_saved_anew_is_refused_and_another_under_its_name_is_rea
 #[test]
 fn a_log_that_rotation_compressed_is_finished_and_not_read_again() {
     for (filter, is_made_anew) in [("a.log*", true), ("a.log*", false), ("a.log", true)] {
-        let (sandbox, job) = (Sandbox::new(), spec(json!({"type": "local", "baseDir": "in", "filter": filter})));
+        let (sandbox, job) = (
+            Sandbox::new(),
+            spec(json!({"type": "local", "baseDir": "in", "filter": filter})),
+        );
         sandbox.write("in/a.log", numbered(0..500));
         sandbox.run(&job).succeeds();
-        sandbox.write("in/a.log.1.zst", zstd::encode_all(numbered(0..600).as_bytes(), 1).unwrap());
+        sandbox.write(
+            "in/a.log.1.zst",
+            zstd::encode_all(numbered(0..600).as_bytes(), 1).unwrap(),
+        );
         std::fs::remove_file(sandbox.path("in/a.log")).unwrap();
         if is_made_anew {
             sandbox.write("in/a.log", numbered(600..610));
         }
         let added = if is_made_anew { 110 } else { 100 };
-        assert_eq!([0, 1].map(|_| sandbox.run(&job).json()["processed"].clone()), [added, 0], "{filter}");
+        assert_eq!(
+            [0, 1].map(|_| sandbox.run(&job).json()["processed"].clone()),
+            [added, 0],
+            "{filter}"
+        );
         assert_eq!(sandbox.ids(), up_to(500 + added));
     }
 }
 
 #[test]
 fn logs_without_times_that_begin_alike_each_find_a_copy_of_their_own() {
-    let (sandbox, mut job) = (Sandbox::new(), spec(json!({"type": "local", "baseDir": "in", "filter": "*"})));
+    let (sandbox, mut job) = (
+        Sandbox::new(),
+        spec(json!({"type": "local", "baseDir": "in", "filter": "*"})),
+    );
     job["dataSchema"]["timestampSpec"]["column"] = json!("source.time");
     let logs = [("a", 1), ("b", 1), ("c", 2), ("d", 3), ("e", 3)];
-    logs.iter().for_each(|(name, end)| sandbox.write(&format!("in/{name}"), numbered(0..*end)));
+    logs.iter()
+        .for_each(|(name, end)| sandbox.write(&format!("in/{name}"), numbered(0..*end)));
     assert_eq!(sandbox.run(&job).json()["processed"], 10);
     for (name, end) in logs {
         sandbox.write(&format!("in/{name}.1"), numbered(0..end));
         sandbox.write(&format!("in/{name}"), "");
     }
-    assert_eq!([0, 1].map(|_| sandbox.run(&job).json()["processed"].clone()), [0, 0]);
+    assert_eq!(
+        [0, 1].map(|_| sandbox.run(&job).json()["processed"].clone()),
+        [0, 0]
+    );
 }
 
 #[test]
@@ -100,7 +131,11 @@ fn a_folder_that_was_copied_elsewhere_is_not_read_again() {
     for (folder, last) in [("in", 4), ("elsewhere", 5), ("in", 6)] {
         sandbox.write(&format!("{folder}/1/a.log"), numbered(0..2));
         sandbox.write(&format!("{folder}/2/a.log"), numbered(2..last));
-        sandbox.run(&spec(json!({"type": "local", "baseDir": folder, "filter": "*.log"}))).succeeds();
+        sandbox
+            .run(&spec(
+                json!({"type": "local", "baseDir": folder, "filter": "*.log"}),
+            ))
+            .succeeds();
         assert_eq!(sandbox.ids(), up_to(last));
     }
 }
@@ -110,8 +145,14 @@ fn a_reset_takes_only_positions_that_a_run_can_use() {
     let sandbox = Sandbox::new();
     sandbox.write("in/a.log", numbered(0..2));
     sandbox.run(&appending(false)).succeeds();
-    let reset = |to: Value| sandbox.hydrant(&["reset", "hydrant-data/t", "--yes", "--to", &to.to_string()]);
-    let key = sandbox.path("in/a.log").canonicalize().unwrap().display().to_string();
+    let reset =
+        |to: Value| sandbox.hydrant(&["reset", "hydrant-data/t", "--yes", "--to", &to.to_string()]);
+    let key = sandbox
+        .path("in/a.log")
+        .canonicalize()
+        .unwrap()
+        .display()
+        .to_string();
     reset(json!({"in/a.log": null})).exits(2, &["did you mean", &key]);
     reset(json!({&key: 0})).exits(2, &["--to", &key]);
     reset(json!({key: null})).succeeds();
@@ -136,13 +177,20 @@ fn a_watch_follows_half_lines_rotations_and_kills() {
     sandbox.write("in/a.log", numbered(5..6));
     has(6);
     host.stop();
-    assert!(host.log().contains("truncated") && sandbox.rejects().is_empty(), "{}", host.log());
+    assert!(
+        host.log().contains("truncated") && sandbox.rejects().is_empty(),
+        "{}",
+        host.log()
+    );
 }
 
 #[test]
 fn compression_is_found_by_content_and_a_cut_archive_fails_by_name() {
     let sandbox = Sandbox::new();
-    let utf16: Vec<u8> = format!("\u{feff}{}", numbered(0..2)).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = format!("\u{feff}{}", numbered(0..2))
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     sandbox.write("in/a.log", zstd::encode_all(&utf16[..], 1).unwrap());
     let mut bzip2 = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
     bzip2.write_all(numbered(2..4).as_bytes()).unwrap();
@@ -167,7 +215,16 @@ fn a_record_without_end_is_refused() {
 #[test]
 fn rejects_print_as_csv_that_runs_no_formula() {
     let sandbox = Sandbox::new();
-    sandbox.run(&spec(json!({"type": "inline", "data": numbered(0..1) + "=SUM(A1,\"\u{1b}[2J\")\n"}))).succeeds();
+    sandbox
+        .run(&spec(
+            json!({"type": "inline", "data": numbered(0..1) + "=SUM(A1,\"\u{1b}[2J\")\n"}),
+        ))
+        .succeeds();
     let csv = sandbox.hydrant(&["rejects", "hydrant-data/t", "--csv"]);
-    assert!(csv.succeeds().ends_with(",\"'=SUM(A1,\"\"\\u{1b}[2J\"\")\"\n"), "{}", csv.stdout);
+    assert!(
+        csv.succeeds()
+            .ends_with(",\"'=SUM(A1,\"\"\\u{1b}[2J\"\")\"\n"),
+        "{}",
+        csv.stdout
+    );
 }

@@ -10,7 +10,10 @@ fn without_commits(source: Value) -> Sandbox {
     let (sandbox, mut job) = (Sandbox::new(), spec(source));
     job["tuningConfig"]["commitPeriod"] = json!("PT1H");
     sandbox.write("spec.json", job.to_string());
-    sandbox.write("registry.json", json!({"types": {"blocks": {"library": library("blocks")}}}).to_string());
+    sandbox.write(
+        "registry.json",
+        json!({"types": {"blocks": {"library": library("blocks")}}}).to_string(),
+    );
     sandbox
 }
 
@@ -20,12 +23,20 @@ fn blocks(then: &str) -> Sandbox {
 
 #[test]
 fn a_stop_takes_the_rest_of_a_line_from_a_pipe_and_leaves_the_next() {
-    for source in [json!({"type": "stdin"}), json!({"type": "local", "files": ["/dev/stdin"]})] {
-        let (sandbox, (mut reader, mut writer)) = (without_commits(source), std::io::pipe().unwrap());
+    for source in [
+        json!({"type": "stdin"}),
+        json!({"type": "local", "files": ["/dev/stdin"]}),
+    ] {
+        let (sandbox, (mut reader, mut writer)) =
+            (without_commits(source), std::io::pipe().unwrap());
         let mut host = Host::reading(&sandbox, reader.try_clone().unwrap());
         let (text, rest) = (numbered(0..3), numbered([3]));
-        writer.write_all(&text.as_bytes()[..text.len() - 9]).unwrap();
-        wait_until("the pipe is empty", || rustix::io::ioctl_fionread(&reader).unwrap() == 0);
+        writer
+            .write_all(&text.as_bytes()[..text.len() - 9])
+            .unwrap();
+        wait_until("the pipe is empty", || {
+            rustix::io::ioctl_fionread(&reader).unwrap() == 0
+        });
         host.signal("TERM");
         host.wait_for_log("stopping");
         // The host's wait for more input began before it heard of the stop.
@@ -59,7 +70,11 @@ fn a_plugin_that_hangs_is_reported_and_does_not_outlast_a_stop() {
     assert!(status == 503 && body.contains("overrun"), "{status} {body}");
     host.signal("TERM");
     host.exits(1);
-    assert!(host.log().contains("has not come back from has_more"), "{}", host.log());
+    assert!(
+        host.log().contains("has not come back from has_more"),
+        "{}",
+        host.log()
+    );
 }
 
 #[test]
@@ -69,8 +84,13 @@ fn the_metrics_that_alerts_use_are_there_from_the_start_and_hidden_from_web_page
     host.wait_for_log("listening");
     let (_, metrics) = host.monitor("/metrics");
     assert!(
-        metrics.contains("hydrant_seconds_since_commit{") && metrics.contains("kind=\"bad-time\"} 0\n"),
+        metrics.contains("hydrant_seconds_since_commit{")
+            && metrics.contains("kind=\"bad-time\"} 0\n"),
         "{metrics}"
     );
-    assert_eq!(host.monitor_with("/metrics", "Origin: https://page.example\r\n").0, 403);
+    assert_eq!(
+        host.monitor_with("/metrics", "Origin: https://page.example\r\n")
+            .0,
+        403
+    );
 }

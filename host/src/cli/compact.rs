@@ -25,21 +25,41 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let table = open_table(&arguments.table)?;
-    let size = |it: &Inventory| (it.files().count() as u64, it.files().map(|file| file.rows).sum::<u64>());
+    let size = |it: &Inventory| {
+        (
+            it.files().count() as u64,
+            it.files().map(|file| file.rows).sum::<u64>(),
+        )
+    };
     let head = table.head()?;
-    head.definition().map_err(|error| error.at(table.location()))?;
+    head.definition()
+        .map_err(|error| error.at(table.location()))?;
     let mut inventory = table.inventory(&head)?;
     let before = size(&inventory);
-    let max_rows = arguments.max_rows.map_or(DEFAULT_TUNING.max_rows_per_file, NonZero::get);
+    let max_rows = arguments
+        .max_rows
+        .map_or(DEFAULT_TUNING.max_rows_per_file, NonZero::get);
     let max_bytes = DEFAULT_TUNING.max_bytes_in_memory / 2;
-    compact(&table, &mut inventory, Thoroughness::Whole, Means { max_rows, max_bytes, stop: &|| Ok(()) })?;
+    compact(
+        &table,
+        &mut inventory,
+        Thoroughness::Whole,
+        Means {
+            max_rows,
+            max_bytes,
+            stop: &|| Ok(()),
+        },
+    )?;
     let after = size(&inventory);
     if global.json {
         return print_json(
             &json!({"filesBefore": before.0, "rowsBefore": before.1, "files": after.0, "rows": after.1}),
         );
     }
-    let [before, after] =
-        [before, after].map(|(files, rows)| format!("{} in {}", counted(rows, "row"), counted(files, "file")));
-    print(&format!("{} had {before}, and has {after}.", table.location()))
+    let [before, after] = [before, after]
+        .map(|(files, rows)| format!("{} in {}", counted(rows, "row"), counted(files, "file")));
+    print(&format!(
+        "{} had {before}, and has {after}.",
+        table.location()
+    ))
 }

@@ -16,6 +16,7 @@ pub fn print_completions(shell: Shell) -> Result<()> {
 }
 
 pub fn write_manual(folder: &Path) -> Result<()> {
-    let written = std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(Cli::command(), folder));
+    let written = std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder));
     written.failed_at(folder.display())
 }

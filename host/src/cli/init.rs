@@ -22,7 +22,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let hints = Hints { encoding: arguments.encoding, time_format: arguments.time_format.clone() };
-    let spec = propose(&arguments.file, &hints).map_err(|error| error.at(arguments.file.display()))?;
+    let hints = Hints {
+        encoding: arguments.encoding,
+        time_format: arguments.time_format.clone(),
+    };
+    let spec =
+        propose(&arguments.file, &hints).map_err(|error| error.at(arguments.file.display()))?;
     write_json(&serde_json::to_string_pretty(&spec).map_err(Error::failed)?)
 }

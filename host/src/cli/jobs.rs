@@ -38,7 +38,11 @@ impl JobArguments {
     /// The same, but a connector that would have to be built first is left out.
     pub fn prepare_unbuilt(&self, global: &Global) -> Result<Vec<Unbuilt>> {
         self.prepare_with(global, |job, catalog| {
-            if catalog.needs_build(&job.source.type_name) { Ok(None) } else { source::prepare(job, catalog).map(Some) }
+            if catalog.needs_build(&job.source.type_name) {
+                Ok(None)
+            } else {
+                source::prepare(job, catalog).map(Some)
+            }
         })
     }
 
@@ -53,7 +57,11 @@ impl JobArguments {
             let connector = connector_of(&job, &catalog).map_err(|problem| problems.push(problem));
             let table = open_table(&self.data_dir.join(&job.schema.data_source))?;
             problems.extend(crate::ingest::plan_for(&job, &table).err());
-            prepared.extend(connector.ok().map(|connector| Prepared { job, connector, table }));
+            prepared.extend(connector.ok().map(|connector| Prepared {
+                job,
+                connector,
+                table,
+            }));
         }
         problems
             .into_iter()

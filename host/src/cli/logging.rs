@@ -26,16 +26,34 @@ pub enum Format {
 }
 
 pub fn start(is_verbose: bool, format: Format) {
-    let own = if is_verbose { LevelFilter::DEBUG } else { LevelFilter::INFO };
+    let own = if is_verbose {
+        LevelFilter::DEBUG
+    } else {
+        LevelFilter::INFO
+    };
     // The kernel logs errors that it also returns, and that we then explain or overcome.
-    let libraries = if is_verbose { LevelFilter::WARN } else { LevelFilter::OFF };
+    let libraries = if is_verbose {
+        LevelFilter::WARN
+    } else {
+        LevelFilter::OFF
+    };
     tracing_subscriber::registry()
         .with(format)
-        .with(Targets::new().with_target("hydrant", own).with_default(libraries))
+        .with(
+            Targets::new()
+                .with_target("hydrant", own)
+                .with_default(libraries),
+        )
         .init();
     std::panic::set_hook(Box::new(|panic| {
-        let place = panic.location().map(ToString::to_string).unwrap_or_default();
-        tracing::error!("a bug in Hydrant, at {place}: {}", panic.payload_as_str().unwrap_or_default());
+        let place = panic
+            .location()
+            .map(ToString::to_string)
+            .unwrap_or_default();
+        tracing::error!(
+            "a bug in Hydrant, at {place}: {}",
+            panic.payload_as_str().unwrap_or_default()
+        );
     }));
 }
 
@@ -49,17 +67,29 @@ impl<S: Subscriber> Layer<S> for Format {
         };
         let mut line = String::new();
         event.record(&mut |field: &Field, value: &dyn Debug| {
-            let _ =
-                if field.name() == "message" { write!(line, "{value:?}") } else { write!(line, " {field}={value:?}") };
+            let _ = if field.name() == "message" {
+                write!(line, "{value:?}")
+            } else {
+                write!(line, " {field}={value:?}")
+            };
         });
         let message = printable_lines(&mask(&line));
         // Only a new message starts at the margin, whatever line breaks a name in this one has.
-        let indented = || message.trim_end().replace("\n  ", "\n").replace('\n', "\n  ") + "\n";
+        let indented = || {
+            message
+                .trim_end()
+                .replace("\n  ", "\n")
+                .replace('\n', "\n  ")
+                + "\n"
+        };
         let line = match self {
             Self::Text if level == "info" => indented(),
             Self::Text => format!("{level}: {}", indented()),
             Self::Json => {
-                format!("{}\n", json!({"time": to_iso(now()), "level": level, "message": message.trim_end()}))
+                format!(
+                    "{}\n",
+                    json!({"time": to_iso(now()), "level": level, "message": message.trim_end()})
+                )
             }
         };
         // A closed standard error is no reason to stop ingesting.

@@ -29,7 +29,8 @@ use crate::storage::Store;
 use crate::sync::contained;
 use crate::table::Table;
 
-const EXIT_STATUSES: &str = "Exit status: 0 done, 1 failed, 2 wrong usage or spec, 3 another host owns the source.";
+const EXIT_STATUSES: &str =
+    "Exit status: 0 done, 1 failed, 2 wrong usage or spec, 3 another host owns the source.";
 
 /// Lands streams in rolled-up Delta Lake tables, exactly once.
 #[derive(Parser)]
@@ -57,7 +58,13 @@ struct Global {
     #[arg(long, short, global = true)]
     verbose: bool,
     /// How log lines are written
-    #[arg(long, global = true, value_enum, value_name = "FORMAT", default_value = "text")]
+    #[arg(
+        long,
+        global = true,
+        value_enum,
+        value_name = "FORMAT",
+        default_value = "text"
+    )]
     log_format: logging::Format,
 }
 
@@ -99,7 +106,12 @@ impl Global {
 }
 
 fn long_version() -> &'static str {
-    format!("{} ({})", env!("CARGO_PKG_VERSION"), crate::time::zone_rules()).leak()
+    format!(
+        "{} ({})",
+        env!("CARGO_PKG_VERSION"),
+        crate::time::zone_rules()
+    )
+    .leak()
 }
 
 fn open_table(path: &Path) -> Result<Table> {

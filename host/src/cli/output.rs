@@ -22,7 +22,9 @@ pub fn write_json(json: &str) -> Result<()> {
     let mut safe = String::with_capacity(json.len() + 1);
     for character in json.chars() {
         match character {
-            '\u{7f}'.. if is_control(character) => safe += &format!("\\u{:04x}", u32::from(character)),
+            '\u{7f}'.. if is_control(character) => {
+                safe += &format!("\\u{:04x}", u32::from(character))
+            }
             _ => safe.push(character),
         }
     }
@@ -30,13 +32,23 @@ pub fn write_json(json: &str) -> Result<()> {
 }
 
 pub fn printable_lines(text: &str) -> String {
-    text.split_terminator('\n').map(|line| printable(line) + "\n").collect()
+    text.split_terminator('\n')
+        .map(|line| printable(line) + "\n")
+        .collect()
 }
 
 /// Rows of cells as lines of aligned columns, each indented.
 pub fn aligned(rows: &[Vec<String>]) -> String {
-    let rows: Vec<Vec<String>> = rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
-    let width = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0);
+    let rows: Vec<Vec<String>> = rows
+        .iter()
+        .map(|row| row.iter().map(|cell| printable(cell)).collect())
+        .collect();
+    let width = |column: usize| {
+        rows.iter()
+            .filter_map(|row| Some(row.get(column)?.chars().count()))
+            .max()
+            .unwrap_or(0)
+    };
     let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
     let line = |row: &Vec<String>| {
         let cells: String = row
@@ -54,26 +66,41 @@ pub fn csv_cell(text: &str) -> String {
     // Where a semicolon or a tab separates cells, a spreadsheet starts a new one there, whatever the quotes say.
     let (mut safe, mut starts_cell) = (String::new(), true);
     for character in text.chars() {
-        if starts_cell && ("=+-@".contains(character) || (safe.is_empty() && "\t\r".contains(character))) {
+        if starts_cell
+            && ("=+-@".contains(character) || (safe.is_empty() && "\t\r".contains(character)))
+        {
             safe.push('\'');
         }
-        starts_cell = ";\t\n".contains(character) || (starts_cell && (character.is_whitespace() || character == '"'));
+        starts_cell = ";\t\n".contains(character)
+            || (starts_cell && (character.is_whitespace() || character == '"'));
         match character {
             '\n' | '\t' => safe.push(character),
             _ => safe += &printable(character.encode_utf8(&mut [0; 4])),
         }
     }
-    if safe.is_empty() || safe.contains([',', '"', '\n']) { format!("\"{}\"", safe.replace('"', "\"\"")) } else { safe }
+    if safe.is_empty() || safe.contains([',', '"', '\n']) {
+        format!("\"{}\"", safe.replace('"', "\"\""))
+    } else {
+        safe
+    }
 }
 
 /// A command of this program that can be pasted into a shell.
 pub fn command_line(arguments: &[&str]) -> String {
     let program = std::env::args_os().next().unwrap_or_default();
-    let quoted = |word: &str| match word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:,".contains(c)) {
+    let quoted = |word: &str| match word
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_./=:,".contains(c))
+    {
         true => word.to_owned(),
         false => format!("'{}'", word.replace('\'', r"'\''")),
     };
-    [&*program.to_string_lossy()].iter().chain(arguments).map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
+    [&*program.to_string_lossy()]
+        .iter()
+        .chain(arguments)
+        .map(|word| quoted(word))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 pub fn write(text: &str) -> Result<()> {

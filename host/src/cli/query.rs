@@ -84,23 +84,48 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
             false => write(&(sql + "\n")),
         };
     }
-    let format = if global.json { Format::Json } else { arguments.format };
-    let shown = if matches!(format, Format::Table) { arguments.limit.unwrap_or(SHOWN_ROWS) } else { usize::MAX };
-    let (headings, answer, zone) = (query.headings(), query.answer(&table, &head, shown)?, query.zone);
+    let format = if global.json {
+        Format::Json
+    } else {
+        arguments.format
+    };
+    let shown = if matches!(format, Format::Table) {
+        arguments.limit.unwrap_or(SHOWN_ROWS)
+    } else {
+        usize::MAX
+    };
+    let (headings, answer, zone) = (
+        query.headings(),
+        query.answer(&table, &head, shown)?,
+        query.zone,
+    );
     match format {
-        Format::Json => answer.rows.iter().try_for_each(|row| print_json(&JsonRow { headings: &headings, row, zone })),
+        Format::Json => answer.rows.iter().try_for_each(|row| {
+            print_json(&JsonRow {
+                headings: &headings,
+                row,
+                zone,
+            })
+        }),
         Format::Csv => [headings.into_iter().map(Datum::Text).collect()]
             .iter()
             .chain(&answer.rows)
             .try_for_each(|row| write(&csv_line(row, zone))),
         Format::Table => {
-            let rows = answer.rows.iter().map(|row| row.iter().map(|cell| for_people(cell, zone)).collect());
+            let rows = answer
+                .rows
+                .iter()
+                .map(|row| row.iter().map(|cell| for_people(cell, zone)).collect());
             let lines: Vec<_> = [headings].into_iter().chain(rows).collect();
             let rest = match answer.count > shown {
                 true => format!("; the first {shown} are shown, and --limit shows more"),
                 false => String::new(),
             };
-            print(&format!("{}{}{rest}", aligned(&lines), counted(answer.count as u64, "row")))
+            print(&format!(
+                "{}{}{rest}",
+                aligned(&lines),
+                counted(answer.count as u64, "row")
+            ))
         }
     }
 }
@@ -133,9 +158,14 @@ pub fn to_json(datum: &Datum, zone: Zone) -> Value {
     match datum {
         Datum::Null => Value::Null,
         Datum::Time(millis) => zone.to_iso(*millis).into(),
-        Datum::Long(number) => i64::try_from(*number).map_or_else(|_| number.to_string().into(), Value::from),
+        Datum::Long(number) => {
+            i64::try_from(*number).map_or_else(|_| number.to_string().into(), Value::from)
+        }
         // With the fewest digits that give the same float.
-        Datum::Float(number) => to_json(&Datum::Double(number.to_string().parse().unwrap_or(f64::NAN)), zone),
+        Datum::Float(number) => to_json(
+            &Datum::Double(number.to_string().parse().unwrap_or(f64::NAN)),
+            zone,
+        ),
         Datum::Double(number) if number.is_finite() => (*number).into(),
         Datum::Double(number) => number.to_string().replace("inf", "Infinity").into(),
         Datum::Text(text) => text.as_str().into(),
@@ -152,9 +182,10 @@ fn plain(datum: &Datum, zone: Zone) -> String {
 /// Eight digits hide the rounding noise of a sum.
 fn for_people(datum: &Datum, zone: Zone) -> String {
     match datum {
-        Datum::Double(number) if number.abs() < 1e6 => {
-            plain(&Datum::Double(format!("{number:.7e}").parse().unwrap_or(*number)), zone)
-        }
+        Datum::Double(number) if number.abs() < 1e6 => plain(
+            &Datum::Double(format!("{number:.7e}").parse().unwrap_or(*number)),
+            zone,
+        ),
         Datum::Double(number) if number.abs() < 1e15 => format!("{number:.2}"),
         other => plain(other, zone),
     }
@@ -171,17 +202,31 @@ fn csv_line(row: &[Datum], zone: Zone) -> String {
 
 /// What to type next to see a job's table.
 pub fn suggest(schema: &DataSchema, table: &str) -> String {
-    let unfiltered =
-        || schema.metrics.iter().filter(|metric| metric.filter.is_none() && metric.aggregate.merge == Merge::Sum);
+    let unfiltered = || {
+        schema
+            .metrics
+            .iter()
+            .filter(|metric| metric.filter.is_none() && metric.aggregate.merge == Merge::Sum)
+    };
     let count = unfiltered().find(|metric| matches!(metric.input, MetricInput::Count));
     let average = unfiltered().find_map(|sum| match &sum.input {
         MetricInput::Field(field) => Some((field, format!("{}/{}", sum.name, count?.name))),
         _ => None,
     });
-    let ratio = average.as_ref().map(|(field, quotient)| format!("avg_{field}={quotient}"));
+    let ratio = average
+        .as_ref()
+        .map(|(field, quotient)| format!("avg_{field}={quotient}"));
     let mut arguments = vec!["query", table];
-    arguments.extend(schema.dimensions.first().into_iter().flat_map(|dimension| ["--group-by", &dimension.name]));
+    arguments.extend(
+        schema
+            .dimensions
+            .first()
+            .into_iter()
+            .flat_map(|dimension| ["--group-by", &dimension.name]),
+    );
     arguments.extend(ratio.iter().flat_map(|ratio| ["--ratio", ratio]));
-    let what = average.map_or("the totals".into(), |(field, _)| format!("the {field} per record"));
+    let what = average.map_or("the totals".into(), |(field, _)| {
+        format!("the {field} per record")
+    });
     format!("To see {what}:\n  {}\n", command_line(&arguments))
 }

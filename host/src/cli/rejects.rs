@@ -28,7 +28,9 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     if arguments.csv {
         write("origin,position,kind,stored,reason,raw\n")?;
     }
-    let limit = arguments.limit.unwrap_or(if is_for_programs { u64::MAX } else { 50 });
+    let limit = arguments
+        .limit
+        .unwrap_or(if is_for_programs { u64::MAX } else { 50 });
     let (mut count, mut partial) = (0, 0);
     table.for_each_reject(&*table.head()?, |reject| {
         count += 1;
@@ -51,8 +53,16 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
 }
 
 fn csv_line(reject: &Reject) -> String {
-    let [origin, kind, reason, raw] = [&reject.origin, &*reject.kind, &reject.reason, &reject.raw].map(csv_cell);
-    let position = reject.position.map(|position| position.to_string()).unwrap_or_default();
-    let stored = if reject.stored == Stored::Partial { "partial" } else { "none" };
+    let [origin, kind, reason, raw] =
+        [&reject.origin, &*reject.kind, &reject.reason, &reject.raw].map(csv_cell);
+    let position = reject
+        .position
+        .map(|position| position.to_string())
+        .unwrap_or_default();
+    let stored = if reject.stored == Stored::Partial {
+        "partial"
+    } else {
+        "none"
+    };
     format!("{origin},{position},{kind},{stored},{reason},{raw}\n")
 }

@@ -45,8 +45,19 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     if global.json {
         print_json(&json!({"source": source, "steps": steps, "done": arguments.yes}))?;
     } else {
-        let heading = if arguments.yes { "Done for" } else { "The plan for" };
-        print(&format!("{heading} the source \"{source}\":\n  {}", steps.join("\n  ")))?;
+        let heading = if arguments.yes {
+            "Done for"
+        } else {
+            "The plan for"
+        };
+        print(&format!(
+            "{heading} the source \"{source}\":\n  {}",
+            steps.join("\n  ")
+        ))?;
     }
-    if arguments.yes { Ok(()) } else { Err(Error::usage("nothing was changed; add --yes to do it")) }
+    if arguments.yes {
+        Ok(())
+    } else {
+        Err(Error::usage("nothing was changed; add --yes to do it"))
+    }
 }

@@ -58,13 +58,28 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let stop = stop_on_signals().failed_at("cannot handle signals")?;
     raise_descriptor_limit();
     let (mut jobs, mut tables) = (Vec::new(), BTreeMap::new());
-    for Prepared { mut job, connector, table } in arguments.job.prepare(global)? {
+    for Prepared {
+        mut job,
+        connector,
+        table,
+    } in arguments.job.prepare(global)?
+    {
         job.replace.has_consent = arguments.yes;
         // The jobs of one table share it, so that each commit is read once and they never race for the next.
-        let table = tables.entry(job.schema.data_source.clone()).or_insert_with(|| Arc::new(table)).clone();
+        let table = tables
+            .entry(job.schema.data_source.clone())
+            .or_insert_with(|| Arc::new(table))
+            .clone();
         table.check_source(&job, connector.traits())?;
         table.fit_intervals(&mut job)?;
-        jobs.push((Ready { job, connector, table }, Arc::<Vitals>::default()));
+        jobs.push((
+            Ready {
+                job,
+                connector,
+                table,
+            },
+            Arc::<Vitals>::default(),
+        ));
     }
     if let Some(address) = &arguments.metrics {
         let watched = jobs.iter().map(|(Ready { job, .. }, vitals)| Watched {
@@ -72,38 +87,80 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
             source: job.source.id.clone(),
             vitals: vitals.clone(),
         });
-        tracing::info!("serving http://{}/metrics", monitor::serve(address, watched.collect())?);
+        tracing::info!(
+            "serving http://{}/metrics",
+            monitor::serve(address, watched.collect())?
+        );
     }
     let rivalry = match arguments {
         Arguments { standby: true, .. } => Rivalry::StandBy,
-        Arguments { take_over: true, .. } => Rivalry::TakeOver,
+        Arguments {
+            take_over: true, ..
+        } => Rivalry::TakeOver,
         _ => Rivalry::GiveWay,
     };
-    let threads =
-        arguments.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), usize::from);
+    let threads = arguments.threads.map_or_else(
+        || std::thread::available_parallelism().map_or(1, NonZero::get),
+        usize::from,
+    );
     let (count, first_failure) = (jobs.len(), OnceLock::new());
-    let types: Vec<_> = jobs.iter().map(|(prepared, _)| prepared.connector.traits().type_name.clone()).collect();
+    let types: Vec<_> = jobs
+        .iter()
+        .map(|(prepared, _)| prepared.connector.traits().type_name.clone())
+        .collect();
     side_by_side(jobs, count, |(prepared, vitals)| {
-        let peers = types.iter().filter(|name| **name == prepared.connector.traits().type_name).count() - 1;
-        let options = Options { threads, stop: &stop, on_progress: &drop, rivalry, peers, vitals: &vitals };
+        let peers = types
+            .iter()
+            .filter(|name| **name == prepared.connector.traits().type_name)
+            .count()
+            - 1;
+        let options = Options {
+            threads,
+            stop: &stop,
+            on_progress: &drop,
+            rivalry,
+            peers,
+            vitals: &vitals,
+        };
         // The others stop too, so that whatever restarts this process hears of it.
         if let Err(error) = contained(|| run_job(&prepared, options, global)) {
             stop.store(true, Ordering::Relaxed);
-            let error = if count > 1 { error.at(&prepared.job.schema.data_source) } else { error };
-            first_failure.set(error).unwrap_or_else(|later| tracing::error!("{later}"));
+            let error = if count > 1 {
+                error.at(&prepared.job.schema.data_source)
+            } else {
+                error
+            };
+            first_failure
+                .set(error)
+                .unwrap_or_else(|later| tracing::error!("{later}"));
         }
         Ok(())
     })?;
     first_failure.into_inner().map_or(Ok(()), Err)?;
-    tables.values().try_for_each(|table| table.check_own_commits())
+    tables
+        .values()
+        .try_for_each(|table| table.check_own_commits())
 }
 
-fn run_job(Ready { job, connector, table }: &Ready, options: Options<'_>, global: &Global) -> Result<()> {
+fn run_job(
+    Ready {
+        job,
+        connector,
+        table,
+    }: &Ready,
+    options: Options<'_>,
+    global: &Global,
+) -> Result<()> {
     let started = Instant::now();
     let bar = BARS.add(
-        ProgressBar::no_length().with_prefix(job.schema.data_source.clone()).with_finish(ProgressFinish::AndClear),
+        ProgressBar::no_length()
+            .with_prefix(job.schema.data_source.clone())
+            .with_finish(ProgressFinish::AndClear),
     );
-    let options = Options { on_progress: &|progress| show(&bar, progress), ..options };
+    let options = Options {
+        on_progress: &|progress| show(&bar, progress),
+        ..options
+    };
     let summary = ingest::run(job, &**connector, table, &options)?;
     *locked(&options.vitals.phase) = Phase::Ended;
     bar.finish_and_clear();
@@ -137,7 +194,13 @@ fn run_job(Ready { job, connector, table }: &Ready, options: Options<'_>, global
 /// With the usual 1,024, a listener's connections would leave none for the table. If it fails, that limit stays.
 fn raise_descriptor_limit() {
     let limit = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: limit.maximum,
+            ..limit
+        },
+    );
 }
 
 fn show(bar: &ProgressBar, progress: Progress) {
@@ -158,7 +221,10 @@ fn show(bar: &ProgressBar, progress: Progress) {
 
 fn describe(job: &Job, summary: &Summary, table: &str, seconds: f64) -> String {
     let counters = &summary.counters;
-    let (records, rows) = (counted(counters.stored(), "record"), counted(summary.rows_written, "row"));
+    let (records, rows) = (
+        counted(counters.stored(), "record"),
+        counted(summary.rows_written, "row"),
+    );
     let mut text = format!("Stored {records} as {rows} in {table}, in {seconds:.2} s.\n");
     if counters.total() == 0 && job.mode == WriteMode::Append {
         text += "The source had nothing new. To read it all again, use another --data-dir.\n";
@@ -167,24 +233,40 @@ fn describe(job: &Job, summary: &Summary, table: &str, seconds: f64) -> String {
         text += &describe_replace(job, &summary.replaced);
     }
     if counters.total() > counters.processed {
-        let _ =
-            writeln!(text, "Of {} read: {}.", HumanCount(counters.total()), super::status::describe_counters(counters));
+        let _ = writeln!(
+            text,
+            "Of {} read: {}.",
+            HumanCount(counters.total()),
+            super::status::describe_counters(counters)
+        );
     }
     if summary.rejects.total() > 0 {
-        let kinds: Vec<_> =
-            summary.rejects.by_kind().map(|(kind, count)| format!("{} {kind}", HumanCount(count))).collect();
+        let kinds: Vec<_> = summary
+            .rejects
+            .by_kind()
+            .map(|(kind, count)| format!("{} {kind}", HumanCount(count)))
+            .collect();
         let kept = counted(summary.rejects.total(), "reject");
-        let _ =
-            writeln!(text, "Kept {kept} ({}). To see them: {}", kinds.join(", "), command_line(&["rejects", table]));
+        let _ = writeln!(
+            text,
+            "Kept {kept} ({}). To see them: {}",
+            kinds.join(", "),
+            command_line(&["rejects", table])
+        );
     }
     text
 }
 
 fn describe_replace(job: &Job, changes: &[SegmentChange]) -> String {
-    let Some((from, to)) = dates(job, changes) else { return "Replaced no segment.\n".into() };
+    let Some((from, to)) = dates(job, changes) else {
+        return "Replaced no segment.\n".into();
+    };
     let segments = counted(changes.len() as u64, "segment");
     let before = counted(total(changes, |change| change.records_before), "record");
-    let (after, rows) = (total(changes, |change| change.records_after), total(changes, |change| change.rows_removed));
+    let (after, rows) = (
+        total(changes, |change| change.records_after),
+        total(changes, |change| change.rows_removed),
+    );
     format!(
         "Replaced {} from {from} to {to}, in {segments}: {before} before, {} now.\n",
         counted(rows, "row"),
@@ -194,7 +276,9 @@ fn describe_replace(job: &Job, changes: &[SegmentChange]) -> String {
 
 /// Null unless a segment was replaced.
 fn replaced_json(job: &Job, changes: &[SegmentChange]) -> Value {
-    let Some((from, to)) = dates(job, changes) else { return Value::Null };
+    let Some((from, to)) = dates(job, changes) else {
+        return Value::Null;
+    };
     let segment = |change: &SegmentChange| {
         json!({
             "start": to_iso(change.segment.start),
@@ -215,9 +299,17 @@ fn replaced_json(job: &Job, changes: &[SegmentChange]) -> Value {
 /// The start and the end of what was replaced: the segments, as far as they lie in the intervals.
 fn dates(job: &Job, changes: &[SegmentChange]) -> Option<(String, String)> {
     let (from, to) = (changes.first()?.segment.start, changes.last()?.segment.end);
-    let mut intervals = job.schema.grain.intervals.iter().filter(|it| it.start < to && from < it.end);
+    let mut intervals = job
+        .schema
+        .grain
+        .intervals
+        .iter()
+        .filter(|it| it.start < to && from < it.end);
     let (first, last) = (intervals.clone().next(), intervals.next_back());
-    Some((to_iso(first.map_or(from, |it| it.start.max(from))), to_iso(last.map_or(to, |it| it.end.min(to)))))
+    Some((
+        to_iso(first.map_or(from, |it| it.start.max(from))),
+        to_iso(last.map_or(to, |it| it.end.min(to))),
+    ))
 }
 
 fn total(changes: &[SegmentChange], figure: fn(&SegmentChange) -> u64) -> u64 {

@@ -50,7 +50,9 @@ impl Outlet for Samples<'_> {
     }
 
     fn row(&mut self, row: &Row) {
-        let Some(sample) = self.taken.last_mut().filter(|_| !self.is_full) else { return };
+        let Some(sample) = self.taken.last_mut().filter(|_| !self.is_full) else {
+            return;
+        };
         let columns = self.plan.columns();
         let cells = Datum::of_row(
             columns.iter().map(|column| column.role),
@@ -71,34 +73,73 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     for prepared in arguments.job.prepare(global)? {
         let samples = sample(&prepared, arguments)?;
         if samples.is_empty() {
-            tracing::warn!("{}: the source has no record after its stored position", prepared.job.schema.data_source);
+            tracing::warn!(
+                "{}: the source has no record after its stored position",
+                prepared.job.schema.data_source
+            );
         }
-        samples
-            .iter()
-            .try_for_each(|sample| if global.json { print_json(sample) } else { print(&describe(sample)) })?;
+        samples.iter().try_for_each(|sample| {
+            if global.json {
+                print_json(sample)
+            } else {
+                print(&describe(sample))
+            }
+        })?;
     }
     Ok(())
 }
 
 /// It starts where the next run would.
-fn sample(Prepared { job, connector, table }: &Prepared, arguments: &Arguments) -> Result<Vec<Value>> {
+fn sample(
+    Prepared {
+        job,
+        connector,
+        table,
+    }: &Prepared,
+    arguments: &Arguments,
+) -> Result<Vec<Value>> {
     let plan = plan_for(job, table)?;
-    let (mut request, mut services) = (Connect::default(), Services { is_read_only: true, ..Services::default() });
+    let (mut request, mut services) = (
+        Connect::default(),
+        Services {
+            is_read_only: true,
+            ..Services::default()
+        },
+    );
     if let Some(head) = table.try_head()?.filter(|_| job.mode == WriteMode::Append)
         && let Some(state) = head.source(&job.source.id)?
     {
         let (stored, spool) = table.inspect(&head, &job.source.id, &state)?;
         (request, services.spool) = (stored, Some(Arc::new(spool)));
     }
-    let (table, source, batch_records) = (job.schema.data_source.clone(), job.source.id.clone(), Some(arguments.limit));
+    let (table, source, batch_records) = (
+        job.schema.data_source.clone(),
+        job.source.id.clone(),
+        Some(arguments.limit),
+    );
     let mut source = connector.connect(
-        Connect { mode: MODE_SAMPLE.into(), table, source, fields: plan.fields(), batch_records, ..request },
+        Connect {
+            mode: MODE_SAMPLE.into(),
+            table,
+            source,
+            fields: plan.fields(),
+            batch_records,
+            ..request
+        },
         services,
     )?;
     let mut reader = BatchReader::new(&plan, connector.traits().is_decoded);
-    let mut samples = Samples { plan: &plan, limit: arguments.limit, taken: Vec::new(), is_full: false };
-    let (deadline, mut state, mut records) =
-        (Instant::now() + Duration::from_secs(arguments.wait.into()), State::Ready, 0);
+    let mut samples = Samples {
+        plan: &plan,
+        limit: arguments.limit,
+        taken: Vec::new(),
+        is_full: false,
+    };
+    let (deadline, mut state, mut records) = (
+        Instant::now() + Duration::from_secs(arguments.wait.into()),
+        State::Ready,
+        0,
+    );
     while samples.taken.len() < arguments.limit
         && state != State::Ended
         && (state == State::Ready || Instant::now() < deadline)
@@ -106,7 +147,15 @@ fn sample(Prepared { job, connector, table }: &Prepared, arguments: &Arguments) 
         let mut batch = Batch::default();
         state = source.fill(&mut batch, Duration::from_millis(100))?;
         records += reader
-            .read(&Work { batch: &batch, header: source.header().as_ref(), place: 0, await_turn: &|| () }, &mut samples)
+            .read(
+                &Work {
+                    batch: &batch,
+                    header: source.header().as_ref(),
+                    place: 0,
+                    await_turn: &|| (),
+                },
+                &mut samples,
+            )
             .total();
     }
     if records > 0 {
@@ -122,5 +171,8 @@ fn describe(sample: &Value) -> String {
         (row, None) => row.to_string(),
         (row, Some(problem)) => format!("{row}\n     {problem}"),
     };
-    format!("{}\n  -> {outcome}", excerpt(sample["raw"].as_str().unwrap_or_default()))
+    format!(
+        "{}\n  -> {outcome}",
+        excerpt(sample["raw"].as_str().unwrap_or_default())
+    )
 }

@@ -86,7 +86,11 @@ struct SegmentStatus {
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let table = open_table(&arguments.table)?;
     let status = gather(&table, &*table.head()?).map_err(|error| error.at(table.location()))?;
-    if global.json { print_json(&status) } else { print(&describe(&status)) }
+    if global.json {
+        print_json(&status)
+    } else {
+        print(&describe(&status))
+    }
 }
 
 fn gather(table: &Table, head: &Head) -> Result<Status> {
@@ -95,7 +99,11 @@ fn gather(table: &Table, head: &Head) -> Result<Status> {
     for (id, state) in head.sources()? {
         let checkpoint = table.checkpoint(&id, &state)?;
         let source = SourceStatus {
-            set_aside: if state.type_name == "local" { files_set_aside(&checkpoint) } else { BTreeMap::new() },
+            set_aside: if state.type_name == "local" {
+                files_set_aside(&checkpoint)
+            } else {
+                BTreeMap::new()
+            },
             checkpoint,
             owner: table.owner_of(&id)?,
             spool_bytes: table.spool_bytes(&id)?,
@@ -115,7 +123,12 @@ fn gather(table: &Table, head: &Head) -> Result<Status> {
             Role::Dimension(column_type) => ("dimension", column_type.name().into()),
             Role::Metric(aggregate) => ("metric", aggregate.to_string()),
         };
-        ColumnStatus { name: column.name, stored_name: column.stored_name, role, type_name }
+        ColumnStatus {
+            name: column.name,
+            stored_name: column.stored_name,
+            role,
+            type_name,
+        }
     });
     let segments = table.segments(head)?;
     Ok(Status {
@@ -149,34 +162,69 @@ fn describe(status: &Status) -> String {
         status.version
     );
     let (query, segment) = (status.query_granularity, status.segment_granularity);
-    let _ =
-        writeln!(text, "  queryGranularity {query}, segmentGranularity {segment}, rollup {}\n\nColumns", status.rollup);
+    let _ = writeln!(
+        text,
+        "  queryGranularity {query}, segmentGranularity {segment}, rollup {}\n\nColumns",
+        status.rollup
+    );
     text += &aligned(
         &status
             .columns
             .iter()
-            .map(|column| vec![column.stored_name.clone(), column.role.into(), column.type_name.clone()])
+            .map(|column| {
+                vec![
+                    column.stored_name.clone(),
+                    column.role.into(),
+                    column.type_name.clone(),
+                ]
+            })
             .collect::<Vec<_>>(),
     );
     for (id, source) in &status.sources {
-        let identity =
-            source.identity.as_ref().map(|identity| format!(" of {}", printable(identity))).unwrap_or_default();
-        let _ = writeln!(text, "\nSource {id}: type {}{identity}, epoch {}", source.type_name, source.epoch);
-        let owner =
-            source.owner.as_ref().map_or("not running".into(), |owner| format!("running as {}", printable(owner)));
-        let spooled = source.spool_floor.map(|_| format!(", with {} in its spool", DecimalBytes(source.spool_bytes)));
+        let identity = source
+            .identity
+            .as_ref()
+            .map(|identity| format!(" of {}", printable(identity)))
+            .unwrap_or_default();
+        let _ = writeln!(
+            text,
+            "\nSource {id}: type {}{identity}, epoch {}",
+            source.type_name, source.epoch
+        );
+        let owner = source.owner.as_ref().map_or("not running".into(), |owner| {
+            format!("running as {}", printable(owner))
+        });
+        let spooled = source
+            .spool_floor
+            .map(|_| format!(", with {} in its spool", DecimalBytes(source.spool_bytes)));
         let _ = writeln!(text, "  {owner}{}", spooled.unwrap_or_default());
-        let last = source.committed_at.as_ref().map(|time| format!(", the last at {time}")).unwrap_or_default();
-        let _ =
-            writeln!(text, "  {}{last}\n  {}", counted(source.sequence, "commit"), describe_counters(&source.counters));
+        let last = source
+            .committed_at
+            .as_ref()
+            .map(|time| format!(", the last at {time}"))
+            .unwrap_or_default();
+        let _ = writeln!(
+            text,
+            "  {}{last}\n  {}",
+            counted(source.sequence, "commit"),
+            describe_counters(&source.counters)
+        );
         for (path, reason) in &source.set_aside {
-            let _ = writeln!(text, "  set aside: {}: {}", printable(path), printable(reason));
+            let _ = writeln!(
+                text,
+                "  set aside: {}: {}",
+                printable(path),
+                printable(reason)
+            );
         }
-        let positions =
-            source.checkpoint.iter().take(SHOWN).map(|(key, position)| {
-                vec![key.clone(), excerpt(position.get("place").unwrap_or(position).to_string())]
-            });
-        text += &(aligned(&positions.collect::<Vec<_>>()) + &left_out(source.checkpoint.len(), "position"));
+        let positions = source.checkpoint.iter().take(SHOWN).map(|(key, position)| {
+            vec![
+                key.clone(),
+                excerpt(position.get("place").unwrap_or(position).to_string()),
+            ]
+        });
+        text += &(aligned(&positions.collect::<Vec<_>>())
+            + &left_out(source.checkpoint.len(), "position"));
     }
     let row = |segment: &SegmentStatus| {
         let start = segment.start.clone().unwrap_or("(several)".into());
@@ -189,18 +237,35 @@ fn describe(status: &Status) -> String {
     };
     if !status.segments.is_empty() {
         text += "\nSegments, newest first\n";
-        text += &aligned(&status.segments.iter().rev().take(SHOWN).map(row).collect::<Vec<_>>());
+        text += &aligned(
+            &status
+                .segments
+                .iter()
+                .rev()
+                .take(SHOWN)
+                .map(row)
+                .collect::<Vec<_>>(),
+        );
     }
     text + &left_out(status.segments.len(), "segment")
 }
 
 fn left_out(count: usize, noun: &str) -> String {
-    if count > SHOWN { format!("  --json shows all {}\n", counted(count as u64, noun)) } else { String::new() }
+    if count > SHOWN {
+        format!("  --json shows all {}\n", counted(count as u64, noun))
+    } else {
+        String::new()
+    }
 }
 
 pub fn describe_counters(counters: &Counters) -> String {
-    let [whole, with_error, thrown_away, unparseable] =
-        [counters.processed, counters.processed_with_error, counters.thrown_away, counters.unparseable].map(HumanCount);
+    let [whole, with_error, thrown_away, unparseable] = [
+        counters.processed,
+        counters.processed_with_error,
+        counters.thrown_away,
+        counters.unparseable,
+    ]
+    .map(HumanCount);
     format!(
         "{whole} processed, {with_error} processed with an error, {thrown_away} thrown away, {unparseable} unparseable"
     )

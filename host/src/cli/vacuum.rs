@@ -29,14 +29,19 @@ pub struct Arguments {
 }
 
 fn age(text: &str) -> std::result::Result<Millis, &'static str> {
-    Period::parse(text).map(Period::about).ok_or("give an ISO 8601 period, such as P2D or PT6H")
+    Period::parse(text)
+        .map(Period::about)
+        .ok_or("give an ISO 8601 period, such as P2D or PT6H")
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let table = open_table(&arguments.table)?;
     let head = table.head()?;
-    head.definition().map_err(|error| error.at(table.location()))?;
-    let retention = head.file_retention().map_err(|error| error.at(table.location()))?;
+    head.definition()
+        .map_err(|error| error.at(table.location()))?;
+    let retention = head
+        .file_retention()
+        .map_err(|error| error.at(table.location()))?;
     let age = arguments.older_than.unwrap_or(retention);
     if age > retention {
         return Err(Error::usage(format!(
@@ -51,10 +56,18 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         )));
     }
     let deleted = upkeep::vacuum(&table, age, arguments.rejects_older_than, &|| Ok(()))?;
-    let (files, bytes) = (deleted.len() as u64, deleted.iter().map(|(_, size)| size).sum());
+    let (files, bytes) = (
+        deleted.len() as u64,
+        deleted.iter().map(|(_, size)| size).sum(),
+    );
     if global.json {
         print_json(&json!({"filesDeleted": files, "bytesDeleted": bytes}))
     } else {
-        print(&format!("Deleted {} ({}) from {}.", counted(files, "file"), DecimalBytes(bytes), table.location()))
+        print(&format!(
+            "Deleted {} ({}) from {}.",
+            counted(files, "file"),
+            DecimalBytes(bytes),
+            table.location()
+        ))
     }
 }

@@ -38,9 +38,20 @@ impl Driver {
             ours.set_write_timeout(Some(patience))?;
             let log = NamedTempFile::new()?;
             let mut command = Command::new(std::env::current_exe()?);
-            command.args(["plugins", "drive", "--verbose", "--"]).arg(library).stdin(OwnedFd::from(theirs));
-            let process = command.stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?).spawn()?;
-            std::io::Result::Ok(Self { process, socket: BufReader::new(ours), log, patience })
+            command
+                .args(["plugins", "drive", "--verbose", "--"])
+                .arg(library)
+                .stdin(OwnedFd::from(theirs));
+            let process = command
+                .stdout(log.as_file().try_clone()?)
+                .stderr(log.as_file().try_clone()?)
+                .spawn()?;
+            std::io::Result::Ok(Self {
+                process,
+                socket: BufReader::new(ours),
+                log,
+                patience,
+            })
         };
         start().failed_at("cannot start a child process")
     }
@@ -57,16 +68,20 @@ impl Driver {
 
     /// Starts a call. If that fails, the child is dead or stuck, and `hear` says which.
     pub fn tell(&mut self, request: &Request) {
-        let _ = self.socket.get_mut().write_all((serde_json::json!(request).to_string() + "\n").as_bytes());
+        let _ = self
+            .socket
+            .get_mut()
+            .write_all((serde_json::json!(request).to_string() + "\n").as_bytes());
     }
 
     pub fn hear<T: DeserializeOwned>(&mut self, call: &str) -> Result<Result<T>> {
         let mut line = String::new();
         match self.socket.read_line(&mut line) {
             Ok(_) if line.ends_with('\n') => serde_json::from_str(&line).failed_at(call),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                Err(Error::failed(format!("{call} did not return within {} s", self.patience.as_secs())))
-            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Err(Error::failed(format!(
+                "{call} did not return within {} s",
+                self.patience.as_secs()
+            ))),
             _ => {
                 let status = wait_at_most(&mut self.process, TIME_TO_DIE).ok().flatten();
                 Err(Error::failed(format!(

@@ -71,7 +71,11 @@ impl From<Error> for Finding {
 }
 
 fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Found {
-    if holds { Ok(()) } else { Err(Finding::Fail(otherwise())) }
+    if holds {
+        Ok(())
+    } else {
+        Err(Finding::Fail(otherwise()))
+    }
 }
 
 /// The type under test.
@@ -82,12 +86,13 @@ struct Kit<'a> {
     own_records: OnceCell<Found<source::Expected>>,
 }
 
-const FEED_REMEDY: &str =
-    "see that the source's server is running, and that `feed` or --feed writes to the source that the config reads";
+const FEED_REMEDY: &str = "see that the source's server is running, and that `feed` or --feed writes to the source that the config reads";
 const MANIFEST: &str = "manifest";
 
 pub fn check_names() -> impl Iterator<Item = &'static str> {
-    [MANIFEST].into_iter().chain(CHECKS.iter().map(|check| check.name))
+    [MANIFEST]
+        .into_iter()
+        .chain(CHECKS.iter().map(|check| check.name))
 }
 
 pub fn run(settings: &Settings, mut report: impl FnMut(Outcome) -> Result<()>) -> Result<()> {
@@ -107,11 +112,15 @@ pub fn run(settings: &Settings, mut report: impl FnMut(Outcome) -> Result<()>) -
         Err(error) => return report(loads(Err(error.into()))),
     };
     report(loads(Ok(())))?;
-    let kit = Kit { settings, provider, own_records: OnceCell::new() };
+    let kit = Kit {
+        settings,
+        provider,
+        own_records: OnceCell::new(),
+    };
     let mut failed_gate = None;
-    for check in
-        CHECKS.iter().filter(|check| settings.only.is_empty() || settings.only.iter().any(|name| name == check.name))
-    {
+    for check in CHECKS.iter().filter(|check| {
+        settings.only.is_empty() || settings.only.iter().any(|name| name == check.name)
+    }) {
         let found = match failed_gate {
             Some(gate) => Err(Finding::Skip(format!("it needs \"{gate}\" to pass"))),
             // Each check has its own generator, so that a seed means the same with --only.
@@ -125,12 +134,29 @@ pub fn run(settings: &Settings, mut report: impl FnMut(Outcome) -> Result<()>) -
     Ok(())
 }
 
-fn outcome(check: &'static str, claim: &'static str, remedy: &'static str, found: Found) -> Outcome {
+fn outcome(
+    check: &'static str,
+    claim: &'static str,
+    remedy: &'static str,
+    found: Found,
+) -> Outcome {
     let (verdict, detail, remedy) = match found {
         Ok(()) => (Verdict::Pass, String::new(), ""),
         Err(Finding::Skip(reason)) => (Verdict::Skip, reason, ""),
-        Err(Finding::Unfed(detail)) => (Verdict::Fail, crate::plugin::secrets::mask(&detail), FEED_REMEDY),
-        Err(Finding::Fail(detail)) => (Verdict::Fail, crate::plugin::secrets::mask(&detail), remedy),
+        Err(Finding::Unfed(detail)) => (
+            Verdict::Fail,
+            crate::plugin::secrets::mask(&detail),
+            FEED_REMEDY,
+        ),
+        Err(Finding::Fail(detail)) => {
+            (Verdict::Fail, crate::plugin::secrets::mask(&detail), remedy)
+        }
     };
-    Outcome { check, verdict, claim, detail, remedy }
+    Outcome {
+        check,
+        verdict,
+        claim,
+        detail,
+        remedy,
+    }
 }

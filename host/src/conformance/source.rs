@@ -47,18 +47,30 @@ pub struct Feeding {
 }
 
 enum Feeder {
-    Plugin { reply: Option<JoinHandle<Result<bool>>>, socket: UnixStream },
-    Command { process: Child, log: NamedTempFile },
+    Plugin {
+        reply: Option<JoinHandle<Result<bool>>>,
+        socket: UnixStream,
+    },
+    Command {
+        process: Child,
+        log: NamedTempFile,
+    },
 }
 
 pub fn numbered(ids: std::ops::Range<u32>) -> Vec<Raw> {
-    ids.map(|id| Raw::new(format!(r#"{{"time":"2024-01-01T00:00:00Z","id":{id}}}"#))).collect()
+    ids.map(|id| Raw::new(format!(r#"{{"time":"2024-01-01T00:00:00Z","id":{id}}}"#)))
+        .collect()
 }
 
 impl Kit<'_> {
     /// With its placeholders.
     pub fn config(&self) -> Value {
-        self.settings.config.as_ref().or(self.provider.info.self_test.as_ref()).cloned().unwrap_or(json!({}))
+        self.settings
+            .config
+            .as_ref()
+            .or(self.provider.info.self_test.as_ref())
+            .cloned()
+            .unwrap_or(json!({}))
     }
 
     /// Whether input is pushed to the firehose, which must then be running while it is fed.
@@ -77,23 +89,36 @@ impl Source {
             let name = format!("kit{}", &uuid::Uuid::new_v4().simple().to_string()[..12]);
             std::io::Result::Ok((
                 scratch,
-                [("dir", dir.display().to_string()), ("port", port.to_string()), ("name", name)],
+                [
+                    ("dir", dir.display().to_string()),
+                    ("port", port.to_string()),
+                    ("name", name),
+                ],
             ))
         };
         let (scratch, values) = prepare().failed_at("cannot set a source up")?;
-        let mut config = values
-            .iter()
-            .fold(config.clone(), |config, (name, value)| replaced(config, &format!("${{{name}}}"), value));
+        let mut config = values.iter().fold(config.clone(), |config, (name, value)| {
+            replaced(config, &format!("${{{name}}}"), value)
+        });
         // As it stands in a spec.
-        config.as_object_mut().and_then(|config| config.shift_remove("type"));
+        config
+            .as_object_mut()
+            .and_then(|config| config.shift_remove("type"));
         let (findings, mut found) = (Findings::new("the config"), Vec::new());
         let prepared = substitute(&Node::new(&config, "", &findings)).map(|config| {
-            prepare_config(&Node::new(&config, "", &findings), &kit.provider.info.schema, &mut |secret| {
-                found.push(secret.to_owned())
-            })
+            prepare_config(
+                &Node::new(&config, "", &findings),
+                &kit.provider.info.schema,
+                &mut |secret| found.push(secret.to_owned()),
+            )
         });
         found.iter().for_each(|secret| secrets::remember(secret));
-        Ok(Self { config: findings.conclude(prepared)?, secrets: found, values, scratch })
+        Ok(Self {
+            config: findings.conclude(prepared)?,
+            secrets: found,
+            values,
+            scratch,
+        })
     }
 
     pub fn spool_folder(&self) -> PathBuf {
@@ -111,18 +136,32 @@ impl Source {
 
     /// Drops all but the last record. False if there is no way to.
     pub fn trim(&self, kit: &Kit<'_>) -> Found<bool> {
-        let request = Request::Trim { type_name: kit.provider.info.name.clone(), config: self.config.clone() };
-        self.change(kit, kit.settings.trim.as_deref(), &[], request)?.finish()
+        let request = Request::Trim {
+            type_name: kit.provider.info.name.clone(),
+            config: self.config.clone(),
+        };
+        self.change(kit, kit.settings.trim.as_deref(), &[], request)?
+            .finish()
     }
 
     /// By the user's command, or else by the plugin.
-    fn change(&self, kit: &Kit<'_>, command: Option<&str>, input: &[Raw], request: Request) -> Result<Feeding> {
+    fn change(
+        &self,
+        kit: &Kit<'_>,
+        command: Option<&str>,
+        input: &[Raw],
+        request: Request,
+    ) -> Result<Feeding> {
         let patience = kit.settings.patience * FEED_PATIENCE_FACTOR;
         let how = if let Some(command) = command {
-            self.run_command(command, input).failed_at("cannot run the command")?
+            self.run_command(command, input)
+                .failed_at("cannot run the command")?
         } else {
             let mut driver = Driver::with_patience(&kit.settings.library, patience)?;
-            Feeder::Plugin { socket: driver.socket()?, reply: Some(std::thread::spawn(move || driver.ask(&request))) }
+            Feeder::Plugin {
+                socket: driver.socket()?,
+                reply: Some(std::thread::spawn(move || driver.ask(&request))),
+            }
         };
         Ok(Feeding { how, patience })
     }
@@ -130,11 +169,21 @@ impl Source {
     fn run_command(&self, command: &str, records: &[Raw]) -> std::io::Result<Feeder> {
         let (mut lines, log) = (NamedTempFile::new()?, NamedTempFile::new()?);
         lines.write_all(
-            &records.iter().flat_map(|record| record.bytes().into_iter().chain(*b"\n")).collect::<Vec<_>>(),
+            &records
+                .iter()
+                .flat_map(|record| record.bytes().into_iter().chain(*b"\n"))
+                .collect::<Vec<_>>(),
         )?;
         let mut shell = Command::new("sh");
-        shell.args(["-c", command]).envs(self.values.clone()).process_group(0);
-        let process = shell.stdin(lines.reopen()?).stdout(Stdio::null()).stderr(log.reopen()?).spawn()?;
+        shell
+            .args(["-c", command])
+            .envs(self.values.clone())
+            .process_group(0);
+        let process = shell
+            .stdin(lines.reopen()?)
+            .stdout(Stdio::null())
+            .stderr(log.reopen()?)
+            .spawn()?;
         Ok(Feeder::Command { process, log })
     }
 }
@@ -150,17 +199,20 @@ impl Feeding {
     /// Waits for the end. False if the plugin has no feed.
     pub fn finish(mut self) -> Found<bool> {
         let outcome = match &mut self.how {
-            Feeder::Plugin { reply, .. } => {
-                reply.take().and_then(|reply| reply.join().ok()).unwrap_or(Err(Error::failed("it was lost")))
+            Feeder::Plugin { reply, .. } => reply
+                .take()
+                .and_then(|reply| reply.join().ok())
+                .unwrap_or(Err(Error::failed("it was lost"))),
+            Feeder::Command { process, log } => {
+                match wait_at_most(process, self.patience).map_err(Error::failed)? {
+                    Some(status) if status.success() => Ok(true),
+                    Some(status) => Err(Error::failed(format!(
+                        "{status}: {}",
+                        excerpt(std::fs::read(log).unwrap_or_default().trim_ascii())
+                    ))),
+                    None => Err(Error::failed("it did not end")),
+                }
             }
-            Feeder::Command { process, log } => match wait_at_most(process, self.patience).map_err(Error::failed)? {
-                Some(status) if status.success() => Ok(true),
-                Some(status) => Err(Error::failed(format!(
-                    "{status}: {}",
-                    excerpt(std::fs::read(log).unwrap_or_default().trim_ascii())
-                ))),
-                None => Err(Error::failed("it did not end")),
-            },
         };
         outcome.map_err(|error| Finding::Unfed(format!("the source could not be set up: {error}")))
     }
@@ -176,7 +228,9 @@ impl Drop for Feeding {
             Feeder::Command { process, .. } => {
                 if matches!(process.try_wait(), Ok(None)) {
                     // The whole pipeline, which is in the shell's own process group.
-                    let _ = Command::new("sh").args(["-c", &format!("kill -KILL -{}", process.id())]).status();
+                    let _ = Command::new("sh")
+                        .args(["-c", &format!("kill -KILL -{}", process.id())])
+                        .status();
                     let _ = process.wait();
                 }
             }
@@ -188,10 +242,14 @@ impl Drop for Feeding {
 pub fn replaced(value: Value, from: &str, to: &str) -> Value {
     match value {
         Value::String(text) => text.replace(from, to).into(),
-        Value::Array(items) => items.into_iter().map(|item| replaced(item, from, to)).collect(),
-        Value::Object(map) => {
-            map.into_iter().map(|(key, value)| (key.replace(from, to), replaced(value, from, to))).collect()
-        }
+        Value::Array(items) => items
+            .into_iter()
+            .map(|item| replaced(item, from, to))
+            .collect(),
+        Value::Object(map) => map
+            .into_iter()
+            .map(|(key, value)| (key.replace(from, to), replaced(value, from, to)))
+            .collect(),
         other => other,
     }
 }

@@ -72,13 +72,23 @@ impl<'k> Trial<'k> {
 
     /// A source that holds these records or, if it cannot be fed, its own.
     pub fn with(kit: &'k Kit<'k>, records: Vec<Raw>) -> Found<Self> {
-        let mut trial = Self::unfed(kit, Source::new(kit, &kit.config())?, Expected { records, is_prefix: false });
+        let mut trial = Self::unfed(
+            kit,
+            Source::new(kit, &kit.config())?,
+            Expected {
+                records,
+                is_prefix: false,
+            },
+        );
         let feeding = trial.source.feed(kit, &trial.expected.records)?;
         if kit.is_pushed() {
             trial.feeding = Some(feeding);
         } else if !feeding.finish()? {
             trial.is_fed = false;
-            trial.expected = kit.own_records.get_or_init(|| Self::read_own_records(kit)).clone()?;
+            trial.expected = kit
+                .own_records
+                .get_or_init(|| Self::read_own_records(kit))
+                .clone()?;
         }
         Ok(trial)
     }
@@ -101,19 +111,29 @@ impl<'k> Trial<'k> {
     }
 
     fn read_own_records(kit: &'k Kit<'k>) -> Found<Expected> {
-        let unknown = Expected { records: vec![Raw::new(""); MAX_OWN_RECORDS], is_prefix: true };
+        let unknown = Expected {
+            records: vec![Raw::new(""); MAX_OWN_RECORDS],
+            is_prefix: true,
+        };
         let mut trial = Self::unfed(kit, Source::new(kit, &kit.config())?, unknown);
         let mut driver = trial.start()?;
         if !trial.read(&mut driver, 1)?.is_last() {
             trial.patience = trial.patience.min(Duration::from_secs(2));
             trial.read_to_end(&mut driver)?;
         }
-        let records: Vec<_> =
-            trial.stored.drain(..).chain(trial.unstored.drain(..)).map(|(_, record)| record).collect();
+        let records: Vec<_> = trial
+            .stored
+            .drain(..)
+            .chain(trial.unstored.drain(..))
+            .map(|(_, record)| record)
+            .collect();
         if records.is_empty() {
             return Err(Finding::Unfed("it gave no record, and has no feed".into()));
         }
-        Ok(Expected { is_prefix: records.len() >= MAX_OWN_RECORDS, records })
+        Ok(Expected {
+            is_prefix: records.len() >= MAX_OWN_RECORDS,
+            records,
+        })
     }
 
     /// A new process, connected.
@@ -146,7 +166,10 @@ impl<'k> Trial<'k> {
             strict: true,
             ..Connect::default()
         };
-        Request::Connect { request: Box::new(request), spool: self.kit.is_pushed().then(|| self.source.spool_folder()) }
+        Request::Connect {
+            request: Box::new(request),
+            spool: self.kit.is_pushed().then(|| self.source.spool_folder()),
+        }
     }
 
     fn id(&self) -> String {
@@ -155,7 +178,10 @@ impl<'k> Trial<'k> {
     }
 
     pub fn request(&self, call: Call) -> Request {
-        Request::Call { source: self.id(), call }
+        Request::Call {
+            source: self.id(),
+            call,
+        }
     }
 
     pub fn call<T: DeserializeOwned>(&self, driver: &mut Driver, call: Call) -> Result<T> {
@@ -169,39 +195,77 @@ impl<'k> Trial<'k> {
 
     /// Reads to the first boundary after `wanted` more records, if that many come.
     pub fn read(&mut self, driver: &mut Driver, wanted: usize) -> Found<Pause> {
-        let (before, mut last_progress, mut is_at_boundary) = (self.unstored.len(), Instant::now(), true);
+        let (before, mut last_progress, mut is_at_boundary) =
+            (self.unstored.len(), Instant::now(), true);
         loop {
-            let Filled { state, flags, origin, records, .. } =
-                self.call(driver, Call::Fill { timeout_millis: FILL_MILLIS })?;
+            let Filled {
+                state,
+                flags,
+                origin,
+                records,
+                ..
+            } = self.call(
+                driver,
+                Call::Fill {
+                    timeout_millis: FILL_MILLIS,
+                },
+            )?;
             is_at_boundary = flags & flag::BOUNDARY != 0 || (is_at_boundary && records.is_empty());
             if !records.is_empty() {
                 last_progress = Instant::now();
             }
-            self.unstored.extend(records.into_iter().map(|record| (origin.clone(), record)));
+            self.unstored
+                .extend(records.into_iter().map(|record| (origin.clone(), record)));
             self.watch_feed()?;
-            let (count, expected) = (self.stored.len() + self.unstored.len(), self.expected.records.len());
-            let is_dry = last_progress.elapsed() > if count >= expected { AFTERWATCH } else { self.patience };
+            let (count, expected) = (
+                self.stored.len() + self.unstored.len(),
+                self.expected.records.len(),
+            );
+            let is_dry = last_progress.elapsed()
+                > if count >= expected {
+                    AFTERWATCH
+                } else {
+                    self.patience
+                };
             if !is_at_boundary {
-                let is_cut_off =
-                    state == State::Ended || last_progress.elapsed() > self.patience || count > 10 * expected;
+                let is_cut_off = state == State::Ended
+                    || last_progress.elapsed() > self.patience
+                    || count > 10 * expected;
                 require(!is_cut_off, || {
-                    "`progress` never came back to a boundary, so the host could never commit".into()
+                    "`progress` never came back to a boundary, so the host could never commit"
+                        .into()
                 })?;
             } else if state == State::Ended {
                 return Ok(Pause::Ended);
-            } else if is_dry || count >= if self.expected.is_prefix { expected } else { 3 * expected } {
+            } else if is_dry
+                || count
+                    >= if self.expected.is_prefix {
+                        expected
+                    } else {
+                        3 * expected
+                    }
+            {
                 return Ok(Pause::Dry);
             } else if self.unstored.len() - before >= wanted {
                 return Ok(Pause::Enough);
-            } else if flags & flag::COMMIT_NOW != 0 && (state == State::Idle && !self.unstored.is_empty()) {
+            } else if flags & flag::COMMIT_NOW != 0
+                && (state == State::Idle && !self.unstored.is_empty())
+            {
                 return Ok(Pause::WantsCommit);
             }
         }
     }
 
     fn watch_feed(&mut self) -> Found {
-        match self.feeding.take_if(Feeding::is_over).map(Feeding::finish).transpose()? {
-            Some(false) => Err(Finding::Unfed("nothing pushes records to it, since it has no feed".into())),
+        match self
+            .feeding
+            .take_if(Feeding::is_over)
+            .map(Feeding::finish)
+            .transpose()?
+        {
+            Some(false) => Err(Finding::Unfed(
+                "nothing pushes records to it, since it has no feed".into(),
+            )),
             _ => Ok(()),
         }
     }
@@ -213,7 +277,11 @@ impl<'k> Trial<'k> {
     pub fn cut(&mut self, driver: &mut Driver) -> Found<Cut> {
         let sequence = self.next_sequence();
         let advance = self.call(driver, Call::Commit { sequence })?;
-        Ok(Cut { sequence, advance, records: std::mem::take(&mut self.unstored) })
+        Ok(Cut {
+            sequence,
+            advance,
+            records: std::mem::take(&mut self.unstored),
+        })
     }
 
     /// The table's commit. Returns the call that tells the plugin of it.
@@ -223,7 +291,9 @@ impl<'k> Trial<'k> {
         self.checkpoint.retain(|_, position| !position.is_null());
         self.spool_floor = self.spool_floor.max(cut.advance.spool_floor.unwrap_or(0));
         self.sequence = cut.sequence;
-        self.request(Call::Committed { sequence: cut.sequence })
+        self.request(Call::Committed {
+            sequence: cut.sequence,
+        })
     }
 
     pub fn commit(&mut self, driver: &mut Driver) -> Found {
@@ -250,19 +320,40 @@ impl<'k> Trial<'k> {
     }
 
     pub fn verify(&self) -> Found {
-        let compared = if self.expected.is_prefix { self.expected.records.len() } else { usize::MAX };
+        let compared = if self.expected.is_prefix {
+            self.expected.records.len()
+        } else {
+            usize::MAX
+        };
         let mut surplus = BTreeMap::<&Raw, i64>::new();
-        self.stored.iter().take(compared).for_each(|(_, record)| *surplus.entry(record).or_default() += 1);
-        self.expected.records.iter().for_each(|record| *surplus.entry(record).or_default() -= 1);
+        self.stored
+            .iter()
+            .take(compared)
+            .for_each(|(_, record)| *surplus.entry(record).or_default() += 1);
+        self.expected
+            .records
+            .iter()
+            .for_each(|record| *surplus.entry(record).or_default() -= 1);
         let describe = |sign: i64, what: &str| {
             let count: i64 = surplus.values().map(|count| (sign * count).max(0)).sum();
-            let in_order = self.expected.records.iter().chain(self.stored.iter().map(|(_, record)| record));
-            let first =
-                in_order.into_iter().find(|record| surplus.get(record).is_some_and(|count| sign * count > 0))?;
-            Some(format!("{} {what}, the first: {}", counted(count.unsigned_abs(), "record"), excerpt(first.bytes())))
+            let in_order = self
+                .expected
+                .records
+                .iter()
+                .chain(self.stored.iter().map(|(_, record)| record));
+            let first = in_order
+                .into_iter()
+                .find(|record| surplus.get(record).is_some_and(|count| sign * count > 0))?;
+            Some(format!(
+                "{} {what}, the first: {}",
+                counted(count.unsigned_abs(), "record"),
+                excerpt(first.bytes())
+            ))
         };
-        let mut problems: Vec<_> =
-            [describe(-1, "lost"), describe(1, "repeated or unknown")].into_iter().flatten().collect();
+        let mut problems: Vec<_> = [describe(-1, "lost"), describe(1, "repeated or unknown")]
+            .into_iter()
+            .flatten()
+            .collect();
         if !problems.is_empty() && !self.is_fed {
             problems.push("(with no feed, the source must make the same records each time)".into());
         }

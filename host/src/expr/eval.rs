@@ -16,7 +16,11 @@ struct Scope<'s, 'a> {
 impl Expression {
     /// `field` gives the value of one of [`Expression::names`].
     pub fn evaluate<'a>(&'a self, field: &dyn Fn(usize) -> Value<'a>) -> Outcome<'a> {
-        Scope { field, parameters: Vec::new() }.value(&self.root)
+        Scope {
+            field,
+            parameters: Vec::new(),
+        }
+        .value(&self.root)
     }
 }
 
@@ -26,7 +30,9 @@ impl<'a> Scope<'_, 'a> {
             Node::Constant(value) => normal(value.cell().into()),
             Node::Field(place) => bounded((self.field)(*place))?,
             Node::Parameter(place) => self.parameters[*place].clone(),
-            Node::Not(operand) => self.truth(operand)?.map_or(Value::Null, |holds| flag(!holds)),
+            Node::Not(operand) => self
+                .truth(operand)?
+                .map_or(Value::Null, |holds| flag(!holds)),
             Node::Negative(operand) => match self.value(operand)? {
                 Value::Null => Value::Null,
                 Value::Long(number) => Value::Long(number.wrapping_neg()),
@@ -44,11 +50,15 @@ impl<'a> Scope<'_, 'a> {
             Node::Case(arms) => self.choose(arms, |condition| Ok(is_true(condition)))?,
             Node::Switch(arms) => {
                 let subject = self.value(&arms[0])?;
-                self.choose(&arms[1..], |candidate| Ok(is_true(&Operator::Equal.apply(&subject, candidate)?)))?
+                self.choose(&arms[1..], |candidate| {
+                    Ok(is_true(&Operator::Equal.apply(&subject, candidate)?))
+                })?
             }
             Node::Coalesce(candidates) => {
                 let mut values = candidates.iter().map(|candidate| self.value(candidate));
-                values.find(|value| !matches!(value, Ok(Value::Null))).unwrap_or(Ok(Value::Null))?
+                values
+                    .find(|value| !matches!(value, Ok(Value::Null)))
+                    .unwrap_or(Ok(Value::Null))?
             }
             Node::Call(function, arguments) if arguments.len() <= FEW_ARGUMENTS => {
                 let mut values: [Value<'a>; FEW_ARGUMENTS] = Default::default();
@@ -57,41 +67,66 @@ impl<'a> Scope<'_, 'a> {
                 }
                 function.apply(&mut values[..arguments.len()])?
             }
-            Node::Call(function, arguments) => function
-                .apply(&mut arguments.iter().map(|argument| self.value(argument)).collect::<Result<Vec<_>, _>>()?)?,
+            Node::Call(function, arguments) => function.apply(
+                &mut arguments
+                    .iter()
+                    .map(|argument| self.value(argument))
+                    .collect::<Result<Vec<_>, _>>()?,
+            )?,
             Node::Apply(applier, body, arguments) => self.apply(*applier, body, arguments)?,
         })
     }
 
     fn truth(&mut self, node: &'a Node) -> Result<Option<bool>, String> {
-        Ok(Some(self.value(node)?).filter(|value| !value.is_null()).map(|value| is_true(&value)))
+        Ok(Some(self.value(node)?)
+            .filter(|value| !value.is_null())
+            .map(|value| is_true(&value)))
     }
 
     /// In three values. `decisive` is the truth that settles it: false for and, true for or.
     fn logic(&mut self, [left, right]: &'a [Node; 2], decisive: bool) -> Outcome<'a> {
         let left = self.truth(left)?;
-        let right = if left == Some(decisive) { left } else { self.truth(right)? };
-        Ok(if right == Some(decisive) { flag(decisive) } else { left.and(right).map_or(Value::Null, flag) })
+        let right = if left == Some(decisive) {
+            left
+        } else {
+            self.truth(right)?
+        };
+        Ok(if right == Some(decisive) {
+            flag(decisive)
+        } else {
+            left.and(right).map_or(Value::Null, flag)
+        })
     }
 
-    fn choose(&mut self, arms: &'a [Node], holds: impl Fn(&Value<'a>) -> Result<bool, String>) -> Outcome<'a> {
+    fn choose(
+        &mut self,
+        arms: &'a [Node],
+        holds: impl Fn(&Value<'a>) -> Result<bool, String>,
+    ) -> Outcome<'a> {
         let (pairs, otherwise) = arms.as_chunks();
         for [test, result] in pairs {
             if holds(&self.value(test)?)? {
                 return self.value(result);
             }
         }
-        otherwise.first().map_or(Ok(Value::Null), |result| self.value(result))
+        otherwise
+            .first()
+            .map_or(Ok(Value::Null), |result| self.value(result))
     }
 
     fn apply(&mut self, applier: Applier, body: &'a Node, arguments: &'a [Node]) -> Outcome<'a> {
         let items = match self.value(&arguments[0])? {
-            Value::Null if matches!(applier, Applier::Any | Applier::All) => return Ok(flag(false)),
+            Value::Null if matches!(applier, Applier::Any | Applier::All) => {
+                return Ok(flag(false));
+            }
             Value::Null => return Ok(Value::Null),
             Value::List(items) => items,
             scalar => vec![scalar],
         };
-        let mut total = arguments.get(1).map(|start| self.value(start)).transpose()?;
+        let mut total = arguments
+            .get(1)
+            .map(|start| self.value(start))
+            .transpose()?;
         let (outer, mut results, mut bytes) = (self.parameters.len(), Vec::new(), 0);
         for item in &items {
             self.parameters.push(item.clone());
@@ -102,12 +137,21 @@ impl<'a> Scope<'_, 'a> {
             if bytes > MAX_TEXT_BYTES {
                 return Err("its result is over the limit of 64 MiB".into());
             }
-            if applier == Applier::Fold { total = Some(result) } else { results.push(result) }
+            if applier == Applier::Fold {
+                total = Some(result)
+            } else {
+                results.push(result)
+            }
         }
         Ok(match applier {
             Applier::Map => list(results),
             Applier::Filter => Value::List(
-                items.into_iter().zip(&results).filter(|(_, kept)| is_true(kept)).map(|(item, _)| item).collect(),
+                items
+                    .into_iter()
+                    .zip(&results)
+                    .filter(|(_, kept)| is_true(kept))
+                    .map(|(item, _)| item)
+                    .collect(),
             ),
             Applier::Any => flag(results.iter().any(is_true)),
             Applier::All => flag(results.iter().all(is_true)),

@@ -11,7 +11,10 @@ impl Expression {
     pub fn for_numbers(&self) -> Option<(Self, Vec<String>)> {
         let (mut expression, mut places) = (Self::new(&self.text).ok()?, Vec::new());
         rewrite(&mut expression.root, &mut places);
-        let fields = places.into_iter().map(|place| self.names[place].clone()).collect();
+        let fields = places
+            .into_iter()
+            .map(|place| self.names[place].clone())
+            .collect();
         Some((expression, fields))
     }
 }
@@ -22,14 +25,21 @@ fn rewrite(node: &mut Node, fields: &mut Vec<usize>) {
         Node::Field(place) => fields.push(*place),
         Node::Binary(Operator::Add, _) if is_text(node) => {}
         Node::Binary(operator, operands) if operator.is_arithmetic() => {
-            let mut operands = std::mem::replace(operands, Box::new([Node::Parameter(0), Node::Parameter(0)]));
-            operands.iter_mut().for_each(|operand| rewrite(operand, fields));
+            let mut operands =
+                std::mem::replace(operands, Box::new([Node::Parameter(0), Node::Parameter(0)]));
+            operands
+                .iter_mut()
+                .for_each(|operand| rewrite(operand, fields));
             *node = Node::Arithmetic(*operator, operands);
         }
         Node::Negative(operand) => rewrite(operand, fields),
-        Node::Coalesce(candidates) => candidates.iter_mut().for_each(|candidate| rewrite(candidate, fields)),
+        Node::Coalesce(candidates) => candidates
+            .iter_mut()
+            .for_each(|candidate| rewrite(candidate, fields)),
         Node::Call(function, arguments) if function.takes_numbers => {
-            arguments.iter_mut().for_each(|argument| rewrite(argument, fields));
+            arguments
+                .iter_mut()
+                .for_each(|argument| rewrite(argument, fields));
         }
         Node::Case(arms) => results(arms).for_each(|result| rewrite(result, fields)),
         Node::Switch(arms) => results(&mut arms[1..]).for_each(|result| rewrite(result, fields)),
@@ -47,9 +57,16 @@ fn is_text(node: &Node) -> bool {
     match node {
         Node::Constant(value) => matches!(value, Value::Text(_)),
         Node::Binary(Operator::Add, operands) => operands.iter().any(is_text),
-        Node::Call(function, _) => {
-            ["concat", "format", "left", "lpad", "right", "rpad", "substring"].contains(&function.name)
-        }
+        Node::Call(function, _) => [
+            "concat",
+            "format",
+            "left",
+            "lpad",
+            "right",
+            "rpad",
+            "substring",
+        ]
+        .contains(&function.name),
         _ => false,
     }
 }

@@ -12,7 +12,12 @@ use crate::value::Value;
 const MAX_DEPTH: usize = 200;
 
 /// From the loosest to the tightest. `&&` and `||` are equals.
-const LEVELS: [&[&str]; 4] = [&["&&", "||"], &["<", "<=", ">", ">=", "==", "!="], &["+", "-"], &["*", "/", "%"]];
+const LEVELS: [&[&str]; 4] = [
+    &["&&", "||"],
+    &["<", "<=", ">", ">=", "==", "!="],
+    &["+", "-"],
+    &["*", "/", "%"],
+];
 const APPLIERS: [(&str, Applier); 5] = [
     ("map", Applier::Map),
     ("filter", Applier::Filter),
@@ -43,7 +48,12 @@ pub fn parse(text: &str) -> Parsed<Expression> {
     };
     let root = parser.expression()?;
     match parser.tokens.peek() {
-        None => Ok(Expression { text: text.into(), names: parser.names, mixes_logic: parser.mixes_logic, root }),
+        None => Ok(Expression {
+            text: text.into(),
+            names: parser.names,
+            mixes_logic: parser.mixes_logic,
+            root,
+        }),
         Some(_) => Err(parser.expected("an operator")),
     }
 }
@@ -54,7 +64,9 @@ impl Parser<'_> {
     }
 
     fn level(&mut self, level: usize) -> Parsed {
-        let Some(symbols) = LEVELS.get(level) else { return self.power() };
+        let Some(symbols) = LEVELS.get(level) else {
+            return self.power();
+        };
         let (depth, mut left, mut has_or) = (self.depth, self.level(level + 1)?, false);
         while let Some(&symbol) = symbols.iter().find(|symbol| self.take(symbol)) {
             self.descend()?;
@@ -74,21 +86,31 @@ impl Parser<'_> {
     fn power(&mut self) -> Parsed {
         self.descend()?;
         let base = self.unary()?;
-        let node = if self.take("^") { Node::Binary(Operator::Power, Box::new([base, self.power()?])) } else { base };
+        let node = if self.take("^") {
+            Node::Binary(Operator::Power, Box::new([base, self.power()?]))
+        } else {
+            base
+        };
         self.depth -= 1;
         Ok(node)
     }
 
     fn unary(&mut self) -> Parsed {
-        let Some(symbol) = ["-", "!"].into_iter().find(|symbol| self.take(symbol)) else { return self.primary() };
+        let Some(symbol) = ["-", "!"].into_iter().find(|symbol| self.take(symbol)) else {
+            return self.primary();
+        };
         self.descend()?;
         let operand = self.unary()?;
         self.depth -= 1;
         Ok(match (symbol, operand) {
             ("!", operand) => Node::Not(Box::new(operand)),
-            (_, Node::Constant(Value::Long(number))) => Node::Constant(Value::Long(number.wrapping_neg())),
+            (_, Node::Constant(Value::Long(number))) => {
+                Node::Constant(Value::Long(number.wrapping_neg()))
+            }
             (_, Node::Constant(Value::Double(number))) => Node::Constant(Value::Double(-number)),
-            (_, Node::Constant(Value::Huge(digits))) if let Ok(number) = format!("-{digits}").parse() => {
+            (_, Node::Constant(Value::Huge(digits)))
+                if let Ok(number) = format!("-{digits}").parse() =>
+            {
                 Node::Constant(Value::Long(number))
             }
             (_, operand) => Node::Negative(Box::new(operand)),
@@ -106,7 +128,10 @@ impl Parser<'_> {
         if self.take("<") {
             return self.typed_array();
         }
-        match self.tokens.next_if(|(_, token)| !matches!(token, Token::Symbol(_))) {
+        match self
+            .tokens
+            .next_if(|(_, token)| !matches!(token, Token::Symbol(_)))
+        {
             Some((_, Token::Constant(value))) => Ok(Node::Constant(value)),
             Some((_, Token::Name(name))) if self.take("(") => self.call(&name.to_lowercase()),
             Some((_, Token::Name(name))) if name == "ARRAY" && self.take("<") => self.typed_array(),
@@ -120,24 +145,42 @@ impl Parser<'_> {
         let item_type = self.name()?;
         self.require(">").and_then(|()| self.require("["))?;
         let array = functions::call("array", self.list("]")?)?;
-        functions::call("cast", vec![array, Node::Constant(Value::Text(format!("ARRAY<{item_type}>").into()))])
+        functions::call(
+            "cast",
+            vec![
+                array,
+                Node::Constant(Value::Text(format!("ARRAY<{item_type}>").into())),
+            ],
+        )
     }
 
     fn variable(&mut self, name: String) -> Node {
-        if let Some(place) = self.parameters.iter().rposition(|parameter| *parameter == name) {
+        if let Some(place) = self
+            .parameters
+            .iter()
+            .rposition(|parameter| *parameter == name)
+        {
             return Node::Parameter(place);
         }
-        Node::Field(self.names.iter().position(|known| *known == name).unwrap_or_else(|| {
-            self.names.push(name);
-            self.names.len() - 1
-        }))
+        Node::Field(
+            self.names
+                .iter()
+                .position(|known| *known == name)
+                .unwrap_or_else(|| {
+                    self.names.push(name);
+                    self.names.len() - 1
+                }),
+        )
     }
 
     fn call(&mut self, name: &str) -> Parsed {
         let Some((_, applier)) = APPLIERS.into_iter().find(|(known, _)| *known == name) else {
             return functions::call(name, self.list(")")?);
         };
-        let (outer, count) = (self.parameters.len(), if applier == Applier::Fold { 2 } else { 1 });
+        let (outer, count) = (
+            self.parameters.len(),
+            if applier == Applier::Fold { 2 } else { 1 },
+        );
         let is_bracketed = self.take("(");
         for index in 0..count {
             if index > 0 {
@@ -173,23 +216,38 @@ impl Parser<'_> {
     }
 
     fn name(&mut self) -> Parsed<String> {
-        match self.tokens.next_if(|(_, token)| matches!(token, Token::Name(_))) {
+        match self
+            .tokens
+            .next_if(|(_, token)| matches!(token, Token::Name(_)))
+        {
             Some((_, Token::Name(name))) => Ok(name),
             _ => Err(self.expected("a name")),
         }
     }
 
     fn take(&mut self, symbol: &'static str) -> bool {
-        self.tokens.next_if(|(_, token)| *token == Token::Symbol(symbol)).is_some()
+        self.tokens
+            .next_if(|(_, token)| *token == Token::Symbol(symbol))
+            .is_some()
     }
 
     fn require(&mut self, symbol: &'static str) -> Parsed<()> {
-        if self.take(symbol) { Ok(()) } else { Err(self.expected(symbol)) }
+        if self.take(symbol) {
+            Ok(())
+        } else {
+            Err(self.expected(symbol))
+        }
     }
 
     fn descend(&mut self) -> Parsed<()> {
         self.depth += 1;
-        if self.depth > MAX_DEPTH { Err(format!("it is nested or chained more than {MAX_DEPTH} deep")) } else { Ok(()) }
+        if self.depth > MAX_DEPTH {
+            Err(format!(
+                "it is nested or chained more than {MAX_DEPTH} deep"
+            ))
+        } else {
+            Ok(())
+        }
     }
 
     fn expected(&mut self, what: &str) -> String {

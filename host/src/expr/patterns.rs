@@ -11,15 +11,18 @@ const CLASSES: [(&str, &str); 6] = [
     ("s", "[[:space:]]"),
     ("S", "[[:^space:]]"),
 ];
-const POSIX_CLASSES: [&str; 12] =
-    ["Alnum", "Alpha", "ASCII", "Blank", "Cntrl", "Digit", "Graph", "Lower", "Print", "Punct", "Space", "Upper"];
+const POSIX_CLASSES: [&str; 12] = [
+    "Alnum", "Alpha", "ASCII", "Blank", "Cntrl", "Digit", "Graph", "Lower", "Print", "Punct",
+    "Space", "Upper",
+];
 
 pub fn java_regex(pattern: &str) -> Result<Regex, String> {
     let (mut translated, mut rest) = (String::new(), pattern);
     while let Some((plain, escaped)) = rest.split_once('\\') {
         translated.push_str(plain);
-        let posix =
-            POSIX_CLASSES.iter().find_map(|class| Some((class, escaped.strip_prefix(&format!("p{{{class}}}"))?)));
+        let posix = POSIX_CLASSES
+            .iter()
+            .find_map(|class| Some((class, escaped.strip_prefix(&format!("p{{{class}}}"))?)));
         let (letter, after) = escaped.split_at(escaped.chars().next().map_or(0, char::len_utf8));
         rest = after;
         match letter {
@@ -44,7 +47,11 @@ pub fn java_regex(pattern: &str) -> Result<Regex, String> {
         let error = error.to_string();
         format!(
             "the regular expression {pattern} cannot be used: {}",
-            error.lines().last().unwrap_or_default().trim_start_matches("error: ")
+            error
+                .lines()
+                .last()
+                .unwrap_or_default()
+                .trim_start_matches("error: ")
         )
     })
 }
@@ -54,12 +61,14 @@ pub fn like_regex(pattern: &str, escape: Option<char>) -> Result<Regex, String> 
     while let Some(character) = characters.next() {
         match character {
             _ if Some(character) == escape => {
-                translated += &regex::escape(&characters.next().map(String::from).unwrap_or_default())
+                translated +=
+                    &regex::escape(&characters.next().map(String::from).unwrap_or_default())
             }
             '%' => translated.push_str(".*"),
             '_' => translated.push('.'),
             _ => translated += &regex::escape(&character.to_string()),
         }
     }
-    Regex::new(&(translated + "$")).map_err(|error| format!("the pattern {pattern} cannot be used: {error}"))
+    Regex::new(&(translated + "$"))
+        .map_err(|error| format!("the pattern {pattern} cannot be used: {error}"))
 }

@@ -18,9 +18,11 @@ pub fn normal(value: Value<'_>) -> Value<'_> {
         Value::Nested(Cow::Borrowed(json)) if json.starts_with('[') => {
             list(crate::value::items(json).map(Value::of_json).collect())
         }
-        Value::Nested(json) if json.starts_with('[') => {
-            list(crate::value::items(&json).map(|item| Value::of_json(item).into_owned()).collect())
-        }
+        Value::Nested(json) if json.starts_with('[') => list(
+            crate::value::items(&json)
+                .map(|item| Value::of_json(item).into_owned())
+                .collect(),
+        ),
         other => other,
     }
 }
@@ -35,8 +37,10 @@ pub fn bounded(value: Value<'_>) -> Outcome<'_> {
 /// Brings scalars to the loosest type among them.
 pub fn list(items: Vec<Value<'_>>) -> Value<'_> {
     let has = |is_kind: fn(&Value<'_>) -> bool| items.iter().any(is_kind);
-    let (has_text, has_double) =
-        (has(|it| matches!(it, Value::Text(_))), has(|it| matches!(it, Value::Double(_) | Value::Huge(_))));
+    let (has_text, has_double) = (
+        has(|it| matches!(it, Value::Text(_))),
+        has(|it| matches!(it, Value::Double(_) | Value::Huge(_))),
+    );
     let unified = |item| match item {
         Value::Nested(_) | Value::List(_) | Value::Null => item,
         _ if has_text => to_text(item).map_or(Value::Null, Value::Text),
@@ -60,7 +64,10 @@ pub fn to_double(value: &Value<'_>) -> Option<f64> {
         Value::Long(number) => Some(*number as f64),
         Value::Double(number) => Some(*number),
         Value::Text(text) | Value::Huge(text) => parse_double(text).or_else(|| {
-            ["false", "true"].iter().position(|word| word.eq_ignore_ascii_case(text)).map(|truth| truth as f64)
+            ["false", "true"]
+                .iter()
+                .position(|word| word.eq_ignore_ascii_case(text))
+                .map(|truth| truth as f64)
         }),
         _ => None,
     }

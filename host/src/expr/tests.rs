@@ -56,19 +56,37 @@ fn expressions_give_druids_values() {
         ("lpad(digits, 5, 'xy')", r#""xyx12""#),
         ("parse_long('0xff', 16)", "255"),
         (r"regexp_extract(word, '(\\w+)$', 1)", r#""ne""#),
-        ("regexp_replace('hello', '(l*)', '<$1>')", r#""<>h<>e<ll><>o<>""#),
+        (
+            "regexp_replace('hello', '(l*)', '<$1>')",
+            r#""<>h<>e<ll><>o<>""#,
+        ),
         ("like(word, 'Gr_n%')", "1"),
         ("string_to_array('a,,b,,', ',')", r#"["a","","b"]"#),
-        ("array_to_string(array_append(string_to_array(digits, ','), 3), '-')", r#""12-3""#),
+        (
+            "array_to_string(array_append(string_to_array(digits, ','), 3), '-')",
+            r#""12-3""#,
+        ),
         ("array_slice(array(1, 2), 2, 3)", "null"),
         ("array_contains(array(1, 2), '2')", "1"),
         ("scalar_in_array(3, array(1, null))", "null"),
-        ("fold((item, sum) -> item + sum, map((n) -> n * 2, array(1, 2)), 0)", "6"),
+        (
+            "fold((item, sum) -> item + sum, map((n) -> n * 2, array(1, 2)), 0)",
+            "6",
+        ),
         ("json_value(nested, '$.list[1]')", "4"),
         ("json_value(nested, '$.name', 'LONG')", "null"),
-        ("timestamp_format(time, 'EEE d MMM HH:mm', 'Asia/Kathmandu')", r#""Mon 6 May 12:53""#),
-        ("timestamp_format(timestamp_floor(time, 'P1M', null, 'Europe/Berlin'))", r#""2024-04-30T22:00:00.000Z""#),
-        ("timestamp_extract(timestamp_shift(time, 'P1M', -3), 'DOY')", "37"),
+        (
+            "timestamp_format(time, 'EEE d MMM HH:mm', 'Asia/Kathmandu')",
+            r#""Mon 6 May 12:53""#,
+        ),
+        (
+            "timestamp_format(timestamp_floor(time, 'P1M', null, 'Europe/Berlin'))",
+            r#""2024-04-30T22:00:00.000Z""#,
+        ),
+        (
+            "timestamp_extract(timestamp_shift(time, 'P1M', -3), 'DOY')",
+            "37",
+        ),
         ("timestamp_parse('6/5/2024', 'd/M/yyyy')", "1714953600000"),
     ] {
         assert_eq!(evaluate(text).as_deref(), Ok(expected), "{text}");
@@ -82,7 +100,10 @@ fn a_mistake_is_named() {
         ("uper(word)", "did you mean \"upper\"?"),
         ("strlen(word, 1)", "takes 1 arguments, not 2"),
         ("regexp_like(word, '(?=a)')", "look-around"),
-        ("timestamp_floor(time, 'P1D', null, 'Mars/Olympus')", "Mars/Olympus"),
+        (
+            "timestamp_floor(time, 'P1D', null, 'Mars/Olympus')",
+            "Mars/Olympus",
+        ),
         ("seven / 0", "divides by zero"),
         ("repeat(word, 1000000000)", "over 64 MiB"),
         (&"(".repeat(100_000), "more than 200 deep"),

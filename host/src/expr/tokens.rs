@@ -2,8 +2,10 @@
 
 use crate::value::{Value, unescape};
 
-const SYMBOLS: [&str; 21] =
-    ["->", "<=", ">=", "==", "!=", "&&", "||", "<", ">", "+", "-", "*", "/", "%", "^", "!", "(", ")", "[", "]", ","];
+const SYMBOLS: [&str; 21] = [
+    "->", "<=", ">=", "==", "!=", "&&", "||", "<", ">", "+", "-", "*", "/", "%", "^", "!", "(",
+    ")", "[", "]", ",",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Token {
@@ -21,8 +23,8 @@ pub fn tokens(text: &str) -> Result<Vec<(usize, Token)>, String> {
         let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '$';
         let (token, length) = match first {
             '\'' | '"' => {
-                let (content, length) =
-                    quoted(rest, first).ok_or_else(|| format!("the quote in {rest} is not closed"))?;
+                let (content, length) = quoted(rest, first)
+                    .ok_or_else(|| format!("the quote in {rest} is not closed"))?;
                 (
                     if first == '"' {
                         Token::QuotedName(content)
@@ -47,7 +49,9 @@ pub fn tokens(text: &str) -> Result<Vec<(usize, Token)>, String> {
                 Some(symbol) => (Token::Symbol(symbol), symbol.len()),
                 None if first == '=' => return Err("a single = compares nothing; write ==".into()),
                 None => {
-                    return Err(format!("{first} has no meaning here; a field with such a name goes in double quotes"));
+                    return Err(format!(
+                        "{first} has no meaning here; a field with such a name goes in double quotes"
+                    ));
                 }
             },
         };
@@ -70,17 +74,29 @@ fn quoted(text: &str, quote: char) -> Option<(String, usize)> {
 }
 
 fn number(text: &str) -> Result<(Token, usize), String> {
-    let digits_from = |start: usize| start + text[start..].bytes().take_while(u8::is_ascii_digit).count();
+    let digits_from =
+        |start: usize| start + text[start..].bytes().take_while(u8::is_ascii_digit).count();
     let whole = digits_from(0);
-    let mut end = if text[whole..].starts_with('.') { digits_from(whole + 1) } else { whole };
+    let mut end = if text[whole..].starts_with('.') {
+        digits_from(whole + 1)
+    } else {
+        whole
+    };
     if text[end..].starts_with(['e', 'E']) {
         end = digits_from(end + 1 + usize::from(text[end + 1..].starts_with(['+', '-'])));
     }
     let numeral = &text[..end];
     let value = if end == whole {
-        numeral.parse().map(Value::Long).unwrap_or(Value::Huge(numeral.to_owned().into()))
+        numeral
+            .parse()
+            .map(Value::Long)
+            .unwrap_or(Value::Huge(numeral.to_owned().into()))
     } else {
-        Value::Double(numeral.parse().map_err(|_| format!("{numeral} is not a number"))?)
+        Value::Double(
+            numeral
+                .parse()
+                .map_err(|_| format!("{numeral} is not a number"))?,
+        )
     };
     Ok((Token::Constant(value), end))
 }

@@ -34,10 +34,13 @@ pub enum Condition {
 impl Filter {
     /// The place of a field, which is added if it is new.
     pub fn place(&mut self, name: &str) -> usize {
-        self.names.iter().position(|known| known == name).unwrap_or_else(|| {
-            self.names.push(name.into());
-            self.names.len() - 1
-        })
+        self.names
+            .iter()
+            .position(|known| known == name)
+            .unwrap_or_else(|| {
+                self.names.push(name.into());
+                self.names.len() - 1
+            })
     }
 
     /// An error is an expression that failed on this record.
@@ -71,14 +74,22 @@ impl Condition {
                 test.truth(cell)
             }
             Self::SameValue(places) => {
-                places.iter().try_for_each(|place| field(*place).check_length())?;
-                Some(places.windows(2).all(|pair| overlap(field(pair[0]), field(pair[1]))))
+                places
+                    .iter()
+                    .try_for_each(|place| field(*place).check_length())?;
+                Some(
+                    places
+                        .windows(2)
+                        .all(|pair| overlap(field(pair[0]), field(pair[1]))),
+                )
             }
-            Self::Expression(expression, places) => match expression.evaluate(&|name| field(places[name]).into())? {
-                Value::Null => None,
-                Value::List(items) => Some(items.iter().any(is_true)),
-                value => Some(is_true(&value)),
-            },
+            Self::Expression(expression, places) => {
+                match expression.evaluate(&|name| field(places[name]).into())? {
+                    Value::Null => None,
+                    Value::List(items) => Some(items.iter().any(is_true)),
+                    value => Some(is_true(&value)),
+                }
+            }
         })
     }
 }
@@ -88,9 +99,16 @@ fn overlap(a: Cell<'_>, b: Cell<'_>) -> bool {
     let [a, b] = [a, b].map(|cell| {
         cell.items()
             .filter(|items| !items.is_empty())
-            .unwrap_or_else(|| vec![if cell.items().is_some() { Value::Null } else { cell.into() }])
+            .unwrap_or_else(|| {
+                vec![if cell.items().is_some() {
+                    Value::Null
+                } else {
+                    cell.into()
+                }]
+            })
     });
     let mut texts: Vec<_> = b.iter().map(|b| b.cell().text()).collect();
     texts.sort_unstable();
-    a.iter().any(|a| texts.binary_search(&a.cell().text()).is_ok())
+    a.iter()
+        .any(|a| texts.binary_search(&a.cell().text()).is_ok())
 }

@@ -48,8 +48,13 @@ pub enum Order {
 impl Test {
     #[inline]
     pub fn truth(&self, cell: Cell<'_>) -> Option<bool> {
-        let Some(items) = cell.items() else { return self.of_scalar(cell) };
-        let truths: Vec<_> = items.iter().map(|item| self.of_scalar(item.cell())).collect();
+        let Some(items) = cell.items() else {
+            return self.of_scalar(cell);
+        };
+        let truths: Vec<_> = items
+            .iter()
+            .map(|item| self.of_scalar(item.cell()))
+            .collect();
         match truths[..] {
             [] => self.of_scalar(Cell::Null),
             _ if truths.contains(&Some(true)) => Some(true),
@@ -63,18 +68,39 @@ impl Test {
                 Some(texts.iter().any(|text| parse_double(text) == Some(number)))
             }
             Self::OneOf { texts, has_null } => {
-                cell.text().map_or(has_null.then_some(true), |text| Some(texts.contains(&*text)))
+                cell.text().map_or(has_null.then_some(true), |text| {
+                    Some(texts.contains(&*text))
+                })
             }
-            Self::Matches(regexes) => cell.text().map(|text| regexes.iter().all(|regex| regex.is_match(&text))),
+            Self::Matches(regexes) => cell
+                .text()
+                .map(|text| regexes.iter().all(|regex| regex.is_match(&text))),
             Self::During(intervals) => {
                 let time = number(cell).map(|(double, long)| long.unwrap_or(double as Millis));
-                Some(time.is_some_and(|time| intervals.iter().any(|interval| interval.contains(&time))))
+                Some(
+                    time.is_some_and(|time| {
+                        intervals.iter().any(|interval| interval.contains(&time))
+                    }),
+                )
             }
-            Self::Within { lower, null_is_least: true, .. } if cell == Cell::Null => Some(lower.is_none()),
-            Self::Within { order, lower, upper, .. } => {
+            Self::Within {
+                lower,
+                null_is_least: true,
+                ..
+            } if cell == Cell::Null => Some(lower.is_none()),
+            Self::Within {
+                order,
+                lower,
+                upper,
+                ..
+            } => {
                 let passes = |limit: &Option<Limit>, inside: Ordering| {
-                    let Some(Limit { value, is_open }) = limit else { return (cell != Cell::Null).then_some(true) };
-                    order.compare(cell, value.cell()).map(|order| order == inside || (order.is_eq() && !is_open))
+                    let Some(Limit { value, is_open }) = limit else {
+                        return (cell != Cell::Null).then_some(true);
+                    };
+                    order
+                        .compare(cell, value.cell())
+                        .map(|order| order == inside || (order.is_eq() && !is_open))
                 };
                 Some(passes(lower, Ordering::Greater)? & passes(upper, Ordering::Less)?)
             }
@@ -86,7 +112,11 @@ impl Order {
     fn compare(self, cell: Cell<'_>, limit: Cell<'_>) -> Option<Ordering> {
         let as_texts = || Some(java_order(&cell.text()?, &limit.text()?));
         let length = |cell: Cell<'_>| Some(cell.text()?.encode_utf16().count());
-        let cell = if let (Self::Number, Cell::Bool(flag)) = (self, cell) { Cell::Long(flag.into()) } else { cell };
+        let cell = if let (Self::Number, Cell::Bool(flag)) = (self, cell) {
+            Cell::Long(flag.into())
+        } else {
+            cell
+        };
         match (self, number(cell), number(limit)) {
             (Self::Lexicographic, ..) => as_texts(),
             (Self::Length, ..) => Some(length(cell)?.cmp(&length(limit)?).then(as_texts()?)),

@@ -75,7 +75,13 @@ impl Dialect {
             1 => Quoting::Minimal,
             _ => Quoting::None,
         };
-        Self { separator, quoting, skips_blanks: false, width: 0, has_cr_ends: false }
+        Self {
+            separator,
+            quoting,
+            skips_blanks: false,
+            width: 0,
+            has_cr_ends: false,
+        }
     }
 
     /// Reads the record at `start`, in text that ends with a whole one.
@@ -86,7 +92,11 @@ impl Dialect {
         loop {
             at = self.plain_cells(bytes, at, cells);
             at = self.after_blanks(bytes, at);
-            let close = if bytes.get(at) == Some(&b'"') { self.close(bytes, at, true) } else { Close::Text };
+            let close = if bytes.get(at) == Some(&b'"') {
+                self.close(bytes, at, true)
+            } else {
+                Close::Text
+            };
             let (end, flaw) = match close {
                 _ if cells.len() >= MAX_CELLS => (lines::end(bytes, at), Some(Flaw::TooManyCells)),
                 Close::Never | Close::Unknown => (lines::end(bytes, at), Some(Flaw::UnclosedQuote)),
@@ -95,12 +105,25 @@ impl Dialect {
             };
             if let Close::At(quote) = close {
                 has_quotes = true;
-                cells.push(RawCell { start: at + 1, end: quote, is_quoted: true });
+                cells.push(RawCell {
+                    start: at + 1,
+                    end: quote,
+                    is_quoted: true,
+                });
             } else {
-                cells.push(RawCell { start: at, end, is_quoted: false });
+                cells.push(RawCell {
+                    start: at,
+                    end,
+                    is_quoted: false,
+                });
             }
             if bytes.get(end).is_none_or(|&byte| is_break(byte)) {
-                return RawRecord { end, next: lines::next(bytes, end), flaw, has_quotes };
+                return RawRecord {
+                    end,
+                    next: lines::next(bytes, end),
+                    flaw,
+                    has_quotes,
+                };
             }
             at = end + self.separator.len();
         }
@@ -108,7 +131,8 @@ impl Dialect {
 
     /// Whether a line has only separators and blanks.
     pub fn is_blank(&self, line: &[u8]) -> bool {
-        line.iter().all(|byte| byte.is_ascii_whitespace() || self.separator.as_bytes().contains(byte))
+        line.iter()
+            .all(|byte| byte.is_ascii_whitespace() || self.separator.as_bytes().contains(byte))
     }
 
     /// A line break is a line feed, however the file ends its lines.
@@ -118,20 +142,33 @@ impl Dialect {
             return text;
         }
         let text = text.replace("\r\r\n", "\n").replace("\r\n", "\n");
-        if self.has_cr_ends { text.replace('\r', "\n") } else { text }
+        if self.has_cr_ends {
+            text.replace('\r', "\n")
+        } else {
+            text
+        }
     }
 
     /// Takes the cells that end before the next quote or line break, a block at a time. Returns where the next one starts.
     #[inline(always)]
     fn plain_cells(&self, bytes: &[u8], mut start: usize, cells: &mut Vec<RawCell>) -> usize {
-        let (&[separator], false) = (self.separator.as_bytes(), self.skips_blanks) else { return start };
+        let (&[separator], false) = (self.separator.as_bytes(), self.skips_blanks) else {
+            return start;
+        };
         let mut at = start;
         while let Some(block) = bytes[at..].first_chunk() {
-            let others = equal(block, &[b'"'; WIDTH]) | equal(block, &[b'\n'; WIDTH]) | equal(block, &[b'\r'; WIDTH]);
-            let mut separators = equal(block, &[separator; WIDTH]) & !others & others.wrapping_sub(1);
+            let others = equal(block, &[b'"'; WIDTH])
+                | equal(block, &[b'\n'; WIDTH])
+                | equal(block, &[b'\r'; WIDTH]);
+            let mut separators =
+                equal(block, &[separator; WIDTH]) & !others & others.wrapping_sub(1);
             while separators != 0 {
                 let end = at + separators.trailing_zeros() as usize;
-                cells.push(RawCell { start, end, is_quoted: false });
+                cells.push(RawCell {
+                    start,
+                    end,
+                    is_quoted: false,
+                });
                 (start, separators) = (end + 1, separators & (separators - 1));
             }
             if others != 0 || cells.len() >= MAX_CELLS {
@@ -153,10 +190,20 @@ impl Dialect {
             let before = &bytes[at..quote.unwrap_or(bytes.len())];
             last_end = memrchr2(b'\n', b'\r', before).map_or(last_end, |found| at + found + 1);
             let Some(quote) = quote else { return last_end };
-            let blanks = before.iter().rev().take_while(|&&byte| self.skips_blanks && byte == b' ').count();
-            let opens = bytes[..quote - blanks].last().is_some_and(|&before| [before] == self.separator.as_bytes())
+            let blanks = before
+                .iter()
+                .rev()
+                .take_while(|&&byte| self.skips_blanks && byte == b' ')
+                .count();
+            let opens = bytes[..quote - blanks]
+                .last()
+                .is_some_and(|&before| [before] == self.separator.as_bytes())
                 || (at <= last_end && lines::unpadded(&bytes[last_end..quote - blanks]).is_empty());
-            at = match if opens { self.close(bytes, quote, false) } else { Close::Text } {
+            at = match if opens {
+                self.close(bytes, quote, false)
+            } else {
+                Close::Text
+            } {
                 Close::At(end) => end + 1,
                 Close::Text => self.next_stop(bytes, quote),
                 Close::Never => lines::end(bytes, quote),
@@ -168,13 +215,20 @@ impl Dialect {
     /// Whether the lines after one with an open quote are rows of their own, and so no part of its cell.
     pub fn are_rows(&self, after: &[u8]) -> bool {
         let mut rows = lines::split(after).filter(|line| !line.is_empty());
-        let is_row = |line: &[u8]| memchr_iter(self.separator.as_bytes()[0], line).count() + 1 == self.width;
-        self.width > 1 && rows.by_ref().take(2).filter(|line| is_row(line)).count() == 2 && rows.all(is_row)
+        let is_row =
+            |line: &[u8]| memchr_iter(self.separator.as_bytes()[0], line).count() + 1 == self.width;
+        self.width > 1
+            && rows.by_ref().take(2).filter(|line| is_row(line)).count() == 2
+            && rows.all(is_row)
     }
 
     #[inline]
     fn after_blanks(&self, bytes: &[u8], at: usize) -> usize {
-        if self.skips_blanks { at + bytes[at..].iter().take_while(|&&byte| byte == b' ').count() } else { at }
+        if self.skips_blanks {
+            at + bytes[at..].iter().take_while(|&&byte| byte == b' ').count()
+        } else {
+            at
+        }
     }
 
     /// The next separator or line break, or the end.
@@ -184,7 +238,10 @@ impl Dialect {
         let found = match *self.separator.as_bytes() {
             [separator] => {
                 // Most cells are shorter than a call to `memchr3` is worth.
-                let near = rest.iter().take(8).position(|&byte| byte == separator || is_break(byte));
+                let near = rest
+                    .iter()
+                    .take(8)
+                    .position(|&byte| byte == separator || is_break(byte));
                 near.or_else(|| memchr3(separator, b'\n', b'\r', rest))
             }
             ref separator => memchr3_iter(separator[0], b'\n', b'\r', rest)
@@ -215,13 +272,24 @@ impl Dialect {
                 spans_lines = true;
                 continue;
             }
-            match bytes[at..].iter().find(|&&byte| byte != b' ' || [byte] == self.separator.as_bytes()) {
+            match bytes[at..]
+                .iter()
+                .find(|&&byte| byte != b' ' || [byte] == self.separator.as_bytes())
+            {
                 _ if bytes.get(at) == Some(&b'"') => at += 1,
-                None => return if is_whole { Close::At(found) } else { Close::Unknown },
+                None => {
+                    return if is_whole {
+                        Close::At(found)
+                    } else {
+                        Close::Unknown
+                    };
+                }
                 Some(&next) if self.ends_cell(next) => return Close::At(found),
                 _ if spans_lines => return Close::Never,
                 // The next cell's opening quote shows that this cell was not a quoted one.
-                _ if [bytes[found - 1]] == self.separator.as_bytes() && has_stray_quote => return Close::Text,
+                _ if [bytes[found - 1]] == self.separator.as_bytes() && has_stray_quote => {
+                    return Close::Text;
+                }
                 _ => has_stray_quote = true,
             }
         }
@@ -248,8 +316,16 @@ impl Dialect {
         }
         match quote {
             _ if is_cut => Close::Unknown,
-            Some(quote) if bytes.get(quote + 1).is_none_or(|&next| self.ends_cell(next)) => {
-                if is_split || memchr2(b',', b'"', inside).is_some() { Close::At(quote) } else { Close::Text }
+            Some(quote)
+                if bytes
+                    .get(quote + 1)
+                    .is_none_or(|&next| self.ends_cell(next)) =>
+            {
+                if is_split || memchr2(b',', b'"', inside).is_some() {
+                    Close::At(quote)
+                } else {
+                    Close::Text
+                }
             }
             _ => Close::Text,
         }
@@ -258,20 +334,30 @@ impl Dialect {
     /// Whether the lines from a quote up to `end` have the right number of cells as they stand, as with an inch mark
     /// or a ditto mark. The first two of them decide.
     fn is_among_full_rows(&self, bytes: &[u8], open: usize, end: usize, is_whole: bool) -> bool {
-        let (separator, is_stop) =
-            (self.separator.as_bytes()[0], |at: &usize| bytes[*at] == self.separator.as_bytes()[0]);
+        let (separator, is_stop) = (self.separator.as_bytes()[0], |at: &usize| {
+            bytes[*at] == self.separator.as_bytes()[0]
+        });
         // Counting stops at the width, since a line may be long and full of quotes.
         let after = |from| {
             let stops = memchr3_iter(separator, b'\n', b'\r', &bytes[from..]).map(|at| from + at);
             stops.take(self.width).take_while(is_stop).count()
         };
-        let before = memchr3_iter(separator, b'\n', b'\r', &bytes[..open]).rev().take(self.width).take_while(is_stop);
+        let before = memchr3_iter(separator, b'\n', b'\r', &bytes[..open])
+            .rev()
+            .take(self.width)
+            .take_while(is_stop);
         if self.width < 2 || before.count() + after(open) + 1 != self.width {
             return false;
         }
         let first_end = lines::end(bytes, open);
-        let second = first_end + bytes[first_end..].iter().take_while(|&&byte| is_break(byte)).count();
-        end <= first_end || ((is_whole || lines::end(bytes, second) < bytes.len()) && after(second) + 1 == self.width)
+        let second = first_end
+            + bytes[first_end..]
+                .iter()
+                .take_while(|&&byte| is_break(byte))
+                .count();
+        end <= first_end
+            || ((is_whole || lines::end(bytes, second) < bytes.len())
+                && after(second) + 1 == self.width)
     }
 
     fn ends_cell(&self, byte: u8) -> bool {

@@ -20,19 +20,34 @@ pub enum Coding {
 }
 
 /// The text of a file or a pipe. A byte order mark overrides `encoding`, and UTF-8 passes through unchecked.
-pub fn decoded(input: impl Read + Send + 'static, encoding: Option<&'static Encoding>) -> io::Result<(Reader, Coding)> {
+pub fn decoded(
+    input: impl Read + Send + 'static,
+    encoding: Option<&'static Encoding>,
+) -> io::Result<(Reader, Coding)> {
     let (input, is_compressed) = unpacked(Box::new(input))?;
     let (start, input) = peek(input)?;
     let (text, coding): (Reader, _) = match effective(encoding, &start) {
-        Some(encoding) => (Box::new(Transcoder::new(BufReader::new(input), encoding)), Coding::Transcoded),
+        Some(encoding) => (
+            Box::new(Transcoder::new(BufReader::new(input), encoding)),
+            Coding::Transcoded,
+        ),
         None => (input, Coding::Plain),
     };
-    Ok((text, if is_compressed { Coding::Compressed } else { coding }))
+    Ok((
+        text,
+        if is_compressed {
+            Coding::Compressed
+        } else {
+            coding
+        },
+    ))
 }
 
 /// The same for a message.
 pub fn decoded_message<'a>(bytes: &'a [u8], encoding: Option<&'static Encoding>) -> Cow<'a, [u8]> {
-    let Some(encoding) = effective(encoding, bytes) else { return bytes.into() };
+    let Some(encoding) = effective(encoding, bytes) else {
+        return bytes.into();
+    };
     let mut text = Vec::new();
     // Reading from memory cannot fail.
     let _ = Transcoder::new(bytes, encoding).read_to_end(&mut text);
@@ -41,7 +56,10 @@ pub fn decoded_message<'a>(bytes: &'a [u8], encoding: Option<&'static Encoding>)
 
 /// `None` is UTF-8.
 fn effective(declared: Option<&'static Encoding>, start: &[u8]) -> Option<&'static Encoding> {
-    Encoding::for_bom(start).map(|(marked, _)| marked).or(declared).filter(|encoding| *encoding != UTF_8)
+    Encoding::for_bom(start)
+        .map(|(marked, _)| marked)
+        .or(declared)
+        .filter(|encoding| *encoding != UTF_8)
 }
 
 /// The most bytes that a decoder holds back or finds malformed at once.
@@ -67,14 +85,19 @@ impl<R: BufRead> Transcoder<R> {
     }
 
     fn decode_more(&mut self) -> io::Result<()> {
-        let Some(decoder) = &mut self.decoder else { return Ok(()) };
+        let Some(decoder) = &mut self.decoder else {
+            return Ok(());
+        };
         let (bytes, text) = (self.input.fill_buf()?, self.text.get_mut());
         let is_last = bytes.is_empty();
         text.resize(3 * bytes.len().min(4096) + 2 * LOOK_BEHIND, 0);
-        let (result, read, written) = decoder.decode_to_utf8_without_replacement(bytes, text, is_last);
+        let (result, read, written) =
+            decoder.decode_to_utf8_without_replacement(bytes, text, is_last);
         text.truncate(written);
-        self.taken.drain(..self.taken.len().saturating_sub(LOOK_BEHIND));
-        self.taken.extend_from_slice(&bytes[read.saturating_sub(LOOK_BEHIND)..read]);
+        self.taken
+            .drain(..self.taken.len().saturating_sub(LOOK_BEHIND));
+        self.taken
+            .extend_from_slice(&bytes[read.saturating_sub(LOOK_BEHIND)..read]);
         match result {
             DecoderResult::Malformed(length, after) => {
                 let before = &self.taken[..self.taken.len().saturating_sub(after.into())];

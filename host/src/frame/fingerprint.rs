@@ -44,19 +44,27 @@ impl Hasher {
     /// Goes on from a fingerprint, given its text from [`Fingerprint::tail_start`] on. `None` if the tail differs.
     pub fn after(known: &Fingerprint, text: &mut impl Read) -> io::Result<Option<Self>> {
         let (mut recent, wanted) = (Vec::new(), known.length - known.tail_start());
-        let is_same =
-            text.take(wanted).read_to_end(&mut recent)? as u64 == wanted && crc32fast::hash(&recent) == known.tail;
+        let is_same = text.take(wanted).read_to_end(&mut recent)? as u64 == wanted
+            && crc32fast::hash(&recent) == known.tail;
         let crc = crc32fast::Hasher::new_with_initial(known.crc);
-        Ok(is_same.then(|| Self { length: known.length, crc, marks: known.marks.clone(), recent }))
+        Ok(is_same.then(|| Self {
+            length: known.length,
+            crc,
+            marks: known.marks.clone(),
+            recent,
+        }))
     }
 
     pub fn update(&mut self, mut bytes: &[u8]) {
         if self.recent.len() + bytes.len() > 2 * TAIL_BYTES {
-            self.recent.drain(..self.recent.len().saturating_sub(TAIL_BYTES));
+            self.recent
+                .drain(..self.recent.len().saturating_sub(TAIL_BYTES));
         }
-        self.recent.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
+        self.recent
+            .extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
         while !bytes.is_empty() {
-            let (now, later) = bytes.split_at(bytes.len().min((self.next_mark() - self.length) as usize));
+            let (now, later) =
+                bytes.split_at(bytes.len().min((self.next_mark() - self.length) as usize));
             self.crc.update(now);
             (self.length, bytes) = (self.length + now.len() as u64, later);
             if self.length == self.next_mark() {
@@ -97,7 +105,12 @@ impl Hasher {
 
     pub fn fingerprint(&self) -> Fingerprint {
         let tail = crc32fast::hash(&self.recent[self.recent.len().saturating_sub(TAIL_BYTES)..]);
-        Fingerprint { length: self.length, crc: self.crc(), tail, marks: self.marks.clone() }
+        Fingerprint {
+            length: self.length,
+            crc: self.crc(),
+            tail,
+            marks: self.marks.clone(),
+        }
     }
 }
 
@@ -106,7 +119,9 @@ impl Hasher {
 fn a_fingerprint_does_not_depend_on_how_its_text_was_read() {
     let mut random = fastrand::Rng::with_seed(1);
     let text: Vec<_> = (0..30_000).map(|_| random.u8(..)).collect();
-    let marks = (6..15).map(|power| crc32fast::hash(&text[..1 << power])).collect();
+    let marks = (6..15)
+        .map(|power| crc32fast::hash(&text[..1 << power]))
+        .collect();
     let expected = Fingerprint {
         length: 30_000,
         crc: crc32fast::hash(&text),
@@ -115,10 +130,18 @@ fn a_fingerprint_does_not_depend_on_how_its_text_was_read() {
     };
     for _ in 0..50 {
         let mut hasher = Hasher::default();
-        while hasher.read_to(hasher.length() + random.u64(..6000), &mut &text[hasher.length() as usize..]).unwrap() {
+        while hasher
+            .read_to(
+                hasher.length() + random.u64(..6000),
+                &mut &text[hasher.length() as usize..],
+            )
+            .unwrap()
+        {
             if random.bool() {
                 let stored = hasher.fingerprint();
-                hasher = Hasher::after(&stored, &mut &text[stored.tail_start() as usize..]).unwrap().unwrap();
+                hasher = Hasher::after(&stored, &mut &text[stored.tail_start() as usize..])
+                    .unwrap()
+                    .unwrap();
             }
         }
         assert_eq!(hasher.fingerprint(), expected);

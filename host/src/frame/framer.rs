@@ -73,10 +73,23 @@ impl Chunk {
             0 => 0,
             _ => lines::end(&self.data, offset - 1),
         };
-        let lines = self.data[first_line..].split(|&byte| lines::is_break(byte)).map(lines::unpadded);
-        let start = |index: usize| index.checked_sub(1).map_or(0, |before| self.ends[before] as usize);
-        let first = if offset == 0 { 0 } else { self.ends.partition_point(|&end| (end as usize) < offset) + 1 };
-        lines.chain((first..self.ends.len()).map(move |index| &self.data[start(index)..self.ends[index] as usize]))
+        let lines = self.data[first_line..]
+            .split(|&byte| lines::is_break(byte))
+            .map(lines::unpadded);
+        let start = |index: usize| {
+            index
+                .checked_sub(1)
+                .map_or(0, |before| self.ends[before] as usize)
+        };
+        let first = if offset == 0 {
+            0
+        } else {
+            self.ends.partition_point(|&end| (end as usize) < offset) + 1
+        };
+        lines.chain(
+            (first..self.ends.len())
+                .map(move |index| &self.data[start(index)..self.ends[index] as usize]),
+        )
     }
 }
 
@@ -102,7 +115,14 @@ impl Framer {
     /// Reads as much as it takes to know the layout. `None` if the input ends first.
     pub fn open(input: Input, rules: &Rules) -> io::Result<Option<Self>> {
         let (place, hasher) = Default::default();
-        let mut framer = Self { input, layout: Layout::Lines, rest: Vec::new(), is_at_end: false, place, hasher };
+        let mut framer = Self {
+            input,
+            layout: Layout::Lines,
+            rest: Vec::new(),
+            is_at_end: false,
+            place,
+            hasher,
+        };
         let mut start = Vec::new();
         loop {
             framer.read_more(&mut start)?;
@@ -110,7 +130,10 @@ impl Framer {
                 framer.layout = layout;
                 framer.advance(&start[..body]);
                 start.drain(..body);
-                return Ok(Some(Self { rest: start, ..framer }));
+                return Ok(Some(Self {
+                    rest: start,
+                    ..framer
+                }));
             }
             if framer.is_at_end {
                 return Ok(None);
@@ -121,7 +144,11 @@ impl Framer {
     /// With the length of what comes before the records.
     fn layout_of(&self, start: &[u8], rules: &Rules) -> io::Result<Option<(Layout, usize)>> {
         let (is_settled, is_last) = (self.ends(Ending::Resting), self.ends(Ending::Final));
-        let whole = if is_last { start } else { &start[..lines::whole(self.decided(start))] };
+        let whole = if is_last {
+            start
+        } else {
+            &start[..lines::whole(self.decided(start))]
+        };
         let has_lines = !lines::unpadded(whole).trim_ascii().is_empty();
         Ok(match &rules.syntax {
             Syntax::Delimited(format) => {
@@ -138,13 +165,19 @@ impl Framer {
             Syntax::Regex(..) => Some((Layout::Lines, 0)),
             Syntax::Json if objects::starts_array(start, is_last) => Some((Layout::Objects, 0)),
             Syntax::Json if !has_lines && !is_settled && start.len() < CHUNK_BYTES => None,
-            Syntax::Json if objects::are_lines(if has_lines { whole } else { start }) => Some((Layout::JsonLines, 0)),
+            Syntax::Json if objects::are_lines(if has_lines { whole } else { start }) => {
+                Some((Layout::JsonLines, 0))
+            }
             Syntax::Json => Some((Layout::Objects, 0)),
         })
     }
 
     pub fn header(&self) -> Option<Arc<Header>> {
-        if let Layout::Cells(header) = &self.layout { Some(header.clone()) } else { None }
+        if let Layout::Cells(header) = &self.layout {
+            Some(header.clone())
+        } else {
+            None
+        }
     }
 
     /// After the last chunk: whether nothing was left for lack of an end.
@@ -156,7 +189,8 @@ impl Framer {
     pub fn resume(&mut self, place: Place, reader: Reader, hasher: Hasher) {
         if place.offset > self.place.offset {
             self.rest.clear();
-            (self.place, self.hasher, self.input.reader, self.is_at_end) = (place, hasher, reader, false);
+            (self.place, self.hasher, self.input.reader, self.is_at_end) =
+                (place, hasher, reader, false);
         }
     }
 
@@ -164,7 +198,8 @@ impl Framer {
     pub fn next(&mut self, chunk: &mut Chunk) -> io::Result<bool> {
         let mut bytes = std::mem::take(&mut chunk.data);
         bytes.append(&mut self.rest);
-        let mut needs_more = bytes.len() < CHUNK_BYTES / 2 && (bytes.is_empty() || !self.input.is_live);
+        let mut needs_more =
+            bytes.len() < CHUNK_BYTES / 2 && (bytes.is_empty() || !self.input.is_live);
         loop {
             if std::mem::replace(&mut needs_more, true) {
                 self.read_more(&mut bytes)?;
@@ -209,22 +244,35 @@ impl Framer {
     fn end_of_lines(&self, bytes: &[u8]) -> usize {
         if self.ends(Ending::Final) {
             // Zeros at the end may be room that a writer has reserved.
-            return bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+            return bytes
+                .iter()
+                .rposition(|&byte| byte != 0)
+                .map_or(0, |last| last + 1);
         }
         let bytes = self.decided(bytes);
         let whole = lines::whole(bytes);
         match &self.layout {
-            Layout::JsonLines if self.ends(Ending::Resting) && objects::is_whole(&bytes[whole..]) => bytes.len(),
+            Layout::JsonLines
+                if self.ends(Ending::Resting) && objects::is_whole(&bytes[whole..]) =>
+            {
+                bytes.len()
+            }
             // Within an object, a CR is a blank.
             Layout::JsonLines => {
                 let is_end = |&at: &usize| bytes[at] == b'\n' || bytes[..at].ends_with(b"}");
-                memchr::memchr2_iter(b'\n', b'\r', bytes).rfind(is_end).map_or(0, |end| lines::next(bytes, end))
+                memchr::memchr2_iter(b'\n', b'\r', bytes)
+                    .rfind(is_end)
+                    .map_or(0, |end| lines::next(bytes, end))
             }
             Layout::Cells(header) => {
                 let end = header.dialect.last_record_end(bytes);
                 // Otherwise one unclosed quote would hold back all that a slow writer adds.
                 let after = lines::next(bytes, lines::end(bytes, end)).min(whole);
-                if self.is_at_end && header.dialect.are_rows(&bytes[after..whole]) { whole } else { end }
+                if self.is_at_end && header.dialect.are_rows(&bytes[after..whole]) {
+                    whole
+                } else {
+                    end
+                }
             }
             _ => whole,
         }
@@ -232,8 +280,17 @@ impl Framer {
 
     /// Without the CRs at the end, which may be the start of a longer line break.
     fn decided<'b>(&self, bytes: &'b [u8]) -> &'b [u8] {
-        let returns = bytes.iter().rev().take(2).take_while(|&&byte| byte == b'\r').count();
-        if self.ends(Ending::Resting) { bytes } else { &bytes[..bytes.len() - returns] }
+        let returns = bytes
+            .iter()
+            .rev()
+            .take(2)
+            .take_while(|&&byte| byte == b'\r')
+            .count();
+        if self.ends(Ending::Resting) {
+            bytes
+        } else {
+            &bytes[..bytes.len() - returns]
+        }
     }
 
     /// Copies the whole records out, and returns how many bytes that has used up.
@@ -247,7 +304,9 @@ impl Framer {
                 Next::Record(record) => record,
                 Next::Gap(_) if used > 0 => return Ok(used),
                 Next::Gap(_) if is_last && in_array => {
-                    return Err(io::Error::other("it ends inside its array, so it was cut short"));
+                    return Err(io::Error::other(
+                        "it ends inside its array, so it was cut short",
+                    ));
                 }
                 Next::Gap(end) => {
                     self.place.in_array = in_array;
@@ -257,7 +316,9 @@ impl Framer {
             };
             chunk.data.extend_from_slice(&bytes[record.clone()]);
             chunk.ends.push(chunk.data.len() as u32);
-            chunk.lines.push(self.place.lines + lines::count_breaks(&bytes[used..record.start]) + 1);
+            chunk
+                .lines
+                .push(self.place.lines + lines::count_breaks(&bytes[used..record.start]) + 1);
             self.place.in_array = in_array;
             self.advance(&bytes[used..record.end]);
             used = record.end;
@@ -292,7 +353,10 @@ impl Framer {
             self.is_at_end = count == 0;
         } else if !self.is_at_end {
             bytes.reserve(wanted);
-            self.is_at_end = (&mut self.input.reader).take(wanted as u64).read_to_end(bytes)? < wanted;
+            self.is_at_end = (&mut self.input.reader)
+                .take(wanted as u64)
+                .read_to_end(bytes)?
+                < wanted;
         }
         Ok(())
     }

@@ -70,7 +70,12 @@ struct Fit {
 impl Rules {
     /// The header and the offset of what follows it, in whole lines from an input's start. `None` if more lines
     /// could change the answer, or if there is no row at all.
-    pub fn find_header(&self, format: &Delimited, bytes: &[u8], is_whole: bool) -> Option<(Arc<Header>, usize)> {
+    pub fn find_header(
+        &self,
+        format: &Delimited,
+        bytes: &[u8],
+        is_whole: bool,
+    ) -> Option<(Arc<Header>, usize)> {
         let mut first = 0;
         for _ in 0..format.skipped_rows {
             first = lines::next(bytes, lines::end(bytes, first));
@@ -78,16 +83,32 @@ impl Rules {
                 return None;
             }
         }
-        first += bytes[first..].iter().take_while(|&&byte| lines::is_break(byte)).count();
-        let others = SEPARATORS.into_iter().filter(|other| !format.is_separator_stated && *other != format.separator);
+        first += bytes[first..]
+            .iter()
+            .take_while(|&&byte| lines::is_break(byte))
+            .count();
+        let others = SEPARATORS
+            .into_iter()
+            .filter(|other| !format.is_separator_stated && *other != format.separator);
         let separators = std::iter::once(format.separator.as_str()).chain(others);
         let (mut header, start, body) = match format.columns.is_empty() {
             true => self.best_row(format, bytes, first, separators, is_whole)?,
-            false => (declared_by_rows(format, bytes, first, separators)?, first, first),
+            false => (
+                declared_by_rows(format, bytes, first, separators)?,
+                first,
+                first,
+            ),
         };
-        let filled = |bytes| lines::split(bytes).map(lines::unpadded).filter(|line| !header.dialect.is_blank(line));
+        let filled = |bytes| {
+            lines::split(bytes)
+                .map(lines::unpadded)
+                .filter(|line| !header.dialect.is_blank(line))
+        };
         let unexpected = filled(&bytes[first..start]).next().map(excerpt);
-        header.title = Title { rows: filled(&bytes[..start]).count() as u64, unexpected };
+        header.title = Title {
+            rows: filled(&bytes[..start]).count() as u64,
+            unexpected,
+        };
         header.first_line = lines::count_breaks(&bytes[..body]) + 1;
         let first_end = lines::end(bytes, start);
         header.dialect.has_cr_ends = &bytes[first_end..lines::next(bytes, first_end)] == b"\r";
@@ -108,20 +129,37 @@ impl Rules {
         let mut best: Option<(Fit, Table, usize)> = None;
         for separator in separators {
             let table = Table::read(format, separator, bytes, first);
-            let fits = (0..table.rows.len()).map(|index| (self.fit(&table, index, &wanted), Reverse(index)));
-            let Some((fit, Reverse(index))) = fits.max() else { continue };
+            let fits = (0..table.rows.len())
+                .map(|index| (self.fit(&table, index, &wanted), Reverse(index)));
+            let Some((fit, Reverse(index))) = fits.max() else {
+                continue;
+            };
             let start = table.rows[index].start;
-            if best.as_ref().is_none_or(|(old, table, index)| (fit, table.rows[*index].start) > (*old, start)) {
+            if best
+                .as_ref()
+                .is_none_or(|(old, table, index)| (fit, table.rows[*index].start) > (*old, start))
+            {
                 best = Some((fit, table, index));
             }
-            if fit.named_fields == all_fields && all_fields > 1 && fit.is_full_width && fit.has_only_names {
+            if fit.named_fields == all_fields
+                && all_fields > 1
+                && fit.is_full_width
+                && fit.has_only_names
+            {
                 break;
             }
         }
         let Some((fit, mut table, index)) = best else {
-            let is_too_long = lines::split(&bytes[first..]).any(|line| line.len() > MAX_HEADER_BYTES);
+            let is_too_long =
+                lines::split(&bytes[first..]).any(|line| line.len() > MAX_HEADER_BYTES);
             let problem = "it has no header within the limit of 1 MiB".into();
-            return is_too_long.then(|| (Header::missing(format, format.separator.clone(), problem), first, first));
+            return is_too_long.then(|| {
+                (
+                    Header::missing(format, format.separator.clone(), problem),
+                    first,
+                    first,
+                )
+            });
         };
         let is_confirmed = match fit.named_fields {
             0 => table.rows.len() == SEARCHED_ROWS,
@@ -137,9 +175,17 @@ impl Rules {
             let problem = format!(
                 "no header names \"{field}\" or another field of the spec; input without a header needs inputFormat.columns{hint}"
             );
-            return Some((Header::missing(format, row.dialect.separator, problem), first, first));
+            return Some((
+                Header::missing(format, row.dialect.separator, problem),
+                first,
+                first,
+            ));
         }
-        Some((self.header_of(&row, &bytes[row.start..row.end]), row.start, row.next))
+        Some((
+            self.header_of(&row, &bytes[row.start..row.end]),
+            row.start,
+            row.next,
+        ))
     }
 
     /// A field that a header must have, if it has no other.
@@ -154,17 +200,30 @@ impl Rules {
     fn fit(&self, table: &Table, index: usize, wanted: &HashSet<String>) -> Fit {
         let cells = &table.rows[index].cells;
         let names: Vec<_> = cells.iter().map(|cell| folded(cell)).collect();
-        let time_column =
-            self.time.name().map(|time| folded(time)).and_then(|time| names.iter().position(|it| *it == time));
+        let time_column = self
+            .time
+            .name()
+            .map(|time| folded(time))
+            .and_then(|time| names.iter().position(|it| *it == time));
         // Where records need no time, the word may just as well be a value.
         let has_time = time_column.is_some_and(|column| {
-            let below = || table.rows[index + 1..].iter().filter_map(|row| row.cells.get(column));
-            let with_digits = below().filter(|cell| cell.contains(|c: char| c.is_ascii_digit())).count();
-            index == 0 || matches!(self.time, TimeField::Required(_)) || 2 * with_digits > below().count()
+            let below = || {
+                table.rows[index + 1..]
+                    .iter()
+                    .filter_map(|row| row.cells.get(column))
+            };
+            let with_digits = below()
+                .filter(|cell| cell.contains(|c: char| c.is_ascii_digit()))
+                .count();
+            index == 0
+                || matches!(self.time, TimeField::Required(_))
+                || 2 * with_digits > below().count()
         });
         let named: HashSet<_> = names.iter().filter(|name| wanted.contains(*name)).collect();
         let named_fields = named.len() + usize::from(has_time);
-        let is_value = |name: &String| name.starts_with(|c: char| c.is_ascii_digit()) && !wanted.contains(name);
+        let is_value = |name: &String| {
+            name.starts_with(|c: char| c.is_ascii_digit()) && !wanted.contains(name)
+        };
         Fit {
             named_fields,
             is_split: table.width > 1,
@@ -176,10 +235,16 @@ impl Rules {
     fn header_of(&self, row: &Row, line: &[u8]) -> Header {
         let columns = match str::from_utf8(line) {
             Ok(_) => self.columns(&row.cells),
-            Err(_) => Err("its header is not valid text; name the input's encoding in inputFormat.encoding".into()),
+            Err(_) => Err(
+                "its header is not valid text; name the input's encoding in inputFormat.encoding"
+                    .into(),
+            ),
         };
         Header {
-            dialect: Dialect { width: row.cells.len(), ..row.dialect.clone() },
+            dialect: Dialect {
+                width: row.cells.len(),
+                ..row.dialect.clone()
+            },
             text: Some(String::from_utf8_lossy(line).into()),
             title: Title::default(),
             first_line: 1,
@@ -207,7 +272,9 @@ impl Rules {
             let mut free = name.to_owned();
             while !name.is_empty() && !taken.insert(free.clone()) {
                 if field.is_some() {
-                    return Err(format!("its header has two columns named \"{name}\"; rename one"));
+                    return Err(format!(
+                        "its header has two columns named \"{name}\"; rename one"
+                    ));
                 }
                 let number = repeats.entry(name.to_owned()).or_insert(1_usize);
                 *number += 1;
@@ -221,7 +288,10 @@ impl Rules {
 
 impl Header {
     pub fn declared(format: &Delimited, separator: String) -> Self {
-        let dialect = Dialect { width: format.columns.len(), ..Dialect::new(separator, format.has_quotes) };
+        let dialect = Dialect {
+            width: format.columns.len(),
+            ..Dialect::new(separator, format.has_quotes)
+        };
         Self {
             columns: format.columns.clone(),
             dialect,
@@ -234,7 +304,10 @@ impl Header {
 
     /// Stands for a header that is not there. Each row under it is a reject.
     pub fn missing(format: &Delimited, separator: String, problem: String) -> Self {
-        Self { problem: Some(problem), ..Self::declared(format, separator) }
+        Self {
+            problem: Some(problem),
+            ..Self::declared(format, separator)
+        }
     }
 }
 
@@ -275,20 +348,30 @@ impl Table {
             if !blank.is_blank(line) {
                 budget -= line.len();
                 let start = end - line.len();
-                let row = Row::read(format, separator, &bytes[..bytes.len().min(start + 2 * MAX_HEADER_BYTES)], start);
+                let row = Row::read(
+                    format,
+                    separator,
+                    &bytes[..bytes.len().min(start + 2 * MAX_HEADER_BYTES)],
+                    start,
+                );
                 at = row.next;
                 rows.push(row);
             }
         }
         let widths = || rows.iter().map(|row| row.cells.len());
-        let width = widths().max_by_key(|&width| (widths().filter(|&it| it == width).count(), width)).unwrap_or(0);
+        let width = widths()
+            .max_by_key(|&width| (widths().filter(|&it| it == width).count(), width))
+            .unwrap_or(0);
         Self { rows, width }
     }
 }
 
 impl Row {
     fn read(format: &Delimited, separator: &str, bytes: &[u8], start: usize) -> Self {
-        let (mut dialect, mut cells) = (Dialect::new(separator.into(), format.has_quotes), Vec::new());
+        let (mut dialect, mut cells) = (
+            Dialect::new(separator.into(), format.has_quotes),
+            Vec::new(),
+        );
         // A program that quotes every cell shows it in the header.
         if dialect.quoting == Quoting::Minimal && bytes[start] == b'"' {
             dialect.quoting = Quoting::Full;
@@ -296,14 +379,30 @@ impl Row {
         dialect.split(bytes, start, &mut cells);
         dialect.skips_blanks = separator != " "
             && cells.len() > 1
-            && cells[1..].iter().all(|cell| bytes[cell.start..cell.end].starts_with(b" "));
+            && cells[1..]
+                .iter()
+                .all(|cell| bytes[cell.start..cell.end].starts_with(b" "));
         let record = dialect.split(bytes, start, &mut cells);
-        let filled = cells.iter().rposition(|cell| !bytes[cell.start..cell.end].trim_ascii().is_empty());
-        let cells = cells[..filled.map_or(0, |last| last + 1)].iter().map(|cell| {
-            let text = String::from_utf8_lossy(&bytes[cell.start..cell.end]);
-            if cell.is_quoted { dialect.unquoted(&text) } else { text.into() }
-        });
-        Self { cells: cells.collect(), dialect, start, end: record.end, next: record.next }
+        let filled = cells
+            .iter()
+            .rposition(|cell| !bytes[cell.start..cell.end].trim_ascii().is_empty());
+        let cells = cells[..filled.map_or(0, |last| last + 1)]
+            .iter()
+            .map(|cell| {
+                let text = String::from_utf8_lossy(&bytes[cell.start..cell.end]);
+                if cell.is_quoted {
+                    dialect.unquoted(&text)
+                } else {
+                    text.into()
+                }
+            });
+        Self {
+            cells: cells.collect(),
+            dialect,
+            start,
+            end: record.end,
+            next: record.next,
+        }
     }
 }
 

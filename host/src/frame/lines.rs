@@ -55,7 +55,8 @@ pub fn json_with_line_feeds(bytes: &[u8]) -> Cow<'_, [u8]> {
         if at >= line_end {
             line_end = memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |found| at + found);
             let line = &bytes[memrchr(b'\n', &bytes[..at]).map_or(0, |end| end + 1)..line_end];
-            is_valid = line.starts_with(b"{") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok();
+            is_valid = line.starts_with(b"{")
+                && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok();
         }
         if !is_valid {
             mended.to_mut()[at] = b'\n';

@@ -16,9 +16,11 @@ pub fn are_lines(start: &[u8]) -> bool {
         .filter(|line| !line.is_empty())
         .take(SNIFFED_LINES)
         .collect();
-    let is_printed = lines
-        .windows(2)
-        .any(|pair| pair[0].trim_ascii() == b"{" && pair[1].trim_ascii().starts_with(b"\"") && pair[1].contains(&b':'));
+    let is_printed = lines.windows(2).any(|pair| {
+        pair[0].trim_ascii() == b"{"
+            && pair[1].trim_ascii().starts_with(b"\"")
+            && pair[1].contains(&b':')
+    });
     let starting: Vec<_> = lines.iter().filter(|line| line.starts_with(b"{")).collect();
     let whole = starting.iter().filter(|line| line.ends_with(b"}")).count();
     !is_printed && !starts_array(start, true) && 2 * whole >= starting.len()
@@ -71,7 +73,9 @@ pub fn next(bytes: &[u8], mut at: usize, in_array: &mut bool, is_whole: bool) ->
                 });
             }
         };
-        let Some(length) = length else { return Next::Gap(at) };
+        let Some(length) = length else {
+            return Next::Gap(at);
+        };
         at += length;
     }
 }

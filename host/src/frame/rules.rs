@@ -45,10 +45,17 @@ impl Rules {
     pub fn of(job: &Job) -> Arc<Self> {
         let (schema, field) = (&job.schema, &job.schema.time.field);
         let is_own = |name: &String| name != TIME_COLUMN && name != SOURCE_TIME;
-        let is_read = |name: &String| schema.transforms.iter().any(|it| it.expression.names.contains(name));
+        let is_read = |name: &String| {
+            schema
+                .transforms
+                .iter()
+                .any(|it| it.expression.names.contains(name))
+        };
         let is_made = |name: &String| schema.transforms.iter().any(|it| it.name == *name);
-        let has_transform =
-            schema.transforms.iter().any(|it| it.name == TIME_COLUMN && it.expression.names.iter().any(is_own));
+        let has_transform = schema
+            .transforms
+            .iter()
+            .any(|it| it.name == TIME_COLUMN && it.expression.names.iter().any(is_own));
         let time = match schema.time.missing {
             _ if job.format.flattened.iter().any(|it| it.name == *field) => TimeField::Computed,
             None if field != SOURCE_TIME => TimeField::Required(field.clone()),
@@ -57,14 +64,24 @@ impl Rules {
             _ => TimeField::None,
         };
         let mut fields = job.fields();
-        fields.retain(|name| is_own(name) && Some(name) != time.name() && (is_read(name) || !is_made(name)));
+        fields.retain(|name| {
+            is_own(name) && Some(name) != time.name() && (is_read(name) || !is_made(name))
+        });
         let (syntax, encoding) = (job.format.syntax.clone(), job.format.encoding);
-        Arc::new(Self { syntax, encoding, time, fields, discovers: schema.discovery.is_some() })
+        Arc::new(Self {
+            syntax,
+            encoding,
+            time,
+            fields,
+            discovers: schema.discovery.is_some(),
+        })
     }
 
     /// Whether an input's records have times of their own, going by its header and its first records.
     pub fn finds_times(&self, header: Option<&Header>, records: &[u8]) -> bool {
-        let TimeField::Optional(name) = &self.time else { return self.time != TimeField::None };
+        let TimeField::Optional(name) = &self.time else {
+            return self.time != TimeField::None;
+        };
         match (&self.syntax, header) {
             (Syntax::Regex(_, format), _) => format.columns.contains(name),
             (_, Some(header)) => header.columns.contains(name),

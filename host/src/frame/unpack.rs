@@ -42,24 +42,38 @@ pub fn unpacked(mut input: Reader) -> io::Result<(Reader, bool)> {
             return Err(io::Error::other(format!("it is {what}")));
         }
         input = match Compression::of(&start) {
-            Some(Compression::Gzip) => {
-                members(input, |it| Ok(flate2::bufread::GzDecoder::new(it)), |it| it.into_inner())?
+            Some(Compression::Gzip) => members(
+                input,
+                |it| Ok(flate2::bufread::GzDecoder::new(it)),
+                |it| it.into_inner(),
+            )?,
+            Some(Compression::Zstd) => members(
+                input,
+                |it| Ok(zstd::Decoder::with_buffer(it)?.single_frame()),
+                zstd::Decoder::finish,
+            )?,
+            Some(Compression::Bzip2) => members(
+                input,
+                |it| Ok(bzip2::bufread::BzDecoder::new(it)),
+                |it| it.into_inner(),
+            )?,
+            Some(Compression::Xz) => {
+                Box::new(lzma_rust2::XzReader::new(BufReader::new(input), true))
             }
-            Some(Compression::Zstd) => {
-                members(input, |it| Ok(zstd::Decoder::with_buffer(it)?.single_frame()), zstd::Decoder::finish)?
-            }
-            Some(Compression::Bzip2) => {
-                members(input, |it| Ok(bzip2::bufread::BzDecoder::new(it)), |it| it.into_inner())?
-            }
-            Some(Compression::Xz) => Box::new(lzma_rust2::XzReader::new(BufReader::new(input), true)),
             // `._NAME` and `.DS_Store`, which macOS leaves beside the data.
-            None if matches!(start[..], [0, 5, 0x16, 7, ..] | [0, 0, 0, 1, b'B', b'u', ..]) => {
+            None if matches!(
+                start[..],
+                [0, 5, 0x16, 7, ..] | [0, 0, 0, 1, b'B', b'u', ..]
+            ) =>
+            {
                 return Ok((Box::new(io::empty()), false));
             }
             None => return Ok((input, layer > 0)),
         };
     }
-    Err(io::Error::other(format!("it is compressed more than {MAX_LAYERS} times over; unpack it")))
+    Err(io::Error::other(format!(
+        "it is compressed more than {MAX_LAYERS} times over; unpack it"
+    )))
 }
 
 /// The first bytes, and all of the input.
@@ -77,13 +91,18 @@ pub fn peek(mut input: Reader) -> io::Result<(Vec<u8>, Reader)> {
 
 fn refusal(start: &[u8]) -> Option<String> {
     let archive = |name| format!("a {name} archive; unpack it");
-    let compressed = |name| format!("compressed with {name}; unpack it, or use gzip, zstd, bzip2 or xz");
+    let compressed =
+        |name| format!("compressed with {name}; unpack it, or use gzip, zstd, bzip2 or xz");
     let binary = |name| format!("{name} and not text; export it as JSON or CSV");
     Some(match start {
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] | [b'P', b'K', 7, 8, ..] => {
             "a zip archive or a spreadsheet; unpack it, or save it as CSV".into()
         }
-        _ if matches!(start.get(TAR_SIGNATURE_AT..TAR_SIGNATURE_AT + 7), Some(b"ustar\x000" | b"ustar  ")) => {
+        _ if matches!(
+            start.get(TAR_SIGNATURE_AT..TAR_SIGNATURE_AT + 7),
+            Some(b"ustar\x000" | b"ustar  ")
+        ) =>
+        {
             archive("tar")
         }
         [b'7', b'z', 0xbc, 0xaf, ..] => archive("7z"),
@@ -91,13 +110,17 @@ fn refusal(start: &[u8]) -> Option<String> {
         [b'M', b'S', b'C', b'F', 0, ..] => archive("cab"),
         [0xc7, 0x71, ..] => archive("cpio"),
         [b'0', b'7', b'0', b'7', b'0', b'1' | b'2' | b'7', rest @ ..]
-            if rest.get(..70).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit)) =>
+            if rest
+                .get(..70)
+                .is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit)) =>
         {
             archive("cpio")
         }
         _ if start.starts_with(b"!<arch>\n") => archive("Unix ar"),
         [4, 0x22, 0x4d, 0x18, ..] | [2, 0x21, 0x4c, 0x18, ..] => compressed("lz4"),
-        [0xff, 6, 0, 0, b's', b'N', ..] | [0x82, b'S', b'N', b'A', b'P', ..] => compressed("snappy"),
+        [0xff, 6, 0, 0, b's', b'N', ..] | [0x82, b'S', b'N', b'A', b'P', ..] => {
+            compressed("snappy")
+        }
         [0x1f, 0x9d, ..] => compressed("Unix compress (.Z)"),
         [0x5d, 0, 0, ..] => compressed("lzma"),
         [b'L', b'Z', b'I', b'P', 1, ..] => compressed("lzip"),
@@ -127,7 +150,11 @@ fn members<D: Read + Send + 'static>(
     open: fn(Packed) -> io::Result<D>,
     close: fn(D) -> Packed,
 ) -> io::Result<Reader> {
-    Ok(Box::new(Members { decoder: Some(open(BufReader::with_capacity(64 << 10, input))?), open, close }))
+    Ok(Box::new(Members {
+        decoder: Some(open(BufReader::with_capacity(64 << 10, input))?),
+        open,
+        close,
+    }))
 }
 
 impl<D: Read> Read for Members<D> {
@@ -137,7 +164,9 @@ impl<D: Read> Read for Members<D> {
             if count > 0 || buffer.is_empty() {
                 return Ok(count);
             }
-            let Some(mut rest) = self.decoder.take().map(self.close) else { break };
+            let Some(mut rest) = self.decoder.take().map(self.close) else {
+                break;
+            };
             skip_zeros(&mut rest)?;
             if !rest.fill_buf()?.is_empty() {
                 self.decoder = Some((self.open)(rest)?);
@@ -151,7 +180,11 @@ impl<D: Read> Read for Members<D> {
 pub fn skip_zeros(input: &mut impl BufRead) -> io::Result<u64> {
     let mut skipped = 0;
     loop {
-        let zeros = input.fill_buf()?.iter().take_while(|&&byte| byte == 0).count();
+        let zeros = input
+            .fill_buf()?
+            .iter()
+            .take_while(|&&byte| byte == 0)
+            .count();
         if zeros == 0 {
             return Ok(skipped);
         }

@@ -45,7 +45,13 @@ impl Fold {
         reader: &mut BatchReader<'_>,
         target: &Target<'_>,
     ) -> Result<Counters> {
-        let mut outlet = BatchOutlet { fold: self, target, number, last_header: None, outcome: Ok(()) };
+        let mut outlet = BatchOutlet {
+            fold: self,
+            target,
+            number,
+            last_header: None,
+            outcome: Ok(()),
+        };
         let counters = reader.read(work, &mut outlet);
         outlet.outcome?;
         self.counters += counters;
@@ -58,10 +64,12 @@ impl Fold {
     fn write_early(&mut self, target: &Target<'_>) -> Result<()> {
         if self.reject_bytes > self.rollup.bytes() {
             self.reject_bytes = 0;
-            self.early_reject_files.extend(write_rejects(std::mem::take(&mut self.rejects), target)?);
+            self.early_reject_files
+                .extend(write_rejects(std::mem::take(&mut self.rejects), target)?);
         } else {
-            let files =
-                side_by_side(self.rollup.take_segments(), target.writers_per_core, |it| target.write_segment(it))?;
+            let files = side_by_side(self.rollup.take_segments(), target.writers_per_core, |it| {
+                target.write_segment(it)
+            })?;
             self.early_files.extend(files.into_iter().flatten());
         }
         Ok(())
@@ -101,12 +109,21 @@ impl Outlet for BatchOutlet<'_> {
         if self.outcome.is_err() {
             return;
         }
-        let Fold { tally, rejects, reject_bytes, .. } = &mut *self.fold;
+        let Fold {
+            tally,
+            rejects,
+            reject_bytes,
+            ..
+        } = &mut *self.fold;
         tally.count(&reject);
         reject.abbreviate_header(&mut self.last_header);
-        let mut lines = rejects.pop_if(|(batch, _)| *batch == self.number).unwrap_or_default().1;
+        let mut lines = rejects
+            .pop_if(|(batch, _)| *batch == self.number)
+            .unwrap_or_default()
+            .1;
         let old_bytes = lines.capacity();
-        self.outcome = serde_json::to_writer(&mut lines, &reject).failed_at("cannot encode a reject");
+        self.outcome =
+            serde_json::to_writer(&mut lines, &reject).failed_at("cannot encode a reject");
         lines.push(b'\n');
         *reject_bytes += lines.capacity() - old_bytes;
         rejects.push((self.number, lines));
@@ -133,22 +150,36 @@ pub fn write(folds: Vec<Fold>, target: &Target<'_>) -> Result<(Delivery, Tally)>
         }
     }
     let write = |parts: Vec<Segment>| {
-        parts.into_iter().reduce(Segment::merge).map_or(Ok(Vec::new()), |whole| target.write_segment(whole))
+        parts
+            .into_iter()
+            .reduce(Segment::merge)
+            .map_or(Ok(Vec::new()), |whole| target.write_segment(whole))
     };
     delivery.files.extend(
-        side_by_side(segments.into_values().collect(), target.writers_per_core * target.threads, write)?
-            .into_iter()
-            .flatten(),
+        side_by_side(
+            segments.into_values().collect(),
+            target.writers_per_core * target.threads,
+            write,
+        )?
+        .into_iter()
+        .flatten(),
     );
-    delivery.reject_files.extend(write_rejects(rejects, target)?);
+    delivery
+        .reject_files
+        .extend(write_rejects(rejects, target)?);
     Ok((delivery, tally))
 }
 
 fn write_rejects(mut rejects: Vec<(u64, Vec<u8>)>, target: &Target<'_>) -> Result<Option<String>> {
     rejects.sort_unstable_by_key(|(batch, _)| *batch);
-    let joined = rejects.into_iter().map(|(_, lines)| lines).reduce(|mut all, lines| {
-        all.extend(lines);
-        all
-    });
-    joined.map(|lines| target.table.write_rejects(lines)).transpose()
+    let joined = rejects
+        .into_iter()
+        .map(|(_, lines)| lines)
+        .reduce(|mut all, lines| {
+            all.extend(lines);
+            all
+        });
+    joined
+        .map(|lines| target.table.write_rejects(lines))
+        .transpose()
 }

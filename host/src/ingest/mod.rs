@@ -80,15 +80,35 @@ struct Run<'a> {
 }
 
 /// Ingests until the source ends or the job is stopped, and says what was committed.
-pub fn run(job: &Job, connector: &dyn Connector, table: &Table, options: &Options<'_>) -> Result<Summary> {
-    watchdog::watch(connector, options, || run_unwatched(job, connector, table, options))
+pub fn run(
+    job: &Job,
+    connector: &dyn Connector,
+    table: &Table,
+    options: &Options<'_>,
+) -> Result<Summary> {
+    watchdog::watch(connector, options, || {
+        run_unwatched(job, connector, table, options)
+    })
 }
 
-fn run_unwatched(job: &Job, connector: &dyn Connector, table: &Table, options: &Options<'_>) -> Result<Summary> {
-    let Some(lock) = lock(job, table, options)? else { return Ok(Summary::default()) };
+fn run_unwatched(
+    job: &Job,
+    connector: &dyn Connector,
+    table: &Table,
+    options: &Options<'_>,
+) -> Result<Summary> {
+    let Some(lock) = lock(job, table, options)? else {
+        return Ok(Summary::default());
+    };
     let plan = plan_for(job, table)?;
     let target = Target::new(table, job, &plan, options.threads)?;
-    let run = Run { job, connector, options, target, first_backoff: FIRST_BACKOFF };
+    let run = Run {
+        job,
+        connector,
+        options,
+        target,
+        first_backoff: FIRST_BACKOFF,
+    };
     let mut owner = run.claim(lock)?;
     let (nudge, nudges) = bounded(1);
     let has_failed = AtomicBool::new(false);
@@ -98,11 +118,19 @@ fn run_unwatched(job: &Job, connector: &dyn Connector, table: &Table, options: &
         false => Ok(()),
     };
     let failures = &options.vitals.upkeep_failures;
-    let keeper = Keeper { table, tuning: &job.tuning, means: run.target.means(&stop_upkeep), failures };
+    let keeper = Keeper {
+        table,
+        tuning: &job.tuning,
+        means: run.target.means(&stop_upkeep),
+        failures,
+    };
     std::thread::scope(|scope| {
         spawn(scope, "upkeep", || keeper.serve(nudges))?;
         // A job that ends by itself tidies up after earlier runs, and keeps its cores for its own input.
-        let outcome = run.connections(&mut owner, Some(nudge).filter(|_| !connector.traits().is_finite));
+        let outcome = run.connections(
+            &mut owner,
+            Some(nudge).filter(|_| !connector.traits().is_finite),
+        );
         has_failed.store(outcome.is_err(), Ordering::Relaxed);
         outcome
     })?;
@@ -111,7 +139,10 @@ fn run_unwatched(job: &Job, connector: &dyn Connector, table: &Table, options: &
         plan.warn_of_unseen_fields(summary.counters.total());
     }
     if let rows @ 1.. = plan.rows_passed_over() {
-        tracing::info!("passed over {}: titles and repeated headers, which are no records", counted(rows, "row"));
+        tracing::info!(
+            "passed over {}: titles and repeated headers, which are no records",
+            counted(rows, "row")
+        );
     }
     Ok(summary)
 }
@@ -126,7 +157,9 @@ fn lock(job: &Job, table: &Table, options: &Options<'_>) -> Result<Option<Source
         let is_standing_by = *locked(&options.vitals.phase) == Phase::Standby;
         let pause = match error.kind {
             Kind::Fenced if options.rivalry != Rivalry::StandBy => {
-                return Err(Error::fenced(format!("{error}; stop it first, or add --standby or --take-over")));
+                return Err(Error::fenced(format!(
+                    "{error}; stop it first, or add --standby or --take-over"
+                )));
             }
             Kind::Fenced => STANDBY_LOOK,
             // A standby must outlast the outage that may be the end of the owner.
@@ -153,8 +186,18 @@ fn is_stopped_within(wait: Duration, options: &Options<'_>) -> bool {
 
 /// Fails if the job does not fit the table. It changes nothing.
 pub fn plan_for(job: &Job, table: &Table) -> Result<Plan> {
-    let in_table = table.try_head()?.map(|head| head.columns()).transpose()?.unwrap_or_default();
-    let plan = Plan::new(job, in_table.into_iter().map(|column| (column.name, column.role)).collect());
+    let in_table = table
+        .try_head()?
+        .map(|head| head.columns())
+        .transpose()?
+        .unwrap_or_default();
+    let plan = Plan::new(
+        job,
+        in_table
+            .into_iter()
+            .map(|column| (column.name, column.role))
+            .collect(),
+    );
     table.check(&job.schema, &plan.columns()).map(|()| plan)
 }
 
@@ -176,26 +219,50 @@ impl<'a> Run<'a> {
         let (started, mut backoff, mut is_again) = (Instant::now(), self.first_backoff, false);
         loop {
             let connected_at = Instant::now();
-            let Err(error) = self.connection(owner, nudge.as_ref(), is_again) else { return Ok(()) };
-            let phase = std::mem::replace(&mut *locked(&self.options.vitals.phase), Phase::Reconnecting);
-            let is_evicting = self.options.rivalry == Rivalry::TakeOver && started.elapsed() < EVICTION_TIME;
-            if error.kind != Kind::Retry && !(error.kind == Kind::Failed && is_evicting && phase != Phase::Connected) {
+            let Err(error) = self.connection(owner, nudge.as_ref(), is_again) else {
+                return Ok(());
+            };
+            let phase = std::mem::replace(
+                &mut *locked(&self.options.vitals.phase),
+                Phase::Reconnecting,
+            );
+            let is_evicting =
+                self.options.rivalry == Rivalry::TakeOver && started.elapsed() < EVICTION_TIME;
+            if error.kind != Kind::Retry
+                && !(error.kind == Kind::Failed && is_evicting && phase != Phase::Connected)
+            {
                 return Err(error);
             }
             if connected_at.elapsed() > 2 * LAST_BACKOFF {
                 backoff = self.first_backoff;
             }
-            let guess = if error.kind == Kind::Retry { "" } else { " (the old owner may not have let go yet)" };
-            tracing::warn!("{error}{guess}; connecting again in {:.1} s", backoff.as_secs_f64());
+            let guess = if error.kind == Kind::Retry {
+                ""
+            } else {
+                " (the old owner may not have let go yet)"
+            };
+            tracing::warn!(
+                "{error}{guess}; connecting again in {:.1} s",
+                backoff.as_secs_f64()
+            );
             if is_stopped_within(backoff, self.options) {
-                return if self.job.mode == WriteMode::Replace { Err(reader::interrupted()) } else { Ok(()) };
+                return if self.job.mode == WriteMode::Replace {
+                    Err(reader::interrupted())
+                } else {
+                    Ok(())
+                };
             }
             (backoff, is_again) = (LAST_BACKOFF.min(2 * backoff), true);
         }
     }
 
     /// From `connect` to `close`. Whatever was read after the last cut is dropped with it.
-    fn connection(&self, owner: &mut Owner<'_>, nudge: Option<&Sender<()>>, is_again: bool) -> Result<()> {
+    fn connection(
+        &self,
+        owner: &mut Owner<'_>,
+        nudge: Option<&Sender<()>>,
+        is_again: bool,
+    ) -> Result<()> {
         let request = Connect {
             mode: MODE_RUN.into(),
             table: self.job.schema.data_source.clone(),
@@ -219,9 +286,23 @@ impl<'a> Run<'a> {
             || (self.connector.traits().is_finite && owner.state().counters.records.stored() == 0);
         let (place, tenancy) = (owner.state().bytes_read, owner.tenancy());
         let outcome = std::thread::scope(|scope| {
-            let workers = Workers::start(scope, &self.target, place, self.connector.traits().is_decoded)?;
-            let publisher = Publisher::start(scope, owner, &self.target, self.options.vitals, nudge)?;
-            Reader::new(self.job, self.options, &mut *source, workers, publisher, is_untried).run(&tenancy)
+            let workers = Workers::start(
+                scope,
+                &self.target,
+                place,
+                self.connector.traits().is_decoded,
+            )?;
+            let publisher =
+                Publisher::start(scope, owner, &self.target, self.options.vitals, nudge)?;
+            Reader::new(
+                self.job,
+                self.options,
+                &mut *source,
+                workers,
+                publisher,
+                is_untried,
+            )
+            .run(&tenancy)
         });
         outcome.and(source.close())
     }

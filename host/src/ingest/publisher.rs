@@ -58,7 +58,12 @@ impl Publisher {
                 let _ = done.send(outcome.map(|_| owner.state().sequence));
             }
         })?;
-        Ok(Self { cuts, receipts, sequence, is_busy: false })
+        Ok(Self {
+            cuts,
+            receipts,
+            sequence,
+            is_busy: false,
+        })
     }
 
     pub fn send(&mut self, cut: Cut) -> Result<()> {
@@ -94,17 +99,32 @@ fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, vitals: &Vitals
     let (counters, files) = (delivery.counters, delivery.files.len() as u64);
     let rows: u64 = delivery.files.iter().map(|file| file.rows).sum();
     let newest = delivery.files.iter().map(|file| file.newest).max();
-    let Some(published) = target.deliver(owner, Delivery { advance: cut.advance, ..delivery })? else {
+    let Some(published) = target.deliver(
+        owner,
+        Delivery {
+            advance: cut.advance,
+            ..delivery
+        },
+    )?
+    else {
         return Ok(false);
     };
-    tracing::debug!("committed {} records as {rows} rows in {files} files", counters.total());
+    tracing::debug!(
+        "committed {} records as {rows} rows in {files} files",
+        counters.total()
+    );
     let mut summary = locked(&vitals.summary);
-    if owner.state().counters.records.stored() == 0 && summary.rejects.total() == 0 && tally.total() > 0 {
+    if owner.state().counters.records.stored() == 0
+        && summary.rejects.total() == 0
+        && tally.total() > 0
+    {
         tracing::warn!(
             "every record so far was rejected, and the source has moved past them; once the spec is fixed, `hydrant reset` or a new ioConfig.id reads a stream again"
         );
     }
-    vitals.rows_passed_over.store(target.plan.rows_passed_over(), Ordering::Relaxed);
+    vitals
+        .rows_passed_over
+        .store(target.plan.rows_passed_over(), Ordering::Relaxed);
     summary.counters += counters;
     summary.rejects.absorb(&tally);
     summary.rows_written += rows;

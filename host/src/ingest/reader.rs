@@ -82,12 +82,15 @@ impl<'a> Reader<'a> {
     pub fn run(mut self, tenancy: &dyn Fn() -> Result<()>) -> Result<()> {
         let outcome = self.read_all(tenancy);
         // A commit whose fate is unknown must end the job, even if the source's own failure would pass.
-        let has_dropped = self.options.stop.load(Ordering::Relaxed) && self.workers.has_uncut_batches();
+        let has_dropped =
+            self.options.stop.load(Ordering::Relaxed) && self.workers.has_uncut_batches();
         match (outcome, self.publisher.wait()) {
             // There will be no other connection, so the job must not end as if all that it read were stored.
-            (Err(error), Ok(_)) if error.kind == Kind::Retry && has_dropped => Err(Error::failed(format!(
-                "{error}; what was read since the last commit is not stored, and the next run reads it again"
-            ))),
+            (Err(error), Ok(_)) if error.kind == Kind::Retry && has_dropped => {
+                Err(Error::failed(format!(
+                    "{error}; what was read since the last commit is not stored, and the next run reads it again"
+                )))
+            }
             (Err(error), _) if error.kind != Kind::Retry => Err(error),
             (outcome, published) => published.and(outcome),
         }
@@ -106,7 +109,13 @@ impl<'a> Reader<'a> {
             }
             if !self.publisher.is_busy && last_check.elapsed() > TENANCY_PERIOD {
                 // Any other failure is the next commit's to report.
-                tenancy().or_else(|error| if error.kind == Kind::Fenced { Err(error) } else { Ok(()) })?;
+                tenancy().or_else(|error| {
+                    if error.kind == Kind::Fenced {
+                        Err(error)
+                    } else {
+                        Ok(())
+                    }
+                })?;
                 last_check = Instant::now();
             }
             if self.has_drained_too_long()? {
@@ -138,23 +147,35 @@ impl<'a> Reader<'a> {
             if self.job.mode == WriteMode::Replace {
                 return Err(interrupted());
             }
-            tracing::info!("stopping after one more commit; a second signal stops at once, and loses nothing either");
+            tracing::info!(
+                "stopping after one more commit; a second signal stops at once, and loses nothing either"
+            );
             self.drain_deadline = Some(Instant::now() + DRAIN_LIMIT);
             self.source.deactivate()?;
         }
-        Ok(self.drain_deadline.is_some_and(|deadline| Instant::now() > deadline))
+        Ok(self
+            .drain_deadline
+            .is_some_and(|deadline| Instant::now() > deadline))
     }
 
     fn read_batch(&mut self) -> Result<State> {
         let mut batch = self.workers.spare_batch()?;
         let now = Instant::now();
         let until_look = self.next_look.checked_duration_since(now).unwrap_or(TICK);
-        let timeout = if self.publisher.is_busy { TICK_WHILE_PUBLISHING } else { TICK.min(until_look) };
+        let timeout = if self.publisher.is_busy {
+            TICK_WHILE_PUBLISHING
+        } else {
+            TICK.min(until_look)
+        };
         let (state, content) = match self.source.tap() {
             Some(tap) => (State::Ready, Content::InSource(tap)),
-            None => (self.source.fill(&mut batch, timeout)?, Content::InBatch(self.source.header())),
+            None => (
+                self.source.fill(&mut batch, timeout)?,
+                Content::InBatch(self.source.header()),
+            ),
         };
-        self.is_at_boundary = batch.flags & flag::BOUNDARY != 0 || (self.is_at_boundary && batch.is_empty());
+        self.is_at_boundary =
+            batch.flags & flag::BOUNDARY != 0 || (self.is_at_boundary && batch.is_empty());
         self.is_commit_wanted |= batch.flags & flag::COMMIT_NOW != 0;
         self.workers.dispatch(batch, content)?;
         self.check_error_limit(None)?;
@@ -172,9 +193,12 @@ impl<'a> Reader<'a> {
         let is_stuck = self.is_commit_wanted && state == State::Idle;
         if self.job.mode == WriteMode::Replace {
             self.is_commit_wanted = false;
-            let problem =
-                "the source waits for a commit, and a replace commits only at its end; set appendToExisting to true";
-            return if is_stuck { Err(Error::failed(problem)) } else { Ok(()) };
+            let problem = "the source waits for a commit, and a replace commits only at its end; set appendToExisting to true";
+            return if is_stuck {
+                Err(Error::failed(problem))
+            } else {
+                Ok(())
+            };
         }
         let occasion = match self.is_commit_wanted {
             true if is_stuck => Occasion::Standstill,
@@ -185,7 +209,11 @@ impl<'a> Reader<'a> {
         if is_stuck && self.publisher.is_busy {
             self.publisher.await_receipt(TICK_WHILE_PUBLISHING);
         }
-        if self.is_at_boundary && !self.publisher.is_busy { self.consider_cut(occasion) } else { Ok(()) }
+        if self.is_at_boundary && !self.publisher.is_busy {
+            self.consider_cut(occasion)
+        } else {
+            Ok(())
+        }
     }
 
     fn consider_cut(&mut self, occasion: Occasion) -> Result<()> {
@@ -193,21 +221,24 @@ impl<'a> Reader<'a> {
         let (counters, rejects) = self.workers.settle()?;
         self.check_error_limit(rejects.most_common())?;
         self.is_untried &= counters.stored() == 0;
-        if let Some(example) = rejects.most_common().filter(|_| self.is_untried && rejects.total() == counters.total())
+        if let Some(example) = rejects
+            .most_common()
+            .filter(|_| self.is_untried && rejects.total() == counters.total())
         {
             let problem = format!(
                 "nothing was stored, because every record was rejected ({})",
                 counted(rejects.total(), "record")
             );
             return match occasion {
-                Occasion::Standstill => {
-                    Err(Error::failed(format!("{problem}; most of them like this one:\n  {example}")))
-                }
+                Occasion::Standstill => Err(Error::failed(format!(
+                    "{problem}; most of them like this one:\n  {example}"
+                ))),
                 Occasion::Period | Occasion::Asked => Ok(()),
             };
         }
         let is_quiet = counters.stored() + rejects.total() == 0;
-        if is_quiet && occasion == Occasion::Period && self.last_cut.elapsed() < QUIET_COMMIT_PERIOD {
+        if is_quiet && occasion == Occasion::Period && self.last_cut.elapsed() < QUIET_COMMIT_PERIOD
+        {
             return Ok(());
         }
         self.cut()
@@ -215,8 +246,17 @@ impl<'a> Reader<'a> {
 
     fn check_error_limit(&self, example: Option<&str>) -> Result<()> {
         let errors = self.workers.counters.unparseable + self.workers.counters.processed_with_error;
-        let Some(limit) = self.job.tuning.max_parse_exceptions.filter(|limit| errors > *limit) else { return Ok(()) };
-        let example = example.map(|example| format!("; most of them like this one:\n  {example}")).unwrap_or_default();
+        let Some(limit) = self
+            .job
+            .tuning
+            .max_parse_exceptions
+            .filter(|limit| errors > *limit)
+        else {
+            return Ok(());
+        };
+        let example = example
+            .map(|example| format!("; most of them like this one:\n  {example}"))
+            .unwrap_or_default();
         Err(Error::failed(format!(
             "more records had errors than maxParseExceptions allows ({limit}), so nothing more was stored{example}"
         )))
@@ -231,6 +271,8 @@ impl<'a> Reader<'a> {
     }
 
     fn finish_publishing(&mut self) -> Result<()> {
-        self.publisher.wait()?.map_or(Ok(()), |sequence| self.source.committed(sequence))
+        self.publisher
+            .wait()?
+            .map_or(Ok(()), |sequence| self.source.committed(sequence))
     }
 }

@@ -7,7 +7,9 @@ use crate::rollup::{Layout, Segment};
 use crate::row::Plan;
 use crate::spec::{Job, Wanted, WriteMode};
 use crate::sync::locked;
-use crate::table::{Column, DataFile, Delivery, Means, Owner, Published, Replace, Schema, Stop, Table};
+use crate::table::{
+    Column, DataFile, Delivery, Means, Owner, Published, Replace, Schema, Stop, Table,
+};
 use crate::upkeep::split_spanning;
 
 pub struct Target<'a> {
@@ -28,8 +30,14 @@ pub struct Target<'a> {
 impl<'a> Target<'a> {
     /// Creates the table, or adds the columns that the spec declares.
     pub fn new(table: &'a Table, job: &'a Job, plan: &'a Plan, threads: usize) -> Result<Self> {
-        let layout =
-            Layout::new(job.schema.metrics.iter().map(|metric| metric.aggregate).collect(), job.schema.grain.rollup);
+        let layout = Layout::new(
+            job.schema
+                .metrics
+                .iter()
+                .map(|metric| metric.aggregate)
+                .collect(),
+            job.schema.grain.rollup,
+        );
         // While one cut is written the workers fill the next. A replace has only one.
         let cuts_in_memory = if job.mode == WriteMode::Replace { 1 } else { 2 };
         let bytes_per_fold = job.tuning.max_bytes_in_memory / (cuts_in_memory * threads);
@@ -52,22 +60,41 @@ impl<'a> Target<'a> {
     }
 
     pub fn write_segment(&self, segment: Segment) -> Result<Vec<DataFile>> {
-        self.table.write_segment(&self.columns()?, self.job.tuning.max_rows_per_file, segment)
+        self.table
+            .write_segment(&self.columns()?, self.job.tuning.max_rows_per_file, segment)
     }
 
     pub fn means<'s>(&self, stop: Stop<'s>) -> Means<'s> {
-        Means { max_rows: self.job.tuning.max_rows_per_file, max_bytes: self.job.tuning.max_bytes_in_memory / 2, stop }
+        Means {
+            max_rows: self.job.tuning.max_rows_per_file,
+            max_bytes: self.job.tuning.max_bytes_in_memory / 2,
+            stop,
+        }
     }
 
     /// Commits a cut, beside the stored rows or in their place.
     pub fn deliver(&self, owner: &mut Owner<'_>, delivery: Delivery) -> Result<Option<Published>> {
-        let Some(schema) = &*locked(&self.draft) else { return owner.publish(delivery) };
+        let Some(schema) = &*locked(&self.draft) else {
+            return owner.publish(delivery);
+        };
         let means = self.means(&|| Ok(()));
         // A replace goes by segments, so no file may lie in several.
         if let Some(head) = self.table.awaited_head()? {
-            split_spanning(self.table, &head, &mut locked(&self.table.upkeep).inventory, means)?;
+            split_spanning(
+                self.table,
+                &head,
+                &mut locked(&self.table.upkeep).inventory,
+                means,
+            )?;
         }
-        owner.replace(delivery, &Replace { job: self.job, schema, means })
+        owner.replace(
+            delivery,
+            &Replace {
+                job: self.job,
+                schema,
+                means,
+            },
+        )
     }
 
     /// Columns that rows have brought are bound here, before any file holds them.

@@ -18,7 +18,12 @@ impl Turns {
     }
 
     pub fn wait_for(&self, batch: u64) {
-        drop(self.finished.wait_while(locked(&self.unfinished), |unfinished| unfinished.first() != Some(&batch)));
+        drop(
+            self.finished
+                .wait_while(locked(&self.unfinished), |unfinished| {
+                    unfinished.first() != Some(&batch)
+                }),
+        );
     }
 
     pub fn finish(&self, batch: u64) {

@@ -25,19 +25,29 @@ pub fn watch<T: Send>(
 ) -> Result<T> {
     let (done, outcome) = bounded(1);
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().name("reader".into()).stack_size(STACK_BYTES);
-        thread.spawn_scoped(scope, move || done.send(contained(job)).ok()).failed_at("cannot start a thread")?;
+        let thread = std::thread::Builder::new()
+            .name("reader".into())
+            .stack_size(STACK_BYTES);
+        thread
+            .spawn_scoped(scope, move || done.send(contained(job)).ok())
+            .failed_at("cannot start a thread")?;
         let mut stopped_at = None;
         loop {
             match outcome.recv_timeout(TICK) {
                 Ok(outcome) => return outcome,
-                Err(RecvTimeoutError::Disconnected) => return Err(Error::failed("the reader has stopped")),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::failed("the reader has stopped"));
+                }
                 Err(RecvTimeoutError::Timeout) => {}
             }
             if options.stop.load(Ordering::Relaxed) {
                 stopped_at.get_or_insert_with(Instant::now);
             }
-            look(connector, options, stopped_at.is_some_and(|at| at.elapsed() > DRAIN_LIMIT));
+            look(
+                connector,
+                options,
+                stopped_at.is_some_and(|at| at.elapsed() > DRAIN_LIMIT),
+            );
         }
     })
 }
@@ -55,13 +65,18 @@ fn look(connector: &dyn Connector, options: &Options<'_>, has_drained: bool) {
         signal_hook::low_level::exit(1);
     }
     let overrun = call.filter(|call| call.began.elapsed() > call.limit);
-    match (std::mem::replace(&mut *locked(&options.vitals.overrun), overrun), overrun) {
+    match (
+        std::mem::replace(&mut *locked(&options.vitals.overrun), overrun),
+        overrun,
+    ) {
         (before, Some(call)) if before != overrun => tracing::warn!(
             "{plugin}: the plugin has overrun its timeout, and has been in {} for {} s; nothing is committed until it returns",
             call.name,
             call.began.elapsed().as_secs()
         ),
-        (Some(call), None) => tracing::info!("{plugin}: the plugin has come back from {}", call.name),
+        (Some(call), None) => {
+            tracing::info!("{plugin}: the plugin has come back from {}", call.name)
+        }
         _ => {}
     }
 }

@@ -45,10 +45,20 @@ pub struct Worker<'a> {
 impl Worker<'_> {
     /// Sends each dispatch's batch back with its counters, until either channel is closed.
     pub fn serve(&self, done: &Sender<Result<(Batch, Counters)>>) {
-        let (mut reader, mut own) = (BatchReader::new(self.target.plan, self.is_decoded), Batch::default());
+        let (mut reader, mut own) = (
+            BatchReader::new(self.target.plan, self.is_decoded),
+            Batch::default(),
+        );
         loop {
             let mut intake = locked(&self.intake);
-            let Ok(Dispatch { number, batch, content }) = intake.unfolded.recv() else { return };
+            let Ok(Dispatch {
+                number,
+                batch,
+                content,
+            }) = intake.unfolded.recv()
+            else {
+                return;
+            };
             let counters = contained(|| {
                 let (header, batch) = match content {
                     Content::InBatch(header) => (header, &batch),
@@ -57,12 +67,20 @@ impl Worker<'_> {
                 let place = intake.place;
                 intake.place += batch.data.len() as u64;
                 drop(intake);
-                let work = Work { batch, header: header.as_ref(), place, await_turn: &|| self.turns.wait_for(number) };
+                let work = Work {
+                    batch,
+                    header: header.as_ref(),
+                    place,
+                    await_turn: &|| self.turns.wait_for(number),
+                };
                 locked(&self.fold).add(number, &work, &mut reader, self.target)
             });
             self.turns.finish(number);
             own = emptied(own);
-            if done.send(counters.map(|counters| (batch, counters))).is_err() {
+            if done
+                .send(counters.map(|counters| (batch, counters)))
+                .is_err()
+            {
                 return;
             }
         }
@@ -72,5 +90,9 @@ impl Worker<'_> {
 /// One huge record must not keep its memory for the rest of the run.
 pub fn emptied(mut batch: Batch) -> Batch {
     batch.clear();
-    if batch.data.capacity() > 8 * Batch::TARGET_BYTES { Batch::default() } else { batch }
+    if batch.data.capacity() > 8 * Batch::TARGET_BYTES {
+        Batch::default()
+    } else {
+        batch
+    }
 }

@@ -45,16 +45,25 @@ impl<'a> Workers<'a> {
         let batches = 2 * target.threads + 1;
         let (to_fold, unfolded) = bounded::<Dispatch>(batches);
         let (done, folded) = bounded(batches);
-        let folds: Vec<_> = (0..target.threads).map(|_| Arc::new(Mutex::new(Fold::new(target)))).collect();
+        let folds: Vec<_> = (0..target.threads)
+            .map(|_| Arc::new(Mutex::new(Fold::new(target))))
+            .collect();
         let turns = Arc::new(Turns::default());
         let intake = Arc::new(Mutex::new(Intake { unfolded, place }));
         for fold in &folds {
-            let worker =
-                Worker { target, fold: fold.clone(), intake: intake.clone(), turns: turns.clone(), is_decoded };
+            let worker = Worker {
+                target,
+                fold: fold.clone(),
+                intake: intake.clone(),
+                turns: turns.clone(),
+                is_decoded,
+            };
             let done = done.clone();
             spawn(scope, "worker", move || worker.serve(&done))?;
         }
-        let spare = std::iter::repeat_with(Batch::default).take(batches).collect();
+        let spare = std::iter::repeat_with(Batch::default)
+            .take(batches)
+            .collect();
         Ok(Self {
             target,
             folds,
@@ -90,7 +99,13 @@ impl<'a> Workers<'a> {
         self.dispatched += 1;
         self.in_flight += 1;
         self.turns.begin(self.dispatched);
-        self.to_fold.send(Dispatch { number: self.dispatched, batch, content }).map_err(|_| gone())
+        self.to_fold
+            .send(Dispatch {
+                number: self.dispatched,
+                batch,
+                content,
+            })
+            .map_err(|_| gone())
     }
 
     /// Waits until every batch is folded, and says what the folds hold.
@@ -114,7 +129,11 @@ impl<'a> Workers<'a> {
     pub fn take_folds(&mut self) -> Result<Vec<Fold>> {
         self.settle()?;
         self.cut = self.dispatched;
-        Ok(self.folds.iter().map(|fold| std::mem::replace(&mut *locked(fold), Fold::new(self.target))).collect())
+        Ok(self
+            .folds
+            .iter()
+            .map(|fold| std::mem::replace(&mut *locked(fold), Fold::new(self.target)))
+            .collect())
     }
 
     fn take_back(&mut self) -> Result<()> {

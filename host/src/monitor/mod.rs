@@ -34,9 +34,15 @@ pub struct Watched {
 
 /// Serves until the process ends, and returns the bound address.
 pub fn serve(address: &str, jobs: Vec<Watched>) -> Result<SocketAddr> {
-    let address = if address.parse::<u16>().is_ok() { format!("127.0.0.1:{address}") } else { address.into() };
+    let address = if address.parse::<u16>().is_ok() {
+        format!("127.0.0.1:{address}")
+    } else {
+        address.into()
+    };
     let place = format!("--metrics: cannot listen on {address}");
-    let socket = runtime()?.block_on(TcpListener::bind(&address)).failed_at(&place)?;
+    let socket = runtime()?
+        .block_on(TcpListener::bind(&address))
+        .failed_at(&place)?;
     let (bound, jobs) = (socket.local_addr().failed_at(&place)?, Arc::new(jobs));
     let (guard, started) = (Guard::new(&address, bound), Instant::now());
     runtime()?.spawn(async move {
@@ -47,16 +53,25 @@ pub fn serve(address: &str, jobs: Vec<Watched>) -> Result<SocketAddr> {
             };
             let (jobs, guard) = (jobs.clone(), guard.clone());
             let service = service_fn(move |request| {
-                std::future::ready(Ok::<_, Infallible>(answer(&request, &guard, &jobs, started)))
+                std::future::ready(Ok::<_, Infallible>(answer(
+                    &request, &guard, &jobs, started,
+                )))
             });
-            let connection = http1::Builder::new().keep_alive(false).serve_connection(TokioIo::new(stream), service);
+            let connection = http1::Builder::new()
+                .keep_alive(false)
+                .serve_connection(TokioIo::new(stream), service);
             tokio::spawn(tokio::time::timeout(CONNECTION_TIME, connection));
         }
     });
     Ok(bound)
 }
 
-fn answer(request: &Request<Incoming>, guard: &Guard, jobs: &[Watched], started: Instant) -> Response<String> {
+fn answer(
+    request: &Request<Incoming>,
+    guard: &Guard,
+    jobs: &[Watched],
+    started: Instant,
+) -> Response<String> {
     let header = |name| request.headers().get(name).map(HeaderValue::as_bytes);
     let (status, body) = match request.uri().path() {
         _ if let Err(foreign) = guard.check(header(HOST), header(ORIGIN)) => {
@@ -67,15 +82,27 @@ fn answer(request: &Request<Incoming>, guard: &Guard, jobs: &[Watched], started:
             ailments if ailments.is_empty() => (StatusCode::OK, "ok\n".into()),
             ailments => (StatusCode::SERVICE_UNAVAILABLE, ailments),
         },
-        _ => (StatusCode::NOT_FOUND, "there are /metrics and /healthz\n".into()),
+        _ => (
+            StatusCode::NOT_FOUND,
+            "there are /metrics and /healthz\n".into(),
+        ),
     };
     let mut response = Response::new(body);
     *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"));
+    response.headers_mut().insert(
+        CONTENT_TYPE,
+        HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8"),
+    );
     response
 }
 
-fn ailment(Watched { table, source, vitals }: &Watched) -> Option<String> {
+fn ailment(
+    Watched {
+        table,
+        source,
+        vitals,
+    }: &Watched,
+) -> Option<String> {
     let is_stuck = locked(&vitals.publishing_since).is_some_and(|since| since.elapsed() > STUCK);
     let ailment = match *locked(&vitals.phase) {
         _ if locked(&vitals.overrun).is_some() => "waits for a plugin that has overrun its timeout",

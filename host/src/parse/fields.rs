@@ -142,21 +142,40 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     pub fn short_text(&self, slot: Slot) -> Option<(&'a Block, Option<usize>)> {
         let Span { kind, start, end } = self.spans[slot.0 as usize];
-        let (length, is_plain) = (end.wrapping_sub(start) as usize, (Kind::Null..=Kind::Text).contains(&kind));
-        let block =
-            self.text.as_bytes().get(start as usize..)?.first_chunk().filter(|_| is_plain && length <= WIDTH)?;
-        Some((block, std::hint::select_unpredictable(kind == Kind::Null, None, Some(length))))
+        let (length, is_plain) = (
+            end.wrapping_sub(start) as usize,
+            (Kind::Null..=Kind::Text).contains(&kind),
+        );
+        let block = self
+            .text
+            .as_bytes()
+            .get(start as usize..)?
+            .first_chunk()
+            .filter(|_| is_plain && length <= WIDTH)?;
+        Some((
+            block,
+            std::hint::select_unpredictable(kind == Kind::Null, None, Some(length)),
+        ))
     }
 
     /// An integer of up to eight digits, read with no branch on how many there are.
     #[inline(always)]
     pub fn short_integer(&self, slot: Slot) -> Option<i64> {
         let Span { kind, start, end } = self.spans[slot.0 as usize];
-        let bytes = self.text.as_bytes().get(..end as usize).filter(|_| kind == Kind::Integer)?;
+        let bytes = self
+            .text
+            .as_bytes()
+            .get(..end as usize)
+            .filter(|_| kind == Kind::Integer)?;
         let is_negative = *bytes.get(start as usize)? == b'-';
         let digits = Some(end - start - u32::from(is_negative)).filter(|digits| *digits <= 8)?;
-        let magnitude = eight_digits(u64::from_le_bytes(*bytes.last_chunk()?) & u64::MAX << (64 - 8 * digits));
-        Some(std::hint::select_unpredictable(is_negative, -magnitude, magnitude))
+        let magnitude =
+            eight_digits(u64::from_le_bytes(*bytes.last_chunk()?) & u64::MAX << (64 - 8 * digits));
+        Some(std::hint::select_unpredictable(
+            is_negative,
+            -magnitude,
+            magnitude,
+        ))
     }
 
     /// The text of a cell that `tryParseNumbers` has made a number.

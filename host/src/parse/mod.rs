@@ -33,8 +33,13 @@ pub enum Malformed {
     #[error("it is not UTF-8 at byte {column}; name the input's encoding in inputFormat.encoding")]
     Encoding { column: usize },
     #[error("it is not a JSON object: {problem} at byte {column}")]
-    Json { problem: &'static str, column: usize },
-    #[error("it has {cells} cells for {columns} columns; a cell that holds the separator needs quotes")]
+    Json {
+        problem: &'static str,
+        column: usize,
+    },
+    #[error(
+        "it has {cells} cells for {columns} columns; a cell that holds the separator needs quotes"
+    )]
     ExtraCells { cells: usize, columns: usize },
     #[error("a quote in it is never closed")]
     UnclosedQuote,
@@ -57,8 +62,12 @@ impl Parser {
     pub fn new(rules: &Arc<Rules>, names: FieldNames) -> Self {
         match &rules.syntax {
             Syntax::Json => Self::Json(JsonParser::new(names)),
-            Syntax::Delimited(format) => Self::Delimited(DelimitedParser::new(rules, format, None, names)),
-            Syntax::Regex(regex, format) => Self::Delimited(DelimitedParser::new(rules, format, Some(regex), names)),
+            Syntax::Delimited(format) => {
+                Self::Delimited(DelimitedParser::new(rules, format, None, names))
+            }
+            Syntax::Regex(regex, format) => {
+                Self::Delimited(DelimitedParser::new(rules, format, Some(regex), names))
+            }
         }
     }
 
@@ -72,7 +81,13 @@ impl Parser {
 
     /// Reads one message, which may hold several records. `checked` is all of `bytes`, if that is UTF-8.
     #[inline]
-    pub fn message(&mut self, bytes: &[u8], checked: Option<&str>, place: Range<usize>, sink: &mut impl Sink) {
+    pub fn message(
+        &mut self,
+        bytes: &[u8],
+        checked: Option<&str>,
+        place: Range<usize>,
+        sink: &mut impl Sink,
+    ) {
         match self {
             Self::Json(parser) => parser.message(bytes, checked, place, sink),
             Self::Delimited(parser) => parser.read(&bytes[place], None, sink),

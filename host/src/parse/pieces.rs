@@ -35,25 +35,46 @@ impl Records {
         let rules = Rules::of(&crate::spec::parse(&spec.to_string(), "spec")?[0]);
         let mut names = FieldNames::default();
         let slots = ["time", "a", "b"].map(|name| names.slot(name));
-        Ok(Self { rules, names, slots, first_line: 0, found: Vec::new() })
+        Ok(Self {
+            rules,
+            names,
+            slots,
+            first_line: 0,
+            found: Vec::new(),
+        })
     }
 
     /// Reads from a place, and returns the place that it reached.
     pub fn read(&mut self, pieces: &[&[u8]], from: Place, ending: Ending) -> io::Result<Place> {
-        let reader = Box::new(Pipe(pieces.iter().map(|piece| piece.to_vec().into()).collect()));
-        let Some(mut framer) = Framer::open(Input { reader, is_live: true, ending }, &self.rules)? else {
+        let reader = Box::new(Pipe(
+            pieces.iter().map(|piece| piece.to_vec().into()).collect(),
+        ));
+        let Some(mut framer) = Framer::open(
+            Input {
+                reader,
+                is_live: true,
+                ending,
+            },
+            &self.rules,
+        )?
+        else {
             return Ok(from);
         };
         let rest = pieces.concat().split_off(from.offset as usize);
         framer.resume(from, Box::new(io::Cursor::new(rest)), Hasher::default());
-        let (mut parser, mut chunk) = (Parser::new(&self.rules, self.names.clone()), Chunk::default());
+        let (mut parser, mut chunk) = (
+            Parser::new(&self.rules, self.names.clone()),
+            Chunk::default(),
+        );
         while framer.next(&mut chunk)? {
             let Chunk { data, ends, lines } = std::mem::take(&mut chunk);
             let mut start = 0;
             for (index, line) in lines.into_iter().enumerate() {
                 self.first_line = line;
                 match ends.get(index).map(|&end| end as usize) {
-                    Some(end) => parser.message(&data, None, std::mem::replace(&mut start, end)..end, self),
+                    Some(end) => {
+                        parser.message(&data, None, std::mem::replace(&mut start, end)..end, self)
+                    }
                     None => parser.lines(&data, framer.header().as_ref(), self),
                 }
             }
@@ -64,7 +85,10 @@ impl Records {
 
 impl Sink for Records {
     fn record(&mut self, fields: &Fields<'_>, _: &[u8], line: u64) {
-        self.found.push(json!([self.first_line + line, self.slots.map(|slot| fields.get(slot)?.text())]));
+        self.found.push(json!([
+            self.first_line + line,
+            self.slots.map(|slot| fields.get(slot)?.text())
+        ]));
     }
 
     fn malformed(&mut self, _: Malformed, _: Option<&Header>, _: &[u8], line: u64) {

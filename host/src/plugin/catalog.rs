@@ -45,7 +45,10 @@ pub struct Skipped {
 
 impl Catalog {
     pub fn new(plugin_dirs: &[PathBuf], registry: Option<&Path>) -> Result<Self> {
-        Ok(Self { registry: Registry::read(registry)?, folders: search::folders(plugin_dirs)? })
+        Ok(Self {
+            registry: Registry::read(registry)?,
+            folders: search::folders(plugin_dirs)?,
+        })
     }
 
     pub fn is_registered(&self, name: &str) -> bool {
@@ -54,7 +57,11 @@ impl Catalog {
 
     /// Whether `resolve` would have to build a crate.
     pub fn needs_build(&self, name: &str) -> bool {
-        let entry = self.registry.types.get(name).filter(|entry| self.is_crate(entry));
+        let entry = self
+            .registry
+            .types
+            .get(name)
+            .filter(|entry| self.is_crate(entry));
         entry.is_some_and(|entry| self.may_bind(name, entry))
     }
 
@@ -63,7 +70,9 @@ impl Catalog {
         if let Some(entry) = self.registry.types.get(name) {
             let file = self.registry.file.display();
             if self.may_bind(name, entry) {
-                return self.registered(name, entry).map_err(|error| Error::usage(error).at(file));
+                return self
+                    .registered(name, entry)
+                    .map_err(|error| Error::usage(error).at(file));
             }
             tracing::warn!("{file}: {}", self.registry.cannot_rebind(name, "installed"));
         }
@@ -80,13 +89,23 @@ impl Catalog {
             }
         }
         let mut message = format!("no plugin provides \"{}\"", printable(name));
-        if let Some(close) = nearest(name, names.iter().map(String::as_str).chain(built_in.iter().copied())) {
+        if let Some(close) = nearest(
+            name,
+            names
+                .iter()
+                .map(String::as_str)
+                .chain(built_in.iter().copied()),
+        ) {
             let _ = write!(message, "\n  did you mean \"{close}\"?");
         }
         message.extend(how_to_get(name));
         message += &self.searched();
         for Skipped { file, reason } in skipped {
-            let _ = write!(message, "\n  skipped: {}", printable(&format!("{}: {reason}", file.display())));
+            let _ = write!(
+                message,
+                "\n  skipped: {}",
+                printable(&format!("{}: {reason}", file.display()))
+            );
         }
         Err(Error::usage(message))
     }
@@ -99,7 +118,12 @@ impl Catalog {
         let mut claimed = Vec::new();
         for (name, entry) in &self.registry.types {
             let library = printable(&entry.library);
-            let unloaded = |what: &str| Err(Error::usage(format!("types.{}: {library} is {what}", printable(name))));
+            let unloaded = |what: &str| {
+                Err(Error::usage(format!(
+                    "types.{}: {library} is {what}",
+                    printable(name)
+                )))
+            };
             let may_bind = self.may_bind(name, entry);
             let provider = if !may_bind {
                 Err(Error::usage(self.registry.cannot_rebind(name, "installed")))
@@ -108,7 +132,9 @@ impl Catalog {
             } else if self.is_trusted(entry) {
                 self.registered(name, entry)
             } else {
-                unloaded("not installed, so it is loaded only for a spec that names the type, or with --registry")
+                unloaded(
+                    "not installed, so it is loaded only for a spec that names the type, or with --registry",
+                )
             };
             listing.add(name, provider, &self.registry.file);
             if may_bind {
@@ -122,10 +148,21 @@ impl Catalog {
                     claimed.push(name);
                     continue;
                 }
-                let Some(winner) = listing.types.get(&name) else { continue };
-                for hidden in providers.iter().filter(|provider| provider.image.sha256 != winner.image.sha256) {
-                    let reason = format!("\"{name}\" is taken from {} first", winner.image.path.display());
-                    listing.skipped.push(Skipped { file: hidden.image.path.clone(), reason });
+                let Some(winner) = listing.types.get(&name) else {
+                    continue;
+                };
+                for hidden in providers
+                    .iter()
+                    .filter(|provider| provider.image.sha256 != winner.image.sha256)
+                {
+                    let reason = format!(
+                        "\"{name}\" is taken from {} first",
+                        winner.image.path.display()
+                    );
+                    listing.skipped.push(Skipped {
+                        file: hidden.image.path.clone(),
+                        reason,
+                    });
                 }
             }
         }
@@ -133,7 +170,9 @@ impl Catalog {
     }
 
     fn is_crate(&self, entry: &Entry) -> bool {
-        self.registry.locate(entry, &self.folders).is_some_and(|path| path.is_dir())
+        self.registry
+            .locate(entry, &self.folders)
+            .is_some_and(|path| path.is_dir())
     }
 
     /// Whether the user has chosen the entry's code, by naming the registry or by installing the library.
@@ -141,13 +180,17 @@ impl Catalog {
         if self.registry.is_named || !entry.is_path() {
             return true;
         }
-        let file = self.registry.locate(entry, &self.folders).and_then(|path| path.canonicalize().ok());
+        let file = self
+            .registry
+            .locate(entry, &self.folders)
+            .and_then(|path| path.canonicalize().ok());
         let mut installed = self.folders.iter().flat_map(Folder::libraries);
         file.is_some() && installed.any(|library| library.canonicalize().ok() == file)
     }
 
     fn may_bind(&self, name: &str, entry: &Entry) -> bool {
-        let has_it = |folder| offers(folder, Failures::Remembered, &mut Vec::new()).contains_key(name);
+        let has_it =
+            |folder| offers(folder, Failures::Remembered, &mut Vec::new()).contains_key(name);
         self.is_trusted(entry) || !self.folders.iter().any(has_it)
     }
 
@@ -163,8 +206,15 @@ impl Catalog {
         let provider = || {
             let image = Image::read(&cargo::library_at(&path, Profile::Debug)?)?;
             // Before the probe, so that none of a wrong file's code runs.
-            if entry.sha256.as_ref().is_some_and(|pinned| !pinned.eq_ignore_ascii_case(&image.sha256)) {
-                return Err(Error::usage(format!("its sha256 is {}, not the pinned one", image.sha256)));
+            if entry
+                .sha256
+                .as_ref()
+                .is_some_and(|pinned| !pinned.eq_ignore_ascii_case(&image.sha256))
+            {
+                return Err(Error::usage(format!(
+                    "its sha256 is {}, not the pinned one",
+                    image.sha256
+                )));
             }
             Provider::named(image, Some(entry.type_name.as_deref().unwrap_or(name)))
         };
@@ -173,7 +223,11 @@ impl Catalog {
 
     fn searched(&self) -> String {
         let line = |folder: &Folder| {
-            format!("\n  searched: {} ({})", folder.path.display(), counted(folder.libraries().len() as u64, "file"))
+            format!(
+                "\n  searched: {} ({})",
+                folder.path.display(),
+                counted(folder.libraries().len() as u64, "file")
+            )
         };
         self.folders.iter().map(line).collect()
     }
@@ -185,7 +239,10 @@ impl Listing {
             Ok(provider) => drop(self.types.insert(name.into(), provider)),
             Err(error) => {
                 let reason = error.to_string().lines().next().unwrap_or_default().into();
-                self.skipped.push(Skipped { file: place.into(), reason });
+                self.skipped.push(Skipped {
+                    file: place.into(),
+                    reason,
+                });
             }
         }
     }
@@ -195,35 +252,65 @@ impl Provider {
     /// One type of an image. With no name, the image must have only one.
     pub fn named(image: Image, name: Option<&str>) -> Result<Self> {
         let mut providers = Self::all(image, Failures::TriedAgain)?;
-        let names = providers.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+        let names = providers
+            .iter()
+            .map(|(name, _)| name.as_str())
+            .collect::<Vec<_>>()
+            .join(", ");
         providers.retain(|(provided, _)| name.is_none_or(|name| name == provided));
         match (providers.pop(), name) {
             (Some((_, provider)), _) if providers.is_empty() => provider,
-            (_, Some(name)) => Err(Error::usage(format!("it has no single type \"{name}\"; its types are {names}"))),
-            (_, None) => Err(Error::usage(format!("name one of its types with --type: {names}"))),
+            (_, Some(name)) => Err(Error::usage(format!(
+                "it has no single type \"{name}\"; its types are {names}"
+            ))),
+            (_, None) => Err(Error::usage(format!(
+                "name one of its types with --type: {names}"
+            ))),
         }
     }
 
     /// Each of an image's types by name, or why this host cannot use it.
     pub fn all(image: Image, failures: Failures) -> Result<Vec<(String, Result<Self>)>> {
-        let Manifest { name: plugin, version, types, .. } = probe::manifest(&image, failures)?;
+        let Manifest {
+            name: plugin,
+            version,
+            types,
+            ..
+        } = probe::manifest(&image, failures)?;
         let image = Arc::new(image);
         let provider = |info: TypeInfo| {
             check_usable(&info)?;
-            Ok(Self { image: image.clone(), plugin: plugin.clone(), version: version.clone(), info })
+            Ok(Self {
+                image: image.clone(),
+                plugin: plugin.clone(),
+                version: version.clone(),
+                info,
+            })
         };
-        Ok(types.into_iter().map(|info| (info.name.clone(), provider(info))).collect())
+        Ok(types
+            .into_iter()
+            .map(|info| (info.name.clone(), provider(info)))
+            .collect())
     }
 
     pub fn requires(&self, capability: &str) -> bool {
-        self.info.requires.iter().any(|required| required == capability)
+        self.info
+            .requires
+            .iter()
+            .any(|required| required == capability)
     }
 }
 
 fn check_usable(info: &TypeInfo) -> Result<()> {
     let name = printable(&info.name);
-    if name.is_empty() || !name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_' | '.')) {
-        return Err(Error::failed(format!("\"{name}\" is no name for a type; use a-z, 0-9, -, _ and .")));
+    if name.is_empty()
+        || !name
+            .chars()
+            .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_' | '.'))
+    {
+        return Err(Error::failed(format!(
+            "\"{name}\" is no name for a type; use a-z, 0-9, -, _ and ."
+        )));
     }
     if info.kind != message::FIREHOSE {
         return Err(Error::failed(format!(
@@ -231,22 +318,33 @@ fn check_usable(info: &TypeInfo) -> Result<()> {
             info.kind
         )));
     }
-    match info.requires.iter().find(|required| !CAPABILITIES.contains(&required.as_str())) {
-        Some(unknown) => {
-            Err(Error::failed(format!("\"{name}\" requires \"{unknown}\", which this host lacks; upgrade Hydrant")))
-        }
+    match info
+        .requires
+        .iter()
+        .find(|required| !CAPABILITIES.contains(&required.as_str()))
+    {
+        Some(unknown) => Err(Error::failed(format!(
+            "\"{name}\" requires \"{unknown}\", which this host lacks; upgrade Hydrant"
+        ))),
         None => Ok(()),
     }
 }
 
-fn offers(folder: &Folder, failures: Failures, skipped: &mut Vec<Skipped>) -> BTreeMap<String, Vec<Provider>> {
+fn offers(
+    folder: &Folder,
+    failures: Failures,
+    skipped: &mut Vec<Skipped>,
+) -> BTreeMap<String, Vec<Provider>> {
     let mut offered: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for file in folder.libraries() {
         let types = Image::read(&file).and_then(|image| Provider::all(image, failures));
         for (name, provider) in types.unwrap_or_else(|error| vec![(String::new(), Err(error))]) {
             match provider {
                 Ok(provider) => offered.entry(name).or_default().push(provider),
-                Err(error) => skipped.push(Skipped { file: file.clone(), reason: error.to_string() }),
+                Err(error) => skipped.push(Skipped {
+                    file: file.clone(),
+                    reason: error.to_string(),
+                }),
             }
         }
     }
@@ -254,8 +352,16 @@ fn offers(folder: &Folder, failures: Failures, skipped: &mut Vec<Skipped>) -> BT
 }
 
 fn sole(name: &str, providers: Vec<Provider>) -> Result<Provider> {
-    <[Provider; 1]>::try_from(providers).map(|[provider]| provider).map_err(|rivals| {
-        let files: Vec<_> = rivals.iter().map(|rival| rival.image.path.display().to_string()).collect();
-        Error::usage(format!("{} both provide \"{name}\"; remove one, or choose in registry.json", files.join(" and ")))
-    })
+    <[Provider; 1]>::try_from(providers)
+        .map(|[provider]| provider)
+        .map_err(|rivals| {
+            let files: Vec<_> = rivals
+                .iter()
+                .map(|rival| rival.image.path.display().to_string())
+                .collect();
+            Error::usage(format!(
+                "{} both provide \"{name}\"; remove one, or choose in registry.json",
+                files.join(" and ")
+            ))
+        })
 }

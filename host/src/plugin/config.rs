@@ -10,18 +10,36 @@ pub fn prepare_config(node: &Node<'_>, schema: &Value, on_secret: &mut impl FnMu
     walk(node, &[schema], false, on_secret)
 }
 
-fn walk(node: &Node<'_>, schemas: &[&Value], within_secret: bool, on_secret: &mut impl FnMut(&str)) -> Value {
+fn walk(
+    node: &Node<'_>,
+    schemas: &[&Value],
+    within_secret: bool,
+    on_secret: &mut impl FnMut(&str),
+) -> Value {
     let mut shapes = Vec::new();
-    schemas.iter().for_each(|schema| collect_shapes(schema, node.value, &mut shapes));
+    schemas
+        .iter()
+        .for_each(|schema| collect_shapes(schema, node.value, &mut shapes));
     let is_secret = within_secret || shapes.iter().any(|shape| shape["writeOnly"] == true);
     match node.value {
         Value::Object(map) => {
-            let known = || shapes.iter().filter_map(|shape| shape["properties"].as_object()).flatten();
+            let known = || {
+                shapes
+                    .iter()
+                    .filter_map(|shape| shape["properties"].as_object())
+                    .flatten()
+            };
             let entry = |(key, value): (&String, _)| {
                 let child = node.child(key, value);
-                let mut inner: Vec<_> = known().filter(|(name, _)| *name == key).map(|(_, schema)| schema).collect();
+                let mut inner: Vec<_> = known()
+                    .filter(|(name, _)| *name == key)
+                    .map(|(_, schema)| schema)
+                    .collect();
                 if inner.is_empty() {
-                    inner = shapes.iter().filter_map(|shape| shape.get("additionalProperties")).collect();
+                    inner = shapes
+                        .iter()
+                        .filter_map(|shape| shape.get("additionalProperties"))
+                        .collect();
                 }
                 if inner.is_empty() && known().next().is_some() {
                     child.warn(format!(
@@ -34,8 +52,15 @@ fn walk(node: &Node<'_>, schemas: &[&Value], within_secret: bool, on_secret: &mu
             map.iter().map(entry).collect()
         }
         Value::Array(_) => {
-            let inner: Vec<_> = shapes.iter().filter_map(|shape| shape.get("items")).collect();
-            node.items().into_iter().flatten().map(|item| walk(&item, &inner, is_secret, on_secret)).collect()
+            let inner: Vec<_> = shapes
+                .iter()
+                .filter_map(|shape| shape.get("items"))
+                .collect();
+            node.items()
+                .into_iter()
+                .flatten()
+                .map(|item| walk(&item, &inner, is_secret, on_secret))
+                .collect()
         }
         Value::Number(number) if is_secret => {
             on_secret(&number.to_string());
@@ -55,23 +80,38 @@ fn walk(node: &Node<'_>, schemas: &[&Value], within_secret: bool, on_secret: &mu
 /// A schema and its alternatives, less those whose tag the value contradicts.
 fn collect_shapes<'a>(schema: &'a Value, value: &Value, shapes: &mut Vec<&'a Value>) {
     let mut properties = schema["properties"].as_object().into_iter().flatten();
-    if properties.any(|(key, property)| property.get("const").is_some_and(|tag| value.get(key) != Some(tag))) {
+    if properties.any(|(key, property)| {
+        property
+            .get("const")
+            .is_some_and(|tag| value.get(key) != Some(tag))
+    }) {
         return;
     }
     shapes.push(schema);
-    for alternative in ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten() {
+    for alternative in ["allOf", "anyOf", "oneOf"]
+        .into_iter()
+        .filter_map(|key| schema[key].as_array())
+        .flatten()
+    {
         collect_shapes(alternative, value, shapes);
     }
 }
 
 fn unquoted(text: &str, shapes: &[&Value]) -> Option<Value> {
     let allows = |name: &str| {
-        let is_named = |kind: &Value| kind == name || kind.as_array().is_some_and(|kinds| kinds.contains(&name.into()));
+        let is_named = |kind: &Value| {
+            kind == name
+                || kind
+                    .as_array()
+                    .is_some_and(|kinds| kinds.contains(&name.into()))
+        };
         shapes.iter().any(|shape| is_named(&shape["type"]))
     };
-    let value: Value = serde_json::from_str(text).ok().filter(|_| !allows("string"))?;
-    let fits =
-        (value.is_number() && (allows("integer") || allows("number"))) || (value.is_boolean() && allows("boolean"));
+    let value: Value = serde_json::from_str(text)
+        .ok()
+        .filter(|_| !allows("string"))?;
+    let fits = (value.is_number() && (allows("integer") || allows("number")))
+        || (value.is_boolean() && allows("boolean"));
     fits.then_some(value)
 }
 
@@ -84,9 +124,16 @@ fn quoted_values_are_read_and_secrets_are_found_in_the_tagged_alternative() {
         {"properties": {"type": {"const": "key"}, "value": secret}},
         {"properties": {"type": {"const": "flag"}, "value": {"type": "boolean"}}}]}}}});
     let config = |port: Value, flag: Value| json!({"port": port, "name": "7", "logins": [{"type": "key", "value": "true"}, {"type": "flag", "value": flag}]});
-    let (given, findings) = (config(json!("80"), json!("false")), crate::spec::Findings::new("job.json"));
+    let (given, findings) = (
+        config(json!("80"), json!("false")),
+        crate::spec::Findings::new("job.json"),
+    );
     let mut secrets = Vec::new();
-    let prepared =
-        prepare_config(&Node::new(&given, "", &findings), &schema, &mut |secret| secrets.push(secret.to_owned()));
-    assert_eq!((prepared, secrets), (config(json!(80), json!(false)), vec!["true".to_owned()]));
+    let prepared = prepare_config(&Node::new(&given, "", &findings), &schema, &mut |secret| {
+        secrets.push(secret.to_owned())
+    });
+    assert_eq!(
+        (prepared, secrets),
+        (config(json!(80), json!(false)), vec!["true".to_owned()])
+    );
 }

@@ -26,7 +26,9 @@ pub enum Failures {
 pub fn manifest(image: &Image, failures: Failures) -> Result<Manifest> {
     let cache = cache_file(image);
     let cached = cache.as_deref().and_then(read_verdict);
-    if let Some(verdict) = cached.filter(|verdict| verdict.is_ok() || failures == Failures::Remembered) {
+    if let Some(verdict) =
+        cached.filter(|verdict| verdict.is_ok() || failures == Failures::Remembered)
+    {
         return verdict.map_err(Error::failed);
     }
     let verdict = ask_child(image)?;
@@ -38,7 +40,9 @@ pub fn manifest(image: &Image, failures: Failures) -> Result<Manifest> {
 
 /// The child's side. The verdict goes to a file, because a library may print anything.
 pub fn answer(library: &Path, verdict_file: &Path) -> Result<()> {
-    let verdict = Library::open(library).map(|library| library.manifest).map_err(|error| error.to_string());
+    let verdict = Library::open(library)
+        .map(|library| library.manifest)
+        .map_err(|error| error.to_string());
     write_verdict(verdict_file, &verdict).failed_at(verdict_file.display())
 }
 
@@ -47,7 +51,9 @@ fn ask_child(image: &Image) -> Result<Verdict> {
     let run = || {
         let verdict_file = tempfile::NamedTempFile::new()?;
         let mut command = Command::new(std::env::current_exe()?);
-        command.args(["plugins", "probe"]).args([copy.path(), verdict_file.path()]);
+        command
+            .args(["plugins", "probe"])
+            .args([copy.path(), verdict_file.path()]);
         command.stdin(Stdio::null()).stdout(Stdio::null());
         if tracing::enabled!(tracing::Level::DEBUG) {
             command.arg("--verbose");
@@ -55,7 +61,9 @@ fn ask_child(image: &Image) -> Result<Verdict> {
             command.stderr(Stdio::null());
         }
         let status = wait_at_most(&mut command.spawn()?, DEADLINE)?;
-        std::io::Result::Ok(read_verdict(verdict_file.path()).unwrap_or_else(|| Err(cause_of_death(status))))
+        std::io::Result::Ok(
+            read_verdict(verdict_file.path()).unwrap_or_else(|| Err(cause_of_death(status))),
+        )
     };
     run().failed_at("cannot start a process to probe it")
 }
@@ -67,7 +75,9 @@ pub fn wait_at_most(child: &mut Child, time: Duration) -> std::io::Result<Option
         if let Some(status) = child.try_wait()? {
             return Ok(Some(status));
         }
-        std::thread::sleep((started.elapsed() / 8).clamp(Duration::from_micros(200), Duration::from_millis(20)));
+        std::thread::sleep(
+            (started.elapsed() / 8).clamp(Duration::from_micros(200), Duration::from_millis(20)),
+        );
     }
     child.kill()?;
     child.wait().map(|_| None)
@@ -75,17 +85,26 @@ pub fn wait_at_most(child: &mut Child, time: Duration) -> std::io::Result<Option
 
 fn cause_of_death(status: Option<ExitStatus>) -> String {
     match status {
-        None => format!("it hangs while it loads (for {} s); remove it, or tell its author", DEADLINE.as_secs()),
+        None => format!(
+            "it hangs while it loads (for {} s); remove it, or tell its author",
+            DEADLINE.as_secs()
+        ),
         Some(status) if status.signal() == Some(signal_hook::consts::SIGBUS) => {
             "the file is cut short; copy it again".into()
         }
-        Some(status) => format!("it crashes while it loads ({status}); copy it again, or tell its author"),
+        Some(status) => {
+            format!("it crashes while it loads ({status}); copy it again, or tell its author")
+        }
     }
 }
 
 /// Another release may judge the same file differently.
 fn cache_file(image: &Image) -> Option<PathBuf> {
-    Some(dirs::cache_dir()?.join(format!("hydrant/probes/{}-{}.json", env!("CARGO_PKG_VERSION"), image.sha256)))
+    Some(dirs::cache_dir()?.join(format!(
+        "hydrant/probes/{}-{}.json",
+        env!("CARGO_PKG_VERSION"),
+        image.sha256
+    )))
 }
 
 fn read_verdict(file: &Path) -> Option<Verdict> {

@@ -47,7 +47,10 @@ impl Entry {
 impl Registry {
     /// Reads the named file, or else the working directory's if there is one and it is Hydrant's.
     pub fn read(named: Option<&Path>) -> Result<Self> {
-        let (file, is_named) = (named.unwrap_or(Path::new("registry.json")).to_owned(), named.is_some());
+        let (file, is_named) = (
+            named.unwrap_or(Path::new("registry.json")).to_owned(),
+            named.is_some(),
+        );
         if !is_named && !file.is_file() {
             return Ok(Self::default());
         }
@@ -62,12 +65,21 @@ impl Registry {
         if !is_named && !is_hydrants(&text) {
             return Ok(Self::default());
         }
-        let contents: Contents = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text))
-            .map_err(|error| Error::usage(error).at(file.display()))?;
-        let mut registry = Self { file, types: contents.types, is_named };
+        let contents: Contents =
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text))
+                .map_err(|error| Error::usage(error).at(file.display()))?;
+        let mut registry = Self {
+            file,
+            types: contents.types,
+            is_named,
+        };
         for name in BUILT_IN {
             if !is_named && registry.types.remove(name).is_some() {
-                tracing::warn!("{}: {}", registry.file.display(), registry.cannot_rebind(name, "built in"));
+                tracing::warn!(
+                    "{}: {}",
+                    registry.file.display(),
+                    registry.cannot_rebind(name, "built in")
+                );
             }
         }
         Ok(registry)
@@ -88,7 +100,10 @@ impl Registry {
             return Some(self.file.parent().unwrap_or(Path::new("")).join(name));
         }
         let file_name = format!("{DLL_PREFIX}{name}{DLL_SUFFIX}");
-        folders.iter().map(|folder| folder.path.join(&file_name)).find(|path| path.exists())
+        folders
+            .iter()
+            .map(|folder| folder.path.join(&file_name))
+            .find(|path| path.exists())
     }
 }
 
@@ -97,7 +112,10 @@ fn is_hydrants(text: &str) -> bool {
     let Ok(contents) = serde_json::from_str::<Value>(text) else {
         return text.contains("\"types\"") && text.contains("\"library\"");
     };
-    let mut entries = contents["types"].as_object().into_iter().flat_map(|types| types.values());
+    let mut entries = contents["types"]
+        .as_object()
+        .into_iter()
+        .flat_map(|types| types.values());
     entries.any(|entry| entry["library"].is_string() || entry["sha256"].is_string())
 }
 

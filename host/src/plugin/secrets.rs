@@ -28,7 +28,9 @@ impl Secrets {
     }
 
     fn mask(&self, text: &str) -> String {
-        locked(&self.0).iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+        locked(&self.0)
+            .iter()
+            .fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
     }
 }
 
@@ -41,8 +43,12 @@ pub(super) fn remember_urls(text: &str) {
         let written = &text[password.place];
         FROM_URLS.add(written);
         // A form's decoder gives the rest of what it is given as one name, once its own signs are escaped.
-        let escaped = written.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
-        url::form_urlencoded::parse(escaped.as_bytes()).for_each(|(decoded, _)| FROM_URLS.add(&decoded));
+        let escaped = written
+            .replace('+', "%2B")
+            .replace('&', "%26")
+            .replace('=', "%3D");
+        url::form_urlencoded::parse(escaped.as_bytes())
+            .for_each(|(decoded, _)| FROM_URLS.add(&decoded));
     }
 }
 

@@ -36,7 +36,10 @@ impl Metrics {
 
 impl Series {
     pub fn label(name: &str, value: &str) -> String {
-        let escaped = mask(value).replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+        let escaped = mask(value)
+            .replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('\n', "\\n");
         format!("{}=\"{escaped}\"", identifier(name))
     }
 }
@@ -44,7 +47,11 @@ impl Series {
 impl fmt::Display for Series {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.name)?;
-        if self.labels.is_empty() { Ok(()) } else { write!(out, "{{{}}}", self.labels.join(",")) }
+        if self.labels.is_empty() {
+            Ok(())
+        } else {
+            write!(out, "{{{}}}", self.labels.join(","))
+        }
     }
 }
 
@@ -58,11 +65,18 @@ pub struct Services {
 
 impl Services {
     fn with_spool<T>(&self, call: impl FnOnce(&Spool) -> Result<T>) -> Outcome<T> {
-        let no_spool =
-            || Error::failed("there is no spool: the type must require Capability::Spool, and not be sampled");
+        let no_spool = || {
+            Error::failed(
+                "there is no spool: the type must require Capability::Spool, and not be sampled",
+            )
+        };
         let outcome = contained(|| call(self.spool.as_deref().ok_or_else(no_spool)?));
         let to_failure = |error: Error| Failure {
-            remedy: if error.kind == Kind::Fenced { remedy::FENCED } else { remedy::STOP },
+            remedy: if error.kind == Kind::Fenced {
+                remedy::FENCED
+            } else {
+                remedy::STOP
+            },
             message: error.to_string().into(),
         };
         outcome.map_err(to_failure).into()
@@ -70,13 +84,30 @@ impl Services {
 }
 
 impl hydrant_abi::Host for Services {
-    fn metric(&self, kind: u32, name: RStr<'_>, labels: RSlice<'_, Tuple2<RStr<'_>, RStr<'_>>>, value: f64) {
-        let labels = labels.iter().map(|label| Series::label(&label.0, &label.1)).collect();
-        let series = Series { name: identifier(&name), is_counter: kind == metric::COUNTER, labels };
+    fn metric(
+        &self,
+        kind: u32,
+        name: RStr<'_>,
+        labels: RSlice<'_, Tuple2<RStr<'_>, RStr<'_>>>,
+        value: f64,
+    ) {
+        let labels = labels
+            .iter()
+            .map(|label| Series::label(&label.0, &label.1))
+            .collect();
+        let series = Series {
+            name: identifier(&name),
+            is_counter: kind == metric::COUNTER,
+            labels,
+        };
         let mut values = locked(&self.metrics.0);
         if values.len() < MAX_SERIES || values.contains_key(&series) {
             let total = values.entry(series).or_default();
-            *total = if kind == metric::COUNTER { *total + value } else { value };
+            *total = if kind == metric::COUNTER {
+                *total + value
+            } else {
+                value
+            };
         }
     }
 
@@ -89,13 +120,19 @@ impl hydrant_abi::Host for Services {
         if self.is_read_only && self.spool.is_none() {
             return Ok(RVec::new()).into();
         }
-        let entry = |(position, bytes): (u64, bytes::Bytes)| SpoolEntry { position, bytes: bytes.to_vec().into() };
+        let entry = |(position, bytes): (u64, bytes::Bytes)| SpoolEntry {
+            position,
+            bytes: bytes.to_vec().into(),
+        };
         self.with_spool(|spool| Ok(spool.read(from)?.into_iter().map(entry).collect()))
     }
 
     fn call(&self, name: RStr<'_>, _: RSlice<'_, u8>) -> Outcome<RVec<u8>> {
-        Err(Failure { remedy: remedy::UNSUPPORTED, message: format!("this host has no service \"{name}\"").into() })
-            .into()
+        Err(Failure {
+            remedy: remedy::UNSUPPORTED,
+            message: format!("this host has no service \"{name}\"").into(),
+        })
+        .into()
     }
 }
 

@@ -24,23 +24,38 @@ impl StoredUrls {
     pub fn restoring(request: &mut Connect) -> Self {
         let mut found = BTreeSet::new();
         map_texts(request.config.clone(), &mut |text| {
-            found.extend(passwords(text).iter().map(|password| forms_of(password, text)));
+            found.extend(
+                passwords(text)
+                    .iter()
+                    .map(|password| forms_of(password, text)),
+            );
             String::new()
         });
         let mut urls = Self::default();
         for (plain, masked) in &found {
             // URLs that differ in nothing but their passwords must not share a position.
-            let has_rival = found.iter().any(|other| other.1 == *masked && other.0 != *plain);
-            let mask = if has_rival { format!("{MASK}{}", &sha256(plain)[..8]) } else { MASK.into() };
-            urls.forms.push((plain.clone(), masked.replace(MASK, &mask)));
+            let has_rival = found
+                .iter()
+                .any(|other| other.1 == *masked && other.0 != *plain);
+            let mask = if has_rival {
+                format!("{MASK}{}", &sha256(plain)[..8])
+            } else {
+                MASK.into()
+            };
+            urls.forms
+                .push((plain.clone(), masked.replace(MASK, &mask)));
         }
         if urls.forms.is_empty() {
             return urls;
         }
         for (key, position) in &request.checkpoint {
-            let masked = (urls.mask_stored(key), map_texts(position.clone(), &mut |text| urls.mask_stored(text)));
+            let masked = (
+                urls.mask_stored(key),
+                map_texts(position.clone(), &mut |text| urls.mask_stored(text)),
+            );
             if (&masked.0, &masked.1) != (key, position) {
-                urls.corrections.extend([(key.clone(), Value::Null), masked]);
+                urls.corrections
+                    .extend([(key.clone(), Value::Null), masked]);
             }
         }
         let restore = |text: &str| urls.restore(&urls.mask_stored(text));
@@ -57,43 +72,73 @@ impl StoredUrls {
             return advance;
         }
         map_positions(&mut advance.changes, |text| self.mask(text));
-        advance.changes = std::mem::take(&mut self.corrections).into_iter().chain(advance.changes).collect();
-        advance.holds = advance.holds.map(|keys| keys.iter().map(|key| self.mask(key)).collect());
+        advance.changes = std::mem::take(&mut self.corrections)
+            .into_iter()
+            .chain(advance.changes)
+            .collect();
+        advance.holds = advance
+            .holds
+            .map(|keys| keys.iter().map(|key| self.mask(key)).collect());
         advance
     }
 
     fn mask(&self, text: &str) -> String {
-        self.forms.iter().fold(text.into(), |text, (plain, masked)| text.replace(plain, masked))
+        self.forms
+            .iter()
+            .fold(text.into(), |text, (plain, masked)| {
+                text.replace(plain, masked)
+            })
     }
 
     /// A stored position may hold an earlier password of the same user and host.
     fn mask_stored(&self, text: &str) -> String {
-        let of_users = passwords(text).into_iter().filter(|password| password.place.end < password.setting.end);
+        let of_users = passwords(text)
+            .into_iter()
+            .filter(|password| password.place.end < password.setting.end);
         let known = of_users
             .map(|password| forms_of(&password, text))
             .filter(|(_, masked)| self.forms.iter().any(|form| form.1 == *masked));
-        known.fold(self.mask(text), |text, (plain, masked)| text.replace(&plain, &masked))
+        known.fold(self.mask(text), |text, (plain, masked)| {
+            text.replace(&plain, &masked)
+        })
     }
 
     fn restore(&self, text: &str) -> String {
-        self.forms.iter().fold(text.into(), |text, (plain, masked)| text.replace(masked, plain))
+        self.forms
+            .iter()
+            .fold(text.into(), |text, (plain, masked)| {
+                text.replace(masked, plain)
+            })
     }
 }
 
 fn forms_of(Password { place, setting }: &Password, text: &str) -> (String, String) {
-    (text[setting.clone()].into(), [&text[setting.start..place.start], MASK, &text[place.end..setting.end]].concat())
+    (
+        text[setting.clone()].into(),
+        [
+            &text[setting.start..place.start],
+            MASK,
+            &text[place.end..setting.end],
+        ]
+        .concat(),
+    )
 }
 
 fn map_positions(positions: &mut Checkpoint, mut map: impl FnMut(&str) -> String) {
     let entries = std::mem::take(positions).into_iter();
-    *positions = entries.map(|(key, position)| (map(&key), map_texts(position, &mut map))).collect();
+    *positions = entries
+        .map(|(key, position)| (map(&key), map_texts(position, &mut map)))
+        .collect();
 }
 
 fn map_texts(value: Value, map: &mut impl FnMut(&str) -> String) -> Value {
     match value {
         Value::String(text) => map(&text).into(),
         Value::Array(items) => items.into_iter().map(|item| map_texts(item, map)).collect(),
-        Value::Object(members) => members.into_iter().map(|(key, item)| (map(&key), map_texts(item, map))).collect(),
+        Value::Object(members) => members
+            .into_iter()
+            .map(|(key, item)| (map(&key), map_texts(item, map)))
+            .collect(),
         other => other,
     }
 }

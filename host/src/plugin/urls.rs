@@ -5,7 +5,9 @@ use std::ops::Range;
 pub const MASK: &str = "***";
 
 /// A query parameter whose name ends in one of these holds a password, as in JDBC's URLs.
-const PARAMETERS: [&str; 7] = ["password", "passwd", "pwd", "secret", "token", "apikey", "api_key"];
+const PARAMETERS: [&str; 7] = [
+    "password", "passwd", "pwd", "secret", "token", "apikey", "api_key",
+];
 
 pub struct Password {
     pub place: Range<usize>,
@@ -19,12 +21,24 @@ pub fn passwords(text: &str) -> Vec<Password> {
     for (at, mark) in text.match_indices("://") {
         let start = at + mark.len();
         let rest = text[start..].split(mark).next().unwrap_or_default();
-        let url = rest.split(|c: char| c.is_whitespace() || c == '"').next().unwrap_or_default();
+        let url = rest
+            .split(|c: char| c.is_whitespace() || c == '"')
+            .next()
+            .unwrap_or_default();
         let of_user = after_user(url);
-        let parameters = in_parameters(url, of_user.as_ref().map_or(0, |password| password.setting.end));
+        let parameters = in_parameters(
+            url,
+            of_user.as_ref().map_or(0, |password| password.setting.end),
+        );
         let moved = |range: Range<usize>| start + range.start..start + range.end;
-        let all = of_user.into_iter().chain(parameters).filter(|password| !password.place.is_empty());
-        found.extend(all.map(|Password { place, setting }| Password { place: moved(place), setting: moved(setting) }));
+        let all = of_user
+            .into_iter()
+            .chain(parameters)
+            .filter(|password| !password.place.is_empty());
+        found.extend(all.map(|Password { place, setting }| Password {
+            place: moved(place),
+            setting: moved(setting),
+        }));
     }
     found
 }
@@ -48,21 +62,31 @@ fn after_user(url: &str) -> Option<Password> {
         return None;
     }
     let first_at = rest.find('@')?;
-    let host_end = rest[first_at..].find(['/', '?', ';', ',']).map_or(rest.len(), |length| first_at + length);
+    let host_end = rest[first_at..]
+        .find(['/', '?', ';', ','])
+        .map_or(rest.len(), |length| first_at + length);
     let start = user.len() + 1;
-    Some(Password { place: start..start + rest[..host_end].rfind('@')?, setting: 0..start + host_end })
+    Some(Password {
+        place: start..start + rest[..host_end].rfind('@')?,
+        setting: 0..start + host_end,
+    })
 }
 
 fn in_parameters(url: &str, from: usize) -> impl Iterator<Item = Password> {
     const SEPARATORS: [char; 3] = ['?', '&', ';'];
-    url[from..].match_indices(SEPARATORS).filter_map(move |(at, _)| {
-        let start = from + at + 1;
-        let parameter = url[start..].split(SEPARATORS).next()?;
-        let name = parameter.split_once('=')?.0.to_ascii_lowercase();
-        let end = start + parameter.len();
-        let is_secret = PARAMETERS.iter().any(|secret| name.ends_with(secret));
-        is_secret.then(|| Password { place: start + name.len() + 1..end, setting: start..end })
-    })
+    url[from..]
+        .match_indices(SEPARATORS)
+        .filter_map(move |(at, _)| {
+            let start = from + at + 1;
+            let parameter = url[start..].split(SEPARATORS).next()?;
+            let name = parameter.split_once('=')?.0.to_ascii_lowercase();
+            let end = start + parameter.len();
+            let is_secret = PARAMETERS.iter().any(|secret| name.ends_with(secret));
+            is_secret.then(|| Password {
+                place: start + name.len() + 1..end,
+                setting: start..end,
+            })
+        })
 }
 
 #[cfg(test)]
@@ -72,27 +96,55 @@ mod tests {
     #[test]
     fn only_the_password_is_masked() {
         for (text, masked) in [
-            ("amqp://guest:guest@mq:5672/guest", "amqp://guest:***@mq:5672/guest"),
-            ("to \"redis://:x@[::1]:6379\" as a@b", "to \"redis://:***@[::1]:6379\" as a@b"),
-            ("smtp://al@b.example:p@s:s@mail/a@b", "smtp://al@b.example:***@mail/a@b"),
+            (
+                "amqp://guest:guest@mq:5672/guest",
+                "amqp://guest:***@mq:5672/guest",
+            ),
+            (
+                "to \"redis://:x@[::1]:6379\" as a@b",
+                "to \"redis://:***@[::1]:6379\" as a@b",
+            ),
+            (
+                "smtp://al@b.example:p@s:s@mail/a@b",
+                "smtp://al@b.example:***@mail/a@b",
+            ),
             ("pg://u:a/b#c@db/x", "pg://u:***@db/x"),
-            ("nats://u:1234@a:1,nats://v:é@b:2", "nats://u:***@a:1,nats://v:***@b:2"),
-            ("jdbc:pg://db/x?user=u&Password=p&ssl=1", "jdbc:pg://db/x?user=u&Password=***&ssl=1"),
-            ("sqlserver://db:1433;user=a@b;pwd=p", "sqlserver://db:1433;user=a@b;pwd=***"),
+            (
+                "nats://u:1234@a:1,nats://v:é@b:2",
+                "nats://u:***@a:1,nats://v:***@b:2",
+            ),
+            (
+                "jdbc:pg://db/x?user=u&Password=p&ssl=1",
+                "jdbc:pg://db/x?user=u&Password=***&ssl=1",
+            ),
+            (
+                "sqlserver://db:1433;user=a@b;pwd=p",
+                "sqlserver://db:1433;user=a@b;pwd=***",
+            ),
         ] {
             assert_eq!(mask_urls(text), masked);
         }
-        for plain in ["http://host:80/a@b", "http://u@host:80", "http://[::1]:80/a@b", "s3://lake/a:b@c", "a:b@c"] {
+        for plain in [
+            "http://host:80/a@b",
+            "http://u@host:80",
+            "http://[::1]:80/a@b",
+            "s3://lake/a:b@c",
+            "a:b@c",
+        ] {
             assert_eq!(mask_urls(plain), plain);
         }
     }
 
     #[test]
     fn any_text_can_be_masked_and_once_is_enough() {
-        let (mut random, pieces) =
-            (fastrand::Rng::with_seed(8), ["://", ":", "@", "/", "?", ";", "pwd=", "é", "7", " "]);
+        let (mut random, pieces) = (
+            fastrand::Rng::with_seed(8),
+            ["://", ":", "@", "/", "?", ";", "pwd=", "é", "7", " "],
+        );
         for _ in 0..20_000 {
-            let text: String = (0..random.usize(..12)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let text: String = (0..random.usize(..12))
+                .map(|_| pieces[random.usize(..pieces.len())])
+                .collect();
             let masked = mask_urls(&text);
             assert_eq!(mask_urls(&masked), masked, "{text}");
         }

@@ -9,7 +9,9 @@ use crate::spec::TIME_COLUMN;
 use crate::text::excerpt;
 use crate::value::{Cell, Value};
 
-const NAMING_WORDS: [&str; 10] = ["id", "code", "zip", "year", "month", "port", "status", "number", "phone", "version"];
+const NAMING_WORDS: [&str; 10] = [
+    "id", "code", "zip", "year", "month", "port", "status", "number", "phone", "version",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
@@ -23,24 +25,39 @@ enum Kind {
 /// Also declares a decimal comma in the format, if the numbers have one. `is_whole` says that the sample is all of the file.
 pub fn propose(fields: &[Sampled], is_whole: bool, format: &mut Json) -> (Vec<Json>, Vec<Json>) {
     let is_text_format = format["type"] != "json";
-    let may_have_comma = is_text_format && (format["type"] == "tsv" || format.get("delimiter").is_some());
+    let may_have_comma =
+        is_text_format && (format["type"] == "tsv" || format.get("delimiter").is_some());
     let count = (0..)
         .map(|extra| format!("count{}", "_".repeat(extra)))
         .find(|name| fields.iter().all(|field| field.name != *name));
     let (mut dimensions, mut metrics) = (Vec::new(), vec![json!({"type": "count", "name": count})]);
-    for Sampled { name, values } in fields.iter().filter(|field| !["", TIME_COLUMN].contains(&field.name.as_str())) {
-        let mut kinds: Vec<_> = values.iter().map(|value| kind_of(value, is_text_format, may_have_comma)).collect();
+    for Sampled { name, values } in fields
+        .iter()
+        .filter(|field| !["", TIME_COLUMN].contains(&field.name.as_str()))
+    {
+        let mut kinds: Vec<_> = values
+            .iter()
+            .map(|value| kind_of(value, is_text_format, may_have_comma))
+            .collect();
         kinds.sort_unstable();
         // A few words such as n/a do not make a column of numbers text.
         let numbers = kinds.partition_point(|kind| *kind < Kind::Text);
-        let kind = kinds[..if 20 * numbers >= 19 * kinds.len() { numbers } else { kinds.len() }]
+        let kind = kinds[..if 20 * numbers >= 19 * kinds.len() {
+            numbers
+        } else {
+            kinds.len()
+        }]
             .last()
             .copied()
             .unwrap_or(Kind::Text);
         if kind == Kind::Text && 2 * numbers > kinds.len() && !is_a_name(name) {
-            let word = values.iter().find(|value| kind_of(value, is_text_format, may_have_comma) == Kind::Text);
+            let word = values
+                .iter()
+                .find(|value| kind_of(value, is_text_format, may_have_comma) == Kind::Text);
             let word = excerpt(&*word.and_then(|word| word.cell().text()).unwrap_or_default());
-            tracing::warn!("\"{name}\" holds mostly numbers, but also \"{word}\", so it is a dimension and not a sum");
+            tracing::warn!(
+                "\"{name}\" holds mostly numbers, but also \"{word}\", so it is a dimension and not a sum"
+            );
         }
         let sum = |kind| json!({"type": kind, "name": name, "fieldName": name});
         match kind {
@@ -62,10 +79,15 @@ pub fn propose(fields: &[Sampled], is_whole: bool, format: &mut Json) -> (Vec<Js
 
 fn kind_of(value: &Value<'_>, is_text_format: bool, may_have_comma: bool) -> Kind {
     let is_padded = |text: &str| {
-        text.starts_with('+') || (text.len() > 1 && text.starts_with('0') && text.as_bytes()[1].is_ascii_digit())
+        text.starts_with('+')
+            || (text.len() > 1 && text.starts_with('0') && text.as_bytes()[1].is_ascii_digit())
     };
-    let is_decimal = |text: &str| text.contains(['.', 'e', 'E']) && text.parse::<f64>().is_ok_and(f64::is_finite);
-    let is_grouped = |text: &str| text.contains(',') && double_metric(Cell::Text(text), Numerals::DecimalPoint).is_ok();
+    let is_decimal = |text: &str| {
+        text.contains(['.', 'e', 'E']) && text.parse::<f64>().is_ok_and(f64::is_finite)
+    };
+    let is_grouped = |text: &str| {
+        text.contains(',') && double_metric(Cell::Text(text), Numerals::DecimalPoint).is_ok()
+    };
     match value {
         Value::Long(_) => Kind::Long,
         Value::Double(_) => Kind::Double,
@@ -73,7 +95,9 @@ fn kind_of(value: &Value<'_>, is_text_format: bool, may_have_comma: bool) -> Kin
         Value::Text(text) if text.trim().parse::<i64>().is_ok() => Kind::Long,
         Value::Text(text) if is_decimal(text.trim()) => Kind::Double,
         Value::Text(text)
-            if may_have_comma && text.contains(',') && is_decimal(&text.trim().replace('.', "").replace(',', ".")) =>
+            if may_have_comma
+                && text.contains(',')
+                && is_decimal(&text.trim().replace('.', "").replace(',', ".")) =>
         {
             Kind::DecimalComma
         }
@@ -85,7 +109,10 @@ fn kind_of(value: &Value<'_>, is_text_format: bool, may_have_comma: bool) -> Kin
             }
         }
         Value::Nested(_)
-            if value.cell().items().is_none_or(|items| items.iter().any(|item| matches!(item, Value::Nested(_)))) =>
+            if value
+                .cell()
+                .items()
+                .is_none_or(|items| items.iter().any(|item| matches!(item, Value::Nested(_)))) =>
         {
             Kind::Nested
         }
@@ -96,8 +123,13 @@ fn kind_of(value: &Value<'_>, is_text_format: bool, may_have_comma: bool) -> Kin
 /// By its last word: `userId`, `zip_code`.
 fn is_a_name(field: &str) -> bool {
     let lower = field.to_lowercase();
-    NAMING_WORDS.iter().filter_map(|word| lower.strip_suffix(word)).any(|before| {
-        !before.ends_with(char::is_alphabetic)
-            || field.get(before.len()..).is_some_and(|word| word.starts_with(char::is_uppercase))
-    })
+    NAMING_WORDS
+        .iter()
+        .filter_map(|word| lower.strip_suffix(word))
+        .any(|before| {
+            !before.ends_with(char::is_alphabetic)
+                || field
+                    .get(before.len()..)
+                    .is_some_and(|word| word.starts_with(char::is_uppercase))
+        })
 }

@@ -22,22 +22,46 @@ pub struct Guess {
 
 pub fn guess(text: &str) -> Guess {
     let text = text.trim_start_matches(['\u{feff}', '\0']);
-    let lines: Vec<_> =
-        text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).take(GUESSED_ROWS).collect();
-    if let Some(Log { pattern, columns, time_format }) = logs::guess(&lines)
+    let lines: Vec<_> = text
+        .split(['\n', '\r'])
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .take(GUESSED_ROWS)
+        .collect();
+    if let Some(Log {
+        pattern,
+        columns,
+        time_format,
+    }) = logs::guess(&lines)
         && let Ok(regex) = java_regex(&format!("^(?:{pattern})$"))
     {
         let format = json!({"type": "regex", "pattern": pattern, "columns": columns});
-        let syntax = Syntax::Regex(regex, cells(",", columns.into_iter().map(String::from).collect()));
-        return Guess { format, rules: Rules { syntax, ..Rules::default() }, time_format: Some(time_format) };
+        let syntax = Syntax::Regex(
+            regex,
+            cells(",", columns.into_iter().map(String::from).collect()),
+        );
+        return Guess {
+            format,
+            rules: Rules {
+                syntax,
+                ..Rules::default()
+            },
+            time_format: Some(time_format),
+        };
     }
     let is_json_like = |line: &&&str| {
         line.starts_with(['{', '}', ']'])
             || objects::starts_array(line.as_bytes(), true)
             || (line.starts_with('"') && line.contains("\":"))
     };
-    if 2 * lines.iter().filter(is_json_like).count() >= lines.len() || objects::starts_array(text.as_bytes(), true) {
-        return Guess { format: json!({"type": "json"}), rules: Rules::default(), time_format: None };
+    if 2 * lines.iter().filter(is_json_like).count() >= lines.len()
+        || objects::starts_array(text.as_bytes(), true)
+    {
+        return Guess {
+            format: json!({"type": "json"}),
+            rules: Rules::default(),
+            time_format: None,
+        };
     }
     let text = text.replace('\r', "\n");
     let tables = [",", "\t", ";", "|"].map(|separator| (separator, rows(&text, separator)));
@@ -48,8 +72,15 @@ pub fn guess(text: &str) -> Guess {
         .max_by_key(|(_, (width, rows))| (*width > 1, has_header(rows), rows.len()))
         .unwrap_or_default();
     let header = has_header(&rows).then(|| rows[0].clone());
-    let columns: Vec<_> = (1..=width).filter(|_| header.is_none()).map(|number| format!("column_{number}")).collect();
-    let mut format = if separator == "\t" { json!({"type": "tsv"}) } else { json!({"type": "csv"}) };
+    let columns: Vec<_> = (1..=width)
+        .filter(|_| header.is_none())
+        .map(|number| format!("column_{number}"))
+        .collect();
+    let mut format = if separator == "\t" {
+        json!({"type": "tsv"})
+    } else {
+        json!({"type": "csv"})
+    };
     if ![",", "\t"].contains(&separator) {
         format["delimiter"] = separator.into();
     }
@@ -57,9 +88,21 @@ pub fn guess(text: &str) -> Guess {
         Some(_) => format["findColumnsFromHeader"] = true.into(),
         None => format["columns"] = json!(columns),
     }
-    let fields = header.into_iter().flatten().filter(|name| !name.is_empty()).collect();
-    let rules = Rules { syntax: Syntax::Delimited(cells(separator, columns)), fields, ..Rules::default() };
-    Guess { format, rules, time_format: None }
+    let fields = header
+        .into_iter()
+        .flatten()
+        .filter(|name| !name.is_empty())
+        .collect();
+    let rules = Rules {
+        syntax: Syntax::Delimited(cells(separator, columns)),
+        fields,
+        ..Rules::default()
+    };
+    Guess {
+        format,
+        rules,
+        time_format: None,
+    }
 }
 
 fn cells(separator: &str, columns: Vec<String>) -> Delimited {
@@ -84,17 +127,27 @@ fn rows(text: &str, separator: &str) -> (usize, Vec<Vec<String>>) {
         Some(
             cells
                 .iter()
-                .map(|cell| dialect.unquoted(&text[cell.start..cell.end]).trim().to_owned())
+                .map(|cell| {
+                    dialect
+                        .unquoted(&text[cell.start..cell.end])
+                        .trim()
+                        .to_owned()
+                })
                 .collect::<Vec<_>>(),
         )
     });
-    let mut rows: Vec<_> = rows.filter(|row| row.iter().any(|cell| !cell.is_empty())).take(GUESSED_ROWS).collect();
+    let mut rows: Vec<_> = rows
+        .filter(|row| row.iter().any(|cell| !cell.is_empty()))
+        .take(GUESSED_ROWS)
+        .collect();
     let width = rows
         .iter()
         .map(Vec::len)
         .max_by_key(|&width| (rows.iter().filter(|row| row.len() == width).count(), width))
         .unwrap_or(0);
-    rows.retain(|row| row.len() == width && row.iter().filter(|cell| !cell.is_empty()).count() >= width.min(2));
+    rows.retain(|row| {
+        row.len() == width && row.iter().filter(|cell| !cell.is_empty()).count() >= width.min(2)
+    });
     // A row of group names, with gaps, may stand above the columns' names.
     if let [groups, names, first, ..] = &rows[..]
         && groups.iter().any(String::is_empty)
@@ -108,10 +161,17 @@ fn rows(text: &str, separator: &str) -> (usize, Vec<Vec<String>>) {
 
 /// A header has no data in it, or has a word where every row below has a time or a number, as in `date,2023,2024`.
 fn has_header(rows: &[Vec<String>]) -> bool {
-    let Some((first, below)) = rows.split_first() else { return false };
+    let Some((first, below)) = rows.split_first() else {
+        return false;
+    };
     let is_year = |cell: &str| cell.len() == 4 && cell.parse::<u16>().is_ok();
-    let heads_data = |(place, cell): (usize, &String)| !is_data(cell) && below.iter().all(|row| is_data(&row[place]));
-    let mut data = first.iter().filter(|cell| !cell.is_empty() && is_data(cell)).peekable();
+    let heads_data = |(place, cell): (usize, &String)| {
+        !is_data(cell) && below.iter().all(|row| is_data(&row[place]))
+    };
+    let mut data = first
+        .iter()
+        .filter(|cell| !cell.is_empty() && is_data(cell))
+        .peekable();
     // A record with `n/a` for a number still has its time.
     data.peek().is_none()
         || (!below.is_empty()

@@ -13,8 +13,9 @@ pub struct Log {
 
 /// Apache and nginx escape a quote with a backslash.
 const QUOTED: &str = r#"(?:[^"\\]|\\.)*"#;
-const ACCESS_COLUMNS: [&str; 10] =
-    ["client", "user", "time", "method", "path", "protocol", "status", "bytes", "referrer", "agent"];
+const ACCESS_COLUMNS: [&str; 10] = [
+    "client", "user", "time", "method", "path", "protocol", "status", "bytes", "referrer", "agent",
+];
 
 /// The first layout that fits the first line and most others. Some lines may continue a message.
 pub fn guess(lines: &[&str]) -> Option<Log> {
@@ -26,8 +27,8 @@ pub fn guess(lines: &[&str]) -> Option<Log> {
     };
     let first_cell = lines.first()?.split([',', ';', '|', '\t']).next()?;
     // Python's logging writes a comma before the milliseconds.
-    let has_millis =
-        Regex::new(r"^[^,]*:\d\d,\d{3} ").is_ok_and(|regex| lines.iter().take(3).all(|line| regex.is_match(line)));
+    let has_millis = Regex::new(r"^[^,]*:\d\d,\d{3} ")
+        .is_ok_and(|regex| lines.iter().take(3).all(|line| regex.is_match(line)));
     let is_table = TimeFormat::Auto.read(Cell::Text(first_cell)).is_some() && !has_millis;
     layouts().into_iter().find(|log| !is_table && fits(log))
 }
@@ -41,8 +42,11 @@ fn layouts() -> [Log; 4] {
         columns: ACCESS_COLUMNS[..columns].into(),
         time_format: "dd/MMM/yyyy:HH:mm:ss Z",
     };
-    let timed =
-        |pattern: &str, time_format| Log { pattern: pattern.into(), columns: vec!["time", "message"], time_format };
+    let timed = |pattern: &str, time_format| Log {
+        pattern: pattern.into(),
+        columns: vec!["time", "message"],
+        time_format,
+    };
     [
         access(combined, 10),
         access(common + "(?: .*)?", 8),
@@ -50,14 +54,23 @@ fn layouts() -> [Log; 4] {
             r"\[?(\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| UTC| ?[+-]\d\d:?\d\d)?)\]?:? +(.*)",
             "auto",
         ),
-        timed(r"([A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d) +(.*)", "MMM d HH:mm:ss"),
+        timed(
+            r"([A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d) +(.*)",
+            "MMM d HH:mm:ss",
+        ),
     ]
 }
 
 /// Whether a cell is prose with a time of day in it, as a piece of a log's line is.
 pub fn has_buried_time(cell: &str) -> bool {
     let is_clock = |it: &[u8]| {
-        it.iter().enumerate().all(|(at, byte)| if at % 3 == 2 { *byte == b':' } else { byte.is_ascii_digit() })
+        it.iter().enumerate().all(|(at, byte)| {
+            if at % 3 == 2 {
+                *byte == b':'
+            } else {
+                byte.is_ascii_digit()
+            }
+        })
     };
     cell.as_bytes().windows(8).any(is_clock)
         && cell.split_whitespace().count() > 1

@@ -45,10 +45,12 @@ impl Sample {
     /// Whether some column is a piece of a log's lines, with their times in it.
     fn is_log(&self) -> bool {
         let has_times = |field: &Sampled| {
-            let timed = field
-                .values
-                .iter()
-                .filter(|value| value.cell().text().is_some_and(|text| logs::has_buried_time(&text)));
+            let timed = field.values.iter().filter(|value| {
+                value
+                    .cell()
+                    .text()
+                    .is_some_and(|text| logs::has_buried_time(&text))
+            });
             logs::has_buried_time(&field.name) || 2 * timed.count() > self.records
         };
         self.fields.iter().any(has_times)
@@ -61,12 +63,18 @@ impl Sink for Sample {
         for &slot in fields.order.iter().filter(|slot| **slot != Slot::UNREAD) {
             let name = fields.name(slot);
             let place = *self.places.entry(name.into()).or_insert_with(|| {
-                self.fields.push(Sampled { name: name.into(), values: Vec::new() });
+                self.fields.push(Sampled {
+                    name: name.into(),
+                    values: Vec::new(),
+                });
                 self.fields.len() - 1
             });
-            self.fields[place]
-                .values
-                .extend(fields.get(slot).map(|cell| Value::from(cell).into_owned()).filter(|value| !value.is_null()));
+            self.fields[place].values.extend(
+                fields
+                    .get(slot)
+                    .map(|cell| Value::from(cell).into_owned())
+                    .filter(|value| !value.is_null()),
+            );
         }
     }
 
@@ -77,20 +85,32 @@ impl Sink for Sample {
 
 pub fn propose(file: &Path, hints: &Hints) -> Result<serde_json::Value> {
     let mut start = Vec::new();
-    let read = std::fs::File::open(file)
-        .and_then(|file| decoded(file, hints.encoding)?.0.take(SAMPLED_BYTES).read_to_end(&mut start));
+    let read = std::fs::File::open(file).and_then(|file| {
+        decoded(file, hints.encoding)?
+            .0
+            .take(SAMPLED_BYTES)
+            .read_to_end(&mut start)
+    });
     let is_cut = read.map_err(Error::usage)? as u64 == SAMPLED_BYTES;
     if std::str::from_utf8(&start).is_err_and(|error| error.error_len().is_some()) {
         let what = hints.encoding.map_or("UTF-8", Encoding::name);
-        return Err(Error::usage(format!("it is not {what}; name its encoding with --encoding, such as windows-1252")));
+        return Err(Error::usage(format!(
+            "it is not {what}; name its encoding with --encoding, such as windows-1252"
+        )));
     }
-    let Guess { mut format, rules, time_format } = format::guess(&String::from_utf8_lossy(&start));
+    let Guess {
+        mut format,
+        rules,
+        time_format,
+    } = format::guess(&String::from_utf8_lossy(&start));
     let mut sample = read_sample(start, is_cut, &Arc::new(rules)).map_err(Error::failed)?;
     if sample.records == 0 {
         return Err(Error::failed(
             sample
                 .first_problem
-                .map_or("it holds no record".into(), |problem| format!("its first record cannot be read: {problem}")),
+                .map_or("it holds no record".into(), |problem| {
+                    format!("its first record cannot be read: {problem}")
+                }),
         ));
     }
     let time = times::take_time_field(&mut sample, hints.time_format.as_deref().or(time_format))?;
@@ -108,8 +128,11 @@ pub fn propose(file: &Path, hints: &Hints) -> Result<serde_json::Value> {
     if let Some(encoding) = hints.encoding {
         format["encoding"] = encoding.name().into();
     }
-    let name =
-        file.file_name().unwrap_or_default().to_string_lossy().replace(|c: char| c.is_control() || c == '\\', "_");
+    let name = file
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .replace(|c: char| c.is_control() || c == '\\', "_");
     let schema = json!({
         "dataSource": name.split('.').find(|part| !part.is_empty()).unwrap_or("data"),
         "timestampSpec": time,
@@ -126,8 +149,19 @@ fn read_sample(start: Vec<u8>, is_cut: bool, rules: &Arc<Rules>) -> std::io::Res
     let mut names = FieldNames::default();
     names.is_open = true;
     let (mut sample, mut parser) = (Sample::default(), Parser::new(rules, names));
-    let ending = if is_cut { Ending::Resting } else { Ending::Final };
-    let Some(mut framer) = Framer::open(Input { reader: Box::new(Cursor::new(start)), is_live: false, ending }, rules)?
+    let ending = if is_cut {
+        Ending::Resting
+    } else {
+        Ending::Final
+    };
+    let Some(mut framer) = Framer::open(
+        Input {
+            reader: Box::new(Cursor::new(start)),
+            is_live: false,
+            ending,
+        },
+        rules,
+    )?
     else {
         return Ok(sample);
     };
@@ -146,8 +180,8 @@ impl Chunk {
             return parser.lines(&self.data, header.as_ref(), sink);
         }
         let starts = [0].iter().chain(&self.ends);
-        starts
-            .zip(&self.ends)
-            .for_each(|(&start, &end)| parser.message(&self.data, None, start as usize..end as usize, sink));
+        starts.zip(&self.ends).for_each(|(&start, &end)| {
+            parser.message(&self.data, None, start as usize..end as usize, sink)
+        });
     }
 }

@@ -9,28 +9,55 @@ use crate::time::{Millis, TimeFormat};
 
 /// From 1990 to 2100. A number is taken for a time only in the unit that puts it here.
 const PLAUSIBLE: std::ops::Range<Millis> = 631_152_000_000..4_102_444_800_000;
-const NUMERIC_FORMATS: [&str; 8] =
-    ["yyyyMMdd", "yyyyMMddHH", "posix", "yyyyMMddHHmm", "yyyyMMddHHmmss", "millis", "micro", "nano"];
-const CLOCKS: [&str; 6] = ["", " H:mm", " H:mm:ss", " H:mm:ss.SSS", " h:mm a", " h:mm:ss a"];
+const NUMERIC_FORMATS: [&str; 8] = [
+    "yyyyMMdd",
+    "yyyyMMddHH",
+    "posix",
+    "yyyyMMddHHmm",
+    "yyyyMMddHHmmss",
+    "millis",
+    "micro",
+    "nano",
+];
+const CLOCKS: [&str; 6] = [
+    "",
+    " H:mm",
+    " H:mm:ss",
+    " H:mm:ss.SSS",
+    " h:mm a",
+    " h:mm:ss a",
+];
 
 /// Returns the timestampSpec, and takes its field out of the sample.
 pub fn take_time_field(sample: &mut Sample, given: Option<&str>) -> Result<Value> {
-    given.map(TimeFormat::new).transpose().map_err(|problem| Error::usage(problem).at("--time-format"))?;
-    let common = sample.fields.iter().enumerate().filter(|(_, field)| 2 * field.values.len() > sample.records);
-    let candidates =
-        common.map(|(place, field)| (place, formats_of(field, given))).filter(|(_, formats)| !formats.is_empty());
-    let Some((place, formats)) =
-        candidates.min_by_key(|(place, _)| (!is_named_like_a_time(&sample.fields[*place].name), *place))
+    given
+        .map(TimeFormat::new)
+        .transpose()
+        .map_err(|problem| Error::usage(problem).at("--time-format"))?;
+    let common = sample
+        .fields
+        .iter()
+        .enumerate()
+        .filter(|(_, field)| 2 * field.values.len() > sample.records);
+    let candidates = common
+        .map(|(place, field)| (place, formats_of(field, given)))
+        .filter(|(_, formats)| !formats.is_empty());
+    let Some((place, formats)) = candidates
+        .min_by_key(|(place, _)| (!is_named_like_a_time(&sample.fields[*place].name), *place))
     else {
         if let Some(given) = given {
-            return Err(Error::usage(format!("--time-format: no field has nearly all its values like {given}")));
+            return Err(Error::usage(format!(
+                "--time-format: no field has nearly all its values like {given}"
+            )));
         }
         return Ok(json!({"column": SOURCE_TIME}));
     };
     let field = sample.fields.remove(place);
     match &formats[..] {
         [first, second, ..]
-            if first.contains('H') == second.contains('H') && first.starts_with('d') && second.starts_with('M') =>
+            if first.contains('H') == second.contains('H')
+                && first.starts_with('d')
+                && second.starts_with('M') =>
         {
             Err(Error::usage(format!(
                 "the times in \"{}\" could have the day or the month first; say which with --time-format '{first}' or '{second}'",
@@ -43,19 +70,35 @@ pub fn take_time_field(sample: &mut Sample, given: Option<&str>) -> Result<Value
 
 fn is_named_like_a_time(name: &str) -> bool {
     let name = name.to_lowercase();
-    ["time", "date", "created"].iter().any(|word| name.contains(word))
-        || ["ts", "at", "when", "epoch"].iter().any(|word| name.rsplit('_').next() == Some(word))
+    ["time", "date", "created"]
+        .iter()
+        .any(|word| name.contains(word))
+        || ["ts", "at", "when", "epoch"]
+            .iter()
+            .any(|word| name.rsplit('_').next() == Some(word))
 }
 
 /// The formats that read nearly all its values, and of those only the ones that read the most.
 fn formats_of(field: &Sampled, given: Option<&str>) -> Vec<String> {
-    let is_numeric =
-        field.values.iter().take(100).all(|value| value.cell().text().is_some_and(|text| text.parse::<f64>().is_ok()));
-    let dates = ["/", ".", "-"]
-        .into_iter()
-        .flat_map(|mark| ["yyyy", "yy"].map(|year| [format!("d{mark}M{mark}{year}"), format!("M{mark}d{mark}{year}")]));
-    let patterns =
-        dates.flat_map(|orders| CLOCKS.into_iter().flat_map(move |clock| orders.clone().map(|date| date + clock)));
+    let is_numeric = field.values.iter().take(100).all(|value| {
+        value
+            .cell()
+            .text()
+            .is_some_and(|text| text.parse::<f64>().is_ok())
+    });
+    let dates = ["/", ".", "-"].into_iter().flat_map(|mark| {
+        ["yyyy", "yy"].map(|year| {
+            [
+                format!("d{mark}M{mark}{year}"),
+                format!("M{mark}d{mark}{year}"),
+            ]
+        })
+    });
+    let patterns = dates.flat_map(|orders| {
+        CLOCKS
+            .into_iter()
+            .flat_map(move |clock| orders.clone().map(|date| date + clock))
+    });
     let formats: Vec<String> = match given {
         Some(given) => vec![given.into()],
         None if is_numeric && !is_named_like_a_time(&field.name) => Vec::new(),
@@ -64,7 +107,13 @@ fn formats_of(field: &Sampled, given: Option<&str>) -> Vec<String> {
     };
     let misses = |text: &String| {
         let format = TimeFormat::new(text).ok()?;
-        let is_sane = |time| if is_numeric { PLAUSIBLE.contains(&time) } else { time > -5_000_000_000_000 };
+        let is_sane = |time| {
+            if is_numeric {
+                PLAUSIBLE.contains(&time)
+            } else {
+                time > -5_000_000_000_000
+            }
+        };
         // In a small sample, one stray value is more than a tenth.
         let allowed = (field.values.len() / 10).max(usize::from(field.values.len() >= 4));
         Some(
@@ -77,7 +126,14 @@ fn formats_of(field: &Sampled, given: Option<&str>) -> Vec<String> {
         )
         .filter(|misses| *misses <= allowed)
     };
-    let scored: Vec<_> = formats.into_iter().filter_map(|format| Some((misses(&format)?, format))).collect();
+    let scored: Vec<_> = formats
+        .into_iter()
+        .filter_map(|format| Some((misses(&format)?, format)))
+        .collect();
     let fewest = scored.iter().map(|(misses, _)| *misses).min();
-    scored.into_iter().filter(|(misses, _)| Some(*misses) == fewest).map(|(_, format)| format).collect()
+    scored
+        .into_iter()
+        .filter(|(misses, _)| Some(*misses) == fewest)
+        .map(|(_, format)| format)
+        .collect()
 }

@@ -30,7 +30,9 @@ impl Datum {
         let (mut values, mut next_measure) = (key::values(key), 0);
         let datum = |role| match role {
             Role::Time => Self::Time(key::time(key)),
-            Role::Dimension(column_type) => Self::of(values.next().unwrap_or(Value::Null), column_type),
+            Role::Dimension(column_type) => {
+                Self::of(values.next().unwrap_or(Value::Null), column_type)
+            }
             Role::Metric(aggregate) => {
                 let bits = measure(next_measure);
                 next_measure += aggregate.width();
@@ -85,6 +87,10 @@ impl Datum {
             (Value::Text(a), Value::Text(b)) => a.cmp(b),
             (a, b) => return (a == Value::Null).cmp(&(b == Value::Null)),
         };
-        if is_descending { order.reverse() } else { order }
+        if is_descending {
+            order.reverse()
+        } else {
+            order
+        }
     }
 }

@@ -15,49 +15,79 @@ impl Query {
             .into_iter()
             .chain(self.groups.iter().map(|column| name(&column.stored_name)));
         let keys: Vec<_> = keys.collect();
-        let metrics: Vec<_> = self.metrics.iter().map(|column| self.merged(column)).collect();
-        let ratios = self
-            .ratios
+        let metrics: Vec<_> = self
+            .metrics
             .iter()
-            .map(|(_, [above, below])| format!("{} / nullif({}, 0)", metrics[*above], metrics[*below]));
-        let selected = keys.iter().chain(&metrics).cloned().chain(ratios).zip(self.headings());
+            .map(|column| self.merged(column))
+            .collect();
+        let ratios = self.ratios.iter().map(|(_, [above, below])| {
+            format!("{} / nullif({}, 0)", metrics[*above], metrics[*below])
+        });
+        let selected = keys
+            .iter()
+            .chain(&metrics)
+            .cloned()
+            .chain(ratios)
+            .zip(self.headings());
         let selected: Vec<_> = selected
-            .map(
-                |(value, heading)| {
-                    if value == name(&heading) { value } else { format!("{value} as {}", name(&heading)) }
-                },
-            )
+            .map(|(value, heading)| {
+                if value == name(&heading) {
+                    value
+                } else {
+                    format!("{value} as {}", name(&heading))
+                }
+            })
             .collect();
 
         let instant = |millis| format!("timestamptz {}", text(&time::to_iso(millis)));
-        let interval = self
-            .interval
-            .iter()
-            .map(|interval| format!("{time} >= {} and {time} < {}", instant(interval.start), instant(interval.end)));
+        let interval = self.interval.iter().map(|interval| {
+            format!(
+                "{time} >= {} and {time} < {}",
+                instant(interval.start),
+                instant(interval.end)
+            )
+        });
         let conditions = self.conditions.iter().map(|(column, values)| {
             let values = values.iter().map(literal).collect::<Vec<_>>().join(", ");
             let is_one = format!("{} in ({values})", name(&column.stored_name));
-            column
-                .helpers
-                .first()
-                .map_or(is_one.clone(), |list| format!("({is_one} or list_has_any({}, [{values}]))", name(list)))
+            column.helpers.first().map_or(is_one.clone(), |list| {
+                format!("({is_one} or list_has_any({}, [{values}]))", name(list))
+            })
         });
-        let order = self
-            .order
-            .iter()
-            .map(|(place, is_descending)| format!("{}{}", place + 1, if *is_descending { " desc" } else { "" }));
+        let order = self.order.iter().map(|(place, is_descending)| {
+            format!("{}{}", place + 1, if *is_descending { " desc" } else { "" })
+        });
         let clauses = [
             ("select", selected.join(", ")),
             ("from", format!("delta_scan({})", text(table))),
-            ("where", interval.chain(conditions).collect::<Vec<_>>().join(" and ")),
+            (
+                "where",
+                interval.chain(conditions).collect::<Vec<_>>().join(" and "),
+            ),
             (
                 "group by",
-                (1..=keys.len()).filter(|_| self.merges).map(|place| place.to_string()).collect::<Vec<_>>().join(", "),
+                (1..=keys.len())
+                    .filter(|_| self.merges)
+                    .map(|place| place.to_string())
+                    .collect::<Vec<_>>()
+                    .join(", "),
             ),
             // With no key, SQL would give one row of nulls where there are no rows.
-            ("having", if keys.is_empty() { "count(*) > 0".into() } else { String::new() }),
+            (
+                "having",
+                if keys.is_empty() {
+                    "count(*) > 0".into()
+                } else {
+                    String::new()
+                },
+            ),
             ("order by", order.collect::<Vec<_>>().join(", ")),
-            ("limit", self.limit.map(|limit| limit.to_string()).unwrap_or_default()),
+            (
+                "limit",
+                self.limit
+                    .map(|limit| limit.to_string())
+                    .unwrap_or_default(),
+            ),
         ];
         let lines: Vec<_> = clauses
             .iter()
@@ -68,10 +98,17 @@ impl Query {
     }
 
     fn merged(&self, column: &Column) -> String {
-        let (Role::Metric(aggregate), true) = (column.role, self.merges) else { return name(&column.stored_name) };
+        let (Role::Metric(aggregate), true) = (column.role, self.merges) else {
+            return name(&column.stored_name);
+        };
         let (value, order) = (
             name(&column.stored_name),
-            column.helpers.iter().map(|helper| name(helper)).collect::<Vec<_>>().join(", "),
+            column
+                .helpers
+                .iter()
+                .map(|helper| name(helper))
+                .collect::<Vec<_>>()
+                .join(", "),
         );
         match aggregate.merge {
             Merge::Sum => format!("sum({value})"),
@@ -100,10 +137,15 @@ fn bucket(granularity: Granularity, zone: Zone, time: &str) -> String {
         _ if granularity == Granularity::NONE => time.into(),
         Zone::Fixed(offset) => {
             let shift = format!("to_milliseconds({offset})");
-            format!("timezone('UTC', {} - {shift})", floor(&format!("{utc} + {shift}")))
+            format!(
+                "timezone('UTC', {} - {shift})",
+                floor(&format!("{utc} + {shift}"))
+            )
         }
         // An hour that comes twice is two buckets.
-        Zone::Named(_) if granularity.is_within_an_hour() => format!("{time} - ({local} - {})", floor(&local)),
+        Zone::Named(_) if granularity.is_within_an_hour() => {
+            format!("{time} - ({local} - {})", floor(&local))
+        }
         Zone::Named(_) => format!("timezone({}, {})", text(&zone.to_string()), floor(&local)),
     }
 }

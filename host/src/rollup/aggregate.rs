@@ -32,5 +32,9 @@ pub fn combine(aggregate: Aggregate, held: u64, new: u64) -> Option<u64> {
 /// Whether a first or a last takes the new value. Each is a record's time and place.
 pub fn prefers(aggregate: Aggregate, held: [u64; 2], new: [u64; 2]) -> bool {
     let order = new.map(u64::cast_signed).cmp(&held.map(u64::cast_signed));
-    if aggregate.merge == Merge::First { order.is_lt() } else { order.is_gt() }
+    if aggregate.merge == Merge::First {
+        order.is_lt()
+    } else {
+        order.is_gt()
+    }
 }

@@ -29,13 +29,16 @@ pub struct Layout {
 impl Layout {
     pub fn new(aggregates: Vec<Aggregate>, rolls_up: bool) -> Arc<Self> {
         let mut measures = 0;
-        let has_texts = aggregates.iter().any(|aggregate| aggregate.column_type == ColumnType::String);
+        let has_texts = aggregates
+            .iter()
+            .any(|aggregate| aggregate.column_type == ColumnType::String);
         let placed = |aggregate: Aggregate| {
             measures += aggregate.width();
             (measures - aggregate.width(), aggregate)
         };
         Arc::new(Self {
-            only_sums_longs: aggregates.len() <= 64 && aggregates.iter().all(|it| *it == Aggregate::COUNT),
+            only_sums_longs: aggregates.len() <= 64
+                && aggregates.iter().all(|it| *it == Aggregate::COUNT),
             aggregates: aggregates.into_iter().map(placed).collect(),
             measures,
             has_texts,
@@ -56,7 +59,13 @@ pub struct Rollup {
 
 impl Rollup {
     pub fn new(layout: Arc<Layout>) -> Self {
-        Self { layout, segments: Vec::new(), by_start: HashMap::default(), recent: 0, bytes: 0 }
+        Self {
+            layout,
+            segments: Vec::new(),
+            by_start: HashMap::default(),
+            recent: 0,
+            bytes: 0,
+        }
     }
 
     /// About how much memory the rows take.
@@ -81,11 +90,17 @@ impl Rollup {
 impl Outlet for Rollup {
     #[inline]
     fn row(&mut self, row: &Row) {
-        if self.segments.get(self.recent).is_none_or(|segment| segment.start != row.segment) {
+        if self
+            .segments
+            .get(self.recent)
+            .is_none_or(|segment| segment.start != row.segment)
+        {
             self.turn_to(row.segment);
         }
         let segment = &mut self.segments[self.recent];
         segment.records += 1;
-        self.bytes = self.bytes.wrapping_add_signed(segment.add(&row.key, &row.measures, &row.texts));
+        self.bytes =
+            self.bytes
+                .wrapping_add_signed(segment.add(&row.key, &row.measures, &row.texts));
     }
 }

@@ -95,9 +95,19 @@ impl Segment {
             let mut hasher = self.layout.hasher.build_hasher();
             hasher.write(key);
             let hash = (hasher.finish() >> 16) as u32;
-            let Self { keys, words, stride, index, undo, layout, texts: own_texts, .. } = self;
-            let has_key =
-                |indexed: &Indexed| indexed.hash == hash && key_in(keys, words, *stride, indexed.row as usize) == key;
+            let Self {
+                keys,
+                words,
+                stride,
+                index,
+                undo,
+                layout,
+                texts: own_texts,
+                ..
+            } = self;
+            let has_key = |indexed: &Indexed| {
+                indexed.hash == hash && key_in(keys, words, *stride, indexed.row as usize) == key
+            };
             match index.find_mut(spread(hash), has_key) {
                 Some(indexed) => {
                     if fold(
@@ -117,13 +127,19 @@ impl Segment {
                 }
                 None => drop(index.insert_unique(
                     spread(hash),
-                    Indexed { row: (words.len() / *stride) as u32, hash },
+                    Indexed {
+                        row: (words.len() / *stride) as u32,
+                        hash,
+                    },
                     |it| spread(it.hash),
                 )),
             }
         }
         self.push(key, measures, texts);
-        (self.texts.len() - old_texts + key.len() + self.stride * size_of::<u64>() + Self::ROW_OVERHEAD_BYTES) as isize
+        (self.texts.len() - old_texts
+            + key.len()
+            + self.stride * size_of::<u64>()
+            + Self::ROW_OVERHEAD_BYTES) as isize
     }
 
     /// Drops the texts that firsts and lasts have replaced. The limit grows with the work, so the total stays linear.
@@ -155,12 +171,17 @@ impl Segment {
 
     /// Makes one of two tables of the same segment.
     pub fn merge(self, other: Self) -> Self {
-        let (mut larger, smaller) = if self.len() >= other.len() { (self, other) } else { (other, self) };
+        let (mut larger, smaller) = if self.len() >= other.len() {
+            (self, other)
+        } else {
+            (other, self)
+        };
         larger.records += smaller.records;
         let mut measures = Vec::new();
         for row in 0..smaller.len() {
             measures.clear();
-            measures.extend((0..smaller.layout.measures).map(|metric| smaller.measure(row, metric)));
+            measures
+                .extend((0..smaller.layout.measures).map(|metric| smaller.measure(row, metric)));
             larger.add(smaller.key(row), &measures, &smaller.texts);
         }
         larger
@@ -180,13 +201,19 @@ impl Segment {
 
 #[inline]
 fn key_in<'a>(keys: &'a [u8], words: &[u64], stride: usize, row: usize) -> &'a [u8] {
-    let start = row.checked_sub(1).map_or(0, |before| words[before * stride]);
+    let start = row
+        .checked_sub(1)
+        .map_or(0, |before| words[before * stride]);
     &keys[start as usize..words[row * stride] as usize]
 }
 
 /// Makes a row's text metrics point into another buffer.
 fn copy_texts(layout: &Layout, words: &mut [u64], from: &[u8], to: &mut Vec<u8>) {
-    for (metric, _) in layout.aggregates.iter().filter(|(_, it)| it.column_type == ColumnType::String) {
+    for (metric, _) in layout
+        .aggregates
+        .iter()
+        .filter(|(_, it)| it.column_type == ColumnType::String)
+    {
         words[1 + metric] = push_text(to, text_of(from, words[1 + metric]));
     }
 }
@@ -211,7 +238,9 @@ fn fold(
     }
     before.copy_from_slice(words);
     for &(metric, aggregate) in &layout.aggregates {
-        let Some(new) = measures[metric] else { continue };
+        let Some(new) = measures[metric] else {
+            continue;
+        };
         let (word, bit) = presence(measures.len(), metric);
         let is_first = words[word] & bit == 0;
         if aggregate.picks() {
@@ -229,7 +258,11 @@ fn fold(
             }
             continue;
         }
-        let Some(value) = (if is_first { Some(new) } else { combine(aggregate, words[1 + metric], new) }) else {
+        let Some(value) = (if is_first {
+            Some(new)
+        } else {
+            combine(aggregate, words[1 + metric], new)
+        }) else {
             words.copy_from_slice(before);
             return false;
         };
@@ -242,15 +275,21 @@ fn fold(
 /// The same for up to 64 sums of longs, which need no copy to be undone. A null's word is zero.
 #[inline(always)]
 fn add_longs(words: &mut [u64], measures: &[Option<u64>]) -> bool {
-    let [_, sums @ .., present] = words else { return true };
+    let [_, sums @ .., present] = words else {
+        return true;
+    };
     let (mut overflows, mut bits) = (false, 0);
     for (metric, (sum, measure)) in sums.iter_mut().zip(measures).enumerate() {
-        let (new, has_overflown) = sum.cast_signed().overflowing_add(measure.unwrap_or(0).cast_signed());
+        let (new, has_overflown) = sum
+            .cast_signed()
+            .overflowing_add(measure.unwrap_or(0).cast_signed());
         (*sum, overflows) = (new.cast_unsigned(), overflows | has_overflown);
         bits |= u64::from(measure.is_some()) << metric;
     }
     if overflows {
-        sums.iter_mut().zip(measures).for_each(|(sum, measure)| *sum = sum.wrapping_sub(measure.unwrap_or(0)));
+        sums.iter_mut()
+            .zip(measures)
+            .for_each(|(sum, measure)| *sum = sum.wrapping_sub(measure.unwrap_or(0)));
     } else {
         *present |= bits;
     }

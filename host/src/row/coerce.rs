@@ -20,26 +20,42 @@ pub struct Whole {
 
 impl Whole {
     fn exactly(value: i64) -> Self {
-        Self { value, was_cut: false }
+        Self {
+            value,
+            was_cut: false,
+        }
     }
 
     fn of(number: f64) -> Result<Self, &'static str> {
         if !(i64::MIN as f64..-(i64::MIN as f64)).contains(&number) {
-            return Err(if number.is_nan() { NOT_A_NUMBER } else { TOO_LARGE });
+            return Err(if number.is_nan() {
+                NOT_A_NUMBER
+            } else {
+                TOO_LARGE
+            });
         }
-        Ok(Self { value: number as i64, was_cut: number.fract() != 0.0 })
+        Ok(Self {
+            value: number as i64,
+            was_cut: number.fract() != 0.0,
+        })
     }
 
     fn parse(text: &str) -> Result<Self, &'static str> {
         // The digits before a point are read as they stand, since a double holds only 53 bits of them.
         let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
         match whole.parse() {
-            Ok(value) if fraction.bytes().all(|byte| byte.is_ascii_digit()) => {
-                Ok(Self { value, was_cut: fraction.bytes().any(|digit| digit != b'0') })
-            }
+            Ok(value) if fraction.bytes().all(|byte| byte.is_ascii_digit()) => Ok(Self {
+                value,
+                was_cut: fraction.bytes().any(|digit| digit != b'0'),
+            }),
             // Just below the smallest long, a double rounds up to it.
-            _ => Self::of(parse_double(text).ok_or(NOT_A_NUMBER)?)
-                .and_then(|whole| if whole.value == i64::MIN { Err(TOO_LARGE) } else { Ok(whole) }),
+            _ => Self::of(parse_double(text).ok_or(NOT_A_NUMBER)?).and_then(|whole| {
+                if whole.value == i64::MIN {
+                    Err(TOO_LARGE)
+                } else {
+                    Ok(whole)
+                }
+            }),
         }
     }
 }
@@ -61,7 +77,9 @@ pub fn long_dimension(cell: Cell<'_>, numerals: Numerals) -> Coerced<Whole> {
 #[inline]
 pub fn double_dimension(cell: Cell<'_>, numerals: Numerals) -> Coerced<f64> {
     match cell {
-        Cell::Text(text) => parse_double(&with_point(text, numerals)?).ok_or(NOT_A_NUMBER).map(Some),
+        Cell::Text(text) => parse_double(&with_point(text, numerals)?)
+            .ok_or(NOT_A_NUMBER)
+            .map(Some),
         _ => double_metric(cell, numerals),
     }
 }
@@ -85,7 +103,9 @@ pub fn double_metric(cell: Cell<'_>, numerals: Numerals) -> Coerced<f64> {
         Cell::Double(number) => Ok(Some(number)),
         Cell::Long(number) => Ok(Some(number as f64)),
         Cell::Null => Ok(None),
-        Cell::Text(text) | Cell::Huge(text) => parse_double(&plain(text, numerals)?).ok_or(NOT_A_NUMBER).map(Some),
+        Cell::Text(text) | Cell::Huge(text) => parse_double(&plain(text, numerals)?)
+            .ok_or(NOT_A_NUMBER)
+            .map(Some),
         Cell::Bool(_) | Cell::Nested(_) | Cell::List(_) => Err(NOT_A_NUMBER),
     }
 }
@@ -119,9 +139,11 @@ fn without_grouping(text: &str, grouper: char, point: char) -> Option<Cow<'_, st
     }
     let (whole, fraction) = text.split_once(point).unwrap_or((text, ""));
     let mut groups = whole.trim_start_matches(['+', '-']).split(grouper);
-    let starts_well = groups.next().is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'));
-    let is_grouped =
-        starts_well && groups.all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()));
+    let starts_well = groups
+        .next()
+        .is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'));
+    let is_grouped = starts_well
+        && groups.all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()));
     (is_grouped && !fraction.contains(grouper)).then(|| text.replace(grouper, "").into())
 }
 
@@ -143,22 +165,42 @@ mod tests {
             ("+5", Some(5), Some(5.0), Some(5), Some(5.0)),
             (".5", None, Some(0.5), Some(0), Some(0.5)),
             ("5.", Some(5), Some(5.0), Some(5), Some(5.0)),
-            ("9007199254740993.0", Some(odd), Some(even), Some(odd), Some(even)),
-            ("-9223372036854775809", None, Some(i64::MIN as f64), None, Some(i64::MIN as f64)),
+            (
+                "9007199254740993.0",
+                Some(odd),
+                Some(even),
+                Some(odd),
+                Some(even),
+            ),
+            (
+                "-9223372036854775809",
+                None,
+                Some(i64::MIN as f64),
+                None,
+                Some(i64::MIN as f64),
+            ),
         ] {
             let cell = Cell::Text(text);
             assert_eq!(
-                (whole(long_dimension(cell, DecimalPoint)), double_dimension(cell, DecimalPoint).ok().flatten()),
+                (
+                    whole(long_dimension(cell, DecimalPoint)),
+                    double_dimension(cell, DecimalPoint).ok().flatten()
+                ),
                 (long, double),
                 "{text}"
             );
             assert_eq!(
-                (whole(long_metric(cell, DecimalPoint)), double_metric(cell, DecimalPoint).ok().flatten()),
+                (
+                    whole(long_metric(cell, DecimalPoint)),
+                    double_metric(cell, DecimalPoint).ok().flatten()
+                ),
                 (long_sum, double_sum),
                 "{text}"
             );
         }
-        for text in ["", "1,5", "0,500", "1.000,5", "0x10", "1_000", "inf", "nan", "true"] {
+        for text in [
+            "", "1,5", "0,500", "1.000,5", "0x10", "1_000", "inf", "nan", "true",
+        ] {
             assert!(
                 long_metric(Cell::Text(text), DecimalPoint).is_err()
                     && double_metric(Cell::Text(text), DecimalPoint).is_err(),
@@ -174,6 +216,9 @@ mod tests {
             ["1.234,5", "2,500", "1.234", "1.5"].map(|text| read(text, DecimalComma)),
             [Some(1234.5), Some(2.5), Some(1234.0), None]
         );
-        assert_eq!(["2,500", "1.5"].map(|text| read(text, Undeclared)), [None, Some(1.5)]);
+        assert_eq!(
+            ["2,500", "1.5"].map(|text| read(text, Undeclared)),
+            [None, Some(1.5)]
+        );
     }
 }

@@ -40,7 +40,13 @@ impl DimensionColumn {
     }
 
     #[inline(never)]
-    pub fn push(&self, cell: Cell<'_>, numerals: Numerals, key: &mut Vec<u8>, errors: &mut CellErrors) {
+    pub fn push(
+        &self,
+        cell: Cell<'_>,
+        numerals: Numerals,
+        key: &mut Vec<u8>,
+        errors: &mut CellErrors,
+    ) {
         match (self.column_type, cell) {
             (ColumnType::String, Cell::Text(text)) => key::push(key, Value::Text(text.as_bytes())),
             (_, Cell::Null) => key::push(key, Value::Null),
@@ -50,23 +56,40 @@ impl DimensionColumn {
         }
     }
 
-    fn push_converted(&self, cell: Cell<'_>, numerals: Numerals, key: &mut Vec<u8>, errors: &mut CellErrors) {
+    fn push_converted(
+        &self,
+        cell: Cell<'_>,
+        numerals: Numerals,
+        key: &mut Vec<u8>,
+        errors: &mut CellErrors,
+    ) {
         let number = match self.column_type {
-            ColumnType::String if let Err(problem) = cell.check_length() => Ok(errors.note_that(&self.name, problem)),
+            ColumnType::String if let Err(problem) = cell.check_length() => {
+                Ok(errors.note_that(&self.name, problem))
+            }
             ColumnType::String => return self.push_texts(cell, key),
             ColumnType::Json => return key::push(key, Value::Text(cell.to_json().as_bytes())),
-            ColumnType::Long => {
-                self.whole(coerce::long_dimension(cell, numerals), cell).map(|number| number.map(Value::Long))
-            }
+            ColumnType::Long => self
+                .whole(coerce::long_dimension(cell, numerals), cell)
+                .map(|number| number.map(Value::Long)),
             ColumnType::Float => coerce::double_dimension(cell, numerals)
                 .map(|number| number.map(|number| double((number as f32).into()))),
-            ColumnType::Double => coerce::double_dimension(cell, numerals).map(|number| number.map(double)),
+            ColumnType::Double => {
+                coerce::double_dimension(cell, numerals).map(|number| number.map(double))
+            }
         };
-        key::push(key, number.unwrap_or_else(|problem| errors.note(&self.name, cell, problem)).unwrap_or(Value::Null));
+        key::push(
+            key,
+            number
+                .unwrap_or_else(|problem| errors.note(&self.name, cell, problem))
+                .unwrap_or(Value::Null),
+        );
     }
 
     fn whole(&self, whole: Coerced<Whole>, cell: Cell<'_>) -> Coerced<i64> {
-        let Some(Whole { value, was_cut }) = whole? else { return Ok(None) };
+        let Some(Whole { value, was_cut }) = whole? else {
+            return Ok(None);
+        };
         if was_cut {
             self.cut_fraction.give(|| {
                 format!(
@@ -86,11 +109,15 @@ impl DimensionColumn {
             let _ = write!(digits, "{number}");
             return key::push(key, Value::Text(digits.as_bytes()));
         }
-        let Some(items) = cell.items() else { return key::push(key, text(&cell.text())) };
+        let Some(items) = cell.items() else {
+            return key::push(key, text(&cell.text()));
+        };
         let mut texts: Vec<_> = items.iter().map(|item| item.cell().text()).collect();
         if self.several != SeveralValues::AsGiven {
             texts.sort_by(|a, b| {
-                a.as_ref().zip(b.as_ref()).map_or(a.is_some().cmp(&b.is_some()), |(a, b)| java_order(a, b))
+                a.as_ref()
+                    .zip(b.as_ref())
+                    .map_or(a.is_some().cmp(&b.is_some()), |(a, b)| java_order(a, b))
             });
         }
         if self.several == SeveralValues::SortedSet {
@@ -108,7 +135,8 @@ impl DimensionColumn {
 }
 
 fn text<'a>(text: &'a Option<Cow<'_, str>>) -> Value<'a> {
-    text.as_ref().map_or(Value::Null, |text| Value::Text(text.as_bytes()))
+    text.as_ref()
+        .map_or(Value::Null, |text| Value::Text(text.as_bytes()))
 }
 
 /// Keys are compared by their bits, and NaN has many.

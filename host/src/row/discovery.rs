@@ -58,7 +58,12 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn new(name: &str, is_typed: bool) -> Self {
-        Self { name: name.into(), is_typed, own_type: None, columns: Vec::new() }
+        Self {
+            name: name.into(),
+            is_typed,
+            own_type: None,
+            columns: Vec::new(),
+        }
     }
 
     fn natural_type(&self, cell: Cell<'_>) -> ColumnType {
@@ -79,28 +84,50 @@ impl Candidate {
             (ColumnType::Long, Cell::Double(number)) => {
                 number.fract() == 0.0 && number.abs() <= (1_u64 << f64::MANTISSA_DIGITS) as f64
             }
-            (ColumnType::Long, Cell::Long(_)) | (ColumnType::Double | ColumnType::Float, Cell::Double(_)) => true,
+            (ColumnType::Long, Cell::Long(_))
+            | (ColumnType::Double | ColumnType::Float, Cell::Double(_)) => true,
             (ColumnType::Json, Cell::Nested(_) | Cell::List(_)) => true,
             _ => false,
         };
-        if fits { own_type } else { self.natural_type(cell) }
+        if fits {
+            own_type
+        } else {
+            self.natural_type(cell)
+        }
     }
 }
 
 impl Discoveries {
-    pub fn new(named: Vec<(Candidate, Input)>, root: Option<RootFields>, in_table: Vec<(String, Role)>) -> Self {
-        let mut found = Found { columns: Vec::new(), types: HashMap::new(), count: 0 };
+    pub fn new(
+        named: Vec<(Candidate, Input)>,
+        root: Option<RootFields>,
+        in_table: Vec<(String, Role)>,
+    ) -> Self {
+        let mut found = Found {
+            columns: Vec::new(),
+            types: HashMap::new(),
+            count: 0,
+        };
         for (name, role) in in_table {
             if let Role::Dimension(column_type) = role {
                 found.types.entry(name).or_default().push(column_type);
                 found.count += 1;
             }
         }
-        Self { named, root, found: Mutex::new(found), dropped_object: Warning::default() }
+        Self {
+            named,
+            root,
+            found: Mutex::new(found),
+            dropped_object: Warning::default(),
+        }
     }
 
     pub fn columns(&self) -> Vec<Wanted> {
-        locked(&self.found).columns.iter().map(|column| column.wanted(true)).collect()
+        locked(&self.found)
+            .columns
+            .iter()
+            .map(|column| column.wanted(true))
+            .collect()
     }
 
     /// The column for a value, which is added if need be. `None` if there is no room for it.
@@ -111,7 +138,9 @@ impl Discoveries {
         await_turn: &dyn Fn(),
     ) -> Option<(usize, Arc<DimensionColumn>)> {
         let known = |found: &Found, candidate: &mut Candidate| {
-            let own_type = *candidate.own_type.insert(*found.types.get(&candidate.name)?.first()?);
+            let own_type = *candidate
+                .own_type
+                .insert(*found.types.get(&candidate.name)?.first()?);
             let wanted = candidate.type_for(cell, own_type);
             found
                 .columns
@@ -128,21 +157,39 @@ impl Discoveries {
         if let Some(column) = known(&found, candidate) {
             return Some(column);
         }
-        let wanted =
-            candidate.own_type.map_or(candidate.natural_type(cell), |own_type| candidate.type_for(cell, own_type));
-        if !found.types.get(&candidate.name).is_some_and(|types| types.contains(&wanted)) {
+        let wanted = candidate
+            .own_type
+            .map_or(candidate.natural_type(cell), |own_type| {
+                candidate.type_for(cell, own_type)
+            });
+        if !found
+            .types
+            .get(&candidate.name)
+            .is_some_and(|types| types.contains(&wanted))
+        {
             if found.count >= MAX_COLUMNS {
                 return None;
             }
             if let Some(own_type) = candidate.own_type {
-                let (name, own, other) = (printable(&candidate.name), own_type.name(), wanted.name());
-                tracing::warn!("\"{name}\" is a {own} column, so its {other} values go to the column {name}__{other}");
+                let (name, own, other) =
+                    (printable(&candidate.name), own_type.name(), wanted.name());
+                tracing::warn!(
+                    "\"{name}\" is a {own} column, so its {other} values go to the column {name}__{other}"
+                );
             }
-            found.types.entry(candidate.name.clone()).or_default().push(wanted);
+            found
+                .types
+                .entry(candidate.name.clone())
+                .or_default()
+                .push(wanted);
             found.count += 1;
         }
         candidate.own_type.get_or_insert(wanted);
-        let column = Arc::new(DimensionColumn::new(&candidate.name, wanted, SeveralValues::default()));
+        let column = Arc::new(DimensionColumn::new(
+            &candidate.name,
+            wanted,
+            SeveralValues::default(),
+        ));
         found.columns.push(column.clone());
         Some((found.columns.len() - 1, column))
     }
@@ -171,8 +218,16 @@ impl<'p> Discoverer<'p> {
     /// `None` if the job discovers nothing.
     pub fn new(shared: &'p Discoveries) -> Option<Self> {
         let (named, cells) = (
-            shared.named.iter().map(|(candidate, _)| candidate.clone()).collect(),
-            Cells { shared, bytes: Vec::new(), places: Vec::new() },
+            shared
+                .named
+                .iter()
+                .map(|(candidate, _)| candidate.clone())
+                .collect(),
+            Cells {
+                shared,
+                bytes: Vec::new(),
+                places: Vec::new(),
+            },
         );
         (!shared.named.is_empty() || shared.root.is_some()).then(|| Self {
             named,
@@ -183,10 +238,17 @@ impl<'p> Discoverer<'p> {
     }
 
     /// Adds the record's discovered dimensions to its key. Nulls at the end are left out, so a key does not change when a column is added.
-    pub fn push(&mut self, record: &Record<'_>, await_turn: &dyn Fn(), key: &mut Vec<u8>, errors: &mut CellErrors) {
+    pub fn push(
+        &mut self,
+        record: &Record<'_>,
+        await_turn: &dyn Fn(),
+        key: &mut Vec<u8>,
+        errors: &mut CellErrors,
+    ) {
         let shared = self.cells.shared;
         for (candidate, (_, input)) in self.named.iter_mut().zip(&shared.named) {
-            self.cells.add(candidate, record.get(input), record, await_turn, errors);
+            self.cells
+                .add(candidate, record.get(input), record, await_turn, errors);
         }
         if let Some(root) = &shared.root {
             self.add_root_fields(root, record, await_turn, errors);
@@ -211,7 +273,8 @@ impl<'p> Discoverer<'p> {
     ) {
         let fields = record.fields;
         let candidate = |name: &str| {
-            (!root.skipped.contains(name) && !name.is_empty()).then(|| Candidate::new(name, root.is_typed))
+            (!root.skipped.contains(name) && !name.is_empty())
+                .then(|| Candidate::new(name, root.is_typed))
         };
         for &slot in fields.order.iter().filter(|_| fields.is_open()) {
             if slot == Slot::UNREAD {
@@ -222,12 +285,19 @@ impl<'p> Discoverer<'p> {
                 self.by_slot.resize(slot.index() + 1, None);
             }
             let first_met = || {
-                candidate(fields.name(slot))
-                    .map(|it| (it, root.transforms.iter().position(|name| name == fields.name(slot))))
+                candidate(fields.name(slot)).map(|it| {
+                    (
+                        it,
+                        root.transforms
+                            .iter()
+                            .position(|name| name == fields.name(slot)),
+                    )
+                })
             };
-            let (Some((candidate, transform)), Some(own)) =
-                (self.by_slot[slot.index()].get_or_insert_with(first_met), fields.get(slot))
-            else {
+            let (Some((candidate, transform)), Some(own)) = (
+                self.by_slot[slot.index()].get_or_insert_with(first_met),
+                fields.get(slot),
+            ) else {
                 continue;
             };
             if !root.is_typed && is_nested(own) {
@@ -243,19 +313,30 @@ impl<'p> Discoverer<'p> {
                 errors,
             );
         }
-        let Some(envelope) = &root.envelope else { return };
-        for (column, value) in record.batch.side.iter().filter_map(|column| Some((column, column.value(record.index)?)))
+        let Some(envelope) = &root.envelope else {
+            return;
+        };
+        for (column, value) in record
+            .batch
+            .side
+            .iter()
+            .filter_map(|column| Some((column, column.value(record.index)?)))
         {
-            if !self.by_side_name.contains_key(column.name.as_str()) && self.by_side_name.len() < MAX_COLUMNS {
+            if !self.by_side_name.contains_key(column.name.as_str())
+                && self.by_side_name.len() < MAX_COLUMNS
+            {
                 self.by_side_name.insert(
                     column.name.to_string(),
-                    envelope.name_in_spec(&column.name).and_then(|name| candidate(&name)),
+                    envelope
+                        .name_in_spec(&column.name)
+                        .and_then(|name| candidate(&name)),
                 );
             }
             match self.by_side_name.get_mut(column.name.as_str()) {
                 // The record's own field of that name wins.
                 Some(Some(candidate)) if fields.find(&candidate.name).is_none() => {
-                    self.cells.add(candidate, Cell::Text(value), record, await_turn, errors)
+                    self.cells
+                        .add(candidate, Cell::Text(value), record, await_turn, errors)
                 }
                 Some(_) => {}
                 None => errors.note_that(&column.name, NO_ROOM).unwrap_or(()),
@@ -276,9 +357,14 @@ impl Cells<'_> {
         if cell == Cell::Null {
             return;
         }
-        let wanted = candidate.own_type.map(|own_type| candidate.type_for(cell, own_type));
-        let cached =
-            candidate.columns.iter().position(|(_, column)| Some(column.column_type) == wanted).or_else(|| {
+        let wanted = candidate
+            .own_type
+            .map(|own_type| candidate.type_for(cell, own_type));
+        let cached = candidate
+            .columns
+            .iter()
+            .position(|(_, column)| Some(column.column_type) == wanted)
+            .or_else(|| {
                 let column = self.shared.column_for(candidate, cell, await_turn)?;
                 candidate.columns.push(column);
                 Some(candidate.columns.len() - 1)
@@ -297,6 +383,8 @@ impl Cells<'_> {
 
 /// An object, or a list that holds more than scalars.
 fn is_nested(cell: Cell<'_>) -> bool {
-    let Cell::Nested(json) = cell else { return false };
+    let Cell::Nested(json) = cell else {
+        return false;
+    };
     !json.starts_with('[') || crate::value::items(json).any(|item| item.starts_with(['[', '{']))
 }

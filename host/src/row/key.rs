@@ -89,7 +89,8 @@ pub fn is_null(pushed: &[u8]) -> bool {
 
 #[inline]
 pub fn time(key: &[u8]) -> Millis {
-    key.first_chunk().map_or(0, |bytes| Millis::from_le_bytes(*bytes))
+    key.first_chunk()
+        .map_or(0, |bytes| Millis::from_le_bytes(*bytes))
 }
 
 /// The dimensions, in the order in which they were pushed, and then nulls without end.
@@ -101,11 +102,17 @@ pub struct Values<'a> {
 }
 
 pub fn values(key: &[u8]) -> Values<'_> {
-    Values { rest: key.get(size_of::<Millis>()..).unwrap_or_default(), nulls: 0 }
+    Values {
+        rest: key.get(size_of::<Millis>()..).unwrap_or_default(),
+        nulls: 0,
+    }
 }
 
 pub fn items(list: &[u8]) -> impl Iterator<Item = Value<'_>> {
-    let mut items = Values { rest: list, nulls: 0 };
+    let mut items = Values {
+        rest: list,
+        nulls: 0,
+    };
     std::iter::from_fn(move || items.stored())
 }
 
@@ -117,7 +124,8 @@ impl<'a> Values<'a> {
         (value, self.rest) = match self.rest {
             [tag @ SHORT_TEXT..=u8::MAX, rest @ ..]
                 if self.nulls == 0
-                    && let Some((text, rest)) = rest.split_at_checked(usize::from(tag - SHORT_TEXT)) =>
+                    && let Some((text, rest)) =
+                        rest.split_at_checked(usize::from(tag - SHORT_TEXT)) =>
             {
                 (Value::Text(text), rest)
             }
@@ -145,7 +153,11 @@ impl<'a> Values<'a> {
             tag @ (LONG_TEXT | LIST) => {
                 let length = u32::from_le_bytes(take(rest)?);
                 let bytes = rest.split_off(..length as usize)?;
-                if tag == LIST { Value::List(bytes) } else { Value::Text(bytes) }
+                if tag == LIST {
+                    Value::List(bytes)
+                } else {
+                    Value::Text(bytes)
+                }
             }
             tag => Value::Text(rest.split_off(..usize::from(tag - SHORT_TEXT))?),
         })
@@ -162,7 +174,13 @@ impl<'a> Iterator for Values<'a> {
 
 /// A list as the JSON text that its column shows.
 pub fn list_text(list: &[u8]) -> String {
-    let item = |item| if let Value::Text(text) = item { Some(String::from_utf8_lossy(text)) } else { None };
+    let item = |item| {
+        if let Value::Text(text) = item {
+            Some(String::from_utf8_lossy(text))
+        } else {
+            None
+        }
+    };
     serde_json::json!(items(list).map(item).collect::<Vec<_>>()).to_string()
 }
 
@@ -176,9 +194,18 @@ fn a_key_gives_back_its_values_at_every_length_of_text() {
     let text = [b'x'; 300];
     let mut key = Vec::new();
     for length in 0..text.len() {
-        let pushed = [Value::Text(&text[..length]), Value::Null, Value::Long(-7), Value::Double(0.5), Value::Text(b"")];
+        let pushed = [
+            Value::Text(&text[..length]),
+            Value::Null,
+            Value::Long(-7),
+            Value::Double(0.5),
+            Value::Text(b""),
+        ];
         start(&mut key, -1);
         pushed.iter().for_each(|value| push(&mut key, *value));
-        assert_eq!((time(&key), values(&key).take(5).collect::<Vec<_>>()), (-1, pushed.to_vec()));
+        assert_eq!(
+            (time(&key), values(&key).take(5).collect::<Vec<_>>()),
+            (-1, pushed.to_vec())
+        );
     }
 }

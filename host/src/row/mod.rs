@@ -48,5 +48,6 @@ pub fn push_text(texts: &mut Vec<u8>, text: &[u8]) -> u64 {
 }
 
 pub fn text_of(texts: &[u8], measure: u64) -> &[u8] {
-    &texts[(measure >> TEXT_LENGTH_BITS) as usize..][..(measure & ((1 << TEXT_LENGTH_BITS) - 1)) as usize]
+    &texts[(measure >> TEXT_LENGTH_BITS) as usize..]
+        [..(measure & ((1 << TEXT_LENGTH_BITS) - 1)) as usize]
 }

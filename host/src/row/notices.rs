@@ -45,7 +45,10 @@ pub struct Notices {
 
 impl Notices {
     pub fn expecting(fields: BTreeSet<String>) -> Self {
-        Self { expected: Mutex::new(fields), ..Self::default() }
+        Self {
+            expected: Mutex::new(fields),
+            ..Self::default()
+        }
     }
 
     /// Shows the first reject of each kind as soon as it is found.
@@ -69,21 +72,33 @@ impl Notices {
 
     /// Counts rows that are no records, and names the first few titles.
     pub fn pass_over(&self, origin: &str, title: &Title) {
-        self.rows_passed_over.fetch_add(title.rows, Ordering::Relaxed);
+        self.rows_passed_over
+            .fetch_add(title.rows, Ordering::Relaxed);
         if let Some(first) = &title.unexpected
             && self.named_titles.fetch_add(1, Ordering::Relaxed) < MAX_NAMED_TITLES
         {
-            let origin = if origin.is_empty() { "a message".into() } else { printable(origin) };
-            tracing::info!("{origin}: passed over {} above the header, from \"{first}\"", counted(title.rows, "row"));
+            let origin = if origin.is_empty() {
+                "a message".into()
+            } else {
+                printable(origin)
+            };
+            tracing::info!(
+                "{origin}: passed over {} above the header, from \"{first}\"",
+                counted(title.rows, "row")
+            );
         }
     }
 
     pub fn warn_of_unseen_fields(&self, records: u64) {
         let unseen = std::mem::take(&mut *locked(&self.expected));
         for field in unseen.iter().take(MAX_NAMED_FIELDS) {
-            let (records, hint) =
-                (counted(records, "record"), suggestion(field, locked(&self.seen).iter().map(String::as_str)));
-            let text = format!("the field \"{field}\" is in none of {records}, so it counts as null{hint}");
+            let (records, hint) = (
+                counted(records, "record"),
+                suggestion(field, locked(&self.seen).iter().map(String::as_str)),
+            );
+            let text = format!(
+                "the field \"{field}\" is in none of {records}, so it counts as null{hint}"
+            );
             tracing::warn!("{}", printable(&text));
         }
         if let Some(more @ 1..) = unseen.len().checked_sub(MAX_NAMED_FIELDS) {

@@ -17,7 +17,8 @@ use crate::filter::Filter;
 use crate::frame::Rules;
 use crate::parse::FieldNames;
 use crate::spec::{
-    ColumnType, DataSchema, Envelope, Extraction, Job, MetricInput, Role, TIME_COLUMN, Transform, Wanted,
+    ColumnType, DataSchema, Envelope, Extraction, Job, MetricInput, Role, TIME_COLUMN, Transform,
+    Wanted,
 };
 
 pub struct Plan {
@@ -47,7 +48,12 @@ struct Binder<'j> {
 
 impl Binder<'_> {
     fn side_name(&self, name: &str) -> String {
-        self.job.format.envelope.as_ref().and_then(|envelope| envelope.name_at_source(name)).unwrap_or(name.into())
+        self.job
+            .format
+            .envelope
+            .as_ref()
+            .and_then(|envelope| envelope.name_at_source(name))
+            .unwrap_or(name.into())
     }
 
     fn field(&mut self, name: &str) -> Input {
@@ -57,7 +63,11 @@ impl Binder<'_> {
 
     /// As the timestampSpec sees it.
     fn parsed(&mut self, name: &str) -> Input {
-        match self.flattened.iter().position(|flattened| flattened == name) {
+        match self
+            .flattened
+            .iter()
+            .position(|flattened| flattened == name)
+        {
             Some(place) => Input::Flattened(place),
             None if name == SOURCE_TIME => Input::SourceTime,
             None => self.field(name),
@@ -66,19 +76,36 @@ impl Binder<'_> {
 
     /// As a transform sees it.
     fn timed(&mut self, name: &str) -> Input {
-        if name == TIME_COLUMN { Input::Time } else { self.parsed(name) }
+        if name == TIME_COLUMN {
+            Input::Time
+        } else {
+            self.parsed(name)
+        }
     }
 
     /// As filters and columns see it.
     fn transformed(&mut self, name: &str) -> Input {
-        match self.job.schema.transforms.iter().position(|transform| transform.name == name) {
+        match self
+            .job
+            .schema
+            .transforms
+            .iter()
+            .position(|transform| transform.name == name)
+        {
             Some(place) if name != TIME_COLUMN => Input::Transformed(place),
             _ => self.timed(name),
         }
     }
 
     fn filter(&mut self, filter: &Filter) -> Bound<Filter> {
-        Bound { inputs: filter.names.iter().map(|name| self.transformed(name)).collect(), inner: filter.clone() }
+        Bound {
+            inputs: filter
+                .names
+                .iter()
+                .map(|name| self.transformed(name))
+                .collect(),
+            inner: filter.clone(),
+        }
     }
 
     fn expression(
@@ -87,9 +114,20 @@ impl Binder<'_> {
         stage: fn(&mut Self, &str) -> Input,
         is_numeric: bool,
     ) -> Bound<Arc<Expression>> {
-        let numeric = if is_numeric { expression.for_numbers() } else { None };
+        let numeric = if is_numeric {
+            expression.for_numbers()
+        } else {
+            None
+        };
         let inner = numeric.map_or_else(|| expression.clone(), |(numeric, _)| numeric.into());
-        Bound { inputs: expression.names.iter().map(|name| stage(self, name)).collect(), inner }
+        Bound {
+            inputs: expression
+                .names
+                .iter()
+                .map(|name| stage(self, name))
+                .collect(),
+            inner,
+        }
     }
 
     fn flatteners(&mut self) -> Vec<Flattener> {
@@ -97,43 +135,91 @@ impl Binder<'_> {
         let mut flatteners = Vec::new();
         for field in &format.flattened {
             let how = match &field.extraction {
-                Extraction::Plain { field, path } => Flattening::Plain(self.field(field), path.clone()),
+                Extraction::Plain { field, path } => {
+                    Flattening::Plain(self.field(field), path.clone())
+                }
                 Extraction::Query(query) => Flattening::Query(query.clone()),
             };
-            flatteners.push(Flattener { name: field.name.clone(), how, summary: field.summary });
+            flatteners.push(Flattener {
+                name: field.name.clone(),
+                how,
+                summary: field.summary,
+            });
         }
-        if let Some((name, part)) = format
-            .envelope
-            .as_ref()
-            .and_then(|envelope| Some((envelope.name_in_spec(Envelope::KEY)?, envelope.key.clone())))
-        {
-            flatteners.push(Flattener { how: Flattening::Key(self.field(&name), part), name, summary: None });
+        if let Some((name, part)) = format.envelope.as_ref().and_then(|envelope| {
+            Some((envelope.name_in_spec(Envelope::KEY)?, envelope.key.clone()))
+        }) {
+            flatteners.push(Flattener {
+                how: Flattening::Key(self.field(&name), part),
+                name,
+                summary: None,
+            });
         }
-        self.flattened = flatteners.iter().map(|flattener| flattener.name.clone()).collect();
+        self.flattened = flatteners
+            .iter()
+            .map(|flattener| flattener.name.clone())
+            .collect();
         flatteners
     }
 
     /// `in_table` are the columns that the table has already.
     fn discoveries(&mut self, in_table: Vec<(String, Role)>) -> Discoveries {
         let (schema, format) = (&self.job.schema, &self.job.format);
-        let untyped = schema.dimensions.iter().filter(|dimension| dimension.column_type.is_none());
+        let untyped = schema
+            .dimensions
+            .iter()
+            .filter(|dimension| dimension.column_type.is_none());
         let mut named: Vec<_> = untyped
-            .map(|dimension| (Candidate::new(&dimension.name, true), self.transformed(&dimension.name)))
+            .map(|dimension| {
+                (
+                    Candidate::new(&dimension.name, true),
+                    self.transformed(&dimension.name),
+                )
+            })
             .collect();
-        let Some(discovery) = &schema.discovery else { return Discoveries::new(named, None, in_table) };
-        let metrics = schema.metrics.iter().flat_map(|metric| metric.fields().chain([&metric.name]));
-        let taken =
-            schema.dimensions.iter().map(|dimension| &dimension.name).chain(metrics).chain([&schema.time.field]);
-        let mut skipped: BTreeSet<_> =
-            taken.chain(&discovery.exclusions).cloned().chain([TIME_COLUMN.into()]).collect();
-        for name in self.flattened.clone().into_iter().filter(|name| skipped.insert(name.clone())) {
-            named.push((Candidate::new(&name, discovery.is_typed), self.transformed(&name)));
+        let Some(discovery) = &schema.discovery else {
+            return Discoveries::new(named, None, in_table);
+        };
+        let metrics = schema
+            .metrics
+            .iter()
+            .flat_map(|metric| metric.fields().chain([&metric.name]));
+        let taken = schema
+            .dimensions
+            .iter()
+            .map(|dimension| &dimension.name)
+            .chain(metrics)
+            .chain([&schema.time.field]);
+        let mut skipped: BTreeSet<_> = taken
+            .chain(&discovery.exclusions)
+            .cloned()
+            .chain([TIME_COLUMN.into()])
+            .collect();
+        for name in self
+            .flattened
+            .clone()
+            .into_iter()
+            .filter(|name| skipped.insert(name.clone()))
+        {
+            named.push((
+                Candidate::new(&name, discovery.is_typed),
+                self.transformed(&name),
+            ));
         }
         self.names.is_open = !format.hides_root_fields;
-        let transforms = schema.transforms.iter().map(|transform| transform.name.clone()).collect();
+        let transforms = schema
+            .transforms
+            .iter()
+            .map(|transform| transform.name.clone())
+            .collect();
         Discoveries::new(
             named,
-            Some(RootFields { skipped, transforms, is_typed: discovery.is_typed, envelope: format.envelope.clone() }),
+            Some(RootFields {
+                skipped,
+                transforms,
+                is_typed: discovery.is_typed,
+                envelope: format.envelope.clone(),
+            }),
             in_table,
         )
     }
@@ -145,34 +231,54 @@ fn is_number(column_type: ColumnType) -> bool {
 
 /// The fields, and outputs of transforms, that are on their way into a column of numbers.
 fn numeric_fields(schema: &DataSchema) -> BTreeSet<String> {
-    let dimensions =
-        schema.dimensions.iter().filter(|it| it.column_type.is_some_and(is_number)).map(|it| it.name.clone());
-    let metrics =
-        schema.metrics.iter().filter(|it| is_number(it.aggregate.column_type)).flat_map(|it| match &it.input {
+    let dimensions = schema
+        .dimensions
+        .iter()
+        .filter(|it| it.column_type.is_some_and(is_number))
+        .map(|it| it.name.clone());
+    let metrics = schema
+        .metrics
+        .iter()
+        .filter(|it| is_number(it.aggregate.column_type))
+        .flat_map(|it| match &it.input {
             MetricInput::Count => Vec::new(),
             MetricInput::Field(field) => vec![field.clone()],
-            MetricInput::Expression(expression) => {
-                expression.for_numbers().map(|(_, fields)| fields).unwrap_or_default()
-            }
+            MetricInput::Expression(expression) => expression
+                .for_numbers()
+                .map(|(_, fields)| fields)
+                .unwrap_or_default(),
         });
-    dimensions.chain(metrics).chain([TIME_COLUMN.into()]).collect()
+    dimensions
+        .chain(metrics)
+        .chain([TIME_COLUMN.into()])
+        .collect()
 }
 
 impl Plan {
     /// `in_table` are the columns that the table has already, which discovery goes on with.
     pub fn new(job: &Job, in_table: Vec<(String, Role)>) -> Self {
         let schema = &job.schema;
-        let mut binder = Binder { job, names: FieldNames::default(), flattened: Vec::new(), read: BTreeSet::new() };
+        let mut binder = Binder {
+            job,
+            names: FieldNames::default(),
+            flattened: Vec::new(),
+            read: BTreeSet::new(),
+        };
         let flatteners = binder.flatteners();
         let timing = Timing::new(job, binder.parsed(&schema.time.field));
         let numeric = numeric_fields(schema);
         let transform = |it: &Transform| {
-            (it.name.clone(), binder.expression(&it.expression, Binder::timed, numeric.contains(&it.name)))
+            (
+                it.name.clone(),
+                binder.expression(&it.expression, Binder::timed, numeric.contains(&it.name)),
+            )
         };
         let transforms = schema.transforms.iter().map(transform).collect();
         let filter = schema.filter.as_ref().map(|filter| binder.filter(filter));
-        let typed =
-            schema.dimensions.iter().filter_map(|it| Some(DimensionColumn::new(&it.name, it.column_type?, it.several)));
+        let typed = schema
+            .dimensions
+            .iter()
+            .filter_map(|it| Some(DimensionColumn::new(&it.name, it.column_type?, it.several)));
         let dimensions = typed
             .map(|column| (binder.transformed(&column.name), column))
             .map(|(input, column)| (column, input))
@@ -188,15 +294,31 @@ impl Plan {
                 )),
             };
             let filter = metric.filter.as_ref().map(|filter| binder.filter(filter));
-            let time = metric.time_field.as_ref().map_or(Input::Time, |field| binder.transformed(field));
+            let time = metric
+                .time_field
+                .as_ref()
+                .map_or(Input::Time, |field| binder.transformed(field));
             MetricColumn::new(metric, measured, filter, time)
         });
         let (metrics, discoveries) = (metrics.collect(), binder.discoveries(in_table));
-        let mut side_fields: Vec<_> = binder.read.iter().map(|name| binder.side_name(name)).collect();
-        side_fields.extend((schema.discovery.is_some() && job.format.envelope.is_some()).then(|| ALL_FIELDS.into()));
+        let mut side_fields: Vec<_> = binder
+            .read
+            .iter()
+            .map(|name| binder.side_name(name))
+            .collect();
+        side_fields.extend(
+            (schema.discovery.is_some() && job.format.envelope.is_some())
+                .then(|| ALL_FIELDS.into()),
+        );
         // A record that lacks the time says so itself.
         binder.read.remove(&schema.time.field);
-        let notices = Notices::expecting(binder.read.iter().map(|name| binder.side_name(name)).collect());
+        let notices = Notices::expecting(
+            binder
+                .read
+                .iter()
+                .map(|name| binder.side_name(name))
+                .collect(),
+        );
         Self {
             rules: Rules::of(job),
             names: binder.names,
@@ -219,8 +341,14 @@ impl Plan {
 
     /// The columns so far: the time, the dimensions in the order of a row's key, and the metrics.
     pub fn columns(&self) -> Vec<Wanted> {
-        let declared = self.dimensions.iter().map(|(column, _)| column.wanted(false));
-        let metrics = self.metrics.iter().map(|metric| Wanted::declared(&metric.name, Role::Metric(metric.aggregate)));
+        let declared = self
+            .dimensions
+            .iter()
+            .map(|(column, _)| column.wanted(false));
+        let metrics = self
+            .metrics
+            .iter()
+            .map(|metric| Wanted::declared(&metric.name, Role::Metric(metric.aggregate)));
         [Wanted::declared(TIME_COLUMN, Role::Time)]
             .into_iter()
             .chain(declared)

@@ -89,7 +89,9 @@ impl<'p> BatchReader<'p> {
         let is_json = batch.flags & flag::JSON != 0;
         let is_joined = self.join(batch, is_json);
         let format = match is_json {
-            true => self.json.get_or_insert_with(|| Format::new(&Arc::default(), self.plan)),
+            true => self
+                .json
+                .get_or_insert_with(|| Format::new(&Arc::default(), self.plan)),
             false => &mut self.own,
         };
         let mut pass = Pass {
@@ -103,7 +105,10 @@ impl<'p> BatchReader<'p> {
             counters: Counters::default(),
             time_hint: None,
         };
-        if let Some(header) = work.header.filter(|header| batch.positions.first() == Some(&header.first_line)) {
+        if let Some(header) = work
+            .header
+            .filter(|header| batch.positions.first() == Some(&header.first_line))
+        {
             pass.passed_over(&header.title);
         }
         if is_joined {
@@ -118,10 +123,13 @@ impl<'p> BatchReader<'p> {
 
     /// JSON lines are read so much faster than messages that a copy pays, where the messages would mean the same as lines.
     fn join(&mut self, batch: &Batch, is_json: bool) -> bool {
-        let Rules { syntax, encoding, .. } = &*self.plan.rules;
+        let Rules {
+            syntax, encoding, ..
+        } = &*self.plan.rules;
         let records = || (0..batch.len()).map(|index| batch.record(index));
         let is_joinable = batch.framing == framing::RECORDS
-            && (is_json || (matches!(syntax, Syntax::Json) && (self.is_decoded || encoding.is_none())))
+            && (is_json
+                || (matches!(syntax, Syntax::Json) && (self.is_decoded || encoding.is_none())))
             && batch.unreadable.is_empty()
             && batch.data.len() <= 2 * Batch::TARGET_BYTES
             && memchr::memchr2(b'\n', b'\r', &batch.data).is_none()
@@ -137,12 +145,17 @@ impl<'p> BatchReader<'p> {
 
 impl Format {
     fn new(rules: &Arc<Rules>, plan: &Plan) -> Self {
-        Self { parser: Parser::new(rules, plan.names.clone()), reported_names: 0 }
+        Self {
+            parser: Parser::new(rules, plan.names.clone()),
+            reported_names: 0,
+        }
     }
 
     fn report_names(&mut self, batch: &Batch, plan: &Plan) {
         let (notices, seen) = (&plan.notices, self.parser.seen_names());
-        let new = seen[std::mem::replace(&mut self.reported_names, seen.len())..].iter().map(String::as_str);
+        let new = seen[std::mem::replace(&mut self.reported_names, seen.len())..]
+            .iter()
+            .map(String::as_str);
         notices.saw(new.chain(batch.side.iter().map(|column| column.name.as_str())));
     }
 }
@@ -152,17 +165,32 @@ impl<O: Outlet> Pass<'_, '_, O> {
         let Work { batch, header, .. } = *self.work;
         let is_lines = batch.framing == framing::LINES;
         // One check of the whole buffer is several times faster than one for each record.
-        let checked = if is_lines { None } else { simdutf8::basic::from_utf8(&batch.data).ok() };
+        let checked = if is_lines {
+            None
+        } else {
+            simdutf8::basic::from_utf8(&batch.data).ok()
+        };
         let mut start = 0;
         for index in 0..batch.len() {
             self.index = index;
             let raw = batch.record(index);
-            let text = if is_decoded { raw.into() } else { decoded_message(raw, self.plan.rules.encoding) };
+            let text = if is_decoded {
+                raw.into()
+            } else {
+                decoded_message(raw, self.plan.rules.encoding)
+            };
             match (batch.unreadable_reason(index), text) {
-                (Some(reason), _) => self.reject(Problem::unparseable("unreadable", reason.into()), None, raw, 0),
+                (Some(reason), _) => self.reject(
+                    Problem::unparseable("unreadable", reason.into()),
+                    None,
+                    raw,
+                    0,
+                ),
                 (None, text) if is_lines => parser.lines(&text, header, self),
                 (None, Cow::Owned(text)) => parser.message(&text, None, 0..text.len(), self),
-                (None, Cow::Borrowed(_)) => parser.message(&batch.data, checked, start..start + raw.len(), self),
+                (None, Cow::Borrowed(_)) => {
+                    parser.message(&batch.data, checked, start..start + raw.len(), self)
+                }
             }
             start += raw.len();
         }
@@ -184,9 +212,22 @@ impl<O: Outlet> Pass<'_, '_, O> {
         }
         self.outlet.record(raw, Some(&problem));
         let batch = self.work.batch;
-        let lines_before = if batch.framing == framing::LINES { line } else { 0 };
-        let position = batch.positions.get(self.index).map(|first| first.saturating_add(lines_before));
-        let reject = Reject::new(problem, raw, header.and_then(|header| header.text.clone()), &batch.origin, position);
+        let lines_before = if batch.framing == framing::LINES {
+            line
+        } else {
+            0
+        };
+        let position = batch
+            .positions
+            .get(self.index)
+            .map(|first| first.saturating_add(lines_before));
+        let reject = Reject::new(
+            problem,
+            raw,
+            header.and_then(|header| header.text.clone()),
+            &batch.origin,
+            position,
+        );
         self.plan.notices.report(&reject);
         self.outlet.reject(reject);
     }
@@ -194,8 +235,13 @@ impl<O: Outlet> Pass<'_, '_, O> {
     #[cold]
     fn add_time_hint(&mut self, problem: &mut Problem, seen_names: &[String]) {
         let wanted = &self.plan.timing.spec.field;
-        let others = seen_names.iter().map(String::as_str).filter(|name| name != wanted);
-        problem.reason += self.time_hint.get_or_insert_with(|| suggestion(wanted, others));
+        let others = seen_names
+            .iter()
+            .map(String::as_str)
+            .filter(|name| name != wanted);
+        problem.reason += self
+            .time_hint
+            .get_or_insert_with(|| suggestion(wanted, others));
     }
 }
 
@@ -241,10 +287,15 @@ impl<O: Outlet> Sink for Pass<'_, '_, O> {
         self.turn_to(line);
         let problem = match (&problem, self.plan.rules.encoding) {
             (Malformed::Encoding { .. }, Some(declared)) => {
-                let reason = format!("it has bytes that {} lacks; check inputFormat.encoding", declared.name());
+                let reason = format!(
+                    "it has bytes that {} lacks; check inputFormat.encoding",
+                    declared.name()
+                );
                 Problem::unparseable("encoding", reason)
             }
-            (Malformed::Encoding { .. }, None) => Problem::unparseable("encoding", problem.to_string()),
+            (Malformed::Encoding { .. }, None) => {
+                Problem::unparseable("encoding", problem.to_string())
+            }
             _ => Problem::unparseable("malformed", problem.to_string()),
         };
         self.reject(problem, header, raw, line);

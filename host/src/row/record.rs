@@ -64,11 +64,19 @@ impl<'a> Record<'a> {
     }
 
     pub fn source_time(&self) -> Millis {
-        self.batch.times.get(self.index).copied().unwrap_or_else(time::now)
+        self.batch
+            .times
+            .get(self.index)
+            .copied()
+            .unwrap_or_else(time::now)
     }
 
     fn beside(&self, name: &str) -> Option<&'a str> {
-        self.batch.side.iter().find(|column| column.name.as_str() == name)?.value(self.index)
+        self.batch
+            .side
+            .iter()
+            .find(|column| column.name.as_str() == name)?
+            .value(self.index)
     }
 }
 
@@ -80,14 +88,19 @@ pub struct Bound<T> {
 
 impl Bound<Arc<Expression>> {
     pub fn evaluate<'a>(&'a self, record: &Record<'a>) -> Outcome<'a> {
-        self.inner.evaluate(&|name| match record.get(&self.inputs[name]) {
-            // Arithmetic would find no number in it.
-            Cell::Text(text) if record.fields.numerals == Numerals::DecimalComma && text.contains(',') => {
-                let number = coerce::with_point(text, Numerals::DecimalComma).ok().and_then(|text| parse_double(&text));
-                number.map_or(Value::Text(text.into()), Value::Double)
-            }
-            cell => cell.into(),
-        })
+        self.inner
+            .evaluate(&|name| match record.get(&self.inputs[name]) {
+                // Arithmetic would find no number in it.
+                Cell::Text(text)
+                    if record.fields.numerals == Numerals::DecimalComma && text.contains(',') =>
+                {
+                    let number = coerce::with_point(text, Numerals::DecimalComma)
+                        .ok()
+                        .and_then(|text| parse_double(&text));
+                    number.map_or(Value::Text(text.into()), Value::Double)
+                }
+                cell => cell.into(),
+            })
     }
 }
 
@@ -112,16 +125,24 @@ pub enum Flattening {
 
 impl Flattener {
     /// `tree` keeps the parsed record for the next query.
-    pub fn extract<'a>(&self, record: &Record<'a>, tree: &mut Option<serde_json::Value>) -> Outcome<'a> {
+    pub fn extract<'a>(
+        &self,
+        record: &Record<'a>,
+        tree: &mut Option<serde_json::Value>,
+    ) -> Outcome<'a> {
         let value = match &self.how {
             Flattening::Plain(input, path) => path.follow(record.get(input).into()),
             Flattening::Query(query) => {
                 let tree = match tree {
                     Some(tree) => tree,
-                    None if memchr::memchr2_iter(b',', b'[', record.raw).count() > MAX_TREE_VALUES => {
+                    None if memchr::memchr2_iter(b',', b'[', record.raw).count()
+                        > MAX_TREE_VALUES =>
+                    {
                         return Err("the record has more than the 1,000,000 values that a JSONPath may search".into());
                     }
-                    None => tree.insert(serde_json::from_slice(record.raw).map_err(|error| error.to_string())?),
+                    None => tree.insert(
+                        serde_json::from_slice(record.raw).map_err(|error| error.to_string())?,
+                    ),
                 };
                 let (mut values, mut bytes) = (Vec::new(), 0);
                 for found in query.query(tree) {
@@ -142,7 +163,9 @@ impl Flattener {
                 (Cell::Text(key), KeyPart::FirstMember) => {
                     serde_json::from_str::<serde::de::IgnoredAny>(key)
                         .map_err(|error| format!("the key is not JSON: {error}"))?;
-                    members(key.trim_start()).next().map_or(Value::Null, |(_, first)| Value::of_json(first))
+                    members(key.trim_start())
+                        .next()
+                        .map_or(Value::Null, |(_, first)| Value::of_json(first))
                 }
                 (cell, _) => cell.into(),
             },

@@ -103,7 +103,11 @@ pub enum Fate {
 
 impl Problem {
     pub fn unparseable(kind: &'static str, reason: String) -> Self {
-        Self { kind, reason, fate: Fate::Unparseable }
+        Self {
+            kind,
+            reason,
+            fate: Fate::Unparseable,
+        }
     }
 }
 
@@ -123,7 +127,11 @@ impl Reject {
             position,
             kind: problem.kind.into(),
             reason: problem.reason,
-            stored: if problem.fate == Fate::StoredInPart { Stored::Partial } else { Stored::None },
+            stored: if problem.fate == Fate::StoredInPart {
+                Stored::Partial
+            } else {
+                Stored::None
+            },
             raw_base64: matches!(text, Cow::Owned(_)).then(|| BASE64_STANDARD.encode(raw)),
             raw: text.into(),
             header,
@@ -134,9 +142,13 @@ impl Reject {
     /// Leaves a long header out, if it is the last one that was written.
     pub fn abbreviate_header(&mut self, last: &mut Option<Arc<str>>) {
         let Some(header) = &self.header else { return };
-        self.same_header =
-            header.len() > MAX_REPEATED_HEADER_BYTES && last.as_ref().is_some_and(|last| Arc::ptr_eq(last, header));
-        *last = if self.same_header { self.header.take() } else { self.header.clone() };
+        self.same_header = header.len() > MAX_REPEATED_HEADER_BYTES
+            && last.as_ref().is_some_and(|last| Arc::ptr_eq(last, header));
+        *last = if self.same_header {
+            self.header.take()
+        } else {
+            self.header.clone()
+        };
     }
 
     /// Undoes that, for the lines of a file in order.
@@ -150,9 +162,20 @@ impl Reject {
 
     /// Its place, its reason and the start of its text, fit to print.
     pub fn describe(&self) -> String {
-        let origin = if self.origin.is_empty() { "a record" } else { &self.origin };
-        let position = self.position.map(|position| format!(":{position}")).unwrap_or_default();
-        format!("{}\n    {}", printable(&format!("{origin}{position}: {}", self.reason)), excerpt(&self.raw))
+        let origin = if self.origin.is_empty() {
+            "a record"
+        } else {
+            &self.origin
+        };
+        let position = self
+            .position
+            .map(|position| format!(":{position}"))
+            .unwrap_or_default();
+        format!(
+            "{}\n    {}",
+            printable(&format!("{origin}{position}: {}", self.reason)),
+            excerpt(&self.raw)
+        )
     }
 }
 
@@ -168,18 +191,28 @@ struct Tallied {
 
 impl Tally {
     pub fn count(&mut self, reject: &Reject) {
-        self.0.entry(reject.kind.clone()).or_insert_with(|| Tallied { count: 0, example: reject.describe() }).count +=
-            1;
+        self.0
+            .entry(reject.kind.clone())
+            .or_insert_with(|| Tallied {
+                count: 0,
+                example: reject.describe(),
+            })
+            .count += 1;
     }
 
     pub fn absorb(&mut self, other: &Self) {
         for (kind, tallied) in &other.0 {
-            self.0.entry(kind.clone()).and_modify(|own| own.count += tallied.count).or_insert_with(|| tallied.clone());
+            self.0
+                .entry(kind.clone())
+                .and_modify(|own| own.count += tallied.count)
+                .or_insert_with(|| tallied.clone());
         }
     }
 
     pub fn by_kind(&self) -> impl Iterator<Item = (&str, u64)> {
-        self.0.iter().map(|(kind, tallied)| (kind.as_ref(), tallied.count))
+        self.0
+            .iter()
+            .map(|(kind, tallied)| (kind.as_ref(), tallied.count))
     }
 
     pub fn total(&self) -> u64 {
@@ -188,6 +221,9 @@ impl Tally {
 
     /// An example of the most common kind.
     pub fn most_common(&self) -> Option<&str> {
-        self.0.values().max_by_key(|tallied| tallied.count).map(|tallied| tallied.example.as_str())
+        self.0
+            .values()
+            .max_by_key(|tallied| tallied.count)
+            .map(|tallied| tallied.example.as_str())
     }
 }

@@ -39,7 +39,11 @@ impl<'p> Shaper<'p> {
 
     /// Fills `self.row`, if the record is kept or its problem is only with some cells.
     #[inline(always)]
-    pub fn shape(&mut self, mut record: Record<'_>, await_turn: &dyn Fn()) -> Result<Verdict, Problem> {
+    pub fn shape(
+        &mut self,
+        mut record: Record<'_>,
+        await_turn: &dyn Fn(),
+    ) -> Result<Verdict, Problem> {
         if self.plan.flatteners.is_empty() && self.plan.transforms.is_empty() {
             record.time = self.plan.timing.read(&record)?;
             return self.fill(&record, await_turn, CellErrors::default());
@@ -48,7 +52,11 @@ impl<'p> Shaper<'p> {
     }
 
     #[inline(never)]
-    fn compute_and_fill(&mut self, record: Record<'_>, await_turn: &dyn Fn()) -> Result<Verdict, Problem> {
+    fn compute_and_fill(
+        &mut self,
+        record: Record<'_>,
+        await_turn: &dyn Fn(),
+    ) -> Result<Verdict, Problem> {
         let (plan, mut errors, mut tree) = (self.plan, CellErrors::default(), None);
         let mut flattened: Vec<Value<'_>> = std::mem::take(&mut self.spare[0]);
         let mut transformed: Vec<Value<'_>> = std::mem::take(&mut self.spare[1]);
@@ -56,11 +64,21 @@ impl<'p> Shaper<'p> {
             flattened.push(
                 flattener
                     .extract(&record, &mut tree)
-                    .unwrap_or_else(|problem| errors.note_that(&flattener.name, &problem).unwrap_or_default()),
+                    .unwrap_or_else(|problem| {
+                        errors
+                            .note_that(&flattener.name, &problem)
+                            .unwrap_or_default()
+                    }),
             );
         }
-        let record = Record { flattened: &flattened, ..record };
-        let record = Record { time: plan.timing.read(&record)?, ..record };
+        let record = Record {
+            flattened: &flattened,
+            ..record
+        };
+        let record = Record {
+            time: plan.timing.read(&record)?,
+            ..record
+        };
         let mut time = record.time;
         for (name, expression) in &plan.transforms {
             let value = expression.evaluate(&record);
@@ -69,21 +87,41 @@ impl<'p> Shaper<'p> {
                 plan.timing.check_transformed(&record, time)?;
             }
             transformed.push(value.unwrap_or_else(|problem| {
-                errors.note_that(name, &format!("{} failed: {problem}", expression.inner.text)).unwrap_or_default()
+                errors
+                    .note_that(
+                        name,
+                        &format!("{} failed: {problem}", expression.inner.text),
+                    )
+                    .unwrap_or_default()
             }));
         }
-        let verdict = self.fill(&Record { time, transformed: &transformed, ..record }, await_turn, errors);
+        let verdict = self.fill(
+            &Record {
+                time,
+                transformed: &transformed,
+                ..record
+            },
+            await_turn,
+            errors,
+        );
         self.spare[1] = emptied(transformed);
         self.spare[0] = emptied(flattened);
         verdict
     }
 
     #[inline(always)]
-    fn fill(&mut self, record: &Record<'_>, await_turn: &dyn Fn(), mut errors: CellErrors) -> Result<Verdict, Problem> {
+    fn fill(
+        &mut self,
+        record: &Record<'_>,
+        await_turn: &dyn Fn(),
+        mut errors: CellErrors,
+    ) -> Result<Verdict, Problem> {
         let (plan, row) = (self.plan, &mut self.row);
         if let Some(filter) = &plan.filter {
             // Whether the row should stay is unknown, so it is kept as a reject.
-            let failed = |problem| Problem::unparseable("filter", format!("the filter failed on it: {problem}"));
+            let failed = |problem| {
+                Problem::unparseable("filter", format!("the filter failed on it: {problem}"))
+            };
             if !filter.keeps(record).map_err(failed)? {
                 return Ok(Verdict::Dropped);
             }
@@ -103,7 +141,12 @@ impl<'p> Shaper<'p> {
                 // Ids such as 007 and 7 stay apart.
                 key::push(&mut row.key, key::Value::Text(text.as_bytes()));
             } else {
-                column.push(record.get(input), record.fields.numerals, &mut row.key, &mut errors);
+                column.push(
+                    record.get(input),
+                    record.fields.numerals,
+                    &mut row.key,
+                    &mut errors,
+                );
             }
         }
         if let Some(discoverer) = &mut self.discoverer {
@@ -117,17 +160,35 @@ impl<'p> Shaper<'p> {
         if errors.0.is_empty() {
             Ok(Verdict::Kept)
         } else {
-            Err(Problem { kind: "cell", reason: errors.0, fate: Fate::StoredInPart })
+            Err(Problem {
+                kind: "cell",
+                reason: errors.0,
+                fate: Fate::StoredInPart,
+            })
         }
     }
 }
 
-fn transformed_time(value: &Result<Value<'_>, String>, record: &Record<'_>) -> Result<Millis, Problem> {
-    let problem = |what| Problem::unparseable("bad-time", format!("the transform of {TIME_COLUMN} {what}"));
-    let cell = value.as_ref().map_err(|cause| problem(format!("failed: {cause}")))?.cell();
-    let time = coerce::long_metric(cell, record.fields.numerals).ok().flatten().map(|whole| whole.value);
-    time.filter(|time| STORABLE.contains(time))
-        .ok_or_else(|| problem(format!("gave {}, which is no time in the years 1 to 9999", quoted(cell))))
+fn transformed_time(
+    value: &Result<Value<'_>, String>,
+    record: &Record<'_>,
+) -> Result<Millis, Problem> {
+    let problem =
+        |what| Problem::unparseable("bad-time", format!("the transform of {TIME_COLUMN} {what}"));
+    let cell = value
+        .as_ref()
+        .map_err(|cause| problem(format!("failed: {cause}")))?
+        .cell();
+    let time = coerce::long_metric(cell, record.fields.numerals)
+        .ok()
+        .flatten()
+        .map(|whole| whole.value);
+    time.filter(|time| STORABLE.contains(time)).ok_or_else(|| {
+        problem(format!(
+            "gave {}, which is no time in the years 1 to 9999",
+            quoted(cell)
+        ))
+    })
 }
 
 /// Collecting from a vector's own iterator reuses its allocation.

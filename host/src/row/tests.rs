@@ -22,7 +22,10 @@ fn messages_that_are_read_as_lines_keep_their_rows_times_and_positions() {
         "dataSchema": {"dataSource": "t", "timestampSpec": {"column": "source.time"},
                        "dimensionsSpec": {"dimensions": [{"name": "id", "type": "long"}]}},
         "ioConfig": {"firehose": {"type": "test"}, "inputFormat": {"type": "json"}}});
-    let plan = Plan::new(&crate::spec::parse(&spec.to_string(), "spec.json").unwrap()[0], Vec::new());
+    let plan = Plan::new(
+        &crate::spec::parse(&spec.to_string(), "spec.json").unwrap()[0],
+        Vec::new(),
+    );
     let messages: [&[u8]; 8] = [
         br#"{"id":1}"#,
         br#"{"id":2}{"id":3}"#,
@@ -35,7 +38,10 @@ fn messages_that_are_read_as_lines_keep_their_rows_times_and_positions() {
     ];
     let mut random = fastrand::Rng::with_seed(1);
     for kinds in [messages.len() - 1, messages.len()] {
-        let mut batch = Batch { framing: framing::RECORDS, ..Batch::default() };
+        let mut batch = Batch {
+            framing: framing::RECORDS,
+            ..Batch::default()
+        };
         let push = |batch: &mut Batch, message: &[u8]| {
             batch.data.extend_from_slice(message);
             batch.ends.push(batch.data.len() as u32);
@@ -43,9 +49,23 @@ fn messages_that_are_read_as_lines_keep_their_rows_times_and_positions() {
             batch.times.push(batch.ends.len() as i64);
         };
         let read = |batch: &Batch| {
-            let (work, mut keys) = (Work { batch, header: None, place: 0, await_turn: &|| () }, Keys::default());
+            let (work, mut keys) = (
+                Work {
+                    batch,
+                    header: None,
+                    place: 0,
+                    await_turn: &|| (),
+                },
+                Keys::default(),
+            );
             BatchReader::new(&plan, false).read(&work, &mut keys);
-            (keys.0, keys.1.into_iter().map(|it| (it.position, it.reason, it.raw)).collect::<Vec<_>>())
+            (
+                keys.0,
+                keys.1
+                    .into_iter()
+                    .map(|it| (it.position, it.reason, it.raw))
+                    .collect::<Vec<_>>(),
+            )
         };
         (0..3000).for_each(|_| push(&mut batch, messages[random.usize(..kinds)]));
         let joined = read(&batch);

@@ -36,7 +36,11 @@ pub struct Buckets {
 
 impl Timing {
     pub fn new(job: &Job, input: Input) -> Self {
-        let (spec, grain, window) = (job.schema.time.clone(), job.schema.grain.clone(), job.window);
+        let (spec, grain, window) = (
+            job.schema.time.clone(),
+            job.schema.grain.clone(),
+            job.window,
+        );
         let has_limits = !grain.intervals.is_empty() || window != Window::default();
         Self {
             input,
@@ -44,7 +48,11 @@ impl Timing {
             grain,
             window,
             has_limits,
-            is_transformed: job.schema.transforms.iter().any(|transform| transform.name == TIME_COLUMN),
+            is_transformed: job
+                .schema
+                .transforms
+                .iter()
+                .any(|transform| transform.name == TIME_COLUMN),
             newest: AtomicI64::new(Millis::MIN),
             early_time: Warning::default(),
         }
@@ -61,7 +69,8 @@ impl Timing {
 
     #[inline(always)]
     pub fn read(&self, record: &Record<'_>) -> Result<Millis, Problem> {
-        if let (Input::Field(slot, _), TimeFormat::Auto | TimeFormat::Iso) = (&self.input, &self.spec.format)
+        if let (Input::Field(slot, _), TimeFormat::Auto | TimeFormat::Iso) =
+            (&self.input, &self.spec.format)
             && let Some((block, Some(length))) = record.fields.short_text(*slot)
             && let Some(time) = parse_usual(&block[..length])
         {
@@ -76,9 +85,14 @@ impl Timing {
         let time = match (cell, &self.input) {
             (Cell::Null, _) => self.spec.missing,
             (Cell::Long(millis), Input::SourceTime) => Some(millis),
-            _ => self.spec.format.read_in(cell, self.spec.zone, &|| record.source_time()),
+            _ => self
+                .spec
+                .format
+                .read_in(cell, self.spec.zone, &|| record.source_time()),
         };
-        let Some(time) = time.filter(|time| STORABLE.contains(time)) else { return Err(self.bad_time(cell, time)) };
+        let Some(time) = time.filter(|time| STORABLE.contains(time)) else {
+            return Err(self.bad_time(cell, time));
+        };
         if !self.is_transformed {
             self.check_meaning(record, time)?;
         }
@@ -95,10 +109,21 @@ impl Timing {
     /// Refuses a number that was read as `millis` and cannot be milliseconds.
     #[inline]
     fn check_meaning(&self, record: &Record<'_>, millis: Millis) -> Result<(), Problem> {
-        let TimeSpec { field, format: TimeFormat::Auto | TimeFormat::Iso, .. } = &self.spec else { return Ok(()) };
-        let Some(meaning) = other_meaning(millis) else { return Ok(()) };
+        let TimeSpec {
+            field,
+            format: TimeFormat::Auto | TimeFormat::Iso,
+            ..
+        } = &self.spec
+        else {
+            return Ok(());
+        };
+        let Some(meaning) = other_meaning(millis) else {
+            return Ok(());
+        };
         let cell = record.get(&self.input);
-        let is_number = cell.text().is_some_and(|text| text.trim().trim_matches('"').parse::<f64>().is_ok());
+        let is_number = cell
+            .text()
+            .is_some_and(|text| text.trim().trim_matches('"').parse::<f64>().is_ok());
         if !is_number || matches!(self.input, Input::SourceTime) {
             return Ok(());
         }
@@ -110,7 +135,11 @@ impl Timing {
     }
 
     /// The same after a transform of the time, unless that has made another time altogether of it.
-    pub fn check_transformed(&self, record: &Record<'_>, transformed: Millis) -> Result<(), Problem> {
+    pub fn check_transformed(
+        &self,
+        record: &Record<'_>,
+        transformed: Millis,
+    ) -> Result<(), Problem> {
         if transformed.abs_diff(record.time) < 366 * DAY as u64 {
             self.check_meaning(record, record.time)
         } else {
@@ -139,32 +168,68 @@ impl Timing {
             None => format!("is not a time in the format \"{format}\"; check timestampSpec.format"),
             Some(_) => "is outside the years 1 to 9999; check timestampSpec.format".into(),
         };
-        Problem::unparseable("bad-time", format!("{} in \"{field}\" {problem}", quoted(cell)))
+        Problem::unparseable(
+            "bad-time",
+            format!("{} in \"{field}\" {problem}", quoted(cell)),
+        )
     }
 
     #[inline(always)]
     pub fn admit(&self, record: &Record<'_>) -> Result<(), Problem> {
-        if self.has_limits { self.judge(record) } else { Ok(()) }
+        if self.has_limits {
+            self.judge(record)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline(never)]
     fn judge(&self, record: &Record<'_>) -> Result<(), Problem> {
-        let (time, Window { late, early, not_before, behind_newest }) = (record.time, self.window);
+        let (
+            time,
+            Window {
+                late,
+                early,
+                not_before,
+                behind_newest,
+            },
+        ) = (record.time, self.window);
         let age = || record.source_time().saturating_sub(time);
         let (kind, problem) = if !self.grain.intervals.is_empty()
-            && !self.grain.intervals.iter().any(|interval| interval.contains(&time))
+            && !self
+                .grain
+                .intervals
+                .iter()
+                .any(|interval| interval.contains(&time))
         {
-            ("outside-intervals", "lies outside granularitySpec.intervals")
-        } else if late.is_some_and(|late| age() > late) || not_before.is_some_and(|start| time < start) {
-            ("late", "was too old for the spec's window when it reached the source")
+            (
+                "outside-intervals",
+                "lies outside granularitySpec.intervals",
+            )
+        } else if late.is_some_and(|late| age() > late)
+            || not_before.is_some_and(|start| time < start)
+        {
+            (
+                "late",
+                "was too old for the spec's window when it reached the source",
+            )
         } else if early.is_some_and(|early| age() < -early) {
-            ("early", "was too far ahead for the spec's window when it reached the source")
-        } else if behind_newest.is_some_and(|window| time + window < self.newest.fetch_max(time, Ordering::Relaxed)) {
+            (
+                "early",
+                "was too far ahead for the spec's window when it reached the source",
+            )
+        } else if behind_newest
+            .is_some_and(|window| time + window < self.newest.fetch_max(time, Ordering::Relaxed))
+        {
             ("late", "is more than windowPeriod behind the newest row")
         } else {
             return Ok(());
         };
-        Err(Problem { kind, reason: format!("its time {} {problem}", to_iso(time)), fate: Fate::ThrownAway })
+        Err(Problem {
+            kind,
+            reason: format!("its time {} {problem}", to_iso(time)),
+            fate: Fate::ThrownAway,
+        })
     }
 
     /// The start of its segment, and its stored time.
@@ -172,7 +237,12 @@ impl Timing {
     pub fn round(&self, time: Millis, last: &mut Buckets) -> (Millis, Millis) {
         if !last.span.contains(&time) {
             let segment = self.grain.segment.bucket(time);
-            let interval = self.grain.intervals.iter().find(|interval| interval.contains(&time)).unwrap_or(&segment);
+            let interval = self
+                .grain
+                .intervals
+                .iter()
+                .find(|interval| interval.contains(&time))
+                .unwrap_or(&segment);
             last.span = segment.start.max(interval.start)..segment.end.min(interval.end);
             last.segment = segment.start;
         }

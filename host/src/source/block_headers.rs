@@ -17,18 +17,36 @@ pub struct BlockHeaders {
 
 impl BlockHeaders {
     pub fn new(rules: Arc<Rules>, is_resumed: bool) -> Self {
-        Self { rules, last: None, is_resumed }
+        Self {
+            rules,
+            last: None,
+            is_resumed,
+        }
     }
 
     /// `None` if the batch has its own header, as a message has, and a block of lines that begins its origin.
     pub fn of(&mut self, batch: &Batch) -> Option<Arc<Header>> {
-        let Syntax::Delimited(format) = &self.rules.syntax else { return None };
+        let Syntax::Delimited(format) = &self.rules.syntax else {
+            return None;
+        };
         let is_declared = !format.columns.is_empty();
-        if batch.framing != framing::LINES || batch.is_empty() || (is_declared && format.skipped_rows == 0) {
+        if batch.framing != framing::LINES
+            || batch.is_empty()
+            || (is_declared && format.skipped_rows == 0)
+        {
             return None;
         }
-        let find = || self.rules.find_header(format, &decoded_message(&batch.data, self.rules.encoding), true);
-        let earlier = self.last.as_ref().filter(|(origin, _)| batch.origin == *origin);
+        let find = || {
+            self.rules.find_header(
+                format,
+                &decoded_message(&batch.data, self.rules.encoding),
+                true,
+            )
+        };
+        let earlier = self
+            .last
+            .as_ref()
+            .filter(|(origin, _)| batch.origin == *origin);
         let begins_origin = match batch.positions.first() {
             Some(&line) => line <= 1,
             None if is_declared => earlier.is_none() && (self.last.is_some() || !self.is_resumed),
@@ -39,13 +57,17 @@ impl BlockHeaders {
             return None;
         }
         let separator = || format.separator.clone();
-        let header = earlier.and_then(|(_, header)| header.clone()).unwrap_or_else(|| match is_declared {
-            true => Header::declared(format, separator()).into(),
-            false => {
-                Header::missing(format, separator(), "it came apart from its header; give inputFormat.columns".into())
-                    .into()
-            }
-        });
+        let header = earlier
+            .and_then(|(_, header)| header.clone())
+            .unwrap_or_else(|| match is_declared {
+                true => Header::declared(format, separator()).into(),
+                false => Header::missing(
+                    format,
+                    separator(),
+                    "it came apart from its header; give inputFormat.columns".into(),
+                )
+                .into(),
+            });
         self.last = Some((batch.origin.to_string(), Some(header.clone())));
         Some(header)
     }

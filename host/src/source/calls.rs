@@ -18,7 +18,11 @@ pub struct Call {
 
 impl Calls {
     pub fn during<T>(&self, name: &'static str, limit: Duration, call: impl FnOnce() -> T) -> T {
-        *locked(&self.0) = Some(Call { name, began: Instant::now(), limit });
+        *locked(&self.0) = Some(Call {
+            name,
+            began: Instant::now(),
+            limit,
+        });
         let outcome = call();
         *locked(&self.0) = None;
         outcome

@@ -31,15 +31,31 @@ pub struct Piece<M> {
 
 impl<M> Piece<M> {
     pub fn empty(origin: PathBuf) -> Self {
-        Self { chunk: None, origin, header: None, mark: None, problem: None, bytes: 0 }
+        Self {
+            chunk: None,
+            origin,
+            header: None,
+            mark: None,
+            problem: None,
+            bytes: 0,
+        }
     }
 
     /// Moves the chunk, if there is one, into an empty batch, and returns the buffer that the batch had.
     pub fn unload(&mut self, batch: &mut Batch) -> Option<Vec<u8>> {
         let Chunk { data, ends, lines } = self.chunk.take()?;
-        batch.framing = if ends.is_empty() { framing::LINES } else { framing::RECORDS };
+        batch.framing = if ends.is_empty() {
+            framing::LINES
+        } else {
+            framing::RECORDS
+        };
         (batch.ends, batch.positions) = (ends.into(), lines.into());
-        batch.unreadable.extend(self.problem.map(|reason| Unreadable { record: 0, reason: reason.into() }));
+        batch
+            .unreadable
+            .extend(self.problem.map(|reason| Unreadable {
+                record: 0,
+                reason: reason.into(),
+            }));
         batch.origin.push_str(&self.origin.to_string_lossy());
         Some(std::mem::replace(&mut batch.data, data.into()).into_vec())
     }
@@ -68,12 +84,17 @@ impl Stop {
 
 impl<M> Lane<M> {
     pub fn spare_chunk(&self) -> Chunk {
-        Chunk { data: self.spare.try_recv().unwrap_or_default(), ..Chunk::default() }
+        Chunk {
+            data: self.spare.try_recv().unwrap_or_default(),
+            ..Chunk::default()
+        }
     }
 
     /// Fails once the reader has gone, which ends the thread.
     pub fn send(&self, piece: Piece<M>) -> io::Result<()> {
-        self.pieces.send(Ok(piece)).map_err(|_| io::ErrorKind::BrokenPipe.into())
+        self.pieces
+            .send(Ok(piece))
+            .map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
 }
 
@@ -103,26 +124,44 @@ impl<M: Send + 'static> Lanes<M> {
         count: usize,
         read: impl Fn(I, &Lane<M>) -> io::Result<()> + Send + Sync + 'static,
     ) -> Result<Self> {
-        let ((to_reader, pieces), (spare, spares)) = (bounded(count + READ_AHEAD), bounded(2 * count + READ_AHEAD + 1));
+        let ((to_reader, pieces), (spare, spares)) = (
+            bounded(count + READ_AHEAD),
+            bounded(2 * count + READ_AHEAD + 1),
+        );
         let shared = Arc::new((Mutex::new(inputs.into_iter()), read));
         let stop = Stop::default();
         for _ in 0..count {
-            let (lane, shared) =
-                (Lane { pieces: to_reader.clone(), spare: spares.clone(), stop: stop.clone() }, shared.clone());
+            let (lane, shared) = (
+                Lane {
+                    pieces: to_reader.clone(),
+                    spare: spares.clone(),
+                    stop: stop.clone(),
+                },
+                shared.clone(),
+            );
             let work = move || {
                 let (inputs, read) = &*shared;
                 let read_all = || {
-                    std::iter::from_fn(|| locked(inputs).next()).take_while(|_| !lane.stop.is_asked()).try_for_each(
-                        |(name, input)| read(input, &lane).failed_at(format!("cannot read {}", shown(&name))),
-                    )
+                    std::iter::from_fn(|| locked(inputs).next())
+                        .take_while(|_| !lane.stop.is_asked())
+                        .try_for_each(|(name, input)| {
+                            read(input, &lane).failed_at(format!("cannot read {}", shown(&name)))
+                        })
                 };
                 if let Err(error) = contained(read_all) {
                     let _ = lane.pieces.send(Err(error));
                 }
             };
-            std::thread::Builder::new().name("framer".into()).spawn(work).map_err(Error::failed)?;
+            std::thread::Builder::new()
+                .name("framer".into())
+                .spawn(work)
+                .map_err(Error::failed)?;
         }
-        Ok(Self { pieces, spare, stop })
+        Ok(Self {
+            pieces,
+            spare,
+            stop,
+        })
     }
 
     /// Moves the next chunk into the batch.

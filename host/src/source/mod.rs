@@ -100,16 +100,22 @@ pub fn prepare(job: &Job, catalog: &Catalog) -> Result<Box<dyn Connector>> {
         _ => {
             let provider = catalog.resolve(name, &BUILT_IN);
             plugin::prepare(
-                &provider.map_err(|error| error.at(format!("{}: {}.type", spec.file, spec.path)))?,
+                &provider
+                    .map_err(|error| error.at(format!("{}: {}.type", spec.file, spec.path)))?,
                 &config,
                 job,
                 &findings,
             )?
         }
     };
-    if job.mode == WriteMode::Replace && connector.as_ref().is_some_and(|connector| !connector.traits().is_finite) {
-        config
-            .error::<()>(format!("\"{name}\" never ends, so it cannot replace segments; set appendToExisting to true"));
+    if job.mode == WriteMode::Replace
+        && connector
+            .as_ref()
+            .is_some_and(|connector| !connector.traits().is_finite)
+    {
+        config.error::<()>(format!(
+            "\"{name}\" never ends, so it cannot replace segments; set appendToExisting to true"
+        ));
     }
     findings.conclude(connector)
 }

@@ -14,7 +14,10 @@ use crate::error::Error;
 use crate::frame::{Ending, Framer, Input, Rules, decoded, lines};
 
 /// How soon a stop is noticed while nothing comes.
-const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+const TICK: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 50_000_000,
+};
 /// How long a stop waits for the rest of a line.
 const LINE_WAIT: Duration = Duration::from_secs(2);
 
@@ -32,19 +35,26 @@ impl Read for Pipe {
         loop {
             let mut wanted = buffer.len();
             if self.stop.is_asked() {
-                if !self.is_in_line || self.stopped_at.get_or_insert_with(Instant::now).elapsed() > LINE_WAIT {
+                if !self.is_in_line
+                    || self.stopped_at.get_or_insert_with(Instant::now).elapsed() > LINE_WAIT
+                {
                     self.was_left.store(true, Ordering::Relaxed);
                     return Ok(0);
                 }
                 // The next line stays in the pipe.
                 wanted = wanted.min(1);
             }
-            if rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&self.file, PollFlags::IN)], Some(&TICK)))? > 0 {
+            if rustix::io::retry_on_intr(|| {
+                poll(&mut [PollFd::new(&self.file, PollFlags::IN)], Some(&TICK))
+            })? > 0
+            {
                 let count = match self.file.read(&mut buffer[..wanted]) {
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
                     count => count?,
                 };
-                self.is_in_line = buffer[..count].last().is_some_and(|&last| !lines::is_break(last));
+                self.is_in_line = buffer[..count]
+                    .last()
+                    .is_some_and(|&last| !lines::is_break(last));
                 return Ok(count);
             }
         }
@@ -53,10 +63,26 @@ impl Read for Pipe {
 
 pub fn read<M>(file: File, name: &Path, rules: &Rules, lane: &Lane<M>) -> io::Result<()> {
     let was_left = Arc::<AtomicBool>::default();
-    let pipe = Pipe { file, stop: lane.stop.clone(), is_in_line: false, stopped_at: None, was_left: was_left.clone() };
+    let pipe = Pipe {
+        file,
+        stop: lane.stop.clone(),
+        is_in_line: false,
+        stopped_at: None,
+        was_left: was_left.clone(),
+    };
     let was_left = || was_left.load(Ordering::Relaxed);
     let outcome = decoded(pipe, rules.encoding).and_then(|(reader, _)| {
-        send_chunks(Input { reader, is_live: true, ending: Ending::Final }, name, rules, lane, &was_left)
+        send_chunks(
+            Input {
+                reader,
+                is_live: true,
+                ending: Ending::Final,
+            },
+            name,
+            rules,
+            lane,
+            &was_left,
+        )
     });
     // An array or a compressed stream that a stop has left is not damaged.
     if was_left() { Ok(()) } else { outcome }
@@ -70,14 +96,22 @@ pub fn send_chunks<M>(
     lane: &Lane<M>,
     was_left: &dyn Fn() -> bool,
 ) -> io::Result<()> {
-    let Some(mut framer) = Framer::open(input, rules)? else { return Ok(()) };
+    let Some(mut framer) = Framer::open(input, rules)? else {
+        return Ok(());
+    };
     loop {
         let mut chunk = lane.spare_chunk();
         if !framer.next(&mut chunk)? {
             return Ok(());
         }
-        let problem = (framer.place.is_unended && was_left()).then_some("a stop came before the end of its line");
-        lane.send(Piece { chunk: Some(chunk), header: framer.header(), problem, ..Piece::empty(name.into()) })?;
+        let problem = (framer.place.is_unended && was_left())
+            .then_some("a stop came before the end of its line");
+        lane.send(Piece {
+            chunk: Some(chunk),
+            header: framer.header(),
+            problem,
+            ..Piece::empty(name.into())
+        })?;
     }
 }
 

@@ -37,11 +37,21 @@ pub fn prepare(
     job: &Job,
     findings: &Findings,
 ) -> Result<Option<Box<dyn Connector>>> {
-    let Some(config) = substitute(node) else { return Ok(None) };
-    let config =
-        prepare_config(&Node::new(&config, &node.path, findings), &provider.info.schema, &mut secrets::remember);
-    let library = Library::load(&provider.image).map_err(|error| error.at(provider.image.path.display()))?;
-    let request = TypeCall { type_name: provider.info.name.clone(), config, argument: Value::Null };
+    let Some(config) = substitute(node) else {
+        return Ok(None);
+    };
+    let config = prepare_config(
+        &Node::new(&config, &node.path, findings),
+        &provider.info.schema,
+        &mut secrets::remember,
+    );
+    let library =
+        Library::load(&provider.image).map_err(|error| error.at(provider.image.path.display()))?;
+    let request = TypeCall {
+        type_name: provider.info.name.clone(),
+        config,
+        argument: Value::Null,
+    };
     let checked: Checked = match library.call(call::CHECK, &request) {
         Ok(Some(reply)) => serde_json::from_slice(&reply).failed_at(&request.type_name)?,
         Ok(None) => Checked::default(),
@@ -71,11 +81,21 @@ impl Connector for PluginType {
     }
 
     fn connect(&self, request: Connect, services: Services) -> Result<Box<dyn Source>> {
-        let request = Connect { type_name: self.traits.type_name.clone(), config: self.config.clone(), ..request };
-        let firehose =
-            self.calls.during("connect", CONNECT_LIMIT, || Firehose::connect(&self.library, &request, services))?;
+        let request = Connect {
+            type_name: self.traits.type_name.clone(),
+            config: self.config.clone(),
+            ..request
+        };
+        let firehose = self.calls.during("connect", CONNECT_LIMIT, || {
+            Firehose::connect(&self.library, &request, services)
+        })?;
         let headers = BlockHeaders::new(self.rules.clone(), !request.checkpoint.is_empty());
-        Ok(Box::new(Connection { firehose: Some(firehose), calls: self.calls.clone(), headers, header: None }))
+        Ok(Box::new(Connection {
+            firehose: Some(firehose),
+            calls: self.calls.clone(),
+            headers,
+            header: None,
+        }))
     }
 
     fn current_call(&self) -> Option<Call> {
@@ -98,20 +118,26 @@ impl Connection {
         limit: Duration,
         call: impl FnOnce(&mut Firehose) -> Result<T>,
     ) -> Result<T> {
-        let firehose = self.firehose.as_mut().ok_or_else(|| Error::failed("the connection is closed"))?;
+        let firehose = self
+            .firehose
+            .as_mut()
+            .ok_or_else(|| Error::failed("the connection is closed"))?;
         self.calls.during(name, limit, || call(firehose))
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.calls.during("drop", CALL_LIMIT, || self.firehose = None);
+        self.calls
+            .during("drop", CALL_LIMIT, || self.firehose = None);
     }
 }
 
 impl Source for Connection {
     fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State> {
-        let state = self.call("has_more or next_row", timeout + GRACE, |it| it.fill(batch, timeout))?;
+        let state = self.call("has_more or next_row", timeout + GRACE, |it| {
+            it.fill(batch, timeout)
+        })?;
         self.header = self.headers.of(batch);
         Ok(state)
     }

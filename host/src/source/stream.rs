@@ -34,7 +34,11 @@ struct Reading {
 }
 
 pub fn inline(config: &Node<'_>, job: &Job) -> Option<Box<dyn Connector>> {
-    Some(stream("inline", Some(config.object()?.require("data")?.text()?.into()), job))
+    Some(stream(
+        "inline",
+        Some(config.object()?.require("data")?.text()?.into()),
+        job,
+    ))
 }
 
 /// A pipe cannot be read again, so it has no position.
@@ -47,7 +51,12 @@ fn stream(type_name: &str, data: Option<String>, job: &Job) -> Box<dyn Connector
         data,
         rules: Rules::of(job),
         was_connected: false.into(),
-        traits: Traits { type_name: type_name.into(), is_finite: true, is_decoded: true, ..Traits::default() },
+        traits: Traits {
+            type_name: type_name.into(),
+            is_finite: true,
+            is_decoded: true,
+            ..Traits::default()
+        },
     })
 }
 
@@ -58,37 +67,69 @@ impl Connector for Stream {
 
     fn connect(&self, request: Connect, _: Services) -> Result<Box<dyn Source>> {
         let (key, rules) = (self.data.as_ref().map(sha256), self.rules.clone());
-        let name = if key.is_some() { "the inline data" } else { "standard input" };
+        let name = if key.is_some() {
+            "the inline data"
+        } else {
+            "standard input"
+        };
         if key.is_none() && self.was_connected.swap(true, Ordering::Relaxed) {
             return Err(pipe::spent(name));
         }
         let read = move |data: Option<String>, lane: &Lane<()>| match data {
             Some(data) => {
-                let input = Input { reader: Box::new(Cursor::new(data)), is_live: false, ending: Ending::Final };
+                let input = Input {
+                    reader: Box::new(Cursor::new(data)),
+                    is_live: false,
+                    ending: Ending::Final,
+                };
                 pipe::send_chunks(input, name.as_ref(), &rules, lane, &|| false)
             }
-            None => pipe::read(std::io::stdin().as_fd().try_clone_to_owned()?.into(), name.as_ref(), &rules, lane),
+            None => pipe::read(
+                std::io::stdin().as_fd().try_clone_to_owned()?.into(),
+                name.as_ref(),
+                &rules,
+                lane,
+            ),
         };
-        let is_new = key.as_ref().is_none_or(|key| !request.checkpoint.contains_key(key));
-        let lanes = is_new.then(|| Lanes::start(vec![(name.into(), self.data.clone())], 1, read)).transpose()?;
-        Ok(Box::new(Reading { lanes, header: None, key, advance: Advance::default() }))
+        let is_new = key
+            .as_ref()
+            .is_none_or(|key| !request.checkpoint.contains_key(key));
+        let lanes = is_new
+            .then(|| Lanes::start(vec![(name.into(), self.data.clone())], 1, read))
+            .transpose()?;
+        Ok(Box::new(Reading {
+            lanes,
+            header: None,
+            key,
+            advance: Advance::default(),
+        }))
     }
 }
 
 impl Source for Reading {
     fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State> {
-        let state = match self.lanes.as_ref().map_or(Ok(Taken::End), |lanes| lanes.fill(batch, timeout))? {
+        let state = match self
+            .lanes
+            .as_ref()
+            .map_or(Ok(Taken::End), |lanes| lanes.fill(batch, timeout))?
+        {
             Taken::NothingYet => State::Idle,
             Taken::Piece(piece) => {
                 self.header = piece.header;
                 State::Ready
             }
             Taken::End => {
-                self.advance.changes.extend(self.key.take().map(|key| (key, "read".into())));
+                self.advance
+                    .changes
+                    .extend(self.key.take().map(|key| (key, "read".into())));
                 State::Ended
             }
         };
-        batch.flags = if self.key.is_none() { flag::BOUNDARY } else { 0 };
+        batch.flags = if self.key.is_none() {
+            flag::BOUNDARY
+        } else {
+            0
+        };
         Ok(state)
     }
 

@@ -14,7 +14,13 @@ pub enum ColumnType {
 }
 
 impl ColumnType {
-    pub const ALL: [Self; 5] = [Self::String, Self::Long, Self::Float, Self::Double, Self::Json];
+    pub const ALL: [Self; 5] = [
+        Self::String,
+        Self::Long,
+        Self::Float,
+        Self::Double,
+        Self::Json,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -45,12 +51,28 @@ pub struct Aggregate {
 }
 
 impl Aggregate {
-    pub const COUNT: Self = Self { column_type: ColumnType::Long, merge: Merge::Sum };
+    pub const COUNT: Self = Self {
+        column_type: ColumnType::Long,
+        merge: Merge::Sum,
+    };
 
     pub fn all() -> impl Iterator<Item = Self> {
-        let merges = [Merge::Sum, Merge::Min, Merge::Max, Merge::First, Merge::Last];
-        let types = [ColumnType::Long, ColumnType::Float, ColumnType::Double, ColumnType::String];
-        let all = types.into_iter().flat_map(move |column_type| merges.map(|merge| Self { column_type, merge }));
+        let merges = [
+            Merge::Sum,
+            Merge::Min,
+            Merge::Max,
+            Merge::First,
+            Merge::Last,
+        ];
+        let types = [
+            ColumnType::Long,
+            ColumnType::Float,
+            ColumnType::Double,
+            ColumnType::String,
+        ];
+        let all = types
+            .into_iter()
+            .flat_map(move |column_type| merges.map(|merge| Self { column_type, merge }));
         all.filter(|aggregate| aggregate.picks() || aggregate.column_type != ColumnType::String)
     }
 
@@ -102,6 +124,11 @@ pub struct Wanted {
 
 impl Wanted {
     pub fn declared(name: &str, role: Role) -> Self {
-        Self { name: name.into(), role, has_lists: false, is_discovered: false }
+        Self {
+            name: name.into(),
+            role,
+            has_lists: false,
+            is_discovered: false,
+        }
     }
 }

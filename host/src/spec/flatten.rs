@@ -29,10 +29,24 @@ type Summary = fn(Value<'_>) -> Value<'static>;
 const SUMMARIES: [(&str, Summary); 6] = [
     (".length()", length),
     (".size()", length),
-    (".min()", |list| of_numbers(list, |numbers| numbers.iter().copied().fold(f64::INFINITY, f64::min))),
-    (".max()", |list| of_numbers(list, |numbers| numbers.iter().copied().fold(f64::NEG_INFINITY, f64::max))),
-    (".sum()", |list| of_numbers(list, |numbers| numbers.iter().sum())),
-    (".avg()", |list| of_numbers(list, |numbers| numbers.iter().sum::<f64>() / numbers.len() as f64)),
+    (".min()", |list| {
+        of_numbers(list, |numbers| {
+            numbers.iter().copied().fold(f64::INFINITY, f64::min)
+        })
+    }),
+    (".max()", |list| {
+        of_numbers(list, |numbers| {
+            numbers.iter().copied().fold(f64::NEG_INFINITY, f64::max)
+        })
+    }),
+    (".sum()", |list| {
+        of_numbers(list, |numbers| numbers.iter().sum())
+    }),
+    (".avg()", |list| {
+        of_numbers(list, |numbers| {
+            numbers.iter().sum::<f64>() / numbers.len() as f64
+        })
+    }),
 ];
 
 fn length(value: Value<'_>) -> Value<'static> {
@@ -44,13 +58,25 @@ fn length(value: Value<'_>) -> Value<'static> {
 }
 
 fn of_numbers(list: Value<'_>, summary: fn(&[f64]) -> f64) -> Value<'static> {
-    let number = |item: &Value<'_>| if matches!(item, Value::Text(_)) { None } else { to_double(item) };
+    let number = |item: &Value<'_>| {
+        if matches!(item, Value::Text(_)) {
+            None
+        } else {
+            to_double(item)
+        }
+    };
     let numbers: Vec<_> = match &list {
         Value::List(items) => items.iter().filter_map(number).collect(),
-        Value::Nested(json) => items(json).filter_map(|item| number(&Value::of_json(item))).collect(),
+        Value::Nested(json) => items(json)
+            .filter_map(|item| number(&Value::of_json(item)))
+            .collect(),
         _ => Vec::new(),
     };
-    if numbers.is_empty() { Value::Null } else { Value::Double(summary(&numbers)) }
+    if numbers.is_empty() {
+        Value::Null
+    } else {
+        Value::Double(summary(&numbers))
+    }
 }
 
 /// The parser's time doubles with each level of brackets, and each `..` multiplies a search by the record's depth.
@@ -82,21 +108,36 @@ pub fn read(spec: &Object<'_>) -> Option<(Vec<Flattened>, bool)> {
     let discovers = spec.or("useFieldDiscovery", true, Node::flag);
     let fields = spec.or("fields", Vec::new(), |list| list.each(read_field))?;
     let mut names = HashSet::new();
-    match fields.iter().find(|field| !names.insert(field.name.clone())) {
-        Some(twice) => spec.node.error(format!("two fields are named \"{}\"", twice.name)),
+    match fields
+        .iter()
+        .find(|field| !names.insert(field.name.clone()))
+    {
+        Some(twice) => spec
+            .node
+            .error(format!("two fields are named \"{}\"", twice.name)),
         None => Some((fields, !discovers?)),
     }
 }
 
 fn read_field(node: &Node<'_>) -> Option<Flattened> {
-    let root = |name: &str| Extraction::Plain { field: name.into(), path: Path::default() };
+    let root = |name: &str| Extraction::Plain {
+        field: name.into(),
+        path: Path::default(),
+    };
     if node.value.is_string() {
-        return node.name().map(|name| Flattened { name: name.into(), extraction: root(name), summary: None });
+        return node.name().map(|name| Flattened {
+            name: name.into(),
+            extraction: root(name),
+            summary: None,
+        });
     }
     let field = node.object()?;
     field.ignore(&["expr", "nodes"]);
     let kind = field.or("type", "root", |kind| {
-        kind.choice("flattenSpec field", &["root", "path", "jq", "tree"].map(|kind| (kind, kind)))
+        kind.choice(
+            "flattenSpec field",
+            &["root", "path", "jq", "tree"].map(|kind| (kind, kind)),
+        )
     });
     let (name, mut summary) = (field.require("name")?.name()?, None);
     let extraction = match kind? {
@@ -121,16 +162,28 @@ fn read_field(node: &Node<'_>) -> Option<Flattened> {
                 .unwrap_or((whole, None));
             let query = || {
                 check_size(text)?;
-                JsonPath::parse(&text.replace(".[", "[").replace(".[", "..["))
-                    .map_err(|error| format!("{whole} is not a JSONPath that Hydrant supports: {error}"))
+                JsonPath::parse(&text.replace(".[", "[").replace(".[", "..[")).map_err(|error| {
+                    format!("{whole} is not a JSONPath that Hydrant supports: {error}")
+                })
             };
-            Path::of_json_path(text).and_then(plain).or_else(|| expression.checked(query()).map(Extraction::Query))?
+            Path::of_json_path(text)
+                .and_then(plain)
+                .or_else(|| expression.checked(query()).map(Extraction::Query))?
         }
     };
-    Some(Flattened { name: name.into(), extraction, summary })
+    Some(Flattened {
+        name: name.into(),
+        extraction,
+        summary,
+    })
 }
 
 fn plain(Path(steps): Path) -> Option<Extraction> {
-    let [Step::Key(field), rest @ ..] = &steps[..] else { return None };
-    Some(Extraction::Plain { field: field.clone(), path: Path(rest.into()) })
+    let [Step::Key(field), rest @ ..] = &steps[..] else {
+        return None;
+    };
+    Some(Extraction::Plain {
+        field: field.clone(),
+        path: Path(rest.into()),
+    })
 }

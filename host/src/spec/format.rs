@@ -61,22 +61,31 @@ impl Envelope {
     pub const KEY: &str = "kafka.key";
 
     pub fn name_in_spec(&self, at_source: &str) -> Option<String> {
-        self.names.iter().find_map(|(source, spec)| renamed(at_source, source, spec, source.ends_with('.')))
+        self.names
+            .iter()
+            .find_map(|(source, spec)| renamed(at_source, source, spec, source.ends_with('.')))
     }
 
     pub fn name_at_source(&self, in_spec: &str) -> Option<String> {
-        self.names.iter().find_map(|(source, spec)| renamed(in_spec, spec, source, source.ends_with('.')))
+        self.names
+            .iter()
+            .find_map(|(source, spec)| renamed(in_spec, spec, source, source.ends_with('.')))
     }
 }
 
 fn renamed(name: &str, from: &str, to: &str, is_prefix: bool) -> Option<String> {
-    name.strip_prefix(from).filter(|rest| is_prefix || rest.is_empty()).map(|rest| format!("{to}{rest}"))
+    name.strip_prefix(from)
+        .filter(|rest| is_prefix || rest.is_empty())
+        .map(|rest| format!("{to}{rest}"))
 }
 
 const KINDS: [&str; 5] = ["json", "csv", "tsv", "regex", "kafka"];
 
 pub fn read(format: Object<'_>) -> Option<InputFormat> {
-    match format.require("type").and_then(|kind| kind.choice("input format", &KINDS.map(|kind| (kind, kind)))) {
+    match format
+        .require("type")
+        .and_then(|kind| kind.choice("input format", &KINDS.map(|kind| (kind, kind))))
+    {
         None => format.abandon(),
         Some("kafka") => read_kafka(&format),
         Some(kind) => read_kind(kind, &format, format.get("encoding").as_ref()),
@@ -84,10 +93,24 @@ pub fn read(format: Object<'_>) -> Option<InputFormat> {
 }
 
 pub fn read_parse_spec(spec: &Object<'_>, encoding: Option<&Node<'_>>) -> Option<InputFormat> {
-    let kinds = [("json", "json"), ("timeAndDims", "json"), ("csv", "csv"), ("tsv", "tsv"), ("regex", "regex")];
+    let kinds = [
+        ("json", "json"),
+        ("timeAndDims", "json"),
+        ("csv", "csv"),
+        ("tsv", "tsv"),
+        ("regex", "regex"),
+    ];
     // Druid's default is tsv, which needs columns.
-    let default = if spec.node.value.get("columns").is_some() { "tsv" } else { "json" };
-    read_kind(spec.or("format", default, |kind| kind.choice("format", &kinds))?, spec, encoding)
+    let default = if spec.node.value.get("columns").is_some() {
+        "tsv"
+    } else {
+        "json"
+    };
+    read_kind(
+        spec.or("format", default, |kind| kind.choice("format", &kinds))?,
+        spec,
+        encoding,
+    )
 }
 
 fn read_kind(kind: &str, format: &Object<'_>, encoding: Option<&Node<'_>>) -> Option<InputFormat> {
@@ -95,33 +118,61 @@ fn read_kind(kind: &str, format: &Object<'_>, encoding: Option<&Node<'_>>) -> Op
         Encoding::for_label_no_replacement(node.text()?.as_bytes())
             .or_else(|| node.expected("an encoding such as \"windows-1252\""))
     };
-    let encoding =
-        encoding.map_or(Some(UTF_8), label).map(|encoding| Some(encoding).filter(|encoding| *encoding != UTF_8));
+    let encoding = encoding
+        .map_or(Some(UTF_8), label)
+        .map(|encoding| Some(encoding).filter(|encoding| *encoding != UTF_8));
     if kind == "json" {
-        format.ignore(&["assumeNewlineDelimited", "keepNullColumns", "useJsonNodeReader"]);
+        format.ignore(&[
+            "assumeNewlineDelimited",
+            "keepNullColumns",
+            "useJsonNodeReader",
+        ]);
         if let Some(features) = format.get("featureSpec") {
-            let wanted = features.value.as_object().into_iter().flatten().filter(|(_, is_on)| **is_on != false);
+            let wanted = features
+                .value
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(_, is_on)| **is_on != false);
             for (name, value) in wanted {
-                features.child(name, value).refuse::<()>(format!("the JSON feature {name}"));
+                features
+                    .child(name, value)
+                    .refuse::<()>(format!("the JSON feature {name}"));
             }
         }
         let (flattened, hides_root_fields) =
-            format.or("flattenSpec", Default::default(), |node| flatten::read(&node.object()?))?;
-        return Some(InputFormat { encoding: encoding?, flattened, hides_root_fields, ..InputFormat::default() });
+            format.or("flattenSpec", Default::default(), |node| {
+                flatten::read(&node.object()?)
+            })?;
+        return Some(InputFormat {
+            encoding: encoding?,
+            flattened,
+            hides_root_fields,
+            ..InputFormat::default()
+        });
     }
     let mut cells = read_delimited(kind, format)?;
     let syntax = if kind == "regex" {
         let pattern = format.require("pattern")?;
-        let regex = pattern.checked(
-            java_regex(pattern.text()?)
-                .and_then(|_| java_regex(&format!("^(?:{})$", pattern.value.as_str().unwrap_or_default()))),
-        )?;
-        cells.columns.extend((cells.columns.len() + 1..regex.captures_len()).map(|number| format!("column_{number}")));
+        let regex = pattern.checked(java_regex(pattern.text()?).and_then(|_| {
+            java_regex(&format!(
+                "^(?:{})$",
+                pattern.value.as_str().unwrap_or_default()
+            ))
+        }))?;
+        cells.columns.extend(
+            (cells.columns.len() + 1..regex.captures_len())
+                .map(|number| format!("column_{number}")),
+        );
         Syntax::Regex(regex, cells)
     } else {
         Syntax::Delimited(cells)
     };
-    Some(InputFormat { syntax, encoding: encoding?, ..InputFormat::default() })
+    Some(InputFormat {
+        syntax,
+        encoding: encoding?,
+        ..InputFormat::default()
+    })
 }
 
 fn read_delimited(kind: &str, format: &Object<'_>) -> Option<Delimited> {
@@ -130,24 +181,39 @@ fn read_delimited(kind: &str, format: &Object<'_>) -> Option<Delimited> {
             .filter(|text| !text.contains(['\n', '\r']))
             .or_else(|| node.expected("a separator"))
     };
-    let separator = format.or("delimiter", if kind == "tsv" { "\t" } else { "," }.into(), separator_in);
+    let separator = format.or(
+        "delimiter",
+        if kind == "tsv" { "\t" } else { "," }.into(),
+        separator_in,
+    );
     let list_separator = format.or("listDelimiter", "\u{1}".into(), separator_in);
-    let columns = format.or("columns", Vec::new(), |list| list.each(|name| name.text().map(String::from)));
+    let columns = format.or("columns", Vec::new(), |list| {
+        list.each(|name| name.text().map(String::from))
+    });
     let has_header = format
         .or("findColumnsFromHeader", false, Node::flag)
         .zip(format.or("hasHeaderRow", false, Node::flag))
         .map(|(new, old)| new || old);
-    let skipped_rows = format
-        .or("skipHeaderRows", 0, |node| node.integer()?.try_into().ok().or_else(|| node.expected("a number of rows")));
+    let skipped_rows = format.or("skipHeaderRows", 0, |node| {
+        node.integer()?
+            .try_into()
+            .ok()
+            .or_else(|| node.expected("a number of rows"))
+    });
     let parses_numbers = format.or("tryParseNumbers", false, Node::flag);
-    let has_decimal_comma = format
-        .or("decimalSeparator", None, |node| node.choice("decimalSeparator", &[(",", Some(true)), (".", Some(false))]));
+    let has_decimal_comma = format.or("decimalSeparator", None, |node| {
+        node.choice("decimalSeparator", &[(",", Some(true)), (".", Some(false))])
+    });
     let (columns, separator) = (if has_header? { Vec::new() } else { columns? }, separator?);
     if columns.is_empty() && has_header == Some(false) && kind != "regex" {
-        return format.node.error("it needs \"columns\", or \"findColumnsFromHeader\": true");
+        return format
+            .node
+            .error("it needs \"columns\", or \"findColumnsFromHeader\": true");
     }
     if list_separator.as_ref() == Some(&separator) && kind != "regex" {
-        return format.node.error("listDelimiter must differ from the delimiter");
+        return format
+            .node
+            .error("listDelimiter must differ from the delimiter");
     }
     Some(Delimited {
         has_quotes: kind == "csv",
@@ -162,26 +228,54 @@ fn read_delimited(kind: &str, format: &Object<'_>) -> Option<Delimited> {
 }
 
 fn read_kafka(format: &Object<'_>) -> Option<InputFormat> {
-    let value = format.require("valueFormat").and_then(|node| read(node.object()?));
-    let name = |key, source: &'static str| format.or(key, source, Node::text).map(|name| (source, name.to_owned()));
-    let always = [name("timestampColumnName", "kafka.timestamp"), name("topicColumnName", "kafka.topic")];
-    let (key_name, header_prefix) = (name("keyColumnName", Envelope::KEY), name("headerColumnPrefix", "kafka.header."));
+    let value = format
+        .require("valueFormat")
+        .and_then(|node| read(node.object()?));
+    let name = |key, source: &'static str| {
+        format
+            .or(key, source, Node::text)
+            .map(|name| (source, name.to_owned()))
+    };
+    let always = [
+        name("timestampColumnName", "kafka.timestamp"),
+        name("topicColumnName", "kafka.topic"),
+    ];
+    let (key_name, header_prefix) = (
+        name("keyColumnName", Envelope::KEY),
+        name("headerColumnPrefix", "kafka.header."),
+    );
     let has_headers = format.or("headerFormat", false, |node| {
         let headers = node.object()?;
+        headers.or("encoding", (), |encoding| {
+            encoding.choice("header encoding", &[("UTF-8", ()), ("US-ASCII", ())])
+        })?;
         headers
-            .or("encoding", (), |encoding| encoding.choice("header encoding", &[("UTF-8", ()), ("US-ASCII", ())]))?;
-        headers.require("type")?.choice("header format", &[("string", true)])
+            .require("type")?
+            .choice("header format", &[("string", true)])
     });
     let key = format.or("keyFormat", None, |node| {
         Some(Some(match read(node.object()?)?.syntax {
             Syntax::Json => KeyPart::FirstMember,
             Syntax::Regex(regex, _) => KeyPart::FirstGroup(regex),
-            Syntax::Delimited(cells) => KeyPart::FirstGroup(
-                node.checked(Regex::new(&format!("^(.*?)(?:{}|$)", regex::escape(&cells.separator))))?,
-            ),
+            Syntax::Delimited(cells) => KeyPart::FirstGroup(node.checked(Regex::new(&format!(
+                "^(.*?)(?:{}|$)",
+                regex::escape(&cells.separator)
+            )))?),
         }))
     })?;
-    let optional = [key.is_some().then_some(key_name), has_headers?.then_some(header_prefix)];
-    let names = always.into_iter().chain(optional.into_iter().flatten()).collect::<Option<_>>()?;
-    Some(InputFormat { envelope: Some(Envelope { names, key: key.unwrap_or(KeyPart::FirstMember) }), ..value? })
+    let optional = [
+        key.is_some().then_some(key_name),
+        has_headers?.then_some(header_prefix),
+    ];
+    let names = always
+        .into_iter()
+        .chain(optional.into_iter().flatten())
+        .collect::<Option<_>>()?;
+    Some(InputFormat {
+        envelope: Some(Envelope {
+            names,
+            key: key.unwrap_or(KeyPart::FirstMember),
+        }),
+        ..value?
+    })
 }

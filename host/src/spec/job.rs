@@ -31,10 +31,21 @@ const CONNECTOR_TUNING_KEY: &str = "resetOffsetAutomatically";
 /// `connector` stands in if the ioConfig names none.
 pub fn read(root: &Node<'_>, file: &str, connector: Option<&Value>) -> Option<Job> {
     let task = root.object()?;
-    task.ignore(&["$schema", "context", "dataSource", "groupId", "id", "properties", "resource", "suspended"]);
+    task.ignore(&[
+        "$schema",
+        "context",
+        "dataSource",
+        "groupId",
+        "id",
+        "properties",
+        "resource",
+        "suspended",
+    ]);
     let task_type = task.or("type", "", Node::text)?;
     if ["index_hadoop", "compact", "kill", "query_controller"].contains(&task_type) {
-        return root.refuse(format!("the task type \"{task_type}\"")).or(task.abandon());
+        return root
+            .refuse(format!("the task type \"{task_type}\""))
+            .or(task.abandon());
     }
     let nested = task.get("spec").map(|spec| spec.object());
     let spec = match &nested {
@@ -46,17 +57,26 @@ pub fn read(root: &Node<'_>, file: &str, connector: Option<&Value>) -> Option<Jo
     spec.ignore(&["context", "type"]);
     let empty = Value::Object(Map::new());
     let io = if connector.is_some() {
-        spec.get("ioConfig").or(Some(spec.node.child("ioConfig", &empty)))
+        spec.get("ioConfig")
+            .or(Some(spec.node.child("ioConfig", &empty)))
     } else {
         spec.require("ioConfig")
     };
-    let (io, schema) = (io.and_then(|io| io.object()), spec.require("dataSchema").and_then(|node| node.object()));
+    let (io, schema) = (
+        io.and_then(|io| io.object()),
+        spec.require("dataSchema").and_then(|node| node.object()),
+    );
 
-    let parser = schema.as_ref().and_then(|schema| schema.get("parser")).and_then(|parser| read_parser(&parser));
+    let parser = schema
+        .as_ref()
+        .and_then(|schema| schema.get("parser"))
+        .and_then(|parser| read_parser(&parser));
     let given_format = io.as_ref().and_then(|io| io.get("inputFormat"));
     let format = match (given_format, &parser) {
         (Some(given), _) => given.object().and_then(format::read),
-        (None, Some((parse_spec, encoding))) => format::read_parse_spec(parse_spec, encoding.as_ref()),
+        (None, Some((parse_spec, encoding))) => {
+            format::read_parse_spec(parse_spec, encoding.as_ref())
+        }
         (None, None) => Some(InputFormat::default()),
     };
     let schema = schema.as_ref().and_then(|object| {
@@ -70,36 +90,73 @@ pub fn read(root: &Node<'_>, file: &str, connector: Option<&Value>) -> Option<Jo
         Some((schema, object))
     });
     let mut passed_on = None;
-    let tuning = spec.or("tuningConfig", (tuning::DEFAULT, Window::default()), |node| {
-        let tuning = node.object()?;
-        passed_on = tuning.get(CONNECTOR_TUNING_KEY).filter(|node| *node.value != false);
-        tuning::read(&tuning)
-    });
+    let tuning = spec.or(
+        "tuningConfig",
+        (tuning::DEFAULT, Window::default()),
+        |node| {
+            let tuning = node.object()?;
+            passed_on = tuning
+                .get(CONNECTOR_TUNING_KEY)
+                .filter(|node| *node.value != false);
+            tuning::read(&tuning)
+        },
+    );
     let mut io = io?;
-    let window = read_rejection_periods(&io, tuning.as_ref().map(|(_, window)| *window).unwrap_or_default());
+    let window = read_rejection_periods(
+        &io,
+        tuning
+            .as_ref()
+            .map(|(_, window)| *window)
+            .unwrap_or_default(),
+    );
     let (mut source, mode) = read_source(&mut io, task_type, file, connector)?;
     if let Some((node, config)) = passed_on.zip(source.config.as_object_mut()) {
-        config.entry(CONNECTOR_TUNING_KEY).or_insert(node.value.clone());
+        config
+            .entry(CONNECTOR_TUNING_KEY)
+            .or_insert(node.value.clone());
     }
     let hash = sha256(root.value.to_string())[..16].to_owned();
     let (schema, given_schema) = schema?;
     let replace = read_replace_rules(&io, given_schema, mode)?;
-    Some(Job { schema, format: format?, source, mode, replace, window: window?, tuning: tuning?.0, hash })
+    Some(Job {
+        schema,
+        format: format?,
+        source,
+        mode,
+        replace,
+        window: window?,
+        tuning: tuning?.0,
+        hash,
+    })
 }
 
 /// The parseSpec of an older spec, and its encoding.
 fn read_parser<'a>(node: &Node<'a>) -> Option<(Object<'a>, Option<Node<'a>>)> {
     let parser = node.object()?;
-    parser.or("type", (), |kind| kind.choice("parser", &[("string", ()), ("map", ())]));
-    Some((parser.require("parseSpec")?.object()?, parser.get("encoding")))
+    parser.or("type", (), |kind| {
+        kind.choice("parser", &[("string", ()), ("map", ())])
+    });
+    Some((
+        parser.require("parseSpec")?.object()?,
+        parser.get("encoding"),
+    ))
 }
 
 fn read_rejection_periods(io: &Object<'_>, window: Window) -> Option<Window> {
     let period = |key, default| io.or(key, default, |node| Some(Some(node.period()?.about())));
-    let (late, early) =
-        (period("lateMessageRejectionPeriod", window.late), period("earlyMessageRejectionPeriod", window.early));
-    let not_before = io.or("lateMessageRejectionStartDateTime", None, |node| node.instant().map(Some));
-    Some(Window { late: late?, early: early?, not_before: not_before?, ..window })
+    let (late, early) = (
+        period("lateMessageRejectionPeriod", window.late),
+        period("earlyMessageRejectionPeriod", window.early),
+    );
+    let not_before = io.or("lateMessageRejectionStartDateTime", None, |node| {
+        node.instant().map(Some)
+    });
+    Some(Window {
+        late: late?,
+        early: early?,
+        not_before: not_before?,
+        ..window
+    })
 }
 
 fn read_source(
@@ -115,34 +172,67 @@ fn read_source(
     let id = io.or("id", None, |node| read_source_id(node).map(Some));
     let named = match (io.get("firehose"), io.get("inputSource")) {
         (Some(_), Some(both)) => return both.error("give either firehose or inputSource"),
-        (firehose, input_source) => {
-            firehose.or(input_source).or(fallback.map(|connector| io.node.child("firehose", connector)))
-        }
+        (firehose, input_source) => firehose
+            .or(input_source)
+            .or(fallback.map(|connector| io.node.child("firehose", connector))),
     };
     let (type_name, config, path) = match named {
         Some(connector) => {
-            let mut config = connector.value.as_object().or_else(|| connector.expected("an object"))?.clone();
+            let mut config = connector
+                .value
+                .as_object()
+                .or_else(|| connector.expected("an object"))?
+                .clone();
             let type_name = config.shift_remove("type").unwrap_or_default();
-            (connector.child("type", &type_name).name()?.to_owned(), config, connector.path)
+            (
+                connector.child("type", &type_name).name()?.to_owned(),
+                config,
+                connector.path,
+            )
         }
-        None if PLAIN_IO_TYPES.contains(&io_type) => return io.node.error("it needs a firehose or an inputSource"),
+        None if PLAIN_IO_TYPES.contains(&io_type) => {
+            return io.node.error("it needs a firehose or an inputSource");
+        }
         None => {
             io.ignore(&QUIET_SUPERVISOR_KEYS);
             (io_type.to_owned(), io.take_rest(), io.node.path.clone())
         }
     };
-    let (id, is_id_default) = id?.map_or_else(|| (default_source_id(&type_name), true), |id| (id, false));
-    let source = SourceSpec { id, is_id_default, type_name, config: config.into(), file: file.into(), path };
-    Some((source, if appends? { WriteMode::Append } else { WriteMode::Replace }))
+    let (id, is_id_default) =
+        id?.map_or_else(|| (default_source_id(&type_name), true), |id| (id, false));
+    let source = SourceSpec {
+        id,
+        is_id_default,
+        type_name,
+        config: config.into(),
+        file: file.into(),
+        path,
+    };
+    Some((
+        source,
+        if appends? {
+            WriteMode::Append
+        } else {
+            WriteMode::Replace
+        },
+    ))
 }
 
 fn read_source_id(node: &Node<'_>) -> Option<String> {
     let id = node.name()?;
-    if is_source_id(id) { Some(id.into()) } else { node.expected("up to 64 of a-z, 0-9, _ and -") }
+    if is_source_id(id) {
+        Some(id.into())
+    } else {
+        node.expected("up to 64 of a-z, 0-9, _ and -")
+    }
 }
 
 /// `schema` has been read without a problem. Its own intervals are widened, and these are as they were given.
-fn read_replace_rules(io: &Object<'_>, schema: &Object<'_>, mode: WriteMode) -> Option<ReplaceRules> {
+fn read_replace_rules(
+    io: &Object<'_>,
+    schema: &Object<'_>,
+    mode: WriteMode,
+) -> Option<ReplaceRules> {
     let drops_existing = io.or("dropExisting", false, |node| match node.flag()? {
         true if mode == WriteMode::Append => {
             node.error("only a replace drops rows; leave it out, or set appendToExisting to false")
@@ -150,8 +240,15 @@ fn read_replace_rules(io: &Object<'_>, schema: &Object<'_>, mode: WriteMode) -> 
         flag => Some(flag),
     })?;
     let given = schema.get("granularitySpec").and_then(|grain| {
-        let list = grain.value.get("intervals").filter(|list| !list.is_null())?;
+        let list = grain
+            .value
+            .get("intervals")
+            .filter(|list| !list.is_null())?;
         grain.child("intervals", list).each(Node::interval)
     });
-    Some(ReplaceRules { intervals: joined(given.unwrap_or_default()), drops_existing, ..ReplaceRules::default() })
+    Some(ReplaceRules {
+        intervals: joined(given.unwrap_or_default()),
+        drops_existing,
+        ..ReplaceRules::default()
+    })
 }

@@ -38,7 +38,8 @@ const MAX_SPEC_BYTES: u64 = 64 << 20;
 pub fn read(path: &Path) -> Result<Vec<Job>> {
     let mut bytes = Vec::new();
     let file = path.display().to_string();
-    let read = std::fs::File::open(path).and_then(|opened| opened.take(MAX_SPEC_BYTES + 1).read_to_end(&mut bytes));
+    let read = std::fs::File::open(path)
+        .and_then(|opened| opened.take(MAX_SPEC_BYTES + 1).read_to_end(&mut bytes));
     if read.map_err(|error| Error::usage(error).at(&file))? as u64 > MAX_SPEC_BYTES {
         return Err(Error::usage("a spec is limited to 64 MiB; is this the data?").at(file));
     }
@@ -46,7 +47,8 @@ pub fn read(path: &Path) -> Result<Vec<Job>> {
 }
 
 pub fn parse(text: &str, file: &str) -> Result<Vec<Job>> {
-    let json = serde_json::from_str(text).map_err(|error| Error::usage(format!("{file}: not valid JSON: {error}")))?;
+    let json = serde_json::from_str(text)
+        .map_err(|error| Error::usage(format!("{file}: not valid JSON: {error}")))?;
     let findings = Findings::new(file);
     let jobs = shapes::read(&Node::new(&json, "", &findings), file);
     findings.conclude(jobs)

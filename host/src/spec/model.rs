@@ -164,7 +164,12 @@ pub fn joined(mut intervals: Vec<Range<Millis>>) -> Vec<Range<Millis>> {
 
 /// The id of a source whose spec gives none.
 pub fn default_source_id(type_name: &str) -> String {
-    type_name.to_lowercase().chars().take(64).map(|c| if is_id_character(c) { c } else { '_' }).collect()
+    type_name
+        .to_lowercase()
+        .chars()
+        .take(64)
+        .map(|c| if is_id_character(c) { c } else { '_' })
+        .collect()
 }
 
 pub fn is_source_id(id: &str) -> bool {
@@ -204,7 +209,9 @@ impl Metric {
             MetricInput::Field(field) => std::slice::from_ref(field),
             MetricInput::Expression(expression) => &expression.names[..],
         };
-        own.iter().chain(self.filter.iter().flat_map(|filter| &filter.names)).chain(&self.time_field)
+        own.iter()
+            .chain(self.filter.iter().flat_map(|filter| &filter.names))
+            .chain(&self.time_field)
     }
 }
 
@@ -222,15 +229,25 @@ impl Job {
             .iter()
             .flat_map(|transform| &transform.expression.names)
             .chain(schema.filter.iter().flat_map(|filter| &filter.names));
-        let others: BTreeSet<_> = columns.chain(computed).filter(|name| **name != schema.time.field).collect();
-        [&schema.time.field].into_iter().chain(others).cloned().collect()
+        let others: BTreeSet<_> = columns
+            .chain(computed)
+            .filter(|name| **name != schema.time.field)
+            .collect();
+        [&schema.time.field]
+            .into_iter()
+            .chain(others)
+            .cloned()
+            .collect()
     }
 
     /// Whether the order of records can change the result.
     pub fn depends_on_order(&self) -> bool {
         let schema = &self.schema;
-        let types_by_values =
-            schema.discovery.is_some() || schema.dimensions.iter().any(|dimension| dimension.column_type.is_none());
+        let types_by_values = schema.discovery.is_some()
+            || schema
+                .dimensions
+                .iter()
+                .any(|dimension| dimension.column_type.is_none());
         types_by_values
             || self.window.behind_newest.is_some()
             || schema.metrics.iter().any(|metric| metric.aggregate.picks())

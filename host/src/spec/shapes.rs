@@ -19,7 +19,10 @@ pub fn read(root: &Node<'_>, file: &str) -> Option<Vec<Job>> {
         vec![job::read(root, file, None)?]
     };
     let mut seen = HashSet::new();
-    match jobs.iter().find(|job| !seen.insert((&job.schema.data_source, &job.source.id))) {
+    match jobs
+        .iter()
+        .find(|job| !seen.insert((&job.schema.data_source, &job.source.id)))
+    {
         Some(twice) => root.error(format!(
             "two jobs write \"{}\" as the source \"{}\"; give each its own ioConfig.id",
             twice.schema.data_source, twice.source.id
@@ -37,7 +40,9 @@ fn read_tranquility(root: &Node<'_>, file: &str) -> Option<Vec<Job>> {
         properties.take_rest();
         let has_plain = properties.or("http.port.enable", true, |node| match node.flag()? {
             true => Some(true),
-            false => node.error(format!("plain HTTP is all that is served; {TLS_REMEDY}, and remove this key")),
+            false => node.error(format!(
+                "plain HTTP is all that is served; {TLS_REMEDY}, and remove this key"
+            )),
         });
         properties.or("https.port.enable", (), |node| {
             if node.flag()? {
@@ -50,8 +55,16 @@ fn read_tranquility(root: &Node<'_>, file: &str) -> Option<Vec<Job>> {
     let receiver = json!({"type": "receiver", "listen": format!("127.0.0.1:{}", port?)});
     let sources = config.require("dataSources")?;
     let entries = match sources.value.as_object() {
-        Some(by_name) => by_name.iter().map(|(name, entry)| sources.child(name, entry)).collect(),
+        Some(by_name) => by_name
+            .iter()
+            .map(|(name, entry)| sources.child(name, entry))
+            .collect(),
         None => sources.items()?,
     };
-    entries.iter().map(|entry| job::read(entry, file, Some(&receiver))).collect::<Vec<_>>().into_iter().collect()
+    entries
+        .iter()
+        .map(|entry| job::read(entry, file, Some(&receiver)))
+        .collect::<Vec<_>>()
+        .into_iter()
+        .collect()
 }

@@ -24,30 +24,68 @@ fn with(pointer: &str, value: Value) -> Result<Job> {
 #[test]
 fn a_batch_task_replaces_unless_it_appends() {
     let job = parse(&spec().to_string(), "job.json").unwrap().remove(0);
-    assert_eq!((job.mode, job.source.id.as_str(), job.schema.grain.rollup), (WriteMode::Replace, "inline", false));
-    assert_eq!((job.tuning.commit_period.as_secs(), job.tuning.max_bytes_in_memory), (1, 1000));
-    assert_eq!(with("/ioConfig/appendToExisting", json!(true)).unwrap().mode, WriteMode::Append);
+    assert_eq!(
+        (job.mode, job.source.id.as_str(), job.schema.grain.rollup),
+        (WriteMode::Replace, "inline", false)
+    );
+    assert_eq!(
+        (
+            job.tuning.commit_period.as_secs(),
+            job.tuning.max_bytes_in_memory
+        ),
+        (1, 1000)
+    );
+    assert_eq!(
+        with("/ioConfig/appendToExisting", json!(true))
+            .unwrap()
+            .mode,
+        WriteMode::Append
+    );
 }
 
 #[test]
 fn a_mistake_or_a_missing_feature_is_named_with_its_path() {
     for (pointer, value, expected) in [
-        ("/dataSchema/dataSource", json!("../t"), "spec.dataSchema.dataSource: expected a folder's name"),
+        (
+            "/dataSchema/dataSource",
+            json!("../t"),
+            "spec.dataSchema.dataSource: expected a folder's name",
+        ),
         (
             "/dataSchema/metricsSpec/1/type",
             json!("hyperUnique"),
             "metricsSpec[1].type: Hydrant does not support the aggregator \"hyperUnique\"",
         ),
-        ("/dataSchema/metricsSpec/1/fieldName", json!(null), "metricsSpec[1].fieldName: this key is required"),
-        ("/dataSchema/metricsSpec/0/name", json!("a"), "metricsSpec[0].name: another column is already named \"a\""),
-        ("/dataSchema/granularitySpec/queryGranularity", json!("minutes"), "did you mean \"minute\"?"),
+        (
+            "/dataSchema/metricsSpec/1/fieldName",
+            json!(null),
+            "metricsSpec[1].fieldName: this key is required",
+        ),
+        (
+            "/dataSchema/metricsSpec/0/name",
+            json!("a"),
+            "metricsSpec[0].name: another column is already named \"a\"",
+        ),
+        (
+            "/dataSchema/granularitySpec/queryGranularity",
+            json!("minutes"),
+            "did you mean \"minute\"?",
+        ),
         (
             "/dataSchema/transformSpec",
             json!({"filter": {"type": "spatial"}}),
             "transformSpec.filter.type: Hydrant does not support the filter \"spatial\"",
         ),
-        ("/ioConfig/id", json!("A/b"), "spec.ioConfig.id: expected up to 64"),
-        ("/tuningConfig/commitPeriod", json!("10s"), "commitPeriod: expected an ISO period"),
+        (
+            "/ioConfig/id",
+            json!("A/b"),
+            "spec.ioConfig.id: expected up to 64",
+        ),
+        (
+            "/tuningConfig/commitPeriod",
+            json!("10s"),
+            "commitPeriod: expected an ISO period",
+        ),
     ] {
         let error = with(pointer, value).unwrap_err();
         assert_eq!(error.exit_status(), 2);
@@ -58,7 +96,11 @@ fn a_mistake_or_a_missing_feature_is_named_with_its_path() {
 #[test]
 fn any_value_in_any_place_gives_a_job_or_a_message() {
     fn pointers(value: &Value, at: String, found: &mut Vec<String>) {
-        value.as_object().into_iter().flatten().for_each(|(key, inner)| pointers(inner, format!("{at}/{key}"), found));
+        value
+            .as_object()
+            .into_iter()
+            .flatten()
+            .for_each(|(key, inner)| pointers(inner, format!("{at}/{key}"), found));
         value
             .as_array()
             .into_iter()
@@ -70,13 +112,23 @@ fn any_value_in_any_place_gives_a_job_or_a_message() {
     let mut places = Vec::new();
     pointers(&spec(), String::new(), &mut places);
     for place in places {
-        for value in
-            [json!(null), json!(-7), json!(""), json!("é\u{0}"), json!([]), json!([[1]]), json!({}), json!({"type": 1})]
-        {
+        for value in [
+            json!(null),
+            json!(-7),
+            json!(""),
+            json!("é\u{0}"),
+            json!([]),
+            json!([[1]]),
+            json!({}),
+            json!({"type": 1}),
+        ] {
             let mut spec = spec();
             *spec.pointer_mut(&place).unwrap() = value;
             if let Err(error) = parse(&spec.to_string(), "job.json") {
-                assert!(error.to_string().starts_with("job.json: "), "{place}: {error}");
+                assert!(
+                    error.to_string().starts_with("job.json: "),
+                    "{place}: {error}"
+                );
             }
         }
     }
@@ -92,23 +144,56 @@ fn references_are_replaced_once_and_a_missing_one_is_named() {
         findings.conclude(replaced)
     };
     let config = json!({"list": [format!("<${{file:{}}}>", file.path().display()), "${env:CARGO_PKG_NAME} ${x} ${"]});
-    assert_eq!(run(config).unwrap(), json!({"list": ["<${env:PATH}>", "hydrant ${x} ${"]}));
-    let error = run(json!({"token": "${env:HYDRANT_UNSET}"})).unwrap_err().to_string();
-    assert!(error.contains("firehose.token: the environment variable HYDRANT_UNSET"), "{error}");
+    assert_eq!(
+        run(config).unwrap(),
+        json!({"list": ["<${env:PATH}>", "hydrant ${x} ${"]})
+    );
+    let error = run(json!({"token": "${env:HYDRANT_UNSET}"}))
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains("firehose.token: the environment variable HYDRANT_UNSET"),
+        "{error}"
+    );
 }
 
 #[test]
 fn the_editors_schema_lists_what_is_supported() {
-    let schema: Value = serde_json::from_str(include_str!("../../../docs/spec.schema.json")).unwrap();
+    let schema: Value =
+        serde_json::from_str(include_str!("../../../docs/spec.schema.json")).unwrap();
     for (definition, pointer, value) in [
-        ("metric/properties/type/enum", "/dataSchema/metricsSpec/1/type", json!("?")),
-        ("filter/properties/type/enum", "/dataSchema/transformSpec", json!({"filter": {"type": "?"}})),
-        ("inputFormat/properties/type/enum", "/ioConfig/inputFormat/type", json!("?")),
-        ("granularity/anyOf/0/examples", "/dataSchema/granularitySpec/queryGranularity", json!("?")),
+        (
+            "metric/properties/type/enum",
+            "/dataSchema/metricsSpec/1/type",
+            json!("?"),
+        ),
+        (
+            "filter/properties/type/enum",
+            "/dataSchema/transformSpec",
+            json!({"filter": {"type": "?"}}),
+        ),
+        (
+            "inputFormat/properties/type/enum",
+            "/ioConfig/inputFormat/type",
+            json!("?"),
+        ),
+        (
+            "granularity/anyOf/0/examples",
+            "/dataSchema/granularitySpec/queryGranularity",
+            json!("?"),
+        ),
     ] {
-        let names: Vec<String> =
-            serde_json::from_value(schema["definitions"].pointer(&format!("/{definition}")).unwrap().clone()).unwrap();
+        let names: Vec<String> = serde_json::from_value(
+            schema["definitions"]
+                .pointer(&format!("/{definition}"))
+                .unwrap()
+                .clone(),
+        )
+        .unwrap();
         let refusal = with(pointer, value).unwrap_err().to_string();
-        assert!(refusal.contains(&format!("(it has {})", names.join(", "))), "{refusal}");
+        assert!(
+            refusal.contains(&format!("(it has {})", names.join(", "))),
+            "{refusal}"
+        );
     }
 }

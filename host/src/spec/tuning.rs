@@ -88,22 +88,35 @@ pub fn read(tuning: &Object<'_>) -> Option<(Tuning, Window)> {
     let commit_period = tuning.or("commitPeriod", DEFAULT.commit_period, period);
     let persist_period = tuning.or("intermediatePersistPeriod", Duration::MAX, period);
     let max_bytes_in_memory =
-        tuning.or("maxBytesInMemory", DEFAULT.max_bytes_in_memory, |node| match node.integer()? {
-            0 => Some(DEFAULT.max_bytes_in_memory),
-            -1 => Some(MAX_BYTES_IN_MEMORY as usize),
-            bytes @ 1..=MAX_BYTES_IN_MEMORY => Some(bytes as usize),
-            _ => node.expected("a number of bytes up to 64 GiB"),
-        });
+        tuning.or(
+            "maxBytesInMemory",
+            DEFAULT.max_bytes_in_memory,
+            |node| match node.integer()? {
+                0 => Some(DEFAULT.max_bytes_in_memory),
+                -1 => Some(MAX_BYTES_IN_MEMORY as usize),
+                bytes @ 1..=MAX_BYTES_IN_MEMORY => Some(bytes as usize),
+                _ => node.expected("a number of bytes up to 64 GiB"),
+            },
+        );
     // Druid writes the largest int for no limit.
     let limit = tuning.or("maxParseExceptions", None, |node| {
-        Some(u64::try_from(node.integer()?).ok().filter(|limit| *limit < i32::MAX as u64))
+        Some(
+            u64::try_from(node.integer()?)
+                .ok()
+                .filter(|limit| *limit < i32::MAX as u64),
+        )
     });
     let allows_none = tuning.or("reportParseExceptions", false, Node::flag);
-    let max_rows_per_file = tuning.or("maxRowsPerSegment", DEFAULT.max_rows_per_file, |node| match node.integer()? {
-        -1 => Some(DEFAULT.max_rows_per_file),
-        rows @ 1.. => Some(rows as usize),
-        _ => node.expected("a number of rows"),
-    });
+    let max_rows_per_file =
+        tuning.or(
+            "maxRowsPerSegment",
+            DEFAULT.max_rows_per_file,
+            |node| match node.integer()? {
+                -1 => Some(DEFAULT.max_rows_per_file),
+                rows @ 1.. => Some(rows as usize),
+                _ => node.expected("a number of rows"),
+            },
+        );
     let age = |node: &Node<'_>| period(node).map(|age| age.as_millis() as i64);
     let retention = tuning.or("retention", None, |node| age(node).map(Some));
     let reject_retention = tuning.or("rejectRetention", DEFAULT.reject_retention, age);
@@ -123,15 +136,34 @@ pub fn read(tuning: &Object<'_>) -> Option<(Tuning, Window)> {
 }
 
 fn read_window(tuning: &Object<'_>) -> Option<Window> {
-    let length = tuning.or("windowPeriod", None, |node| Some(Some(node.period()?.about())));
-    let policies = [("serverTime", Policy::ServerTime), ("messageTime", Policy::MessageTime), ("none", Policy::None)];
-    let policy = tuning.or("rejectionPolicy", None, |node| {
-        node.object()?.require("type")?.choice("rejectionPolicy", &policies).map(Some)
+    let length = tuning.or("windowPeriod", None, |node| {
+        Some(Some(node.period()?.about()))
     });
-    let (policy, length) = (policy?.or(length?.and(Some(Policy::ServerTime))), length?.or(Some(DEFAULT_WINDOW_MILLIS)));
+    let policies = [
+        ("serverTime", Policy::ServerTime),
+        ("messageTime", Policy::MessageTime),
+        ("none", Policy::None),
+    ];
+    let policy = tuning.or("rejectionPolicy", None, |node| {
+        node.object()?
+            .require("type")?
+            .choice("rejectionPolicy", &policies)
+            .map(Some)
+    });
+    let (policy, length) = (
+        policy?.or(length?.and(Some(Policy::ServerTime))),
+        length?.or(Some(DEFAULT_WINDOW_MILLIS)),
+    );
     Some(match policy {
-        Some(Policy::ServerTime) => Window { late: length, early: length, ..Window::default() },
-        Some(Policy::MessageTime) => Window { behind_newest: length, ..Window::default() },
+        Some(Policy::ServerTime) => Window {
+            late: length,
+            early: length,
+            ..Window::default()
+        },
+        Some(Policy::MessageTime) => Window {
+            behind_newest: length,
+            ..Window::default()
+        },
         Some(Policy::None) | None => Window::default(),
     })
 }

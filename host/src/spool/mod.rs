@@ -43,7 +43,14 @@ struct Append {
 
 impl Spool {
     fn new(storage: Arc<dyn Storage>, folder: String, writer: Option<u128>) -> Self {
-        Self { storage, folder, writer, waiting: Mutex::default(), next_slot: Mutex::new(Ok(0)), bytes: 0.into() }
+        Self {
+            storage,
+            folder,
+            writer,
+            waiting: Mutex::default(),
+            next_slot: Mutex::new(Ok(0)),
+            bytes: 0.into(),
+        }
     }
 
     /// About how much it holds: what the last trim left, and what has been appended since.
@@ -63,14 +70,18 @@ impl Spool {
         let taken = spool.slots()?;
         let mut slot = floor >> INDEX_BITS;
         loop {
-            let is_listed = taken.binary_search_by_key(&slot, |&(taken, _)| taken).is_ok();
+            let is_listed = taken
+                .binary_search_by_key(&slot, |&(taken, _)| taken)
+                .is_ok();
             if !is_listed && !spool.storage.exists(&spool.name(slot))? {
                 // A hole is a successor's trimming, or else lost input. A fence in it would hide that loss.
                 if taken.last().is_some_and(|&(last, _)| last > slot) {
                     still_owner()?;
                     let path = spool.storage.path_of(&spool.name(slot));
                     let remedy = "restore it, or go on without the rest of this spool under another ioConfig.id";
-                    return Err(Error::failed(format!("{path}: this part of the spool is missing; {remedy}")));
+                    return Err(Error::failed(format!(
+                        "{path}: this part of the spool is missing; {remedy}"
+                    )));
                 }
                 if spool.create(slot, &[])? == Created::Yes {
                     break;
@@ -105,7 +116,10 @@ impl Spool {
         }
         let first_position = Arc::new(Mutex::new(None));
         let entries = entries.iter().map(|entry| entry.to_vec()).collect();
-        locked(&self.waiting).push(Append { entries, first_position: first_position.clone() });
+        locked(&self.waiting).push(Append {
+            entries,
+            first_position: first_position.clone(),
+        });
         let mut next_slot = locked(&self.next_slot);
         loop {
             if let Some(position) = *locked(&first_position) {
@@ -122,8 +136,10 @@ impl Spool {
             let name = self.name(slot);
             let entries = object::decode(slot, self.storage.read_required(&name)?)
                 .map_err(|problem| Error::failed(problem).at(self.storage.path_of(&name)))?;
-            let wanted: Vec<_> =
-                (slot << INDEX_BITS..).zip(entries).filter(|(position, _)| *position >= from).collect();
+            let wanted: Vec<_> = (slot << INDEX_BITS..)
+                .zip(entries)
+                .filter(|(position, _)| *position >= from)
+                .collect();
             if !wanted.is_empty() {
                 return Ok(wanted);
             }
@@ -133,10 +149,17 @@ impl Spool {
 
     /// Deletes the data below a floor that is committed.
     pub fn trim(&self, floor: u64) -> Result<()> {
-        let is_spent = |&(slot, size): &(u64, u64)| slot < floor >> INDEX_BITS && size > object::FENCE_BYTES;
+        let is_spent =
+            |&(slot, size): &(u64, u64)| slot < floor >> INDEX_BITS && size > object::FENCE_BYTES;
         let (spent, kept): (Vec<_>, _) = self.slots()?.into_iter().partition(is_spent);
-        self.bytes.store(kept.iter().map(|(_, size)| size).sum(), Ordering::Relaxed);
-        self.storage.delete_many(&spent.into_iter().map(|(slot, _)| self.name(slot)).collect::<Vec<_>>())
+        self.bytes
+            .store(kept.iter().map(|(_, size)| size).sum(), Ordering::Relaxed);
+        self.storage.delete_many(
+            &spent
+                .into_iter()
+                .map(|(slot, _)| self.name(slot))
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// Writes as many waiting appends as one object holds.
@@ -150,7 +173,11 @@ impl Spool {
         let fitting = fitting.count();
         let appends: Vec<_> = waiting.drain(..fitting).collect();
         drop(waiting);
-        let entries: Vec<&[u8]> = appends.iter().flat_map(|append| &append.entries).map(Vec::as_slice).collect();
+        let entries: Vec<&[u8]> = appends
+            .iter()
+            .flat_map(|append| &append.entries)
+            .map(Vec::as_slice)
+            .collect();
         let mut position = self.write(next_slot, &entries)?;
         for append in &appends {
             *locked(&append.first_position) = Some(position);
@@ -163,7 +190,9 @@ impl Spool {
         let slot = next_slot.clone()?;
         *next_slot = match self.create(slot, entries) {
             Ok(Created::Yes) => Ok(slot + 1),
-            Ok(Created::NameTaken) => Err(Error::fenced("another host has taken over this source's spool")),
+            Ok(Created::NameTaken) => Err(Error::fenced(
+                "another host has taken over this source's spool",
+            )),
             Err(error) => Err(error),
         };
         next_slot.clone().map(|_| slot << INDEX_BITS)
@@ -171,7 +200,9 @@ impl Spool {
 
     /// Settles every unclear result by reading the slot. `NameTaken` means that it holds another writer's bytes.
     fn create(&self, slot: u64, entries: &[&[u8]]) -> Result<Created> {
-        let writer = self.writer.ok_or_else(|| Error::failed("the spool may only be read now"))?;
+        let writer = self
+            .writer
+            .ok_or_else(|| Error::failed("the spool may only be read now"))?;
         let (name, object) = (self.name(slot), object::encode(slot, writer, entries));
         self.bytes.fetch_add(object.len() as u64, Ordering::Relaxed);
         let mut patience = self.storage.patience();
@@ -184,7 +215,13 @@ impl Spool {
                 Err(error) => error,
             };
             match self.storage.read(&name) {
-                Ok(Some(stored)) => return Ok(if stored == object { Created::Yes } else { Created::NameTaken }),
+                Ok(Some(stored)) => {
+                    return Ok(if stored == object {
+                        Created::Yes
+                    } else {
+                        Created::NameTaken
+                    });
+                }
                 Ok(None) | Err(_) => patience.endure(unclear)?,
             }
         }
@@ -193,7 +230,14 @@ impl Spool {
     /// The slots in use, in order, with their sizes.
     fn slots(&self) -> Result<Vec<(u64, u64)>> {
         let listed = self.storage.list(&self.folder)?.into_iter();
-        Ok(listed.filter_map(|object| Some((object.name.strip_suffix(".spool")?.parse().ok()?, object.size))).collect())
+        Ok(listed
+            .filter_map(|object| {
+                Some((
+                    object.name.strip_suffix(".spool")?.parse().ok()?,
+                    object.size,
+                ))
+            })
+            .collect())
     }
 
     fn name(&self, slot: u64) -> String {

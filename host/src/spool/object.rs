@@ -45,8 +45,15 @@ pub fn decode(slot: u64, mut object: Bytes) -> Result<Vec<Bytes>, &'static str> 
     }
     let mut entries = Vec::new();
     while !object.is_empty() {
-        let length = object.try_get_u32_le().ok().filter(|&length| length as usize <= object.len());
-        entries.push(object.split_to(length.ok_or("the file is damaged: an entry runs past its end")? as usize));
+        let length = object
+            .try_get_u32_le()
+            .ok()
+            .filter(|&length| length as usize <= object.len());
+        entries.push(
+            object.split_to(
+                length.ok_or("the file is damaged: an entry runs past its end")? as usize,
+            ),
+        );
     }
     Ok(entries)
 }

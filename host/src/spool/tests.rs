@@ -9,7 +9,11 @@ fn start(storage: &Arc<Faulty>, floor: u64) -> Spool {
 fn entries(spool: &Spool, mut from: u64) -> Vec<String> {
     let mut all = Vec::new();
     while let found @ [.., (last, _)] = &spool.read(from).unwrap()[..] {
-        all.extend(found.iter().map(|(_, entry)| String::from_utf8(entry.to_vec()).unwrap()));
+        all.extend(
+            found
+                .iter()
+                .map(|(_, entry)| String::from_utf8(entry.to_vec()).unwrap()),
+        );
         from = last + 1;
     }
     all
@@ -41,7 +45,11 @@ fn the_fence_outlives_trimming() {
     let paused = start(&storage, 0);
     let floor = move_on(&start(&storage, 0));
     assert_eq!(paused.append(&[b"lost"]).unwrap_err().kind, Kind::Fenced);
-    assert_eq!(storage.list("spool").unwrap().len(), 3, "two fences and the entry at the floor");
+    assert_eq!(
+        storage.list("spool").unwrap().len(),
+        3,
+        "two fences and the entry at the floor"
+    );
     assert_eq!(entries(&start(&storage, floor), floor), ["needed"]);
 }
 
@@ -59,9 +67,19 @@ fn a_slow_starter_that_fences_a_trimmed_slot_learns_that_it_is_not_the_owner() {
         move_on(&start(&shared, 0));
     };
     storage.inject("spool", Fault::Before(Box::new(overtake)));
-    let still_owner = || if *locked(&owner) == "slow" { Ok(()) } else { Err(Error::fenced("deposed")) };
+    let still_owner = || {
+        if *locked(&owner) == "slow" {
+            Ok(())
+        } else {
+            Err(Error::fenced("deposed"))
+        }
+    };
     let slow = Spool::start(storage.clone(), "spool".into(), 0, still_owner);
-    assert_eq!(storage.list("spool").unwrap()[1].size, object::FENCE_BYTES, "its fence landed in the trimmed slot");
+    assert_eq!(
+        storage.list("spool").unwrap()[1].size,
+        object::FENCE_BYTES,
+        "its fence landed in the trimmed slot"
+    );
     assert_eq!(slow.err().map(|error| error.kind), Some(Kind::Fenced));
 }
 
@@ -86,8 +104,12 @@ fn appends_that_wait_share_one_object_and_get_their_own_positions() {
     let in_flight = locked(&spool.next_slot);
     std::thread::scope(|scope| {
         let spool = &spool;
-        let appends =
-            ["a", "b", "c"].map(|entry| (entry, scope.spawn(move || spool.append(&[entry.as_bytes()]).unwrap())));
+        let appends = ["a", "b", "c"].map(|entry| {
+            (
+                entry,
+                scope.spawn(move || spool.append(&[entry.as_bytes()]).unwrap()),
+            )
+        });
         while locked(&spool.waiting).len() < 3 {
             std::thread::yield_now();
         }
@@ -116,6 +138,13 @@ fn a_damaged_or_missing_object_is_an_error_that_names_it() {
         }
     }
     std::fs::remove_file(&file).unwrap();
-    let error = Spool::start(storage.clone(), "spool".into(), 0, || Ok(())).err().unwrap();
-    assert!(error.to_string().contains("01.spool: this part of the spool is missing"), "{error}");
+    let error = Spool::start(storage.clone(), "spool".into(), 0, || Ok(()))
+        .err()
+        .unwrap();
+    assert!(
+        error
+            .to_string()
+            .contains("01.spool: this part of the spool is missing"),
+        "{error}"
+    );
 }

@@ -36,7 +36,13 @@ pub struct Faulty {
 impl Store {
     pub fn in_memory() -> Self {
         let (url, medium) = (Url::parse("memory:///").unwrap(), Medium::Bucket(().into()));
-        Self { objects: Arc::new(InMemory::new()), root: "t".into(), url, location: "t".into(), medium }
+        Self {
+            objects: Arc::new(InMemory::new()),
+            root: "t".into(),
+            url,
+            location: "t".into(),
+            medium,
+        }
     }
 }
 
@@ -45,8 +51,15 @@ impl Faulty {
         Self::over(Store::open(folder.path()).unwrap(), |_| None)
     }
 
-    pub fn over(inner: Store, fate: impl Fn(bool) -> Option<Fault> + Send + Sync + 'static) -> Arc<Self> {
-        Arc::new(Self { inner, faults: Mutex::default(), fate: Box::new(fate) })
+    pub fn over(
+        inner: Store,
+        fate: impl Fn(bool) -> Option<Fault> + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            inner,
+            faults: Mutex::default(),
+            fate: Box::new(fate),
+        })
     }
 
     /// Queues a fault for the next create of a name that holds this text.
@@ -61,9 +74,13 @@ impl Faulty {
     fn suffer<T>(&self, fault: Option<Fault>, call: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
         match fault {
             Some(Fault::Fails) => return Err(Error::failed("injected fault")),
-            Some(Fault::LandsAndFails) => return call(&self.inner).and(Err(Error::failed("injected fault"))),
+            Some(Fault::LandsAndFails) => {
+                return call(&self.inner).and(Err(Error::failed("injected fault")));
+            }
             Some(Fault::Kills) => return Err(Error::fenced("injected death")),
-            Some(Fault::LandsAndKills) => return call(&self.inner).and(Err(Error::fenced("injected death"))),
+            Some(Fault::LandsAndKills) => {
+                return call(&self.inner).and(Err(Error::fenced("injected death")));
+            }
             Some(Fault::Before(interloper)) => interloper(),
             None => {}
         }
@@ -73,8 +90,15 @@ impl Faulty {
 
 impl Storage for Faulty {
     fn create(&self, name: &str, bytes: Bytes) -> Result<Created> {
-        let queued = self.faults.lock().unwrap().pop_front_if(|(part, _)| name.contains(*part));
-        self.suffer(queued.map(|(_, fault)| fault).or_else(|| (self.fate)(true)), |store| store.create(name, bytes))
+        let queued = self
+            .faults
+            .lock()
+            .unwrap()
+            .pop_front_if(|(part, _)| name.contains(*part));
+        self.suffer(
+            queued.map(|(_, fault)| fault).or_else(|| (self.fate)(true)),
+            |store| store.create(name, bytes),
+        )
     }
 
     fn read(&self, name: &str) -> Result<Option<Bytes>> {
@@ -111,7 +135,10 @@ impl Storage for Faulty {
     }
 
     fn patience(&self) -> Patience {
-        Patience { pause: Duration::ZERO, ..Patience::of(Duration::from_secs(600)) }
+        Patience {
+            pause: Duration::ZERO,
+            ..Patience::of(Duration::from_secs(600))
+        }
     }
 
     fn for_kernel(&self) -> (Arc<dyn ObjectStore>, Url) {

@@ -34,13 +34,24 @@ pub fn open(place: &Path) -> Result<Store> {
 /// An absolute path without `..`, which object paths cannot hold, for a folder that may not exist yet.
 fn resolved(folder: &Path) -> io::Result<PathBuf> {
     let folder = std::path::absolute(folder)?;
-    match (folder.canonicalize(), folder.parent().zip(folder.file_name())) {
-        (Err(error), Some((parent, name))) if error.kind() == ErrorKind::NotFound => Ok(resolved(parent)?.join(name)),
+    match (
+        folder.canonicalize(),
+        folder.parent().zip(folder.file_name()),
+    ) {
+        (Err(error), Some((parent, name))) if error.kind() == ErrorKind::NotFound => {
+            Ok(resolved(parent)?.join(name))
+        }
         (outcome, _) => outcome,
     }
 }
 
-pub fn lock(store: &Store, folder: &Path, name: &str, holder: &str, by_force: bool) -> Result<Locked> {
+pub fn lock(
+    store: &Store,
+    folder: &Path,
+    name: &str,
+    holder: &str,
+    by_force: bool,
+) -> Result<Locked> {
     if by_force {
         // The old holder keeps its lock, on a file that nobody finds any more.
         store.delete(name)?;
@@ -50,7 +61,10 @@ pub fn lock(store: &Store, folder: &Path, name: &str, holder: &str, by_force: bo
         store.create(name, Bytes::new())?;
     }
     let take = || {
-        let mut file = File::options().read(true).write(true).open(folder.join(name))?;
+        let mut file = File::options()
+            .read(true)
+            .write(true)
+            .open(folder.join(name))?;
         let again = |_| {
             std::thread::sleep(GLANCE);
             file.try_lock()
@@ -61,7 +75,9 @@ pub fn lock(store: &Store, folder: &Path, name: &str, holder: &str, by_force: bo
                 file.write_all(holder.as_bytes())?;
                 Ok(Locked::ByMe(Box::new(file)))
             }
-            Err(TryLockError::WouldBlock) => Ok(Locked::ByOther { holder: io::read_to_string(file)? }),
+            Err(TryLockError::WouldBlock) => Ok(Locked::ByOther {
+                holder: io::read_to_string(file)?,
+            }),
             Err(TryLockError::Error(error)) => Err(error),
         }
     };
@@ -82,8 +98,15 @@ pub fn holder(lock: &Path) -> io::Result<Option<String>> {
 
 /// `object_store` writes `NAME#1` and then links it, and never lists such a name.
 pub fn sweep(folder: &Path, before: Millis) -> io::Result<()> {
-    for entry in walkdir::WalkDir::new(folder).into_iter().filter_map(|entry| entry.ok()) {
-        let suffix = entry.file_name().to_str().and_then(|name| name.rsplit_once('#')).map(|(_, suffix)| suffix);
+    for entry in walkdir::WalkDir::new(folder)
+        .into_iter()
+        .filter_map(|entry| entry.ok())
+    {
+        let suffix = entry
+            .file_name()
+            .to_str()
+            .and_then(|name| name.rsplit_once('#'))
+            .map(|(_, suffix)| suffix);
         if suffix.is_some_and(|suffix| suffix.parse::<u32>().is_ok())
             && let Some(metadata) = entry.metadata().ok().filter(|metadata| metadata.is_file())
             && DateTime::<Utc>::from(metadata.modified()?).timestamp_millis() < before

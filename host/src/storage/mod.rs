@@ -53,9 +53,13 @@ pub trait Storage: Send + Sync {
         let mut patience = self.patience();
         loop {
             // S3 also says that a name is taken while an earlier try is under way, and that try may yet fail.
-            match self.create(name, bytes.clone()).and_then(|it| Ok(it == Created::Yes || self.exists(name)?)) {
+            match self
+                .create(name, bytes.clone())
+                .and_then(|it| Ok(it == Created::Yes || self.exists(name)?))
+            {
                 Ok(true) => return Ok(()),
-                Ok(false) => patience.endure(Error::failed("it is taken but not there").at(self.path_of(name)))?,
+                Ok(false) => patience
+                    .endure(Error::failed("it is taken but not there").at(self.path_of(name)))?,
                 Err(error) => patience.endure(error)?,
             }
         }
@@ -105,7 +109,11 @@ impl Patience {
     const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
     fn of(left: Duration) -> Self {
-        Self { left, failed_at: None, pause: Duration::from_millis(3) }
+        Self {
+            left,
+            failed_at: None,
+            pause: Duration::from_millis(3),
+        }
     }
 
     /// Repeats work that may be done twice, until it succeeds or there have been enough tries.
@@ -125,7 +133,10 @@ impl Patience {
             return Err(error);
         }
         if endured > Self::LONGEST_PAUSE {
-            tracing::warn!("{error}; trying again for {} s more", (self.left - endured).as_secs());
+            tracing::warn!(
+                "{error}; trying again for {} s more",
+                (self.left - endured).as_secs()
+            );
         }
         std::thread::sleep(self.pause);
         self.pause = Self::LONGEST_PAUSE.min(2 * self.pause);
@@ -138,6 +149,11 @@ pub fn runtime() -> Result<&'static Runtime> {
     static RUNTIME: OnceCell<Runtime> = OnceCell::new();
     RUNTIME.get_or_try_init(|| {
         let mut builder = tokio::runtime::Builder::new_multi_thread();
-        builder.worker_threads(1).thread_name("storage").enable_all().build().failed_at("cannot start threads")
+        builder
+            .worker_threads(1)
+            .thread_name("storage")
+            .enable_all()
+            .build()
+            .failed_at("cannot start threads")
     })
 }

@@ -50,9 +50,15 @@ impl Store {
     }
 
     pub(super) fn put(&self, name: &str, bytes: Bytes, mode: PutMode) -> Result<Created> {
-        match runtime()?.block_on(self.objects.put_opts(&self.object(name)?, bytes.into(), mode.into())) {
+        match runtime()?.block_on(self.objects.put_opts(
+            &self.object(name)?,
+            bytes.into(),
+            mode.into(),
+        )) {
             Err(StoreError::AlreadyExists { .. }) => Ok(Created::NameTaken),
-            other => other.map(|_| Created::Yes).failed_at(format!("cannot write {}", self.path_of(name))),
+            other => other
+                .map(|_| Created::Yes)
+                .failed_at(format!("cannot write {}", self.path_of(name))),
         }
     }
 
@@ -83,35 +89,58 @@ impl Storage for Store {
 
     fn read(&self, name: &str) -> Result<Option<Bytes>> {
         let object = self.object(name)?;
-        self.find(name, async { self.objects.get(&object).await?.bytes().await })
+        self.find(name, async {
+            self.objects.get(&object).await?.bytes().await
+        })
     }
 
     fn exists(&self, name: &str) -> Result<bool> {
-        Ok(self.find(name, self.objects.head(&self.object(name)?))?.is_some())
+        Ok(self
+            .find(name, self.objects.head(&self.object(name)?))?
+            .is_some())
     }
 
     fn list(&self, folder: &str) -> Result<Vec<Listed>> {
-        let listing = self.find(folder, self.objects.list_with_delimiter(Some(&self.object(folder)?)))?;
+        let listing = self.find(
+            folder,
+            self.objects
+                .list_with_delimiter(Some(&self.object(folder)?)),
+        )?;
         let mut listed = Vec::new();
         for meta in listing.into_iter().flat_map(|listing| listing.objects) {
             let (size, written) = (meta.size, meta.last_modified.timestamp_millis());
-            listed.extend(meta.location.filename().map(|name| Listed { name: name.into(), size, written }));
+            listed.extend(meta.location.filename().map(|name| Listed {
+                name: name.into(),
+                size,
+                written,
+            }));
         }
         listed.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         Ok(listed)
     }
 
     fn delete(&self, name: &str) -> Result<()> {
-        self.find(name, self.objects.delete(&self.object(name)?)).map(drop)
+        self.find(name, self.objects.delete(&self.object(name)?))
+            .map(drop)
     }
 
     fn delete_many(&self, names: &[String]) -> Result<()> {
-        let objects = names.iter().map(|name| self.object(name)).collect::<Result<Vec<_>>>()?;
-        let outcomes = self.objects.delete_stream(stream::iter(objects).map(Ok).boxed());
-        runtime()?.block_on(outcomes.collect::<Vec<_>>()).into_iter().try_for_each(|outcome| match outcome {
-            Err(StoreError::NotFound { .. }) => Ok(()),
-            other => other.map(drop).failed_at(format!("cannot delete from {}", self.location)),
-        })
+        let objects = names
+            .iter()
+            .map(|name| self.object(name))
+            .collect::<Result<Vec<_>>>()?;
+        let outcomes = self
+            .objects
+            .delete_stream(stream::iter(objects).map(Ok).boxed());
+        runtime()?
+            .block_on(outcomes.collect::<Vec<_>>())
+            .into_iter()
+            .try_for_each(|outcome| match outcome {
+                Err(StoreError::NotFound { .. }) => Ok(()),
+                other => other
+                    .map(drop)
+                    .failed_at(format!("cannot delete from {}", self.location)),
+            })
     }
 
     fn lock(&self, name: &str, holder: &str, by_force: bool) -> Result<Locked> {
@@ -123,7 +152,9 @@ impl Storage for Store {
 
     fn holder(&self, name: &str) -> Result<Option<String>> {
         match &self.medium {
-            Medium::Folder(folder) => local::holder(&folder.join(name)).failed_at(self.path_of(name)),
+            Medium::Folder(folder) => {
+                local::holder(&folder.join(name)).failed_at(self.path_of(name))
+            }
             Medium::Bucket(_) => lease::holder(self, name),
         }
     }
@@ -143,7 +174,10 @@ impl Storage for Store {
 
     /// The kernel never sees the table's path: it would decode a `%20` in it twice, and read another table's log.
     fn for_kernel(&self) -> (Arc<dyn ObjectStore>, Url) {
-        (Arc::new(PrefixStore::new(self.objects.clone(), self.root.clone())), self.url.clone())
+        (
+            Arc::new(PrefixStore::new(self.objects.clone(), self.root.clone())),
+            self.url.clone(),
+        )
     }
 
     fn location(&self) -> &str {

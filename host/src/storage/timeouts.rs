@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use delta_kernel::object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
+    ReqwestConnector,
 };
 use delta_kernel::object_store::{ClientOptions, Result};
 use futures_util::future::BoxFuture;
@@ -28,7 +29,8 @@ impl HttpConnector for SizedTimeouts {
     fn connect(&self, options: &ClientOptions) -> Result<HttpClient> {
         let options = options.clone().with_timeout_disabled();
         Ok(HttpClient::new(Clients {
-            for_small: ReqwestConnector::default().connect(&options.clone().with_read_timeout(SILENCE))?,
+            for_small: ReqwestConnector::default()
+                .connect(&options.clone().with_read_timeout(SILENCE))?,
             for_uploads: ReqwestConnector::default().connect(&options)?,
         }))
     }
@@ -36,17 +38,22 @@ impl HttpConnector for SizedTimeouts {
 
 impl Clients {
     async fn send(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let sending = Duration::from_secs((request.body().content_length() / MIN_BYTES_PER_SECOND) as u64);
+        let sending =
+            Duration::from_secs((request.body().content_length() / MIN_BYTES_PER_SECOND) as u64);
         if sending.is_zero() {
             return self.for_small.execute(request).await;
         }
-        let reply = tokio::time::timeout(SILENCE + sending, self.for_uploads.execute(request)).await;
+        let reply =
+            tokio::time::timeout(SILENCE + sending, self.for_uploads.execute(request)).await;
         reply.map_err(|elapsed| HttpError::new(HttpErrorKind::Timeout, elapsed))?
     }
 }
 
 impl HttpService for Clients {
-    fn call<'a: 'f, 'f>(&'a self, request: HttpRequest) -> BoxFuture<'f, Result<HttpResponse, HttpError>>
+    fn call<'a: 'f, 'f>(
+        &'a self,
+        request: HttpRequest,
+    ) -> BoxFuture<'f, Result<HttpResponse, HttpError>>
     where
         Self: 'f,
     {

@@ -116,7 +116,13 @@ impl Add {
 
 /// What Hydrant added to a commit's info. `None` for another program's commit.
 pub fn own_info(commit: &[Action]) -> Option<&Value> {
-    commit.iter().find_map(|action| if let Action::CommitInfo(info) = action { info.get("hydrant") } else { None })
+    commit.iter().find_map(|action| {
+        if let Action::CommitInfo(info) = action {
+            info.get("hydrant")
+        } else {
+            None
+        }
+    })
 }
 
 pub fn encode(actions: &[Action]) -> Result<Vec<u8>> {
@@ -129,6 +135,11 @@ pub fn encode(actions: &[Action]) -> Result<Vec<u8>> {
 }
 
 pub fn decode(storage: &dyn Storage, version: u64, bytes: &[u8]) -> Result<Vec<Action>> {
-    let actions: serde_json::Result<_> = serde_json::Deserializer::from_slice(bytes).into_iter().collect();
-    actions.failed_at(format!("{}: the commit is damaged", storage.path_of(&names::commit(version))))
+    let actions: serde_json::Result<_> = serde_json::Deserializer::from_slice(bytes)
+        .into_iter()
+        .collect();
+    actions.failed_at(format!(
+        "{}: the commit is damaged",
+        storage.path_of(&names::commit(version))
+    ))
 }

@@ -7,7 +7,9 @@ use crate::spec::{Job, WriteMode, default_source_id};
 
 impl Table {
     pub fn check_source(&self, job: &Job, traits: &Traits) -> Result<()> {
-        let Some(head) = self.awaited_head()? else { return Ok(()) };
+        let Some(head) = self.awaited_head()? else {
+            return Ok(());
+        };
         let check = || {
             let stored = head.source_to_claim(&job.source.id, traits)?;
             let is_new = stored.sequence == 0 && stored.spool_floor.is_none();
@@ -24,7 +26,10 @@ impl Head {
     /// What is stored of a source, unless its positions mean something else than the claimant's would.
     pub(super) fn source_to_claim(&self, id: &str, traits: &Traits) -> Result<SourceState> {
         self.check_not_lost(id)?;
-        let (stored, wanted) = (self.source(id)?.unwrap_or_default(), SourceState::of_kind(traits));
+        let (stored, wanted) = (
+            self.source(id)?.unwrap_or_default(),
+            SourceState::of_kind(traits),
+        );
         if !wanted.is_like(&stored) && stored.has_positions() {
             let (held, wanted) = (stored.kind(), wanted.kind());
             return Err(Error::usage(format!(
@@ -42,7 +47,11 @@ fn check_not_renamed(head: &Head, id: &str, traits: &Traits) -> Result<()> {
         return Ok(());
     }
     let wanted = SourceState::of_kind(traits);
-    for (other, state) in head.sources()?.into_iter().filter(|(other, state)| other != id && state.has_positions()) {
+    for (other, state) in head
+        .sources()?
+        .into_iter()
+        .filter(|(other, state)| other != id && state.has_positions())
+    {
         let has_own_name = other == default_source_id(&state.type_name);
         let is_same = if state.is_like(&wanted) {
             // Siblings hand exclusive keys on with their positions, and pushed input cannot be read again.
@@ -50,7 +59,10 @@ fn check_not_renamed(head: &Head, id: &str, traits: &Traits) -> Result<()> {
         } else {
             has_own_name && state.identity.is_some() && state.identity == wanted.identity
         };
-        let (kind, choice) = (state.kind(), format!("set ioConfig.id to \"{other}\" to go on from there"));
+        let (kind, choice) = (
+            state.kind(),
+            format!("set ioConfig.id to \"{other}\" to go on from there"),
+        );
         if is_same && state.is_like(&wanted) {
             return Err(Error::usage(format!(
                 "the table has read {kind} as the source \"{other}\", and this job would start again as \"{id}\"; \
@@ -63,7 +75,11 @@ fn check_not_renamed(head: &Head, id: &str, traits: &Traits) -> Result<()> {
                  there; set ioConfig.id to \"{id}\" to start as a first run does"
             )));
         }
-        if has_own_name && !is_built_in(&state.type_name) && state.spool_floor.is_none() && !traits.needs_spool {
+        if has_own_name
+            && !is_built_in(&state.type_name)
+            && state.spool_floor.is_none()
+            && !traits.needs_spool
+        {
             tracing::warn!(
                 "\"{id}\" is a new source; if it reads what \"{other}\" has read, those records count twice"
             );

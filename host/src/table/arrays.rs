@@ -4,11 +4,13 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use delta_kernel::arrow::array::{
-    ArrayRef, AsArray, BinaryArray, Float32Array, Float64Array, Int64Array, ListBuilder, RecordBatch, StringArray,
-    StringBuilder, TimestampMicrosecondArray,
+    ArrayRef, AsArray, BinaryArray, Float32Array, Float64Array, Int64Array, ListBuilder,
+    RecordBatch, StringArray, StringBuilder, TimestampMicrosecondArray,
 };
 use delta_kernel::arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
-use delta_kernel::arrow::datatypes::{DataType, Field, FieldRef, SchemaRef, TimeUnit, TimestampMicrosecondType};
+use delta_kernel::arrow::datatypes::{
+    DataType, Field, FieldRef, SchemaRef, TimeUnit, TimestampMicrosecondType,
+};
 use delta_kernel::parquet::errors::{ParquetError, Result};
 
 use super::columns::{Column, Physical};
@@ -36,24 +38,45 @@ fn list_item() -> FieldRef {
 }
 
 /// `columns` are the time, the key's dimensions and the metrics, in that order.
-pub fn of_rows(schema: &SchemaRef, columns: &[Column], segment: &Segment, rows: &[u32]) -> Result<RecordBatch> {
+pub fn of_rows(
+    schema: &SchemaRef,
+    columns: &[Column],
+    segment: &Segment,
+    rows: &[u32],
+) -> Result<RecordBatch> {
     let keys = || rows.iter().map(|&row| segment.key(row as usize));
-    let mut arrays = vec![numbers(Physical::Time, keys().map(|key| Some(key::time(key).cast_unsigned())))?];
+    let mut arrays = vec![numbers(
+        Physical::Time,
+        keys().map(|key| Some(key::time(key).cast_unsigned())),
+    )?];
     // One column is made at a time, in a loop that knows its type. These hold each row's place in its key.
     let mut cursors: Vec<_> = keys().map(key::values).collect();
-    for column in columns.iter().filter(|column| matches!(column.role, Role::Dimension(_))) {
+    for column in columns
+        .iter()
+        .filter(|column| matches!(column.role, Role::Dimension(_)))
+    {
         let mut fields = column.fields().peekable();
         while let Some((_, physical)) = fields.next() {
-            let cursors = if fields.peek().is_some() { &mut cursors.clone() } else { &mut cursors };
+            let cursors = if fields.peek().is_some() {
+                &mut cursors.clone()
+            } else {
+                &mut cursors
+            };
             arrays.push(dimension(physical, cursors, segment.keys())?);
         }
     }
-    let metrics = columns.iter().filter(|column| matches!(column.role, Role::Metric(_)));
+    let metrics = columns
+        .iter()
+        .filter(|column| matches!(column.role, Role::Metric(_)));
     for (measure, (_, physical)) in metrics.flat_map(Column::fields).enumerate() {
-        let bits = rows.iter().map(|&row| segment.measure(row as usize, measure));
+        let bits = rows
+            .iter()
+            .map(|&row| segment.measure(row as usize, measure));
         arrays.push(match physical {
             Physical::Text => {
-                let values = bits.map(|bits| bits.map_or(Value::Null, |it| Value::Text(text_of(&segment.texts, it))));
+                let values = bits.map(|bits| {
+                    bits.map_or(Value::Null, |it| Value::Text(text_of(&segment.texts, it)))
+                });
                 texts(values, &segment.texts)?
             }
             _ => numbers(physical, bits)?,
@@ -79,16 +102,27 @@ fn dimension(physical: Physical, cursors: &mut [key::Values<'_>], keys: &[u8]) -
 
 /// From the bits of times, longs or doubles.
 fn numbers(physical: Physical, values: impl Iterator<Item = Option<u64>>) -> Result<ArrayRef> {
-    let (bits, present): (Vec<_>, Vec<_>) = values.map(|bits| (bits.unwrap_or(0), bits.is_some())).unzip();
+    let (bits, present): (Vec<_>, Vec<_>) = values
+        .map(|bits| (bits.unwrap_or(0), bits.is_some()))
+        .unzip();
     let (bits, nulls) = (bits.into_iter(), nulls(&present));
     Ok(match physical {
         Physical::Time => {
             let micros = bits.map(|millis| millis.cast_signed() * 1000).collect();
             Arc::new(TimestampMicrosecondArray::try_new(micros, nulls)?.with_timezone(ZONE))
         }
-        Physical::Float => Arc::new(Float32Array::try_new(bits.map(|it| f64::from_bits(it) as f32).collect(), nulls)?),
-        Physical::Double => Arc::new(Float64Array::try_new(bits.map(f64::from_bits).collect(), nulls)?),
-        _ => Arc::new(Int64Array::try_new(bits.map(u64::cast_signed).collect(), nulls)?),
+        Physical::Float => Arc::new(Float32Array::try_new(
+            bits.map(|it| f64::from_bits(it) as f32).collect(),
+            nulls,
+        )?),
+        Physical::Double => Arc::new(Float64Array::try_new(
+            bits.map(f64::from_bits).collect(),
+            nulls,
+        )?),
+        _ => Arc::new(Int64Array::try_new(
+            bits.map(u64::cast_signed).collect(),
+            nulls,
+        )?),
     })
 }
 
@@ -104,9 +138,14 @@ fn texts<'a>(values: impl ExactSizeIterator<Item = Value<'a>>, around: &[u8]) ->
             _ => {}
         }
         *is_present = matches!(value, Value::Text(_) | Value::List(_));
-        *end = i32::try_from(bytes.len()).map_err(|_| ParquetError::General("a column has over 2 GiB".into()))?;
+        *end = i32::try_from(bytes.len())
+            .map_err(|_| ParquetError::General("a column has over 2 GiB".into()))?;
     }
-    let binary = BinaryArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls(&present))?;
+    let binary = BinaryArray::try_new(
+        OffsetBuffer::new(offsets.into()),
+        bytes.into(),
+        nulls(&present),
+    )?;
     Ok(Arc::new(as_texts(binary)?))
 }
 
@@ -114,7 +153,11 @@ fn texts<'a>(values: impl ExactSizeIterator<Item = Value<'a>>, around: &[u8]) ->
 #[inline(always)]
 fn append_text(bytes: &mut Vec<u8>, text: &[u8], around: &[u8]) {
     let end = bytes.len() + text.len();
-    match text.first().filter(|_| text.len() <= WIDTH).and_then(|first| around.element_offset(first)) {
+    match text
+        .first()
+        .filter(|_| text.len() <= WIDTH)
+        .and_then(|first| around.element_offset(first))
+    {
         Some(start) => bytes.extend_from_slice(&block_at(around, start)),
         None => bytes.extend_from_slice(text),
     }
@@ -126,7 +169,11 @@ fn lists<'a>(values: impl Iterator<Item = Value<'a>>) -> Result<ArrayRef> {
     for value in values {
         if let Value::List(items) = value {
             for item in key::items(items) {
-                let text = if let Value::Text(text) = item { Some(str::from_utf8(text)?) } else { None };
+                let text = if let Value::Text(text) = item {
+                    Some(str::from_utf8(text)?)
+                } else {
+                    None
+                };
                 lists.values().append_option(text);
             }
         }
@@ -136,7 +183,9 @@ fn lists<'a>(values: impl Iterator<Item = Value<'a>>) -> Result<ArrayRef> {
 }
 
 fn nulls(present: &[bool]) -> Option<NullBuffer> {
-    present.contains(&false).then(|| BooleanBuffer::collect_bool(present.len(), |row| present[row]).into())
+    present
+        .contains(&false)
+        .then(|| BooleanBuffer::collect_bool(present.len(), |row| present[row]).into())
 }
 
 /// Arrow's own check is several times slower on text that is not ASCII.
@@ -144,7 +193,11 @@ fn nulls(present: &[bool]) -> Option<NullBuffer> {
 fn as_texts(values: BinaryArray) -> Result<StringArray> {
     let (offsets, bytes, nulls) = values.into_parts();
     let text = simdutf8::basic::from_utf8(&bytes).ok();
-    if !text.is_some_and(|text| offsets.iter().all(|&offset| text.is_char_boundary(offset as usize))) {
+    if !text.is_some_and(|text| {
+        offsets
+            .iter()
+            .all(|&offset| text.is_char_boundary(offset as usize))
+    }) {
         return Ok(StringArray::try_new(offsets, bytes, nulls)?);
     }
     // SAFETY: the parts are those of a valid binary array, and each value is UTF-8, as was just checked.
@@ -157,7 +210,15 @@ pub fn is_diverse(array: &ArrayRef) -> bool {
     fn distinct<T: Eq + Hash>(values: impl Iterator<Item = Option<T>>) -> usize {
         values.take(SAMPLE).collect::<foldhash::HashSet<_>>().len()
     }
-    let texts = array.as_string_opt::<i32>().map(|texts| distinct(texts.iter()));
-    let times = || array.as_primitive_opt::<TimestampMicrosecondType>().map(|times| distinct(times.iter()));
-    texts.or_else(times).is_some_and(|count| count > SAMPLE * 5 / 8)
+    let texts = array
+        .as_string_opt::<i32>()
+        .map(|texts| distinct(texts.iter()));
+    let times = || {
+        array
+            .as_primitive_opt::<TimestampMicrosecondType>()
+            .map(|times| distinct(times.iter()))
+    };
+    texts
+        .or_else(times)
+        .is_some_and(|count| count > SAMPLE * 5 / 8)
 }

@@ -50,7 +50,9 @@ impl Positions {
         for (key, position) in changes {
             match position {
                 Value::Null => self.positions.remove(key),
-                _ => self.positions.insert(key.clone(), to_raw_value(position).failed_at(key)?),
+                _ => self
+                    .positions
+                    .insert(key.clone(), to_raw_value(position).failed_at(key)?),
             };
         }
         Ok(())
@@ -87,7 +89,9 @@ impl Table {
                 // Its owner may have moved on by two bases meanwhile, and deleted this one.
                 Err(error) => {
                     let newest = self.head()?.source(id)?;
-                    state = newest.filter(|newest| newest.checkpoint.base != state.checkpoint.base).ok_or(error)?;
+                    state = newest
+                        .filter(|newest| newest.checkpoint.base != state.checkpoint.base)
+                        .ok_or(error)?;
                 }
             }
         };
@@ -101,30 +105,59 @@ impl Table {
             let base = versioned(&self.storage.read_required(&name)?);
             positions = base.map_err(|error| error.at(self.storage.path_of(&name)))?;
         }
-        positions.apply(&state.checkpoint.changes).map(|()| positions)
+        positions
+            .apply(&state.checkpoint.changes)
+            .map(|()| positions)
     }
 
     /// All that the table knows of where a source stands, as the start of a request to its plugin.
-    pub(super) fn positions(&self, head: &Head, id: &str, state: &SourceState) -> Result<(Connect, Inheritance)> {
+    pub(super) fn positions(
+        &self,
+        head: &Head,
+        id: &str,
+        state: &SourceState,
+    ) -> Result<(Connect, Inheritance)> {
         let (mut siblings, mut inheritance) = (Vec::new(), Inheritance::default());
         for (source, sibling) in head.siblings(id, state)? {
             let checkpoint = self.checkpoint(&source, &sibling)?;
             inheritance.consider(state, &sibling, &checkpoint);
-            siblings.push(Sibling { source, checkpoint, holds: sibling.holds() });
+            siblings.push(Sibling {
+                source,
+                checkpoint,
+                holds: sibling.holds(),
+            });
         }
         let mut checkpoint = self.checkpoint(id, state)?;
         apply(&mut checkpoint, &inheritance.positions);
         let (epoch, spool_floor) = (state.epoch, state.spool_floor.unwrap_or(0));
-        Ok((Connect { source: id.into(), epoch, checkpoint, spool_floor, siblings, ..Connect::default() }, inheritance))
+        Ok((
+            Connect {
+                source: id.into(),
+                epoch,
+                checkpoint,
+                spool_floor,
+                siblings,
+                ..Connect::default()
+            },
+            inheritance,
+        ))
     }
 
     /// The same for one who only looks, with a spool that can be read.
     pub fn inspect(&self, head: &Head, id: &str, state: &SourceState) -> Result<(Connect, Spool)> {
-        Ok((self.positions(head, id, state)?.0, Spool::read_only(self.storage.clone(), names::spool(id))?))
+        Ok((
+            self.positions(head, id, state)?.0,
+            Spool::read_only(self.storage.clone(), names::spool(id))?,
+        ))
     }
 
     pub fn spool_bytes(&self, id: &str) -> Result<u64> {
-        Ok(self.storage.list(&names::spool(id))?.iter().map(|object| object.size).sum())
+        Ok(self
+            .storage
+            .list(&names::spool(id))?
+            .iter()
+            .map(|object| object.size)
+            .sum())
     }
 
     /// Adds changes to the stored form of `whole`. Returns the name of a new base, if it had to write one.
@@ -151,10 +184,16 @@ impl Table {
         if json!(stored.changes).to_string().len() <= MAX_INLINE_BYTES {
             return Ok(None);
         }
-        let mut base = Positions { version: FORMAT_VERSION, ..whole.clone() };
+        let mut base = Positions {
+            version: FORMAT_VERSION,
+            ..whole.clone()
+        };
         base.apply(changes)?;
         let name = names::unique("checkpoint", "json");
-        self.storage.create_unique(&names::of_source(id, &name), serde_json::to_vec(&base).failed_at(&name)?.into())?;
+        self.storage.create_unique(
+            &names::of_source(id, &name),
+            serde_json::to_vec(&base).failed_at(&name)?.into(),
+        )?;
         stored.changes.clear();
         stored.previous_base = stored.base.replace(name.clone());
         Ok(Some(name))

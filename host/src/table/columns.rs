@@ -14,7 +14,9 @@ const ROLE_KEY: &str = "hydrant.role";
 /// On a helper column: the stored name of the column that it serves.
 const HELPS_KEY: &str = "hydrant.helps";
 /// By Delta, but for NUL, at which Arrow's C interface ends a name.
-const REFUSED_CHARACTERS: [char; 12] = [' ', ',', ';', '{', '}', '(', ')', '=', '\t', '\n', '\r', '\0'];
+const REFUSED_CHARACTERS: [char; 12] = [
+    ' ', ',', ';', '{', '}', '(', ')', '=', '\t', '\n', '\r', '\0',
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {
@@ -41,12 +43,14 @@ impl Physical {
     fn of(role: Role) -> Self {
         match role {
             Role::Time => Self::Time,
-            Role::Dimension(column_type) | Role::Metric(Aggregate { column_type, .. }) => match column_type {
-                ColumnType::String | ColumnType::Json => Self::Text,
-                ColumnType::Long => Self::Long,
-                ColumnType::Float => Self::Float,
-                ColumnType::Double => Self::Double,
-            },
+            Role::Dimension(column_type) | Role::Metric(Aggregate { column_type, .. }) => {
+                match column_type {
+                    ColumnType::String | ColumnType::Json => Self::Text,
+                    ColumnType::Long => Self::Long,
+                    ColumnType::Float => Self::Float,
+                    ColumnType::Double => Self::Double,
+                }
+            }
         }
     }
 
@@ -66,7 +70,9 @@ impl Physical {
 fn helpers_of(role: Role) -> &'static [(&'static str, Physical)] {
     match role {
         Role::Dimension(ColumnType::String) => &[("values", Physical::Texts)],
-        Role::Metric(aggregate) if aggregate.picks() => &[("time", Physical::Long), ("seq", Physical::Long)],
+        Role::Metric(aggregate) if aggregate.picks() => {
+            &[("time", Physical::Long), ("seq", Physical::Long)]
+        }
         _ => &[],
     }
 }
@@ -74,9 +80,14 @@ fn helpers_of(role: Role) -> &'static [(&'static str, Physical)] {
 impl Column {
     /// Itself, and then its helpers.
     pub(super) fn fields(&self) -> impl Iterator<Item = (&str, Physical)> {
-        let helpers =
-            self.helpers.iter().zip(helpers_of(self.role)).map(|(name, (_, physical))| (name.as_str(), *physical));
-        [(self.stored_name.as_str(), Physical::of(self.role))].into_iter().chain(helpers)
+        let helpers = self
+            .helpers
+            .iter()
+            .zip(helpers_of(self.role))
+            .map(|(name, (_, physical))| (name.as_str(), *physical));
+        [(self.stored_name.as_str(), Physical::of(self.role))]
+            .into_iter()
+            .chain(helpers)
     }
 }
 
@@ -120,22 +131,32 @@ struct Binder<'s> {
 
 impl Schema {
     pub fn of(head: &Head) -> Result<Self> {
-        serde_json::from_str(&head.metadata.schema_string).failed_at("the table's schema is damaged")
+        serde_json::from_str(&head.metadata.schema_string)
+            .failed_at("the table's schema is damaged")
     }
 
     pub(super) fn has_time(&self) -> bool {
-        self.fields.iter().any(|field| field.text(ROLE_KEY) == Some(&Role::Time.to_string()))
+        self.fields
+            .iter()
+            .any(|field| field.text(ROLE_KEY) == Some(&Role::Time.to_string()))
     }
 
     /// The first column with metadata whose key starts so.
     pub(super) fn column_marked(&self, prefix: &str) -> Option<&str> {
         let is_marked = |field: &&Field| field.metadata.keys().any(|key| key.starts_with(prefix));
-        self.fields.iter().find(is_marked).map(|field| field.name.as_str())
+        self.fields
+            .iter()
+            .find(is_marked)
+            .map(|field| field.name.as_str())
     }
 
     /// Any column but the time may lack its value in a new row.
     pub(super) fn check_nullable(&self) -> Result<()> {
-        match self.fields.iter().find(|field| !field.nullable && field.name != TIME_COLUMN) {
+        match self
+            .fields
+            .iter()
+            .find(|field| !field.nullable && field.name != TIME_COLUMN)
+        {
             None => Ok(()),
             Some(Field { name, .. }) => Err(Error::failed(format!(
                 "another program made the column \"{name}\" NOT NULL, which Hydrant cannot promise; allow nulls in it"
@@ -148,7 +169,10 @@ impl Schema {
     }
 
     pub(super) fn to_action(&self, head: &Head) -> Action {
-        Action::MetaData(Metadata { schema_string: json!(self).to_string(), ..Metadata::clone(&head.metadata) })
+        Action::MetaData(Metadata {
+            schema_string: json!(self).to_string(),
+            ..Metadata::clone(&head.metadata)
+        })
     }
 
     /// What makes the same changes to a later version, unless that has them all.
@@ -156,10 +180,15 @@ impl Schema {
         let mut later = Self::of(head)?;
         let places = later.places();
         for field in self.changed.iter().map(|place| &self.fields[*place]) {
-            let place = places.get(&field.name.to_lowercase()).copied().unwrap_or(later.fields.len());
+            let place = places
+                .get(&field.name.to_lowercase())
+                .copied()
+                .unwrap_or(later.fields.len());
             match later.fields.get_mut(place) {
                 Some(stored) if stored == field => continue,
-                Some(stored) if stored.is_foreign() && stored.data_type == field.data_type => stored.clone_from(field),
+                Some(stored) if stored.is_foreign() && stored.data_type == field.data_type => {
+                    stored.clone_from(field)
+                }
                 Some(Field { name, .. }) => {
                     return Err(Error::failed(format!(
                         "another source added the column \"{name}\" during this replace, so nothing was changed; run it again"
@@ -173,7 +202,11 @@ impl Schema {
     }
 
     fn places(&self) -> HashMap<String, usize> {
-        self.fields.iter().enumerate().map(|(place, field)| (field.name.to_lowercase(), place)).collect()
+        self.fields
+            .iter()
+            .enumerate()
+            .map(|(place, field)| (field.name.to_lowercase(), place))
+            .collect()
     }
 
     pub fn width(&self) -> usize {
@@ -190,7 +223,9 @@ impl Schema {
         let helpers: HashMap<_, _> = self
             .fields
             .iter()
-            .filter_map(|field| Some(((field.text(HELPS_KEY)?, field.text(ROLE_KEY)?), &field.name)))
+            .filter_map(|field| {
+                Some(((field.text(HELPS_KEY)?, field.text(ROLE_KEY)?), &field.name))
+            })
             .collect();
         let column = |(field, name): (&Field, &str)| {
             let role = *field.text(ROLE_KEY).and_then(|role| roles.get(role)).ok_or_else(|| {
@@ -203,16 +238,31 @@ impl Schema {
                 .iter()
                 .filter_map(|(suffix, _)| helpers.get(&(field.name.as_str(), *suffix)))
                 .map(|name| name.to_string());
-            Ok(Column { name: name.into(), stored_name: field.name.clone(), role, helpers: helpers.collect() })
+            Ok(Column {
+                name: name.into(),
+                stored_name: field.name.clone(),
+                role,
+                helpers: helpers.collect(),
+            })
         };
-        self.fields.iter().filter_map(|field| Some((field, field.text(NAME_KEY)?))).map(column).collect()
+        self.fields
+            .iter()
+            .filter_map(|field| Some((field, field.text(NAME_KEY)?)))
+            .map(column)
+            .collect()
     }
 
     /// Finds or adds each column.
     pub fn bind_all(&mut self, wanted: &[Wanted]) -> Result<Vec<Column>> {
         let mut by_name = HashMap::<_, Vec<_>>::default();
-        self.columns()?.into_iter().for_each(|column| by_name.entry(column.name.clone()).or_default().push(column));
-        let mut binder = Binder { taken: self.places(), schema: self, by_name };
+        self.columns()?
+            .into_iter()
+            .for_each(|column| by_name.entry(column.name.clone()).or_default().push(column));
+        let mut binder = Binder {
+            taken: self.places(),
+            schema: self,
+            by_name,
+        };
         wanted.iter().map(|wanted| binder.bind(wanted)).collect()
     }
 }
@@ -221,7 +271,11 @@ impl Binder<'_> {
     fn bind(&mut self, wanted: &Wanted) -> Result<Column> {
         let Wanted { name, role, .. } = wanted;
         let namesakes = self.by_name.get(name).cloned().unwrap_or_default();
-        let mut column = match (namesakes.iter().find(|column| column.role == *role), namesakes.first(), role) {
+        let mut column = match (
+            namesakes.iter().find(|column| column.role == *role),
+            namesakes.first(),
+            role,
+        ) {
             (Some(column), ..) => column.clone(),
             (None, None, _) => self.add(name, wanted)?,
             (None, Some(_), Role::Dimension(column_type)) if wanted.is_discovered => {
@@ -250,11 +304,25 @@ impl Binder<'_> {
     }
 
     fn add(&mut self, stored_name: &str, wanted: &Wanted) -> Result<Column> {
-        let Wanted { name, role, is_discovered, .. } = wanted;
+        let Wanted {
+            name,
+            role,
+            is_discovered,
+            ..
+        } = wanted;
         let metadata = [(NAME_KEY, name.as_str()), (ROLE_KEY, &role.to_string())];
-        let stored_name = self.add_field(stored_name, Physical::of(*role), metadata, !is_discovered)?;
-        let column = Column { name: name.clone(), stored_name, role: *role, helpers: Vec::new() };
-        self.by_name.entry(name.clone()).or_default().push(column.clone());
+        let stored_name =
+            self.add_field(stored_name, Physical::of(*role), metadata, !is_discovered)?;
+        let column = Column {
+            name: name.clone(),
+            stored_name,
+            role: *role,
+            helpers: Vec::new(),
+        };
+        self.by_name
+            .entry(name.clone())
+            .or_default()
+            .push(column.clone());
         Ok(column)
     }
 
@@ -266,13 +334,24 @@ impl Binder<'_> {
         metadata: [(&str, &str); 2],
         is_declared: bool,
     ) -> Result<String> {
-        let (plain, fields) = (name.replace(REFUSED_CHARACTERS, "_"), &mut self.schema.fields);
+        let (plain, fields) = (
+            name.replace(REFUSED_CHARACTERS, "_"),
+            &mut self.schema.fields,
+        );
         let (mut name, mut suffix) = (plain.clone(), 1);
         let place = loop {
-            let place = *self.taken.entry(name.to_lowercase()).or_insert(fields.len());
+            let place = *self
+                .taken
+                .entry(name.to_lowercase())
+                .or_insert(fields.len());
             let Some(field) = fields.get(place) else {
                 let (data_type, metadata) = (physical.in_delta(), Unknown::new());
-                fields.push(Field { name: name.clone(), data_type, nullable: true, metadata });
+                fields.push(Field {
+                    name: name.clone(),
+                    data_type,
+                    nullable: true,
+                    metadata,
+                });
                 break place;
             };
             if field.is_foreign() && field.name == name {
@@ -286,7 +365,9 @@ impl Binder<'_> {
             suffix += 1;
             name = format!("{plain}_{suffix}");
         };
-        fields[place].metadata.extend(metadata.map(|(key, value)| (key.into(), value.into())));
+        fields[place]
+            .metadata
+            .extend(metadata.map(|(key, value)| (key.into(), value.into())));
         self.schema.changed.push(place);
         Ok(name)
     }

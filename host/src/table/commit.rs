@@ -57,7 +57,10 @@ impl Table {
     ///
     /// After anything but plain success, `plan` is asked again about whatever is newest then. An error
     /// does not mean that nothing was written, so it must answer `None` when it finds its own work.
-    pub(super) fn commit(&self, mut plan: impl FnMut(Option<&Head>) -> Result<Option<Commit>>) -> Result<Arc<Head>> {
+    pub(super) fn commit(
+        &self,
+        mut plan: impl FnMut(Option<&Head>) -> Result<Option<Commit>>,
+    ) -> Result<Arc<Head>> {
         let mut newest = locked(&self.newest);
         let (mut patience, mut last_taken) = (self.storage.patience(), None);
         loop {
@@ -68,12 +71,18 @@ impl Table {
             }
             self.own_commits.loss()?;
             let before = newest.as_deref();
-            before.map(Head::check_writable).transpose().map_err(|error| error.at(self.location()))?;
-            let Some(mut commit) = plan(before)? else { return newest.clone().ok_or_else(|| self.missing()) };
+            before
+                .map(Head::check_writable)
+                .transpose()
+                .map_err(|error| error.at(self.location()))?;
+            let Some(mut commit) = plan(before)? else {
+                return newest.clone().ok_or_else(|| self.missing());
+            };
             let version = Head::next_version(before);
             if let Some(head) = before {
                 check_not_vacuumed(head, commit.begun)?;
-                head.check_allows(&commit.actions).map_err(|error| error.at(self.location()))?;
+                head.check_allows(&commit.actions)
+                    .map_err(|error| error.at(self.location()))?;
                 commit.wants_checkpoint |=
                     head.has_bare_checkpoint || version.is_multiple_of(COMMITS_PER_LOG_CHECKPOINT);
                 if commit.wants_checkpoint {
@@ -90,15 +99,22 @@ impl Table {
                 Ok(Created::Yes) if time::now() - refreshed_at > time::HOUR => *newest = None,
                 Ok(Created::Yes) => {
                     self.own_commits.note(version, &bytes, &actions);
-                    let after = Arc::new(Head { has_bare_checkpoint: false, ..Head::after(before, actions, &bytes) });
+                    let after = Arc::new(Head {
+                        has_bare_checkpoint: false,
+                        ..Head::after(before, actions, &bytes)
+                    });
                     if wants_checkpoint {
                         self.checkpoint_log(after.clone());
                     }
                     return Ok(newest.insert(after).clone());
                 }
                 // S3 also says so while another write of the name is under way, and that one may yet fail.
-                Ok(Created::NameTaken) if last_taken.replace(name.clone()).as_ref() == Some(&name) => {
-                    patience.endure(Error::failed("it is taken but not there").at(self.storage.path_of(&name)))?;
+                Ok(Created::NameTaken)
+                    if last_taken.replace(name.clone()).as_ref() == Some(&name) =>
+                {
+                    patience.endure(
+                        Error::failed("it is taken but not there").at(self.storage.path_of(&name)),
+                    )?;
                 }
                 Ok(Created::NameTaken) => {}
                 Err(error) => patience.endure(error)?,
@@ -132,7 +148,9 @@ impl Commit {
             "engineInfo": concat!("Hydrant/", env!("CARGO_PKG_VERSION")),
             "hydrant": self.info,
         });
-        std::iter::once(Action::CommitInfo(info)).chain(self.actions).collect()
+        std::iter::once(Action::CommitInfo(info))
+            .chain(self.actions)
+            .collect()
     }
 }
 
@@ -141,7 +159,10 @@ fn check_not_vacuumed(head: &Head, begun: Option<Millis>) -> Result<()> {
     match begun {
         Some(begun) if begun < cutoff && Precondition::NotVacuumed.applies() => Err(Error::new(
             Kind::Retry,
-            format!("a vacuum may have deleted this commit's files, which were begun before {}", time::to_iso(cutoff)),
+            format!(
+                "a vacuum may have deleted this commit's files, which were begun before {}",
+                time::to_iso(cutoff)
+            ),
         )),
         _ => Ok(()),
     }

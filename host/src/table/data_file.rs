@@ -55,7 +55,12 @@ struct OpenFile {
 
 impl Table {
     /// `columns` are the time, the key's dimensions and the metrics, in that order.
-    pub fn write_segment(&self, columns: &[Column], max_rows: usize, segment: Segment) -> Result<Vec<DataFile>> {
+    pub fn write_segment(
+        &self,
+        columns: &[Column],
+        max_rows: usize,
+        segment: Segment,
+    ) -> Result<Vec<DataFile>> {
         let mut writer = FileWriter::new(self, columns, max_rows);
         writer.write(&segment, None)?;
         let mut files = writer.finish()?;
@@ -67,25 +72,33 @@ impl Table {
 impl<'a> FileWriter<'a> {
     pub(super) fn new(table: &'a Table, columns: &'a [Column], max_rows: usize) -> Self {
         let fields = columns.iter().flat_map(Column::fields);
-        let fields: Vec<_> =
-            fields.map(|(name, physical)| Field::new(name, arrays::data_type(physical), true)).collect();
-        Self { table, columns, schema: Arc::new(Schema::new(fields)), max_rows, open: None, written: Vec::new() }
+        let fields: Vec<_> = fields
+            .map(|(name, physical)| Field::new(name, arrays::data_type(physical), true))
+            .collect();
+        Self {
+            table,
+            columns,
+            schema: Arc::new(Schema::new(fields)),
+            max_rows,
+            open: None,
+            written: Vec::new(),
+        }
     }
 
     /// Leaves out the rows of the time `dropped`.
     pub(super) fn write(&mut self, segment: &Segment, dropped: Option<Millis>) -> Result<()> {
-        let (mut order, time_of) = (segment.by_time(), |row: &u32| key::time(segment.key(*row as usize)));
+        let (mut order, time_of) = (segment.by_time(), |row: &u32| {
+            key::time(segment.key(*row as usize))
+        });
         if let Some(dropped) = dropped {
             order.retain(|row| time_of(row) != dropped);
         }
         let mut rest = order.as_slice();
         while let Some(oldest) = rest.first().map(time_of) {
             let max_rows = self.max_rows;
-            if self
-                .open
-                .as_ref()
-                .is_some_and(|it| it.segment != segment.start || it.newest > oldest || it.is_full(max_rows))
-            {
+            if self.open.as_ref().is_some_and(|it| {
+                it.segment != segment.start || it.newest > oldest || it.is_full(max_rows)
+            }) {
                 self.close()?;
             }
             let room = max_rows - self.open.as_ref().map_or(0, |file| file.rows);
@@ -96,11 +109,19 @@ impl<'a> FileWriter<'a> {
                 before < BATCH_BYTES
             };
             let rows;
-            (rows, rest) = rest.split_at(rest.iter().take(BATCH_ROWS.min(room)).take_while(has_room).count());
-            let batch = arrays::of_rows(&self.schema, self.columns, segment, rows).failed_at(ENCODING_FAILED)?;
+            (rows, rest) = rest.split_at(
+                rest.iter()
+                    .take(BATCH_ROWS.min(room))
+                    .take_while(has_room)
+                    .count(),
+            );
+            let batch = arrays::of_rows(&self.schema, self.columns, segment, rows)
+                .failed_at(ENCODING_FAILED)?;
             let file = match &mut self.open {
                 Some(file) => file,
-                none => none.insert(OpenFile::new(&batch, segment.start).failed_at(ENCODING_FAILED)?),
+                none => {
+                    none.insert(OpenFile::new(&batch, segment.start).failed_at(ENCODING_FAILED)?)
+                }
             };
             file.parquet.write(&batch).failed_at(ENCODING_FAILED)?;
             file.rows += rows.len();
@@ -115,30 +136,75 @@ impl<'a> FileWriter<'a> {
     }
 
     fn close(&mut self) -> Result<()> {
-        let Some(OpenFile { mut parquet, segment, rows, oldest, newest }) = self.open.take() else { return Ok(()) };
-        let stats = Some(statistics::of_file(self.columns, &parquet.finish().failed_at(ENCODING_FAILED)?));
-        let (path, bytes) = (names::unique("part", "zstd.parquet"), std::mem::take(parquet.inner_mut()));
+        let Some(OpenFile {
+            mut parquet,
+            segment,
+            rows,
+            oldest,
+            newest,
+        }) = self.open.take()
+        else {
+            return Ok(());
+        };
+        let stats = Some(statistics::of_file(
+            self.columns,
+            &parquet.finish().failed_at(ENCODING_FAILED)?,
+        ));
+        let (path, bytes) = (
+            names::unique("part", "zstd.parquet"),
+            std::mem::take(parquet.inner_mut()),
+        );
         let size = bytes.len() as u64;
         self.table.storage.create_unique(&path, bytes.into())?;
-        let add = Add { path, size, modification_time: time::now(), data_change: true, stats, ..Add::default() };
-        self.written.push(DataFile { segment, rows: rows as u64, oldest, newest, add });
+        let add = Add {
+            path,
+            size,
+            modification_time: time::now(),
+            data_change: true,
+            stats,
+            ..Add::default()
+        };
+        self.written.push(DataFile {
+            segment,
+            rows: rows as u64,
+            oldest,
+            newest,
+            add,
+        });
         Ok(())
     }
 }
 
 impl OpenFile {
     fn new(first: &RecordBatch, segment: Millis) -> ParquetResult<Self> {
-        let mut properties = WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?));
-        for (field, _) in first.schema().fields().iter().zip(first.columns()).filter(|(_, it)| arrays::is_diverse(it)) {
-            properties = properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
+        let mut properties =
+            WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?));
+        for (field, _) in first
+            .schema()
+            .fields()
+            .iter()
+            .zip(first.columns())
+            .filter(|(_, it)| arrays::is_diverse(it))
+        {
+            properties =
+                properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
         }
-        let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
+        let options = ArrowWriterOptions::new()
+            .with_properties(properties.build())
+            .with_skip_arrow_metadata(true);
         let parquet = ArrowWriter::try_new_with_options(Vec::new(), first.schema(), options)?;
-        Ok(Self { parquet, segment, rows: 0, oldest: Millis::MAX, newest: Millis::MIN })
+        Ok(Self {
+            parquet,
+            segment,
+            rows: 0,
+            oldest: Millis::MAX,
+            newest: Millis::MIN,
+        })
     }
 
     fn is_full(&self, max_rows: usize) -> bool {
         self.rows >= max_rows
-            || (self.parquet.bytes_written() + self.parquet.in_progress_size()) as u64 >= FULL_FILE_BYTES
+            || (self.parquet.bytes_written() + self.parquet.in_progress_size()) as u64
+                >= FULL_FILE_BYTES
     }
 }

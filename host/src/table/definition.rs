@@ -42,7 +42,10 @@ impl Definition {
 
     fn check(&self, grain: &Grain) -> Result<()> {
         let (stored, wanted) = (json!(self), json!(Self::of(grain)));
-        match ["queryGranularity", "segmentGranularity", "rollup"].into_iter().find(|key| stored[key] != wanted[key]) {
+        match ["queryGranularity", "segmentGranularity", "rollup"]
+            .into_iter()
+            .find(|key| stored[key] != wanted[key])
+        {
             None => Ok(()),
             Some(key) => Err(Error::usage(format!(
                 "granularitySpec.{key} is {} in the spec and {} in the table; match it, or use another dataSource",
@@ -69,10 +72,14 @@ impl Head {
     pub(super) fn stored_definition(&self) -> Result<Definition> {
         let property = |name| self.metadata.configuration.get(name);
         match property(FORMAT_PROPERTY).zip(property(DEFINITION_PROPERTY)) {
-            None => {
-                Err(Error::usage("this Delta table was not made by Hydrant; use another dataSource or data directory"))
-            }
-            Some((format, _)) if !format.parse().is_ok_and(|format: u32| format <= FORMAT_VERSION) => {
+            None => Err(Error::usage(
+                "this Delta table was not made by Hydrant; use another dataSource or data directory",
+            )),
+            Some((format, _))
+                if !format
+                    .parse()
+                    .is_ok_and(|format: u32| format <= FORMAT_VERSION) =>
+            {
                 Err(too_new(format))
             }
             Some((_, json)) => {
@@ -86,13 +93,24 @@ impl Head {
 impl Table {
     /// Whether a spec may write here. Changes nothing.
     pub fn check(&self, spec: &DataSchema, wanted: &[Wanted]) -> Result<()> {
-        let check = |head: &Head| head.check_writable().and_then(|()| fit(Some(head), spec, wanted));
-        self.awaited_head()?.as_deref().map(check).transpose().map(drop).map_err(|error| error.at(self.location()))
+        let check = |head: &Head| {
+            head.check_writable()
+                .and_then(|()| fit(Some(head), spec, wanted))
+        };
+        self.awaited_head()?
+            .as_deref()
+            .map(check)
+            .transpose()
+            .map(drop)
+            .map_err(|error| error.at(self.location()))
     }
 
     /// The table's schema, for columns to be added to. Only a table that has none of its own gets these at once.
     pub fn draft_schema(&self, spec: &DataSchema, wanted: &[Wanted]) -> Result<Schema> {
-        let stored = || self.awaited_head()?.map_or_else(|| Ok(Schema::default()), |head| Schema::of(&head));
+        let stored = || {
+            self.awaited_head()?
+                .map_or_else(|| Ok(Schema::default()), |head| Schema::of(&head))
+        };
         if !stored()?.has_time() {
             self.define(spec, wanted)?;
         }
@@ -104,13 +122,16 @@ impl Table {
     pub fn define(&self, spec: &DataSchema, wanted: &[Wanted]) -> Result<Vec<Column>> {
         let mut bound = Vec::new();
         self.commit(|head| {
-            let (columns, schema) = fit(head, spec, wanted).map_err(|error| error.at(self.location()))?;
+            let (columns, schema) =
+                fit(head, spec, wanted).map_err(|error| error.at(self.location()))?;
             bound = columns;
             Ok(schema.map(|schema| match head {
                 None => creation(spec, json!(schema).to_string()),
-                Some(head) => {
-                    Commit { operation: "ADD COLUMNS", actions: vec![schema.to_action(head)], ..Commit::default() }
-                }
+                Some(head) => Commit {
+                    operation: "ADD COLUMNS",
+                    actions: vec![schema.to_action(head)],
+                    ..Commit::default()
+                },
             }))
         })?;
         Ok(bound)
@@ -118,8 +139,13 @@ impl Table {
 }
 
 /// The spec's columns, and the table's new schema if it lacks any of them.
-fn fit(head: Option<&Head>, spec: &DataSchema, wanted: &[Wanted]) -> Result<(Vec<Column>, Option<Schema>)> {
-    head.map(|head| head.stored_definition()?.check(&spec.grain)).transpose()?;
+fn fit(
+    head: Option<&Head>,
+    spec: &DataSchema,
+    wanted: &[Wanted],
+) -> Result<(Vec<Column>, Option<Schema>)> {
+    head.map(|head| head.stored_definition()?.check(&spec.grain))
+        .transpose()?;
     let mut schema = head.map(Schema::of).transpose()?.unwrap_or_default();
     schema.check_nullable()?;
     let columns = schema.bind_all(wanted)?;
@@ -129,14 +155,20 @@ fn fit(head: Option<&Head>, spec: &DataSchema, wanted: &[Wanted]) -> Result<(Vec
 fn creation(spec: &DataSchema, schema_string: String) -> Commit {
     let configuration = BTreeMap::from([
         (FORMAT_PROPERTY.into(), FORMAT_VERSION.to_string()),
-        (DEFINITION_PROPERTY.into(), json!(Definition::of(&spec.grain)).to_string()),
+        (
+            DEFINITION_PROPERTY.into(),
+            json!(Definition::of(&spec.grain)).to_string(),
+        ),
         (LOG_RETENTION.into(), RETENTION.into()),
         (FILE_RETENTION.into(), RETENTION.into()),
     ]);
     let rest = [
         ("id".into(), uuid::Uuid::new_v4().to_string().into()),
         ("name".into(), spec.data_source.clone().into()),
-        ("format".into(), json!({"provider": "parquet", "options": {}})),
+        (
+            "format".into(),
+            json!({"provider": "parquet", "options": {}}),
+        ),
         ("createdTime".into(), time::now().into()),
     ];
     let protocol = Protocol {
@@ -145,8 +177,12 @@ fn creation(spec: &DataSchema, schema_string: String) -> Commit {
         reader_features: None,
         writer_features: Some(vec![DOMAIN_METADATA.into()]),
     };
-    let metadata =
-        Metadata { schema_string, partition_columns: Vec::new(), configuration, rest: rest.into_iter().collect() };
+    let metadata = Metadata {
+        schema_string,
+        partition_columns: Vec::new(),
+        configuration,
+        rest: rest.into_iter().collect(),
+    };
     Commit {
         operation: "CREATE TABLE",
         actions: vec![Action::Protocol(protocol), Action::MetaData(metadata)],

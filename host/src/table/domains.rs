@@ -29,13 +29,23 @@ pub struct Found {
 
 /// All domains, by way of as many earlier checkpoints as it takes.
 pub fn complete(storage: &dyn Storage, found: Found) -> Result<BTreeMap<String, Arc<str>>> {
-    let Found { mut domains, mut bare_checkpoint } = found;
+    let Found {
+        mut domains,
+        mut bare_checkpoint,
+    } = found;
     while let Some(version) = bare_checkpoint.take() {
         let earlier = match storage.read(&names::commit(version))? {
             Some(bytes) => {
                 for action in actions::decode(storage, version, &bytes)? {
-                    if let Action::DomainMetadata(Domain { domain, configuration, removed }) = action {
-                        domains.entry(domain).or_insert((!removed).then(|| configuration.into()));
+                    if let Action::DomainMetadata(Domain {
+                        domain,
+                        configuration,
+                        removed,
+                    }) = action
+                    {
+                        domains
+                            .entry(domain)
+                            .or_insert((!removed).then(|| configuration.into()));
                     }
                 }
                 found_before(storage, version)?
@@ -43,7 +53,10 @@ pub fn complete(storage: &dyn Storage, found: Found) -> Result<BTreeMap<String, 
             None => None,
         };
         let Some(earlier) = earlier else {
-            domains.insert(LOSS.into(), Some(json!({"version": FORMAT_VERSION}).to_string().into()));
+            domains.insert(
+                LOSS.into(),
+                Some(json!({"version": FORMAT_VERSION}).to_string().into()),
+            );
             break;
         };
         for (domain, content) in earlier.domains {
@@ -51,17 +64,27 @@ pub fn complete(storage: &dyn Storage, found: Found) -> Result<BTreeMap<String, 
         }
         bare_checkpoint = earlier.bare_checkpoint;
     }
-    Ok(domains.into_iter().filter_map(|(domain, content)| Some((domain, content?))).collect())
+    Ok(domains
+        .into_iter()
+        .filter_map(|(domain, content)| Some((domain, content?)))
+        .collect())
 }
 
 /// `None` if that part of the log has expired.
 fn found_before(storage: &dyn Storage, version: u64) -> Result<Option<Found>> {
-    let Some(before) = version.checked_sub(1) else { return Ok(Some(Found::default())) };
+    let Some(before) = version.checked_sub(1) else {
+        return Ok(Some(Found::default()));
+    };
     // The log expires from its start, so it is whole from its first commit or from any checkpoint.
     let is_a_start = |name: &str| {
-        names::version_of(name).is_some_and(|it| it == 0 || (it <= before && name.contains(".checkpoint.")))
+        names::version_of(name)
+            .is_some_and(|it| it == 0 || (it <= before && name.contains(".checkpoint.")))
     };
-    if !storage.list(names::LOG)?.iter().any(|file| is_a_start(&file.name)) {
+    if !storage
+        .list(names::LOG)?
+        .iter()
+        .any(|file| is_a_start(&file.name))
+    {
         return Ok(None);
     }
     kernel::domains(storage, before).map(Some)
@@ -86,14 +109,22 @@ impl Head {
 
     /// Adds each of Hydrant's domains that a commit does not set itself.
     pub(super) fn restate_domains(&self, actions: &mut Vec<Action>) {
-        let mut unstated: BTreeMap<_, _> = self.domains.iter().filter(|(name, _)| name.starts_with(PREFIX)).collect();
+        let mut unstated: BTreeMap<_, _> = self
+            .domains
+            .iter()
+            .filter(|(name, _)| name.starts_with(PREFIX))
+            .collect();
         for action in &*actions {
             if let Action::DomainMetadata(Domain { domain, .. }) = action {
                 unstated.remove(domain);
             }
         }
         actions.extend(unstated.into_iter().map(|(name, content)| {
-            Action::DomainMetadata(Domain { domain: name.clone(), configuration: content.to_string(), removed: false })
+            Action::DomainMetadata(Domain {
+                domain: name.clone(),
+                configuration: content.to_string(),
+                removed: false,
+            })
         }));
     }
 }
@@ -105,8 +136,18 @@ impl Table {
             if head.ok_or_else(|| self.missing())?.source(id)?.is_some() {
                 return Ok(None);
             }
-            let actions = vec![SourceState { version: FORMAT_VERSION, ..SourceState::default() }.to_action(id)?];
-            Ok(Some(Commit { operation: "CLAIM SOURCE", actions, ..Commit::default() }))
+            let actions = vec![
+                SourceState {
+                    version: FORMAT_VERSION,
+                    ..SourceState::default()
+                }
+                .to_action(id)?,
+            ];
+            Ok(Some(Commit {
+                operation: "CLAIM SOURCE",
+                actions,
+                ..Commit::default()
+            }))
         });
         outcome.map(drop)
     }
@@ -120,7 +161,11 @@ impl Table {
         let mut is_asked = false;
         self.commit(|_| {
             let is_first = !std::mem::replace(&mut is_asked, true);
-            Ok(is_first.then(|| Commit { operation: "CHECKPOINT", wants_checkpoint: true, ..Commit::default() }))
+            Ok(is_first.then(|| Commit {
+                operation: "CHECKPOINT",
+                wants_checkpoint: true,
+                ..Commit::default()
+            }))
         })?;
         Ok(false)
     }

@@ -33,7 +33,11 @@ pub struct Inheritance {
 
 impl SourceState {
     pub fn holds(&self) -> BTreeSet<String> {
-        self.exclusive.iter().filter(|(_, tenure)| tenure.held).map(|(key, _)| key.clone()).collect()
+        self.exclusive
+            .iter()
+            .filter(|(_, tenure)| tenure.held)
+            .map(|(key, _)| key.clone())
+            .collect()
     }
 
     fn turn(&self, key: &str) -> u64 {
@@ -47,7 +51,10 @@ impl Inheritance {
             self.still_held.extend(tenure.held.then(|| key.clone()));
             if tenure.turn > self.last_turn(own, key) {
                 self.turns.insert(key.clone(), tenure.turn);
-                self.positions.insert(key.clone(), positions.get(key).cloned().unwrap_or(Value::Null));
+                self.positions.insert(
+                    key.clone(),
+                    positions.get(key).cloned().unwrap_or(Value::Null),
+                );
             }
         }
     }
@@ -60,8 +67,14 @@ impl Inheritance {
     pub fn hold(&self, own: &mut SourceState, keys: &BTreeSet<String>, changes: &mut Checkpoint) {
         for key in own.holds().symmetric_difference(keys) {
             let last_turn = self.last_turn(own, key);
-            if let Some(position) = self.positions.get(key).filter(|_| last_turn > own.turn(key)) {
-                changes.entry(key.clone()).or_insert_with(|| position.clone());
+            if let Some(position) = self
+                .positions
+                .get(key)
+                .filter(|_| last_turn > own.turn(key))
+            {
+                changes
+                    .entry(key.clone())
+                    .or_insert_with(|| position.clone());
             }
             let tenure = own.exclusive.entry(key.clone()).or_default();
             (tenure.turn, tenure.held) = (last_turn + 1, keys.contains(key));
@@ -72,7 +85,10 @@ impl Inheritance {
 /// Whether the keys that `own` is about to store as held are its to hold.
 pub fn check(own: &SourceState, siblings: &BTreeMap<String, SourceState>) -> Result<()> {
     for key in own.holds() {
-        for (id, tenure) in siblings.iter().filter_map(|(id, sibling)| Some((id, sibling.exclusive.get(&key)?))) {
+        for (id, tenure) in siblings
+            .iter()
+            .filter_map(|(id, sibling)| Some((id, sibling.exclusive.get(&key)?)))
+        {
             if tenure.held {
                 return Err(Error::failed(format!(
                     "the source \"{id}\" already reads {key}, so rows would count twice; give it to only one of them"

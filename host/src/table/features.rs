@@ -30,16 +30,40 @@ impl Head {
     pub(super) fn check_readable(&self) -> Result<()> {
         let protocol = &self.protocol;
         if protocol.min_reader_version > 3 {
-            return Err(obstacle("a newer Delta protocol", "read", "upgrade Hydrant"));
+            return Err(obstacle(
+                "a newer Delta protocol",
+                "read",
+                "upgrade Hydrant",
+            ));
         }
-        if let Some(feature) = protocol.reader_features.iter().flatten().find(|it| !READER_FEATURES.contains(&&***it)) {
-            return Err(obstacle(&format!("the Delta feature \"{}\"", excerpt(feature)), "read", WAY_BACK));
+        if let Some(feature) = protocol
+            .reader_features
+            .iter()
+            .flatten()
+            .find(|it| !READER_FEATURES.contains(&&***it))
+        {
+            return Err(obstacle(
+                &format!("the Delta feature \"{}\"", excerpt(feature)),
+                "read",
+                WAY_BACK,
+            ));
         }
-        if self.property("delta.columnMapping.mode").is_some_and(|mode| !mode.eq_ignore_ascii_case("none")) {
-            return Err(obstacle("column mapping", "read", "set its property delta.columnMapping.mode to none"));
+        if self
+            .property("delta.columnMapping.mode")
+            .is_some_and(|mode| !mode.eq_ignore_ascii_case("none"))
+        {
+            return Err(obstacle(
+                "column mapping",
+                "read",
+                "set its property delta.columnMapping.mode to none",
+            ));
         }
         if !self.metadata.partition_columns.is_empty() {
-            return Err(obstacle("partition columns", "read", "overwrite it with the same rows and no partitions"));
+            return Err(obstacle(
+                "partition columns",
+                "read",
+                "overwrite it with the same rows and no partitions",
+            ));
         }
         Ok(())
     }
@@ -47,13 +71,20 @@ impl Head {
     pub(super) fn check_writable(&self) -> Result<()> {
         self.stored_definition()?;
         let features = self.protocol.writer_features.as_deref().unwrap_or_default();
-        if self.protocol.min_writer_version != 7 || !features.iter().any(|feature| feature == DOMAIN_METADATA) {
-            let remedy = format!("give it writer version 7 and the feature \"{DOMAIN_METADATA}\" again");
+        if self.protocol.min_writer_version != 7
+            || !features.iter().any(|feature| feature == DOMAIN_METADATA)
+        {
+            let remedy =
+                format!("give it writer version 7 and the feature \"{DOMAIN_METADATA}\" again");
             return Err(obstacle("another Delta protocol", "write", &remedy));
         }
         for feature in features {
             if let Some(remedy) = self.remedy_for(feature)? {
-                return Err(obstacle(&format!("the Delta feature \"{}\"", excerpt(feature)), "write", &remedy));
+                return Err(obstacle(
+                    &format!("the Delta feature \"{}\"", excerpt(feature)),
+                    "write",
+                    &remedy,
+                ));
             }
         }
         Ok(())
@@ -61,7 +92,15 @@ impl Head {
 
     /// An append-only table takes new rows and compaction, but no replace and no retention.
     pub(super) fn check_allows(&self, actions: &[Action]) -> Result<()> {
-        let removes_rows = |action| matches!(action, &Action::Remove(Remove { data_change: true, .. }));
+        let removes_rows = |action| {
+            matches!(
+                action,
+                &Action::Remove(Remove {
+                    data_change: true,
+                    ..
+                })
+            )
+        };
         if self.is_on("delta.appendOnly") && actions.iter().any(removes_rows) {
             return Err(Error::failed(
                 "the table is append-only, so no row was removed; set its property delta.appendOnly to false",
@@ -72,7 +111,10 @@ impl Head {
 
     /// `None` if the feature does not stand in the way of writing.
     fn remedy_for(&self, feature: &str) -> Result<Option<String>> {
-        let turn_off = |property| self.is_on(property).then(|| format!("set its property {property} to false"));
+        let turn_off = |property| {
+            self.is_on(property)
+                .then(|| format!("set its property {property} to false"))
+        };
         let unmark = |prefix| {
             let column = Schema::of(self)?.column_marked(prefix).map(excerpt);
             Ok(column.map(|column| format!("drop it from the column \"{column}\"")))
@@ -81,7 +123,11 @@ impl Head {
             // Readers of the change feed take a commit without change files by its adds and removes.
             DOMAIN_METADATA | "appendOnly" | "changeDataFeed" | "checkpointProtection" => None,
             "checkConstraints" => {
-                let name = self.metadata.configuration.keys().find_map(|key| key.strip_prefix("delta.constraints."));
+                let name = self
+                    .metadata
+                    .configuration
+                    .keys()
+                    .find_map(|key| key.strip_prefix("delta.constraints."));
                 name.map(|name| format!("drop the constraint \"{}\"", excerpt(name)))
             }
             "invariants" => unmark("delta.invariants")?,
@@ -99,5 +145,7 @@ impl Head {
 }
 
 fn obstacle(what: &str, verb: &str, remedy: &str) -> Error {
-    Error::failed(format!("another program gave the table {what}, which Hydrant cannot {verb}; {remedy}"))
+    Error::failed(format!(
+        "another program gave the table {what}, which Hydrant cannot {verb}; {remedy}"
+    ))
 }

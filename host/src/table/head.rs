@@ -34,15 +34,25 @@ impl Head {
     /// The version that a commit makes of the one before.
     pub(super) fn after(before: Option<&Self>, actions: Vec<Action>, bytes: &[u8]) -> Self {
         let (version, checksum) = (Self::next_version(before), Some(crc32fast::hash(bytes)));
-        let mut head = Self { version, checksum, ..before.cloned().unwrap_or_default() };
+        let mut head = Self {
+            version,
+            checksum,
+            ..before.cloned().unwrap_or_default()
+        };
         for action in actions {
             match action {
                 Action::Protocol(protocol) => head.protocol = protocol,
                 Action::MetaData(metadata) => head.metadata = Arc::new(metadata),
-                Action::DomainMetadata(Domain { domain, removed: true, .. }) => drop(head.domains.remove(&domain)),
-                Action::DomainMetadata(Domain { domain, configuration, .. }) => {
-                    drop(head.domains.insert(domain, configuration.into()))
-                }
+                Action::DomainMetadata(Domain {
+                    domain,
+                    removed: true,
+                    ..
+                }) => drop(head.domains.remove(&domain)),
+                Action::DomainMetadata(Domain {
+                    domain,
+                    configuration,
+                    ..
+                }) => drop(head.domains.insert(domain, configuration.into())),
                 Action::CommitInfo(_) | Action::Add(_) | Action::Remove(_) | Action::Other(_) => {}
             }
         }
@@ -50,13 +60,20 @@ impl Head {
     }
 
     pub(super) fn domain<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        self.domains.get(name).map(|json| versioned(json.as_bytes()).map_err(|error| error.at(name))).transpose()
+        self.domains
+            .get(name)
+            .map(|json| versioned(json.as_bytes()).map_err(|error| error.at(name)))
+            .transpose()
     }
 }
 
 pub fn domain_action(name: String, content: &impl Serialize) -> Result<Action> {
     let configuration = serde_json::to_string(content).failed_at(&name)?;
-    Ok(Action::DomainMetadata(Domain { domain: name, configuration, removed: false }))
+    Ok(Action::DomainMetadata(Domain {
+        domain: name,
+        configuration,
+        removed: false,
+    }))
 }
 
 /// Reads a stored JSON object, unless a newer release wrote it.
@@ -100,19 +117,27 @@ impl Table {
         *head = None;
         if has_log(storage)? {
             let loaded = kernel::load(storage)?;
-            *head = Some(Arc::new(Head { checksum: checksum(storage, loaded.version)?, ..loaded }));
+            *head = Some(Arc::new(Head {
+                checksum: checksum(storage, loaded.version)?,
+                ..loaded
+            }));
         }
         Ok(())
     }
 }
 
 fn checksum(storage: &dyn Storage, version: u64) -> Result<Option<u32>> {
-    Ok(storage.read(&names::commit(version))?.map(|bytes| crc32fast::hash(&bytes)))
+    Ok(storage
+        .read(&names::commit(version))?
+        .map(|bytes| crc32fast::hash(&bytes)))
 }
 
 fn has_log(storage: &dyn Storage) -> Result<bool> {
     // The first two spare a long log from being listed.
     Ok(storage.exists(&names::commit(0))?
         || storage.exists(names::LAST_LOG_CHECKPOINT)?
-        || storage.list(names::LOG)?.iter().any(|file| file.name.starts_with(|c: char| c.is_ascii_digit())))
+        || storage
+            .list(names::LOG)?
+            .iter()
+            .any(|file| file.name.starts_with(|c: char| c.is_ascii_digit())))
 }

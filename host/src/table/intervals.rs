@@ -19,12 +19,24 @@ impl Table {
         if job.mode != WriteMode::Replace || job.replace.intervals.is_empty() {
             return Ok(());
         }
-        let files = self.awaited_head()?.map(|head| self.live_files(&head)).transpose()?.unwrap_or_default();
+        let files = self
+            .awaited_head()?
+            .map(|head| self.live_files(&head))
+            .transpose()?
+            .unwrap_or_default();
         let (mut removed, mut taken, mut widened) = (Vec::new(), Vec::new(), Vec::new());
-        for given in job.replace.intervals.iter().filter(|given| overlap(given, &STORABLE)) {
+        for given in job
+            .replace
+            .intervals
+            .iter()
+            .filter(|given| overlap(given, &STORABLE))
+        {
             let first = self.fit_edge(job, &files, given, given.start.max(STORABLE.start))?;
             let last = self.fit_edge(job, &files, given, given.end.min(STORABLE.end) - 1)?;
-            let (exact, wide) = (first.exact.start..last.exact.end, first.wide.start..last.wide.end);
+            let (exact, wide) = (
+                first.exact.start..last.exact.end,
+                first.wide.start..last.wide.end,
+            );
             widened.extend([wide.start..exact.start, exact.end..wide.end]);
             removed.push(exact);
             taken.push(wide);
@@ -37,15 +49,27 @@ impl Table {
     }
 
     /// `time` is the first or the last instant of the interval.
-    fn fit_edge(&self, job: &Job, files: &[Add], given: &Range<Millis>, time: Millis) -> Result<Edge> {
+    fn fit_edge(
+        &self,
+        job: &Job,
+        files: &[Add],
+        given: &Range<Millis>,
+        time: Millis,
+    ) -> Result<Edge> {
         let grain = &job.schema.grain;
         let (segment, bucket) = (grain.segment.bucket(time), grain.query.bucket(time));
         let bucket = bucket.start.max(segment.start)..bucket.end.min(segment.end);
-        let is_named = job.replace.intervals.iter().any(|it| it.start <= bucket.start && bucket.end <= it.end);
+        let is_named = job
+            .replace
+            .intervals
+            .iter()
+            .any(|it| it.start <= bucket.start && bucket.end <= it.end);
         // A row stands for its whole bucket, and cannot be split.
-        let cuts_rows = !is_named && self.has_rows_within(files, &(bucket.start..bucket.start + 1))?;
+        let cuts_rows =
+            !is_named && self.has_rows_within(files, &(bucket.start..bucket.start + 1))?;
         if cuts_rows && !job.replace.is_confirmed() {
-            let [given, bucket] = [given, &bucket].map(|it| format!("{}/{}", to_iso(it.start), to_iso(it.end)));
+            let [given, bucket] =
+                [given, &bucket].map(|it| format!("{}/{}", to_iso(it.start), to_iso(it.end)));
             let problem = format!(
                 "nothing was changed, because the interval {given} cuts through stored rows, which are rolled up over \
                  {bucket}; widen it to whole buckets of the queryGranularity, or add --yes to replace those whole"
@@ -55,17 +79,31 @@ impl Table {
         // The segment of all time is never widened, and its rows start no earlier than their interval.
         if grain.segment == Granularity::All {
             let exact = if cuts_rows { bucket } else { time..time + 1 };
-            return Ok(Edge { wide: exact.clone(), exact });
+            return Ok(Edge {
+                wide: exact.clone(),
+                exact,
+            });
         }
-        let wide = if self.has_rows_within(files, &segment)? { bucket.clone() } else { segment };
-        Ok(Edge { exact: bucket, wide })
+        let wide = if self.has_rows_within(files, &segment)? {
+            bucket.clone()
+        } else {
+            segment
+        };
+        Ok(Edge {
+            exact: bucket,
+            wide,
+        })
     }
 
     fn has_rows_within(&self, files: &[Add], times: &Range<Millis>) -> Result<bool> {
         for file in files.iter().filter(|file| overlap(&times_of(file), times)) {
-            let mut is_found = file.times().is_some_and(|held| times.contains(held.start()));
+            let mut is_found = file
+                .times()
+                .is_some_and(|held| times.contains(held.start()));
             if !is_found {
-                self.read_rows(file, &[time_column()], |row| is_found |= times.contains(&key::time(&row.key)))?;
+                self.read_rows(file, &[time_column()], |row| {
+                    is_found |= times.contains(&key::time(&row.key))
+                })?;
             }
             if is_found {
                 return Ok(true);

@@ -28,12 +28,18 @@ pub struct LiveFile {
 
 impl LiveFile {
     fn new(add: Add, granularity: Granularity) -> Self {
-        Self { rows: add.rows(), segments: segments_of(&add, granularity), add }
+        Self {
+            rows: add.rows(),
+            segments: segments_of(&add, granularity),
+            add,
+        }
     }
 
     /// `None` for another program's file that may lie in several.
     pub fn segment(&self) -> Option<Millis> {
-        self.segments.filter(|(first, last)| first == last).map(|(first, _)| first)
+        self.segments
+            .filter(|(first, last)| first == last)
+            .map(|(first, _)| first)
     }
 }
 
@@ -44,7 +50,9 @@ impl Inventory {
 
     /// Whether a file is still live, with the same rows.
     pub fn has(&self, file: &LiveFile) -> bool {
-        self.files.get(&file.add.path).is_some_and(|live| live.add.deletion_vector == file.add.deletion_vector)
+        self.files
+            .get(&file.add.path)
+            .is_some_and(|live| live.add.deletion_vector == file.add.deletion_vector)
     }
 
     pub fn is_at(&self, head: &Head) -> bool {
@@ -52,11 +60,19 @@ impl Inventory {
     }
 
     pub fn catch_up(&mut self, table: &Table, head: &Head) -> Result<()> {
-        let (storage, granularity) = (&*table.storage, head.stored_definition()?.segment_granularity);
+        let (storage, granularity) = (
+            &*table.storage,
+            head.stored_definition()?.segment_granularity,
+        );
         let entry = |add: Add| (add.path.clone(), LiveFile::new(add, granularity));
         while let Some(next) = self.version.map(|known| known + 1)
-            && head.version.checked_sub(next).is_some_and(|behind| behind < MAX_REPLAY)
-            && let Some(bytes) = storage.patience().retry(|| storage.read(&names::commit(next)))?
+            && head
+                .version
+                .checked_sub(next)
+                .is_some_and(|behind| behind < MAX_REPLAY)
+            && let Some(bytes) = storage
+                .patience()
+                .retry(|| storage.read(&names::commit(next)))?
         {
             let (mut added, mut removed) = (Vec::new(), Vec::new());
             for action in actions::decode(storage, next, &bytes)? {
@@ -66,12 +82,17 @@ impl Inventory {
                     _ => {}
                 }
             }
-            removed.iter().for_each(|path| drop(self.files.remove(path)));
+            removed
+                .iter()
+                .for_each(|path| drop(self.files.remove(path)));
             self.files.extend(added);
             self.version = Some(next);
         }
         if !self.is_at(head) {
-            self.files = kernel::live_files(storage, head.version)?.into_iter().map(entry).collect();
+            self.files = kernel::live_files(storage, head.version)?
+                .into_iter()
+                .map(entry)
+                .collect();
             self.version = Some(head.version);
         }
         Ok(())

@@ -31,7 +31,10 @@ type Outcome<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 /// The newest version.
 pub fn load(storage: &dyn Storage) -> Result<Head> {
     let (head, found) = with_snapshot(storage, None, |snapshot, engine| {
-        let (configuration, found) = (snapshot.table_configuration(), domains_of(&snapshot, engine)?);
+        let (configuration, found) = (
+            snapshot.table_configuration(),
+            domains_of(&snapshot, engine)?,
+        );
         let head = Head {
             version: snapshot.version(),
             protocol: converted(configuration.protocol())?,
@@ -41,26 +44,51 @@ pub fn load(storage: &dyn Storage) -> Result<Head> {
         };
         Ok((head, found))
     })?;
-    Ok(Head { domains: domains::complete(storage, found)?, ..head })
+    Ok(Head {
+        domains: domains::complete(storage, found)?,
+        ..head
+    })
 }
 
 pub fn domains(storage: &dyn Storage, version: u64) -> Result<Found> {
-    with_snapshot(storage, Some(version), |snapshot, engine| domains_of(&snapshot, engine))
+    with_snapshot(storage, Some(version), |snapshot, engine| {
+        domains_of(&snapshot, engine)
+    })
 }
 
 fn domains_of(snapshot: &Snapshot, engine: &dyn Engine) -> Outcome<Found> {
-    let fields = [("domain", DataType::STRING), ("configuration", DataType::STRING), ("removed", DataType::BOOLEAN)];
-    let mut found = Found { bare_checkpoint: snapshot.log_segment().checkpoint_version, ..Found::default() };
-    for_each_batch(snapshot, engine, "domainMetadata", fields, |actions, is_in_checkpoint| {
-        let (names, contents) = (actions.column(0).as_string::<i32>(), actions.column(1).as_string::<i32>());
-        for row in (0..actions.len()).filter(|&row| actions.is_valid(row)) {
-            let content = (!actions.column(2).as_boolean().value(row)).then(|| contents.value(row).into());
-            found.domains.entry(names.value(row).into()).or_insert(content);
-            if is_in_checkpoint && names.value(row).starts_with(domains::PREFIX) {
-                found.bare_checkpoint = None;
+    let fields = [
+        ("domain", DataType::STRING),
+        ("configuration", DataType::STRING),
+        ("removed", DataType::BOOLEAN),
+    ];
+    let mut found = Found {
+        bare_checkpoint: snapshot.log_segment().checkpoint_version,
+        ..Found::default()
+    };
+    for_each_batch(
+        snapshot,
+        engine,
+        "domainMetadata",
+        fields,
+        |actions, is_in_checkpoint| {
+            let (names, contents) = (
+                actions.column(0).as_string::<i32>(),
+                actions.column(1).as_string::<i32>(),
+            );
+            for row in (0..actions.len()).filter(|&row| actions.is_valid(row)) {
+                let content = (!actions.column(2).as_boolean().value(row))
+                    .then(|| contents.value(row).into());
+                found
+                    .domains
+                    .entry(names.value(row).into())
+                    .or_insert(content);
+                if is_in_checkpoint && names.value(row).starts_with(domains::PREFIX) {
+                    found.bare_checkpoint = None;
+                }
             }
-        }
-    })?;
+        },
+    )?;
     Ok(found)
 }
 
@@ -78,10 +106,20 @@ pub fn live_files(storage: &dyn Storage, version: u64) -> Result<Vec<Add>> {
     })
 }
 
-fn scan(snapshot: Arc<Snapshot>, engine: &dyn Engine, statistics: StatsOptions) -> Outcome<Vec<Add>> {
+fn scan(
+    snapshot: Arc<Snapshot>,
+    engine: &dyn Engine,
+    statistics: StatsOptions,
+) -> Outcome<Vec<Add>> {
     let mut files = Vec::new();
-    for found in snapshot.scan_builder().with_stats(statistics).build()?.scan_metadata(engine)? {
-        let selected = ArrowEngineData::try_from_engine_data(found?.scan_files.apply_selection_vector()?)?;
+    for found in snapshot
+        .scan_builder()
+        .with_stats(statistics)
+        .build()?
+        .scan_metadata(engine)?
+    {
+        let selected =
+            ArrowEngineData::try_from_engine_data(found?.scan_files.apply_selection_vector()?)?;
         let rows = StructArray::from(RecordBatch::from(selected));
         for row in 0..rows.len() {
             files.push(add_at(&rows, row).ok_or("a data file's entry is incomplete")?);
@@ -92,12 +130,34 @@ fn scan(snapshot: Arc<Snapshot>, engine: &dyn Engine, statistics: StatsOptions) 
 
 fn add_at(files: &StructArray, row: usize) -> Option<Add> {
     fn cell<'a>(parent: &'a StructArray, name: &str, row: usize) -> Option<&'a ArrayRef> {
-        parent.column_by_name(name).filter(|column| column.is_valid(row))
+        parent
+            .column_by_name(name)
+            .filter(|column| column.is_valid(row))
     }
-    let text = |parent, name| Some(cell(parent, name, row)?.as_string_opt::<i32>()?.value(row).to_owned());
-    let long = |parent, name| Some(cell(parent, name, row)?.as_primitive_opt::<Int64Type>()?.value(row));
-    let int = |parent, name| Some(cell(parent, name, row)?.as_primitive_opt::<Int32Type>()?.value(row));
-    let deletion_vector = match cell(files, "deletionVector", row).and_then(|it| it.as_struct_opt()) {
+    let text = |parent, name| {
+        Some(
+            cell(parent, name, row)?
+                .as_string_opt::<i32>()?
+                .value(row)
+                .to_owned(),
+        )
+    };
+    let long = |parent, name| {
+        Some(
+            cell(parent, name, row)?
+                .as_primitive_opt::<Int64Type>()?
+                .value(row),
+        )
+    };
+    let int = |parent, name| {
+        Some(
+            cell(parent, name, row)?
+                .as_primitive_opt::<Int32Type>()?
+                .value(row),
+        )
+    };
+    let deletion_vector = match cell(files, "deletionVector", row).and_then(|it| it.as_struct_opt())
+    {
         Some(vector) => Some(DeletionVector {
             storage_type: text(vector, "storageType")?,
             path_or_inline_dv: text(vector, "pathOrInlineDv")?,
@@ -108,10 +168,21 @@ fn add_at(files: &StructArray, row: usize) -> Option<Add> {
         None => None,
     };
     let tags = || -> Option<Tags> {
-        let tags =
-            cell(cell(files, "fileConstantValues", row)?.as_struct_opt()?, "tags", row)?.as_map_opt()?.value(row);
-        let (keys, values) = (tags.column(0).as_string_opt::<i32>()?, tags.column(1).as_string_opt::<i32>()?);
-        keys.iter().zip(values).map(|(key, value)| Some((key?.into(), value.map(Into::into)))).collect()
+        let tags = cell(
+            cell(files, "fileConstantValues", row)?.as_struct_opt()?,
+            "tags",
+            row,
+        )?
+        .as_map_opt()?
+        .value(row);
+        let (keys, values) = (
+            tags.column(0).as_string_opt::<i32>()?,
+            tags.column(1).as_string_opt::<i32>()?,
+        );
+        keys.iter()
+            .zip(values)
+            .map(|(key, value)| Some((key?.into(), value.map(Into::into))))
+            .collect()
     };
     Some(Add {
         path: text(files, "path")?,
@@ -128,10 +199,18 @@ fn add_at(files: &StructArray, row: usize) -> Option<Add> {
 pub fn tombstones(storage: &dyn Storage, version: u64) -> Result<HashMap<String, Millis>> {
     with_snapshot(storage, Some(version), |snapshot, engine| {
         let mut removed = HashMap::<_, Millis>::new();
-        let fields = [("path", DataType::STRING), ("deletionTimestamp", DataType::LONG)];
+        let fields = [
+            ("path", DataType::STRING),
+            ("deletionTimestamp", DataType::LONG),
+        ];
         for_each_batch(&snapshot, engine, "remove", fields, |removes, _| {
-            let (paths, times) = (removes.column(0).as_string::<i32>(), removes.column(1).as_primitive::<Int64Type>());
-            for row in (0..removes.len()).filter(|&row| removes.is_valid(row) && times.is_valid(row)) {
+            let (paths, times) = (
+                removes.column(0).as_string::<i32>(),
+                removes.column(1).as_primitive::<Int64Type>(),
+            );
+            for row in
+                (0..removes.len()).filter(|&row| removes.is_valid(row) && times.is_valid(row))
+            {
                 let last = removed.entry(paths.value(row).into()).or_default();
                 *last = times.value(row).max(*last);
             }
@@ -144,7 +223,9 @@ pub fn tombstones(storage: &dyn Storage, version: u64) -> Result<HashMap<String,
 pub fn deleted_rows(storage: &dyn Storage, vector: &DeletionVector) -> Result<Vec<u64>> {
     let (engine, url) = engine(storage)?;
     let descriptor: DeletionVectorDescriptor = converted(vector).map_err(Error::failed)?;
-    descriptor.row_indexes(engine.storage_handler(), &url).failed_at("cannot read its deletion vector")
+    descriptor
+        .row_indexes(engine.storage_handler(), &url)
+        .failed_at("cannot read its deletion vector")
 }
 
 pub fn write_log_checkpoint(storage: &dyn Storage, head: &Head) -> Result<()> {
@@ -153,12 +234,23 @@ pub fn write_log_checkpoint(storage: &dyn Storage, head: &Head) -> Result<()> {
         // which removed files are remembered, and refuses writer features that have no bearing on a checkpoint.
         let (mut metadata, mut protocol) = (Metadata::clone(&head.metadata), head.protocol.clone());
         let retention = head.file_retention().unwrap_or(FOR_EVER);
-        metadata.configuration.insert(FILE_RETENTION.into(), format!("interval {retention} milliseconds"));
+        metadata.configuration.insert(
+            FILE_RETENTION.into(),
+            format!("interval {retention} milliseconds"),
+        );
         let for_readers = protocol.reader_features.iter().flatten().cloned();
         protocol.writer_features = Some(for_readers.chain([DOMAIN_METADATA.into()]).collect());
-        let (metadata, protocol, root) = (converted(&metadata)?, converted(&protocol)?, snapshot.table_root().clone());
+        let (metadata, protocol, root) = (
+            converted(&metadata)?,
+            converted(&protocol)?,
+            snapshot.table_root().clone(),
+        );
         let configuration = TableConfiguration::try_new(metadata, protocol, root, head.version)?;
-        Arc::new(Snapshot::new(snapshot.log_segment().clone(), configuration)?).checkpoint(engine, None)?;
+        Arc::new(Snapshot::new(
+            snapshot.log_segment().clone(),
+            configuration,
+        )?)
+        .checkpoint(engine, None)?;
         Ok(())
     })
 }
@@ -171,12 +263,21 @@ fn for_each_batch(
     fields: impl IntoIterator<Item = (&'static str, DataType)>,
     mut visit: impl FnMut(&StructArray, bool),
 ) -> Outcome<()> {
-    let fields = fields.into_iter().map(|(name, data_type)| StructField::nullable(name, data_type));
-    let schema = StructType::try_new([StructField::nullable(action, StructType::try_new(fields)?)])?;
-    for found in snapshot.log_segment().read_actions(engine, Arc::new(schema))? {
+    let fields = fields
+        .into_iter()
+        .map(|(name, data_type)| StructField::nullable(name, data_type));
+    let schema =
+        StructType::try_new([StructField::nullable(action, StructType::try_new(fields)?)])?;
+    for found in snapshot
+        .log_segment()
+        .read_actions(engine, Arc::new(schema))?
+    {
         let found = found?;
         let batch = ArrowEngineData::try_from_engine_data(found.actions)?;
-        visit(batch.record_batch().column(0).as_struct(), !found.is_log_batch);
+        visit(
+            batch.record_batch().column(0).as_struct(),
+            !found.is_log_batch,
+        );
     }
     Ok(())
 }
@@ -189,7 +290,12 @@ fn converted<T: DeserializeOwned>(value: &impl Serialize) -> serde_json::Result<
 fn engine(storage: &dyn Storage) -> Result<(impl Engine, Url)> {
     let (store, url) = storage.for_kernel();
     let executor = Arc::new(TokioMultiThreadExecutor::new(runtime()?.handle().clone()));
-    Ok((DefaultEngineBuilder::new(store).with_task_executor(executor).build(), url))
+    Ok((
+        DefaultEngineBuilder::new(store)
+            .with_task_executor(executor)
+            .build(),
+        url,
+    ))
 }
 
 fn with_snapshot<T>(
@@ -204,9 +310,10 @@ fn with_snapshot<T>(
     }
     let outcome = match builder.build(&engine) {
         Ok(snapshot) => work(snapshot, &engine),
-        Err(error) if is_unsupported(&error) => {
-            Err(format!("{error}; another program gave the table this, so {WAY_BACK}, or upgrade Hydrant").into())
-        }
+        Err(error) if is_unsupported(&error) => Err(format!(
+            "{error}; another program gave the table this, so {WAY_BACK}, or upgrade Hydrant"
+        )
+        .into()),
         Err(error) => Err(error.into()),
     };
     outcome.failed_at(format!("{}: cannot use the Delta log", storage.location()))
@@ -214,5 +321,8 @@ fn with_snapshot<T>(
 
 /// A feature or a column's type that the kernel does not know.
 fn is_unsupported(error: &KernelError) -> bool {
-    matches!(error.without_backtrace(), KernelError::Unsupported(_) | KernelError::Schema(_))
+    matches!(
+        error.without_backtrace(),
+        KernelError::Unsupported(_) | KernelError::Schema(_)
+    )
 }

@@ -16,7 +16,10 @@ impl Table {
     pub fn lock_source(&self, id: &str, by_force: bool) -> Result<SourceLock> {
         let machine = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         let me = format!("process {} on {}", std::process::id(), machine.trim());
-        match self.storage.lock(&names::of_source(id, LOCK), &me, by_force)? {
+        match self
+            .storage
+            .lock(&names::of_source(id, LOCK), &me, by_force)?
+        {
             Locked::ByMe(held) => Ok(SourceLock { _held: held }),
             Locked::ByOther { holder } => {
                 let problem = format!(

@@ -44,10 +44,24 @@ impl<'a> Merger<'a> {
         files: Vec<Rows<'a>>,
         means: Means<'a>,
     ) -> Self {
-        let aggregates = columns.iter().filter_map(|it| if let Role::Metric(it) = it.role { Some(it) } else { None });
+        let aggregates = columns.iter().filter_map(|it| {
+            if let Role::Metric(it) = it.role {
+                Some(it)
+            } else {
+                None
+            }
+        });
         let rollup = Rollup::new(Layout::new(aggregates.collect(), definition.rollup));
         let writer = FileWriter::new(table, columns, means.max_rows);
-        Self { definition, files, rollup, writer, means, row: Row::default(), newest: Millis::MIN }
+        Self {
+            definition,
+            files,
+            rollup,
+            writer,
+            means,
+            row: Row::default(),
+            newest: Millis::MIN,
+        }
     }
 
     pub(super) fn merge(mut self, keeps: &dyn Fn(Millis) -> bool) -> Result<Vec<DataFile>> {
@@ -57,9 +71,12 @@ impl<'a> Merger<'a> {
         }
         while let Some(&Reverse((time, first))) = next.peek() {
             if !STORABLE.contains(&time) {
-                return Err(Error::failed("it has a time outside the years 1 to 9999").at(&self.files[first].place));
+                return Err(Error::failed("it has a time outside the years 1 to 9999")
+                    .at(&self.files[first].place));
             }
-            while let Some(&Reverse((_, index))) = next.peek().filter(|Reverse((other, _))| *other == time) {
+            while let Some(&Reverse((_, index))) =
+                next.peek().filter(|Reverse((other, _))| *other == time)
+            {
                 starts.push((index, self.files[index].position));
                 next.pop();
             }
@@ -69,7 +86,11 @@ impl<'a> Merger<'a> {
                 self.read_instant(time, &starts, |_| Ok(()))?;
             }
             for (index, _) in starts.drain(..) {
-                next.extend(self.files[index].next_time()?.map(|time| Reverse((time, index))));
+                next.extend(
+                    self.files[index]
+                        .next_time()?
+                        .map(|time| Reverse((time, index))),
+                );
             }
         }
         self.flush()?;
@@ -133,7 +154,11 @@ impl<'a> Merger<'a> {
 
     fn add_and_flush_if_full(&mut self) -> Result<()> {
         self.rollup.row(&self.row);
-        if self.rollup.bytes() > CHUNK_BYTES { self.flush() } else { Ok(()) }
+        if self.rollup.bytes() > CHUNK_BYTES {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -142,6 +167,9 @@ impl<'a> Merger<'a> {
 
     fn flush_all_but(&mut self, dropped: Option<Millis>) -> Result<()> {
         (self.means.stop)()?;
-        self.rollup.take_segments().iter().try_for_each(|segment| self.writer.write(segment, dropped))
+        self.rollup
+            .take_segments()
+            .iter()
+            .try_for_each(|segment| self.writer.write(segment, dropped))
     }
 }

@@ -116,7 +116,8 @@ impl Table {
     }
 
     fn missing(&self) -> Error {
-        Error::failed("there is no table here; a table's path is DATA_DIR/DATA_SOURCE").at(self.location())
+        Error::failed("there is no table here; a table's path is DATA_DIR/DATA_SOURCE")
+            .at(self.location())
     }
 }
 

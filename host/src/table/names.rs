@@ -13,7 +13,11 @@ pub fn commit(version: u64) -> String {
 
 /// The version of a file in the log.
 pub fn version_of(name: &str) -> Option<u64> {
-    name.split_once('.').filter(|(digits, _)| digits.len() == 20)?.0.parse().ok()
+    name.split_once('.')
+        .filter(|(digits, _)| digits.len() == 20)?
+        .0
+        .parse()
+        .ok()
 }
 
 /// A file or a folder that belongs to one source.
@@ -27,11 +31,19 @@ pub fn spool(id: &str) -> String {
 
 /// A name that nobody else uses. It says when the file was begun, so that vacuum can tell an orphan from work in progress.
 pub fn unique(kind: &str, extension: &str) -> String {
-    format!("{kind}-{:013}-{}.{extension}", time::now(), uuid::Uuid::new_v4())
+    format!(
+        "{kind}-{:013}-{}.{extension}",
+        time::now(),
+        uuid::Uuid::new_v4()
+    )
 }
 
 /// When a file with a unique name was begun.
 pub fn begun(name: &str) -> Option<Millis> {
     // Other engines' files have a shorter number in this place.
-    name.split('-').nth(1).filter(|digits| digits.len() == 13)?.parse().ok()
+    name.split('-')
+        .nth(1)
+        .filter(|digits| digits.len() == 13)?
+        .parse()
+        .ok()
 }

@@ -14,7 +14,8 @@ use crate::sync::locked;
 const DANGER_PERIOD: Duration = Duration::from_secs(30);
 /// How far back a starting host looks for a commit that its source has lost.
 const COMMITS_SEARCHED: u64 = 16;
-const ADVICE: &str = "let other engines write only while no host runs, or make them write conditionally";
+const ADVICE: &str =
+    "let other engines write only while no host runs, or make them write conditionally";
 
 /// The commits of this process that have not been read back yet, oldest first.
 #[derive(Default)]
@@ -39,13 +40,21 @@ impl OwnCommits {
             _ => None,
         });
         let (checksum, made) = (crc32fast::hash(bytes), Instant::now());
-        locked(&self.unchecked).push_back(OwnCommit { version, checksum, made, files: files.collect() });
+        locked(&self.unchecked).push_back(OwnCommit {
+            version,
+            checksum,
+            made,
+            files: files.collect(),
+        });
     }
 
     /// Reads back those that are out of danger, and forgets them.
     pub fn check_settled(&self, storage: &dyn Storage) -> Result<()> {
         let mut unchecked = locked(&self.unchecked);
-        while let Some(commit) = unchecked.front().filter(|commit| commit.made.elapsed() > DANGER_PERIOD) {
+        while let Some(commit) = unchecked
+            .front()
+            .filter(|commit| commit.made.elapsed() > DANGER_PERIOD)
+        {
             self.check(storage, commit)?;
             unchecked.pop_front();
         }
@@ -53,7 +62,9 @@ impl OwnCommits {
     }
 
     pub fn check_all(&self, storage: &dyn Storage) -> Result<()> {
-        locked(&self.unchecked).iter().try_for_each(|commit| self.check(storage, commit))
+        locked(&self.unchecked)
+            .iter()
+            .try_for_each(|commit| self.check(storage, commit))
     }
 
     pub fn loss(&self) -> Result<()> {
@@ -62,14 +73,21 @@ impl OwnCommits {
 
     fn check(&self, storage: &dyn Storage, commit: &OwnCommit) -> Result<()> {
         let name = names::commit(commit.version);
-        if storage.read(&name)?.is_none_or(|bytes| crc32fast::hash(&bytes) == commit.checksum) {
+        if storage
+            .read(&name)?
+            .is_none_or(|bytes| crc32fast::hash(&bytes) == commit.checksum)
+        {
             return Ok(());
         }
         let rows = match &commit.files[..] {
             [] => String::new(),
-            files => format!(", and with it the rows in {}, which vacuum will delete", files.join(", ")),
+            files => format!(
+                ", and with it the rows in {}, which vacuum will delete",
+                files.join(", ")
+            ),
         };
-        let problem = format!("another program has overwritten this commit of ours{rows}; {ADVICE}");
+        let problem =
+            format!("another program has overwritten this commit of ours{rows}; {ADVICE}");
         let error = Error::failed(problem).at(storage.path_of(&name));
         // Upkeep may be the one who asks, and an idle job would not hear of it.
         if self.loss.set(error.clone()).is_ok() {
@@ -92,10 +110,16 @@ impl Table {
     pub(super) fn warn_of_lost_commit(&self, head: &Head, id: &str) -> Result<()> {
         let mut later = None;
         for version in (head.version.saturating_sub(COMMITS_SEARCHED)..=head.version).rev() {
-            let Some(bytes) = self.storage.read(&names::commit(version))? else { break };
+            let Some(bytes) = self.storage.read(&names::commit(version))? else {
+                break;
+            };
             let actions = actions::decode(&*self.storage, version, &bytes)?;
-            let Some(info) = actions::own_info(&actions).filter(|info| info["source"] == id) else { continue };
-            let Some(sequence) = info["sequence"].as_u64() else { continue };
+            let Some(info) = actions::own_info(&actions).filter(|info| info["source"] == id) else {
+                continue;
+            };
+            let Some(sequence) = info["sequence"].as_u64() else {
+                continue;
+            };
             if let Some((next_version, next_sequence)) = later.replace((version, sequence))
                 && next_sequence > sequence.saturating_add(1)
             {

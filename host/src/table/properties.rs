@@ -24,11 +24,14 @@ const UNITS: [(&str, f64); 8] = [
 impl Head {
     pub(super) fn property(&self, name: &str) -> Option<&str> {
         let mut properties = self.metadata.configuration.iter();
-        properties.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value.trim())
+        properties
+            .find(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.trim())
     }
 
     pub(super) fn is_on(&self, name: &str) -> bool {
-        self.property(name).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+        self.property(name)
+            .is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
     /// How long the table promises readers the files of its old versions.
@@ -46,7 +49,9 @@ impl Head {
     }
 
     fn duration(&self, name: &str, default: Millis) -> Result<Millis> {
-        let Some(text) = self.property(name) else { return Ok(default) };
+        let Some(text) = self.property(name) else {
+            return Ok(default);
+        };
         parse_interval(text).ok_or_else(|| {
             Error::failed(format!(
                 "the table's property {name} is \"{}\", which is no length of time, so nothing is deleted; \
@@ -61,14 +66,19 @@ impl Head {
 fn parse_interval(text: &str) -> Option<Millis> {
     let text = text.to_ascii_lowercase();
     let words: Vec<_> = text.split_whitespace().collect();
-    let (terms, rest) = words.strip_prefix(&["interval"]).unwrap_or(&words).as_chunks::<2>();
+    let (terms, rest) = words
+        .strip_prefix(&["interval"])
+        .unwrap_or(&words)
+        .as_chunks::<2>();
     if terms.is_empty() || !rest.is_empty() {
         return None;
     }
     let mut millis = 0.0;
     for [count, unit] in terms {
         let count: f64 = count.trim_matches('\'').parse().ok()?;
-        let (_, length) = UNITS.iter().find(|(name, _)| *name == unit.strip_suffix('s').unwrap_or(unit))?;
+        let (_, length) = UNITS
+            .iter()
+            .find(|(name, _)| *name == unit.strip_suffix('s').unwrap_or(unit))?;
         millis += count * length;
     }
     (millis >= 0.0).then(|| (millis.ceil() as Millis).min(FOR_EVER))
@@ -77,13 +87,28 @@ fn parse_interval(text: &str) -> Option<Millis> {
 #[cfg(test)]
 #[test]
 fn an_interval_is_read_whole_or_not_at_all() {
-    for text in ["30 days", "INTERVAL 30 DAYS", " interval 1 week  23 days", "interval '720' hour", "31 day -24 hours"]
-    {
+    for text in [
+        "30 days",
+        "INTERVAL 30 DAYS",
+        " interval 1 week  23 days",
+        "interval '720' hour",
+        "31 day -24 hours",
+    ] {
         assert_eq!(parse_interval(text), Some(30 * DAY), "{text}");
     }
     assert_eq!(parse_interval("1.5 seconds"), Some(1500));
     assert_eq!(parse_interval("99999999999999999999 weeks"), Some(FOR_EVER));
-    for text in ["", "interval", "30", "1 month", "interval 1 week 2", "-1 days", "nan days", "1 day or so", "P30D"] {
+    for text in [
+        "",
+        "interval",
+        "30",
+        "1 month",
+        "interval 1 week 2",
+        "-1 days",
+        "nan days",
+        "1 day or so",
+        "P30D",
+    ] {
         assert_eq!(parse_interval(text), None, "{text}");
     }
 }

@@ -35,7 +35,9 @@ impl Add {
     }
 
     fn set_tag(&mut self, name: &str, value: String) {
-        self.tags.get_or_insert_default().insert(name.into(), Some(value));
+        self.tags
+            .get_or_insert_default()
+            .insert(name.into(), Some(value));
     }
 }
 
@@ -46,9 +48,12 @@ impl DataFile {
 
     /// Takes as much of each span as lies within the file.
     pub(super) fn set_spans(&mut self, spans: &Spans) {
-        let within =
-            spans.iter().map(|(id, [oldest, newest])| (id, [self.oldest.max(*oldest), self.newest.min(*newest)]));
-        let within: BTreeMap<_, _> = within.filter(|(_, [oldest, newest])| oldest <= newest).collect();
+        let within = spans.iter().map(|(id, [oldest, newest])| {
+            (id, [self.oldest.max(*oldest), self.newest.min(*newest)])
+        });
+        let within: BTreeMap<_, _> = within
+            .filter(|(_, [oldest, newest])| oldest <= newest)
+            .collect();
         self.add.set_tag(SOURCES_TAG, json!(within).to_string());
     }
 }
@@ -76,23 +81,44 @@ pub fn joined_spans<'a>(files: impl IntoIterator<Item = &'a Add>) -> Option<Span
 }
 
 /// The sources that may have rows in one of the intervals.
-pub fn sources_within<'a>(spans: &'a Spans, intervals: &'a [Range<Millis>]) -> impl Iterator<Item = String> {
-    let overlaps = |[oldest, newest]: &[Millis; 2]| intervals.iter().any(|it| it.start <= *newest && *oldest < it.end);
-    spans.iter().filter(move |(_, span)| overlaps(span)).map(|(id, _)| id.clone())
+pub fn sources_within<'a>(
+    spans: &'a Spans,
+    intervals: &'a [Range<Millis>],
+) -> impl Iterator<Item = String> {
+    let overlaps = |[oldest, newest]: &[Millis; 2]| {
+        intervals
+            .iter()
+            .any(|it| it.start <= *newest && *oldest < it.end)
+    };
+    spans
+        .iter()
+        .filter(move |(_, span)| overlaps(span))
+        .map(|(id, _)| id.clone())
 }
 
 impl Table {
     /// The sources of files without tags: the log says who added them, or which files they were made from.
-    pub(super) fn trace_sources(&self, head: &Head, groups: Vec<HashSet<String>>) -> Result<Vec<BTreeSet<String>>> {
-        let mut traces: Vec<_> = groups.into_iter().map(|paths| (paths, BTreeSet::new())).collect();
+    pub(super) fn trace_sources(
+        &self,
+        head: &Head,
+        groups: Vec<HashSet<String>>,
+    ) -> Result<Vec<BTreeSet<String>>> {
+        let mut traces: Vec<_> = groups
+            .into_iter()
+            .map(|paths| (paths, BTreeSet::new()))
+            .collect();
         for version in (head.version.saturating_sub(MAX_COMMITS_TRACED)..=head.version).rev() {
             if traces.iter().all(|(paths, _)| paths.is_empty()) {
                 break;
             }
             let name = names::commit(version);
-            let Some(bytes) = self.storage.patience().retry(|| self.storage.read(&name))? else { break };
+            let Some(bytes) = self.storage.patience().retry(|| self.storage.read(&name))? else {
+                break;
+            };
             let actions = actions::decode(&*self.storage, version, &bytes)?;
-            traces.iter_mut().for_each(|(paths, sources)| step_back(&actions, paths, sources));
+            traces
+                .iter_mut()
+                .for_each(|(paths, sources)| step_back(&actions, paths, sources));
         }
         let mut writers = head.sources()?;
         writers.retain(|_, state| state.counters.records.stored() > 0);

@@ -16,29 +16,48 @@ impl Table {
     /// Writes lines of rejects, and returns the name that a commit must give them.
     pub fn write_rejects(&self, lines: Vec<u8>) -> Result<String> {
         let name = names::unique("rejects", "jsonl");
-        self.storage.create_unique(&format!("{PENDING_REJECTS}/{name}"), lines.into())?;
+        self.storage
+            .create_unique(&format!("{PENDING_REJECTS}/{name}"), lines.into())?;
         Ok(name)
     }
 
     /// Gives a committed file its final name. It can be repeated after a crash at any point.
     pub(super) fn settle_rejects(&self, name: &str) -> Result<()> {
         let pending = format!("{PENDING_REJECTS}/{name}");
-        let Some(lines) = self.storage.read(&pending)? else { return Ok(()) };
-        self.storage.create_unique(&format!("{REJECTS}/{name}"), lines)?;
+        let Some(lines) = self.storage.read(&pending)? else {
+            return Ok(());
+        };
+        self.storage
+            .create_unique(&format!("{REJECTS}/{name}"), lines)?;
         self.storage.delete(&pending)
     }
 
     /// Visits every committed reject, oldest file first.
-    pub fn for_each_reject(&self, head: &Head, mut visit: impl FnMut(Reject) -> Result<()>) -> Result<()> {
-        let mut files: BTreeSet<String> =
-            head.sources()?.into_values().flat_map(|source| source.pending_rejects).collect();
+    pub fn for_each_reject(
+        &self,
+        head: &Head,
+        mut visit: impl FnMut(Reject) -> Result<()>,
+    ) -> Result<()> {
+        let mut files: BTreeSet<String> = head
+            .sources()?
+            .into_values()
+            .flat_map(|source| source.pending_rejects)
+            .collect();
         files.extend(
-            self.storage.list(REJECTS)?.into_iter().map(|file| file.name).filter(|name| name.ends_with(".jsonl")),
+            self.storage
+                .list(REJECTS)?
+                .into_iter()
+                .map(|file| file.name)
+                .filter(|name| name.ends_with(".jsonl")),
         );
         for name in files {
             let place = self.storage.path_of(&format!("{REJECTS}/{name}"));
             let mut last_header = None;
-            for line in self.read_rejects(&name)?.split(|&byte| byte == b'\n').filter(|line| !line.is_empty()) {
+            for line in self
+                .read_rejects(&name)?
+                .split(|&byte| byte == b'\n')
+                .filter(|line| !line.is_empty())
+            {
                 let mut reject: Reject = versioned(line).map_err(|error| error.at(&place))?;
                 reject.restore_header(&mut last_header);
                 visit(reject)?;
@@ -51,7 +70,10 @@ impl Table {
     fn read_rejects(&self, name: &str) -> Result<Bytes> {
         match self.storage.read(&format!("{PENDING_REJECTS}/{name}"))? {
             Some(bytes) => Ok(bytes),
-            None => Ok(self.storage.read(&format!("{REJECTS}/{name}"))?.unwrap_or_default()),
+            None => Ok(self
+                .storage
+                .read(&format!("{REJECTS}/{name}"))?
+                .unwrap_or_default()),
         }
     }
 }

@@ -53,23 +53,33 @@ struct Scope<'a> {
 impl Scope<'_> {
     /// A segment of the scope that a file may have rows in, and whether it lies in no other.
     fn segment_of(&self, file: &Add) -> Option<(Millis, bool)> {
-        let (first, last) = segments_of(file, self.granularity).unwrap_or((STORABLE.start, STORABLE.end - 1));
+        let (first, last) =
+            segments_of(file, self.granularity).unwrap_or((STORABLE.start, STORABLE.end - 1));
         let span = first..self.granularity.bucket(last).end;
         let written = self.written.range(first..=last.max(first)).next().copied();
-        let is_dropped = self.takes_all_segments && self.intervals.iter().any(|it| overlap(it, &span));
-        written.or(is_dropped.then_some(first)).map(|segment| (segment, first == last))
+        let is_dropped =
+            self.takes_all_segments && self.intervals.iter().any(|it| overlap(it, &span));
+        written
+            .or(is_dropped.then_some(first))
+            .map(|segment| (segment, first == last))
     }
 
     fn may_reach(&self, file: &Add) -> bool {
-        self.intervals.iter().any(|interval| overlap(interval, &times_of(file)))
+        self.intervals
+            .iter()
+            .any(|interval| overlap(interval, &times_of(file)))
     }
 
     fn holds(&self, times: &Range<Millis>) -> bool {
-        self.intervals.iter().any(|interval| interval.start <= times.start && times.end <= interval.end)
+        self.intervals
+            .iter()
+            .any(|interval| interval.start <= times.start && times.end <= interval.end)
     }
 
     fn holds_time(&self, time: Millis) -> bool {
-        self.intervals.iter().any(|interval| interval.contains(&time))
+        self.intervals
+            .iter()
+            .any(|interval| interval.contains(&time))
     }
 }
 
@@ -87,7 +97,11 @@ impl Table {
         let scope = Scope {
             granularity,
             written: files.iter().map(|file| file.segment).collect(),
-            intervals: if rules.intervals.is_empty() { &[STORABLE] } else { &rules.intervals },
+            intervals: if rules.intervals.is_empty() {
+                &[STORABLE]
+            } else {
+                &rules.intervals
+            },
             takes_all_segments: rules.drops_existing && !rules.intervals.is_empty(),
         };
         if Precondition::NoNewRows.applies() {
@@ -96,21 +110,32 @@ impl Table {
         let mut changes = BTreeMap::new();
         let blank = |segment| SegmentChange::of(granularity.bucket(segment));
         for file in files {
-            let change = changes.entry(file.segment).or_insert_with(|| blank(file.segment));
+            let change = changes
+                .entry(file.segment)
+                .or_insert_with(|| blank(file.segment));
             change.records_after += file.add.records().unwrap_or(file.rows);
         }
         let counting = counting_columns(head, job)?;
         let (mut removed, mut untagged) = (Vec::new(), BTreeMap::<_, HashSet<_>>::new());
-        let version = if Precondition::FreshRemoves.applies() { head.version } else { begun };
+        let version = if Precondition::FreshRemoves.applies() {
+            head.version
+        } else {
+            begun
+        };
         for file in kernel::live_files(&*self.storage, version)? {
-            let Some((segment, is_in_one)) = scope.segment_of(&file) else { continue };
+            let Some((segment, is_in_one)) = scope.segment_of(&file) else {
+                continue;
+            };
             if !is_in_one {
-                let problem =
-                    "another program wrote this file during the replace, so nothing was changed; run it again";
+                let problem = "another program wrote this file during the replace, so nothing was changed; run it again";
                 return Err(Error::failed(problem).at(self.storage.path_of(&file.path)));
             }
             // It was empty when the job began, so the job took records from beyond its intervals.
-            if rules.widened.iter().any(|widened| overlap(widened, &times_of(&file))) {
+            if rules
+                .widened
+                .iter()
+                .any(|widened| overlap(widened, &times_of(&file)))
+            {
                 return Err(raced(segment));
             }
             let share = self.share(&file, &scope, &counting)?;
@@ -120,20 +145,33 @@ impl Table {
             change.rows_removed += share.rows_inside;
             if share.rows_inside > 0 {
                 match file.spans() {
-                    Some(spans) => change.sources.extend(sources_within(&spans, scope.intervals)),
-                    None => drop(untagged.entry(segment).or_default().insert(file.path.clone())),
+                    Some(spans) => change
+                        .sources
+                        .extend(sources_within(&spans, scope.intervals)),
+                    None => drop(
+                        untagged
+                            .entry(segment)
+                            .or_default()
+                            .insert(file.path.clone()),
+                    ),
                 }
                 removed.push((file, share));
             }
         }
         let (segments, groups): (Vec<_>, Vec<_>) = untagged.into_iter().unzip();
         for (segment, sources) in segments.into_iter().zip(self.trace_sources(head, groups)?) {
-            changes.entry(segment).or_insert_with(|| blank(segment)).sources.extend(sources);
+            changes
+                .entry(segment)
+                .or_insert_with(|| blank(segment))
+                .sources
+                .extend(sources);
         }
-        changes.retain(|segment, change| scope.written.contains(segment) || change.rows_removed > 0);
+        changes
+            .retain(|segment, change| scope.written.contains(segment) || change.rows_removed > 0);
         let changes: Vec<_> = changes.into_values().collect();
         if !rules.is_confirmed() {
-            SegmentChange::guard(&changes, &job.source.id).map_err(|error| error.at(self.location()))?;
+            SegmentChange::guard(&changes, &job.source.id)
+                .map_err(|error| error.at(self.location()))?;
         }
 
         let mut actions = Vec::from_iter(replace.schema.added_to(head)?);
@@ -145,14 +183,22 @@ impl Table {
                 actions.extend(rest.into_iter().map(|file| Action::Add(file.add)));
             }
         }
-        Ok(Replacement { actions, keeps_rows, changes })
+        Ok(Replacement {
+            actions,
+            keeps_rows,
+            changes,
+        })
     }
 
     fn check_no_new_rows(&self, versions: Range<u64>, scope: &Scope<'_>) -> Result<()> {
         for version in versions {
             let bytes = self.storage.read_required(&names::commit(version))?;
             for action in actions::decode(&*self.storage, version, &bytes)? {
-                if let Action::Add(file @ Add { data_change: true, .. }) = action
+                if let Action::Add(
+                    file @ Add {
+                        data_change: true, ..
+                    },
+                ) = action
                     && let Some((segment, _)) = scope.segment_of(&file)
                     && scope.may_reach(&file)
                 {
@@ -169,19 +215,38 @@ impl Table {
         let records = file.records().or((!has_count).then_some(rows));
         if let Some(records) = records.filter(|_| rows > 0 && file.deletion_vector.is_none()) {
             if scope.holds(&times_of(file)) {
-                return Ok(Share { rows_inside: rows, records_inside: records, ..Share::default() });
+                return Ok(Share {
+                    rows_inside: rows,
+                    records_inside: records,
+                    ..Share::default()
+                });
             }
             if !scope.may_reach(file) {
-                return Ok(Share { rows_outside: rows, records_outside: records, ..Share::default() });
+                return Ok(Share {
+                    rows_outside: rows,
+                    records_outside: records,
+                    ..Share::default()
+                });
             }
         }
         // A row without a count stands for as many records as the file's rows do on average.
-        let average = file.records().map_or(1.0, |records| records as f64 / rows.max(1) as f64);
+        let average = file
+            .records()
+            .map_or(1.0, |records| records as f64 / rows.max(1) as f64);
         let (mut inside, mut outside) = ((0, 0.0), (0, 0.0));
         self.read_rows(file, counting, |row| {
-            let (rows, records) = if scope.holds_time(key::time(&row.key)) { &mut inside } else { &mut outside };
+            let (rows, records) = if scope.holds_time(key::time(&row.key)) {
+                &mut inside
+            } else {
+                &mut outside
+            };
             *rows += 1;
-            *records += row.measures.first().copied().flatten().map_or(average, |count| count.cast_signed() as f64);
+            *records += row
+                .measures
+                .first()
+                .copied()
+                .flatten()
+                .map_or(average, |count| count.cast_signed() as f64);
         })?;
         Ok(Share {
             rows_inside: inside.0,
@@ -212,19 +277,35 @@ impl Table {
 
 /// The time, and the column in which the job counts its records, if the table has it.
 fn counting_columns(head: &Head, job: &Job) -> Result<Vec<Column>> {
-    let counts = job.schema.metrics.iter().filter(|it| matches!(it.input, MetricInput::Count) && it.filter.is_none());
-    let counts: Vec<_> = counts.map(|metric| (&metric.name, Role::Metric(metric.aggregate))).collect();
-    let count = head.columns()?.into_iter().find(|column| counts.contains(&(&column.name, column.role)));
+    let counts = job
+        .schema
+        .metrics
+        .iter()
+        .filter(|it| matches!(it.input, MetricInput::Count) && it.filter.is_none());
+    let counts: Vec<_> = counts
+        .map(|metric| (&metric.name, Role::Metric(metric.aggregate)))
+        .collect();
+    let count = head
+        .columns()?
+        .into_iter()
+        .find(|column| counts.contains(&(&column.name, column.role)));
     Ok([time_column()].into_iter().chain(count).collect())
 }
 
 pub(super) fn time_column() -> Column {
-    Column { name: TIME_COLUMN.into(), stored_name: TIME_COLUMN.into(), role: Role::Time, helpers: Vec::new() }
+    Column {
+        name: TIME_COLUMN.into(),
+        stored_name: TIME_COLUMN.into(),
+        role: Role::Time,
+        helpers: Vec::new(),
+    }
 }
 
 /// All time, if the log does not say.
 pub(super) fn times_of(file: &Add) -> Range<Millis> {
-    file.times().map_or(STORABLE, |times| *times.start()..times.end().saturating_add(1))
+    file.times().map_or(STORABLE, |times| {
+        *times.start()..times.end().saturating_add(1)
+    })
 }
 
 pub(super) fn overlap(a: &Range<Millis>, b: &Range<Millis>) -> bool {

@@ -7,7 +7,9 @@ use super::columns::Schema;
 use super::commit::{Commit, Precondition};
 use super::head::FORMAT_VERSION;
 use super::merger::Merger;
-use super::{Column, DataFile, Head, Inventory, LiveFile, Statistics, Stop, Table, names, provenance};
+use super::{
+    Column, DataFile, Head, Inventory, LiveFile, Statistics, Stop, Table, names, provenance,
+};
 use crate::error::{Error, Result};
 use crate::spec::Role;
 use crate::time::Millis;
@@ -23,18 +25,31 @@ pub struct Means<'a> {
 
 impl Table {
     /// Files with the same rows, each key once.
-    pub fn merge_files(&self, head: &Head, inputs: &[LiveFile], means: Means<'_>) -> Result<Vec<DataFile>> {
-        let mut outputs = self.rewrite(head, &Vec::from_iter(inputs.iter().map(|it| &it.add)), &|_| true, means)?;
+    pub fn merge_files(
+        &self,
+        head: &Head,
+        inputs: &[LiveFile],
+        means: Means<'_>,
+    ) -> Result<Vec<DataFile>> {
+        let mut outputs = self.rewrite(
+            head,
+            &Vec::from_iter(inputs.iter().map(|it| &it.add)),
+            &|_| true,
+            means,
+        )?;
         // Deleted rows are taken to have stood for as many records as the others.
         let undeleted_records = |input: &LiveFile| {
             let written_rows = Statistics::of(&input.add).num_records;
-            (u128::from(input.add.records()?) * u128::from(input.rows)).checked_div(written_rows.into())
+            (u128::from(input.add.records()?) * u128::from(input.rows))
+                .checked_div(written_rows.into())
         };
         if let Some(records) = inputs.iter().map(undeleted_records).sum::<Option<u128>>() {
             provenance::set_records(&mut outputs, records as u64);
         }
         if let Some(spans) = provenance::joined_spans(inputs.iter().map(|input| &input.add)) {
-            outputs.iter_mut().for_each(|output| output.set_spans(&spans));
+            outputs
+                .iter_mut()
+                .for_each(|output| output.set_spans(&spans));
         }
         Ok(outputs)
     }
@@ -47,8 +62,14 @@ impl Table {
         keeps: &dyn Fn(Millis) -> bool,
         means: Means<'_>,
     ) -> Result<Vec<DataFile>> {
-        let (definition, columns) = (head.definition()?, all_columns(head).map_err(|error| error.at(self.location()))?);
-        let files = inputs.iter().map(|input| self.rows(input, &columns)).collect::<Result<_>>()?;
+        let (definition, columns) = (
+            head.definition()?,
+            all_columns(head).map_err(|error| error.at(self.location()))?,
+        );
+        let files = inputs
+            .iter()
+            .map(|input| self.rows(input, &columns))
+            .collect::<Result<_>>()?;
         Merger::new(self, &definition, &columns, files, means).merge(keeps)
     }
 
@@ -65,15 +86,28 @@ impl Table {
         inventory.catch_up(self, &*self.awaited_head()?.ok_or_else(|| self.missing())?)?;
         let head = self.commit(|head| {
             inventory.catch_up(self, head.ok_or_else(|| self.missing())?)?;
-            if !inputs.iter().all(|input| inventory.has(input)) && Precondition::InputsLive.applies() {
+            if !inputs.iter().all(|input| inventory.has(input))
+                && Precondition::InputsLive.applies()
+            {
                 return Ok(None);
             }
-            let removals = inputs.iter().map(|input| input.add.removal(outputs.is_none()));
+            let removals = inputs
+                .iter()
+                .map(|input| input.add.removal(outputs.is_none()));
             Ok(Some(Commit {
-                operation: if outputs.is_some() { "OPTIMIZE" } else { "DELETE" },
+                operation: if outputs.is_some() {
+                    "OPTIMIZE"
+                } else {
+                    "DELETE"
+                },
                 info: json!({"version": FORMAT_VERSION}),
                 actions: removals
-                    .chain(added().map(|add| Action::Add(Add { data_change: false, ..add.clone() })))
+                    .chain(added().map(|add| {
+                        Action::Add(Add {
+                            data_change: false,
+                            ..add.clone()
+                        })
+                    }))
                     .collect(),
                 begun: added().filter_map(|add| names::begun(&add.path)).min(),
                 ..Commit::default()
@@ -91,6 +125,11 @@ fn all_columns(head: &Head) -> Result<Vec<Column>> {
             "another program added a column, and Hydrant cannot know how to merge it; drop it, or run a spec that declares it",
         ));
     }
-    columns.sort_by_key(|column| (column.role != Role::Time, matches!(column.role, Role::Metric(_))));
+    columns.sort_by_key(|column| {
+        (
+            column.role != Role::Time,
+            matches!(column.role, Role::Metric(_)),
+        )
+    });
     Ok(columns)
 }

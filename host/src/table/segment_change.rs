@@ -25,7 +25,10 @@ pub struct SegmentChange {
 
 impl SegmentChange {
     pub(super) fn of(segment: Range<Millis>) -> Self {
-        Self { segment, ..Self::default() }
+        Self {
+            segment,
+            ..Self::default()
+        }
     }
 
     /// Fails if the replace of the source `id` looks like a mistake.
@@ -34,7 +37,9 @@ impl SegmentChange {
         let takes_others = |change: &Self| change.sources.iter().any(|source| source != id);
         let mut concerns = Vec::new();
         if changes.iter().any(takes_others) {
-            concerns.push(format!("remove rows that did not come from its own source \"{id}\""));
+            concerns.push(format!(
+                "remove rows that did not come from its own source \"{id}\""
+            ));
         }
         if changes.iter().any(shrinks) {
             concerns.push("leave a segment with under half of its records".into());
@@ -42,12 +47,17 @@ impl SegmentChange {
         if concerns.is_empty() {
             return Ok(());
         }
-        let (mut shown, harmless): (Vec<_>, Vec<_>) = changes.iter().partition(|it| shrinks(it) || takes_others(it));
+        let (mut shown, harmless): (Vec<_>, Vec<_>) = changes
+            .iter()
+            .partition(|it| shrinks(it) || takes_others(it));
         shown.extend(harmless.iter().take(SHOWN.saturating_sub(shown.len())));
         shown.sort_by_key(|change| change.segment.start);
         let mut lines: Vec<_> = shown.iter().map(|change| change.describe()).collect();
         if shown.len() < changes.len() {
-            lines.push(format!("and {}", counted((changes.len() - shown.len()) as u64, "harmless segment")));
+            lines.push(format!(
+                "and {}",
+                counted((changes.len() - shown.len()) as u64, "harmless segment")
+            ));
         }
         Err(Error::usage(format!(
             "nothing was changed, because this replace would {}:\n  {}\n\
@@ -59,10 +69,19 @@ impl SegmentChange {
     }
 
     fn describe(&self) -> String {
-        let (start, before) = (time::to_iso(self.segment.start), counted(self.records_before, "record"));
-        let mut line = format!("{start}: {before} before, {} after", HumanCount(self.records_after));
+        let (start, before) = (
+            time::to_iso(self.segment.start),
+            counted(self.records_before, "record"),
+        );
+        let mut line = format!(
+            "{start}: {before} before, {} after",
+            HumanCount(self.records_after)
+        );
         if !self.sources.is_empty() {
-            line += &format!("; removes rows of {}", Vec::from_iter(self.sources.iter().cloned()).join(", "));
+            line += &format!(
+                "; removes rows of {}",
+                Vec::from_iter(self.sources.iter().cloned()).join(", ")
+            );
         }
         line
     }

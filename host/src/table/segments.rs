@@ -36,6 +36,10 @@ impl Table {
 /// The starts of the first and the last segment that a file has rows in, if its statistics say.
 pub fn segments_of(file: &Add, granularity: Granularity) -> Option<(Millis, Millis)> {
     let times = file.times()?;
-    let start = |time: &Millis| time::STORABLE.contains(time).then(|| granularity.bucket(*time).start);
+    let start = |time: &Millis| {
+        time::STORABLE
+            .contains(time)
+            .then(|| granularity.bucket(*time).start)
+    };
     start(times.start()).zip(start(times.end()))
 }

@@ -54,7 +54,11 @@ pub struct StoredCounters {
 
 impl SourceState {
     pub(super) fn of_kind(traits: &Traits) -> Self {
-        Self { type_name: traits.type_name.clone(), identity: traits.identity.clone(), ..Self::default() }
+        Self {
+            type_name: traits.type_name.clone(),
+            identity: traits.identity.clone(),
+            ..Self::default()
+        }
     }
 
     pub(super) fn has_positions(&self) -> bool {
@@ -71,7 +75,11 @@ impl SourceState {
 
     /// `kafka (orders)`.
     pub fn kind(&self) -> String {
-        self.identity.as_ref().map_or(self.type_name.clone(), |identity| format!("{} ({identity})", self.type_name))
+        self.identity
+            .as_ref()
+            .map_or(self.type_name.clone(), |identity| {
+                format!("{} ({identity})", self.type_name)
+            })
     }
 }
 
@@ -79,17 +87,28 @@ impl Head {
     pub fn source(&self, id: &str) -> Result<Option<SourceState>> {
         let state: Option<SourceState> = self.domain(&format!("{DOMAIN_PREFIX}{id}"))?;
         // A stored identity may hold a password that is masked in the plugin's.
-        Ok(state.map(|state| SourceState { identity: state.identity.as_deref().map(secrets::mask_urls), ..state }))
+        Ok(state.map(|state| SourceState {
+            identity: state.identity.as_deref().map(secrets::mask_urls),
+            ..state
+        }))
     }
 
     /// By their ids.
     pub fn sources(&self) -> Result<BTreeMap<String, SourceState>> {
-        let ids = self.domains.keys().filter_map(|domain| domain.strip_prefix(DOMAIN_PREFIX));
-        ids.map(|id| Ok((id.into(), self.source(id)?.unwrap_or_default()))).collect()
+        let ids = self
+            .domains
+            .keys()
+            .filter_map(|domain| domain.strip_prefix(DOMAIN_PREFIX));
+        ids.map(|id| Ok((id.into(), self.source(id)?.unwrap_or_default())))
+            .collect()
     }
 
     /// The other sources of the same type and identity.
-    pub(super) fn siblings(&self, id: &str, own: &SourceState) -> Result<BTreeMap<String, SourceState>> {
+    pub(super) fn siblings(
+        &self,
+        id: &str,
+        own: &SourceState,
+    ) -> Result<BTreeMap<String, SourceState>> {
         let mut sources = self.sources()?;
         sources.retain(|other, state| other != id && state.is_like(own));
         Ok(sources)

@@ -23,7 +23,9 @@ fn job(id: &str) -> Job {
         "dataSchema": {"dataSource": "t", "timestampSpec": {"column": "time"}, "dimensionsSpec": {"dimensions": ["name"]},
                        "metricsSpec": [{"type": "doubleSum", "name": "total", "fieldName": "price"}]},
         "ioConfig": {"id": id, "firehose": {"type": "test"}, "inputFormat": {"type": "json"}}});
-    spec::parse(&spec.to_string(), "spec.json").unwrap().remove(0)
+    spec::parse(&spec.to_string(), "spec.json")
+        .unwrap()
+        .remove(0)
 }
 
 fn open(folder: &TempDir) -> (Table, Arc<Faulty>) {
@@ -32,23 +34,50 @@ fn open(folder: &TempDir) -> (Table, Arc<Faulty>) {
 }
 
 fn claim<'a>(table: &'a Table, job: &'a Job) -> Owner<'a> {
-    let traits = Traits { type_name: "test".into(), ..Traits::default() };
-    let claimant = Claimant { id: job.source.id.clone(), traits, mode: job.mode, spec_hash: None };
-    table.define(&job.schema, &Plan::new(job, Vec::new()).columns()).unwrap();
-    let mut owner = Owner::claim(table, claimant, table.lock_source(&job.source.id, false).unwrap()).unwrap();
+    let traits = Traits {
+        type_name: "test".into(),
+        ..Traits::default()
+    };
+    let claimant = Claimant {
+        id: job.source.id.clone(),
+        traits,
+        mode: job.mode,
+        spec_hash: None,
+    };
+    table
+        .define(&job.schema, &Plan::new(job, Vec::new()).columns())
+        .unwrap();
+    let mut owner = Owner::claim(
+        table,
+        claimant,
+        table.lock_source(&job.source.id, false).unwrap(),
+    )
+    .unwrap();
     owner.resume().unwrap();
     owner
 }
 
 fn advance(json: serde_json::Value) -> Delivery {
-    Delivery { advance: serde_json::from_value::<Advance>(json).unwrap(), ..Delivery::default() }
+    Delivery {
+        advance: serde_json::from_value::<Advance>(json).unwrap(),
+        ..Delivery::default()
+    }
 }
 
 fn rows(table: &Table, day: i64, values: &[(&str, f64)]) -> Delivery {
-    let mut rollup =
-        Rollup::new(Layout::new(vec![Aggregate { column_type: spec::ColumnType::Double, ..Aggregate::COUNT }], true));
+    let mut rollup = Rollup::new(Layout::new(
+        vec![Aggregate {
+            column_type: spec::ColumnType::Double,
+            ..Aggregate::COUNT
+        }],
+        true,
+    ));
     for (name, price) in values {
-        let mut row = Row { segment: day * DAY, measures: vec![Some(price.to_bits())], ..Row::default() };
+        let mut row = Row {
+            segment: day * DAY,
+            measures: vec![Some(price.to_bits())],
+            ..Row::default()
+        };
         key::start(&mut row.key, day * DAY);
         key::push(&mut row.key, Value::Text(name.as_bytes()));
         rollup.row(&row);
@@ -57,18 +86,31 @@ fn rows(table: &Table, day: i64, values: &[(&str, f64)]) -> Delivery {
         .take_segments()
         .into_iter()
         .flat_map(|segment| {
-            table.write_segment(&table.head().unwrap().columns().unwrap(), usize::MAX, segment).unwrap()
+            table
+                .write_segment(
+                    &table.head().unwrap().columns().unwrap(),
+                    usize::MAX,
+                    segment,
+                )
+                .unwrap()
         })
         .collect();
     Delivery {
         files,
-        counters: Counters { processed: values.len() as u64, ..Counters::default() },
+        counters: Counters {
+            processed: values.len() as u64,
+            ..Counters::default()
+        },
         ..advance(json!({"changes": {"day": day}}))
     }
 }
 
 fn means(max_bytes: usize) -> Means<'static> {
-    Means { max_rows: usize::MAX, max_bytes, stop: &|| Ok(()) }
+    Means {
+        max_rows: usize::MAX,
+        max_bytes,
+        stop: &|| Ok(()),
+    }
 }
 
 fn rows_by_day(folder: &TempDir) -> Vec<(i64, u64)> {
@@ -90,14 +132,24 @@ fn a_commit_that_lands_but_reports_an_error_is_made_once() {
         storage.inject("00000000000000000001.json", fault());
         let mut owner = claim(&table, &job);
         storage.inject(COMMITS, fault());
-        owner.publish(rows(&table, 1, &[("x", 1.0), ("y", 2.0)])).unwrap();
+        owner
+            .publish(rows(&table, 1, &[("x", 1.0), ("y", 2.0)]))
+            .unwrap();
         owner.publish(rows(&table, 2, &[("x", 1.0)])).unwrap();
 
         assert!(storage.has_struck());
         assert_eq!(rows_by_day(&folder), [(1, 2), (2, 1)]);
         let head = table.head().unwrap();
         let state = head.source("a").unwrap().unwrap();
-        assert_eq!((head.version, state.epoch, state.sequence, state.counters.records.processed), (3, 1, 2, 3));
+        assert_eq!(
+            (
+                head.version,
+                state.epoch,
+                state.sequence,
+                state.counters.records.processed
+            ),
+            (3, 1, 2, 3)
+        );
     }
 }
 
@@ -108,7 +160,13 @@ fn an_owner_that_never_learnt_of_its_commit_cannot_resume() {
     let mut owner = claim(&table, &job);
     storage.inject(COMMITS, Fault::LandsAndKills);
     assert!(owner.publish(rows(&table, 1, &[("x", 1.0)])).is_err());
-    assert!(owner.resume().unwrap_err().to_string().contains("has landed"));
+    assert!(
+        owner
+            .resume()
+            .unwrap_err()
+            .to_string()
+            .contains("has landed")
+    );
     assert_eq!(claim(&table, &job).resume().unwrap().checkpoint["day"], 1);
 }
 
@@ -120,34 +178,76 @@ fn of_two_hosts_that_claim_at_once_only_the_last_can_commit() {
         let other: &Table = Box::leak(Box::new(open(&folder).0));
         let (table, storage) = open(&folder);
         let (claimed, first) = std::sync::mpsc::channel();
-        storage.inject(contested, Fault::Before(Box::new(move || claimed.send(claim(other, job)).unwrap())));
+        storage.inject(
+            contested,
+            Fault::Before(Box::new(move || claimed.send(claim(other, job)).unwrap())),
+        );
         let mut last = claim(&table, job);
         let mut first = first.recv().unwrap();
 
-        assert_eq!(first.publish(rows(other, 1, &[("x", 1.0)])).err().unwrap().kind, Kind::Fenced);
+        assert_eq!(
+            first
+                .publish(rows(other, 1, &[("x", 1.0)]))
+                .err()
+                .unwrap()
+                .kind,
+            Kind::Fenced
+        );
         last.publish(rows(&table, 1, &[("x", 1.0)])).unwrap();
-        assert_eq!((first.state().epoch, last.state().epoch, rows_by_day(&folder)), (1, 2, vec![(1, 1)]));
+        assert_eq!(
+            (
+                first.state().epoch,
+                last.state().epoch,
+                rows_by_day(&folder)
+            ),
+            (1, 2, vec![(1, 1)])
+        );
     }
 }
 
 #[test]
 fn a_replace_takes_only_its_segments_and_never_rows_that_came_during_it() {
     let folder = TempDir::new().unwrap();
-    let (stream, mut batch) = (job("stream"), Job { mode: WriteMode::Replace, ..job("batch") });
+    let (stream, mut batch) = (
+        job("stream"),
+        Job {
+            mode: WriteMode::Replace,
+            ..job("batch")
+        },
+    );
     batch.replace.has_consent = true;
     let (table, storage) = open(&folder);
     let mut streaming = claim(&table, &stream);
-    streaming.publish(rows(&table, 1, &[("x", 1.0), ("y", 1.0)])).unwrap();
+    streaming
+        .publish(rows(&table, 1, &[("x", 1.0), ("y", 1.0)]))
+        .unwrap();
 
     let mut replacing = claim(&table, &batch);
     streaming.publish(rows(&table, 2, &[("x", 1.0)])).unwrap();
-    let replace = Replace { job: &batch, schema: &Schema::default(), means: means(1 << 20) };
-    let refusal = replacing.replace(rows(&table, 2, &[("y", 1.0), ("z", 1.0)]), &replace).err().unwrap();
-    assert!(refusal.to_string().contains("another source added rows to the segment 1970-01-03"), "{refusal}");
+    let replace = Replace {
+        job: &batch,
+        schema: &Schema::default(),
+        means: means(1 << 20),
+    };
+    let refusal = replacing
+        .replace(rows(&table, 2, &[("y", 1.0), ("z", 1.0)]), &replace)
+        .err()
+        .unwrap();
+    assert!(
+        refusal
+            .to_string()
+            .contains("another source added rows to the segment 1970-01-03"),
+        "{refusal}"
+    );
 
     storage.inject(COMMITS, Fault::LandsAndFails);
     assert_eq!(
-        replacing.replace(rows(&table, 1, &[("z", 1.0)]), &replace).unwrap().unwrap().replaced[0].rows_removed,
+        replacing
+            .replace(rows(&table, 1, &[("z", 1.0)]), &replace)
+            .unwrap()
+            .unwrap()
+            .replaced[0]
+            .rows_removed,
         2
     );
     assert_eq!(rows_by_day(&folder), [(1, 1), (2, 1)]);
@@ -164,21 +264,44 @@ fn a_checkpoint_of_any_size_comes_back_whole_through_log_checkpoints() {
         let mut owner = claim(&table, &job);
         assert_eq!(owner.resume().unwrap().checkpoint, expected);
         for _ in 0..20 {
-            let change =
-                |_| (format!("{:0>99}", random.u16(..500)), json!((random.u8(..4) > 0).then(|| random.u64(..))));
+            let change = |_| {
+                (
+                    format!("{:0>99}", random.u16(..500)),
+                    json!((random.u8(..4) > 0).then(|| random.u64(..))),
+                )
+            };
             let changes = (0..30).map(change).collect();
             checkpoint::apply(&mut expected, &changes);
             owner.publish(advance(json!({"changes": changes}))).unwrap();
             owner.tidy();
         }
         let files = table.storage.list("_hydrant/sources/a").unwrap();
-        assert_eq!(files.iter().filter(|file| file.name.starts_with("checkpoint")).count(), 2);
-        assert!(owner.state().checkpoint.base.is_some() && json!(owner.state()).to_string().len() < 17 << 10);
-        assert!(owner.publish(advance(json!({"changes": expected}))).unwrap().is_none());
+        assert_eq!(
+            files
+                .iter()
+                .filter(|file| file.name.starts_with("checkpoint"))
+                .count(),
+            2
+        );
+        assert!(
+            owner.state().checkpoint.base.is_some()
+                && json!(owner.state()).to_string().len() < 17 << 10
+        );
+        assert!(
+            owner
+                .publish(advance(json!({"changes": expected})))
+                .unwrap()
+                .is_none()
+        );
     }
     // As when the log has expired.
-    (0..100).for_each(|version| std::fs::remove_file(folder.path().join(names::commit(version))).unwrap());
-    assert_eq!(claim(&open(&folder).0, &job).resume().unwrap().checkpoint, expected);
+    (0..100).for_each(|version| {
+        std::fs::remove_file(folder.path().join(names::commit(version))).unwrap()
+    });
+    assert_eq!(
+        claim(&open(&folder).0, &job).resume().unwrap().checkpoint,
+        expected
+    );
 }
 
 #[test]
@@ -186,17 +309,32 @@ fn an_exclusive_key_passes_between_siblings_with_its_position() {
     let (folder, a, b) = (TempDir::new().unwrap(), job("a"), job("b"));
     let (table, _) = open(&folder);
     let (mut a, mut b) = (claim(&table, &a), claim(&table, &b));
-    a.publish(advance(json!({"changes": {"p0": 5}, "holds": ["p0"]}))).unwrap();
-    assert_eq!(b.publish(advance(json!({"holds": ["p0"]}))).err().unwrap().kind, Kind::Failed);
+    a.publish(advance(json!({"changes": {"p0": 5}, "holds": ["p0"]})))
+        .unwrap();
+    assert_eq!(
+        b.publish(advance(json!({"holds": ["p0"]})))
+            .err()
+            .unwrap()
+            .kind,
+        Kind::Failed
+    );
 
     b.resume().unwrap();
-    a.publish(advance(json!({"changes": {"p0": 9}, "holds": []}))).unwrap();
-    assert_eq!(b.publish(advance(json!({"holds": ["p0"]}))).err().unwrap().kind, Kind::Retry);
+    a.publish(advance(json!({"changes": {"p0": 9}, "holds": []})))
+        .unwrap();
+    assert_eq!(
+        b.publish(advance(json!({"holds": ["p0"]})))
+            .err()
+            .unwrap()
+            .kind,
+        Kind::Retry
+    );
     assert_eq!(b.resume().unwrap().checkpoint["p0"], 9);
     b.publish(advance(json!({"holds": ["p0"]}))).unwrap();
     assert_eq!(b.resume().unwrap().checkpoint["p0"], 9);
 
-    b.publish(advance(json!({"changes": {"p0": 12}, "holds": []}))).unwrap();
+    b.publish(advance(json!({"changes": {"p0": 12}, "holds": []})))
+        .unwrap();
     assert_eq!(a.resume().unwrap().checkpoint["p0"], 12);
 }
 
@@ -217,12 +355,19 @@ fn rejects_are_listed_once_wherever_the_host_dies() {
     let line = json!({"version": 1, "id": "r", "origin": "", "kind": "k", "reason": "", "stored": "none", "raw": ""});
     let reject_files = vec![table.write_rejects(line.to_string().into()).unwrap()];
     assert!(listed().is_empty());
-    owner.publish(Delivery { reject_files, ..advance(json!({"changes": {"k": 1}})) }).unwrap();
+    owner
+        .publish(Delivery {
+            reject_files,
+            ..advance(json!({"changes": {"k": 1}}))
+        })
+        .unwrap();
     assert_eq!(listed(), ["r"]);
     for position in 2..4 {
         let mut successor = claim(&table, &job);
         assert_eq!(listed(), ["r"]);
-        successor.publish(advance(json!({"changes": {"k": position}}))).unwrap();
+        successor
+            .publish(advance(json!({"changes": {"k": position}})))
+            .unwrap();
         assert!(successor.state().pending_rejects.is_empty());
     }
 }
@@ -234,7 +379,10 @@ fn what_a_newer_release_stored_is_kept_or_refused() {
     let store = |domain: &str, content: serde_json::Value| {
         table
             .commit(|_| {
-                Ok(Some(Commit { actions: vec![head::domain_action(domain.into(), &content)?], ..Commit::default() }))
+                Ok(Some(Commit {
+                    actions: vec![head::domain_action(domain.into(), &content)?],
+                    ..Commit::default()
+                }))
             })
             .unwrap()
     };
@@ -247,16 +395,30 @@ fn what_a_newer_release_stored_is_kept_or_refused() {
     owner.publish(rows(&table, 1, &[("x", 1.0)])).unwrap();
     let state = json!(table.head().unwrap().source("a").unwrap());
     assert_eq!(
-        [&state["new"], &state["counters"]["new"], &state["checkpoint"]["new"], &state["counters"]["processed"]],
+        [
+            &state["new"],
+            &state["counters"]["new"],
+            &state["checkpoint"]["new"],
+            &state["counters"]["processed"]
+        ],
         [1, 2, 3, 1]
     );
 
     let late = rows(&table, 2, &[("x", 1.0)]);
-    store("hydrant.upkeep", json!({"version": 1, "vacuumCutoff": crate::time::now() + 1}));
+    store(
+        "hydrant.upkeep",
+        json!({"version": 1, "vacuumCutoff": crate::time::now() + 1}),
+    );
     assert_eq!(owner.publish(late).err().unwrap().kind, Kind::Retry);
 
     store("hydrant.source.a", json!({"version": 2}));
-    assert!(owner.resume().unwrap_err().to_string().contains("upgrade Hydrant"));
+    assert!(
+        owner
+            .resume()
+            .unwrap_err()
+            .to_string()
+            .contains("upgrade Hydrant")
+    );
 }
 
 #[test]
@@ -265,16 +427,32 @@ fn statistics_never_hide_a_row() {
     let (table, _) = open(&folder);
     claim(&table, &job);
     let stats = |values: &[(&str, f64)]| -> serde_json::Value {
-        serde_json::from_str(rows(&table, -1, values).files[0].add.stats.as_ref().unwrap()).unwrap()
+        serde_json::from_str(
+            rows(&table, -1, values).files[0]
+                .add
+                .stats
+                .as_ref()
+                .unwrap(),
+        )
+        .unwrap()
     };
     let long = "é".repeat(200);
     let plain = stats(&[("a", -1.5), (&long, 2.0)]);
-    assert_eq!(plain["minValues"], json!({"__time": "1969-12-31T00:00:00.000Z", "name": "a", "total": -1.5}));
+    assert_eq!(
+        plain["minValues"],
+        json!({"__time": "1969-12-31T00:00:00.000Z", "name": "a", "total": -1.5})
+    );
     assert!(plain["maxValues"]["name"].as_str().unwrap() >= long.as_str());
     let zero = |bounds, price| stats(&[("a", price)])[bounds]["total"].to_string();
-    assert_eq!([zero("minValues", 0.0), zero("maxValues", -0.0)], ["-0.0", "0.0"]);
+    assert_eq!(
+        [zero("minValues", 0.0), zero("maxValues", -0.0)],
+        ["-0.0", "0.0"]
+    );
     for odd in [f64::NAN, f64::INFINITY] {
-        assert_eq!(stats(&[("a", 1.0), ("b", odd)])["maxValues"].get("total"), None);
+        assert_eq!(
+            stats(&[("a", 1.0), ("b", odd)])["maxValues"].get("total"),
+            None
+        );
     }
 }
 
@@ -285,27 +463,60 @@ fn keys_that_do_not_fit_in_memory_are_merged_all_the_same() {
     let mut owner = claim(&table, &job);
     let names: Vec<_> = (0..3000).map(|number| number.to_string()).collect();
     for price in [1.0, 2.0] {
-        owner.publish(rows(&table, 1, &Vec::from_iter(names.iter().map(|name| (name.as_str(), price))))).unwrap();
+        owner
+            .publish(rows(
+                &table,
+                1,
+                &Vec::from_iter(names.iter().map(|name| (name.as_str(), price))),
+            ))
+            .unwrap();
     }
     let head = table.head().unwrap();
     let inputs: Vec<_> = table.inventory(&head).unwrap().files().cloned().collect();
-    let [output] = &table.merge_files(&head, &inputs, means(20_000)).unwrap()[..] else { panic!("not one file") };
+    let [output] = &table.merge_files(&head, &inputs, means(20_000)).unwrap()[..] else {
+        panic!("not one file")
+    };
     let mut totals = Vec::new();
-    table.read_rows(&output.add, &head.columns().unwrap(), |row| totals.push(row.measures[0])).unwrap();
-    assert_eq!((totals, output.add.records()), (vec![Some(3.0_f64.to_bits()); 3000], Some(6000)));
+    table
+        .read_rows(&output.add, &head.columns().unwrap(), |row| {
+            totals.push(row.measures[0])
+        })
+        .unwrap();
+    assert_eq!(
+        (totals, output.add.records()),
+        (vec![Some(3.0_f64.to_bits()); 3000], Some(6000))
+    );
 }
 
 #[test]
 fn vacuum_frees_removed_files_when_nothing_can_be_written() {
     let (folder, job) = (TempDir::new().unwrap(), job("a"));
     let (table, _) = open(&folder);
-    claim(&table, &job).publish(rows(&table, 1, &[("x", 1.0)])).unwrap();
+    claim(&table, &job)
+        .publish(rows(&table, 1, &[("x", 1.0)]))
+        .unwrap();
     let mut inventory = table.inventory(&table.head().unwrap()).unwrap();
     let dropped: Vec<_> = inventory.files().cloned().collect();
     table.swap_files(&mut inventory, &dropped, None).unwrap();
     let abandoned = rows(&table, 2, &[("x", 1.0)]).files.remove(0).add.path;
 
-    let full = Faulty::over(Store::open(folder.path()).unwrap(), |is_create| is_create.then_some(Fault::Kills));
-    assert!(Table::new(full).vacuum(crate::time::now() + 1, &|| Ok(())).is_err());
-    assert_eq!(Vec::from_iter(table.storage.list("").unwrap().into_iter().map(|file| file.name)), [abandoned]);
+    let full = Faulty::over(Store::open(folder.path()).unwrap(), |is_create| {
+        is_create.then_some(Fault::Kills)
+    });
+    assert!(
+        Table::new(full)
+            .vacuum(crate::time::now() + 1, &|| Ok(()))
+            .is_err()
+    );
+    assert_eq!(
+        Vec::from_iter(
+            table
+                .storage
+                .list("")
+                .unwrap()
+                .into_iter()
+                .map(|file| file.name)
+        ),
+        [abandoned]
+    );
 }

@@ -37,7 +37,10 @@ pub type Garbage = Vec<(String, u64)>;
 
 impl Head {
     pub(super) fn vacuum_cutoff(&self) -> Result<Millis> {
-        Ok(self.domain::<Upkeep>(DOMAIN)?.unwrap_or_default().vacuum_cutoff)
+        Ok(self
+            .domain::<Upkeep>(DOMAIN)?
+            .unwrap_or_default()
+            .vacuum_cutoff)
     }
 }
 
@@ -60,7 +63,8 @@ impl Table {
     /// Deletes what was replaced or abandoned before the cutoff, and returns it.
     pub fn vacuum(&self, cutoff: Millis, stop: Stop<'_>) -> Result<Garbage> {
         let head = self.head()?;
-        head.check_writable().map_err(|error| error.at(self.location()))?;
+        head.check_writable()
+            .map_err(|error| error.at(self.location()))?;
         // A half-written file's name is used again, so one is removed only when its writer is surely gone.
         self.storage.sweep(cutoff.min(time::now() - time::DAY))?;
         let Unused { removed, abandoned } = self.unused(&head, cutoff)?;
@@ -76,28 +80,56 @@ impl Table {
     /// Deletes the reject files that were begun before a time, and returns them.
     pub fn expire_rejects(&self, before: Millis, stop: Stop<'_>) -> Result<Garbage> {
         let head = self.head()?;
-        head.check_writable().map_err(|error| error.at(self.location()))?;
-        let committed: HashSet<_> = head.sources()?.into_values().flat_map(|source| source.pending_rejects).collect();
+        head.check_writable()
+            .map_err(|error| error.at(self.location()))?;
+        let committed: HashSet<_> = head
+            .sources()?
+            .into_values()
+            .flat_map(|source| source.pending_rejects)
+            .collect();
         let mut old = self.begun_before(PENDING_REJECTS, before)?;
-        old.retain(|(path, _)| path.rsplit('/').next().is_some_and(|name| committed.contains(name)));
+        old.retain(|(path, _)| {
+            path.rsplit('/')
+                .next()
+                .is_some_and(|name| committed.contains(name))
+        });
         old.extend(self.begun_before(REJECTS, before)?);
         self.delete_all(old, stop)
     }
 
     fn commit_cutoff(&self, cutoff: Millis) -> Result<Arc<Head>> {
         self.commit(|head| {
-            let stored: Upkeep = head.ok_or_else(|| self.missing())?.domain(DOMAIN)?.unwrap_or_default();
+            let stored: Upkeep = head
+                .ok_or_else(|| self.missing())?
+                .domain(DOMAIN)?
+                .unwrap_or_default();
             if stored.vacuum_cutoff >= cutoff {
                 return Ok(None);
             }
-            let upkeep = Upkeep { version: FORMAT_VERSION, vacuum_cutoff: cutoff, ..stored };
-            let (info, actions) = (json!({"version": FORMAT_VERSION}), vec![domain_action(DOMAIN.into(), &upkeep)?]);
-            Ok(Some(Commit { operation: "VACUUM START", info, actions, ..Commit::default() }))
+            let upkeep = Upkeep {
+                version: FORMAT_VERSION,
+                vacuum_cutoff: cutoff,
+                ..stored
+            };
+            let (info, actions) = (
+                json!({"version": FORMAT_VERSION}),
+                vec![domain_action(DOMAIN.into(), &upkeep)?],
+            );
+            Ok(Some(Commit {
+                operation: "VACUUM START",
+                info,
+                actions,
+                ..Commit::default()
+            }))
         })
     }
 
     fn unused(&self, head: &Head, cutoff: Millis) -> Result<Unused> {
-        let live: HashSet<_> = self.live_files(head)?.iter().map(|file| file_name(&file.path)).collect();
+        let live: HashSet<_> = self
+            .live_files(head)?
+            .iter()
+            .map(|file| file_name(&file.path))
+            .collect();
         let mut removed = HashMap::<_, Millis>::new();
         for (path, time) in kernel::tombstones(&*self.storage, head.version)? {
             // A path with a folder may be another table's file, unless its name is one of ours, which are unique.
@@ -113,7 +145,10 @@ impl Table {
                 Some(time) => (&mut unused.removed, Some(*time)),
                 None => (&mut unused.abandoned, names::begun(&file.name)),
             };
-            if file.name.ends_with(".parquet") && !live.contains(&file.name) && last_use.is_some_and(|it| it < cutoff) {
+            if file.name.ends_with(".parquet")
+                && !live.contains(&file.name)
+                && last_use.is_some_and(|it| it < cutoff)
+            {
                 list.push((file.name, file.size));
             }
         }
@@ -121,22 +156,41 @@ impl Table {
         for (id, source) in head.sources()? {
             own.extend(self.begun_before(names::of_source(&id, "").trim_end_matches('/'), cutoff)?);
             let bases = [source.checkpoint.base, source.checkpoint.previous_base];
-            named.extend(bases.into_iter().flatten().map(|base| names::of_source(&id, &base)));
-            named.extend(source.pending_rejects.iter().map(|name| format!("{PENDING_REJECTS}/{name}")));
+            named.extend(
+                bases
+                    .into_iter()
+                    .flatten()
+                    .map(|base| names::of_source(&id, &base)),
+            );
+            named.extend(
+                source
+                    .pending_rejects
+                    .iter()
+                    .map(|name| format!("{PENDING_REJECTS}/{name}")),
+            );
         }
-        unused.abandoned.extend(own.into_iter().filter(|(path, _)| !named.contains(path)));
+        unused
+            .abandoned
+            .extend(own.into_iter().filter(|(path, _)| !named.contains(path)));
         Ok(unused)
     }
 
     fn begun_before(&self, folder: &str, time: Millis) -> Result<Garbage> {
-        let old =
-            self.storage.list(folder)?.into_iter().filter(|file| names::begun(&file.name).is_some_and(|it| it < time));
-        Ok(old.map(|file| (format!("{folder}/{}", file.name), file.size)).collect())
+        let old = self
+            .storage
+            .list(folder)?
+            .into_iter()
+            .filter(|file| names::begun(&file.name).is_some_and(|it| it < time));
+        Ok(old
+            .map(|file| (format!("{folder}/{}", file.name), file.size))
+            .collect())
     }
 
     fn delete_all(&self, garbage: Garbage, stop: Stop<'_>) -> Result<Garbage> {
         let names: Vec<_> = garbage.iter().map(|(name, _)| name.clone()).collect();
-        names.chunks(DELETES_PER_STEP).try_for_each(|names| stop().and_then(|()| self.storage.delete_many(names)))?;
+        names
+            .chunks(DELETES_PER_STEP)
+            .try_for_each(|names| stop().and_then(|()| self.storage.delete_many(names)))?;
         Ok(garbage)
     }
 }

@@ -29,8 +29,13 @@ impl TimeFormat {
     ];
 
     pub fn new(text: &str) -> Result<Self, String> {
-        let named = Self::NAMED.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
-        named.map_or_else(|| Pattern::for_reading(text).map(Self::Pattern), |(_, format)| Ok(format))
+        let named = Self::NAMED
+            .into_iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(text));
+        named.map_or_else(
+            || Pattern::for_reading(text).map(Self::Pattern),
+            |(_, format)| Ok(format),
+        )
     }
 
     pub fn read(&self, cell: Cell<'_>) -> Option<Millis> {
@@ -40,7 +45,12 @@ impl TimeFormat {
     /// A time without an offset is in the zone, and one without a year lies before `received`.
     /// The result may lie outside the storable range.
     #[inline]
-    pub fn read_in(&self, cell: Cell<'_>, zone: Zone, received: &dyn Fn() -> Millis) -> Option<Millis> {
+    pub fn read_in(
+        &self,
+        cell: Cell<'_>,
+        zone: Zone,
+        received: &dyn Fn() -> Millis,
+    ) -> Option<Millis> {
         if let (Self::Auto | Self::Iso, Cell::Text(text)) = (self, cell)
             && let Some(time) = iso::parse_usual(text.as_bytes())
         {
@@ -50,7 +60,11 @@ impl TimeFormat {
             (_, Cell::Null | Cell::Bool(_) | Cell::Nested(_) | Cell::List(_)) => None,
             (Self::Pattern(pattern), _) => pattern.parse(cell.text()?.trim(), zone, received),
             (_, Cell::Long(count)) => Some(self.of_count(count.into())),
-            (_, Cell::Huge(digits)) => Some(digits.parse().map_or(Millis::MAX, |count| self.of_count(count))),
+            (_, Cell::Huge(digits)) => Some(
+                digits
+                    .parse()
+                    .map_or(Millis::MAX, |count| self.of_count(count)),
+            ),
             (Self::Ruby, Cell::Double(seconds)) => Some((seconds * 1000.0) as Millis),
             (Self::Posix, Cell::Double(seconds)) => self.read_text(&format!("{seconds}"), zone),
             (_, Cell::Double(count)) => Some(self.of_count(count as i128)),
@@ -64,7 +78,11 @@ impl TimeFormat {
             Self::Auto if !text.bytes().all(|byte| byte.is_ascii_digit()) => {
                 iso::parse_loosely(text, zone).or_else(|| spellings::parse(text, zone))
             }
-            Self::Ruby => self.read(Cell::Double(text.parse().ok().filter(|seconds: &f64| seconds.is_finite())?)),
+            Self::Ruby => self.read(Cell::Double(
+                text.parse()
+                    .ok()
+                    .filter(|seconds: &f64| seconds.is_finite())?,
+            )),
             Self::Posix if let Some((seconds, fraction)) = text.split_once('.') => {
                 let millis = format!("{fraction:0<3}")
                     .get(..3)
@@ -93,9 +111,11 @@ pub fn other_meaning(number: i64) -> Option<&'static str> {
     const SECONDS: std::ops::Range<i64> = 315_532_800..10_000_000_000;
     let is_date = |date: i64| {
         let (year, month, day) = (date / 10_000, date / 100 % 100, date % 100);
-        (1900..2100).contains(&year) && chrono::NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32).is_some()
+        (1900..2100).contains(&year)
+            && chrono::NaiveDate::from_ymd_opt(year as i32, month as u32, day as u32).is_some()
     };
-    let has_minutes = |digits: i64| is_date(digits / 10_000) && digits / 100 % 100 < 24 && digits % 100 < 60;
+    let has_minutes =
+        |digits: i64| is_date(digits / 10_000) && digits / 100 % 100 < 24 && digits % 100 < 60;
     match number {
         1_000_000_000_000..10_000_000_000_000 => None,
         _ if is_date(number) => Some("yyyyMMdd"),
@@ -111,7 +131,12 @@ impl fmt::Display for TimeFormat {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Pattern(pattern) => out.write_str(&pattern.text),
-            _ => out.write_str(Self::NAMED.iter().find(|(_, format)| format == self).map_or("", |(name, _)| name)),
+            _ => out.write_str(
+                Self::NAMED
+                    .iter()
+                    .find(|(_, format)| format == self)
+                    .map_or("", |(name, _)| name),
+            ),
         }
     }
 }
@@ -121,33 +146,85 @@ impl fmt::Display for TimeFormat {
 fn every_format_reads_its_own_spellings() {
     let text = Cell::Text;
     for (format, cell, expected) in [
-        ("posix", Cell::Double(1714979289.123), Some("2024-05-06T07:08:09.123Z")),
+        (
+            "posix",
+            Cell::Double(1714979289.123),
+            Some("2024-05-06T07:08:09.123Z"),
+        ),
         ("posix", text("-0.5"), Some("1969-12-31T23:59:59.500Z")),
-        ("ruby", text("1714979289.5"), Some("2024-05-06T07:08:09.500Z")),
-        ("NANO", Cell::Huge("11714979289000000000"), Some("2341-03-27T00:54:49.000Z")),
-        ("auto", text("2024/5/6 7:08"), Some("2024-05-06T07:08:00.000Z")),
-        ("auto", text("Mon, 6 May 2024 07:08:09 +0200"), Some("2024-05-06T05:08:09.000Z")),
-        ("auto", text("May 6th, 2024 at 12:08 AM"), Some("2024-05-06T00:08:00.000Z")),
-        ("auto", text("06/May/2024:07:08:09 -0100"), Some("2024-05-06T08:08:09.000Z")),
-        ("auto", text("Mon May  6 07:08:09 UTC 2024"), Some("2024-05-06T07:08:09.000Z")),
-        ("auto", text("2024-05-06 07:08:09 GMT +0800"), Some("2024-05-05T23:08:09.000Z")),
-        ("auto", text("2024-05-06 07:08:09 UTC+02:00"), Some("2024-05-06T05:08:09.000Z")),
+        (
+            "ruby",
+            text("1714979289.5"),
+            Some("2024-05-06T07:08:09.500Z"),
+        ),
+        (
+            "NANO",
+            Cell::Huge("11714979289000000000"),
+            Some("2341-03-27T00:54:49.000Z"),
+        ),
+        (
+            "auto",
+            text("2024/5/6 7:08"),
+            Some("2024-05-06T07:08:00.000Z"),
+        ),
+        (
+            "auto",
+            text("Mon, 6 May 2024 07:08:09 +0200"),
+            Some("2024-05-06T05:08:09.000Z"),
+        ),
+        (
+            "auto",
+            text("May 6th, 2024 at 12:08 AM"),
+            Some("2024-05-06T00:08:00.000Z"),
+        ),
+        (
+            "auto",
+            text("06/May/2024:07:08:09 -0100"),
+            Some("2024-05-06T08:08:09.000Z"),
+        ),
+        (
+            "auto",
+            text("Mon May  6 07:08:09 UTC 2024"),
+            Some("2024-05-06T07:08:09.000Z"),
+        ),
+        (
+            "auto",
+            text("2024-05-06 07:08:09 GMT +0800"),
+            Some("2024-05-05T23:08:09.000Z"),
+        ),
+        (
+            "auto",
+            text("2024-05-06 07:08:09 UTC+02:00"),
+            Some("2024-05-06T05:08:09.000Z"),
+        ),
         ("auto", text("2024-05-06 07:08:09 +0100 +0200"), None),
         ("auto", text("05/06/2024"), None),
         ("auto", text("6-May-24"), None),
         ("auto", text("6 May 2024 07:08 CST"), None),
-        ("yyyyMMddHH", Cell::Long(2024050607), Some("2024-05-06T07:00:00.000Z")),
+        (
+            "yyyyMMddHH",
+            Cell::Long(2024050607),
+            Some("2024-05-06T07:00:00.000Z"),
+        ),
         (
             "EEE d MMMM yy, h:mm:ss.S a ZZZ",
             text("mon 6 may 24, 12:08:09.5 PM Europe/Paris"),
             Some("2024-05-06T10:08:09.500Z"),
         ),
-        ("xxxx-'W'ww-e", text("2025-W01-1"), Some("2024-12-30T00:00:00.000Z")),
+        (
+            "xxxx-'W'ww-e",
+            text("2025-W01-1"),
+            Some("2024-12-30T00:00:00.000Z"),
+        ),
         ("dd.MM.yyyy", text("30.02.2024"), None),
         ("EEE dd.MM.yyyy", text("Tue 06.05.2024"), None),
     ] {
         assert_eq!(
-            TimeFormat::new(format).unwrap().read(cell).map(super::to_iso).as_deref(),
+            TimeFormat::new(format)
+                .unwrap()
+                .read(cell)
+                .map(super::to_iso)
+                .as_deref(),
             expected,
             "{format} {cell:?}"
         );
@@ -165,14 +242,20 @@ fn every_format_reads_its_own_spellings() {
         ("yyyy-MM-ddTHH", "'T'"),
         ("epoch", "posix"),
     ] {
-        assert!(TimeFormat::new(format).unwrap_err().contains(problem), "{format}");
+        assert!(
+            TimeFormat::new(format).unwrap_err().contains(problem),
+            "{format}"
+        );
     }
 }
 
 #[cfg(test)]
 #[test]
 fn a_missing_year_is_the_nearest_before_the_record_came_and_a_missing_offset_is_the_zones() {
-    let (received, berlin) = (iso::parse("2026-01-01T00:10Z").unwrap(), Zone::parse("Europe/Berlin").unwrap());
+    let (received, berlin) = (
+        iso::parse("2026-01-01T00:10Z").unwrap(),
+        Zone::parse("Europe/Berlin").unwrap(),
+    );
     for (format, text, zone, expected) in [
         ("MMM d HH:mm", "Dec 31 23:59", Zone::UTC, "2025-12-31T23:59"),
         ("MMM d HH:mm", "Jan  1 00:05", Zone::UTC, "2026-01-01T00:05"),
@@ -185,7 +268,9 @@ fn a_missing_year_is_the_nearest_before_the_record_came_and_a_missing_offset_is_
         ("auto", "1 July 2026 12:00", berlin, "2026-07-01T10:00"),
         ("auto", "2026-07-01 12:00+01:00", berlin, "2026-07-01T11:00"),
     ] {
-        let time = TimeFormat::new(format).unwrap().read_in(Cell::Text(text), zone, &|| received);
+        let time = TimeFormat::new(format)
+            .unwrap()
+            .read_in(Cell::Text(text), zone, &|| received);
         assert_eq!(&super::to_iso(time.unwrap())[..16], expected, "{text}");
     }
 }

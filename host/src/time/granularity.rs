@@ -39,7 +39,16 @@ const fn every(length: Millis) -> Granularity {
 }
 
 const fn months(months: i64) -> Granularity {
-    Granularity::Calendar { period: Period { months, weeks: 0, days: 0, millis: 0 }, zone: Zone::UTC, origin: 0 }
+    Granularity::Calendar {
+        period: Period {
+            months,
+            weeks: 0,
+            days: 0,
+            millis: 0,
+        },
+        zone: Zone::UTC,
+        origin: 0,
+    }
 }
 
 const NAMED: [(&str, Granularity); 16] = [
@@ -54,7 +63,13 @@ const NAMED: [(&str, Granularity); 16] = [
     ("six_hour", every(6 * HOUR)),
     ("eight_hour", every(8 * HOUR)),
     ("day", Granularity::DAY),
-    ("week", Granularity::Fixed { length: 7 * DAY, origin: FIRST_MONDAY }),
+    (
+        "week",
+        Granularity::Fixed {
+            length: 7 * DAY,
+            origin: FIRST_MONDAY,
+        },
+    ),
     ("month", months(1)),
     ("quarter", months(3)),
     ("year", months(12)),
@@ -66,7 +81,10 @@ impl Granularity {
     pub const DAY: Self = every(DAY);
 
     pub fn named(name: &str) -> Option<Self> {
-        NAMED.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, granularity)| granularity)
+        NAMED
+            .into_iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+            .map(|(_, granularity)| granularity)
     }
 
     pub fn names() -> [&'static str; NAMED.len()] {
@@ -74,31 +92,49 @@ impl Granularity {
     }
 
     pub fn name(self) -> Option<&'static str> {
-        NAMED.into_iter().find(|(_, known)| *known == self).map(|(name, _)| name)
+        NAMED
+            .into_iter()
+            .find(|(_, known)| *known == self)
+            .map(|(name, _)| name)
     }
 
     /// `None` unless the length is positive and sane.
     pub fn duration(length: Millis, origin: Millis) -> Option<Self> {
         (1..STORABLE.end - STORABLE.start)
             .contains(&length)
-            .then(|| Self::Fixed { length, origin: origin.rem_euclid(length) })
+            .then(|| Self::Fixed {
+                length,
+                origin: origin.rem_euclid(length),
+            })
     }
 
     /// `None` for an empty period. Without an origin, buckets count from the zone's first midnight of 1970.
     pub fn period(period: Period, zone: Zone, origin: Option<Millis>) -> Option<Self> {
-        let is_week = period == Period { weeks: 1, ..Period::default() };
+        let is_week = period
+            == Period {
+                weeks: 1,
+                ..Period::default()
+            };
         let start = origin.unwrap_or_else(|| zone.to_utc(if is_week { FIRST_MONDAY } else { 0 }));
         let is_named = matches!(zone, Zone::Named(_));
         match period {
-            Period { months: 0, weeks: 0, days: 0, millis: length @ (MINUTE | HOUR) }
-                if is_named && origin.is_none() =>
-            {
-                Some(Self::Clock { length, zone })
-            }
-            Period { months: 0, weeks, days, .. } if weeks + days == 0 || !is_named => {
-                Self::duration(period.about(), start)
-            }
-            _ => Some(Self::Calendar { period, zone, origin: start }),
+            Period {
+                months: 0,
+                weeks: 0,
+                days: 0,
+                millis: length @ (MINUTE | HOUR),
+            } if is_named && origin.is_none() => Some(Self::Clock { length, zone }),
+            Period {
+                months: 0,
+                weeks,
+                days,
+                ..
+            } if weeks + days == 0 || !is_named => Self::duration(period.about(), start),
+            _ => Some(Self::Calendar {
+                period,
+                zone,
+                origin: start,
+            }),
         }
     }
 
@@ -111,7 +147,11 @@ impl Granularity {
         let bucket = match self {
             Self::Fixed { length, origin } => fixed(length, origin),
             Self::Clock { length, zone } => fixed(length, -zone.offset_at(time)),
-            Self::Calendar { period, zone, origin } => calendar_bucket(time, period, zone, origin).unwrap_or(STORABLE),
+            Self::Calendar {
+                period,
+                zone,
+                origin,
+            } => calendar_bucket(time, period, zone, origin).unwrap_or(STORABLE),
             Self::All => STORABLE,
         };
         bucket.start.max(STORABLE.start)..bucket.end
@@ -135,11 +175,21 @@ impl Granularity {
         let local = zone.to_local(time);
         let start = self.bucket(local).start;
         // An hour that comes twice is two buckets.
-        if self.is_within_an_hour() { time - (local - start) } else { zone.to_utc(start) }
+        if self.is_within_an_hour() {
+            time - (local - start)
+        } else {
+            zone.to_utc(start)
+        }
     }
 
     pub fn is_within_an_hour(self) -> bool {
-        matches!(self, Self::Fixed { length: ..=HOUR, .. })
+        matches!(
+            self,
+            Self::Fixed {
+                length: ..=HOUR,
+                ..
+            }
+        )
     }
 
     /// As a spec would give it.
@@ -151,7 +201,14 @@ impl Granularity {
             (None, Self::Clock { length, zone }) => {
                 json!({"type": "period", "period": Period { millis: length, ..Period::default() }.to_string(), "timeZone": zone.to_string()})
             }
-            (None, Self::Calendar { period, zone, origin }) => {
+            (
+                None,
+                Self::Calendar {
+                    period,
+                    zone,
+                    origin,
+                },
+            ) => {
                 json!({"type": "period", "period": period.to_string(), "timeZone": zone.to_string(), "origin": origin})
             }
             (name, _) => json!(name),
@@ -159,15 +216,29 @@ impl Granularity {
     }
 
     fn of_json(json: &Value) -> Option<Self> {
-        let origin = json["origin"].as_i64().or(json["origin"].as_str().and_then(iso::parse));
+        let origin = json["origin"]
+            .as_i64()
+            .or(json["origin"].as_str().and_then(iso::parse));
         match json["period"].as_str() {
-            Some(period) => Self::period(Period::parse(period)?, Zone::parse(json["timeZone"].as_str()?).ok()?, origin),
-            None => json.as_str().map_or_else(|| Self::duration(json["duration"].as_i64()?, origin?), Self::named),
+            Some(period) => Self::period(
+                Period::parse(period)?,
+                Zone::parse(json["timeZone"].as_str()?).ok()?,
+                origin,
+            ),
+            None => json.as_str().map_or_else(
+                || Self::duration(json["duration"].as_i64()?, origin?),
+                Self::named,
+            ),
         }
     }
 }
 
-fn calendar_bucket(time: Millis, period: Period, zone: Zone, origin: Millis) -> Option<Range<Millis>> {
+fn calendar_bucket(
+    time: Millis,
+    period: Period,
+    zone: Zone,
+    origin: Millis,
+) -> Option<Range<Millis>> {
     let start_of = |index| period.add_to(origin, index, zone);
     let mut index = (time - origin).div_euclid(period.about());
     while start_of(index)? > time {
@@ -197,7 +268,8 @@ impl serde::Serialize for Granularity {
 impl<'de> serde::Deserialize<'de> for Granularity {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Value::deserialize(deserializer)?;
-        Self::of_json(&json).ok_or_else(|| serde::de::Error::custom(format!("unknown granularity {json}")))
+        Self::of_json(&json)
+            .ok_or_else(|| serde::de::Error::custom(format!("unknown granularity {json}")))
     }
 }
 
@@ -215,21 +287,36 @@ mod tests {
             ("quarter", "1968-01-01T00:00", "1968-04-01T00:00"),
         ] {
             let bucket = Granularity::named(name).unwrap().bucket(time);
-            assert_eq!((&to_iso(bucket.start)[..16], &to_iso(bucket.end)[..16]), (start, end));
+            assert_eq!(
+                (&to_iso(bucket.start)[..16], &to_iso(bucket.end)[..16]),
+                (start, end)
+            );
         }
     }
 
     #[test]
     fn every_storable_time_lies_in_its_bucket() {
         let mut random = fastrand::Rng::with_seed(2);
-        for time in (0..2000).map(|_| random.i64(STORABLE)).chain([STORABLE.start, STORABLE.end - 1]) {
-            let zone = Zone::parse(["Europe/Berlin", "Asia/Kathmandu", "-03:30"][time.rem_euclid(3) as usize]).unwrap();
+        for time in (0..2000)
+            .map(|_| random.i64(STORABLE))
+            .chain([STORABLE.start, STORABLE.end - 1])
+        {
+            let zone = Zone::parse(
+                ["Europe/Berlin", "Asia/Kathmandu", "-03:30"][time.rem_euclid(3) as usize],
+            )
+            .unwrap();
             let periods = ["P1D", "P2W", "P1M", "PT1H", "PT7M", "P1M1DT1H"]
                 .map(|text| Granularity::period(Period::parse(text).unwrap(), zone, None).unwrap());
             for granularity in NAMED.map(|(_, named)| named).into_iter().chain(periods) {
-                assert_eq!(Granularity::of_json(&granularity.to_json()), Some(granularity));
+                assert_eq!(
+                    Granularity::of_json(&granularity.to_json()),
+                    Some(granularity)
+                );
                 let bucket = granularity.bucket(time);
-                assert!(bucket.contains(&time) && STORABLE.contains(&bucket.start), "{granularity:?} at {time}");
+                assert!(
+                    bucket.contains(&time) && STORABLE.contains(&bucket.start),
+                    "{granularity:?} at {time}"
+                );
                 assert_eq!(granularity.bucket(bucket.start), bucket);
             }
         }

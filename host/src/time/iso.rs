@@ -9,17 +9,31 @@ use super::{DAY, Millis, Zone};
 pub fn parse_usual(text: &[u8]) -> Option<Millis> {
     let (head, tail) = text.split_first_chunk::<16>()?;
     let tail = match *tail {
-        [colon, tens, ones, b'Z'] => u64::from_le_bytes([colon, tens, ones, b'.', b'0', b'0', b'0', b'Z']),
+        [colon, tens, ones, b'Z'] => {
+            u64::from_le_bytes([colon, tens, ones, b'.', b'0', b'0', b'0', b'Z'])
+        }
         _ => u64::from_le_bytes(tail.try_into().ok()?),
     };
-    let [date, clock] = [head.first_chunk()?, head.last_chunk()?].map(|half| u64::from_le_bytes(*half));
+    let [date, clock] =
+        [head.first_chunk()?, head.last_chunk()?].map(|half| u64::from_le_bytes(*half));
     let date = pairs(date, *b"0000-00-")?;
     let (clock, seconds) = (pairs(clock, *b"00T00:00")?, pairs(tail, *b":00.000Z")?);
-    let (year, month, day) = (u32::from(date[0]) * 100 + u32::from(date[2]), usize::from(date[5]), clock[0]);
-    let [hour, minute, second, hundredths, last] =
-        [clock[3], clock[6], seconds[1], seconds[4], (tail >> 48) as u8 - b'0'].map(Millis::from);
+    let (year, month, day) = (
+        u32::from(date[0]) * 100 + u32::from(date[2]),
+        usize::from(date[5]),
+        clock[0],
+    );
+    let [hour, minute, second, hundredths, last] = [
+        clock[3],
+        clock[6],
+        seconds[1],
+        seconds[4],
+        (tail >> 48) as u8 - b'0',
+    ]
+    .map(Millis::from);
     let of_day = ((hour * 60 + minute) * 60 + second) * 1000 + hundredths * 10 + last;
-    (hour < 24 && minute < 60 && second < 60).then_some(epoch_days(year, month, day)? * DAY + of_day)
+    (hour < 24 && minute < 60 && second < 60)
+        .then_some(epoch_days(year, month, day)? * DAY + of_day)
 }
 
 /// If the text is the pattern with any digits for its zeros: at each place, the number of two digits that starts there.
@@ -56,7 +70,10 @@ fn epoch_days(year: u32, month: usize, day: u8) -> Option<Millis> {
     }
     // Counted from the year -400, so that nothing is negative.
     let years = year + 400 - u32::from(month <= 2);
-    Some(Millis::from(years * 365 + years / 4 - years / 100 + years / 400 + start + u32::from(day)) - 865_566)
+    Some(
+        Millis::from(years * 365 + years / 4 - years / 100 + years / 400 + start + u32::from(day))
+            - 865_566,
+    )
 }
 
 pub fn parse(text: &str) -> Option<Millis> {
@@ -73,7 +90,9 @@ pub fn parse_in(text: &str, zone: Zone, separators: &[u8]) -> Option<Millis> {
 pub fn parse_loosely(text: &str, zone: Zone) -> Option<Millis> {
     parse_in(text, zone, b"T ").or_else(|| {
         let (before, zone) = text.rsplit_once(' ')?;
-        let (local, None) = local_and_offset(before, b"T ")? else { return None };
+        let (local, None) = local_and_offset(before, b"T ")? else {
+            return None;
+        };
         Some(unambiguous_zone(zone)?.to_utc(local))
     })
 }
@@ -113,21 +132,36 @@ pub fn midnight(date: NaiveDate) -> Millis {
 
 #[inline]
 fn number(digits: &[u8]) -> Option<u32> {
-    digits.iter().try_fold(0, |sum, digit| digit.is_ascii_digit().then(|| sum * 10 + u32::from(digit - b'0')))
+    digits.iter().try_fold(0, |sum, digit| {
+        digit
+            .is_ascii_digit()
+            .then(|| sum * 10 + u32::from(digit - b'0'))
+    })
 }
 
 struct Cursor<'a>(&'a [u8]);
 
 impl<'a> Cursor<'a> {
     fn take(&mut self, any_of: &[u8]) -> bool {
-        let found = self.0.first().is_some_and(|next| any_of.iter().any(|wanted| wanted.eq_ignore_ascii_case(next)));
+        let found = self.0.first().is_some_and(|next| {
+            any_of
+                .iter()
+                .any(|wanted| wanted.eq_ignore_ascii_case(next))
+        });
         self.0 = &self.0[usize::from(found)..];
         found
     }
 
     fn digits(&mut self, most: usize) -> Option<&'a [u8]> {
-        let count = self.0.iter().take(most).take_while(|byte| byte.is_ascii_digit()).count();
-        self.0.split_off(..count).filter(|digits| !digits.is_empty())
+        let count = self
+            .0
+            .iter()
+            .take(most)
+            .take_while(|byte| byte.is_ascii_digit())
+            .count();
+        self.0
+            .split_off(..count)
+            .filter(|digits| !digits.is_empty())
     }
 
     fn number(&mut self, most_digits: usize) -> Option<u32> {
@@ -136,7 +170,11 @@ impl<'a> Cursor<'a> {
 
     /// A part after a hyphen, which is 1 if it is left out.
     fn date_part(&mut self) -> Option<u32> {
-        if self.take(b"-") { self.number(2) } else { Some(1) }
+        if self.take(b"-") {
+            self.number(2)
+        } else {
+            Some(1)
+        }
     }
 
     fn date(&mut self) -> Option<NaiveDate> {
@@ -164,7 +202,9 @@ impl<'a> Cursor<'a> {
             if self.take(b".,") {
                 let digits = self.digits(18)?;
                 let kept = &digits[..digits.len().min(9)];
-                return Some(total + unit * Millis::from(number(kept)?) / 10_i64.pow(kept.len() as u32));
+                return Some(
+                    total + unit * Millis::from(number(kept)?) / 10_i64.pow(kept.len() as u32),
+                );
             }
             if unit == 1000 || !self.take(b":") {
                 break;
@@ -177,9 +217,17 @@ impl<'a> Cursor<'a> {
         if self.take(b"Z") {
             return Some(0);
         }
-        let sign = if self.take(b"+") { 1 } else { self.take(b"-").then_some(-1)? };
+        let sign = if self.take(b"+") {
+            1
+        } else {
+            self.take(b"-").then_some(-1)?
+        };
         let hours = number(self.digits(2).filter(|digits| digits.len() == 2)?)?;
-        let minutes = if self.take(b":") || !self.0.is_empty() { self.number(2)? } else { 0 };
+        let minutes = if self.take(b":") || !self.0.is_empty() {
+            self.number(2)?
+        } else {
+            0
+        };
         (hours < 24 && minutes < 60).then_some(sign * Millis::from(hours * 60 + minutes) * 60_000)
     }
 }
@@ -196,14 +244,26 @@ mod tests {
             ("2024-5-6", Some("2024-05-06T00:00:00.000Z")),
             ("2024-127", Some("2024-05-06T00:00:00.000Z")),
             ("2024-W19-1T07", Some("2024-05-06T07:00:00.000Z")),
-            ("2024-05-06T07:08:09,1239999999z", Some("2024-05-06T07:08:09.123Z")),
+            (
+                "2024-05-06T07:08:09,1239999999z",
+                Some("2024-05-06T07:08:09.123Z"),
+            ),
             ("2024-05-06 07:08+0530", Some("2024-05-06T01:38:00.000Z")),
-            ("2024-05-06 07:08:09 -01:00", Some("2024-05-06T08:08:09.000Z")),
-            (" 2024-05-06 07:08:09 Europe/Paris ", Some("2024-05-06T05:08:09.000Z")),
+            (
+                "2024-05-06 07:08:09 -01:00",
+                Some("2024-05-06T08:08:09.000Z"),
+            ),
+            (
+                " 2024-05-06 07:08:09 Europe/Paris ",
+                Some("2024-05-06T05:08:09.000Z"),
+            ),
         ] {
             let expected = expected.unwrap_or("1970-01-01T00:00:02.024Z");
             assert_eq!(
-                TimeFormat::Auto.read(crate::value::Cell::Text(text)).map(to_iso).as_deref(),
+                TimeFormat::Auto
+                    .read(crate::value::Cell::Text(text))
+                    .map(to_iso)
+                    .as_deref(),
                 Some(expected),
                 "{text}"
             );
@@ -212,10 +272,24 @@ mod tests {
 
     #[test]
     fn impossible_and_ambiguous_times_are_not_read() {
-        let texts = ["", "2023-02-29T00:00:00Z", "2024-05-06T24:00:00Z", "2024-05-06T07:08:60Z", "2024-05-06T07:08:"];
-        for text in texts.into_iter().chain(["05/03/2024", "06-05-24", "2024-05-06 07:08 CST", "2024-05-06T07:0é:09Z"])
-        {
-            assert_eq!(TimeFormat::Auto.read(crate::value::Cell::Text(text)), None, "{text}");
+        let texts = [
+            "",
+            "2023-02-29T00:00:00Z",
+            "2024-05-06T24:00:00Z",
+            "2024-05-06T07:08:60Z",
+            "2024-05-06T07:08:",
+        ];
+        for text in texts.into_iter().chain([
+            "05/03/2024",
+            "06-05-24",
+            "2024-05-06 07:08 CST",
+            "2024-05-06T07:0é:09Z",
+        ]) {
+            assert_eq!(
+                TimeFormat::Auto.read(crate::value::Cell::Text(text)),
+                None,
+                "{text}"
+            );
         }
     }
 
@@ -224,7 +298,11 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for time in (0..20_000).map(|_| random.i64(STORABLE)) {
             let text = to_iso(time);
-            assert_eq!((super::parse_usual(text.as_bytes()), super::parse(&text)), (Some(time), Some(time)), "{text}");
+            assert_eq!(
+                (super::parse_usual(text.as_bytes()), super::parse(&text)),
+                (Some(time), Some(time)),
+                "{text}"
+            );
         }
     }
 }

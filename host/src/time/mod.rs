@@ -67,7 +67,10 @@ pub fn parse_interval(text: &str) -> Option<Range<Millis>> {
 /// The same, in which times without an offset are in a zone.
 pub fn parse_interval_in(text: &str, zone: Zone) -> Option<Range<Millis>> {
     let (start, end) = text.trim().split_once('/')?;
-    let interval = match (iso::parse_in(start, zone, b"T"), iso::parse_in(end, zone, b"T")) {
+    let interval = match (
+        iso::parse_in(start, zone, b"T"),
+        iso::parse_in(end, zone, b"T"),
+    ) {
         (Some(start), Some(end)) => start..end,
         (Some(start), None) => start..Period::parse(end)?.add_to(start, 1, zone)?,
         (None, end) => Period::parse(start)?.add_to(end?, -1, zone)?..end?,

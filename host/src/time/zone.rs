@@ -21,8 +21,15 @@ impl Zone {
         if matches!(name, "UTC" | "GMT" | "Etc/UTC") {
             return Ok(Self::UTC);
         }
-        let zone = iso::whole_offset(name).map(Self::Fixed).or_else(|| Self::named(name));
-        zone.ok_or_else(|| format!("\"{name}\" is not a time zone{}", suggestion(name, zone_rules::names())))
+        let zone = iso::whole_offset(name)
+            .map(Self::Fixed)
+            .or_else(|| Self::named(name));
+        zone.ok_or_else(|| {
+            format!(
+                "\"{name}\" is not a time zone{}",
+                suggestion(name, zone_rules::names())
+            )
+        })
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -32,7 +39,9 @@ impl Zone {
     pub fn offset_at(self, time: Millis) -> Millis {
         match self {
             Self::Fixed(offset) => offset,
-            Self::Named(zone) => Millis::from(zone.rules.to_offset(timestamp(time)).seconds()) * 1000,
+            Self::Named(zone) => {
+                Millis::from(zone.rules.to_offset(timestamp(time)).seconds()) * 1000
+            }
         }
     }
 
@@ -52,15 +61,23 @@ impl Zone {
 
     /// Of a local time that comes twice, the first. One that the clocks skip moves forward by the gap.
     pub fn to_utc(self, local: Millis) -> Millis {
-        let [by_earlier, by_later] =
-            [-DAY, DAY].map(|shift| local.saturating_sub(self.offset_at(local.saturating_add(shift))));
-        if self.to_local(by_earlier) != local && self.to_local(by_later) == local { by_later } else { by_earlier }
+        let [by_earlier, by_later] = [-DAY, DAY]
+            .map(|shift| local.saturating_sub(self.offset_at(local.saturating_add(shift))));
+        if self.to_local(by_earlier) != local && self.to_local(by_later) == local {
+            by_later
+        } else {
+            by_earlier
+        }
     }
 
     /// Such as `CET`.
     pub fn abbreviation(self, time: Millis) -> String {
         match self {
-            Self::Named(zone) => zone.rules.to_offset_info(timestamp(time)).abbreviation().into(),
+            Self::Named(zone) => zone
+                .rules
+                .to_offset_info(timestamp(time))
+                .abbreviation()
+                .into(),
             Self::Fixed(_) => self.to_string(),
         }
     }
@@ -68,13 +85,22 @@ impl Zone {
 
 /// In whole seconds, as transitions are.
 fn timestamp(time: Millis) -> Timestamp {
-    Timestamp::from_second(time.div_euclid(1000)).unwrap_or(if time < 0 { Timestamp::MIN } else { Timestamp::MAX })
+    Timestamp::from_second(time.div_euclid(1000)).unwrap_or(if time < 0 {
+        Timestamp::MIN
+    } else {
+        Timestamp::MAX
+    })
 }
 
 /// `+05:30`.
 pub fn offset_text(offset: Millis) -> String {
     let minutes = offset.abs() / 60_000;
-    format!("{}{:02}:{:02}", if offset < 0 { '-' } else { '+' }, minutes / 60, minutes % 60)
+    format!(
+        "{}{:02}:{:02}",
+        if offset < 0 { '-' } else { '+' },
+        minutes / 60,
+        minutes % 60
+    )
 }
 
 impl fmt::Display for Zone {

@@ -26,7 +26,12 @@ pub enum Thoroughness {
 }
 
 /// Merges what is due. Losing a race to another writer is success.
-pub fn compact(table: &Table, inventory: &mut Inventory, thoroughness: Thoroughness, means: Means<'_>) -> Result<()> {
+pub fn compact(
+    table: &Table,
+    inventory: &mut Inventory,
+    thoroughness: Thoroughness,
+    means: Means<'_>,
+) -> Result<()> {
     let mut head = table.head()?;
     // A damaged file must not keep the other segments from being merged.
     let mut outcome = split_spanning(table, &head, inventory, means);
@@ -55,25 +60,55 @@ pub fn compact(table: &Table, inventory: &mut Inventory, thoroughness: Thoroughn
 }
 
 /// Rewrites each file that may lie in several segments, as another engine's `OPTIMIZE` leaves them.
-pub fn split_spanning(table: &Table, head: &Head, inventory: &mut Inventory, means: Means<'_>) -> Result<()> {
+pub fn split_spanning(
+    table: &Table,
+    head: &Head,
+    inventory: &mut Inventory,
+    means: Means<'_>,
+) -> Result<()> {
     inventory.catch_up(table, head)?;
-    let spanning: Vec<_> =
-        inventory.files().filter(|file| file.segment().is_none()).map(|file| [file.clone()]).collect();
-    spanning.iter().try_for_each(|file| table.swap_files(inventory, file, Some(&table.merge_files(head, file, means)?)))
+    let spanning: Vec<_> = inventory
+        .files()
+        .filter(|file| file.segment().is_none())
+        .map(|file| [file.clone()])
+        .collect();
+    spanning.iter().try_for_each(|file| {
+        table.swap_files(
+            inventory,
+            file,
+            Some(&table.merge_files(head, file, means)?),
+        )
+    })
 }
 
-fn due(inventory: &Inventory, thoroughness: Thoroughness, max_rows: usize, max_inputs: usize) -> Vec<Vec<LiveFile>> {
+fn due(
+    inventory: &Inventory,
+    thoroughness: Thoroughness,
+    max_rows: usize,
+    max_inputs: usize,
+) -> Vec<Vec<LiveFile>> {
     // The writer ends a file on an estimate, so one that it took for full may be smaller.
-    let is_full = |file: &LiveFile| file.rows >= max_rows as u64 || file.add.size >= FULL_FILE_BYTES / 2;
+    let is_full =
+        |file: &LiveFile| file.rows >= max_rows as u64 || file.add.size >= FULL_FILE_BYTES / 2;
     let tier = |file: &LiveFile| match thoroughness {
         Thoroughness::Whole => None,
         Thoroughness::Tiers => (file.add.size / FIRST_TIER_BYTES).checked_ilog(TIER_FILES as u64),
     };
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for file in inventory.files().filter(|file| file.segment().is_some() && !is_full(file)) {
-        groups.entry((file.segment(), tier(file))).or_default().push(file);
+    for file in inventory
+        .files()
+        .filter(|file| file.segment().is_some() && !is_full(file))
+    {
+        groups
+            .entry((file.segment(), tier(file)))
+            .or_default()
+            .push(file);
     }
-    let enough = if thoroughness == Thoroughness::Whole { 2 } else { TIER_FILES };
+    let enough = if thoroughness == Thoroughness::Whole {
+        2
+    } else {
+        TIER_FILES
+    };
     let mut merges = Vec::new();
     for mut files in groups.into_values() {
         files.sort_by_key(|file| file.add.size);

@@ -42,7 +42,10 @@ impl Keeper<'_> {
 
     fn merge(&self) -> Result<()> {
         let inventory = &mut locked(&self.table.upkeep).inventory;
-        self.tuning.retention.map(|age| drop_expired(self.table, inventory, age)).transpose()?;
+        self.tuning
+            .retention
+            .map(|age| drop_expired(self.table, inventory, age))
+            .transpose()?;
         compact(self.table, inventory, Thoroughness::Tiers, self.means)
     }
 
@@ -50,18 +53,28 @@ impl Keeper<'_> {
         let mut shared = locked(&self.table.upkeep);
         let reject_age = self.tuning.reject_retention;
         // Another of the table's jobs has just done the same.
-        if shared.last_vacuum.is_some_and(|(last, age)| last.elapsed() < VACUUM_PERIOD / 2 && age <= reject_age) {
+        if shared
+            .last_vacuum
+            .is_some_and(|(last, age)| last.elapsed() < VACUUM_PERIOD / 2 && age <= reject_age)
+        {
             return Ok(());
         }
         shared.last_vacuum = Some((Instant::now(), reject_age));
-        let age = self.table.head()?.file_retention().map_err(|error| error.at(self.table.location()))?;
+        let age = self
+            .table
+            .head()?
+            .file_retention()
+            .map_err(|error| error.at(self.table.location()))?;
         vacuum(self.table, age, Some(reject_age), self.means.stop).map(drop)
     }
 
     /// Whether all is well.
     fn attempt(&self, work: impl FnOnce() -> Result<()>) -> bool {
         let is_stopping = || (self.means.stop)().is_err();
-        let failure = (!is_stopping()).then(|| contained(work).err()).flatten().filter(|_| !is_stopping());
+        let failure = (!is_stopping())
+            .then(|| contained(work).err())
+            .flatten()
+            .filter(|_| !is_stopping());
         if let Some(error) = &failure {
             self.failures.fetch_add(1, Ordering::Relaxed);
             tracing::warn!("upkeep failed, and will be tried again: {error}");

@@ -11,9 +11,16 @@ use crate::table::{Garbage, Inventory, Stop, Table};
 use crate::time::{self, Millis};
 
 /// Deletes data files that have been out of use for `age`, the log's expired part, and perhaps old rejects.
-pub fn vacuum(table: &Table, age: Millis, reject_age: Option<Millis>, stop: Stop<'_>) -> Result<Garbage> {
+pub fn vacuum(
+    table: &Table,
+    age: Millis,
+    reject_age: Option<Millis>,
+    stop: Stop<'_>,
+) -> Result<Garbage> {
     // Each is tried whatever becomes of the others, since on a full disk only some can succeed.
-    let rejects = reject_age.map_or(Ok(Garbage::new()), |age| table.expire_rejects(time::now() - age, stop));
+    let rejects = reject_age.map_or(Ok(Garbage::new()), |age| {
+        table.expire_rejects(time::now() - age, stop)
+    });
     let (log, files) = (table.clean_log(stop), table.vacuum(time::now() - age, stop));
     Ok([files?, rejects?, log?].concat())
 }
@@ -23,12 +30,20 @@ fn drop_expired(table: &Table, inventory: &mut Inventory, age: Millis) -> Result
     let head = table.head()?;
     inventory.catch_up(table, &head)?;
     let (granularity, horizon) = (head.definition()?.segment_granularity, time::now() - age);
-    let is_expired = |(_, last): (Millis, Millis)| last < horizon && granularity.bucket(last).end <= horizon;
-    let expired: Vec<_> = inventory.files().filter(|file| file.segments.is_some_and(is_expired)).cloned().collect();
+    let is_expired =
+        |(_, last): (Millis, Millis)| last < horizon && granularity.bucket(last).end <= horizon;
+    let expired: Vec<_> = inventory
+        .files()
+        .filter(|file| file.segments.is_some_and(is_expired))
+        .cloned()
+        .collect();
     if expired.is_empty() {
         return Ok(());
     }
     let rows = crate::text::counted(expired.iter().map(|file| file.rows).sum(), "row");
-    tracing::info!("dropping {rows} of segments that ended before {}, as the retention says", time::to_iso(horizon));
+    tracing::info!(
+        "dropping {rows} of segments that ended before {}, as the retention says",
+        time::to_iso(horizon)
+    );
     table.swap_files(inventory, &expired, None)
 }

@@ -9,7 +9,10 @@ pub fn unescape(mut text: &str, out: &mut String) {
         let simple = match escaped.bytes().next() {
             Some(b'u') if unit(text).is_some() => {
                 let units = std::iter::from_fn(|| unit(text).inspect(|_| text = &text[6..]));
-                out.extend(char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)));
+                out.extend(
+                    char::decode_utf16(units)
+                        .map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)),
+                );
                 continue;
             }
             Some(b'b') => '\u{8}',

@@ -19,7 +19,9 @@ pub fn members(object: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
 
 fn next_value<'a>(rest: &mut &'a str) -> Option<&'a str> {
     let bytes = rest.as_bytes();
-    let start = bytes.iter().position(|byte| !matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b',' | b':'))?;
+    let start = bytes
+        .iter()
+        .position(|byte| !matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b',' | b':'))?;
     let (mut at, mut depth) = (start, 0_usize);
     loop {
         match *bytes.get(at)? {
@@ -32,7 +34,13 @@ fn next_value<'a>(rest: &mut &'a str) -> Option<&'a str> {
             },
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.checked_sub(1)?,
-            _ if depth == 0 => at += bytes[at..].iter().take_while(|byte| !b" \t\r\n,]}".contains(byte)).count() - 1,
+            _ if depth == 0 => {
+                at += bytes[at..]
+                    .iter()
+                    .take_while(|byte| !b" \t\r\n,]}".contains(byte))
+                    .count()
+                    - 1
+            }
             _ => {}
         }
         at += 1;
@@ -63,7 +71,9 @@ impl<'a> Value<'a> {
             Some(b't') => Self::Bool(true),
             Some(b'f') => Self::Bool(false),
             Some(b'n') | None => Self::Null,
-            Some(_) if json.contains(['.', 'e', 'E']) => json.parse().map_or(Self::Null, Self::Double),
+            Some(_) if json.contains(['.', 'e', 'E']) => {
+                json.parse().map_or(Self::Null, Self::Double)
+            }
             Some(_) => json.parse().map_or(Self::Huge(json.into()), Self::Long),
         }
     }
@@ -115,7 +125,17 @@ fn walking_agrees_with_serde() {
     let object = r#"{ "a\"" : [ 1.5e3 , "x\\" ,{"]":null}, [] ] ,"b":true , "":{} }"#;
     let expected: serde_json::Value = serde_json::from_str(object).unwrap();
     let parsed = |json: &str| serde_json::from_str::<serde_json::Value>(json).unwrap();
-    assert_eq!(members(object).map(|(key, json)| (key, parsed(json))).collect::<serde_json::Value>(), expected);
-    assert_eq!(items(members(object).next().unwrap().1).map(parsed).collect::<serde_json::Value>(), expected["a\""]);
+    assert_eq!(
+        members(object)
+            .map(|(key, json)| (key, parsed(json)))
+            .collect::<serde_json::Value>(),
+        expected
+    );
+    assert_eq!(
+        items(members(object).next().unwrap().1)
+            .map(parsed)
+            .collect::<serde_json::Value>(),
+        expected["a\""]
+    );
     assert_eq!(parsed(&Cell::Nested(object).to_json()), expected);
 }

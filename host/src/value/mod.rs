@@ -51,7 +51,9 @@ impl<'a> Cell<'a> {
     pub fn items(self) -> Option<Vec<Value<'a>>> {
         match self {
             Self::List(items) => Some(items.iter().map(|item| item.cell().into()).collect()),
-            Self::Nested(json) if json.starts_with('[') => Some(items(json).map(Value::of_json).collect()),
+            Self::Nested(json) if json.starts_with('[') => {
+                Some(items(json).map(Value::of_json).collect())
+            }
             _ => None,
         }
     }
@@ -60,7 +62,9 @@ impl<'a> Cell<'a> {
     #[inline]
     pub fn check_length(self) -> Result<(), &'static str> {
         match self {
-            Self::Nested(json) if json.len() > MAX_LIST_ITEMS && items(json).nth(MAX_LIST_ITEMS).is_some() => {
+            Self::Nested(json)
+                if json.len() > MAX_LIST_ITEMS && items(json).nth(MAX_LIST_ITEMS).is_some() =>
+            {
                 Err(LONG_LIST)
             }
             Self::List(items) if items.len() > MAX_LIST_ITEMS => Err(LONG_LIST),
@@ -100,7 +104,10 @@ impl<'a> Value<'a> {
     pub fn bytes(&self) -> usize {
         match self {
             Self::Huge(text) | Self::Text(text) | Self::Nested(text) => text.len(),
-            Self::List(items) => items.iter().map(|item| size_of::<Self>() + item.bytes()).sum(),
+            Self::List(items) => items
+                .iter()
+                .map(|item| size_of::<Self>() + item.bytes())
+                .sum(),
             _ => 0,
         }
     }
@@ -141,5 +148,9 @@ impl<'a> From<Cell<'a>> for Value<'a> {
 
 /// Java's order of strings, which is by UTF-16 units.
 pub fn java_order(a: &str, b: &str) -> Ordering {
-    if a.is_ascii() || b.is_ascii() { a.cmp(b) } else { a.encode_utf16().cmp(b.encode_utf16()) }
+    if a.is_ascii() || b.is_ascii() {
+        a.cmp(b)
+    } else {
+        a.encode_utf16().cmp(b.encode_utf16())
+    }
 }

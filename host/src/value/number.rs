@@ -4,20 +4,34 @@
 pub fn parse_double(text: &str) -> Option<f64> {
     let unsigned = text.trim_start_matches(['+', '-']);
     if unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
-        text.strip_suffix(['d', 'D', 'f', 'F']).unwrap_or(text).parse().ok()
+        text.strip_suffix(['d', 'D', 'f', 'F'])
+            .unwrap_or(text)
+            .parse()
+            .ok()
     } else {
-        text.parse().ok().filter(|_| matches!(unsigned, "NaN" | "Infinity"))
+        text.parse()
+            .ok()
+            .filter(|_| matches!(unsigned, "NaN" | "Infinity"))
     }
 }
 
 /// Plain from 0.001 up to 10,000,000, and `1.0E10` beyond.
 pub fn java_text(number: f64) -> String {
     if number.is_infinite() {
-        return if number < 0.0 { "-Infinity" } else { "Infinity" }.into();
+        return if number < 0.0 {
+            "-Infinity"
+        } else {
+            "Infinity"
+        }
+        .into();
     }
     if number == 0.0 || number.is_nan() || (1e-3..1e7).contains(&number.abs()) {
         return format!("{number:?}");
     }
     let text = format!("{number:E}");
-    if text.contains('.') { text } else { text.replace('E', ".0E") }
+    if text.contains('.') {
+        text
+    } else {
+        text.replace('E', ".0E")
+    }
 }

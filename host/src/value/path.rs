@@ -26,19 +26,24 @@ impl Path {
 
     /// `.a["b c"][0]`. `None` if it is more than a plain path.
     pub fn of_jq(text: &str) -> Option<Self> {
-        Self::of_steps(Some(text.trim()).filter(|text| text.starts_with('.'))?, |c| {
-            c.is_ascii_alphanumeric() || c == '_'
-        })
+        Self::of_steps(
+            Some(text.trim()).filter(|text| text.starts_with('.'))?,
+            |c| c.is_ascii_alphanumeric() || c == '_',
+        )
     }
 
     fn of_steps(mut rest: &str, is_in_name: impl Fn(char) -> bool) -> Option<Self> {
         let mut steps = Vec::new();
         while !rest.is_empty() {
             let step;
-            (step, rest) = if let Some(inside) = rest.strip_prefix('[').or(rest.strip_prefix(".[")) {
+            (step, rest) = if let Some(inside) = rest.strip_prefix('[').or(rest.strip_prefix(".["))
+            {
                 let (step, after) = quoted(inside.trim_start()).or_else(|| {
                     let end = inside.find(']')?;
-                    Some((Step::Index(inside[..end].trim().parse().ok()?), &inside[end..]))
+                    Some((
+                        Step::Index(inside[..end].trim().parse().ok()?),
+                        &inside[end..],
+                    ))
                 })?;
                 (step, after.trim_start().strip_prefix(']')?)
             } else {
@@ -53,35 +58,52 @@ impl Path {
 
     /// Null if there is nothing there.
     pub fn follow<'a>(&self, value: Value<'a>) -> Value<'a> {
-        self.0.iter().fold(value, |value, step| match (value, step) {
-            (Value::Nested(Cow::Borrowed(json)), _) => step.within(json),
-            (Value::Nested(Cow::Owned(json)), _) => step.within(&json).into_owned(),
-            (Value::List(list), Step::Index(index)) => {
-                place(|| list.len(), *index).and_then(|place| list.into_iter().nth(place)).unwrap_or_default()
-            }
-            _ => Value::Null,
-        })
+        self.0
+            .iter()
+            .fold(value, |value, step| match (value, step) {
+                (Value::Nested(Cow::Borrowed(json)), _) => step.within(json),
+                (Value::Nested(Cow::Owned(json)), _) => step.within(&json).into_owned(),
+                (Value::List(list), Step::Index(index)) => place(|| list.len(), *index)
+                    .and_then(|place| list.into_iter().nth(place))
+                    .unwrap_or_default(),
+                _ => Value::Null,
+            })
     }
 }
 
 impl Step {
     fn within<'a>(&self, json: &'a str) -> Value<'a> {
         let found = match self {
-            Self::Key(wanted) => members(json).filter(|(key, _)| key == wanted).last().map(|(_, value)| value),
-            Self::Index(index) => place(|| items(json).count(), *index).and_then(|place| items(json).nth(place)),
+            Self::Key(wanted) => members(json)
+                .filter(|(key, _)| key == wanted)
+                .last()
+                .map(|(_, value)| value),
+            Self::Index(index) => {
+                place(|| items(json).count(), *index).and_then(|place| items(json).nth(place))
+            }
         };
         found.map_or(Value::Null, Value::of_json)
     }
 }
 
 fn place(length: impl FnOnce() -> usize, index: i64) -> Option<usize> {
-    usize::try_from(if index < 0 { index + length() as i64 } else { index }).ok()
+    usize::try_from(if index < 0 {
+        index + length() as i64
+    } else {
+        index
+    })
+    .ok()
 }
 
 /// A key in quotes, and what follows it.
 fn quoted(text: &str) -> Option<(Step, &str)> {
     let mut characters = text.chars();
-    let (quote, mut key) = (characters.next().filter(|quote| ['\'', '"'].contains(quote))?, String::new());
+    let (quote, mut key) = (
+        characters
+            .next()
+            .filter(|quote| ['\'', '"'].contains(quote))?,
+        String::new(),
+    );
     loop {
         match characters.next()? {
             '\\' => key.push(characters.next()?),
@@ -102,10 +124,16 @@ fn a_plain_path_is_followed_and_any_other_is_not_taken_for_one() {
     ] {
         assert_eq!(path.unwrap().follow(record()), Value::Text("é".into()));
     }
-    assert_eq!(Path::of_json_path("$.a-b[0].z").unwrap().follow(record()), Value::Null);
+    assert_eq!(
+        Path::of_json_path("$.a-b[0].z").unwrap().follow(record()),
+        Value::Null
+    );
     assert_eq!(
         ["$..a", "$.a[*]", "$.a[0,1]", "$.a.length()", "$['a','b']"].map(Path::of_json_path),
         [const { None }; 5]
     );
-    assert_eq!([".a | length", ".a[]", ".a-b", "a"].map(Path::of_jq), [const { None }; 4]);
+    assert_eq!(
+        [".a | length", ".a[]", ".a-b", "a"].map(Path::of_jq),
+        [const { None }; 4]
+    );
 }

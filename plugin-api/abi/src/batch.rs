@@ -82,7 +82,11 @@ impl Batch {
 
     /// How many entries a per-record column holds.
     pub fn len(&self) -> usize {
-        if self.framing == framing::LINES { usize::from(!self.data.is_empty()) } else { self.ends.len() }
+        if self.framing == framing::LINES {
+            usize::from(!self.data.is_empty())
+        } else {
+            self.ends.len()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -91,12 +95,19 @@ impl Batch {
 
     /// The bytes of one record of a valid batch, or all the lines.
     pub fn record(&self, index: usize) -> &[u8] {
-        if self.framing == framing::LINES { &self.data } else { &self.data.as_slice()[span(&self.ends, index)] }
+        if self.framing == framing::LINES {
+            &self.data
+        } else {
+            &self.data.as_slice()[span(&self.ends, index)]
+        }
     }
 
     /// Why the plugin could not read a record, if it could not.
     pub fn unreadable_reason(&self, index: usize) -> Option<&str> {
-        let found = self.unreadable.binary_search_by_key(&index, |mark| mark.record as usize).ok()?;
+        let found = self
+            .unreadable
+            .binary_search_by_key(&index, |mark| mark.record as usize)
+            .ok()?;
         Some(&self.unreadable[found].reason)
     }
 }
@@ -110,5 +121,7 @@ impl SideColumn {
 }
 
 fn span(ends: &[u32], index: usize) -> std::ops::Range<usize> {
-    index.checked_sub(1).map_or(0, |before| ends[before] as usize)..ends[index] as usize
+    index
+        .checked_sub(1)
+        .map_or(0, |before| ends[before] as usize)..ends[index] as usize
 }

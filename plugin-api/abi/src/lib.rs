@@ -6,7 +6,12 @@
 //! and through `call`.
 
 // abi_stable's macros expand to `unsafe impl`s inside constants, and to undocumented items.
-#![allow(non_local_definitions, unsafe_code, missing_docs, unused_qualifications)]
+#![allow(
+    non_local_definitions,
+    unsafe_code,
+    missing_docs,
+    unused_qualifications
+)]
 
 mod batch;
 pub mod message;
@@ -82,7 +87,8 @@ pub struct Plugin {
     /// Called first, with the most detailed [`level`] that the host shows. Returns a [`message::Manifest`].
     pub start: extern "C" fn(log: Log, level: u32) -> Outcome<RVec<u8>>,
     /// A request to a type that needs no connection. The payload is a [`message::TypeCall`].
-    pub call: extern "C" fn(name: RStr<'_>, payload: RSlice<'_, u8>, host: HostBox) -> Outcome<RVec<u8>>,
+    pub call:
+        extern "C" fn(name: RStr<'_>, payload: RSlice<'_, u8>, host: HostBox) -> Outcome<RVec<u8>>,
     /// Takes a [`message::Connect`].
     #[sabi(last_prefix_field)]
     pub connect: extern "C" fn(request: RSlice<'_, u8>, host: HostBox) -> Outcome<FirehoseBox>,
@@ -125,7 +131,13 @@ pub struct SpoolEntry {
 #[sabi_trait]
 pub trait Host: Send + Sync {
     /// `kind` is one of [`metric`].
-    fn metric(&self, kind: u32, name: RStr<'_>, labels: RSlice<'_, Tuple2<RStr<'_>, RStr<'_>>>, value: f64);
+    fn metric(
+        &self,
+        kind: u32,
+        name: RStr<'_>,
+        labels: RSlice<'_, Tuple2<RStr<'_>, RStr<'_>>>,
+        value: f64,
+    );
     /// Stores all the entries durably or none, at consecutive positions, and returns the first.
     fn spool_append(&self, entries: RSlice<'_, RSlice<'_, u8>>) -> Outcome<u64>;
     /// Returns the next few entries at or after a position, and none at the spool's end.

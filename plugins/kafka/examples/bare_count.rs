@@ -7,7 +7,9 @@ use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let [brokers, topic, partitions, count] = &arguments[..] else { return Err("it takes four arguments".into()) };
+    let [brokers, topic, partitions, count] = &arguments[..] else {
+        return Err("it takes four arguments".into());
+    };
     let consumer: BaseConsumer = ClientConfig::new()
         .set("bootstrap.servers", brokers)
         .set("group.id", "bare")
@@ -17,10 +19,13 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .set("fetch.queue.backoff.ms", "10")
         .create()?;
     let mut all = TopicPartitionList::new();
-    (0..partitions.parse()?).try_for_each(|partition| all.add_partition_offset(topic, partition, Offset::Beginning))?;
+    (0..partitions.parse()?)
+        .try_for_each(|partition| all.add_partition_offset(topic, partition, Offset::Beginning))?;
     consumer.assign(&all)?;
     for _ in 0..count.parse::<u64>()? {
-        consumer.poll(Duration::from_secs(60)).ok_or("no message came")??;
+        consumer
+            .poll(Duration::from_secs(60))
+            .ok_or("no message came")??;
     }
     Ok(())
 }

@@ -49,7 +49,10 @@ pub(crate) fn connect(config: &ClientConfig, topic: Option<&str>) -> Result<Clie
         if let Some(keys) = refusal(&client)? {
             refusals += 1;
             if refusals == MAX_REFUSALS {
-                return Err(Error::config(format!("{}; check {keys} in consumerProperties", last_reason(&client))));
+                return Err(Error::config(format!(
+                    "{}; check {keys} in consumerProperties",
+                    last_reason(&client)
+                )));
             }
             // A client keeps quiet about an error that it has just reported.
             client = create(config)?;
@@ -90,7 +93,9 @@ pub(crate) fn judge(client: &Client, error: &KafkaError) -> Result<()> {
     match error.rdkafka_error_code().unwrap_or(Code::Fail) {
         // The next connect finds out whether it lasts.
         code if settings_at_fault(code).is_some() => Err(Error::retry(reason)),
-        Code::TopicAuthorizationFailed => Err(Error::stop(format!("{reason}; grant the user Read and Describe on it"))),
+        Code::TopicAuthorizationFailed => Err(Error::stop(format!(
+            "{reason}; grant the user Read and Describe on it"
+        ))),
         Code::AllBrokersDown => Err(Error::retry(format!("cannot reach Kafka: {reason}"))),
         // The next connect looks at each position, and says what became of it.
         Code::AutoOffsetReset
@@ -99,9 +104,11 @@ pub(crate) fn judge(client: &Client, error: &KafkaError) -> Result<()> {
         | Code::UnknownTopic
         | Code::UnknownPartition => Err(Error::retry(reason)),
         // librdkafka goes on after a batch that it cannot read, which would lose it.
-        Code::BadMessage | Code::BadCompression | Code::NotImplemented | Code::InvalidMessage => Err(Error::stop(
-            format!("{reason}; if a restart fails at the same place, `hydrant reset` can move past it"),
-        )),
+        Code::BadMessage | Code::BadCompression | Code::NotImplemented | Code::InvalidMessage => {
+            Err(Error::stop(format!(
+                "{reason}; if a restart fails at the same place, `hydrant reset` can move past it"
+            )))
+        }
         _ if matches!(error, KafkaError::MessageConsumptionFatal(_)) => Err(Error::retry(reason)),
         _ => {
             tracing::warn!("Kafka: {reason}");
@@ -115,5 +122,10 @@ pub(crate) fn unanswered(error: KafkaError) -> Error {
 }
 
 fn last_reason(client: &Client) -> String {
-    client.context().0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    client
+        .context()
+        .0
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .clone()
 }

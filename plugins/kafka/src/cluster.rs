@@ -39,13 +39,22 @@ pub(crate) type Place = (i64, Option<i32>);
 
 /// All partitions of the subscribed topics that Kafka knows now, whoever's share they are.
 pub(crate) fn survey(client: &Client, subscription: &Subscription) -> Result<Vec<Partition>> {
-    let metadata = client.fetch_metadata(subscription.named_topic(), TIMEOUT).map_err(unanswered)?;
+    let metadata = client
+        .fetch_metadata(subscription.named_topic(), TIMEOUT)
+        .map_err(unanswered)?;
     let mut topics = Vec::new();
-    for topic in metadata.topics().iter().filter(|topic| subscription.has_topic(topic.name())) {
+    for topic in metadata
+        .topics()
+        .iter()
+        .filter(|topic| subscription.has_topic(topic.name()))
+    {
         match topic.error().map(Code::from) {
             None => topics.push(topic),
             Some(Code::TopicAuthorizationFailed) => {
-                return Err(Error::stop(format!("grant the user Read and Describe on \"{}\"", topic.name())));
+                return Err(Error::stop(format!(
+                    "grant the user Read and Describe on \"{}\"",
+                    topic.name()
+                )));
             }
             Some(code) => tracing::debug!("the topic \"{}\": {code}", topic.name()),
         }
@@ -53,7 +62,11 @@ pub(crate) fn survey(client: &Client, subscription: &Subscription) -> Result<Vec
     if topics.is_empty() {
         return Ok(Vec::new());
     }
-    let ids = native::topic_ids(client, &topics.iter().map(|topic| topic.name()).collect::<Vec<_>>(), TIMEOUT)?;
+    let ids = native::topic_ids(
+        client,
+        &topics.iter().map(|topic| topic.name()).collect::<Vec<_>>(),
+        TIMEOUT,
+    )?;
     let mut by_leader = BTreeMap::<_, Vec<_>>::new();
     for topic in topics {
         for partition in topic.partitions() {
@@ -83,31 +96,52 @@ pub(crate) fn survey(client: &Client, subscription: &Subscription) -> Result<Vec
 }
 
 /// That of the first record whose timestamp is at least `millis`, if there is one.
-pub(crate) fn offset_since(client: &Client, partition: &Partition, millis: i64) -> Result<Option<i64>> {
-    let found = offsets(client, std::slice::from_ref(partition), Offset::Offset(millis))?;
+pub(crate) fn offset_since(
+    client: &Client,
+    partition: &Partition,
+    millis: i64,
+) -> Result<Option<i64>> {
+    let found = offsets(
+        client,
+        std::slice::from_ref(partition),
+        Offset::Offset(millis),
+    )?;
     Ok(found.into_iter().flatten().next().map(|(offset, _)| offset))
 }
 
 fn find_bounds(client: &Client, partitions: &mut [Partition]) -> Result<()> {
     // In this order, the oldest cannot have passed the end.
-    let (oldest, ends) = (offsets(client, partitions, Offset::Beginning)?, offsets(client, partitions, Offset::End)?);
+    let (oldest, ends) = (
+        offsets(client, partitions, Offset::Beginning)?,
+        offsets(client, partitions, Offset::End)?,
+    );
     for (partition, (oldest, end)) in partitions.iter_mut().zip(oldest.into_iter().zip(ends)) {
-        partition.bounds =
-            oldest.zip(end).map(|((oldest, _), (end, leader_epoch))| Bounds { oldest, end, leader_epoch });
+        partition.bounds = oldest
+            .zip(end)
+            .map(|((oldest, _), (end, leader_epoch))| Bounds {
+                oldest,
+                end,
+                leader_epoch,
+            });
     }
     Ok(())
 }
 
 fn offsets(client: &Client, partitions: &[Partition], which: Offset) -> Result<Vec<Option<Place>>> {
     let mut asked = TopicPartitionList::new();
-    partitions
-        .iter()
-        .try_for_each(|partition| asked.add_partition_offset(&partition.topic, partition.number, which))?;
-    let answered = client.offsets_for_times(asked, TIMEOUT).map_err(unanswered)?;
+    partitions.iter().try_for_each(|partition| {
+        asked.add_partition_offset(&partition.topic, partition.number, which)
+    })?;
+    let answered = client
+        .offsets_for_times(asked, TIMEOUT)
+        .map_err(unanswered)?;
     let elements = answered.elements();
-    let offsets = elements.iter().zip(native::leader_epochs(&answered)).map(|(found, epoch)| match found.offset() {
-        Offset::Offset(offset) if found.error().is_ok() => Some((offset, epoch)),
-        _ => None,
-    });
+    let offsets = elements
+        .iter()
+        .zip(native::leader_epochs(&answered))
+        .map(|(found, epoch)| match found.offset() {
+            Offset::Offset(offset) if found.error().is_ok() => Some((offset, epoch)),
+            _ => None,
+        });
     Ok(offsets.collect())
 }

@@ -69,26 +69,43 @@ impl Topics {
 impl Config {
     pub(crate) fn subscription(&self) -> Result<Subscription> {
         if self.share.index >= self.share.of {
-            return Err(Error::config("share: index counts from 0, and must be less than \"of\""));
+            return Err(Error::config(
+                "share: index counts from 0, and must be less than \"of\"",
+            ));
         }
-        let is_legal =
-            |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+        let is_legal = |name: &str| {
+            !name.is_empty()
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        };
         let topics = match (&self.topic, &self.topic_pattern) {
             (Some(name), None) if is_legal(name) => Topics::Named(name.clone()),
-            (Some(_), None) => return Err(Error::config("topic: a name has only letters, digits, ., _ and -")),
+            (Some(_), None) => {
+                return Err(Error::config(
+                    "topic: a name has only letters, digits, ., _ and -",
+                ));
+            }
             (None, Some(pattern)) => Topics::Matching(
                 Regex::new(&format!("^(?:{pattern})$"))
                     .map_err(|error| Error::config(error).context("topicPattern"))?,
             ),
             _ => return Err(Error::config("topic: give either topic or topicPattern")),
         };
-        Ok(Subscription { topics, share: self.share })
+        Ok(Subscription {
+            topics,
+            share: self.share,
+        })
     }
 }
 
 impl Subscription {
     pub(crate) fn named_topic(&self) -> Option<&str> {
-        if let Topics::Named(name) = &self.topics { Some(name) } else { None }
+        if let Topics::Named(name) = &self.topics {
+            Some(name)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn has_topic(&self, topic: &str) -> bool {
@@ -101,7 +118,11 @@ impl Subscription {
 
     /// Under a pattern each topic starts with another host, or the first would get all topics of one partition.
     pub(crate) fn has_partition(&self, topic: &str, partition: i32) -> bool {
-        let first = if matches!(self.topics, Topics::Named(_)) { 0 } else { topic.bytes().map(u32::from).sum() };
+        let first = if matches!(self.topics, Topics::Named(_)) {
+            0
+        } else {
+            topic.bytes().map(u32::from).sum()
+        };
         (first + partition.unsigned_abs()) % self.share.of == self.share.index
     }
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hydrant_plugin::{
-    Capability, Commit, Context, Error, Firehose, FirehoseFactory, Mode, Poll, Record, Reset, ResetPlan, Result,
+    Capability, Commit, Context, Error, Firehose, FirehoseFactory, Mode, Poll, Record, Reset,
+    ResetPlan, Result,
 };
 use rdkafka::consumer::{CommitMode, Consumer};
 use rdkafka::{Message as _, Offset, TopicPartitionList};
@@ -55,11 +56,19 @@ struct Reading {
 
 impl Reading {
     fn new(partition: Partition, next: i64) -> Self {
-        Self { leader_epoch: partition.bounds.and_then(|bounds| bounds.leader_epoch), partition, next }
+        Self {
+            leader_epoch: partition.bounds.and_then(|bounds| bounds.leader_epoch),
+            partition,
+            next,
+        }
     }
 
     fn position(&self) -> Position {
-        Position::At { offset: self.next, topic_id: self.partition.topic_id.clone(), leader_epoch: self.leader_epoch }
+        Position::At {
+            offset: self.next,
+            topic_id: self.partition.topic_id.clone(),
+            leader_epoch: self.leader_epoch,
+        }
     }
 }
 
@@ -69,7 +78,10 @@ impl FirehoseFactory for Kafka {
     type Config = Config;
 
     fn check(config: &Config) -> Result<()> {
-        config.subscription().and(config.consumer_properties.translate()).map(drop)
+        config
+            .subscription()
+            .and(config.consumer_properties.translate())
+            .map(drop)
     }
 
     /// Not the topic: keys name that, and a source with a pattern must meet one that names a topic of it.
@@ -78,7 +90,10 @@ impl FirehoseFactory for Kafka {
     }
 
     fn connect(config: Config, context: Context) -> Result<Self> {
-        let (subscription, mut settings) = (config.subscription()?, config.consumer_properties.translate()?);
+        let (subscription, mut settings) = (
+            config.subscription()?,
+            config.consumer_properties.translate()?,
+        );
         let has_group = settings.get("group.id").is_some();
         if !has_group {
             // librdkafka assigns nothing without one.
@@ -91,25 +106,49 @@ impl FirehoseFactory for Kafka {
         let awaited = format!("{AWAITED}{}", subscription.topics.as_str());
         if partitions.is_empty() {
             obstacle = Some(no_topic(&subscription));
-            notes.extend((unknown == Position::Marked(Mark::AsFirstRun)).then_some((awaited, true.into())));
+            notes.extend(
+                (unknown == Position::Marked(Mark::AsFirstRun)).then_some((awaited, true.into())),
+            );
         } else {
-            notes.extend(context.keys().filter(|key| key.starts_with(AWAITED)).map(|key| (key.into(), Value::Null)));
+            notes.extend(
+                context
+                    .keys()
+                    .filter(|key| key.starts_with(AWAITED))
+                    .map(|key| (key.into(), Value::Null)),
+            );
         }
         for partition in partitions {
-            let (key, stored) = (partition.key.clone(), Position::stored(&context, &partition.key)?);
+            let (key, stored) = (
+                partition.key.clone(),
+                Position::stored(&context, &partition.key)?,
+            );
             if !subscription.has_partition(&partition.topic, partition.number) {
                 if stored.is_none() {
-                    notes.push((key, json!(Start::new(partition, unknown.clone(), &config).position)));
+                    notes.push((
+                        key,
+                        json!(Start::new(partition, unknown.clone(), &config).position),
+                    ));
                 }
-            } else if let Some(holder) = context.siblings().find(|it| it.holds(&key) && context.mode() == Mode::Run) {
+            } else if let Some(holder) = context
+                .siblings()
+                .find(|it| it.holds(&key) && context.mode() == Mode::Run)
+            {
                 obstacle = Some(held_by(holder.source_id(), &key));
             } else {
-                starts.push(Start::new(partition, stored.unwrap_or_else(|| unknown.clone()), &config));
+                starts.push(Start::new(
+                    partition,
+                    stored.unwrap_or_else(|| unknown.clone()),
+                    &config,
+                ));
             }
         }
         start::verify(&mut starts, &client, &settings, &config)?;
         let (mut readings, mut waiting) = (Vec::new(), BTreeSet::new());
-        for Start { partition, position } in starts {
+        for Start {
+            partition,
+            position,
+        } in starts
+        {
             match position {
                 Position::At { offset, .. } if partition.bounds.is_some() => {
                     readings.push(Reading::new(partition, offset))
@@ -141,7 +180,11 @@ impl FirehoseFactory for Kafka {
         };
         if kafka.obstacle.is_none() {
             kafka.client.assign(&offsets(&kafka.readings)?)?;
-            let keys: Vec<_> = kafka.readings.iter().map(|reading| reading.partition.key.as_str()).collect();
+            let keys: Vec<_> = kafka
+                .readings
+                .iter()
+                .map(|reading| reading.partition.key.as_str())
+                .collect();
             tracing::info!("reading {} partitions: {}", keys.len(), keys.join(", "));
             kafka.report_unreachable(kafka.waiting.clone());
         }
@@ -154,7 +197,9 @@ impl FirehoseFactory for Kafka {
 
     fn self_test() -> Option<Value> {
         let properties = json!({"bootstrap.servers": "${env:KAFKA_BOOTSTRAP_SERVERS}"});
-        Some(json!({"topic": "hydrant-kit-${name}", "useEarliestOffset": true, "consumerProperties": properties}))
+        Some(
+            json!({"topic": "hydrant-kit-${name}", "useEarliestOffset": true, "consumerProperties": properties}),
+        )
     }
 
     fn feed(config: Config, records: &[Vec<u8>]) -> Result<()> {
@@ -182,22 +227,36 @@ fn no_topic(subscription: &Subscription) -> Error {
 }
 
 fn no_leader(keys: &BTreeSet<String>) -> String {
-    format!("no leader answers for {}", keys.iter().map(String::as_str).collect::<Vec<_>>().join(", "))
+    format!(
+        "no leader answers for {}",
+        keys.iter()
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join(", ")
+    )
 }
 
 /// With their leader epochs, by which librdkafka notices a truncation from then on.
 fn offsets(readings: &[Reading]) -> Result<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
-    for Reading { partition, next, .. } in readings {
+    for Reading {
+        partition, next, ..
+    } in readings
+    {
         list.add_partition_offset(&partition.topic, partition.number, Offset::Offset(*next))?;
     }
-    native::set_leader_epochs(&mut list, readings.iter().map(|reading| reading.leader_epoch));
+    native::set_leader_epochs(
+        &mut list,
+        readings.iter().map(|reading| reading.leader_epoch),
+    );
     Ok(list)
 }
 
 impl Kafka {
     fn find(&self, topic: &str, number: i32) -> Option<usize> {
-        let is_it = |reading: &Reading| reading.partition.number == number && reading.partition.topic == topic;
+        let is_it = |reading: &Reading| {
+            reading.partition.number == number && reading.partition.topic == topic
+        };
         if self.readings.get(self.current).is_some_and(is_it) {
             Some(self.current)
         } else {
@@ -208,13 +267,22 @@ impl Kafka {
     /// Moves past transaction markers and aborted messages, which `poll` never shows, and to the epoch of the last.
     fn catch_up(&mut self) -> Result<()> {
         let positions = self.client.position()?;
-        for (passed, epoch) in positions.elements().iter().zip(native::leader_epochs(&positions)) {
+        for (passed, epoch) in positions
+            .elements()
+            .iter()
+            .zip(native::leader_epochs(&positions))
+        {
             if let Offset::Offset(offset) = passed.offset()
                 && let Some(index) = self.find(passed.topic(), passed.partition())
             {
-                let limit = if self.is_ready && index == self.current { self.message.offset } else { offset };
+                let limit = if self.is_ready && index == self.current {
+                    self.message.offset
+                } else {
+                    offset
+                };
                 let reading = &mut self.readings[index];
-                (reading.next, reading.leader_epoch) = (reading.next.max(limit), reading.leader_epoch.max(epoch));
+                (reading.next, reading.leader_epoch) =
+                    (reading.next.max(limit), reading.leader_epoch.max(epoch));
             }
         }
         Ok(())
@@ -222,9 +290,14 @@ impl Kafka {
 
     fn heed_watcher(&mut self) -> Result<()> {
         self.since_look = 0;
-        let Ok(mut partitions) = self.watcher.surveys.try_recv() else { return Ok(()) };
+        let Ok(mut partitions) = self.watcher.surveys.try_recv() else {
+            return Ok(());
+        };
         self.catch_up()?;
-        partitions.retain(|partition| self.subscription.has_partition(&partition.topic, partition.number));
+        partitions.retain(|partition| {
+            self.subscription
+                .has_partition(&partition.topic, partition.number)
+        });
         let mut unreachable = BTreeSet::new();
         for partition in partitions {
             let Some(bounds) = partition.bounds else {
@@ -232,16 +305,31 @@ impl Kafka {
                 continue;
             };
             let key = &partition.key;
-            match self.find(&partition.topic, partition.number).map(|index| &self.readings[index]) {
+            match self
+                .find(&partition.topic, partition.number)
+                .map(|index| &self.readings[index])
+            {
                 Some(known) if known.partition.topic_id != partition.topic_id => {
-                    return Err(Error::retry(format!("the topic \"{}\" has another id now", partition.topic)));
+                    return Err(Error::retry(format!(
+                        "the topic \"{}\" has another id now",
+                        partition.topic
+                    )));
                 }
                 Some(known) => {
-                    let labels = [("topic", partition.topic.as_str()), ("partition", &partition.number.to_string())];
-                    self.context.metrics().gauge("kafka_lag", &labels, (bounds.end - known.next).max(0) as f64);
+                    let labels = [
+                        ("topic", partition.topic.as_str()),
+                        ("partition", &partition.number.to_string()),
+                    ];
+                    self.context.metrics().gauge(
+                        "kafka_lag",
+                        &labels,
+                        (bounds.end - known.next).max(0) as f64,
+                    );
                 }
                 // Only `connect` can tell whether its position still holds.
-                None if self.waiting.contains(key) || Position::stored(&self.context, key)?.is_some() => {
+                None if self.waiting.contains(key)
+                    || Position::stored(&self.context, key)?.is_some() =>
+                {
                     return Err(Error::retry(format!("{key} is back")));
                 }
                 None => {
@@ -260,7 +348,9 @@ impl Kafka {
         if !keys.is_subset(&self.unreachable) {
             tracing::warn!("{}; the other partitions go on", no_leader(&keys));
         }
-        self.context.metrics().gauge("kafka_partitions_without_leader", &[], keys.len() as f64);
+        self.context
+            .metrics()
+            .gauge("kafka_partitions_without_leader", &[], keys.len() as f64);
         self.unreachable = keys;
     }
 
@@ -270,8 +360,15 @@ impl Kafka {
             None => return Ok(false),
             Some(Err(error)) => client::judge(&self.client, &error)?,
             Some(Ok(message)) => {
-                let unasked = || Error::stop(format!("Kafka sent a message of {}, unasked", message.topic()));
-                self.current = self.find(message.topic(), message.partition()).ok_or_else(unasked)?;
+                let unasked = || {
+                    Error::stop(format!(
+                        "Kafka sent a message of {}, unasked",
+                        message.topic()
+                    ))
+                };
+                self.current = self
+                    .find(message.topic(), message.partition())
+                    .ok_or_else(unasked)?;
                 // A tombstone has no value, and is no record.
                 if let Some(value) = message.payload() {
                     self.message.copy(&message, value);
@@ -294,7 +391,9 @@ impl Firehose for Kafka {
             if !has_polled || self.since_look >= MESSAGES_PER_LOOK {
                 self.heed_watcher()?;
             }
-            left = deadline.map_or(Duration::ZERO, |deadline| deadline.saturating_duration_since(Instant::now()));
+            left = deadline.map_or(Duration::ZERO, |deadline| {
+                deadline.saturating_duration_since(Instant::now())
+            });
             if !self.is_ready && left.is_zero() {
                 return Ok(Poll::Idle);
             }
@@ -303,22 +402,36 @@ impl Firehose for Kafka {
     }
 
     fn next_row(&mut self) -> Result<Record<'_>> {
-        let reading = self.readings.get_mut(self.current).ok_or_else(|| Error::stop("no record is ready"))?;
+        let reading = self
+            .readings
+            .get_mut(self.current)
+            .ok_or_else(|| Error::stop("no record is ready"))?;
         (reading.next, self.is_ready) = (self.message.offset + 1, false);
         Ok(self.message.record(&reading.partition.key))
     }
 
     fn commit(&mut self) -> Result<Commit<Self>> {
         self.catch_up()?;
-        let reached = self.readings.iter().map(|reading| (reading.partition.key.clone(), json!(reading.position())));
+        let reached = self
+            .readings
+            .iter()
+            .map(|reading| (reading.partition.key.clone(), json!(reading.position())));
         let positions = self.notes.drain(..).chain(reached);
-        let commit = positions.fold(Commit::new(), |commit, (key, position)| commit.position(key, position));
-        let commit = commit.holding(self.readings.iter().map(|reading| &reading.partition.key).chain(&self.waiting));
+        let commit = positions.fold(Commit::new(), |commit, (key, position)| {
+            commit.position(key, position)
+        });
+        let commit = commit.holding(
+            self.readings
+                .iter()
+                .map(|reading| &reading.partition.key)
+                .chain(&self.waiting),
+        );
         if !self.tells_group || self.readings.is_empty() {
             return Ok(commit);
         }
         // Only for lag monitors. The group's offsets are never read.
         let stored = offsets(&self.readings)?;
-        Ok(commit.then(move |kafka: &mut Self| Ok(kafka.client.commit(&stored, CommitMode::Async)?)))
+        Ok(commit
+            .then(move |kafka: &mut Self| Ok(kafka.client.commit(&stored, CommitMode::Async)?)))
     }
 }

@@ -15,20 +15,34 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const PARTITIONS: i32 = 2;
 
 fn topic_and_admin(config: &Config) -> Result<(&str, AdminClient<DefaultClientContext>)> {
-    let topic = config.topic.as_deref().ok_or_else(|| Error::config("topic: the kit needs one"))?;
+    let topic = config
+        .topic
+        .as_deref()
+        .ok_or_else(|| Error::config("topic: the kit needs one"))?;
     Ok((topic, config.consumer_properties.translate()?.create()?))
 }
 
 pub(crate) fn feed(config: &Config, records: &[Vec<u8>]) -> Result<()> {
     let (topic, admin) = topic_and_admin(config)?;
     let new = NewTopic::new(topic, PARTITIONS, TopicReplication::Fixed(-1));
-    for created in block_on(admin.create_topics([&new], &AdminOptions::new().operation_timeout(Some(PATIENCE))))? {
+    for created in block_on(admin.create_topics(
+        [&new],
+        &AdminOptions::new().operation_timeout(Some(PATIENCE)),
+    ))? {
         created.map_err(|(topic, code)| Error::stop(code).context(topic))?;
     }
-    let producer: BaseProducer = config.consumer_properties.translate()?.set("enable.idempotence", "true").create()?;
+    let producer: BaseProducer = config
+        .consumer_properties
+        .translate()?
+        .set("enable.idempotence", "true")
+        .create()?;
     for (record, partition) in records.iter().zip((0..PARTITIONS).cycle()) {
         producer
-            .send(BaseRecord::<(), _>::to(topic).partition(partition).payload(record))
+            .send(
+                BaseRecord::<(), _>::to(topic)
+                    .partition(partition)
+                    .payload(record),
+            )
             .map_err(|(error, _)| error)?;
     }
     Ok(producer.flush(PATIENCE)?)
@@ -41,5 +55,9 @@ pub(crate) fn trim(config: &Config) -> Result<()> {
         let (_, end) = admin.inner().fetch_watermarks(topic, partition, PATIENCE)?;
         before.add_partition_offset(topic, partition, Offset::Offset(end - 1))?;
     }
-    Ok(block_on(admin.delete_records(&before, &AdminOptions::new().operation_timeout(Some(PATIENCE)))).map(drop)?)
+    Ok(block_on(admin.delete_records(
+        &before,
+        &AdminOptions::new().operation_timeout(Some(PATIENCE)),
+    ))
+    .map(drop)?)
 }

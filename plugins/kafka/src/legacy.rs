@@ -26,7 +26,9 @@ fn refusal(config: &Config) -> Error {
         "consumerProperties": {"bootstrap.servers": "BROKER:9092"},
         "useEarliestOffset": config.consumer_props.get("auto.offset.reset").is_some_and(|start| start == "smallest"),
     });
-    Error::config(format!("kafka-0.8 finds brokers in ZooKeeper, as no current Kafka allows; write {converted}"))
+    Error::config(format!(
+        "kafka-0.8 finds brokers in ZooKeeper, as no current Kafka allows; write {converted}"
+    ))
 }
 
 impl FirehoseFactory for Kafka08 {

@@ -24,8 +24,15 @@ pub(crate) struct Message {
 
 impl Message {
     pub(crate) fn new(context: &Context) -> Self {
-        let wanted_fields = [KEY, TIMESTAMP, TOPIC].into_iter().filter(|name| context.reads_field(name)).collect();
-        Self { wanted_fields, wants_headers: context.reads_fields_under(HEADER_PREFIX), ..Self::default() }
+        let wanted_fields = [KEY, TIMESTAMP, TOPIC]
+            .into_iter()
+            .filter(|name| context.reads_field(name))
+            .collect();
+        Self {
+            wanted_fields,
+            wants_headers: context.reads_fields_under(HEADER_PREFIX),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn copy(&mut self, message: &BorrowedMessage<'_>, value: &[u8]) {
@@ -35,21 +42,32 @@ impl Message {
         for &name in &self.wanted_fields {
             let field = match name {
                 KEY => message.key().map(text),
-                TIMESTAMP => message.timestamp().to_millis().map(|millis| millis.to_string()),
+                TIMESTAMP => message
+                    .timestamp()
+                    .to_millis()
+                    .map(|millis| millis.to_string()),
                 _ => Some(message.topic().into()),
             };
             self.fields.extend(field.map(|field| (name, field)));
         }
         if self.wants_headers {
-            self.headers =
-                native::headers(message).map(|(name, value)| (format!("{HEADER_PREFIX}{name}"), text(value))).collect();
+            self.headers = native::headers(message)
+                .map(|(name, value)| (format!("{HEADER_PREFIX}{name}"), text(value)))
+                .collect();
         }
     }
 
     pub(crate) fn record<'a>(&'a self, origin: &'a str) -> Record<'a> {
-        let record = Record::new(&self.value[..]).origin(origin).position(self.offset.unsigned_abs());
-        let record = self.fields.iter().fold(record, |record, (name, value)| record.side(name, value));
-        self.headers.iter().fold(record, |record, (name, value)| record.side(name, value))
+        let record = Record::new(&self.value[..])
+            .origin(origin)
+            .position(self.offset.unsigned_abs());
+        let record = self
+            .fields
+            .iter()
+            .fold(record, |record, (name, value)| record.side(name, value));
+        self.headers
+            .iter()
+            .fold(record, |record, (name, value)| record.side(name, value))
     }
 }
 
@@ -59,7 +77,9 @@ fn text(bytes: &[u8]) -> String {
         Ok(text) => text.into(),
         Err(_) => {
             let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-            "0x".chars().chain(digits.filter_map(|digit| char::from_digit(digit.into(), 16))).collect()
+            "0x".chars()
+                .chain(digits.filter_map(|digit| char::from_digit(digit.into(), 16)))
+                .collect()
         }
     }
 }

@@ -36,15 +36,24 @@ impl Position {
     /// The table's word on a partition. One that no source has ever held may have a start that a sibling's first run noted.
     pub(crate) fn stored(context: &Context, key: &str) -> Result<Option<Self>> {
         let noted = context.siblings().map(|sibling| sibling.position(key));
-        std::iter::once(context.position(key)).chain(noted).find_map(Result::transpose).transpose()
+        std::iter::once(context.position(key))
+            .chain(noted)
+            .find_map(Result::transpose)
+            .transpose()
     }
 
     /// For a partition that the table does not know. After the first run it is a new one, and all of it is wanted.
     pub(crate) fn of_unknown(context: &Context, subscription: &Subscription) -> Self {
         let is_known = |key: &str| match key.strip_prefix(AWAITED) {
             Some(awaited) => awaited == subscription.topics.as_str(),
-            None => key.rsplit_once('/').is_some_and(|(topic, _)| subscription.has_topic(topic)),
+            None => key
+                .rsplit_once('/')
+                .is_some_and(|(topic, _)| subscription.has_topic(topic)),
         };
-        Self::Marked(if context.keys().any(is_known) { Mark::Earliest } else { Mark::AsFirstRun })
+        Self::Marked(if context.keys().any(is_known) {
+            Mark::Earliest
+        } else {
+            Mark::AsFirstRun
+        })
     }
 }

@@ -113,7 +113,12 @@ impl JsonSchema for Properties {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let secret = |key: &str| (key.into(), json!({"writeOnly": true, "description": "A secret."}));
+        let secret = |key: &str| {
+            (
+                key.into(),
+                json!({"writeOnly": true, "description": "A secret."}),
+            )
+        };
         let secrets: Map<_, _> = SECRET.into_iter().map(secret).collect();
         json_schema!({"type": "object", "properties": secrets, "additionalProperties": {}})
     }
@@ -129,13 +134,21 @@ impl Properties {
         for (key, value) in DEFAULTS {
             config.set(key, value);
         }
-        for key in given.keys().filter(|key| !WITHOUT_EFFECT.contains(&key.as_str())) {
-            for (name, value) in translate_one(key, &given).map_err(|remedy| problem(key, remedy))? {
+        for key in given
+            .keys()
+            .filter(|key| !WITHOUT_EFFECT.contains(&key.as_str()))
+        {
+            for (name, value) in
+                translate_one(key, &given).map_err(|remedy| problem(key, remedy))?
+            {
                 match ClientConfig::new().set(name, &value).create_native_config() {
                     Ok(_) => config.set(name, value),
                     // The error's other fields hold the value, which may be a secret.
                     Err(KafkaError::ClientConfig(_, reason, ..)) => {
-                        return Err(problem(key, format!("{reason}; see librdkafka's CONFIGURATION.md")));
+                        return Err(problem(
+                            key,
+                            format!("{reason}; see librdkafka's CONFIGURATION.md"),
+                        ));
                     }
                     Err(_) => return Err(problem(key, "it holds a NUL")),
                 };
@@ -154,7 +167,9 @@ impl Properties {
         for (key, value) in &self.0 {
             let from_environment = |name: &Value| {
                 let found = name.as_str().and_then(|name| std::env::var(name).ok());
-                found.ok_or_else(|| problem(key, format!("the environment variable {name} is not set")))
+                found.ok_or_else(|| {
+                    problem(key, format!("the environment variable {name} is not set"))
+                })
             };
             let text = match value {
                 Value::Null => continue,
@@ -169,7 +184,10 @@ impl Properties {
                     continue;
                 }
                 _ if value["type"] == "environment" => from_environment(&value["variable"])?,
-                _ => value["password"].as_str().ok_or_else(|| problem(key, "give text, or \"${env:NAME}\""))?.into(),
+                _ => value["password"]
+                    .as_str()
+                    .ok_or_else(|| problem(key, "give text, or \"${env:NAME}\""))?
+                    .into(),
             };
             texts.insert(key.clone(), text);
         }
@@ -185,15 +203,27 @@ type Translated<'a> = std::result::Result<Vec<(&'a str, String)>, &'static str>;
 
 fn translate_one<'a>(key: &'a str, given: &BTreeMap<String, String>) -> Translated<'a> {
     let value = &given[key];
-    let is = |key: &str, kind: &str| given.get(key).is_some_and(|given| given.eq_ignore_ascii_case(kind));
-    let is_jks = |store: &str| is(store, "JKS") || (!given.contains_key(store) && value.ends_with(".jks"));
+    let is = |key: &str, kind: &str| {
+        given
+            .get(key)
+            .is_some_and(|given| given.eq_ignore_ascii_case(kind))
+    };
+    let is_jks =
+        |store: &str| is(store, "JKS") || (!given.contains_key(store) && value.ends_with(".jks"));
     let names: &[&str] = match key {
-        _ if FIXED.iter().any(|(fixed, _)| *fixed == key.strip_prefix("topic.").unwrap_or(key)) => &[],
+        _ if FIXED
+            .iter()
+            .any(|(fixed, _)| *fixed == key.strip_prefix("topic.").unwrap_or(key)) =>
+        {
+            &[]
+        }
         "ssl.cipher.suites" if value.contains("TLS_") => {
             return Err("give OpenSSL's names, such as ECDHE-RSA-AES256-GCM-SHA384");
         }
         "sasl.jaas.config" => return login(value),
-        "ssl.endpoint.identification.algorithm" if value.is_empty() => return Ok(vec![(key, "none".into())]),
+        "ssl.endpoint.identification.algorithm" if value.is_empty() => {
+            return Ok(vec![(key, "none".into())]);
+        }
         "ssl.enabled.protocols" => return tls_versions(value),
         "ssl.truststore.location" if is("ssl.truststore.type", "PEM") => &["ssl.ca.location"],
         "ssl.truststore.location" => {
@@ -201,15 +231,35 @@ fn translate_one<'a>(key: &'a str, given: &BTreeMap<String, String>) -> Translat
                 "a Java trust store cannot be read; export it with `keytool -list -rfc`, and give ssl.ca.location",
             );
         }
-        "ssl.keystore.location" if is("ssl.keystore.type", "PEM") => &["ssl.key.location", "ssl.certificate.location"],
-        "ssl.keystore.location" if is_jks("ssl.keystore.type") => {
-            return Err("JKS cannot be read; give PKCS12, or ssl.key.location and ssl.certificate.location as PEM");
+        "ssl.keystore.location" if is("ssl.keystore.type", "PEM") => {
+            &["ssl.key.location", "ssl.certificate.location"]
         }
-        _ => &[RENAMED.iter().find(|(java, _)| *java == key).map_or(key, |(_, own)| own)],
+        "ssl.keystore.location" if is_jks("ssl.keystore.type") => {
+            return Err(
+                "JKS cannot be read; give PKCS12, or ssl.key.location and ssl.certificate.location as PEM",
+            );
+        }
+        _ => &[RENAMED
+            .iter()
+            .find(|(java, _)| *java == key)
+            .map_or(key, |(_, own)| own)],
     };
-    let range = RANGES.iter().find(|(java, _)| *java == key).map(|(_, range)| range);
-    let nearest = range.zip(value.trim().parse::<i64>().ok()).map(|(range, it)| it.clamp(*range.start(), *range.end()));
-    Ok(names.iter().map(|name| (*name, nearest.map_or_else(|| value.clone(), |it| it.to_string()))).collect())
+    let range = RANGES
+        .iter()
+        .find(|(java, _)| *java == key)
+        .map(|(_, range)| range);
+    let nearest = range
+        .zip(value.trim().parse::<i64>().ok())
+        .map(|(range, it)| it.clamp(*range.start(), *range.end()));
+    Ok(names
+        .iter()
+        .map(|name| {
+            (
+                *name,
+                nearest.map_or_else(|| value.clone(), |it| it.to_string()),
+            )
+        })
+        .collect())
 }
 
 /// The keys are translated in order, so this overrides `ssl.cipher.suites`.
@@ -224,10 +274,17 @@ fn tls_versions(list: &str) -> Translated<'static> {
 
 /// librdkafka refuses two pairs of settings that Java takes.
 fn reconcile(config: &mut ClientConfig) {
-    let number = |key, default: i64| config.get(key).and_then(|text| text.parse().ok()).unwrap_or(default);
+    let number = |key, default: i64| {
+        config
+            .get(key)
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(default)
+    };
     // To a consumer, this is only the size of its own requests.
-    let request_bytes = number("message.max.bytes", 1_000_000).min(number("fetch.max.bytes", i64::MAX));
-    let longest_backoff = number("reconnect.backoff.max.ms", 10_000).max(number("reconnect.backoff.ms", 100));
+    let request_bytes =
+        number("message.max.bytes", 1_000_000).min(number("fetch.max.bytes", i64::MAX));
+    let longest_backoff =
+        number("reconnect.backoff.max.ms", 10_000).max(number("reconnect.backoff.ms", 100));
     config
         .set("message.max.bytes", request_bytes.to_string())
         .set("reconnect.backoff.max.ms", longest_backoff.to_string());
@@ -236,14 +293,33 @@ fn reconcile(config: &mut ClientConfig) {
 /// The user and password of a PLAIN or SCRAM login module.
 fn login(jaas: &str) -> Translated<'static> {
     let option = |name: &str| {
-        let pattern = Regex::new(&format!(r#"\s{name}\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;]+))"#));
-        let text = pattern.ok()?.captures(jaas)?.iter().skip(1).flatten().next()?.as_str();
-        Some(Regex::new(r"\\(.)").ok()?.replace_all(text, "$1").into_owned())
+        let pattern = Regex::new(&format!(
+            r#"\s{name}\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;]+))"#
+        ));
+        let text = pattern
+            .ok()?
+            .captures(jaas)?
+            .iter()
+            .skip(1)
+            .flatten()
+            .next()?
+            .as_str();
+        Some(
+            Regex::new(r"\\(.)")
+                .ok()?
+                .replace_all(text, "$1")
+                .into_owned(),
+        )
     };
     let is_known = jaas.contains("PlainLoginModule") || jaas.contains("ScramLoginModule");
-    match option("username").zip(option("password")).filter(|_| is_known) {
+    match option("username")
+        .zip(option("password"))
+        .filter(|_| is_known)
+    {
         Some((user, password)) => Ok(vec![("sasl.username", user), ("sasl.password", password)]),
-        None => Err("only PLAIN and SCRAM logins are supported; give sasl.username and sasl.password"),
+        None => {
+            Err("only PLAIN and SCRAM logins are supported; give sasl.username and sasl.password")
+        }
     }
 }
 
@@ -253,7 +329,9 @@ mod tests {
 
     fn translated(mut given: Value) -> Result<ClientConfig> {
         given["bootstrap.servers"] = "127.0.0.1:1".into();
-        serde_json::from_value::<Properties>(given).unwrap().translate()
+        serde_json::from_value::<Properties>(given)
+            .unwrap()
+            .translate()
     }
 
     #[test]
@@ -278,7 +356,10 @@ mod tests {
         ] {
             assert_eq!(config.get(key), Some(value), "{key}");
         }
-        assert_eq!(["topic.auto.offset.reset", "group.protocol"].map(|key| config.get(key)), [None; 2]);
+        assert_eq!(
+            ["topic.auto.offset.reset", "group.protocol"].map(|key| config.get(key)),
+            [None; 2]
+        );
     }
 
     #[test]
@@ -286,10 +367,13 @@ mod tests {
         for (key, _) in RANGES {
             for number in [0, 1, 500_000, i64::from(i32::MAX)] {
                 let mut config = translated(json!({key: number})).unwrap();
-                crate::client::create(config.remove("bootstrap.servers")).map(drop).unwrap();
+                crate::client::create(config.remove("bootstrap.servers"))
+                    .map(drop)
+                    .unwrap();
             }
         }
-        let config = translated(json!({"request.timeout.ms": " 305000", "send.buffer.bytes": -1})).unwrap();
+        let config =
+            translated(json!({"request.timeout.ms": " 305000", "send.buffer.bytes": -1})).unwrap();
         assert_eq!(
             ["socket.timeout.ms", "socket.send.buffer.bytes"].map(|key| config.get(key)),
             [Some("300000"), Some("0")]
@@ -304,8 +388,13 @@ mod tests {
             ("sasl.jaas.config", "sasl.username"),
             ("no.such.key", "CONFIGURATION.md"),
         ] {
-            let error = translated(json!({key: "hunter2.jks"})).unwrap_err().to_string();
-            assert!(error.contains(key) && error.contains(remedy) && !error.contains("hunter2"), "{error}");
+            let error = translated(json!({key: "hunter2.jks"}))
+                .unwrap_err()
+                .to_string();
+            assert!(
+                error.contains(key) && error.contains(remedy) && !error.contains("hunter2"),
+                "{error}"
+            );
         }
     }
 }

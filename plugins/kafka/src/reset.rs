@@ -8,8 +8,7 @@ use serde_json::json;
 
 use crate::position::{AWAITED, Mark, Position};
 
-const USAGE: &str =
-    r#"--to takes earliest, latest, current, or partitions such as {"orders/0": 42, "orders/1": "earliest"}"#;
+const USAGE: &str = r#"--to takes earliest, latest, current, or partitions such as {"orders/0": 42, "orders/1": "earliest"}"#;
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(untagged)]
@@ -21,7 +20,11 @@ enum Target {
 pub(crate) fn plan(request: &Reset, context: &Context) -> Result<ResetPlan> {
     let partitions = || context.keys().filter(|key| !key.starts_with(AWAITED));
     let own = || partitions().filter(|key| !context.siblings().any(|sibling| sibling.holds(key)));
-    let all = |mark| own().map(|key| (key.to_owned(), Target::Mark(mark))).collect();
+    let all = |mark| {
+        own()
+            .map(|key| (key.to_owned(), Target::Mark(mark)))
+            .collect()
+    };
     let targets: BTreeMap<String, Target> = match request.to.as_deref() {
         Some("current") => return Ok(ResetPlan::default().step("Keep every position.")),
         None => all(Mark::AsFirstRun),
@@ -38,14 +41,28 @@ pub(crate) fn plan(request: &Reset, context: &Context) -> Result<ResetPlan> {
         }
         let (position, place) = match target {
             Target::Offset(offset) => (
-                Position::At { offset: offset.try_into()?, topic_id: None, leader_epoch: None },
+                Position::At {
+                    offset: offset.try_into()?,
+                    topic_id: None,
+                    leader_epoch: None,
+                },
                 format!("offset {offset}"),
             ),
-            Target::Mark(mark @ Mark::Earliest) => (Position::Marked(mark), "its oldest record".into()),
-            Target::Mark(mark @ Mark::Latest) => (Position::Marked(mark), "where it ends at the next start".into()),
-            Target::Mark(mark @ Mark::AsFirstRun) => (Position::Marked(mark), "where useEarliestOffset says".into()),
+            Target::Mark(mark @ Mark::Earliest) => {
+                (Position::Marked(mark), "its oldest record".into())
+            }
+            Target::Mark(mark @ Mark::Latest) => (
+                Position::Marked(mark),
+                "where it ends at the next start".into(),
+            ),
+            Target::Mark(mark @ Mark::AsFirstRun) => (
+                Position::Marked(mark),
+                "where useEarliestOffset says".into(),
+            ),
         };
-        plan = plan.step(format!("Read {key} from {place}.")).position(key, json!(position));
+        plan = plan
+            .step(format!("Read {key} from {place}."))
+            .position(key, json!(position));
     }
     Ok(plan.step("Keep all rows, so records that are read again count twice."))
 }

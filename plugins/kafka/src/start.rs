@@ -30,73 +30,149 @@ struct Loss {
 impl Start {
     /// Turns a mark into a place, so that it means the same after a crash.
     pub(crate) fn new(partition: Partition, position: Position, config: &Config) -> Self {
-        let Position::Marked(mark) = position else { return Self { partition, position } };
-        let is_earliest = mark == Mark::Earliest || (mark == Mark::AsFirstRun && config.use_earliest_offset);
+        let Position::Marked(mark) = position else {
+            return Self {
+                partition,
+                position,
+            };
+        };
+        let is_earliest =
+            mark == Mark::Earliest || (mark == Mark::AsFirstRun && config.use_earliest_offset);
         let position = match partition.bounds {
-            Some(bounds) => at(&partition, if is_earliest { bounds.oldest } else { bounds.end }),
+            Some(bounds) => at(
+                &partition,
+                if is_earliest {
+                    bounds.oldest
+                } else {
+                    bounds.end
+                },
+            ),
             None if is_earliest => Position::Marked(Mark::Earliest),
             None => Position::Since {
-                since: SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64,
+                since: SystemTime::now()
+                    .duration_since(UNIX_EPOCH)
+                    .unwrap_or_default()
+                    .as_millis() as i64,
             },
         };
-        Self { partition, position }
+        Self {
+            partition,
+            position,
+        }
     }
 
     fn is_of_another_topic(&self) -> bool {
-        let Position::At { topic_id: Some(id), .. } = &self.position else { return false };
-        self.partition.topic_id.as_ref().is_some_and(|now| now != id)
+        let Position::At {
+            topic_id: Some(id), ..
+        } = &self.position
+        else {
+            return false;
+        };
+        self.partition
+            .topic_id
+            .as_ref()
+            .is_some_and(|now| now != id)
     }
 
     fn suspect(&self) -> Option<Suspect> {
-        let (&Position::At { offset, leader_epoch, .. }, Some(bounds)) = (&self.position, self.partition.bounds) else {
+        let (
+            &Position::At {
+                offset,
+                leader_epoch,
+                ..
+            },
+            Some(bounds),
+        ) = (&self.position, self.partition.bounds)
+        else {
             return None;
         };
-        let is_in_doubt = offset > bounds.end || (leader_epoch.is_some() && leader_epoch < bounds.leader_epoch);
-        let suspect = Suspect { partition: self.partition.number, offset, leader_epoch, bounds };
+        let is_in_doubt =
+            offset > bounds.end || (leader_epoch.is_some() && leader_epoch < bounds.leader_epoch);
+        let suspect = Suspect {
+            partition: self.partition.number,
+            offset,
+            leader_epoch,
+            bounds,
+        };
         (is_in_doubt && !self.is_of_another_topic()).then_some(suspect)
     }
 
     fn loss(&self, offset: i64, Bounds { oldest, .. }: Bounds, cut: Option<i64>) -> Option<Loss> {
         let problem = match cut {
             Some(cut) => {
-                let problem = format!("Kafka has lost the offsets {cut} to {}, which were read", offset - 1);
-                return Some(Loss { problem, offset: cut, target: cut.into() });
+                let problem = format!(
+                    "Kafka has lost the offsets {cut} to {}, which were read",
+                    offset - 1
+                );
+                return Some(Loss {
+                    problem,
+                    offset: cut,
+                    target: cut.into(),
+                });
             }
             None if self.is_of_another_topic() => {
                 "the topic was deleted and made again, or this is another cluster".into()
             }
             None if offset < oldest => {
-                format!("Kafka has dropped the offsets {offset} to {}, which were never read", oldest - 1)
+                format!(
+                    "Kafka has dropped the offsets {offset} to {}, which were never read",
+                    oldest - 1
+                )
             }
             None => return None,
         };
-        Some(Loss { problem, offset: oldest, target: json!(Mark::Earliest) })
+        Some(Loss {
+            problem,
+            offset: oldest,
+            target: json!(Mark::Earliest),
+        })
     }
 }
 
 /// With the present leader epoch, so the offset must be known to hold.
 fn at(partition: &Partition, offset: i64) -> Position {
     let leader_epoch = partition.bounds.and_then(|bounds| bounds.leader_epoch);
-    Position::At { offset, topic_id: partition.topic_id.clone(), leader_epoch }
+    Position::At {
+        offset,
+        topic_id: partition.topic_id.clone(),
+        leader_epoch,
+    }
 }
 
 /// Leaves each start at an offset that Kafka has, or else without bounds, as its partition is out of reach.
-pub(crate) fn verify(starts: &mut [Start], client: &Client, settings: &ClientConfig, config: &Config) -> Result<()> {
+pub(crate) fn verify(
+    starts: &mut [Start],
+    client: &Client,
+    settings: &ClientConfig,
+    config: &Config,
+) -> Result<()> {
     let cuts = find_cuts(starts, settings)?;
     let (mut problems, mut targets) = (Vec::new(), Map::new());
     for start in starts {
-        let (key, Some(bounds)) = (&start.partition.key, start.partition.bounds) else { continue };
+        let (key, Some(bounds)) = (&start.partition.key, start.partition.bounds) else {
+            continue;
+        };
         let mut offset = match start.position {
             Position::At { offset, .. } => offset,
-            Position::Since { since } => cluster::offset_since(client, &start.partition, since)?.unwrap_or(bounds.end),
+            Position::Since { since } => {
+                cluster::offset_since(client, &start.partition, since)?.unwrap_or(bounds.end)
+            }
             Position::Marked(_) => continue,
         };
         match start.loss(offset, bounds, cuts.get(key).copied()) {
-            Some(Loss { problem, offset: next, .. }) if config.reset_offset_automatically => {
-                tracing::warn!("{key}: {problem}; going on from offset {next}, as resetOffsetAutomatically says");
+            Some(Loss {
+                problem,
+                offset: next,
+                ..
+            }) if config.reset_offset_automatically => {
+                tracing::warn!(
+                    "{key}: {problem}; going on from offset {next}, as resetOffsetAutomatically says"
+                );
                 offset = next;
             }
-            Some(Loss { problem, target, .. }) => {
+            Some(Loss {
+                problem, target, ..
+            }) => {
                 problems.push(format!("{key}: {problem}"));
                 targets.insert(key.clone(), target);
             }
@@ -125,10 +201,19 @@ fn find_cuts(starts: &mut [Start], settings: &ClientConfig) -> Result<BTreeMap<S
         }
         let topic = of_topic[0].partition.topic.clone();
         match Prober::new(settings)?.cuts(&topic, &suspects) {
-            Ok(found) => cuts.extend(found.into_iter().map(|(number, cut)| (format!("{topic}/{number}"), cut))),
+            Ok(found) => cuts.extend(
+                found
+                    .into_iter()
+                    .map(|(number, cut)| (format!("{topic}/{number}"), cut)),
+            ),
             Err(error) if error.kind() == ErrorKind::Retry => {
-                tracing::warn!("cannot tell yet whether Kafka has lost records of \"{topic}\": {error}");
-                of_topic.iter_mut().filter(|it| it.suspect().is_some()).for_each(|it| it.partition.bounds = None);
+                tracing::warn!(
+                    "cannot tell yet whether Kafka has lost records of \"{topic}\": {error}"
+                );
+                of_topic
+                    .iter_mut()
+                    .filter(|it| it.suspect().is_some())
+                    .for_each(|it| it.partition.bounds = None);
             }
             Err(error) => return Err(error),
         }

@@ -50,23 +50,39 @@ impl Prober {
             let mut written = suspect.bounds.end;
             if suspect.offset > written {
                 // The position may lie behind an open transaction.
-                written = self.0.fetch_watermarks(topic, suspect.partition, TIMEOUT).map_err(unanswered)?.1;
+                written = self
+                    .0
+                    .fetch_watermarks(topic, suspect.partition, TIMEOUT)
+                    .map_err(unanswered)?
+                    .1;
             }
             searches.insert(suspect.partition, Search::new(suspect, written));
         }
         loop {
-            let places: BTreeMap<_, _> = searches.iter().filter_map(|(&key, it)| Some((key, it.next()?))).collect();
+            let places: BTreeMap<_, _> = searches
+                .iter()
+                .filter_map(|(&key, it)| Some((key, it.next()?)))
+                .collect();
             if places.is_empty() {
-                return Ok(searches.into_iter().filter_map(|(key, search)| Some((key, search.cut?))).collect());
+                return Ok(searches
+                    .into_iter()
+                    .filter_map(|(key, search)| Some((key, search.cut?)))
+                    .collect());
             }
             for (partition, found) in self.first_records(topic, &places)? {
-                searches.entry(partition).and_modify(|search| search.narrow(places[&partition], found));
+                searches
+                    .entry(partition)
+                    .and_modify(|search| search.narrow(places[&partition], found));
             }
         }
     }
 
     /// Of each partition, the first record at or after an offset.
-    fn first_records(&self, topic: &str, places: &BTreeMap<i32, i64>) -> Result<BTreeMap<i32, Option<Place>>> {
+    fn first_records(
+        &self,
+        topic: &str,
+        places: &BTreeMap<i32, i64>,
+    ) -> Result<BTreeMap<i32, Option<Place>>> {
         let mut list = TopicPartitionList::new();
         for (&partition, &offset) in places {
             list.add_partition_offset(topic, partition, Offset::Offset(offset))?;
@@ -79,7 +95,10 @@ impl Prober {
             };
             let (partition, found) = match self.0.poll(left) {
                 None => continue,
-                Some(Ok(message)) => (message.partition(), Some((message.offset(), native::leader_epoch(&message)))),
+                Some(Ok(message)) => (
+                    message.partition(),
+                    Some((message.offset(), native::leader_epoch(&message))),
+                ),
                 Some(Err(KafkaError::PartitionEOF(partition))) => (partition, None),
                 Some(Err(error)) => {
                     client::judge(&self.0, &error)?;
@@ -110,20 +129,41 @@ struct Search {
 }
 
 impl Search {
-    fn new(&Suspect { offset, leader_epoch, bounds, .. }: &Suspect, written: i64) -> Self {
+    fn new(
+        &Suspect {
+            offset,
+            leader_epoch,
+            bounds,
+            ..
+        }: &Suspect,
+        written: i64,
+    ) -> Self {
         let high = offset.min(written);
-        let low = if leader_epoch.is_some() { bounds.oldest } else { high };
-        Self { leader_epoch, low, high, stride: 1, cut: (written < offset).then_some(written) }
+        let low = if leader_epoch.is_some() {
+            bounds.oldest
+        } else {
+            high
+        };
+        Self {
+            leader_epoch,
+            low,
+            high,
+            stride: 1,
+            cut: (written < offset).then_some(written),
+        }
     }
 
     fn next(&self) -> Option<i64> {
-        (self.low < self.high).then(|| (self.low + (self.high - self.low) / 2).max(self.high - self.stride))
+        (self.low < self.high)
+            .then(|| (self.low + (self.high - self.low) / 2).max(self.high - self.stride))
     }
 
     fn narrow(&mut self, place: i64, found: Option<Place>) {
         self.stride = self.stride.saturating_mul(4);
         match found.filter(|(offset, _)| *offset < self.high) {
-            Some((offset, epoch)) if epoch > self.leader_epoch => (self.high, self.cut) = (place, Some(offset)),
+            Some((offset, epoch)) if epoch > self.leader_epoch => {
+                (self.high, self.cut) = (place, Some(offset))
+            }
             Some((offset, _)) => self.low = offset.max(place) + 1,
             None => self.high = place,
         }
@@ -138,13 +178,36 @@ fn the_search_finds_the_first_unread_record_of_any_log() {
         let (written, offset, election) = (random.i64(0..60), random.i64(0..60), random.i64(0..80));
         let (oldest, density) = (random.i64(0..=written.min(offset)), random.f32());
         let offsets = (oldest..written).filter(|_| random.f32() < density);
-        let log: Vec<Place> = offsets.map(|offset| (offset, Some(if offset < election { 3 } else { 5 }))).collect();
-        let bounds = Bounds { oldest, end: written, leader_epoch: Some(5) };
-        let mut search = Search::new(&Suspect { partition: 0, offset, leader_epoch: Some(3), bounds }, written);
+        let log: Vec<Place> = offsets
+            .map(|offset| (offset, Some(if offset < election { 3 } else { 5 })))
+            .collect();
+        let bounds = Bounds {
+            oldest,
+            end: written,
+            leader_epoch: Some(5),
+        };
+        let mut search = Search::new(
+            &Suspect {
+                partition: 0,
+                offset,
+                leader_epoch: Some(3),
+                bounds,
+            },
+            written,
+        );
         while let Some(place) = search.next() {
-            search.narrow(place, log.iter().copied().find(|(offset, _)| *offset >= place));
+            search.narrow(
+                place,
+                log.iter().copied().find(|(offset, _)| *offset >= place),
+            );
         }
-        let replaced = log.iter().map(|(offset, _)| *offset).find(|it| (election..offset).contains(it));
-        assert_eq!(search.cut, replaced.or((written < offset).then_some(written)));
+        let replaced = log
+            .iter()
+            .map(|(offset, _)| *offset)
+            .find(|it| (election..offset).contains(it));
+        assert_eq!(
+            search.cut,
+            replaced.or((written < offset).then_some(written))
+        );
     }
 }

@@ -23,15 +23,20 @@ impl Watcher {
     pub(crate) fn start(client: Arc<Client>, subscription: Subscription) -> Result<Self> {
         let (report, surveys) = mpsc::sync_channel(1);
         let (stop, stopped) = mpsc::channel();
-        let thread = thread::Builder::new().name("kafka-watcher".into()).spawn(move || {
-            while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
-                match cluster::survey(&client, &subscription) {
-                    Ok(partitions) => drop(report.try_send(partitions)),
-                    Err(error) => tracing::warn!("cannot look for new partitions: {error}"),
+        let thread = thread::Builder::new()
+            .name("kafka-watcher".into())
+            .spawn(move || {
+                while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
+                    match cluster::survey(&client, &subscription) {
+                        Ok(partitions) => drop(report.try_send(partitions)),
+                        Err(error) => tracing::warn!("cannot look for new partitions: {error}"),
+                    }
                 }
-            }
-        })?;
-        Ok(Self { surveys, running: Some((stop, thread)) })
+            })?;
+        Ok(Self {
+            surveys,
+            running: Some((stop, thread)),
+        })
     }
 }
 

@@ -46,19 +46,39 @@ impl Drop for Share<'_> {
     }
 }
 
-pub(crate) async fn read(body: &mut Incoming, settings: &Settings, share: &mut Share<'_>) -> Result<Bytes, Reply> {
+pub(crate) async fn read(
+    body: &mut Incoming,
+    settings: &Settings,
+    share: &mut Share<'_>,
+) -> Result<Bytes, Reply> {
     let limit = settings.max_body_bytes;
-    let stalled = |_| Reply::error(StatusCode::REQUEST_TIMEOUT, "timeout", "the body arrives too slowly");
+    let stalled = |_| {
+        Reply::error(
+            StatusCode::REQUEST_TIMEOUT,
+            "timeout",
+            "the body arrives too slowly",
+        )
+    };
     let mut whole = Vec::with_capacity(body.size_hint().lower().min(MAX_RESERVED_BYTES) as usize);
     let deadline = Instant::now() + MAX_TIME;
-    while let Some(frame) = timeout_at(deadline.min(Instant::now() + MAX_PAUSE), body.frame()).await.map_err(stalled)? {
-        let frame = frame.map_err(|error| Reply::malformed(format!("the body is cut short or broken: {error}")))?;
-        let Some(data) = frame.data_ref() else { continue };
+    while let Some(frame) = timeout_at(deadline.min(Instant::now() + MAX_PAUSE), body.frame())
+        .await
+        .map_err(stalled)?
+    {
+        let frame = frame.map_err(|error| {
+            Reply::malformed(format!("the body is cut short or broken: {error}"))
+        })?;
+        let Some(data) = frame.data_ref() else {
+            continue;
+        };
         if whole.len() + data.len() > limit {
             return Err(settings.too_large());
         }
         if share.grow(data.len()) > HELD_BYTES.max(limit.saturating_mul(2)) {
-            return Err(Reply::try_later("busy", "too many bytes are arriving at once"));
+            return Err(Reply::try_later(
+                "busy",
+                "too many bytes are arriving at once",
+            ));
         }
         whole.extend_from_slice(data);
     }
@@ -67,5 +87,8 @@ pub(crate) async fn read(body: &mut Incoming, settings: &Settings, share: &mut S
 
 /// Lets the sender of a refused body finish, so that it sees the refusal and not a reset connection.
 pub(crate) async fn discard(body: &mut Incoming) {
-    let _ = timeout(DISCARD_TIME, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+    let _ = timeout(DISCARD_TIME, async {
+        while let Some(Ok(_)) = body.frame().await {}
+    })
+    .await;
 }

@@ -21,7 +21,10 @@ pub(crate) struct Activity {
 
 impl Activity {
     pub(crate) fn note(&self) {
-        self.last.store(self.clock.fetch_add(1, Ordering::Relaxed), Ordering::Relaxed);
+        self.last.store(
+            self.clock.fetch_add(1, Ordering::Relaxed),
+            Ordering::Relaxed,
+        );
     }
 }
 
@@ -31,14 +34,18 @@ impl Connections {
         if self.open.len() >= MAX_CONNECTIONS {
             self.close_quietest();
         }
-        let activity = Activity { last: Arc::default(), clock: self.clock.clone() };
+        let activity = Activity {
+            last: Arc::default(),
+            clock: self.clock.clone(),
+        };
         activity.note();
         let last = activity.last.clone();
         self.open.push((spawn(activity), last));
     }
 
     pub(crate) fn close_quietest(&mut self) {
-        let quietest = (0..self.open.len()).min_by_key(|&index| self.open[index].1.load(Ordering::Relaxed));
+        let quietest =
+            (0..self.open.len()).min_by_key(|&index| self.open[index].1.load(Ordering::Relaxed));
         if let Some(index) = quietest {
             self.open.swap_remove(index).0.abort();
         }

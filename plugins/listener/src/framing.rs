@@ -38,13 +38,24 @@ impl Framing {
     pub fn count(self, body: &[u8]) -> Result<u64, Reply> {
         if matches!(self, Self::Lines | Self::Csv) {
             let mut start = 0;
-            let is_filled = |&end: &usize| !body[std::mem::replace(&mut start, end + 1)..end].trim_ascii().is_empty();
-            return Ok(memchr::memchr_iter(b'\n', body).chain([body.len()]).filter(is_filled).count() as u64);
+            let is_filled = |&end: &usize| {
+                !body[std::mem::replace(&mut start, end + 1)..end]
+                    .trim_ascii()
+                    .is_empty()
+            };
+            return Ok(memchr::memchr_iter(b'\n', body)
+                .chain([body.len()])
+                .filter(is_filled)
+                .count() as u64);
         }
         let (mut rest, mut count) = (body, 0);
         while !rest.is_empty() {
             let offset = body.len() - rest.len();
-            let cut_short = || Reply::malformed(format!("the record at byte {offset} runs past the end of the body"));
+            let cut_short = || {
+                Reply::malformed(format!(
+                    "the record at byte {offset} runs past the end of the body"
+                ))
+            };
             rest = self.split(rest).ok_or_else(cut_short)?.1;
             count += 1;
         }
@@ -55,7 +66,9 @@ impl Framing {
     fn split(self, body: &[u8]) -> Option<(&[u8], &[u8])> {
         match self {
             Self::Lines => {
-                let line_end = body.get(LINES_BYTES..).and_then(|rest| memchr::memchr(b'\n', rest));
+                let line_end = body
+                    .get(LINES_BYTES..)
+                    .and_then(|rest| memchr::memchr(b'\n', rest));
                 Some(body.split_at(line_end.map_or(body.len(), |found| LINES_BYTES + found + 1)))
             }
             Self::Csv => Some((body, &[])),
@@ -81,7 +94,14 @@ pub struct Cursor {
 impl Cursor {
     /// `received` is in epoch milliseconds.
     pub fn new(body: Bytes, framing: Framing, origin: String, received: i64) -> Self {
-        Self { body, framing, origin, received, offset: 0, records_before: 0 }
+        Self {
+            body,
+            framing,
+            origin,
+            received,
+            offset: 0,
+            records_before: 0,
+        }
     }
 
     /// Whether all of the body has been handed over.
@@ -92,15 +112,24 @@ impl Cursor {
     /// The next record, or block of lines.
     pub fn next_row(&mut self) -> hydrant_plugin::Result<Record<'_>> {
         let damaged = || hydrant_plugin::Error::stop(format!("{} is damaged", self.origin));
-        let (piece, rest) = self.framing.split(&self.body[self.offset..]).ok_or_else(damaged)?;
+        let (piece, rest) = self
+            .framing
+            .split(&self.body[self.offset..])
+            .ok_or_else(damaged)?;
         self.offset = self.body.len() - rest.len();
         let (record, count) = match self.framing {
-            Framing::Lines | Framing::Csv => (Record::lines(piece), memchr::memchr_iter(b'\n', piece).count() as u64),
+            Framing::Lines | Framing::Csv => (
+                Record::lines(piece),
+                memchr::memchr_iter(b'\n', piece).count() as u64,
+            ),
             Framing::LengthPrefixed => (Record::new(piece), 1),
             Framing::JsonObjects => (Record::json(piece), 1),
         };
         let position = self.records_before + 1;
         self.records_before += count;
-        Ok(record.origin(&self.origin).position(position).received_at(self.received))
+        Ok(record
+            .origin(&self.origin)
+            .position(position)
+            .received_at(self.received))
     }
 }

@@ -38,12 +38,21 @@ impl Settings {
     /// Checks the settings and resolves `listen`. Any address but loopback needs a token.
     pub fn checked_address(&self) -> Result<SocketAddr> {
         if !(1..=1 << 30).contains(&self.max_body_bytes) {
-            return Err(Error::config(format!("{}: it must be between 1 byte and 1 GiB", self.max_body_setting)));
+            return Err(Error::config(format!(
+                "{}: it must be between 1 byte and 1 GiB",
+                self.max_body_setting
+            )));
         }
         let listen = &self.listen;
-        let address = listen.to_socket_addrs().ok().and_then(|mut found| found.next()).ok_or_else(|| {
-            Error::config(format!("listen: \"{listen}\" is not a host and port, such as \"127.0.0.1:8210\""))
-        })?;
+        let address = listen
+            .to_socket_addrs()
+            .ok()
+            .and_then(|mut found| found.next())
+            .ok_or_else(|| {
+                Error::config(format!(
+                    "listen: \"{listen}\" is not a host and port, such as \"127.0.0.1:8210\""
+                ))
+            })?;
         match &self.token {
             Some(token) if token.expose().is_empty() => Err(Error::config("token: it is empty")),
             None if !address.ip().is_loopback() => Err(Error::config(format!(
@@ -78,14 +87,24 @@ impl Request {
         if self.head.method == method {
             Ok(())
         } else {
-            Err(Reply::error(StatusCode::METHOD_NOT_ALLOWED, "method", refusal))
+            Err(Reply::error(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "method",
+                refusal,
+            ))
         }
     }
 
     /// The `Content-Type` without its parameters, in lower case.
     pub fn content_type(&self) -> Option<String> {
         let value = self.header("content-type")?;
-        Some(value.split_once(';').map_or(value, |(kind, _)| kind).trim().to_ascii_lowercase())
+        Some(
+            value
+                .split_once(';')
+                .map_or(value, |(kind, _)| kind)
+                .trim()
+                .to_ascii_lowercase(),
+        )
     }
 
     /// A header's value, if it is text.

@@ -19,12 +19,18 @@ pub struct Reply {
 impl Reply {
     /// 200.
     pub fn ok(body: Value) -> Self {
-        Self { status: StatusCode::OK, body }
+        Self {
+            status: StatusCode::OK,
+            body,
+        }
     }
 
     /// A refusal: a `kind` for programs, and a message for people.
     pub fn error(status: StatusCode, kind: &str, message: impl Display) -> Self {
-        Self { status, body: json!({"error": kind, "message": message.to_string()}) }
+        Self {
+            status,
+            body: json!({"error": kind, "message": message.to_string()}),
+        }
     }
 
     /// 400.
@@ -43,8 +49,12 @@ impl Reply {
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         match self.status {
-            StatusCode::SERVICE_UNAVAILABLE => headers.insert(RETRY_AFTER, HeaderValue::from_static("1")),
-            StatusCode::UNAUTHORIZED => headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
+            StatusCode::SERVICE_UNAVAILABLE => {
+                headers.insert(RETRY_AFTER, HeaderValue::from_static("1"))
+            }
+            StatusCode::UNAUTHORIZED => {
+                headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+            }
             _ => None,
         };
         response

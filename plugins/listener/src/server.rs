@@ -50,26 +50,45 @@ struct Shared {
 
 impl Listener {
     /// Binds the address and starts serving.
-    pub fn start(settings: Settings, handler: impl Fn(Request, Responder) + Send + Sync + 'static) -> Result<Self> {
+    pub fn start(
+        settings: Settings,
+        handler: impl Fn(Request, Responder) + Send + Sync + 'static,
+    ) -> Result<Self> {
         let address = settings.checked_address()?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let socket = runtime.block_on(TcpListener::bind(address)).map_err(|error| {
-            Error::stop(format!("cannot listen on {address}: {error}; free it or set another \"listen\""))
-        })?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let socket = runtime
+            .block_on(TcpListener::bind(address))
+            .map_err(|error| {
+                Error::stop(format!(
+                    "cannot listen on {address}: {error}; free it or set another \"listen\""
+                ))
+            })?;
         let address = socket.local_addr()?;
         let (guard, handler) = (Guard::new(&settings.listen, address), Box::new(handler));
-        let shared =
-            Arc::new(Shared { settings, guard, handler, held_bytes: AtomicUsize::new(0), under_way: RwLock::new(()) });
+        let shared = Arc::new(Shared {
+            settings,
+            guard,
+            handler,
+            held_bytes: AtomicUsize::new(0),
+            under_way: RwLock::new(()),
+        });
         let (stop, stopped) = oneshot::channel();
-        let thread = thread::Builder::new().name("listener".into()).spawn(move || {
-            runtime.block_on(async {
-                let accepting = tokio::spawn(accept(socket, shared.clone()));
-                let _ = stopped.await;
-                accepting.abort();
-                let _ = timeout(STOP_TIME, shared.under_way.write()).await;
-            });
-        })?;
-        Ok(Self { address, running: Some((stop, thread)) })
+        let thread = thread::Builder::new()
+            .name("listener".into())
+            .spawn(move || {
+                runtime.block_on(async {
+                    let accepting = tokio::spawn(accept(socket, shared.clone()));
+                    let _ = stopped.await;
+                    accepting.abort();
+                    let _ = timeout(STOP_TIME, shared.under_way.write()).await;
+                });
+            })?;
+        Ok(Self {
+            address,
+            running: Some((stop, thread)),
+        })
     }
 
     /// The bound address, with the real port if the setting gave 0.
@@ -93,7 +112,9 @@ async fn accept(socket: TcpListener, shared: Arc<Shared>) {
     loop {
         match socket.accept().await {
             Ok((stream, _)) => {
-                connections.admit(|activity| tokio::spawn(serve(stream, shared.clone(), activity)).abort_handle());
+                connections.admit(|activity| {
+                    tokio::spawn(serve(stream, shared.clone(), activity)).abort_handle()
+                });
             }
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
@@ -112,8 +133,14 @@ async fn serve(stream: TcpStream, shared: Arc<Shared>, activity: Activity) {
     });
     let mut connection = http1::Builder::new();
     // A client such as `nc` closes its side after the request, and still waits for the reply.
-    connection.timer(TokioTimer::new()).header_read_timeout(IDLE_TIME).half_close(true);
-    if let Err(error) = connection.serve_connection(TokioIo::new(stream), service).await {
+    connection
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE_TIME)
+        .half_close(true);
+    if let Err(error) = connection
+        .serve_connection(TokioIo::new(stream), service)
+        .await
+    {
         tracing::debug!("a connection ended: {error}");
     }
 }
@@ -123,7 +150,11 @@ async fn answer(request: hyper::Request<Incoming>, shared: &Shared) -> Reply {
     let (head, mut incoming) = request.into_parts();
     if let Some(reply) = answer_at_once(&head, &incoming, shared) {
         // Asking for the body would send `100 Continue` to a client that has held it back.
-        if !head.headers.get(EXPECT).is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"100-continue")) {
+        if !head
+            .headers
+            .get(EXPECT)
+            .is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"100-continue"))
+        {
             body::discard(&mut incoming).await;
         }
         return reply;
@@ -132,9 +163,21 @@ async fn answer(request: hyper::Request<Incoming>, shared: &Shared) -> Reply {
     match body::read(&mut incoming, &shared.settings, &mut share).await {
         Ok(body) => {
             let (responder, reply) = oneshot::channel();
-            let received = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64;
-            (shared.handler)(Request { head, body, received }, Responder(responder));
-            reply.await.unwrap_or_else(|_| Reply::try_later("stopping", "the host is stopping or cannot store input"))
+            let received = SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_millis() as i64;
+            (shared.handler)(
+                Request {
+                    head,
+                    body,
+                    received,
+                },
+                Responder(responder),
+            );
+            reply.await.unwrap_or_else(|_| {
+                Reply::try_later("stopping", "the host is stopping or cannot store input")
+            })
         }
         Err(refusal) => {
             drop(share);
@@ -145,18 +188,32 @@ async fn answer(request: hyper::Request<Incoming>, shared: &Shared) -> Reply {
 }
 
 /// The reply to a request whose body does not matter.
-fn answer_at_once(head: &Parts, body: &Incoming, Shared { settings, guard, .. }: &Shared) -> Option<Reply> {
+fn answer_at_once(
+    head: &Parts,
+    body: &Incoming,
+    Shared {
+        settings, guard, ..
+    }: &Shared,
+) -> Option<Reply> {
     let header = |name| head.headers.get(name).map(HeaderValue::as_bytes);
     if settings.token.is_none()
         && let Err(foreign) = guard.check(header(HOST), header(ORIGIN))
     {
-        return Some(Reply::error(StatusCode::FORBIDDEN, "foreign", format!("{foreign}, or give the job a token")));
+        return Some(Reply::error(
+            StatusCode::FORBIDDEN,
+            "foreign",
+            format!("{foreign}, or give the job a token"),
+        ));
     }
     // Load balancers check this page, and have no token.
     if head.uri.path() == "/" && [Method::GET, Method::HEAD].contains(&head.method) {
         return Some(Reply::ok(json!({})));
     }
-    if settings.token.as_ref().is_some_and(|token| !is_authorised(&head.headers, token)) {
+    if settings
+        .token
+        .as_ref()
+        .is_some_and(|token| !is_authorised(&head.headers, token))
+    {
         let remedy = "send the spec's token as \"Authorization: Bearer TOKEN\"";
         return Some(Reply::error(StatusCode::UNAUTHORIZED, "token", remedy));
     }
@@ -164,7 +221,9 @@ fn answer_at_once(head: &Parts, body: &Incoming, Shared { settings, guard, .. }:
 }
 
 fn is_authorised(headers: &HeaderMap, token: &Secret) -> bool {
-    let sent = headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
+    let sent = headers
+        .get(AUTHORIZATION)
+        .and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
     sent.is_some_and(|(scheme, sent)| {
         scheme.eq_ignore_ascii_case(b"Bearer ") && bool::from(sent.ct_eq(token.expose().as_bytes()))
     })

@@ -33,12 +33,17 @@ pub enum Foreign {
 impl Guard {
     /// `listen` is the `host:port` that the user gave, and `bound` is what it came to.
     pub fn new(listen: &str, bound: SocketAddr) -> Self {
-        Self { name: host_name(listen), is_loopback: bound.ip().to_canonical().is_loopback() }
+        Self {
+            name: host_name(listen),
+            is_loopback: bound.ip().to_canonical().is_loopback(),
+        }
     }
 
     /// Judges a request by its `Host` and `Origin` headers. No browser leaves `Host` out.
     pub fn check(&self, host: Option<&[u8]>, origin: Option<&[u8]>) -> Result<(), Foreign> {
-        if self.is_loopback && host.is_some_and(|host| !self.is_own(&host_name(&String::from_utf8_lossy(host)))) {
+        if self.is_loopback
+            && host.is_some_and(|host| !self.is_own(&host_name(&String::from_utf8_lossy(host))))
+        {
             return Err(Foreign::Host);
         }
         let Some(origin) = origin else { return Ok(()) };
@@ -52,7 +57,12 @@ impl Guard {
         match name.parse::<IpAddr>() {
             // A connection to 0.0.0.0 goes to loopback.
             Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-            Err(_) => name.is_empty() || name == self.name || name == "localhost" || name.ends_with(".localhost"),
+            Err(_) => {
+                name.is_empty()
+                    || name == self.name
+                    || name == "localhost"
+                    || name.ends_with(".localhost")
+            }
         }
     }
 }
@@ -63,7 +73,9 @@ fn host_name(authority: &str) -> String {
         Some((name, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => name,
         _ => authority,
     };
-    name.trim_start_matches('[').trim_end_matches([']', '.']).to_ascii_lowercase()
+    name.trim_start_matches('[')
+        .trim_end_matches([']', '.'])
+        .to_ascii_lowercase()
 }
 
 impl fmt::Display for Foreign {
@@ -80,30 +92,62 @@ mod tests {
     use super::*;
 
     fn check(listen: &str, bound: &str, host: &str, origin: Option<&str>) -> Result<(), Foreign> {
-        Guard::new(listen, bound.parse().unwrap()).check(Some(host.as_bytes()), origin.map(str::as_bytes))
+        Guard::new(listen, bound.parse().unwrap())
+            .check(Some(host.as_bytes()), origin.map(str::as_bytes))
     }
 
     #[test]
     fn loopback_is_reached_only_by_its_own_names() {
-        for own in
-            ["127.0.0.1:80", "127.0.1.1", "LocalHost.:9", "a.localhost", "[::1]", "[::1]:80", "0.0.0.0:80", "box"]
-        {
+        for own in [
+            "127.0.0.1:80",
+            "127.0.1.1",
+            "LocalHost.:9",
+            "a.localhost",
+            "[::1]",
+            "[::1]:80",
+            "0.0.0.0:80",
+            "box",
+        ] {
             assert_eq!(check("Box:80", "127.0.1.1:80", own, None), Ok(()), "{own}");
         }
-        for foreign in
-            ["page.example", "localhost.page.example:80", "127.0.0.1.page.example", "192.0.2.1", "xlocalhost"]
-        {
-            assert_eq!(check("Box:80", "127.0.1.1:80", foreign, None), Err(Foreign::Host), "{foreign}");
+        for foreign in [
+            "page.example",
+            "localhost.page.example:80",
+            "127.0.0.1.page.example",
+            "192.0.2.1",
+            "xlocalhost",
+        ] {
+            assert_eq!(
+                check("Box:80", "127.0.1.1:80", foreign, None),
+                Err(Foreign::Host),
+                "{foreign}"
+            );
         }
-        assert_eq!(check("0.0.0.0:80", "0.0.0.0:80", "metrics.example:80", None), Ok(()));
+        assert_eq!(
+            check("0.0.0.0:80", "0.0.0.0:80", "metrics.example:80", None),
+            Ok(())
+        );
     }
 
     #[test]
     fn no_address_takes_another_origin() {
         for bound in ["127.0.0.1:80", "0.0.0.0:80"] {
-            assert_eq!(check(bound, bound, "localhost:80", Some("http://localhost:80")), Ok(()));
-            for page in ["https://page.example", "null", "", "http://localhost:3000", "http://localhost:80.example"] {
-                assert_eq!(check(bound, bound, "localhost:80", Some(page)), Err(Foreign::Origin), "{page}");
+            assert_eq!(
+                check(bound, bound, "localhost:80", Some("http://localhost:80")),
+                Ok(())
+            );
+            for page in [
+                "https://page.example",
+                "null",
+                "",
+                "http://localhost:3000",
+                "http://localhost:80.example",
+            ] {
+                assert_eq!(
+                    check(bound, bound, "localhost:80", Some(page)),
+                    Err(Foreign::Origin),
+                    "{page}"
+                );
             }
         }
     }

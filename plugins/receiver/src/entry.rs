@@ -30,7 +30,12 @@ pub(crate) struct Entry {
 
 impl Header {
     pub(crate) fn new(framing: Framing, received: i64, producer: Option<Producer>) -> Self {
-        Self { version: VERSION, framing, received, producer }
+        Self {
+            version: VERSION,
+            framing,
+            received,
+            producer,
+        }
     }
 }
 
@@ -44,24 +49,39 @@ pub(crate) struct Draft {
 impl Draft {
     pub(crate) fn new(header: Header) -> Self {
         let bytes = format!("{}\n", serde_json::json!(header)).into_bytes();
-        Self { header, records_start: bytes.len(), bytes }
+        Self {
+            header,
+            records_start: bytes.len(),
+            bytes,
+        }
     }
 
     pub(crate) fn finish(mut self) -> Entry {
         // Only its length counts towards `maxSpoolBytes`.
         self.bytes.shrink_to_fit();
-        Entry { header: self.header, bytes: self.bytes.into(), records_start: self.records_start }
+        Entry {
+            header: self.header,
+            bytes: self.bytes.into(),
+            records_start: self.records_start,
+        }
     }
 }
 
 impl Entry {
     pub(crate) fn decode(bytes: Vec<u8>) -> Result<Self> {
-        let line = bytes.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
+        let line = bytes
+            .split_inclusive(|&byte| byte == b'\n')
+            .next()
+            .unwrap_or_default();
         let header: Header = serde_json::from_slice(line)?;
         if header.version > VERSION {
             return Err(Error::stop("a newer receiver plugin wrote it; upgrade"));
         }
-        Ok(Self { header, records_start: line.len(), bytes: bytes.into() })
+        Ok(Self {
+            header,
+            records_start: line.len(),
+            bytes: bytes.into(),
+        })
     }
 
     pub(crate) fn into_cursor(self, position: u64) -> Cursor {
@@ -69,6 +89,11 @@ impl Entry {
             Some(Producer { id, seq }) => format!("request {seq} of {id}"),
             None => format!("request {position}"),
         };
-        Cursor::new(self.bytes.slice(self.records_start..), self.header.framing, origin, self.header.received)
+        Cursor::new(
+            self.bytes.slice(self.records_start..),
+            self.header.framing,
+            origin,
+            self.header.received,
+        )
     }
 }

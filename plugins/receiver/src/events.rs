@@ -46,20 +46,32 @@ impl Objects {
 }
 
 impl Events {
-    pub(crate) fn of(request: &Request, producer: Option<Producer>, settings: &Settings) -> Result<Self, Reply> {
+    pub(crate) fn of(
+        request: &Request,
+        producer: Option<Producer>,
+        settings: &Settings,
+    ) -> Result<Self, Reply> {
         let framing = match request.content_type().as_deref() {
             Some("application/json") => None,
             Some("text/plain" | "application/x-ndjson") => Some(Framing::Lines),
             Some("text/csv") => Some(Framing::Csv),
             Some(LENGTH_PREFIXED) => Some(Framing::LengthPrefixed),
             other => {
-                let (sent, lines) = (other.unwrap_or_default(), "or text/plain for lines in the spec's format");
+                let (sent, lines) = (
+                    other.unwrap_or_default(),
+                    "or text/plain for lines in the spec's format",
+                );
                 return Err(Reply::malformed(format!(
                     "the Content-Type is \"{sent}\"; send application/json, {lines}"
                 )));
             }
         };
-        Ok(Self { body: decompressed(request, settings)?, framing, received: request.received, producer })
+        Ok(Self {
+            body: decompressed(request, settings)?,
+            framing,
+            received: request.received,
+            producer,
+        })
     }
 
     /// All the events, for one data source.
@@ -78,31 +90,49 @@ impl Events {
     }
 
     /// By the data source that each event names, which `find` looks up when it first comes.
-    pub(crate) fn apart<D>(&self, find: impl Fn(&str) -> Result<D, Reply>) -> Result<Vec<(D, Counted)>, Reply> {
+    pub(crate) fn apart<D>(
+        &self,
+        find: impl Fn(&str) -> Result<D, Reply>,
+    ) -> Result<Vec<(D, Counted)>, Reply> {
         if self.framing.is_some() {
-            return Err(Reply::malformed("only application/json can name its data sources; use /v1/post/DATASOURCE"));
+            return Err(Reply::malformed(
+                "only application/json can name its data sources; use /v1/post/DATASOURCE",
+            ));
         }
         let (mut shares, mut number) = (BTreeMap::new(), 0);
         each_object(&self.body, |object| {
             number += 1;
             let addressed = serde_json::from_str::<Addressed>(object).ok();
-            let unnamed = || Reply::malformed(format!("event {number} has no \"dataSource\" or \"feed\" that is text"));
-            let (_, objects) =
-                match shares.entry(addressed.and_then(|it| it.data_source.or(it.feed)).ok_or_else(unnamed)?) {
-                    btree_map::Entry::Occupied(known) => known.into_mut(),
-                    btree_map::Entry::Vacant(new) => {
-                        let found = find(new.key())?;
-                        new.insert((found, self.objects()))
-                    }
-                };
+            let unnamed = || {
+                Reply::malformed(format!(
+                    "event {number} has no \"dataSource\" or \"feed\" that is text"
+                ))
+            };
+            let (_, objects) = match shares.entry(
+                addressed
+                    .and_then(|it| it.data_source.or(it.feed))
+                    .ok_or_else(unnamed)?,
+            ) {
+                btree_map::Entry::Occupied(known) => known.into_mut(),
+                btree_map::Entry::Vacant(new) => {
+                    let found = find(new.key())?;
+                    new.insert((found, self.objects()))
+                }
+            };
             objects.push(object);
             Ok(())
         })?;
-        Ok(shares.into_values().map(|(found, objects)| (found, objects.finish())).collect())
+        Ok(shares
+            .into_values()
+            .map(|(found, objects)| (found, objects.finish()))
+            .collect())
     }
 
     fn objects(&self) -> Objects {
-        Objects { draft: self.draft(Framing::JsonObjects), count: 0 }
+        Objects {
+            draft: self.draft(Framing::JsonObjects),
+            count: 0,
+        }
     }
 
     fn draft(&self, framing: Framing) -> Draft {
@@ -111,16 +141,27 @@ impl Events {
 }
 
 fn decompressed(request: &Request, settings: &Settings) -> Result<Bytes, Reply> {
-    match request.header("content-encoding").map(str::to_ascii_lowercase).as_deref() {
+    match request
+        .header("content-encoding")
+        .map(str::to_ascii_lowercase)
+        .as_deref()
+    {
         None | Some("identity") => Ok(request.body.clone()),
         Some("gzip" | "x-gzip") => {
             let mut body = Vec::new();
-            let mut decoder = MultiGzDecoder::new(&request.body[..]).take(settings.max_body_bytes as u64 + 1);
+            let mut decoder =
+                MultiGzDecoder::new(&request.body[..]).take(settings.max_body_bytes as u64 + 1);
             decoder
                 .read_to_end(&mut body)
                 .map_err(|error| Reply::malformed(format!("the body is not gzip: {error}")))?;
-            if body.len() > settings.max_body_bytes { Err(settings.too_large()) } else { Ok(body.into()) }
+            if body.len() > settings.max_body_bytes {
+                Err(settings.too_large())
+            } else {
+                Ok(body.into())
+            }
         }
-        Some(other) => Err(Reply::malformed(format!("the Content-Encoding is \"{other}\"; send gzip or identity"))),
+        Some(other) => Err(Reply::malformed(format!(
+            "the Content-Encoding is \"{other}\"; send gzip or identity"
+        ))),
     }
 }

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{self, RecvTimeoutError};
 use hydrant_listener::{Cursor, Framing, LENGTH_PREFIXED, client};
 use hydrant_plugin::{
-    Capability, Commit, Context, Drain, Error, Firehose, FirehoseFactory, Mode, Poll, Progress, Record, Reset,
-    ResetPlan, Result,
+    Capability, Commit, Context, Drain, Error, Firehose, FirehoseFactory, Mode, Poll, Progress,
+    Record, Reset, ResetPlan, Result,
 };
 use serde_json::{Value, json};
 
@@ -52,7 +52,10 @@ impl FirehoseFactory for Receiver {
     fn connect(config: Config, context: Context) -> Result<Self> {
         let inbox = Arc::new(Inbox {
             data_source: context.table().into(),
-            service: config.service_name.clone().unwrap_or_else(|| context.table().into()),
+            service: config
+                .service_name
+                .clone()
+                .unwrap_or_else(|| context.table().into()),
             waiting_bytes: 0.into(),
             max_waiting_bytes: config.max_spool_bytes,
             shutoff: i64::MAX.into(),
@@ -61,24 +64,51 @@ impl FirehoseFactory for Receiver {
         let (to_firehose, spooled) = channel::unbounded();
         let (submissions, submitted) = channel::unbounded();
         let producers = Producers::stored(&context)?;
-        let mut spooler = Spooler { inbox: inbox.clone(), spool: context.spool(), producers, to_firehose };
-        let mut receiver =
-            Self { inbox, membership: None, spooler: None, spooled, request: Cursor::default(), taken: None };
+        let mut spooler = Spooler {
+            inbox: inbox.clone(),
+            spool: context.spool(),
+            producers,
+            to_firehose,
+        };
+        let mut receiver = Self {
+            inbox,
+            membership: None,
+            spooler: None,
+            spooled,
+            request: Cursor::default(),
+            taken: None,
+        };
         // Joined first, so that requests wait during a long replay, and are not refused as for an unknown data source.
-        let door = (context.mode() == Mode::Run).then(|| Door { inbox: receiver.inbox.clone(), submissions });
-        receiver.membership = door.map(|door| port::join(config.listener(), door, &context)).transpose()?;
+        let door = (context.mode() == Mode::Run).then(|| Door {
+            inbox: receiver.inbox.clone(),
+            submissions,
+        });
+        receiver.membership = door
+            .map(|door| port::join(config.listener(), door, &context))
+            .transpose()?;
         spooler.replay()?;
-        receiver.spooler = Some(thread::Builder::new().name("spooler".into()).spawn(|| spooler.serve(submitted))?);
+        receiver.spooler = Some(
+            thread::Builder::new()
+                .name("spooler".into())
+                .spawn(|| spooler.serve(submitted))?,
+        );
         Ok(receiver)
     }
 
     fn reset(request: &Reset, context: Context) -> Result<ResetPlan> {
         if request.to.is_some() {
-            return Err(Error::config("--to: a receiver has no position to move, only sequence numbers to forget"));
+            return Err(Error::config(
+                "--to: a receiver has no position to move, only sequence numbers to forget",
+            ));
         }
-        let plan = context.keys().fold(ResetPlan::default(), |plan, key| plan.position(key, Value::Null));
+        let plan = context.keys().fold(ResetPlan::default(), |plan, key| {
+            plan.position(key, Value::Null)
+        });
         Ok(plan
-            .step(format!("Forget the sequence numbers of all producers ({}).", context.keys().count()))
+            .step(format!(
+                "Forget the sequence numbers of all producers ({}).",
+                context.keys().count()
+            ))
             .step("Keep all rows, and the requests in the spool with their numbers."))
     }
 
@@ -87,12 +117,20 @@ impl FirehoseFactory for Receiver {
     }
 
     fn feed(config: Config, records: &[Vec<u8>]) -> Result<()> {
-        let request =
-            format!("POST /druid/worker/v1/chat/{}/push-events", config.service_name.as_deref().unwrap_or("kit"));
+        let request = format!(
+            "POST /druid/worker/v1/chat/{}/push-events",
+            config.service_name.as_deref().unwrap_or("kit")
+        );
         for (seq, records) in records.chunks(8).enumerate() {
             let mut body = Vec::new();
-            records.iter().for_each(|record| Framing::push_prefixed(&mut body, record));
-            let headers = [("Content-Type", LENGTH_PREFIXED), (PRODUCER_ID, "kit"), (PRODUCER_SEQ, &seq.to_string())];
+            records
+                .iter()
+                .for_each(|record| Framing::push_prefixed(&mut body, record));
+            let headers = [
+                ("Content-Type", LENGTH_PREFIXED),
+                (PRODUCER_ID, "kit"),
+                (PRODUCER_SEQ, &seq.to_string()),
+            ];
             client::send(&config.listener(), &request, &headers, &body)?;
         }
         Ok(())
@@ -109,11 +147,19 @@ impl Firehose for Receiver {
         }
         let deadline = Instant::now() + timeout;
         while self.request.is_spent() {
-            let Spooled { entry, position, changes } = match self.spooled.recv_deadline(deadline) {
+            let Spooled {
+                entry,
+                position,
+                changes,
+            } = match self.spooled.recv_deadline(deadline) {
                 Ok(spooled) => spooled?,
                 Err(RecvTimeoutError::Timeout) => return Ok(Poll::Idle),
-                Err(RecvTimeoutError::Disconnected) if self.membership.is_none() => return Ok(Poll::Ended),
-                Err(RecvTimeoutError::Disconnected) => return Err(Error::stop("the spooler has stopped")),
+                Err(RecvTimeoutError::Disconnected) if self.membership.is_none() => {
+                    return Ok(Poll::Ended);
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::stop("the spooler has stopped"));
+                }
             };
             let taken = self.taken.get_or_insert_default();
             taken.floor = position + 1;
@@ -129,10 +175,16 @@ impl Firehose for Receiver {
     }
 
     fn progress(&self) -> Progress {
-        let Inbox { waiting_bytes, max_waiting_bytes, .. } = &*self.inbox;
+        let Inbox {
+            waiting_bytes,
+            max_waiting_bytes,
+            ..
+        } = &*self.inbox;
         if !self.request.is_spent() {
             Progress::MID_TRANSACTION
-        } else if self.taken.is_some() && waiting_bytes.load(Ordering::Relaxed) > max_waiting_bytes / 2 {
+        } else if self.taken.is_some()
+            && waiting_bytes.load(Ordering::Relaxed) > max_waiting_bytes / 2
+        {
             // Asking at half full lets the commit land before senders are turned away.
             Progress::COMMIT_NOW
         } else {
@@ -141,10 +193,24 @@ impl Firehose for Receiver {
     }
 
     fn commit(&mut self) -> Result<Commit<Self>> {
-        let Some(Taken { floor, bytes, changes }) = self.taken.take() else { return Ok(Commit::new()) };
-        let commit = changes.into_iter().fold(Commit::new(), |commit, (key, position)| commit.position(key, position));
+        let Some(Taken {
+            floor,
+            bytes,
+            changes,
+        }) = self.taken.take()
+        else {
+            return Ok(Commit::new());
+        };
+        let commit = changes
+            .into_iter()
+            .fold(Commit::new(), |commit, (key, position)| {
+                commit.position(key, position)
+            });
         Ok(commit.spool_floor(floor).then(move |receiver: &mut Self| {
-            receiver.inbox.waiting_bytes.fetch_sub(bytes, Ordering::Relaxed);
+            receiver
+                .inbox
+                .waiting_bytes
+                .fetch_sub(bytes, Ordering::Relaxed);
             Ok(())
         }))
     }
@@ -156,6 +222,10 @@ impl Firehose for Receiver {
 
     fn close(&mut self) -> Result<()> {
         self.membership = None;
-        self.spooler.take().map_or(Ok(()), |thread| thread.join().map_err(|_| Error::stop("the spooler panicked")))
+        self.spooler.take().map_or(Ok(()), |thread| {
+            thread
+                .join()
+                .map_err(|_| Error::stop("the spooler panicked"))
+        })
     }
 }

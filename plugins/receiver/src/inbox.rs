@@ -51,10 +51,16 @@ impl Spooler {
         for stored in self.spool.replay() {
             let stored = stored?;
             let position = stored.position;
-            let entry =
-                Entry::decode(stored.bytes).map_err(|error| error.context(format!("spool entry {position}")))?;
-            self.inbox.waiting_bytes.fetch_add(entry.bytes.len() as u64, Ordering::Relaxed);
-            let _ = self.to_firehose.send(Ok(Spooled { changes: self.producers.note(&entry.header), entry, position }));
+            let entry = Entry::decode(stored.bytes)
+                .map_err(|error| error.context(format!("spool entry {position}")))?;
+            self.inbox
+                .waiting_bytes
+                .fetch_add(entry.bytes.len() as u64, Ordering::Relaxed);
+            let _ = self.to_firehose.send(Ok(Spooled {
+                changes: self.producers.note(&entry.header),
+                entry,
+                position,
+            }));
         }
         Ok(())
     }
@@ -86,15 +92,39 @@ impl Spooler {
                 fresh.push((self.producers.note(&submission.entry.header), submission));
             }
         }
-        let entries: Vec<_> = fresh.iter().map(|(_, submission)| &submission.entry.bytes).collect();
-        let first = if entries.is_empty() { 0 } else { self.spool.append_all(&entries)? };
-        for ((changes, Submission { entry, events, receipt }), position) in fresh.into_iter().zip(first..) {
-            let _ = self.to_firehose.send(Ok(Spooled { entry, position, changes }));
+        let entries: Vec<_> = fresh
+            .iter()
+            .map(|(_, submission)| &submission.entry.bytes)
+            .collect();
+        let first = if entries.is_empty() {
+            0
+        } else {
+            self.spool.append_all(&entries)?
+        };
+        for (
+            (
+                changes,
+                Submission {
+                    entry,
+                    events,
+                    receipt,
+                },
+            ),
+            position,
+        ) in fresh.into_iter().zip(first..)
+        {
+            let _ = self.to_firehose.send(Ok(Spooled {
+                entry,
+                position,
+                changes,
+            }));
             receipt.settle(Some(events));
         }
         // Only now: the request that they repeat may be in this very group.
         for Submission { entry, receipt, .. } in repeated {
-            self.inbox.waiting_bytes.fetch_sub(entry.bytes.len() as u64, Ordering::Relaxed);
+            self.inbox
+                .waiting_bytes
+                .fetch_sub(entry.bytes.len() as u64, Ordering::Relaxed);
             receipt.settle(None);
         }
         Ok(())

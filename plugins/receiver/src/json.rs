@@ -9,9 +9,15 @@ use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 /// The body is one array of objects, or objects one after another.
-pub(crate) fn each_object(body: &[u8], mut take: impl FnMut(&str) -> Result<(), Reply>) -> Result<(), Reply> {
-    let malformed = |error: &dyn std::error::Error| Reply::malformed(format!("the body is not JSON: {error}"));
-    let text = str::from_utf8(body).map_err(|error| malformed(&error))?.trim_start_matches('\u{feff}');
+pub(crate) fn each_object(
+    body: &[u8],
+    mut take: impl FnMut(&str) -> Result<(), Reply>,
+) -> Result<(), Reply> {
+    let malformed =
+        |error: &dyn std::error::Error| Reply::malformed(format!("the body is not JSON: {error}"));
+    let text = str::from_utf8(body)
+        .map_err(|error| malformed(&error))?
+        .trim_start_matches('\u{feff}');
     let mut reader = Deserializer::from_str(text);
     if !text.trim_ascii_start().starts_with('[') {
         return reader
@@ -19,7 +25,12 @@ pub(crate) fn each_object(body: &[u8], mut take: impl FnMut(&str) -> Result<(), 
             .try_for_each(|object| take(object.map_err(|error| malformed(&error))?.0));
     }
     let mut refusal = None;
-    let outcome = reader.deserialize_seq(Items { take, refusal: &mut refusal }).and_then(|()| reader.end());
+    let outcome = reader
+        .deserialize_seq(Items {
+            take,
+            refusal: &mut refusal,
+        })
+        .and_then(|()| reader.end());
     outcome.map_err(|error| refusal.unwrap_or_else(|| malformed(&error)))
 }
 
@@ -54,6 +65,10 @@ impl<'a> TryFrom<&'a RawValue> for Object<'a> {
     type Error = &'static str;
 
     fn try_from(value: &'a RawValue) -> Result<Self, Self::Error> {
-        if value.get().starts_with('{') { Ok(Self(value.get())) } else { Err("an event must be an object") }
+        if value.get().starts_with('{') {
+            Ok(Self(value.get()))
+        } else {
+            Err("an event must be an object")
+        }
     }
 }

@@ -65,7 +65,11 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(crate) fn join(settings: Settings, Door { inbox, submissions }: Door, context: &Context) -> Result<Membership> {
+pub(crate) fn join(
+    settings: Settings,
+    Door { inbox, submissions }: Door,
+    context: &Context,
+) -> Result<Membership> {
     let address = settings.checked_address()?;
     let mut ports = locked(&PORTS);
     let port = match ports.entry(address) {
@@ -74,70 +78,131 @@ pub(crate) fn join(settings: Settings, Door { inbox, submissions }: Door, contex
             free.insert(Port::open(settings.clone(), address, context.peers() + 1)?)
         }
     };
-    let terms = |it: &Settings| (it.token.as_ref().map(Secret::expose).map(String::from), it.max_body_bytes);
+    let terms = |it: &Settings| {
+        (
+            it.token.as_ref().map(Secret::expose).map(String::from),
+            it.max_body_bytes,
+        )
+    };
     if terms(&port.directory.settings) != terms(&settings) {
         return Err(Error::config(format!(
             "listen: jobs that share {address} need the same token and maxRequestBytes"
         )));
     }
     let mut members = locked(&port.directory.members);
-    let is_alike =
-        |member: &Member| member.inbox.data_source == inbox.data_source || member.inbox.service == inbox.service;
-    if members.iter().any(|member| member.submissions.is_some() && is_alike(member)) {
-        return Err(Error::config(format!("listen: another job at {address} has this dataSource or serviceName")));
+    let is_alike = |member: &Member| {
+        member.inbox.data_source == inbox.data_source || member.inbox.service == inbox.service
+    };
+    if members
+        .iter()
+        .any(|member| member.submissions.is_some() && is_alike(member))
+    {
+        return Err(Error::config(format!(
+            "listen: another job at {address} has this dataSource or serviceName"
+        )));
     }
     members.retain(|member| !is_alike(member));
-    members.push(Member { inbox: inbox.clone(), submissions: Some(submissions) });
-    locked(&STARTED)
-        .insert((context.table().into(), context.source_id().into()), Joined { address, inbox: inbox.clone() });
+    members.push(Member {
+        inbox: inbox.clone(),
+        submissions: Some(submissions),
+    });
+    locked(&STARTED).insert(
+        (context.table().into(), context.source_id().into()),
+        Joined {
+            address,
+            inbox: inbox.clone(),
+        },
+    );
     port.directory.joined.notify_all();
-    tracing::info!("listening on {} for {}", port.listener.address(), inbox.data_source);
+    tracing::info!(
+        "listening on {} for {}",
+        port.listener.address(),
+        inbox.data_source
+    );
     Ok(Membership { address, inbox })
 }
 
 impl Port {
     fn open(settings: Settings, address: SocketAddr, jobs: usize) -> Result<Self> {
         // The port closes while all its jobs reconnect, and they come back one by one.
-        let absent =
-            |job: &Joined| (job.address == address).then(|| Member { inbox: job.inbox.clone(), submissions: None });
+        let absent = |job: &Joined| {
+            (job.address == address).then(|| Member {
+                inbox: job.inbox.clone(),
+                submissions: None,
+            })
+        };
         let members = Mutex::new(locked(&STARTED).values().filter_map(absent).collect());
         let (joined, opened) = (Condvar::new(), Instant::now());
-        let directory = Arc::new(Directory { settings: settings.clone(), members, joined, opened, jobs });
+        let directory = Arc::new(Directory {
+            settings: settings.clone(),
+            members,
+            joined,
+            opened,
+            jobs,
+        });
         // Unbounded in length, but the listener bounds the bytes of unanswered requests.
         let (to_readers, requests) = channel::unbounded();
-        let listener =
-            Listener::start(settings, move |request, responder| drop(to_readers.send((request, responder))))?;
+        let listener = Listener::start(settings, move |request, responder| {
+            drop(to_readers.send((request, responder)))
+        })?;
         let reader = |_| {
             let (requests, directory) = (requests.clone(), directory.clone());
-            let read =
-                move || requests.iter().for_each(|(request, responder)| routes::answer(request, responder, &directory));
+            let read = move || {
+                requests
+                    .iter()
+                    .for_each(|(request, responder)| routes::answer(request, responder, &directory))
+            };
             thread::Builder::new().name("receiver".into()).spawn(read)
         };
-        Ok(Self { listener, readers: (0..READERS).map(reader).collect::<std::io::Result<_>>()?, directory })
+        Ok(Self {
+            listener,
+            readers: (0..READERS).map(reader).collect::<std::io::Result<_>>()?,
+            directory,
+        })
     }
 }
 
 impl Directory {
     /// Finds a data source by one of its names. `noun` says which, for the refusal.
-    pub(crate) fn find(&self, noun: &str, name: &str, name_of: fn(&Inbox) -> &str) -> std::result::Result<Door, Reply> {
+    pub(crate) fn find(
+        &self,
+        noun: &str,
+        name: &str,
+        name_of: fn(&Inbox) -> &str,
+    ) -> std::result::Result<Door, Reply> {
         let is_named = |member: &Member| name_of(&member.inbox) == name;
         let patience = GATHERING_TIME.saturating_sub(self.opened.elapsed());
         let is_gathering = || locked(&STARTED).len() < self.jobs;
         let may_come = |members: &mut Vec<Member>| !members.iter().any(is_named) && is_gathering();
-        let waited = self.joined.wait_timeout_while(locked(&self.members), patience, may_come);
+        let waited = self
+            .joined
+            .wait_timeout_while(locked(&self.members), patience, may_come);
         let members = waited.unwrap_or_else(PoisonError::into_inner).0;
         match members.iter().find(|member| is_named(member)) {
-            Some(Member { inbox, submissions: Some(open) }) => {
-                Ok(Door { inbox: inbox.clone(), submissions: open.clone() })
-            }
-            Some(_) => Err(Reply::try_later("stopping", format!("\"{name}\" takes no events now"))),
+            Some(Member {
+                inbox,
+                submissions: Some(open),
+            }) => Ok(Door {
+                inbox: inbox.clone(),
+                submissions: open.clone(),
+            }),
+            Some(_) => Err(Reply::try_later(
+                "stopping",
+                format!("\"{name}\" takes no events now"),
+            )),
             None if is_gathering() => Err(Reply::try_later(
                 "starting",
                 format!("there is no {noun} \"{name}\" yet, and not all jobs have started"),
             )),
             None => {
-                let known: Vec<_> = members.iter().map(|member| name_of(&member.inbox)).collect();
-                Err(Reply::malformed(format!("there is no {noun} \"{name}\" here, only: {}", known.join(", "))))
+                let known: Vec<_> = members
+                    .iter()
+                    .map(|member| name_of(&member.inbox))
+                    .collect();
+                Err(Reply::malformed(format!(
+                    "there is no {noun} \"{name}\" here, only: {}",
+                    known.join(", ")
+                )))
             }
         }
     }
@@ -146,12 +211,21 @@ impl Directory {
 impl Drop for Membership {
     fn drop(&mut self) {
         let mut ports = locked(&PORTS);
-        let Some(port) = ports.get(&self.address) else { return };
+        let Some(port) = ports.get(&self.address) else {
+            return;
+        };
         let mut members = locked(&port.directory.members);
-        members.iter_mut().filter(|it| Arc::ptr_eq(&it.inbox, &self.inbox)).for_each(|it| it.submissions = None);
+        members
+            .iter_mut()
+            .filter(|it| Arc::ptr_eq(&it.inbox, &self.inbox))
+            .for_each(|it| it.submissions = None);
         let is_deserted = members.iter().all(|member| member.submissions.is_none());
         drop(members);
-        if is_deserted && let Some(Port { listener, readers, .. }) = ports.remove(&self.address) {
+        if is_deserted
+            && let Some(Port {
+                listener, readers, ..
+            }) = ports.remove(&self.address)
+        {
             drop(listener);
             // The panic hook has logged any panic.
             readers.into_iter().for_each(|reader| drop(reader.join()));

@@ -27,26 +27,42 @@ impl Producers {
     pub(crate) fn stored(context: &Context) -> Result<Self> {
         let mut producers = HashMap::new();
         for key in context.keys() {
-            producers.extend(key.strip_prefix(KEY_PREFIX).map(String::from).zip(context.position(key)?));
+            producers.extend(
+                key.strip_prefix(KEY_PREFIX)
+                    .map(String::from)
+                    .zip(context.position(key)?),
+            );
         }
         Ok(Self(producers))
     }
 
     pub(crate) fn has_seen(&self, header: &Header) -> bool {
-        header.producer.as_ref().is_some_and(|Producer { id, seq }| self.0.get(id).is_some_and(|last| *seq <= last.seq))
+        header
+            .producer
+            .as_ref()
+            .is_some_and(|Producer { id, seq }| self.0.get(id).is_some_and(|last| *seq <= last.seq))
     }
 
     pub(crate) fn note(&mut self, header: &Header) -> Changes {
-        let Some(Producer { id, seq }) = &header.producer else { return Changes::new() };
+        let Some(Producer { id, seq }) = &header.producer else {
+            return Changes::new();
+        };
         let mut changes = Changes::new();
         if self.0.len() >= MAX_PRODUCERS
             && !self.0.contains_key(id)
-            && let Some(silent) = self.0.iter().min_by_key(|(_, last)| last.at).map(|(id, _)| id.clone())
+            && let Some(silent) = self
+                .0
+                .iter()
+                .min_by_key(|(_, last)| last.at)
+                .map(|(id, _)| id.clone())
         {
             self.0.remove(&silent);
             changes.push((format!("{KEY_PREFIX}{silent}"), Value::Null));
         }
-        let last = Last { seq: *seq, at: header.received };
+        let last = Last {
+            seq: *seq,
+            at: header.received,
+        };
         self.0.insert(id.clone(), last);
         changes.push((format!("{KEY_PREFIX}{id}"), json!(last)));
         changes
@@ -56,11 +72,23 @@ impl Producers {
 #[cfg(test)]
 #[test]
 fn past_the_limit_the_longest_silent_producer_is_forgotten() {
-    let header = |id: usize, seq, at| Header::new(Default::default(), at, Some(Producer { id: id.to_string(), seq }));
+    let header = |id: usize, seq, at| {
+        Header::new(
+            Default::default(),
+            at,
+            Some(Producer {
+                id: id.to_string(),
+                seq,
+            }),
+        )
+    };
     let mut producers = Producers(HashMap::new());
     (0..MAX_PRODUCERS).for_each(|id| drop(producers.note(&header(id, 5, id as i64))));
     assert_eq!(producers.note(&header(0, 6, 20_000)).len(), 1);
-    assert_eq!(producers.note(&header(MAX_PRODUCERS, 1, 20_001))[0], ("producer:1".into(), Value::Null));
+    assert_eq!(
+        producers.note(&header(MAX_PRODUCERS, 1, 20_001))[0],
+        ("producer:1".into(), Value::Null)
+    );
     assert_eq!(
         [(0, 6), (0, 7), (1, 5), (2, 4)].map(|(id, seq)| producers.has_seen(&header(id, seq, 0))),
         [true, false, false, true]

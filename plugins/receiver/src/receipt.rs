@@ -25,20 +25,35 @@ pub(crate) struct Receipt {
 impl Receipt {
     pub(crate) fn new(responder: Responder, api: Api, received: u64, shares: usize) -> Self {
         let responder = Some(responder);
-        Self { responder, api, received, stored: 0.into(), unsettled: shares.into(), was_skipped: false.into() }
+        Self {
+            responder,
+            api,
+            received,
+            stored: 0.into(),
+            unsettled: shares.into(),
+            was_skipped: false.into(),
+        }
     }
 
     /// `None` for a share that an earlier request has stored.
     pub(crate) fn settle(&self, stored: Option<u64>) {
-        self.stored.fetch_add(stored.unwrap_or(0), Ordering::Relaxed);
-        self.was_skipped.fetch_or(stored.is_none(), Ordering::Relaxed);
+        self.stored
+            .fetch_add(stored.unwrap_or(0), Ordering::Relaxed);
+        self.was_skipped
+            .fetch_or(stored.is_none(), Ordering::Relaxed);
         self.unsettled.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
 impl Drop for Receipt {
     fn drop(&mut self) {
-        let Some(responder) = self.responder.take().filter(|_| *self.unsettled.get_mut() == 0) else { return };
+        let Some(responder) = self
+            .responder
+            .take()
+            .filter(|_| *self.unsettled.get_mut() == 0)
+        else {
+            return;
+        };
         let stored = *self.stored.get_mut();
         let mut body = match self.api {
             Api::EventReceiver => json!({"eventCount": stored}),

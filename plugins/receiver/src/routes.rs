@@ -35,9 +35,15 @@ pub(crate) fn answer(request: Request, responder: Responder, directory: &Directo
     let received = shares.iter().map(|(_, (_, events))| events).sum();
     let receipt = Arc::new(Receipt::new(responder, api, received, shares.len()));
     for (door, (entry, events)) in shares {
-        door.inbox.waiting_bytes.fetch_add(entry.bytes.len() as u64, Ordering::Relaxed);
+        door.inbox
+            .waiting_bytes
+            .fetch_add(entry.bytes.len() as u64, Ordering::Relaxed);
         // If the spooler has failed, the receipt stays unsettled and answers 503.
-        let _ = door.submissions.send(Submission { entry, events, receipt: receipt.clone() });
+        let _ = door.submissions.send(Submission {
+            entry,
+            events,
+            receipt: receipt.clone(),
+        });
     }
 }
 
@@ -46,23 +52,40 @@ fn route(request: &Request, directory: &Directory) -> Result<(Api, Vec<(Door, Co
     let path = request.head.uri.path();
     let query: Query = serde_urlencoded::from_str(request.head.uri.query().unwrap_or_default())
         .map_err(|error| Reply::malformed(format!("the query: {error}")))?;
-    let tranquility = || is_async(query.is_async.as_deref()).map(|is_async| Api::Tranquility { is_async });
-    let events =
-        || request.require(Method::POST).and_then(|()| Events::of(request, producer(request)?, &directory.settings));
+    let tranquility =
+        || is_async(query.is_async.as_deref()).map(|is_async| Api::Tranquility { is_async });
+    let events = || {
+        request
+            .require(Method::POST)
+            .and_then(|()| Events::of(request, producer(request)?, &directory.settings))
+    };
     let data_source = |name: &str| directory.find("dataSource", name, |inbox| &inbox.data_source);
     let service = |name: &str| directory.find("serviceName", name, |inbox| &inbox.service);
-    let parts: Vec<_> =
-        path.trim_matches('/').split('/').map(|it| percent_decode_str(it).decode_utf8_lossy()).collect();
+    let parts: Vec<_> = path
+        .trim_matches('/')
+        .split('/')
+        .map(|it| percent_decode_str(it).decode_utf8_lossy())
+        .collect();
     let (api, shares) = match parts.iter().map(AsRef::as_ref).collect::<Vec<&str>>()[..] {
-        ["v1", "post", name] => (tranquility()?, vec![(data_source(name)?, events()?.together()?)]),
+        ["v1", "post", name] => (
+            tranquility()?,
+            vec![(data_source(name)?, events()?.together()?)],
+        ),
         ["v1", "post"] => (tranquility()?, events()?.apart(data_source)?),
-        ["druid", "worker", "v1", "chat", name, "push-events"] => {
-            (Api::EventReceiver, vec![(service(name)?, events()?.together()?)])
-        }
+        ["druid", "worker", "v1", "chat", name, "push-events"] => (
+            Api::EventReceiver,
+            vec![(service(name)?, events()?.together()?)],
+        ),
         ["druid", "worker", "v1", "chat", name, "shutdown"] => {
             request.require(Method::POST)?;
-            let shutoff = query.shutoff_time.as_deref().map_or(Ok(request.received), instant)?;
-            service(name)?.inbox.shutoff.store(shutoff, Ordering::Relaxed);
+            let shutoff = query
+                .shutoff_time
+                .as_deref()
+                .map_or(Ok(request.received), instant)?;
+            service(name)?
+                .inbox
+                .shutoff
+                .store(shutoff, Ordering::Relaxed);
             return Err(Reply::ok(json!({})));
         }
         _ => {
@@ -71,8 +94,13 @@ fn route(request: &Request, directory: &Directory) -> Result<(Api, Vec<(Door, Co
         }
     };
     let mut inboxes = shares.iter().map(|(door, _)| &door.inbox);
-    match inboxes.find(|inbox| inbox.waiting_bytes.load(Ordering::Relaxed) >= inbox.max_waiting_bytes) {
-        Some(full) => Err(Reply::try_later("full", format!("\"{}\" has maxSpoolBytes waiting", full.data_source))),
+    match inboxes
+        .find(|inbox| inbox.waiting_bytes.load(Ordering::Relaxed) >= inbox.max_waiting_bytes)
+    {
+        Some(full) => Err(Reply::try_later(
+            "full",
+            format!("\"{}\" has maxSpoolBytes waiting", full.data_source),
+        )),
         None => Ok((api, shares)),
     }
 }
@@ -82,7 +110,9 @@ fn is_async(given: Option<&str>) -> Result<bool, Reply> {
     match given.unwrap_or_default().to_ascii_lowercase().as_str() {
         "true" | "1" | "yes" => Ok(true),
         "false" | "0" | "no" | "" => Ok(false),
-        other => Err(Reply::malformed(format!("async is \"{other}\"; give true or false"))),
+        other => Err(Reply::malformed(format!(
+            "async is \"{other}\"; give true or false"
+        ))),
     }
 }
 
@@ -90,10 +120,22 @@ fn producer(request: &Request) -> Result<Option<Producer>, Reply> {
     if !request.head.headers.contains_key(PRODUCER_ID) {
         return Ok(None);
     }
-    let id = request.header(PRODUCER_ID).filter(|id| id.len() <= MAX_ID_BYTES);
-    let id = id.ok_or_else(|| Reply::malformed(format!("{PRODUCER_ID} takes up to {MAX_ID_BYTES} bytes of ASCII")))?;
-    let seq = request.header(PRODUCER_SEQ).and_then(|seq| seq.trim().parse().ok());
-    let seq = seq.ok_or_else(|| Reply::malformed(format!("{PRODUCER_ID} needs a whole number in {PRODUCER_SEQ}")))?;
+    let id = request
+        .header(PRODUCER_ID)
+        .filter(|id| id.len() <= MAX_ID_BYTES);
+    let id = id.ok_or_else(|| {
+        Reply::malformed(format!(
+            "{PRODUCER_ID} takes up to {MAX_ID_BYTES} bytes of ASCII"
+        ))
+    })?;
+    let seq = request
+        .header(PRODUCER_SEQ)
+        .and_then(|seq| seq.trim().parse().ok());
+    let seq = seq.ok_or_else(|| {
+        Reply::malformed(format!(
+            "{PRODUCER_ID} needs a whole number in {PRODUCER_SEQ}"
+        ))
+    })?;
     Ok(Some(Producer { id: id.into(), seq }))
 }
 
@@ -101,7 +143,10 @@ fn instant(text: &str) -> Result<i64, Reply> {
     // An offset's plus sign that was not escaped arrives as a space.
     let zoned = DateTime::parse_from_rfc3339(&text.replace(' ', "+")).map(|time| time.naive_utc());
     let time = zoned.or_else(|_| text.parse::<NaiveDateTime>());
-    let time =
-        time.map_err(|_| Reply::malformed(format!("shutoffTime \"{text}\" is not like 2024-05-06T07:08:09Z")))?;
+    let time = time.map_err(|_| {
+        Reply::malformed(format!(
+            "shutoffTime \"{text}\" is not like 2024-05-06T07:08:09Z"
+        ))
+    })?;
     Ok(time.and_utc().timestamp_millis())
 }

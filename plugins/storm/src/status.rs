@@ -50,29 +50,58 @@ struct Batches {
 }
 
 impl Board {
-    pub(crate) fn post(&self, txid: Txid, status: Status, partitions: impl IntoIterator<Item = Partition>) {
-        self.change().standings.insert(txid, Standing { status, partitions: partitions.into_iter().collect() });
+    pub(crate) fn post(
+        &self,
+        txid: Txid,
+        status: Status,
+        partitions: impl IntoIterator<Item = Partition>,
+    ) {
+        self.change().standings.insert(
+            txid,
+            Standing {
+                status,
+                partitions: partitions.into_iter().collect(),
+            },
+        );
         if status == Status::Completed {
             self.change().completed.push_back(txid);
         }
         if status == Status::Current {
             let open = &mut self.lock().open;
-            *open = open.filter(|(open, _)| *open == txid).or(Some((txid, Instant::now())));
+            *open = open
+                .filter(|(open, _)| *open == txid)
+                .or(Some((txid, Instant::now())));
         }
     }
 
     /// How long the staged batch has been waiting to become final. Zero if there is none.
     pub(crate) fn open_for(&self) -> Duration {
         let batches = self.lock();
-        let is_open = |txid| batches.standings.get(txid).is_some_and(|standing| standing.status == Status::Current);
-        batches.open.as_ref().filter(|(txid, _)| is_open(txid)).map_or(Duration::ZERO, |(_, since)| since.elapsed())
+        let is_open = |txid| {
+            batches
+                .standings
+                .get(txid)
+                .is_some_and(|standing| standing.status == Status::Current)
+        };
+        batches
+            .open
+            .as_ref()
+            .filter(|(txid, _)| is_open(txid))
+            .map_or(Duration::ZERO, |(_, since)| since.elapsed())
     }
 
     /// Marks those of the txids that are in limbo as in the table.
     pub(crate) fn complete(&self, txids: impl IntoIterator<Item = Txid>) {
-        let Batches { standings, completed, .. } = &mut *self.change();
+        let Batches {
+            standings,
+            completed,
+            ..
+        } = &mut *self.change();
         for txid in txids {
-            if let Some(standing) = standings.get_mut(&txid).filter(|standing| standing.status == Status::Limbo) {
+            if let Some(standing) = standings
+                .get_mut(&txid)
+                .filter(|standing| standing.status == Status::Limbo)
+            {
                 standing.status = Status::Completed;
                 completed.push_back(txid);
             }
@@ -95,7 +124,8 @@ impl Board {
     /// Everything, unless nothing has changed since the last look.
     pub(crate) fn look(&self, last_look: &mut Option<u64>) -> Option<BTreeMap<Txid, Standing>> {
         let batches = self.lock();
-        (last_look.replace(batches.changes) != Some(batches.changes)).then(|| batches.standings.clone())
+        (last_look.replace(batches.changes) != Some(batches.changes))
+            .then(|| batches.standings.clone())
     }
 
     fn change(&self) -> MutexGuard<'_, Batches> {

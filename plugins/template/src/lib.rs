@@ -23,7 +23,10 @@ impl FirehoseFactory for Events {
 
     fn connect(config: Config, context: Context) -> Result<Self> {
         // The position was stored in the same commit as the rows, so going on from it is exactly once.
-        Ok(Self { next: context.position("next")?.unwrap_or(0), count: config.count })
+        Ok(Self {
+            next: context.position("next")?.unwrap_or(0),
+            count: config.count,
+        })
     }
 
     fn is_finite(_: &Config) -> bool {
@@ -37,11 +40,19 @@ impl FirehoseFactory for Events {
 
 impl Firehose for Events {
     fn has_more(&mut self, _timeout: Duration) -> Result<Poll> {
-        Ok(if self.next < self.count { Poll::Ready } else { Poll::Ended })
+        Ok(if self.next < self.count {
+            Poll::Ready
+        } else {
+            Poll::Ended
+        })
     }
 
     fn next_row(&mut self) -> Result<Record<'_>> {
-        let parity = if self.next.is_multiple_of(2) { "even" } else { "odd" };
+        let parity = if self.next.is_multiple_of(2) {
+            "even"
+        } else {
+            "odd"
+        };
         let event = json!({"time": 1_767_225_600_000 + 1000 * self.next, "id": self.next, "parity": parity});
         self.next += 1;
         Ok(Record::new(event.to_string().into_bytes()))

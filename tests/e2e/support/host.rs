@@ -43,7 +43,10 @@ impl Host {
 
     fn spawn(sandbox: &Sandbox, options: &[&str], input: Stdio) -> Self {
         static STARTED: AtomicU32 = AtomicU32::new(0);
-        let log = sandbox.path(&format!("host-{}.log", STARTED.fetch_add(1, Ordering::Relaxed)));
+        let log = sandbox.path(&format!(
+            "host-{}.log",
+            STARTED.fetch_add(1, Ordering::Relaxed)
+        ));
         let file = File::create(&log).unwrap();
         let process = sandbox
             .command(&["run", "spec.json"])
@@ -68,18 +71,27 @@ impl Host {
 
     #[track_caller]
     pub fn wait_for_log(&mut self, text: &str) {
-        wait_until(text, || self.status().is_some() || self.log().contains(text));
+        wait_until(text, || {
+            self.status().is_some() || self.log().contains(text)
+        });
         assert!(self.log().contains(text), "{}", self.log());
     }
 
     /// The exit status, or -1 for a death by a signal.
     pub fn status(&mut self) -> Option<i32> {
-        self.process.try_wait().unwrap().map(|status| status.code().unwrap_or(-1))
+        self.process
+            .try_wait()
+            .unwrap()
+            .map(|status| status.code().unwrap_or(-1))
     }
 
     pub fn signal(&self, name: &str) {
         assert!(
-            Command::new("sh").args(["-c", &format!("kill -{name} {}", self.process.id())]).status().unwrap().success()
+            Command::new("sh")
+                .args(["-c", &format!("kill -{name} {}", self.process.id())])
+                .status()
+                .unwrap()
+                .success()
         );
     }
 
@@ -97,7 +109,14 @@ impl Host {
 
     /// The last that its log names.
     pub fn address(&self) -> String {
-        self.log().split("listening on ").last().unwrap().split_whitespace().next().unwrap().into()
+        self.log()
+            .split("listening on ")
+            .last()
+            .unwrap()
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .into()
     }
 
     /// The status and the JSON reply.
@@ -106,7 +125,12 @@ impl Host {
     }
 
     /// Each header ends in CRLF.
-    pub fn request_with(&self, method_and_path: &str, headers: &str, body: impl AsRef<[u8]>) -> (u16, Value) {
+    pub fn request_with(
+        &self,
+        method_and_path: &str,
+        headers: &str,
+        body: impl AsRef<[u8]>,
+    ) -> (u16, Value) {
         let (status, reply) = exchange(&self.address(), method_and_path, headers, body.as_ref());
         (status, serde_json::from_str(&reply).unwrap_or_default())
     }
@@ -118,19 +142,29 @@ impl Host {
 
     pub fn monitor_with(&self, path: &str, headers: &str) -> (u16, String) {
         let log = self.log();
-        let address = log.split("serving http://").last().unwrap().split('/').next().unwrap();
+        let address = log
+            .split("serving http://")
+            .last()
+            .unwrap()
+            .split('/')
+            .next()
+            .unwrap();
         exchange(address, &format!("GET {path}"), headers, b"")
     }
 }
 
 fn exchange(address: &str, method_and_path: &str, headers: &str, body: &[u8]) -> (u16, String) {
     let mut stream = TcpStream::connect(address).unwrap();
-    let head = format!("{method_and_path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n{headers}");
+    let head =
+        format!("{method_and_path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n{headers}");
     write!(stream, "{head}Content-Length: {}\r\n\r\n", body.len()).unwrap();
     stream.write_all(body).unwrap();
     let mut reply = String::new();
     stream.read_to_string(&mut reply).unwrap();
-    (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.into())
+    (
+        reply[9..12].parse().unwrap(),
+        reply.split_once("\r\n\r\n").unwrap().1.into(),
+    )
 }
 
 impl Drop for Host {

@@ -48,7 +48,9 @@ pub fn task(firehose: Value) -> Value {
 
 /// Lines that [`spec`] reads.
 pub fn numbered(ids: impl IntoIterator<Item = i64>) -> String {
-    ids.into_iter().map(|id| format!("{{\"time\":\"2024-05-06T07:08:09Z\",\"id\":{id},\"n\":1}}\n")).collect()
+    ids.into_iter()
+        .map(|id| format!("{{\"time\":\"2024-05-06T07:08:09Z\",\"id\":{id},\"n\":1}}\n"))
+        .collect()
 }
 
 impl Sandbox {
@@ -66,14 +68,24 @@ impl Sandbox {
     }
 
     pub fn append(&self, name: &str, text: &str) {
-        std::fs::File::options().append(true).open(self.path(name)).unwrap().write_all(text.as_bytes()).unwrap();
+        std::fs::File::options()
+            .append(true)
+            .open(self.path(name))
+            .unwrap()
+            .write_all(text.as_bytes())
+            .unwrap();
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
         libraries::build();
         let mut command = Command::new(env!("CARGO_BIN_EXE_hydrant"));
-        command.args(arguments).current_dir(self.path("")).env_remove("HYDRANT_PLUGIN_DIR");
-        command.env("XDG_DATA_HOME", self.path("share")).env("XDG_CACHE_HOME", self.path("cache"));
+        command
+            .args(arguments)
+            .current_dir(self.path(""))
+            .env_remove("HYDRANT_PLUGIN_DIR");
+        command
+            .env("XDG_DATA_HOME", self.path("share"))
+            .env("XDG_CACHE_HOME", self.path("cache"));
         command
     }
 
@@ -97,7 +109,9 @@ impl Sandbox {
 
     /// Each stored `id` as many times as it was counted, in order.
     pub fn ids(&self) -> Vec<i64> {
-        let repeated = |row: &Value| vec![row["id"].as_i64().unwrap(); row["count"].as_u64().unwrap() as usize];
+        let repeated = |row: &Value| {
+            vec![row["id"].as_i64().unwrap(); row["count"].as_u64().unwrap() as usize]
+        };
         let mut ids: Vec<_> = self.rows().iter().flat_map(repeated).collect();
         ids.sort_unstable();
         ids
@@ -106,22 +120,33 @@ impl Sandbox {
     /// Waits until a running host has stored just these.
     #[track_caller]
     pub fn await_ids(&self, ids: impl IntoIterator<Item = i64>) {
-        let (ids, claim) = (Vec::from_iter(ids), self.path("hydrant-data/t/_delta_log/00000000000000000001.json"));
-        wait_until("the rows are there", || claim.exists() && self.ids().len() >= ids.len());
+        let (ids, claim) = (
+            Vec::from_iter(ids),
+            self.path("hydrant-data/t/_delta_log/00000000000000000001.json"),
+        );
+        wait_until("the rows are there", || {
+            claim.exists() && self.ids().len() >= ids.len()
+        });
         assert_eq!(self.ids(), ids);
     }
 
     pub fn rejects(&self) -> Vec<Value> {
-        self.hydrant(&["rejects", "hydrant-data/t", "--json"]).json_lines()
+        self.hydrant(&["rejects", "hydrant-data/t", "--json"])
+            .json_lines()
     }
 }
 
 impl Finished {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert!(!stderr.contains("a bug in Hydrant"), "{stderr}");
-        Self { status: output.status.code(), stdout, stderr }
+        Self {
+            status: output.status.code(),
+            stdout,
+            stderr,
+        }
     }
 
     #[track_caller]
@@ -137,7 +162,10 @@ impl Finished {
 
     #[track_caller]
     pub fn json_lines(&self) -> Vec<Value> {
-        self.succeeds().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.succeeds()
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     /// Asserts the exit status, and that standard error holds each of the texts.
@@ -145,7 +173,11 @@ impl Finished {
     pub fn exits(&self, status: i32, texts: &[&str]) {
         assert_eq!(self.status, Some(status), "{}{}", self.stdout, self.stderr);
         for text in texts {
-            assert!(self.stderr.contains(text), "no {text:?} in: {}", self.stderr);
+            assert!(
+                self.stderr.contains(text),
+                "no {text:?} in: {}",
+                self.stderr
+            );
         }
     }
 }

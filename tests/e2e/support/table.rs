@@ -12,13 +12,30 @@ use serde_json::Value;
 
 pub fn rows(table: &Path) -> Vec<Value> {
     let engine = Arc::new(DefaultEngineBuilder::new(Arc::new(LocalFileSystem::new())).build());
-    let snapshot = Snapshot::builder_for(url::Url::from_directory_path(table).unwrap()).build(&*engine).unwrap();
+    let snapshot = Snapshot::builder_for(url::Url::from_directory_path(table).unwrap())
+        .build(&*engine)
+        .unwrap();
     let mut writer = LineDelimitedWriter::new(Vec::new());
-    for data in snapshot.scan_builder().build().unwrap().execute(engine).unwrap() {
-        writer.write(ArrowEngineData::try_from_engine_data(data.unwrap()).unwrap().record_batch()).unwrap();
+    for data in snapshot
+        .scan_builder()
+        .build()
+        .unwrap()
+        .execute(engine)
+        .unwrap()
+    {
+        writer
+            .write(
+                ArrowEngineData::try_from_engine_data(data.unwrap())
+                    .unwrap()
+                    .record_batch(),
+            )
+            .unwrap();
     }
     let text = String::from_utf8(writer.into_inner()).unwrap();
     let mut lines: Vec<_> = text.lines().collect();
     lines.sort_unstable();
-    lines.into_iter().map(|line| serde_json::from_str(line).unwrap()).collect()
+    lines
+        .into_iter()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }

@@ -29,25 +29,45 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         Some(url) => {
             let checkout = tempfile::tempdir().failed_at("cannot make a temporary folder")?;
             clone(url, checkout.path())?;
-            cargo::build(checkout.path(), Some(&source.to_string_lossy()), Profile::Release)
-                .and_then(|library| install(&library))
+            cargo::build(
+                checkout.path(),
+                Some(&source.to_string_lossy()),
+                Profile::Release,
+            )
+            .and_then(|library| install(&library))
         }
     };
     let (file, providers) = installed.map_err(|error| error.at(source.display()))?;
-    let names: Vec<_> = providers.iter().map(|provider| provider.info.name.as_str()).collect();
+    let names: Vec<_> = providers
+        .iter()
+        .map(|provider| provider.info.name.as_str())
+        .collect();
     let catalog = global.catalog()?;
     // A registry speaks only for its own folder, and may be the one in the crate that was just built.
-    for (name, provider) in names.iter().zip(&providers).filter(|(name, _)| !catalog.is_registered(name)) {
-        if let Some(first) =
-            catalog.resolve(name, &BUILT_IN).ok().filter(|first| first.image.sha256 != provider.image.sha256)
+    for (name, provider) in names
+        .iter()
+        .zip(&providers)
+        .filter(|(name, _)| !catalog.is_registered(name))
+    {
+        if let Some(first) = catalog
+            .resolve(name, &BUILT_IN)
+            .ok()
+            .filter(|first| first.image.sha256 != provider.image.sha256)
         {
-            tracing::warn!("\"{name}\" is still taken from {}, which is searched first", first.image.path.display());
+            tracing::warn!(
+                "\"{name}\" is still taken from {}, which is searched first",
+                first.image.path.display()
+            );
         }
     }
     if global.json {
         return print_json(&json!({"file": file.to_string_lossy(), "types": names}));
     }
-    print(&format!("Installed {}, which provides: {}", file.display(), names.join(", ")))
+    print(&format!(
+        "Installed {}, which provides: {}",
+        file.display(),
+        names.join(", ")
+    ))
 }
 
 fn clone(url: &str, folder: &Path) -> Result<()> {
@@ -60,6 +80,8 @@ fn clone(url: &str, folder: &Path) -> Result<()> {
     if status.success() {
         Ok(())
     } else {
-        Err(Error::failed("the repository could not be cloned; git's message is above"))
+        Err(Error::failed(
+            "the repository could not be cloned; git's message is above",
+        ))
     }
 }

@@ -11,7 +11,9 @@ use crate::source::BUILT_IN;
 pub fn run(name: &str, global: &Global) -> Result<()> {
     let catalog = global.catalog()?;
     if BUILT_IN.contains(&name) && !catalog.is_registered(name) {
-        return Err(Error::usage(format!("\"{name}\" is built in, not a plugin; docs/files.md describes it")));
+        return Err(Error::usage(format!(
+            "\"{name}\" is built in, not a plugin; docs/files.md describes it"
+        )));
     }
     let provider = catalog.resolve(name, &BUILT_IN)?;
     if global.json {
@@ -19,7 +21,10 @@ pub fn run(name: &str, global: &Global) -> Result<()> {
     }
     let schema = &provider.info.schema;
     let mut about = vec![
-        vec!["plugin".into(), format!("{} {}", provider.plugin, provider.version)],
+        vec![
+            "plugin".into(),
+            format!("{} {}", provider.plugin, provider.version),
+        ],
         vec!["file".into(), provider.image.path.display().to_string()],
         vec!["sha256".into(), provider.image.sha256.clone()],
     ];
@@ -32,7 +37,12 @@ pub fn run(name: &str, global: &Global) -> Result<()> {
         .flatten()
         .map(|(key, property)| describe_key(key, property, schema))
         .collect();
-    print(&format!("{name}: {}\n{}\nConfig\n{}", description(schema), aligned(&about), aligned(&keys)))
+    print(&format!(
+        "{name}: {}\n{}\nConfig\n{}",
+        description(schema),
+        aligned(&about),
+        aligned(&keys)
+    ))
 }
 
 pub fn to_json(name: &str, provider: &Provider) -> Value {
@@ -49,16 +59,25 @@ pub fn to_json(name: &str, provider: &Provider) -> Value {
 }
 
 fn describe_key(key: &str, property: &Value, schema: &Value) -> Vec<String> {
-    let is_required = schema["required"].as_array().is_some_and(|keys| keys.contains(&key.into()));
+    let is_required = schema["required"]
+        .as_array()
+        .is_some_and(|keys| keys.contains(&key.into()));
     let need = match &property["default"] {
         _ if is_required => "required".into(),
         Value::Null => "optional".into(),
         default => format!("default {default}"),
     };
-    let secrecy = if property["writeOnly"] == true { ", secret" } else { "" };
+    let secrecy = if property["writeOnly"] == true {
+        ", secret"
+    } else {
+        ""
+    };
     vec![key.into(), need + secrecy, description(property)]
 }
 
 fn description(schema: &Value) -> String {
-    schema["description"].as_str().unwrap_or_default().replace('\n', " ")
+    schema["description"]
+        .as_str()
+        .unwrap_or_default()
+        .replace('\n', " ")
 }

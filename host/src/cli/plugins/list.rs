@@ -11,15 +11,27 @@ use crate::source::BUILT_IN;
 pub fn run(global: &Global) -> Result<()> {
     let catalog = global.catalog()?;
     let listing = catalog.list();
-    let built_in: Vec<_> = BUILT_IN.into_iter().filter(|name| !catalog.is_registered(name)).collect();
+    let built_in: Vec<_> = BUILT_IN
+        .into_iter()
+        .filter(|name| !catalog.is_registered(name))
+        .collect();
     if global.json {
-        let types: Vec<_> = listing.types.iter().map(|(name, provider)| to_json(name, provider)).collect();
-        let skipped: Vec<_> =
-            listing.skipped.iter().map(|it| json!({"file": it.file.to_string_lossy(), "reason": it.reason})).collect();
+        let types: Vec<_> = listing
+            .types
+            .iter()
+            .map(|(name, provider)| to_json(name, provider))
+            .collect();
+        let skipped: Vec<_> = listing
+            .skipped
+            .iter()
+            .map(|it| json!({"file": it.file.to_string_lossy(), "reason": it.reason}))
+            .collect();
         return print_json(&json!({"builtIn": built_in, "types": types, "skipped": skipped}));
     }
-    let mut rows: Vec<_> =
-        built_in.iter().map(|name| vec![name.to_string(), "built in".into(), String::new()]).collect();
+    let mut rows: Vec<_> = built_in
+        .iter()
+        .map(|name| vec![name.to_string(), "built in".into(), String::new()])
+        .collect();
     rows.extend(listing.types.iter().map(|(name, provider)| {
         vec![
             name.clone(),
@@ -29,8 +41,11 @@ pub fn run(global: &Global) -> Result<()> {
     }));
     print(&format!("Types\n{}", aligned(&rows)))?;
     if !listing.skipped.is_empty() {
-        let rows: Vec<_> =
-            listing.skipped.iter().map(|it| vec![it.file.display().to_string(), it.reason.clone()]).collect();
+        let rows: Vec<_> = listing
+            .skipped
+            .iter()
+            .map(|it| vec![it.file.display().to_string(), it.reason.clone()])
+            .collect();
         print(&format!("\nSkipped\n{}", aligned(&rows)))?;
     }
     Ok(())

@@ -34,7 +34,10 @@ pub enum Command {
     Drive { library: PathBuf },
     /// Loads a library for the parent process, which then need not risk it.
     #[command(hide = true)]
-    Probe { library: PathBuf, verdict_file: PathBuf },
+    Probe {
+        library: PathBuf,
+        verdict_file: PathBuf,
+    },
 }
 
 pub fn run(command: &Command, global: &Global) -> Result<()> {
@@ -45,6 +48,9 @@ pub fn run(command: &Command, global: &Global) -> Result<()> {
         Command::New(arguments) => new::run(arguments, global),
         Command::Test(arguments) => test::run(arguments, global),
         Command::Drive { library } => crate::conformance::serve(library),
-        Command::Probe { library, verdict_file } => probe::answer(library, verdict_file),
+        Command::Probe {
+            library,
+            verdict_file,
+        } => probe::answer(library, verdict_file),
     }
 }

@@ -24,9 +24,12 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let folder = arguments.dir.display();
     let name = scaffold::type_name(&arguments.dir).map_err(|error| error.at(&folder))?;
     if BUILT_IN.contains(&name.as_str()) {
-        return Err(Error::usage(format!("\"{name}\" is a built-in type; name the folder otherwise")));
+        return Err(Error::usage(format!(
+            "\"{name}\" is a built-in type; name the folder otherwise"
+        )));
     }
-    scaffold::create(&arguments.dir, &name, arguments.sdk.as_deref()).map_err(|error| error.at(&folder))?;
+    scaffold::create(&arguments.dir, &name, arguments.sdk.as_deref())
+        .map_err(|error| error.at(&folder))?;
     if global.json {
         return print_json(&json!({"type": name, "folder": folder.to_string()}));
     }

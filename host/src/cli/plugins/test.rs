@@ -62,22 +62,42 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         outcomes.push(outcome);
         Ok(())
     })?;
-    let count = |verdict| outcomes.iter().filter(|outcome| outcome.verdict == verdict).count() as u64;
-    let (passed, failed, skipped) = (count(Verdict::Pass), count(Verdict::Fail), count(Verdict::Skip));
+    let count = |verdict| {
+        outcomes
+            .iter()
+            .filter(|outcome| outcome.verdict == verdict)
+            .count() as u64
+    };
+    let (passed, failed, skipped) = (
+        count(Verdict::Pass),
+        count(Verdict::Fail),
+        count(Verdict::Skip),
+    );
     if global.json {
         print_json(&json!({"seed": seed, "checks": outcomes}))?;
     } else {
-        print(&format!("\n{passed} passed, {failed} failed, {skipped} skipped, with seed {seed}."))?;
+        print(&format!(
+            "\n{passed} passed, {failed} failed, {skipped} skipped, with seed {seed}."
+        ))?;
     }
     if failed > 0 {
-        Err(Error::failed(format!("{} failed; --seed {seed} makes the same choices again", counted(failed, "check"))))
+        Err(Error::failed(format!(
+            "{} failed; --seed {seed} makes the same choices again",
+            counted(failed, "check")
+        )))
     } else {
         Ok(())
     }
 }
 
 fn describe(outcome: &Outcome) -> String {
-    let Outcome { check, claim, detail, remedy, .. } = outcome;
+    let Outcome {
+        check,
+        claim,
+        detail,
+        remedy,
+        ..
+    } = outcome;
     match outcome.verdict {
         Verdict::Pass => format!("pass  {check:<18} {claim}"),
         Verdict::Skip => format!("skip  {check:<18} {detail}"),

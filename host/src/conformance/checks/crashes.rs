@@ -28,7 +28,10 @@ const STEPS: [(Step, &str); 8] = [
     (Step::AfterReading, "after reading"),
     (Step::DuringCommit, "during commit"),
     (Step::AfterCommit, "after commit, before the table's commit"),
-    (Step::AfterStoring, "after the table's commit, before the committer"),
+    (
+        Step::AfterStoring,
+        "after the table's commit, before the committer",
+    ),
     (Step::DuringCommitter, "during the committer"),
     (Step::AfterCommitter, "after the committer"),
 ];
@@ -42,10 +45,17 @@ pub const KILLS: Check = Check {
         let mut steps = STEPS;
         random.shuffle(&mut steps);
         let found = survives(kit, &steps, random);
-        let Err(Finding::Fail(problem)) = found else { return found };
+        let Err(Finding::Fail(problem)) = found else {
+            return found;
+        };
         // One step at a time takes eight times as long, so it is done only to name the one at fault.
-        let at_fault = steps.iter().find(|step| survives(kit, &[**step], random).is_err());
-        Err(Finding::Fail(format!("killed {}: {problem}", at_fault.map_or("at each step in turn", |(_, when)| when))))
+        let at_fault = steps
+            .iter()
+            .find(|step| survives(kit, &[**step], random).is_err());
+        Err(Finding::Fail(format!(
+            "killed {}: {problem}",
+            at_fault.map_or("at each step in turn", |(_, when)| when)
+        )))
     },
 };
 
@@ -58,7 +68,12 @@ fn survives(kit: &Kit<'_>, steps: &[(Step, &str)], random: &mut fastrand::Rng) -
     trial.conclude()
 }
 
-fn live_until(death: Step, kit: &Kit<'_>, trial: &mut Trial<'_>, random: &mut fastrand::Rng) -> Found {
+fn live_until(
+    death: Step,
+    kit: &Kit<'_>,
+    trial: &mut Trial<'_>,
+    random: &mut fastrand::Rng,
+) -> Found {
     let mut driver = Driver::start(kit)?;
     let a_moment = Duration::from_micros(random.u64(..2000));
     // Whatever it answers, the library is loaded once it has.
@@ -69,15 +84,25 @@ fn live_until(death: Step, kit: &Kit<'_>, trial: &mut Trial<'_>, random: &mut fa
             std::thread::sleep(a_moment);
             return Ok(false);
         }
-        driver.hear::<serde_json::Value>(request.name())?.map(|_| true)
+        driver
+            .hear::<serde_json::Value>(request.name())?
+            .map(|_| true)
     };
-    if !perform(&mut driver, trial.connection(MODE_RUN), Step::DuringConnect)? || death == Step::AfterConnect {
+    if !perform(&mut driver, trial.connection(MODE_RUN), Step::DuringConnect)?
+        || death == Step::AfterConnect
+    {
         return Ok(());
     }
     trial.commit(&mut driver)?;
     trial.read(&mut driver, trial.some(random))?;
     if death == Step::DuringCommit {
-        perform(&mut driver, trial.request(Call::Commit { sequence: trial.next_sequence() }), death)?;
+        perform(
+            &mut driver,
+            trial.request(Call::Commit {
+                sequence: trial.next_sequence(),
+            }),
+            death,
+        )?;
     }
     if death >= Step::AfterCommit {
         let cut = trial.cut(&mut driver)?;
@@ -107,9 +132,9 @@ pub const COMMITTERS: Check = Check {
                 Found::Ok((0..runs).try_for_each(|_| driver.ask(&committed))?)
             };
             round().map_err(|finding| match finding {
-                Finding::Fail(problem) => {
-                    Finding::Fail(format!("when a committer ran {when}, or just before: {problem}"))
-                }
+                Finding::Fail(problem) => Finding::Fail(format!(
+                    "when a committer ran {when}, or just before: {problem}"
+                )),
                 other => other,
             })?;
         }
@@ -129,7 +154,9 @@ pub const STOP: Check = Check {
         trial.call::<()>(&mut driver, Call::Deactivate)?;
         let deadline = Instant::now() + trial.patience;
         while trial.read(&mut driver, usize::MAX)? != Pause::Ended {
-            require(Instant::now() < deadline, || "it did not report Ended after deactivate".into())?;
+            require(Instant::now() < deadline, || {
+                "it did not report Ended after deactivate".into()
+            })?;
             trial.commit(&mut driver)?;
         }
         trial.commit(&mut driver)?;

@@ -11,7 +11,14 @@ use crate::conformance::wire::Request;
 use crate::conformance::{Finding, require};
 use crate::error::{FailedAt, Kind};
 
-const SECRET_WORDS: [&str; 6] = ["password", "passphrase", "secret", "token", "apikey", "privatekey"];
+const SECRET_WORDS: [&str; 6] = [
+    "password",
+    "passphrase",
+    "secret",
+    "token",
+    "apikey",
+    "privatekey",
+];
 
 pub const EXPORTS: Check = Check {
     name: "exports",
@@ -19,11 +26,19 @@ pub const EXPORTS: Check = Check {
     remedy: "remove #[no_mangle] and #[export_name]; such a symbol can collide with another library's",
     is_gate: false,
     run: |kit, _| {
-        let file = object::File::parse(&*kit.provider.image.bytes).failed_at("its symbols cannot be read")?;
-        let exported =
-            file.dynamic_symbols().filter(|symbol| symbol.is_definition()).filter_map(|symbol| symbol.name().ok());
-        let others: Vec<_> = exported.filter(|name| *name != ROOT_MODULE_LOADER_NAME).take(5).collect();
-        require(others.is_empty(), || format!("it also exports {}", others.join(", ")))
+        let file = object::File::parse(&*kit.provider.image.bytes)
+            .failed_at("its symbols cannot be read")?;
+        let exported = file
+            .dynamic_symbols()
+            .filter(|symbol| symbol.is_definition())
+            .filter_map(|symbol| symbol.name().ok());
+        let others: Vec<_> = exported
+            .filter(|name| *name != ROOT_MODULE_LOADER_NAME)
+            .take(5)
+            .collect();
+        require(others.is_empty(), || {
+            format!("it also exports {}", others.join(", "))
+        })
     },
 };
 
@@ -36,9 +51,13 @@ pub const DESCRIBED: Check = Check {
         let schema = &kit.provider.info.schema;
         let mut described = vec![("the config itself", schema)];
         keys(schema, &mut described);
-        let bare = described.iter().filter(|(_, schema)| schema.get("description").or(schema.get("const")).is_none());
+        let bare = described
+            .iter()
+            .filter(|(_, schema)| schema.get("description").or(schema.get("const")).is_none());
         let bare: Vec<_> = bare.map(|(name, _)| *name).collect();
-        require(bare.is_empty(), || format!("no help for: {}", bare.join(", ")))
+        require(bare.is_empty(), || {
+            format!("no help for: {}", bare.join(", "))
+        })
     },
 };
 
@@ -50,12 +69,18 @@ pub const SECRETS_MARKED: Check = Check {
     run: |kit, _| {
         let mut all = Vec::new();
         keys(&kit.provider.info.schema, &mut all);
-        let is_named_so =
-            |name: &str| SECRET_WORDS.iter().any(|word| name.to_lowercase().replace(['_', '-'], "").ends_with(word));
-        let bare =
-            all.iter().filter(|(name, schema)| is_named_so(name) && !schema.to_string().contains("\"writeOnly\":true"));
+        let is_named_so = |name: &str| {
+            SECRET_WORDS
+                .iter()
+                .any(|word| name.to_lowercase().replace(['_', '-'], "").ends_with(word))
+        };
+        let bare = all.iter().filter(|(name, schema)| {
+            is_named_so(name) && !schema.to_string().contains("\"writeOnly\":true")
+        });
         let bare: Vec<_> = bare.map(|(name, _)| *name).collect();
-        require(bare.is_empty(), || format!("not marked: {}", bare.join(", ")))
+        require(bare.is_empty(), || {
+            format!("not marked: {}", bare.join(", "))
+        })
     },
 };
 
@@ -68,10 +93,19 @@ pub const CONFIG: Check = Check {
         let source = Source::new(kit, &kit.config())?;
         let (good, schema) = (&source.config, &kit.provider.info.schema);
         let mut driver = Driver::start(kit)?;
-        let mut check =
-            |config| driver.try_ask::<Value>(&Request::Check { type_name: kit.provider.info.name.clone(), config });
-        check(good.clone())?.map_err(|error| Finding::Fail(format!("{} is refused: {error}", kit.config())))?;
-        let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let mut check = |config| {
+            driver.try_ask::<Value>(&Request::Check {
+                type_name: kit.provider.info.name.clone(),
+                config,
+            })
+        };
+        check(good.clone())?
+            .map_err(|error| Finding::Fail(format!("{} is refused: {error}", kit.config())))?;
+        let required = schema["required"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
         let without = required.map(|key| (key, None));
         let typed = schema["properties"]
             .as_object()
@@ -80,10 +114,21 @@ pub const CONFIG: Check = Check {
             .filter(|(_, property)| property.get("type").is_some());
         // No JSON type takes both a flag and a list.
         let mistyped = typed.map(|(key, property)| {
-            (key.as_str(), Some(if property["type"].to_string().contains("boolean") { json!([]) } else { json!(true) }))
+            (
+                key.as_str(),
+                Some(if property["type"].to_string().contains("boolean") {
+                    json!([])
+                } else {
+                    json!(true)
+                }),
+            )
         });
         for (key, value) in without.chain(mistyped) {
-            let what = value.as_ref().map_or(format!("without \"{key}\""), |value| format!("with \"{key}\": {value}"));
+            let what = value
+                .as_ref()
+                .map_or(format!("without \"{key}\""), |value| {
+                    format!("with \"{key}\": {value}")
+                });
             let mut bad = good.as_object().cloned().unwrap_or_default();
             bad.shift_remove(key);
             bad.extend(value.map(|value| (key.into(), value)));
@@ -104,6 +149,11 @@ fn keys<'a>(schema: &'a Value, found: &mut Vec<(&'a str, &'a Value)>) {
         found.push((name, property));
         keys(property, found);
     }
-    let alternatives = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
-    alternatives.chain(schema.get("items")).for_each(|inner| keys(inner, found));
+    let alternatives = ["allOf", "anyOf", "oneOf"]
+        .into_iter()
+        .filter_map(|key| schema[key].as_array())
+        .flatten();
+    alternatives
+        .chain(schema.get("items"))
+        .for_each(|inner| keys(inner, found));
 }

@@ -35,13 +35,14 @@ pub const LEAKS: Check = Check {
             Found::Ok([driver.count("task")?, driver.count("fd")?])
         };
         let (before, after) = (census_after(WARM_UP_CONNECTS)?, census_after(CONNECTS)?);
-        ["threads", "descriptors"].into_iter().zip(before.into_iter().zip(after)).try_for_each(
-            |(what, (before, after))| {
+        ["threads", "descriptors"]
+            .into_iter()
+            .zip(before.into_iter().zip(after))
+            .try_for_each(|(what, (before, after))| {
                 require(after < before + CONNECTS / 2, || {
                     format!("{CONNECTS} connects left {} more {what}", after - before)
                 })
-            },
-        )
+            })
     },
 };
 
@@ -52,9 +53,14 @@ pub const SECRETS_KEPT: Check = Check {
     is_gate: false,
     run: |kit, _| {
         let mut trial = Trial::new(kit)?;
-        let properties = kit.provider.info.schema["properties"].as_object().into_iter().flatten();
-        let marked: Vec<_> =
-            properties.filter(|(_, property)| property["writeOnly"] == true).map(|(key, _)| key).collect();
+        let properties = kit.provider.info.schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        let marked: Vec<_> = properties
+            .filter(|(_, property)| property["writeOnly"] == true)
+            .map(|(key, _)| key)
+            .collect();
         if marked.is_empty() && trial.source.secrets.is_empty() {
             return Err(Finding::Skip("the config has no secret".into()));
         }
@@ -62,10 +68,20 @@ pub const SECRETS_KEPT: Check = Check {
         // A wrong secret makes the plugin fail, and error messages are where secrets most often show.
         let mut config = kit.config();
         if let Some(config) = config.as_object_mut() {
-            config.extend(marked.into_iter().map(|key| (key.clone(), json!("wrong-secret-${name}"))));
+            config.extend(
+                marked
+                    .into_iter()
+                    .map(|key| (key.clone(), json!("wrong-secret-${name}"))),
+            );
         }
-        let mut refused =
-            Trial::unfed(kit, Source::new(kit, &config)?, Expected { records: Vec::new(), is_prefix: false });
+        let mut refused = Trial::unfed(
+            kit,
+            Source::new(kit, &config)?,
+            Expected {
+                records: Vec::new(),
+                is_prefix: false,
+            },
+        );
         search(kit, &mut refused)
     },
 };
@@ -88,10 +104,22 @@ fn search(kit: &Kit<'_>, trial: &mut Trial<'_>) -> Found {
         ("an error", format!("{outcome:?}")),
         ("its identity or a config error", format!("{checked:?}")),
         ("its position", json!(trial.checkpoint).to_string()),
-        ("an origin", trial.stored.iter().map(|(origin, _)| origin.as_str()).collect()),
+        (
+            "an origin",
+            trial
+                .stored
+                .iter()
+                .map(|(origin, _)| origin.as_str())
+                .collect(),
+        ),
     ];
     // A short secret would be found by chance.
-    for secret in trial.source.secrets.iter().filter(|secret| secret.len() >= 6) {
+    for secret in trial
+        .source
+        .secrets
+        .iter()
+        .filter(|secret| secret.len() >= 6)
+    {
         for (place, text) in &texts {
             require(!text.contains(secret), || format!("a secret is in {place}"))?;
         }

@@ -65,7 +65,12 @@ pub const SAMPLE: Check = Check {
         let mut driver = Driver::start(kit)?;
         driver.ask::<()>(&trial.connection(MODE_SAMPLE))?;
         if kit.is_pushed() {
-            trial.call::<Filled>(&mut driver, Call::Fill { timeout_millis: 100 })?;
+            trial.call::<Filled>(
+                &mut driver,
+                Call::Fill {
+                    timeout_millis: 100,
+                },
+            )?;
         } else {
             trial.read(&mut driver, trial.expected.records.len() / 2)?;
         }
@@ -90,10 +95,16 @@ pub const CORRUPT: Check = Check {
             return Err(Finding::Skip("the source stores no position".into()));
         }
         for position in trial.checkpoint.values_mut() {
-            *position = if position.is_boolean() { json!([[]]) } else { json!(true) };
+            *position = if position.is_boolean() {
+                json!([[]])
+            } else {
+                json!(true)
+            };
         }
         match read_from(kit, &mut trial)? {
-            Ok(_) => require(false, || format!("it connected with {}", json!(trial.checkpoint))),
+            Ok(_) => require(false, || {
+                format!("it connected with {}", json!(trial.checkpoint))
+            }),
             Err(error) => is_final(&error),
         }
     },
@@ -117,13 +128,20 @@ pub const EXPIRED: Check = Check {
         if long.checkpoint.is_empty() {
             return Err(Finding::Skip("the source stores no position".into()));
         }
-        let renames = long.source.values.iter().zip(&short.source.values).filter(|((name, _), _)| *name != "port");
-        let checkpoint: Value = renames.fold(json!(long.checkpoint), |it, ((_, from), (_, to))| replaced(it, from, to));
+        let renames = long
+            .source
+            .values
+            .iter()
+            .zip(&short.source.values)
+            .filter(|((name, _), _)| *name != "port");
+        let checkpoint: Value = renames.fold(json!(long.checkpoint), |it, ((_, from), (_, to))| {
+            replaced(it, from, to)
+        });
         short.checkpoint = serde_json::from_value(checkpoint.clone()).map_err(Error::failed)?;
         match read_from(kit, &mut short)? {
-            Ok(count) => {
-                require(count == 0, || format!("a source of 5 records started afresh from the position {checkpoint}"))
-            }
+            Ok(count) => require(count == 0, || {
+                format!("a source of 5 records started afresh from the position {checkpoint}")
+            }),
             Err(error) => is_final(&error),
         }
     },
@@ -144,10 +162,14 @@ pub const TRIMMED: Check = Check {
         trial.commit(&mut driver)?;
         drop(driver);
         if !trial.source.trim(kit)? {
-            return Err(Finding::Skip("if the source can drop old records, implement `trim` or pass --trim".into()));
+            return Err(Finding::Skip(
+                "if the source can drop old records, implement `trim` or pass --trim".into(),
+            ));
         }
         match read_from(kit, &mut trial)? {
-            Ok(_) => require(false, || format!("it went on from {} with no error", json!(trial.checkpoint))),
+            Ok(_) => require(false, || {
+                format!("it went on from {} with no error", json!(trial.checkpoint))
+            }),
             Err(error) => is_final(&error),
         }
     },
@@ -162,7 +184,8 @@ fn read_from(kit: &Kit<'_>, trial: &mut Trial<'_>) -> Found<Result<usize>> {
     let started = std::time::Instant::now();
     while started.elapsed() < WATCH {
         match driver.try_ask::<Filled>(&trial.request(Call::Fill { timeout_millis: 50 }))? {
-            Ok(filled) if filled.records.is_empty() && filled.state != crate::plugin::State::Ended => {}
+            Ok(filled)
+                if filled.records.is_empty() && filled.state != crate::plugin::State::Ended => {}
             other => return Ok(other.map(|filled| filled.records.len())),
         }
     }
@@ -170,5 +193,7 @@ fn read_from(kit: &Kit<'_>, trial: &mut Trial<'_>) -> Found<Result<usize>> {
 }
 
 fn is_final(error: &Error) -> Found {
-    require(error.kind != Kind::Retry, || format!("the host would try again for ever: {error}"))
+    require(error.kind != Kind::Retry, || {
+        format!("the host would try again for ever: {error}")
+    })
 }

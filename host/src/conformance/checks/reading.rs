@@ -32,10 +32,15 @@ pub const READS_BACK: Check = Check {
             return Err(Finding::Unfed("none of the records came".into()));
         }
         trial.verify()?;
-        let checked: Checked = driver
-            .ask(&Request::Check { type_name: kit.provider.info.name.clone(), config: trial.source.config.clone() })?;
+        let checked: Checked = driver.ask(&Request::Check {
+            type_name: kit.provider.info.name.clone(),
+            config: trial.source.config.clone(),
+        })?;
         if checked.finite && !trial.expected.is_prefix && last != Pause::Ended {
-            trial.expected.records.push(Raw::new("so that the end is waited for"));
+            trial
+                .expected
+                .records
+                .push(Raw::new("so that the end is waited for"));
             require(trial.read(&mut driver, 1)? == Pause::Ended, || {
                 "it says that it is finite, and never reports Ended".into()
             })?;
@@ -43,9 +48,13 @@ pub const READS_BACK: Check = Check {
         let places: BTreeMap<_, _> = trial.expected.records.iter().zip(0..).collect();
         let mut last_places = HashMap::new();
         for (origin, record) in trial.stored.iter().filter(|_| trial.is_fed) {
-            let is_in_order = last_places.insert(origin, places.get(record)).flatten() < places.get(record);
+            let is_in_order =
+                last_places.insert(origin, places.get(record)).flatten() < places.get(record);
             require(is_in_order, || {
-                format!("{} came after a later record; give each partition its own origin", excerpt(record.bytes()))
+                format!(
+                    "{} came after a later record; give each partition its own origin",
+                    excerpt(record.bytes())
+                )
             })?;
         }
         Ok(())
@@ -58,9 +67,17 @@ pub const ODD_RECORDS: Check = Check {
     remedy: "treat a record as bytes: do not decode, trim, cut or skip it; a --feed command must pass these on too",
     is_gate: false,
     run: |kit, _| {
-        let odd = [Raw::new(""), Raw::new(vec![b'x'; HUGE_BYTES]), Raw::new(b" caf\xe9 \xff\t")];
+        let odd = [
+            Raw::new(""),
+            Raw::new(vec![b'x'; HUGE_BYTES]),
+            Raw::new(b" caf\xe9 \xff\t"),
+        ];
         let mut trial = Trial::with(kit, [&numbered(0..2), &odd[..], &numbered(2..4)].concat())?;
-        if trial.is_fed { trial.conclude() } else { Err(Finding::Skip("the source makes its own records".into())) }
+        if trial.is_fed {
+            trial.conclude()
+        } else {
+            Err(Finding::Skip("the source makes its own records".into()))
+        }
     },
 };
 
@@ -74,13 +91,19 @@ pub const IDLE: Check = Check {
         let mut driver = trial.start()?;
         let last = trial.read_to_end(&mut driver)?;
         for timeout_millis in [0, IDLE_TIMEOUT_MILLIS, 0, IDLE_TIMEOUT_MILLIS] {
-            let Filled { state, millis, records, .. } = trial.call(&mut driver, Call::Fill { timeout_millis })?;
+            let Filled {
+                state,
+                millis,
+                records,
+                ..
+            } = trial.call(&mut driver, Call::Fill { timeout_millis })?;
             require(millis <= timeout_millis + IDLE_SLACK_MILLIS, || {
                 format!("it took {millis} ms with a timeout of {timeout_millis} ms")
             })?;
-            require(last != Pause::Ended || (state == State::Ended && records.is_empty()), || {
-                "it went on after Ended".into()
-            })?;
+            require(
+                last != Pause::Ended || (state == State::Ended && records.is_empty()),
+                || "it went on after Ended".into(),
+            )?;
         }
         Ok(())
     },
@@ -92,9 +115,14 @@ pub const ISOLATION: Check = Check {
     remedy: "keep all state in the firehose and none in a static, and put ${dir}, ${port} or ${name} in the test config",
     is_gate: false,
     run: |kit, random| {
-        let mut trials = [Trial::with(kit, numbered(0..100))?, Trial::with(kit, numbered(1000..1100))?];
+        let mut trials = [
+            Trial::with(kit, numbered(0..100))?,
+            Trial::with(kit, numbered(1000..1100))?,
+        ];
         let mut driver = Driver::start(kit)?;
-        trials.iter_mut().try_for_each(|trial| trial.connect(&mut driver))?;
+        trials
+            .iter_mut()
+            .try_for_each(|trial| trial.connect(&mut driver))?;
         let mut reading: Vec<_> = trials.iter_mut().collect();
         while let Some(trial) = reading.pop() {
             let pause = trial.read(&mut driver, trial.some(random))?;

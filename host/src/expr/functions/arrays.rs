@@ -8,21 +8,45 @@ use crate::expr::{Outcome, java_regex};
 use crate::value::{LONG_LIST, MAX_LIST_ITEMS, Value};
 
 pub const ALL: &[Definition] = &[
-    define("array", 0..=MANY, TakesNulls(|it| Ok(list(it.0.iter_mut().map(std::mem::take).collect())))),
-    define("array_length", 1..=1, Strict(|it| Ok(Value::Long(it.items(0).len() as i64)))),
+    define(
+        "array",
+        0..=MANY,
+        TakesNulls(|it| Ok(list(it.0.iter_mut().map(std::mem::take).collect()))),
+    ),
+    define(
+        "array_length",
+        1..=1,
+        Strict(|it| Ok(Value::Long(it.items(0).len() as i64))),
+    ),
     define("array_offset", 2..=2, Strict(|it| item(it, 0))),
     define("array_ordinal", 2..=2, Strict(|it| item(it, 1))),
-    define("array_offset_of", 2..=2, TakesNulls(|it| of_array(it, 0, |items, it| Ok(place_of(&items, &it.0[1], 0))))),
-    define("array_ordinal_of", 2..=2, TakesNulls(|it| of_array(it, 0, |items, it| Ok(place_of(&items, &it.0[1], 1))))),
+    define(
+        "array_offset_of",
+        2..=2,
+        TakesNulls(|it| of_array(it, 0, |items, it| Ok(place_of(&items, &it.0[1], 0)))),
+    ),
+    define(
+        "array_ordinal_of",
+        2..=2,
+        TakesNulls(|it| of_array(it, 0, |items, it| Ok(place_of(&items, &it.0[1], 1)))),
+    ),
     define(
         "array_contains",
         2..=2,
-        TakesNulls(|it| of_array(it, 0, |items, it| Ok(flag(it.items(1).iter().all(|item| has(&items, item)))))),
+        TakesNulls(|it| {
+            of_array(it, 0, |items, it| {
+                Ok(flag(it.items(1).iter().all(|item| has(&items, item))))
+            })
+        }),
     ),
     define(
         "array_overlap",
         2..=2,
-        TakesNulls(|it| of_array(it, 0, |items, it| Ok(flag(it.items(1).iter().any(|item| has(&items, item)))))),
+        TakesNulls(|it| {
+            of_array(it, 0, |items, it| {
+                Ok(flag(it.items(1).iter().any(|item| has(&items, item))))
+            })
+        }),
     ),
     define(
         "scalar_in_array",
@@ -31,14 +55,22 @@ pub const ALL: &[Definition] = &[
             of_array(it, 1, |items, it| {
                 let is_there = has(&items, &it.0[0]);
                 let is_unknown = !is_there && (it.0[0].is_null() || items.contains(&Value::Null));
-                Ok(if is_unknown { Value::Null } else { flag(is_there) })
+                Ok(if is_unknown {
+                    Value::Null
+                } else {
+                    flag(is_there)
+                })
             })
         }),
     ),
     define(
         "array_append",
         2..=2,
-        TakesNulls(|it| of_array(it, 0, |items, it| Ok(Value::List(joined(items, vec![it.take(1)]))))),
+        TakesNulls(|it| {
+            of_array(it, 0, |items, it| {
+                Ok(Value::List(joined(items, vec![it.take(1)])))
+            })
+        }),
     ),
     define(
         "array_prepend",
@@ -61,18 +93,29 @@ pub const ALL: &[Definition] = &[
         2..=2,
         TakesNulls(|it| of_array(it, 0, |items, it| Ok(set(joined(items, vec![it.take(1)]))))),
     ),
-    define("array_set_add_all", 2..=2, TakesNulls(|it| of_array(it, 0, |items, it| Ok(set(joined(items, more(it))))))),
+    define(
+        "array_set_add_all",
+        2..=2,
+        TakesNulls(|it| of_array(it, 0, |items, it| Ok(set(joined(items, more(it)))))),
+    ),
     define(
         "array_slice",
         2..=3,
         Strict(|it| {
             let (items, start) = (it.items(0), it.long(1)?);
-            let end = if it.0.len() > 2 { it.long(2)? } else { items.len() as i64 };
+            let end = if it.0.len() > 2 {
+                it.long(2)?
+            } else {
+                items.len() as i64
+            };
             // As in Java, what lies past the end is null. The limit keeps that small.
-            let is_valid = (0..=end.min(items.len() as i64 - 1)).contains(&start) && end - items.len() as i64 <= 1000;
+            let is_valid = (0..=end.min(items.len() as i64 - 1)).contains(&start)
+                && end - items.len() as i64 <= 1000;
             Ok(or_null(
                 is_valid.then(|| {
-                    (start..end).map(|place| items.get(place as usize).cloned().unwrap_or_default()).collect()
+                    (start..end)
+                        .map(|place| items.get(place as usize).cloned().unwrap_or_default())
+                        .collect()
                 }),
                 Value::List,
             ))
@@ -86,9 +129,15 @@ pub const ALL: &[Definition] = &[
                 if let [Value::Null] = items[..] {
                     return Ok(Value::Null);
                 }
-                let (parts, separator): (Vec<_>, _) =
-                    (items.into_iter().map(|item| to_text(item).unwrap_or("null".into())).collect(), it.text(1));
-                super::strings::fits(parts.len().saturating_mul(separator.len())).map(|()| text(parts.join(&separator)))
+                let (parts, separator): (Vec<_>, _) = (
+                    items
+                        .into_iter()
+                        .map(|item| to_text(item).unwrap_or("null".into()))
+                        .collect(),
+                    it.text(1),
+                );
+                super::strings::fits(parts.len().saturating_mul(separator.len()))
+                    .map(|()| text(parts.join(&separator)))
             })
         }),
     ),
@@ -100,14 +149,25 @@ pub const ALL: &[Definition] = &[
             Ok(Box::new(move |it| {
                 let whole = it.text(0);
                 // Java drops the empty parts at the end, and one that an empty match leaves at the start.
-                let skipped =
-                    usize::from(!whole.is_empty() && separator.find(&whole).is_some_and(|first| first.end() == 0));
-                let mut parts: Vec<_> = separator.split(&whole).skip(skipped).take(MAX_LIST_ITEMS + 1).collect();
+                let skipped = usize::from(
+                    !whole.is_empty()
+                        && separator.find(&whole).is_some_and(|first| first.end() == 0),
+                );
+                let mut parts: Vec<_> = separator
+                    .split(&whole)
+                    .skip(skipped)
+                    .take(MAX_LIST_ITEMS + 1)
+                    .collect();
                 if parts.len() > MAX_LIST_ITEMS {
                     return Err(LONG_LIST.into());
                 }
                 while !whole.is_empty() && parts.pop_if(|part| part.is_empty()).is_some() {}
-                Ok(Value::List(parts.into_iter().map(|part| text(part.to_owned())).collect()))
+                Ok(Value::List(
+                    parts
+                        .into_iter()
+                        .map(|part| text(part.to_owned()))
+                        .collect(),
+                ))
             }))
         }),
     ),
@@ -119,16 +179,24 @@ fn of_array<'a>(
     place: usize,
     function: impl FnOnce(Vec<Value<'a>>, &mut Arguments<'_, 'a>) -> Outcome<'a>,
 ) -> Outcome<'a> {
-    if arguments.0[place].is_null() { Ok(Value::Null) } else { function(arguments.items(place), arguments) }
+    if arguments.0[place].is_null() {
+        Ok(Value::Null)
+    } else {
+        function(arguments.items(place), arguments)
+    }
 }
 
 fn item<'a>(arguments: &mut Arguments<'_, 'a>, first: i64) -> Outcome<'a> {
     let place = usize::try_from(arguments.long(1)?.saturating_sub(first)).ok();
-    Ok(place.and_then(|place| arguments.items(0).into_iter().nth(place)).unwrap_or_default())
+    Ok(place
+        .and_then(|place| arguments.items(0).into_iter().nth(place))
+        .unwrap_or_default())
 }
 
 fn place_of(items: &[Value<'_>], wanted: &Value<'_>, first: i64) -> Value<'static> {
-    or_null(items.iter().position(|item| item == wanted), |place| Value::Long(place as i64 + first))
+    or_null(items.iter().position(|item| item == wanted), |place| {
+        Value::Long(place as i64 + first)
+    })
 }
 
 fn has<'a>(items: &[Value<'a>], wanted: &Value<'a>) -> bool {
@@ -137,7 +205,11 @@ fn has<'a>(items: &[Value<'a>], wanted: &Value<'a>) -> bool {
 }
 
 fn more<'a>(arguments: &mut Arguments<'_, 'a>) -> Vec<Value<'a>> {
-    if arguments.0[1].is_null() { Vec::new() } else { arguments.items(1) }
+    if arguments.0[1].is_null() {
+        Vec::new()
+    } else {
+        arguments.items(1)
+    }
 }
 
 /// What is added to an array, or looked for in it, takes its type.

@@ -13,16 +13,56 @@ pub const ALL: &[Definition] = &[
     define("case_simple", 3..=MANY, Lazy(Node::Switch)),
     define("nvl", 2..=2, Lazy(Node::Coalesce)),
     define("coalesce", 1..=MANY, Lazy(Node::Coalesce)),
-    define("isnull", 1..=1, TakesNulls(|it| Ok(flag(it.0[0].is_null())))),
-    define("notnull", 1..=1, TakesNulls(|it| Ok(flag(!it.0[0].is_null())))),
-    define("istrue", 1..=1, TakesNulls(|it| Ok(flag(is_true(&it.0[0]))))),
-    define("nottrue", 1..=1, TakesNulls(|it| Ok(flag(!is_true(&it.0[0]))))),
-    define("isfalse", 1..=1, TakesNulls(|it| Ok(flag(!it.0[0].is_null() && !is_true(&it.0[0]))))),
-    define("notfalse", 1..=1, TakesNulls(|it| Ok(flag(it.0[0].is_null() || is_true(&it.0[0]))))),
-    define("notdistinctfrom", 2..=2, TakesNulls(|it| is_same(it).map(flag))),
-    define("isdistinctfrom", 2..=2, TakesNulls(|it| is_same(it).map(|is_same| flag(!is_same)))),
-    define("greatest", 0..=MANY, TakesNulls(|it| Ok(comparable(it).into_iter().max_by(order).unwrap_or_default()))),
-    define("least", 0..=MANY, TakesNulls(|it| Ok(comparable(it).into_iter().min_by(order).unwrap_or_default()))),
+    define(
+        "isnull",
+        1..=1,
+        TakesNulls(|it| Ok(flag(it.0[0].is_null()))),
+    ),
+    define(
+        "notnull",
+        1..=1,
+        TakesNulls(|it| Ok(flag(!it.0[0].is_null()))),
+    ),
+    define(
+        "istrue",
+        1..=1,
+        TakesNulls(|it| Ok(flag(is_true(&it.0[0])))),
+    ),
+    define(
+        "nottrue",
+        1..=1,
+        TakesNulls(|it| Ok(flag(!is_true(&it.0[0])))),
+    ),
+    define(
+        "isfalse",
+        1..=1,
+        TakesNulls(|it| Ok(flag(!it.0[0].is_null() && !is_true(&it.0[0])))),
+    ),
+    define(
+        "notfalse",
+        1..=1,
+        TakesNulls(|it| Ok(flag(it.0[0].is_null() || is_true(&it.0[0])))),
+    ),
+    define(
+        "notdistinctfrom",
+        2..=2,
+        TakesNulls(|it| is_same(it).map(flag)),
+    ),
+    define(
+        "isdistinctfrom",
+        2..=2,
+        TakesNulls(|it| is_same(it).map(|is_same| flag(!is_same))),
+    ),
+    define(
+        "greatest",
+        0..=MANY,
+        TakesNulls(|it| Ok(comparable(it).into_iter().max_by(order).unwrap_or_default())),
+    ),
+    define(
+        "least",
+        0..=MANY,
+        TakesNulls(|it| Ok(comparable(it).into_iter().min_by(order).unwrap_or_default())),
+    ),
     define(
         "cast",
         2..=2,
@@ -34,13 +74,21 @@ pub const ALL: &[Definition] = &[
 ];
 
 fn is_same(Arguments(pair): &Arguments<'_, '_>) -> Result<bool, String> {
-    Ok((pair[0].is_null() && pair[1].is_null()) || is_true(&Operator::Equal.apply(&pair[0], &pair[1])?))
+    Ok((pair[0].is_null() && pair[1].is_null())
+        || is_true(&Operator::Equal.apply(&pair[0], &pair[1])?))
 }
 
 /// The arguments that are not null, in one type.
 fn comparable<'a>(arguments: &mut Arguments<'_, 'a>) -> Vec<Value<'a>> {
-    Arguments(&mut [list(arguments.0.iter_mut().map(std::mem::take).filter(|value| !value.is_null()).collect())])
-        .items(0)
+    Arguments(&mut [list(
+        arguments
+            .0
+            .iter_mut()
+            .map(std::mem::take)
+            .filter(|value| !value.is_null())
+            .collect(),
+    )])
+    .items(0)
 }
 
 #[derive(Clone, Copy)]
@@ -52,22 +100,32 @@ pub struct Target {
 impl Target {
     pub fn named(name: &str) -> Result<Self, String> {
         let upper = name.to_uppercase();
-        let item =
-            upper.strip_suffix("_ARRAY").or(upper.strip_prefix("ARRAY<").and_then(|item| item.strip_suffix('>')));
+        let item = upper.strip_suffix("_ARRAY").or(upper
+            .strip_prefix("ARRAY<")
+            .and_then(|item| item.strip_suffix('>')));
         let scalar: for<'a> fn(Value<'a>) -> Value<'a> = match item.unwrap_or(&upper) {
             "LONG" => |value| or_null(to_long(&value), Value::Long),
             "DOUBLE" | "FLOAT" => |value| or_null(to_double(&value), Value::Double),
             "STRING" => |value| or_null(to_text(value), Value::Text),
             "COMPLEX<JSON>" => |value| value,
-            _ => return Err(format!("{name} is not LONG, DOUBLE, STRING or an ARRAY<> of one")),
+            _ => {
+                return Err(format!(
+                    "{name} is not LONG, DOUBLE, STRING or an ARRAY<> of one"
+                ));
+            }
         };
-        Ok(Self { scalar, is_array: item.is_some() })
+        Ok(Self {
+            scalar,
+            is_array: item.is_some(),
+        })
     }
 
     pub fn cast(self, value: Value<'_>) -> Outcome<'_> {
         match value {
             Value::Null => Ok(Value::Null),
-            Value::List(items) if self.is_array => Ok(Value::List(items.into_iter().map(self.scalar).collect())),
+            Value::List(items) if self.is_array => {
+                Ok(Value::List(items.into_iter().map(self.scalar).collect()))
+            }
             Value::List(items) if items.len() != 1 => Err("a list is not one value".into()),
             value if self.is_array => Ok(Value::List(vec![(self.scalar)(value)])),
             value => Ok((self.scalar)(value)),

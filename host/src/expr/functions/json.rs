@@ -20,13 +20,27 @@ pub const ALL: &[Definition] = &[
         "json_value",
         2..=3,
         Prepared(|constants| {
-            let (path, target) = (path(constants)?, constants.text(2)?.map(|name| Target::named(&name)).transpose()?);
-            Ok(Box::new(move |it| match (bounded(path.follow(it.take(0)))?, target) {
-                (Value::Nested(_), _) => Ok(Value::Null),
-                (Value::List(items), _) if items.iter().any(|item| matches!(item, Value::Nested(_))) => Ok(Value::Null),
-                (Value::List(items), Some(target)) if items.len() != 1 && !target.is_array => Ok(Value::Null),
-                (value, Some(target)) => target.cast(value),
-                (value, None) => Ok(value),
+            let (path, target) = (
+                path(constants)?,
+                constants
+                    .text(2)?
+                    .map(|name| Target::named(&name))
+                    .transpose()?,
+            );
+            Ok(Box::new(move |it| {
+                match (bounded(path.follow(it.take(0)))?, target) {
+                    (Value::Nested(_), _) => Ok(Value::Null),
+                    (Value::List(items), _)
+                        if items.iter().any(|item| matches!(item, Value::Nested(_))) =>
+                    {
+                        Ok(Value::Null)
+                    }
+                    (Value::List(items), Some(target)) if items.len() != 1 && !target.is_array => {
+                        Ok(Value::Null)
+                    }
+                    (value, Some(target)) => target.cast(value),
+                    (value, None) => Ok(value),
+                }
             }))
         }),
     ),
@@ -37,10 +51,16 @@ pub const ALL: &[Definition] = &[
             let path = path(constants)?;
             Ok(Box::new(move |it| {
                 Ok(match bounded(path.follow(it.take(0)))? {
-                    Value::Nested(object) => {
-                        Value::List(members(&object).map(|(key, _)| text(key.into_owned())).collect())
-                    }
-                    Value::List(items) => Value::List((0..items.len()).map(|place| text(place.to_string())).collect()),
+                    Value::Nested(object) => Value::List(
+                        members(&object)
+                            .map(|(key, _)| text(key.into_owned()))
+                            .collect(),
+                    ),
+                    Value::List(items) => Value::List(
+                        (0..items.len())
+                            .map(|place| text(place.to_string()))
+                            .collect(),
+                    ),
                     _ => Value::Null,
                 })
             }))
@@ -63,9 +83,17 @@ pub const ALL: &[Definition] = &[
             Ok(Value::Nested((object + "}").into()))
         }),
     ),
-    define("to_json_string", 1..=1, Strict(|it| Ok(text(it.0[0].cell().to_json())))),
+    define(
+        "to_json_string",
+        1..=1,
+        Strict(|it| Ok(text(it.0[0].cell().to_json()))),
+    ),
     define("parse_json", 1..=1, Strict(|it| parse(it.take(0)))),
-    define("try_parse_json", 1..=1, Strict(|it| Ok(parse(it.take(0)).unwrap_or_default()))),
+    define(
+        "try_parse_json",
+        1..=1,
+        Strict(|it| Ok(parse(it.take(0)).unwrap_or_default())),
+    ),
 ];
 
 fn path(constants: &Constants<'_>) -> Result<Path, String> {
@@ -76,7 +104,10 @@ fn path(constants: &Constants<'_>) -> Result<Path, String> {
 }
 
 fn parse(value: Value<'_>) -> Outcome<'static> {
-    let Value::Text(json) = value else { return Err("it takes text".into()) };
-    serde_json::from_str::<serde::de::IgnoredAny>(&json).map_err(|error| format!("it is not JSON: {error}"))?;
+    let Value::Text(json) = value else {
+        return Err("it takes text".into());
+    };
+    serde_json::from_str::<serde::de::IgnoredAny>(&json)
+        .map_err(|error| format!("it is not JSON: {error}"))?;
     bounded(Value::of_json(json.trim_ascii())).map(Value::into_owned)
 }

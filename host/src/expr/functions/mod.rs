@@ -51,36 +51,74 @@ pub struct Function {
 }
 
 pub fn call(name: &str, arguments: Vec<Node>) -> Result<Node, String> {
-    let families = [arrays::ALL, general::ALL, json::ALL, numbers::ALL, patterns::ALL, strings::ALL, times::ALL];
+    let families = [
+        arrays::ALL,
+        general::ALL,
+        json::ALL,
+        numbers::ALL,
+        patterns::ALL,
+        strings::ALL,
+        times::ALL,
+    ];
     let all = || families.into_iter().flatten();
-    let unknown =
-        || format!("Hydrant does not support the function {name}{}", suggestion(name, all().map(|known| known.name)));
-    let &Definition { name, ref arity, ref kind } =
-        all().find(|known| known.name.eq_ignore_ascii_case(name)).ok_or_else(unknown)?;
+    let unknown = || {
+        format!(
+            "Hydrant does not support the function {name}{}",
+            suggestion(name, all().map(|known| known.name))
+        )
+    };
+    let &Definition {
+        name,
+        ref arity,
+        ref kind,
+    } = all()
+        .find(|known| known.name.eq_ignore_ascii_case(name))
+        .ok_or_else(unknown)?;
     if !arity.contains(&arguments.len()) {
         let wanted = match (*arity.start(), *arity.end()) {
             (least, MANY) => format!("at least {least}"),
             (least, most) if least == most => least.to_string(),
             (least, most) => format!("{least} to {most}"),
         };
-        return Err(format!("{name} takes {wanted} arguments, not {}", arguments.len()));
+        return Err(format!(
+            "{name} takes {wanted} arguments, not {}",
+            arguments.len()
+        ));
     }
     let (strict_arguments, body): (usize, Body) = match *kind {
         Kind::Strict(body) => (MANY, Box::new(body)),
         Kind::TakesNulls(body) => (0, Box::new(body)),
-        Kind::OfDouble(body) => (MANY, Box::new(move |arguments| Ok(numbers::of_double(&arguments.0[0], body)))),
-        Kind::Prepared(prepare) => {
-            (1, prepare(&Constants(&arguments)).map_err(|problem| format!("{name}: {problem}"))?)
-        }
+        Kind::OfDouble(body) => (
+            MANY,
+            Box::new(move |arguments| Ok(numbers::of_double(&arguments.0[0], body))),
+        ),
+        Kind::Prepared(prepare) => (
+            1,
+            prepare(&Constants(&arguments)).map_err(|problem| format!("{name}: {problem}"))?,
+        ),
         Kind::Lazy(make) => return Ok(make(arguments)),
     };
-    let takes_numbers = numbers::ALL.iter().any(|it| it.name == name) || ["cast", "greatest", "least"].contains(&name);
-    Ok(Node::Call(Function { name, takes_numbers, strict_arguments, body }.into(), arguments))
+    let takes_numbers = numbers::ALL.iter().any(|it| it.name == name)
+        || ["cast", "greatest", "least"].contains(&name);
+    Ok(Node::Call(
+        Function {
+            name,
+            takes_numbers,
+            strict_arguments,
+            body,
+        }
+        .into(),
+        arguments,
+    ))
 }
 
 impl Function {
     pub fn apply<'a>(&self, values: &mut [Value<'a>]) -> Outcome<'a> {
-        if values.iter().take(self.strict_arguments).any(Value::is_null) {
+        if values
+            .iter()
+            .take(self.strict_arguments)
+            .any(Value::is_null)
+        {
             return Ok(Value::Null);
         }
         (self.body)(&mut Arguments(values)).map_err(|problem| format!("{}: {problem}", self.name))
@@ -93,7 +131,10 @@ struct Arguments<'v, 'a>(&'v mut [Value<'a>]);
 impl<'a> Arguments<'_, 'a> {
     /// Null if it was left out.
     fn take(&mut self, place: usize) -> Value<'a> {
-        self.0.get_mut(place).map(std::mem::take).unwrap_or_default()
+        self.0
+            .get_mut(place)
+            .map(std::mem::take)
+            .unwrap_or_default()
     }
 
     fn text(&mut self, place: usize) -> Cow<'a, str> {
@@ -101,7 +142,12 @@ impl<'a> Arguments<'_, 'a> {
     }
 
     fn long(&self, place: usize) -> Result<i64, String> {
-        to_long(&self.0[place]).ok_or_else(|| format!("{} is not a number", excerpt(self.0[place].cell().to_json())))
+        to_long(&self.0[place]).ok_or_else(|| {
+            format!(
+                "{} is not a number",
+                excerpt(self.0[place].cell().to_json())
+            )
+        })
     }
 
     /// A scalar is a list of one.
@@ -127,6 +173,7 @@ impl Constants<'_> {
     }
 
     fn required(&self, place: usize) -> Result<Cow<'_, str>, String> {
-        self.text(place)?.ok_or_else(|| format!("argument {} must not be null", place + 1))
+        self.text(place)?
+            .ok_or_else(|| format!("argument {} must not be null", place + 1))
     }
 }

@@ -23,7 +23,11 @@ pub const ALL: &[Definition] = &[
     define("log10", 1..=1, OfDouble(f64::log10)),
     define("log1p", 1..=1, OfDouble(f64::ln_1p)),
     define("rint", 1..=1, OfDouble(f64::round_ties_even)),
-    define("signum", 1..=1, OfDouble(|x| if x == 0.0 { x } else { x.signum() })),
+    define(
+        "signum",
+        1..=1,
+        OfDouble(|x| if x == 0.0 { x } else { x.signum() }),
+    ),
     define("sin", 1..=1, OfDouble(f64::sin)),
     define("sinh", 1..=1, OfDouble(f64::sinh)),
     define("sqrt", 1..=1, OfDouble(f64::sqrt)),
@@ -31,7 +35,11 @@ pub const ALL: &[Definition] = &[
     define("tanh", 1..=1, OfDouble(f64::tanh)),
     define("todegrees", 1..=1, OfDouble(f64::to_degrees)),
     define("toradians", 1..=1, OfDouble(f64::to_radians)),
-    define("pi", 0..=0, Strict(|_| Ok(Value::Double(std::f64::consts::PI)))),
+    define(
+        "pi",
+        0..=0,
+        Strict(|_| Ok(Value::Double(std::f64::consts::PI))),
+    ),
     define(
         "abs",
         1..=1,
@@ -44,10 +52,18 @@ pub const ALL: &[Definition] = &[
     ),
     define("round", 1..=2, Strict(round)),
     define("atan2", 2..=2, Strict(|it| of_doubles(it, f64::atan2))),
-    define("copysign", 2..=2, Strict(|it| of_doubles(it, f64::copysign))),
+    define(
+        "copysign",
+        2..=2,
+        Strict(|it| of_doubles(it, f64::copysign)),
+    ),
     define("hypot", 2..=2, Strict(|it| of_doubles(it, f64::hypot))),
     define("pow", 2..=2, Strict(|it| of_doubles(it, power))),
-    define("remainder", 2..=2, Strict(|it| of_doubles(it, |a, b| a - b * (a / b).round_ties_even()))),
+    define(
+        "remainder",
+        2..=2,
+        Strict(|it| of_doubles(it, |a, b| a - b * (a / b).round_ties_even())),
+    ),
     define(
         "max",
         2..=2,
@@ -76,7 +92,13 @@ pub const ALL: &[Definition] = &[
         Strict(|it| {
             of_either(
                 it,
-                |a, b| if b == 0 { Err(BY_ZERO.into()) } else { Ok(Value::Long(a.wrapping_div(b))) },
+                |a, b| {
+                    if b == 0 {
+                        Err(BY_ZERO.into())
+                    } else {
+                        Ok(Value::Long(a.wrapping_div(b)))
+                    }
+                },
                 |a, b| Value::Long((a / b) as i64),
             )
         }),
@@ -95,8 +117,16 @@ pub const ALL: &[Definition] = &[
     define("bitwiseAnd", 2..=2, Strict(|it| of_bits(it, |a, b| a & b))),
     define("bitwiseOr", 2..=2, Strict(|it| of_bits(it, |a, b| a | b))),
     define("bitwiseXor", 2..=2, Strict(|it| of_bits(it, |a, b| a ^ b))),
-    define("bitwiseShiftLeft", 2..=2, Strict(|it| of_bits(it, |a, b| a.wrapping_shl(b as u32)))),
-    define("bitwiseShiftRight", 2..=2, Strict(|it| of_bits(it, |a, b| a.wrapping_shr(b as u32)))),
+    define(
+        "bitwiseShiftLeft",
+        2..=2,
+        Strict(|it| of_bits(it, |a, b| a.wrapping_shl(b as u32))),
+    ),
+    define(
+        "bitwiseShiftRight",
+        2..=2,
+        Strict(|it| of_bits(it, |a, b| a.wrapping_shr(b as u32))),
+    ),
     define(
         "bitwiseComplement",
         1..=1,
@@ -115,11 +145,19 @@ pub fn of_double(argument: &Value<'_>, function: fn(f64) -> f64) -> Value<'stati
 }
 
 fn of_doubles(arguments: &Arguments<'_, '_>, function: fn(f64, f64) -> f64) -> Outcome<'static> {
-    of_either(arguments, |a, b| Ok(Value::Double(function(a as f64, b as f64))), |a, b| Value::Double(function(a, b)))
+    of_either(
+        arguments,
+        |a, b| Ok(Value::Double(function(a as f64, b as f64))),
+        |a, b| Value::Double(function(a, b)),
+    )
 }
 
 fn of_bits(arguments: &Arguments<'_, '_>, function: fn(i64, i64) -> i64) -> Outcome<'static> {
-    of_either(arguments, |a, b| Ok(Value::Long(function(a, b))), |a, b| Value::Long(function(a as i64, b as i64)))
+    of_either(
+        arguments,
+        |a, b| Ok(Value::Long(function(a, b))),
+        |a, b| Value::Long(function(a as i64, b as i64)),
+    )
 }
 
 fn of_either(
@@ -137,25 +175,42 @@ fn of_either(
 
 /// Half away from zero, on the digits that the number prints with: 2.675 becomes 2.68.
 fn round<'a>(arguments: &mut Arguments<'_, 'a>) -> Outcome<'a> {
-    let places = if arguments.0.len() > 1 { arguments.long(1)?.clamp(-400, 400) } else { 0 };
-    // The number is these digits times ten to this power.
-    let rounded = |digits: i128, power: i64| match 10_i128.checked_pow((-places - power).max(0) as u32) {
-        Some(unit) => ((digits + digits.signum() * (unit / 2)) / unit, power.max(-places)),
-        None => (0, 0),
+    let places = if arguments.0.len() > 1 {
+        arguments.long(1)?.clamp(-400, 400)
+    } else {
+        0
     };
+    // The number is these digits times ten to this power.
+    let rounded =
+        |digits: i128, power: i64| match 10_i128.checked_pow((-places - power).max(0) as u32) {
+            Some(unit) => (
+                (digits + digits.signum() * (unit / 2)) / unit,
+                power.max(-places),
+            ),
+            None => (0, 0),
+        };
     match arguments.0[0] {
         Value::Long(number) => {
             let (digits, power) = rounded(number.into(), 0);
-            Ok(Value::Long((digits * 10_i128.saturating_pow(power as u32)) as i64))
+            Ok(Value::Long(
+                (digits * 10_i128.saturating_pow(power as u32)) as i64,
+            ))
         }
         Value::Double(number) if number.is_nan() => Ok(Value::Double(0.0)),
         Value::Double(number) => {
             let text = format!("{:e}", number.clamp(f64::MIN, f64::MAX));
             let (mantissa, power) = text.split_once('e').unwrap_or((&text, "0"));
-            let decimals = mantissa.split_once('.').map_or(0, |(_, decimals)| decimals.len() as i64);
-            let (digits, power) =
-                rounded(mantissa.replace('.', "").parse().unwrap_or(0), power.parse::<i64>().unwrap_or(0) - decimals);
-            Ok(or_null(format!("{digits}e{power}").parse().ok(), Value::Double))
+            let decimals = mantissa
+                .split_once('.')
+                .map_or(0, |(_, decimals)| decimals.len() as i64);
+            let (digits, power) = rounded(
+                mantissa.replace('.', "").parse().unwrap_or(0),
+                power.parse::<i64>().unwrap_or(0) - decimals,
+            );
+            Ok(or_null(
+                format!("{digits}e{power}").parse().ok(),
+                Value::Double,
+            ))
         }
         ref text @ Value::Text(_) if to_double(text).is_none() => Ok(Value::Null),
         _ => Err("it takes a number; cast text first".into()),

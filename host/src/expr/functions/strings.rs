@@ -15,18 +15,49 @@ pub const ALL: &[Definition] = &[
         "concat",
         0..=MANY,
         Strict(|it| {
-            Ok(or_null((0..it.0.len()).map(|place| it.text(place)).reduce(|all, part| all + part), Value::Text))
+            Ok(or_null(
+                (0..it.0.len())
+                    .map(|place| it.text(place))
+                    .reduce(|all, part| all + part),
+                Value::Text,
+            ))
         }),
     ),
-    define("strlen", 1..=1, Strict(|it| Ok(Value::Long(length(&it.text(0)))))),
-    define("lower", 1..=1, Strict(|it| Ok(text(it.text(0).to_lowercase())))),
-    define("upper", 1..=1, Strict(|it| Ok(text(it.text(0).to_uppercase())))),
-    define("reverse", 1..=1, Strict(|it| Ok(text(it.text(0).chars().rev().collect::<String>())))),
-    define("contains_string", 2..=2, Strict(|it| Ok(flag(it.text(0).contains(&*it.text(1)))))),
+    define(
+        "strlen",
+        1..=1,
+        Strict(|it| Ok(Value::Long(length(&it.text(0))))),
+    ),
+    define(
+        "lower",
+        1..=1,
+        Strict(|it| Ok(text(it.text(0).to_lowercase()))),
+    ),
+    define(
+        "upper",
+        1..=1,
+        Strict(|it| Ok(text(it.text(0).to_uppercase()))),
+    ),
+    define(
+        "reverse",
+        1..=1,
+        Strict(|it| Ok(text(it.text(0).chars().rev().collect::<String>()))),
+    ),
+    define(
+        "contains_string",
+        2..=2,
+        Strict(|it| Ok(flag(it.text(0).contains(&*it.text(1))))),
+    ),
     define(
         "icontains_string",
         2..=2,
-        Strict(|it| Ok(flag(it.text(0).to_lowercase().contains(&it.text(1).to_lowercase())))),
+        Strict(|it| {
+            Ok(flag(
+                it.text(0)
+                    .to_lowercase()
+                    .contains(&it.text(1).to_lowercase()),
+            ))
+        }),
     ),
     define("trim", 1..=2, Strict(|it| trim(it, true, true))),
     define("ltrim", 1..=2, Strict(|it| trim(it, true, false))),
@@ -41,11 +72,19 @@ pub const ALL: &[Definition] = &[
             match start {
                 ..0 => Err(format!("the start {start} is negative")),
                 _ if start >= length(&whole) => Ok(Value::Null),
-                _ => Ok(text(slice(whole, start, if count < 0 { i64::MAX } else { count }))),
+                _ => Ok(text(slice(
+                    whole,
+                    start,
+                    if count < 0 { i64::MAX } else { count },
+                ))),
             }
         }),
     ),
-    define("left", 2..=2, Strict(|it| Ok(text(slice(it.text(0), 0, count(it)?))))),
+    define(
+        "left",
+        2..=2,
+        Strict(|it| Ok(text(slice(it.text(0), 0, count(it)?)))),
+    ),
     define(
         "right",
         2..=2,
@@ -60,9 +99,16 @@ pub const ALL: &[Definition] = &[
         2..=3,
         Strict(|it| {
             let whole = it.text(0);
-            let from = if it.0.len() > 2 { it.long(2)?.clamp(0, length(&whole)) } else { 0 };
+            let from = if it.0.len() > 2 {
+                it.long(2)?.clamp(0, length(&whole))
+            } else {
+                0
+            };
             let rest = slice(whole, from, i64::MAX);
-            Ok(Value::Long(rest.find(&*it.text(1)).map_or(-1, |at| from + length(&rest[..at]))))
+            Ok(Value::Long(
+                rest.find(&*it.text(1))
+                    .map_or(-1, |at| from + length(&rest[..at])),
+            ))
         }),
     ),
     define(
@@ -73,7 +119,8 @@ pub const ALL: &[Definition] = &[
             if old.is_empty() {
                 return Ok(text(whole));
             }
-            fits(whole.matches(&*old).count().saturating_mul(new.len())).map(|()| text(whole.replace(&*old, &new)))
+            fits(whole.matches(&*old).count().saturating_mul(new.len()))
+                .map(|()| text(whole.replace(&*old, &new)))
         }),
     ),
     define(
@@ -84,7 +131,8 @@ pub const ALL: &[Definition] = &[
             if times < 1 {
                 Ok(Value::Null)
             } else {
-                fits(part.len().saturating_mul(times as usize)).map(|()| text(part.repeat(times as usize)))
+                fits(part.len().saturating_mul(times as usize))
+                    .map(|()| text(part.repeat(times as usize)))
             }
         }),
     ),
@@ -98,31 +146,49 @@ pub const ALL: &[Definition] = &[
                 .filter(|radix| (2..=36).contains(radix))
                 .ok_or("the radix must be 2 to 36")?;
             let numeral = it.text(0);
-            let digits =
-                numeral.strip_prefix("0x").or(numeral.strip_prefix("0X")).filter(|_| radix == 16).unwrap_or(&numeral);
-            Ok(or_null(i64::from_str_radix(digits, radix).ok(), Value::Long))
+            let digits = numeral
+                .strip_prefix("0x")
+                .or(numeral.strip_prefix("0X"))
+                .filter(|_| radix == 16)
+                .unwrap_or(&numeral);
+            Ok(or_null(
+                i64::from_str_radix(digits, radix).ok(),
+                Value::Long,
+            ))
         }),
     ),
     define(
         "decode_base64_utf8",
         1..=1,
         Strict(|it| {
-            let bytes = BASE64_STANDARD.decode(&*it.text(0)).map_err(|error| error.to_string())?;
+            let bytes = BASE64_STANDARD
+                .decode(&*it.text(0))
+                .map_err(|error| error.to_string())?;
             Ok(text(String::from_utf8_lossy(&bytes).into_owned()))
         }),
     ),
 ];
 
 pub fn fits(bytes: usize) -> Result<(), String> {
-    if bytes > MAX_TEXT_BYTES { Err("the result would be over 64 MiB".into()) } else { Ok(()) }
+    if bytes > MAX_TEXT_BYTES {
+        Err("the result would be over 64 MiB".into())
+    } else {
+        Ok(())
+    }
 }
 
 fn length(text: &str) -> i64 {
-    (if text.is_ascii() { text.len() } else { text.encode_utf16().count() }) as i64
+    (if text.is_ascii() {
+        text.len()
+    } else {
+        text.encode_utf16().count()
+    }) as i64
 }
 
 fn count(arguments: &Arguments<'_, '_>) -> Result<i64, String> {
-    Some(arguments.long(1)?).filter(|count| *count >= 0).ok_or_else(|| "the length is negative".into())
+    Some(arguments.long(1)?)
+        .filter(|count| *count >= 0)
+        .ok_or_else(|| "the length is negative".into())
 }
 
 /// Neither number is negative, and both may pass the end.
@@ -131,16 +197,34 @@ fn slice(text: Cow<'_, str>, start: i64, count: i64) -> Cow<'_, str> {
     let bytes = start.min(text.len())..start.saturating_add(count).min(text.len());
     match text {
         Cow::Borrowed(text) if text.is_ascii() => text[bytes].into(),
-        _ => String::from_utf16_lossy(&text.encode_utf16().skip(start).take(count).collect::<Vec<_>>()).into(),
+        _ => String::from_utf16_lossy(
+            &text
+                .encode_utf16()
+                .skip(start)
+                .take(count)
+                .collect::<Vec<_>>(),
+        )
+        .into(),
     }
 }
 
 fn trim<'a>(arguments: &mut Arguments<'_, 'a>, trims_start: bool, trims_end: bool) -> Outcome<'a> {
-    let (whole, characters) = (arguments.text(0), if arguments.0.len() > 1 { arguments.text(1) } else { " ".into() });
+    let (whole, characters) = (
+        arguments.text(0),
+        if arguments.0.len() > 1 {
+            arguments.text(1)
+        } else {
+            " ".into()
+        },
+    );
     let rest = whole
         .trim_start_matches(|c| trims_start && characters.contains(c))
         .trim_end_matches(|c| trims_end && characters.contains(c));
-    Ok(if rest.len() == whole.len() { text(whole) } else { text(rest.to_owned()) })
+    Ok(if rest.len() == whole.len() {
+        text(whole)
+    } else {
+        text(rest.to_owned())
+    })
 }
 
 fn pad<'a>(arguments: &mut Arguments<'_, 'a>, is_left: bool) -> Outcome<'a> {
@@ -153,6 +237,16 @@ fn pad<'a>(arguments: &mut Arguments<'_, 'a>, is_left: bool) -> Outcome<'a> {
         return Ok(text(slice(base, 0, wanted)));
     }
     fits(missing as usize)?;
-    let padding = String::from_utf16_lossy(&filler.encode_utf16().cycle().take(missing as usize).collect::<Vec<_>>());
-    Ok(text(if is_left { padding + &base } else { base.into_owned() + &padding }))
+    let padding = String::from_utf16_lossy(
+        &filler
+            .encode_utf16()
+            .cycle()
+            .take(missing as usize)
+            .collect::<Vec<_>>(),
+    );
+    Ok(text(if is_left {
+        padding + &base
+    } else {
+        base.into_owned() + &padding
+    }))
 }

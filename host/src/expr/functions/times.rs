@@ -14,13 +14,17 @@ const ISO: &str = "yyyy-MM-dd'T'HH:mm:ss.SSS";
 type Unit = fn(&DateTime<Utc>) -> i64;
 
 const UNITS: [(&str, Unit); 16] = [
-    ("MILLISECOND", |local| local.timestamp_subsec_millis().into()),
+    ("MILLISECOND", |local| {
+        local.timestamp_subsec_millis().into()
+    }),
     ("SECOND", |local| local.second().into()),
     ("MINUTE", |local| local.minute().into()),
     ("HOUR", |local| local.hour().into()),
     ("DAY", |local| local.day().into()),
     ("DOW", |local| local.weekday().number_from_monday().into()),
-    ("ISODOW", |local| local.weekday().number_from_monday().into()),
+    ("ISODOW", |local| {
+        local.weekday().number_from_monday().into()
+    }),
     ("DOY", |local| local.ordinal().into()),
     ("WEEK", |local| local.iso_week().week().into()),
     ("MONTH", |local| local.month().into()),
@@ -33,11 +37,23 @@ const UNITS: [(&str, Unit); 16] = [
 ];
 
 pub const ALL: &[Definition] = &[
-    define("timestamp_floor", 2..=4, Prepared(|constants| rounding(constants, |bucket, _| bucket.start))),
+    define(
+        "timestamp_floor",
+        2..=4,
+        Prepared(|constants| rounding(constants, |bucket, _| bucket.start)),
+    ),
     define(
         "timestamp_ceil",
         2..=4,
-        Prepared(|constants| rounding(constants, |bucket, time| if bucket.start == time { time } else { bucket.end })),
+        Prepared(|constants| {
+            rounding(constants, |bucket, time| {
+                if bucket.start == time {
+                    time
+                } else {
+                    bucket.end
+                }
+            })
+        }),
     ),
     define(
         "timestamp_shift",
@@ -45,7 +61,13 @@ pub const ALL: &[Definition] = &[
         Prepared(|constants| {
             let (period, zone) = (period(constants)?, zone(constants, 3)?);
             Ok(Box::new(move |it| {
-                of_time(it, |time| Some(Value::Long(period.add_to(time, to_long(&it.0[2])?, zone)?)))
+                of_time(it, |time| {
+                    Some(Value::Long(period.add_to(
+                        time,
+                        to_long(&it.0[2])?,
+                        zone,
+                    )?))
+                })
             }))
         }),
     ),
@@ -55,12 +77,26 @@ pub const ALL: &[Definition] = &[
         Prepared(|constants| {
             let (name, zone) = (constants.required(1)?.to_uppercase(), zone(constants, 2)?);
             if name == "EPOCH" {
-                return Ok(Box::new(|it| of_time(it, |time| Some(Value::Long(time / 1000)))));
+                return Ok(Box::new(|it| {
+                    of_time(it, |time| Some(Value::Long(time / 1000)))
+                }));
             }
-            let unknown = || format!("{name} is not EPOCH, {}", UNITS.map(|(name, _)| name).join(", "));
-            let (_, unit) = UNITS.into_iter().find(|(known, _)| *known == name).ok_or_else(unknown)?;
+            let unknown = || {
+                format!(
+                    "{name} is not EPOCH, {}",
+                    UNITS.map(|(name, _)| name).join(", ")
+                )
+            };
+            let (_, unit) = UNITS
+                .into_iter()
+                .find(|(known, _)| *known == name)
+                .ok_or_else(unknown)?;
             Ok(Box::new(move |it| {
-                of_time(it, |time| Some(Value::Long(unit(&DateTime::from_timestamp_millis(zone.to_local(time))?))))
+                of_time(it, |time| {
+                    Some(Value::Long(unit(&DateTime::from_timestamp_millis(
+                        zone.to_local(time),
+                    )?)))
+                })
             }))
         }),
     ),
@@ -69,13 +105,20 @@ pub const ALL: &[Definition] = &[
         1..=3,
         Prepared(|constants| {
             let (given, zone) = (constants.text(1)?, zone(constants, 2)?);
-            let (pattern, is_iso) = (Pattern::new(given.as_deref().unwrap_or(ISO))?, given.is_none());
+            let (pattern, is_iso) = (
+                Pattern::new(given.as_deref().unwrap_or(ISO))?,
+                given.is_none(),
+            );
             let offset = move |time| match zone.offset_at(time) {
                 _ if !is_iso => String::new(),
                 0 => "Z".into(),
                 offset => time::offset_text(offset),
             };
-            Ok(Box::new(move |it| of_time(it, |time| Some(text(pattern.format(time, zone)? + &offset(time))))))
+            Ok(Box::new(move |it| {
+                of_time(it, |time| {
+                    Some(text(pattern.format(time, zone)? + &offset(time)))
+                })
+            }))
         }),
     ),
     define(
@@ -83,16 +126,31 @@ pub const ALL: &[Definition] = &[
         1..=3,
         Prepared(|constants| {
             let read = reader(constants, zone(constants, 2)?)?;
-            Ok(Box::new(move |it| Ok(or_null(read(&it.text(0)), Value::Long))))
+            Ok(Box::new(move |it| {
+                Ok(or_null(read(&it.text(0)), Value::Long))
+            }))
         }),
     ),
-    define("timestamp", 1..=2, Prepared(|constants| strict_reader(constants, 1))),
-    define("unix_timestamp", 1..=2, Prepared(|constants| strict_reader(constants, 1000))),
+    define(
+        "timestamp",
+        1..=2,
+        Prepared(|constants| strict_reader(constants, 1)),
+    ),
+    define(
+        "unix_timestamp",
+        1..=2,
+        Prepared(|constants| strict_reader(constants, 1000)),
+    ),
 ];
 
-fn of_time<'a>(arguments: &Arguments<'_, '_>, function: impl FnOnce(Millis) -> Option<Value<'a>>) -> Outcome<'a> {
+fn of_time<'a>(
+    arguments: &Arguments<'_, '_>,
+    function: impl FnOnce(Millis) -> Option<Value<'a>>,
+) -> Outcome<'a> {
     match to_long(&arguments.0[0]) {
-        Some(time) if !STORABLE.contains(&time) => Err(format!("{time} is outside the years 1 to 9999")),
+        Some(time) if !STORABLE.contains(&time) => {
+            Err(format!("{time} is outside the years 1 to 9999"))
+        }
         time => Ok(time.and_then(function).unwrap_or_default()),
     }
 }
@@ -103,28 +161,49 @@ fn period(constants: &Constants<'_>) -> Result<Period, String> {
 }
 
 fn zone(constants: &Constants<'_>, place: usize) -> Result<Zone, String> {
-    constants.text(place)?.map_or(Ok(Zone::UTC), |name| Zone::parse(&name))
+    constants
+        .text(place)?
+        .map_or(Ok(Zone::UTC), |name| Zone::parse(&name))
 }
 
-fn rounding(constants: &Constants<'_>, pick: fn(std::ops::Range<Millis>, Millis) -> Millis) -> Result<Body, String> {
+fn rounding(
+    constants: &Constants<'_>,
+    pick: fn(std::ops::Range<Millis>, Millis) -> Millis,
+) -> Result<Body, String> {
     let zone = zone(constants, 3)?;
-    let read =
-        |text: &str| text.parse().ok().or(time::parse_iso_in(text, zone, b"T")).filter(|time| STORABLE.contains(time));
+    let read = |text: &str| {
+        text.parse()
+            .ok()
+            .or(time::parse_iso_in(text, zone, b"T"))
+            .filter(|time| STORABLE.contains(time))
+    };
     let origin = constants
         .text(2)?
         .filter(|text| !text.is_empty())
         .map(|text| read(&text).ok_or(format!("the origin {text} is not a time")))
         .transpose()?;
-    let granularity = Granularity::period(period(constants)?, zone, origin).ok_or("the period is empty")?;
-    Ok(Box::new(move |it| of_time(it, |time| Some(Value::Long(pick(granularity.bucket(time), time))))))
+    let granularity =
+        Granularity::period(period(constants)?, zone, origin).ok_or("the period is empty")?;
+    Ok(Box::new(move |it| {
+        of_time(it, |time| {
+            Some(Value::Long(pick(granularity.bucket(time), time)))
+        })
+    }))
 }
 
-fn reader(constants: &Constants<'_>, zone: Zone) -> Result<impl Fn(&str) -> Option<Millis> + use<>, String> {
-    let pattern = constants.text(1)?.map(|pattern| Pattern::for_reading(&pattern)).transpose()?;
+fn reader(
+    constants: &Constants<'_>,
+    zone: Zone,
+) -> Result<impl Fn(&str) -> Option<Millis> + use<>, String> {
+    let pattern = constants
+        .text(1)?
+        .map(|pattern| Pattern::for_reading(&pattern))
+        .transpose()?;
     Ok(move |text: &str| {
-        pattern
-            .as_ref()
-            .map_or_else(|| time::parse_iso_in(text, zone, b"T "), |pattern| pattern.parse(text, zone, &time::now))
+        pattern.as_ref().map_or_else(
+            || time::parse_iso_in(text, zone, b"T "),
+            |pattern| pattern.parse(text, zone, &time::now),
+        )
     })
 }
 

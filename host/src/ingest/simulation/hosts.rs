@@ -43,8 +43,17 @@ impl Host {
     }
 
     pub fn compact(&self) -> Result<()> {
-        let means = Means { max_rows: 1000, max_bytes: 1 << 20, stop: &|| Ok(()) };
-        upkeep::compact(&self.table, &mut Inventory::default(), Thoroughness::Whole, means)
+        let means = Means {
+            max_rows: 1000,
+            max_bytes: 1 << 20,
+            stop: &|| Ok(()),
+        };
+        upkeep::compact(
+            &self.table,
+            &mut Inventory::default(),
+            Thoroughness::Whole,
+            means,
+        )
     }
 
     /// With no grace at all.
@@ -64,10 +73,16 @@ impl Host {
         }
         let type_name = if source.len() == 1 { "pull" } else { source }.into();
         let connector = Simulated {
-            traits: Traits { type_name, needs_spool: source == "push", ..Traits::default() },
+            traits: Traits {
+                type_name,
+                needs_spool: source == "push",
+                ..Traits::default()
+            },
             promises: self.promises.clone(),
             input: Arc::new(Mutex::new(input)),
-            random: self.seed.map(|seed| Arc::new(Mutex::new(fastrand::Rng::with_seed(seed)))),
+            random: self
+                .seed
+                .map(|seed| Arc::new(Mutex::new(fastrand::Rng::with_seed(seed)))),
         };
         let options = Options {
             threads: 1,
@@ -77,8 +92,17 @@ impl Host {
             peers: 0,
             vitals: &vitals,
         };
-        let run = Run { job: &job, connector: &connector, options: &options, target, first_backoff: Duration::ZERO };
-        run.connections(&mut run.claim(self.table.lock_source(source, false)?)?, None)
+        let run = Run {
+            job: &job,
+            connector: &connector,
+            options: &options,
+            target,
+            first_backoff: Duration::ZERO,
+        };
+        run.connections(
+            &mut run.claim(self.table.lock_source(source, false)?)?,
+            None,
+        )
     }
 }
 
@@ -94,5 +118,7 @@ fn job(source: &str) -> Job {
         spec["tuningConfig"]["windowPeriod"] = json!("PT90M");
         spec["tuningConfig"]["rejectionPolicy"] = json!({"type": "messageTime"});
     }
-    spec::parse(&spec.to_string(), "spec.json").unwrap().remove(0)
+    spec::parse(&spec.to_string(), "spec.json")
+        .unwrap()
+        .remove(0)
 }

@@ -44,18 +44,32 @@ const CAST: [Role; 13] = [
 
 /// The places of a history's hosts in the cast. Most faults need only two or three, and a short log replays faster.
 fn cast(seed: u64) -> Vec<usize> {
-    let (mut random, mut cast) = (fastrand::Rng::with_seed(!seed), Vec::from_iter(0..CAST.len()));
+    let (mut random, mut cast) = (
+        fastrand::Rng::with_seed(!seed),
+        Vec::from_iter(0..CAST.len()),
+    );
     random.shuffle(&mut cast);
-    cast.truncate(if seed.is_multiple_of(20) { CAST.len() } else { random.usize(3..=6) });
+    cast.truncate(if seed.is_multiple_of(20) {
+        CAST.len()
+    } else {
+        random.usize(3..=6)
+    });
     cast
 }
 
 /// Fails with what was lost or repeated.
 fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
     let cast = cast(seed);
-    let (store, promises, scheduler) =
-        (Store::in_memory(), Arc::<Mutex<_>>::default(), Scheduler::new(seed, cast.len()));
-    let healthy = || Host { table: Table::new(Arc::new(store.clone())), promises: promises.clone(), seed: None };
+    let (store, promises, scheduler) = (
+        Store::in_memory(),
+        Arc::<Mutex<_>>::default(),
+        Scheduler::new(seed, cast.len()),
+    );
+    let healthy = || Host {
+        table: Table::new(Arc::new(store.clone())),
+        promises: promises.clone(),
+        seed: None,
+    };
     SIMULATED.set(Some(Scheduler::BEFORE));
     // In the others, the hosts also race to create the table.
     if !seed.is_multiple_of(3) {
@@ -71,7 +85,11 @@ fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
                 fates.fate(number, is_create)
             };
             let table = Table::new(Faulty::over(store.clone(), fate));
-            let host = Host { table, promises: promises.clone(), seed: Some(seed * 100 + number as u64) };
+            let host = Host {
+                table,
+                promises: promises.clone(),
+                seed: Some(seed * 100 + number as u64),
+            };
             scope.spawn(move || {
                 // Any host may fail. None may break a promise.
                 scheduler.play(number, || drop(role(&host)));
@@ -83,9 +101,17 @@ fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
     host.receive(0..0)?;
     host.pull("b", 0)?;
     host.pull("a", usize::MAX)?;
-    let windowed = if cast.contains(&WINDOWED_ROLE) { host.pull_windowed().map(|()| WINDOWED)? } else { 0..0 };
+    let windowed = if cast.contains(&WINDOWED_ROLE) {
+        host.pull_windowed().map(|()| WINDOWED)?
+    } else {
+        0..0
+    };
     host.vacuum()?;
-    judge(&host.table, PARTITION.chain(windowed), &promises.lock().unwrap())
+    judge(
+        &host.table,
+        PARTITION.chain(windowed),
+        &promises.lock().unwrap(),
+    )
 }
 
 fn judge(table: &Table, pulled: impl Iterator<Item = i64>, promises: &Promises) -> Result<()> {
@@ -94,7 +120,11 @@ fn judge(table: &Table, pulled: impl Iterator<Item = i64>, promises: &Promises) 
     let replaced_until = match replacing[..] {
         [] => 0,
         [first, second] if first % 2 == 0 && second == first + 1 => promises.replace_began[&first],
-        _ => return Err(Error::failed(format!("the rows of these replaces are mixed: {replacing:?}"))),
+        _ => {
+            return Err(Error::failed(format!(
+                "the rows of these replaces are mixed: {replacing:?}"
+            )));
+        }
     };
     if let Some((id, count)) = counts.iter().find(|(_, count)| **count != 1) {
         return Err(Error::failed(format!("{id} is there {count} times")));
@@ -102,7 +132,10 @@ fn judge(table: &Table, pulled: impl Iterator<Item = i64>, promises: &Promises) 
     let may_be_replaced = |id: i64| {
         is_on_replaced_day(id)
             && !is_reject(id)
-            && promises.first_published.get(&id).is_some_and(|at| *at <= replaced_until)
+            && promises
+                .first_published
+                .get(&id)
+                .is_some_and(|at| *at <= replaced_until)
     };
     let lost = pulled
         .chain(promises.acknowledged.iter().copied())
@@ -118,8 +151,13 @@ fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
     let mut counts = BTreeMap::new();
     for file in table.live_files(&head)? {
         table.read_rows(&file, &columns, |row| {
-            let value =
-                |name: &str| columns[1..].iter().zip(key::values(&row.key)).find(|it| it.0.name == name).map(|it| it.1);
+            let value = |name: &str| {
+                columns[1..]
+                    .iter()
+                    .zip(key::values(&row.key))
+                    .find(|it| it.0.name == name)
+                    .map(|it| it.1)
+            };
             if let Some(Value::Long(id)) = value("id")
                 && value(&column_of(id)) == Some(Value::Text(b"x"))
                 && !is_reject(id)
@@ -129,9 +167,18 @@ fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
         })?;
     }
     table.for_each_reject(&head, |reject| {
-        let id = serde_json::from_str::<serde_json::Value>(&reject.raw).unwrap()["id"].as_i64().unwrap();
+        let id = serde_json::from_str::<serde_json::Value>(&reject.raw).unwrap()["id"]
+            .as_i64()
+            .unwrap();
         *counts.entry(id).or_default() += 1;
-        if is_reject(id) { Ok(()) } else { Err(Error::failed(format!("{id} is a reject: {}", reject.reason))) }
+        if is_reject(id) {
+            Ok(())
+        } else {
+            Err(Error::failed(format!(
+                "{id} is a reject: {}",
+                reject.reason
+            )))
+        }
     })?;
     Ok(counts)
 }
@@ -153,7 +200,8 @@ fn without_any_one_precondition_some_history_does() {
         (Precondition::NoNewRows, 2),
         (Precondition::InputsLive, 10),
     ] {
-        let found = (known..known + 500).find_map(|seed| Some((seed, history(seed, Some(waived)).err()?)));
+        let found =
+            (known..known + 500).find_map(|seed| Some((seed, history(seed, Some(waived)).err()?)));
         let (seed, harm) = found.unwrap_or_else(|| panic!("nothing went wrong without {waived:?}"));
         println!("without {waived:?}, seed {seed}: {harm}");
         history(seed, None).unwrap();

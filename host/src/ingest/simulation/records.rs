@@ -26,7 +26,11 @@ pub struct Promises {
 
 /// It has no time, or is the last of its batch and two days late.
 pub fn is_reject(id: i64) -> bool {
-    if WINDOWED.contains(&id) { id == WINDOWED.start + 5 } else { id < REPLACING && id % 5 == 4 }
+    if WINDOWED.contains(&id) {
+        id == WINDOWED.start + 5
+    } else {
+        id < REPLACING && id % 5 == 4
+    }
 }
 
 /// Replaces write the second of three days.

@@ -31,7 +31,9 @@ impl Scheduler {
     pub fn new(seed: u64, hosts: usize) -> Arc<Self> {
         let mut random = fastrand::Rng::with_seed(seed);
         let spread = [30, 150, 500][random.usize(..3)];
-        let wakes = (0..hosts).map(|_| Some(EPOCH + random.i64(0..spread))).collect();
+        let wakes = (0..hosts)
+            .map(|_| Some(EPOCH + random.i64(0..spread)))
+            .collect();
         let mut state = State {
             random,
             clock: EPOCH,
@@ -42,7 +44,11 @@ impl Scheduler {
         };
         state.choose();
         let (turns, callers) = (0..hosts).map(|_| Default::default()).unzip();
-        Arc::new(Self { state: Mutex::new(state), turns, callers })
+        Arc::new(Self {
+            state: Mutex::new(state),
+            turns,
+            callers,
+        })
     }
 
     /// The time before any host has started, and one after all have ended.
@@ -67,11 +73,16 @@ impl Scheduler {
                 20..22 => state.is_dead[host] = true,
                 22..30 => fault = Some(Fault::Fails),
                 _ if is_create && state.random.u8(..6) == 0 => {
-                    (fault, state.stalls_next[host]) = (Some(Fault::LandsAndFails), state.random.bool());
+                    (fault, state.stalls_next[host]) =
+                        (Some(Fault::LandsAndFails), state.random.bool());
                 }
                 _ => {}
             }
-            fault = if state.is_dead[host] { Some(Fault::Kills) } else { fault.take() };
+            fault = if state.is_dead[host] {
+                Some(Fault::Kills)
+            } else {
+                fault.take()
+            };
         });
         self.await_turn(host);
         fault
@@ -85,15 +96,25 @@ impl Scheduler {
     }
 
     fn await_turn(&self, host: usize) {
-        let state = self.turns[host].wait_while(self.state.lock().unwrap(), |state| state.running != Some(host));
+        let state = self.turns[host].wait_while(self.state.lock().unwrap(), |state| {
+            state.running != Some(host)
+        });
         SIMULATED.set(Some(state.unwrap().clock));
     }
 }
 
 impl State {
     fn choose(&mut self) {
-        self.clock = self.wakes.iter().flatten().copied().min().unwrap_or(0).max(self.clock + 1);
-        let awake = (0..self.wakes.len()).filter(|&host| self.wakes[host].is_some_and(|wake| wake <= self.clock));
+        self.clock = self
+            .wakes
+            .iter()
+            .flatten()
+            .copied()
+            .min()
+            .unwrap_or(0)
+            .max(self.clock + 1);
+        let awake = (0..self.wakes.len())
+            .filter(|&host| self.wakes[host].is_some_and(|wake| wake <= self.clock));
         self.running = self.random.choice(awake.collect::<Vec<_>>());
     }
 }

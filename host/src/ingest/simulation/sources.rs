@@ -58,9 +58,16 @@ impl Connector for Simulated {
 
     fn connect(&self, request: Connect, services: Services) -> Result<Box<dyn Source>> {
         if let Input::Whole(first) = *self.input.lock().unwrap() {
-            self.promises.lock().unwrap().replace_began.insert(first, time::now());
+            self.promises
+                .lock()
+                .unwrap()
+                .replace_began
+                .insert(first, time::now());
         }
-        let position = request.checkpoint.get("p").map_or(request.spool_floor, |offset| offset.as_u64().unwrap());
+        let position = request
+            .checkpoint
+            .get("p")
+            .map_or(request.spool_floor, |offset| offset.as_u64().unwrap());
         let (source, spool) = (self.clone(), services.spool);
         Ok(Box::new(Connection {
             source,
@@ -76,26 +83,47 @@ impl Connector for Simulated {
 
 impl Connection {
     fn one_in(&self, count: u8) -> bool {
-        self.source.random.as_ref().is_some_and(|random| random.lock().unwrap().u8(..count) == 0)
+        self.source
+            .random
+            .as_ref()
+            .is_some_and(|random| random.lock().unwrap().u8(..count) == 0)
     }
 
     /// With whether it then waits for a commit. No ids are the end.
     fn next_ids(&mut self) -> Result<(Vec<i64>, bool)> {
-        let may_go_on = self.source.random.is_none() || (self.uncommitted_batches == 0 && self.one_in(2));
+        let may_go_on =
+            self.source.random.is_none() || (self.uncommitted_batches == 0 && self.one_in(2));
         Ok(match &mut *self.source.input.lock().unwrap() {
             Input::Pushed(ids) => {
                 let spool = self.spool.as_ref().unwrap();
-                if let Some(pair @ [first, second]) = ids.next().zip(ids.next()).map(<[i64; 2]>::from) {
+                if let Some(pair @ [first, second]) =
+                    ids.next().zip(ids.next()).map(<[i64; 2]>::from)
+                {
                     spool.append(&[&first.to_le_bytes(), &second.to_le_bytes()])?;
-                    self.source.promises.lock().unwrap().acknowledged.extend(pair);
+                    self.source
+                        .promises
+                        .lock()
+                        .unwrap()
+                        .acknowledged
+                        .extend(pair);
                 }
                 let entries = spool.read(self.position)?;
                 self.position = entries.last().map_or(self.position, |(last, _)| last + 1);
-                (entries.iter().map(|(_, id)| i64::from_le_bytes(id[..].try_into().unwrap())).collect(), true)
+                (
+                    entries
+                        .iter()
+                        .map(|(_, id)| i64::from_le_bytes(id[..].try_into().unwrap()))
+                        .collect(),
+                    true,
+                )
             }
             Input::Partition(_, 0) => (Vec::new(), false),
             Input::Partition(ids, batches) => {
-                let ids: Vec<_> = ids.clone().skip(self.position as usize).take(BATCH).collect();
+                let ids: Vec<_> = ids
+                    .clone()
+                    .skip(self.position as usize)
+                    .take(BATCH)
+                    .collect();
                 (self.position, *batches) = (self.position + ids.len() as u64, *batches - 1);
                 (ids, !may_go_on)
             }
@@ -129,9 +157,16 @@ impl Source for Connection {
             return Ok(State::Ended);
         }
         let mut promises = self.source.promises.lock().unwrap();
-        ids.iter().for_each(|&id| _ = promises.first_published.entry(id).or_insert(time::now()));
-        (batch.framing, batch.data) =
-            (framing::LINES, ids.into_iter().map(line_of).collect::<String>().into_bytes().into());
+        ids.iter()
+            .for_each(|&id| _ = promises.first_published.entry(id).or_insert(time::now()));
+        (batch.framing, batch.data) = (
+            framing::LINES,
+            ids.into_iter()
+                .map(line_of)
+                .collect::<String>()
+                .into_bytes()
+                .into(),
+        );
         batch.flags |= if waits { flag::COMMIT_NOW } else { 0 };
         (self.has_read, self.is_waiting) = (true, waits);
         self.uncommitted_batches += 1;
@@ -146,9 +181,12 @@ impl Source for Connection {
         match *self.source.input.lock().unwrap() {
             Input::Pushed(_) => advance.spool_floor = Some(self.position),
             Input::Partition(..) => {
-                advance.changes.extend(self.has_read.then(|| ("p".into(), json!(self.position))));
+                advance
+                    .changes
+                    .extend(self.has_read.then(|| ("p".into(), json!(self.position))));
                 let holds = self.has_read && !self.has_ended;
-                advance.holds = (holds || self.has_ended).then(|| BTreeSet::from_iter(holds.then(|| "p".into())));
+                advance.holds = (holds || self.has_ended)
+                    .then(|| BTreeSet::from_iter(holds.then(|| "p".into())));
             }
             Input::Whole(_) => {}
         }

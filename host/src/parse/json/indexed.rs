@@ -24,14 +24,32 @@ struct Shape {
 
 static SHAPES: [Shape; 256] = {
     const fn word(tail: [u8; 4], least: u32, kind: Kind) -> Shape {
-        Shape { tail: u32::from_le_bytes(tail), tail_mask: u32::MAX, slack: 0, least, quotes: 0, kind }
+        Shape {
+            tail: u32::from_le_bytes(tail),
+            tail_mask: u32::MAX,
+            slack: 0,
+            least,
+            quotes: 0,
+            kind,
+        }
     }
-    let mut shapes = [Shape { tail: 1, tail_mask: 0, slack: 0, least: 0, quotes: 0, kind: Kind::Absent }; 256];
+    let mut shapes = [Shape {
+        tail: 1,
+        tail_mask: 0,
+        slack: 0,
+        least: 0,
+        quotes: 0,
+        kind: Kind::Absent,
+    }; 256];
     shapes[b'n' as usize] = word(*b"null", 4, Kind::Null);
     shapes[b't' as usize] = word(*b"true", 4, Kind::True);
     shapes[b'f' as usize] = word(*b"alse", 5, Kind::False);
-    shapes[b'"' as usize] =
-        Shape { tail_mask: 0xff << 24, slack: WINDOW as u32, quotes: 1, ..word(*b"\0\0\0\"", 2, Kind::Text) };
+    shapes[b'"' as usize] = Shape {
+        tail_mask: 0xff << 24,
+        slack: WINDOW as u32,
+        quotes: 1,
+        ..word(*b"\0\0\0\"", 2, Kind::Text)
+    };
     shapes
 };
 
@@ -56,7 +74,14 @@ pub struct Line {
 
 impl Index {
     pub fn new() -> Self {
-        Self { find: stops::finders()[0], stops: Box::new([0; _]), next: 0, base: 0, end: 0, guesses: true }
+        Self {
+            find: stops::finders()[0],
+            stops: Box::new([0; _]),
+            next: 0,
+            base: 0,
+            end: 0,
+            guesses: true,
+        }
     }
 
     /// The text is another one, or has had a fault, after which its strings may be counted wrongly.
@@ -77,8 +102,19 @@ impl Index {
             self.advance(scanner)?;
         }
         let (base, stops) = (self.base, &*self.stops);
-        let view = View { window: scanner.text.as_bytes()[base - LEAD..].first_chunk()?, stops, base: base as u32 };
-        let (mut place, mut has_escapes) = (Place { at: scanner.at - base, next: self.next, key: Keys::START }, false);
+        let view = View {
+            window: scanner.text.as_bytes()[base - LEAD..].first_chunk()?,
+            stops,
+            base: base as u32,
+        };
+        let (mut place, mut has_escapes) = (
+            Place {
+                at: scanner.at - base,
+                next: self.next,
+                key: Keys::START,
+            },
+            false,
+        );
         while view.stop(place.next) <= place.at {
             place.next += 1;
         }
@@ -91,7 +127,8 @@ impl Index {
                 // That run also ends where only the value is unusual, as at the end of every line.
                 guess = keys.guess(place.key, view.block(place.at)?);
             }
-            let (key, slot, length) = guess.or_else(|| keys.recognise(place.key, view.block(place.at)?))?;
+            let (key, slot, length) =
+                guess.or_else(|| keys.recognise(place.key, view.block(place.at)?))?;
             let (start, mut stop) = (place.at + length, view.stop(place.next));
             let is_last = view.ends_line(stop);
             if let Some(span) = view.plain(start, stop - usize::from(is_last)) {
@@ -106,10 +143,17 @@ impl Index {
                 stop = view.stop(place.next);
                 (base + stop == end + usize::from(view.ends_line(stop))).then_some(())?;
             }
-            place = Place { at: stop, next: place.next + 1, key };
+            place = Place {
+                at: stop,
+                next: place.next + 1,
+                key,
+            };
             if view.ends_line(stop) {
                 self.next = place.next;
-                return Some(Line { end: base + stop, has_escapes });
+                return Some(Line {
+                    end: base + stop,
+                    has_escapes,
+                });
             }
         }
     }
@@ -117,7 +161,8 @@ impl Index {
     /// Starts a window at the scanner's place. The text's first and last few lines get none, and nor does a longer line.
     #[inline(never)]
     fn advance(&mut self, scanner: &Scanner<'_>) -> Option<()> {
-        let window: &Window = scanner.text.as_bytes()[scanner.at.checked_sub(LEAD)?..].first_chunk()?;
+        let window: &Window =
+            scanner.text.as_bytes()[scanner.at.checked_sub(LEAD)?..].first_chunk()?;
         let end = memchr::memrchr(b'\n', &window[LEAD..WINDOW])?;
         (self.find)(window, &mut self.stops);
         (self.next, self.base, self.end) = (0, scanner.at, scanner.at + end);
@@ -145,14 +190,25 @@ impl View<'_> {
     /// Takes members for as long as the key is the guessed one and the value is plain. That a stop is a comma needs no
     /// check, since the next key's bytes start with it. This is a function of its own so that it fits the registers.
     #[inline(never)]
-    fn usual_members(self, mut place: Place, keys: &Keys, store: &mut impl FnMut(Slot, Span)) -> Place {
+    fn usual_members(
+        self,
+        mut place: Place,
+        keys: &Keys,
+        store: &mut impl FnMut(Slot, Span),
+    ) -> Place {
         place.at %= WINDOW;
-        while let Some((key, slot, length)) = self.block(place.at).and_then(|block| keys.guess(place.key, block))
+        while let Some((key, slot, length)) = self
+            .block(place.at)
+            .and_then(|block| keys.guess(place.key, block))
             && let stop = self.stop(place.next)
             && let Some(span) = self.plain(place.at + length, stop)
         {
             store(slot, span);
-            place = Place { at: stop, next: place.next + 1, key };
+            place = Place {
+                at: stop,
+                next: place.next + 1,
+                key,
+            };
         }
         place
     }
@@ -161,14 +217,18 @@ impl View<'_> {
     #[inline(always)]
     fn plain(self, start: usize, end: usize) -> Option<Span> {
         let (first, length) = (*self.window.get(LEAD + start)?, end.wrapping_sub(start));
-        let (shape, tail) = (&SHAPES[usize::from(first)], self.window.get(end..)?.first_chunk::<LEAD>()?);
+        let (shape, tail) = (
+            &SHAPES[usize::from(first)],
+            self.window.get(end..)?.first_chunk::<LEAD>()?,
+        );
         let span = |kind, quotes| Span {
             kind,
             start: self.base + start as u32 + quotes,
             end: self.base + end as u32 - quotes,
         };
         if u32::from_le_bytes(*tail.last_chunk()?) & shape.tail_mask == shape.tail {
-            return ((length as u32).wrapping_sub(shape.least) <= shape.slack).then(|| span(shape.kind, shape.quotes));
+            return ((length as u32).wrapping_sub(shape.least) <= shape.slack)
+                .then(|| span(shape.kind, shape.quotes));
         }
         let sign = usize::from(first == b'-');
         let digits = length.wrapping_sub(sign);
@@ -176,7 +236,8 @@ impl View<'_> {
         let values = u64::from_le_bytes(*tail) ^ 0x3030_3030_3030_3030;
         let strays = (values.wrapping_add(0x7676_7676_7676_7676) | values) & 0x8080_8080_8080_8080;
         let are_digits = strays.wrapping_shr(digits.wrapping_mul(8).wrapping_neg() as u32) == 0;
-        let most = std::hint::select_unpredictable(*self.window.get(LEAD + start + sign)? == b'0', 1, 8);
+        let most =
+            std::hint::select_unpredictable(*self.window.get(LEAD + start + sign)? == b'0', 1, 8);
         (are_digits && digits.wrapping_sub(1) < most).then(|| span(Kind::Integer, 0))
     }
 

@@ -41,8 +41,13 @@ struct Known {
 
 impl Known {
     /// Valid JSON never holds the byte 0xff, so this matches nothing.
-    const NEVER_GUESSED: Self =
-        Self { bytes: [0xff; WIDTH], ignored: 0, length: 0, slot: Slot::UNREAD, followers: [Keys::UNKNOWN; 2] };
+    const NEVER_GUESSED: Self = Self {
+        bytes: [0xff; WIDTH],
+        ignored: 0,
+        length: 0,
+        slot: Slot::UNREAD,
+        followers: [Keys::UNKNOWN; 2],
+    };
 
     #[inline(always)]
     fn starts(&self, block: &Block) -> bool {
@@ -54,9 +59,12 @@ impl Known {
 #[inline(always)]
 fn bucket_of(block: &Block) -> usize {
     let colon = (equal(block, &[b':'; WIDTH]) | 1 << 31).trailing_zeros() as usize;
-    let first =
-        block.first_chunk().map_or(0, |first| u64::from_le_bytes(*first)) & !(u64::MAX << 8 << (8 * colon.min(7)));
-    let last = u64::from(block[colon.saturating_sub(2)]) << 8 | u64::from(block[colon.saturating_sub(3)]);
+    let first = block
+        .first_chunk()
+        .map_or(0, |first| u64::from_le_bytes(*first))
+        & !(u64::MAX << 8 << (8 * colon.min(7)));
+    let last =
+        u64::from(block[colon.saturating_sub(2)]) << 8 | u64::from(block[colon.saturating_sub(3)]);
     ((first ^ last << 3).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BUCKETS.ilog2())) as usize
 }
 
@@ -93,7 +101,11 @@ impl Keys {
 
     /// Moves to the next value and returns its slot, or moves past the object's end and returns `None`.
     #[inline(always)]
-    pub fn next(&mut self, key: &mut KeyId, scanner: &mut Scanner<'_>) -> Result<Option<Slot>, Fault> {
+    pub fn next(
+        &mut self,
+        key: &mut KeyId,
+        scanner: &mut Scanner<'_>,
+    ) -> Result<Option<Slot>, Fault> {
         let block = block_at(scanner.text.as_bytes(), scanner.at);
         for guess in self.known[key.index()].followers {
             let known = &self.known[guess.index()];
@@ -114,7 +126,9 @@ impl Keys {
     pub fn guess(&self, before: KeyId, block: &Block) -> Option<(KeyId, Slot, usize)> {
         let guess = self.known[before.index()].followers[0];
         let known = &self.known[guess.index()];
-        known.starts(block).then_some((guess, known.slot, known.length.into()))
+        known
+            .starts(block)
+            .then_some((guess, known.slot, known.length.into()))
     }
 
     /// The same for any known key at the start of a block.
@@ -128,7 +142,9 @@ impl Keys {
             }
             (found != Self::START).then(|| bucket += 1)?;
         };
-        self.misses += usize::from(std::mem::replace(&mut self.known[before.index()].followers[0], found) != found);
+        self.misses += usize::from(
+            std::mem::replace(&mut self.known[before.index()].followers[0], found) != found,
+        );
         let known = &self.known[found.index()];
         Some((found, known.slot, known.length.into()))
     }
@@ -150,7 +166,11 @@ impl Keys {
         let bytes = &scanner.text[start..scanner.at];
         let (found, slot) = match self.by_bytes.get(bytes) {
             Some(&found) => (found, self.known[found.index()].slot),
-            None => self.learn(bytes, &scanner.text[name.start as usize..name.end as usize], name.kind),
+            None => self.learn(
+                bytes,
+                &scanner.text[name.start as usize..name.end as usize],
+                name.kind,
+            ),
         };
         let followers = &mut self.known[key.index()].followers;
         *followers = [found, followers[0]];
@@ -163,19 +183,31 @@ impl Keys {
         if kind == Kind::Escaped {
             unescape(name, &mut unescaped);
         }
-        let name = if kind == Kind::Escaped { &unescaped } else { name };
+        let name = if kind == Kind::Escaped {
+            &unescaped
+        } else {
+            name
+        };
         let slot = self.names.slot_of_input(name);
         self.seen.add(name, slot);
         if self.count == MAX_KEYS || bytes.len() > MAX_KEY_BYTES {
             return (Self::UNKNOWN, slot);
         }
-        let mut known = Known { slot, ..Known::NEVER_GUESSED };
+        let mut known = Known {
+            slot,
+            ..Known::NEVER_GUESSED
+        };
         // A line break is a blank in a message, but it ends a record that lies on one line.
         if bytes.len() < WIDTH && !bytes.contains('\n') {
-            (known.bytes, known.ignored, known.length) =
-                (block_at(bytes.as_bytes(), 0), u32::MAX << bytes.len(), bytes.len() as u8);
+            (known.bytes, known.ignored, known.length) = (
+                block_at(bytes.as_bytes(), 0),
+                u32::MAX << bytes.len(),
+                bytes.len() as u8,
+            );
             let mut buckets = (bucket_of(&known.bytes)..).map(|bucket| bucket % BUCKETS);
-            let free = buckets.find(|&bucket| self.buckets[bucket] == 0).unwrap_or_default();
+            let free = buckets
+                .find(|&bucket| self.buckets[bucket] == 0)
+                .unwrap_or_default();
             self.buckets[free] = self.count as u16;
         }
         let id = KeyId(self.count as u32);

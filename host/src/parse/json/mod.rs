@@ -53,7 +53,9 @@ impl JsonParser {
             match simdutf8::compat::from_utf8(bytes) {
                 Ok(text) => self.objects(Scanner::of_lines(text), line, sink),
                 Err(error) => sink.malformed(
-                    Malformed::Encoding { column: error.valid_up_to() + 1 },
+                    Malformed::Encoding {
+                        column: error.valid_up_to() + 1,
+                    },
                     None,
                     without_cr(bytes),
                     line,
@@ -64,7 +66,13 @@ impl JsonParser {
 
     /// Reads one message, whose objects may span lines. `checked` is all of `bytes`, if that is UTF-8.
     #[inline]
-    pub fn message(&mut self, bytes: &[u8], checked: Option<&str>, place: Range<usize>, sink: &mut impl Sink) {
+    pub fn message(
+        &mut self,
+        bytes: &[u8],
+        checked: Option<&str>,
+        place: Range<usize>,
+        sink: &mut impl Sink,
+    ) {
         let own = &bytes[place.clone()];
         if own.first() != Some(&b'{') && own.trim_ascii_start().starts_with(b"[") {
             return self.array(own, sink);
@@ -82,17 +90,30 @@ impl JsonParser {
     }
 
     #[inline]
-    fn whole_message(&mut self, bytes: &[u8], checked: Option<&str>, place: Range<usize>, sink: &mut impl Sink) {
+    fn whole_message(
+        &mut self,
+        bytes: &[u8],
+        checked: Option<&str>,
+        place: Range<usize>,
+        sink: &mut impl Sink,
+    ) {
         let own = &bytes[place.clone()];
-        match checked.filter(|text| text.is_char_boundary(place.start) && text.is_char_boundary(place.end)) {
+        match checked
+            .filter(|text| text.is_char_boundary(place.start) && text.is_char_boundary(place.end))
+        {
             Some(text) => self.objects(Scanner::of_message(text, place), 0, sink),
             None => match simdutf8::basic::from_utf8(own) {
                 Ok(text) => self.objects(Scanner::of_message(text, 0..text.len()), 0, sink),
-                Err(_) if memchr::memmem::find(own, b"}\n{").or(memchr::memmem::find(own, b"}\r\n{")).is_some() => {
+                Err(_)
+                    if memchr::memmem::find(own, b"}\n{")
+                        .or(memchr::memmem::find(own, b"}\r\n{"))
+                        .is_some() =>
+                {
                     self.lines(own, sink)
                 }
                 Err(_) => {
-                    let column = std::str::from_utf8(own).map_or_else(|error| error.valid_up_to() + 1, |_| 1);
+                    let column = std::str::from_utf8(own)
+                        .map_or_else(|error| error.valid_up_to() + 1, |_| 1);
                     sink.malformed(Malformed::Encoding { column }, None, own, 0);
                 }
             },
@@ -144,17 +165,31 @@ impl JsonParser {
     #[inline(always)]
     fn object(&mut self, scanner: &mut Scanner<'_>) -> Result<(), Fault> {
         let is_indexable = !scanner.spans_lines && scanner.peek() == b'{';
-        if is_indexable && self.indexed_object(scanner) { Ok(()) } else { self.scanned_object(scanner) }
+        if is_indexable && self.indexed_object(scanner) {
+            Ok(())
+        } else {
+            self.scanned_object(scanner)
+        }
     }
 
     #[inline(never)]
     fn indexed_object(&mut self, scanner: &mut Scanner<'_>) -> bool {
         self.clear();
-        let Self { index, keys, spans, order, .. } = self;
+        let Self {
+            index,
+            keys,
+            spans,
+            order,
+            ..
+        } = self;
         let spans = &mut spans[..];
         let line = if keys.names.is_open {
             index.object(scanner, keys, |slot, span| {
-                note(order, slot, std::mem::replace(&mut spans[slot.index()], span))
+                note(
+                    order,
+                    slot,
+                    std::mem::replace(&mut spans[slot.index()], span),
+                )
             })
         } else {
             index.object(scanner, keys, move |slot, span| spans[slot.index()] = span)
@@ -169,7 +204,9 @@ impl JsonParser {
 
     #[inline(always)]
     fn clear(&mut self) {
-        self.spans.iter_mut().for_each(|span| span.kind = Kind::Absent);
+        self.spans
+            .iter_mut()
+            .for_each(|span| span.kind = Kind::Absent);
         self.order.clear();
     }
 
@@ -180,7 +217,8 @@ impl JsonParser {
         let mut key = Keys::START;
         while let Some(slot) = self.keys.next(&mut key, scanner)? {
             if self.keys.names.is_open {
-                self.spans.resize(self.keys.names.slot_count(), Span::default());
+                self.spans
+                    .resize(self.keys.names.slot_count(), Span::default());
                 note(&mut self.order, slot, self.spans[slot.index()]);
             }
             let span = scanner.value()?;
@@ -195,10 +233,22 @@ impl JsonParser {
 
     fn unescape(&mut self, text: &str) {
         self.scratch.clear();
-        for span in self.spans.iter_mut().skip(1).filter(|span| span.kind == Kind::Escaped) {
+        for span in self
+            .spans
+            .iter_mut()
+            .skip(1)
+            .filter(|span| span.kind == Kind::Escaped)
+        {
             let start = self.scratch.len() as u32;
-            unescape(&text[span.start as usize..span.end as usize], &mut self.scratch);
-            *span = Span { kind: Kind::Scratch, start, end: self.scratch.len() as u32 };
+            unescape(
+                &text[span.start as usize..span.end as usize],
+                &mut self.scratch,
+            );
+            *span = Span {
+                kind: Kind::Scratch,
+                start,
+                end: self.scratch.len() as u32,
+            };
         }
     }
 }

@@ -27,11 +27,21 @@ pub struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     pub fn of_lines(text: &'a str) -> Self {
-        Self { text, bytes: text.as_bytes(), at: 0, spans_lines: false }
+        Self {
+            text,
+            bytes: text.as_bytes(),
+            at: 0,
+            spans_lines: false,
+        }
     }
 
     pub fn of_message(text: &'a str, place: Range<usize>) -> Self {
-        Self { text, bytes: &text.as_bytes()[..place.end], at: place.start, spans_lines: true }
+        Self {
+            text,
+            bytes: &text.as_bytes()[..place.end],
+            at: place.start,
+            spans_lines: true,
+        }
     }
 
     #[inline(always)]
@@ -67,14 +77,22 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     pub fn fault(&self, expected: &'static str) -> Fault {
-        Fault(if self.at >= self.end() || self.peek() == b'\n' { "it ends too soon" } else { expected })
+        Fault(if self.at >= self.end() || self.peek() == b'\n' {
+            "it ends too soon"
+        } else {
+            expected
+        })
     }
 
     /// In a message, a bad record runs up to the next line that starts an object.
     #[cold]
     pub fn end_of_bad_record(&self, start: usize) -> usize {
         let rest = &self.bytes[start..];
-        let found = if self.spans_lines { memchr::memmem::find(rest, b"\n{") } else { memchr::memchr(b'\n', rest) };
+        let found = if self.spans_lines {
+            memchr::memmem::find(rest, b"\n{")
+        } else {
+            memchr::memchr(b'\n', rest)
+        };
         start + found.unwrap_or(rest.len())
     }
 
@@ -86,7 +104,11 @@ impl<'a> Scanner<'a> {
         }
         let (start, (end, outcome)) = (self.at as u32, self.nested());
         self.at = end;
-        outcome.map(|()| Span { kind: Kind::Nested, start, end: self.at as u32 })
+        outcome.map(|()| Span {
+            kind: Kind::Nested,
+            start,
+            end: self.at as u32,
+        })
     }
 
     #[inline(always)]
@@ -100,7 +122,11 @@ impl<'a> Scanner<'a> {
             b'-' | b'0'..=b'9' => self.number()?,
             _ => return Err(self.fault("a value is expected")),
         };
-        Ok(Span { kind, start, end: self.at as u32 })
+        Ok(Span {
+            kind,
+            start,
+            end: self.at as u32,
+        })
     }
 
     /// Reads a key, its colon and the blanks around them.
@@ -133,7 +159,11 @@ impl<'a> Scanner<'a> {
             match self.peek() {
                 b'"' => {
                     self.at += 1;
-                    return Ok(Span { kind, start, end: self.at as u32 - 1 });
+                    return Ok(Span {
+                        kind,
+                        start,
+                        end: self.at as u32 - 1,
+                    });
                 }
                 b'\\' => {
                     kind = Kind::Escaped;
@@ -190,7 +220,11 @@ impl<'a> Scanner<'a> {
         while self.peek().is_ascii_digit() {
             self.at += 1;
         }
-        if self.at == start { Err(self.fault("a digit is expected")) } else { Ok(()) }
+        if self.at == start {
+            Err(self.fault("a digit is expected"))
+        } else {
+            Ok(())
+        }
     }
 
     /// Passes over an array or an object, and says where it got to. It works on a copy, which stays in registers.
@@ -208,7 +242,9 @@ impl<'a> Scanner<'a> {
             let first = self.skip_blanks();
             let mut needs_value = false;
             if matches!(first, b'{' | b'[') {
-                outer.try_push(closer).map_err(|_| Fault("it is nested more than 1,000 deep"))?;
+                outer
+                    .try_push(closer)
+                    .map_err(|_| Fault("it is nested more than 1,000 deep"))?;
                 (self.at, closer) = (self.at + 1, first + 2);
                 needs_value = self.skip_blanks() != closer;
             } else {
@@ -222,7 +258,9 @@ impl<'a> Scanner<'a> {
                 }
                 self.at += 1;
                 if !needs_value {
-                    let Some(around) = outer.pop().filter(|around| *around != 0) else { return Ok(()) };
+                    let Some(around) = outer.pop().filter(|around| *around != 0) else {
+                        return Ok(());
+                    };
                     closer = around;
                 }
             }

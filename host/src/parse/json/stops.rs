@@ -33,7 +33,11 @@ pub fn finders() -> Vec<Finder> {
     let vectored = x86::finders();
     #[cfg(not(target_arch = "x86_64"))]
     let vectored = Vec::new();
-    [vectored, vec![|window, stops| find(window, stops, marks, running_parity, spell_out)]].concat()
+    [
+        vectored,
+        vec![|window, stops| find(window, stops, marks, running_parity, spell_out)],
+    ]
+    .concat()
 }
 
 #[inline(always)]
@@ -47,7 +51,12 @@ fn find(
     let (mut count, mut is_escaped, mut in_string) = (0, false, 0);
     let (mut awaits_key, mut awaits_value) = (true, false);
     for (step, bytes) in window[LEAD..][..WINDOW].as_chunks().0.iter().enumerate() {
-        let Marks { mut quotes, backslashes, commas, controls } = marks(bytes);
+        let Marks {
+            mut quotes,
+            backslashes,
+            commas,
+            controls,
+        } = marks(bytes);
         quotes &= !escaped(backslashes, &mut is_escaped);
         let strings = running_parity(quotes) ^ in_string;
         in_string = (strings.cast_signed() >> 63).cast_unsigned();
@@ -85,7 +94,11 @@ fn escaped(backslashes: u64, is_first_escaped: &mut bool) -> u64 {
 }
 
 fn marks(bytes: &[u8; STEP]) -> Marks {
-    let bits = |holds: fn(u8) -> bool| (0..STEP).fold(0, |bits, index| bits | u64::from(holds(bytes[index])) << index);
+    let bits = |holds: fn(u8) -> bool| {
+        (0..STEP).fold(0, |bits, index| {
+            bits | u64::from(holds(bytes[index])) << index
+        })
+    };
     Marks {
         quotes: bits(|byte| byte == b'"'),
         backslashes: bits(|byte| byte == b'\\'),
@@ -96,7 +109,9 @@ fn marks(bytes: &[u8; STEP]) -> Marks {
 
 #[inline(always)]
 fn running_parity(bits: u64) -> u64 {
-    [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |bits, shift| bits ^ bits << shift)
+    [1, 2, 4, 8, 16, 32]
+        .into_iter()
+        .fold(bits, |bits, shift| bits ^ bits << shift)
 }
 
 /// Eight at a time, whether there are as many or not, which spares a branch for each.
@@ -125,7 +140,9 @@ mod x86 {
             && is_x86_feature_detected!("bmi1")
             && is_x86_feature_detected!("popcnt")
             && is_x86_feature_detected!("pclmulqdq");
-        let has_avx512 = has_avx2 && is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vbmi2");
+        let has_avx512 = has_avx2
+            && is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512vbmi2");
         let all: [(bool, Finder); 3] = [
             // SAFETY: it is offered only if the processor has its features.
             (has_avx512, |window, stops| unsafe { avx512(window, stops) }),
@@ -134,12 +151,19 @@ mod x86 {
             // SAFETY: every x86-64 processor has SSE2.
             (true, |window, stops| unsafe { sse2(window, stops) }),
         ];
-        all.into_iter().filter(|(is_there, _)| *is_there).map(|(_, finder)| finder).collect()
+        all.into_iter()
+            .filter(|(is_there, _)| *is_there)
+            .map(|(_, finder)| finder)
+            .collect()
     }
 
     #[target_feature(enable = "pclmulqdq")]
     fn multiplied_parity(bits: u64) -> u64 {
-        _mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_cvtsi64_si128(bits as i64), _mm_set1_epi8(-1), 0)) as u64
+        _mm_cvtsi128_si64(_mm_clmulepi64_si128(
+            _mm_cvtsi64_si128(bits as i64),
+            _mm_set1_epi8(-1),
+            0,
+        )) as u64
     }
 
     #[target_feature(enable = "avx512bw,avx512vbmi2,bmi1,popcnt,pclmulqdq")]
@@ -148,21 +172,35 @@ mod x86 {
         let vector = |bytes: [u8; STEP]| unsafe { transmute::<[u8; STEP], __m512i>(bytes) };
         let marks = |bytes: &[u8; STEP]| {
             let [quotes, backslashes, commas] = [b'"', b'\\', b','];
-            let bits = |byte: u8| _mm512_cmpeq_epi8_mask(vector(*bytes), _mm512_set1_epi8(byte as i8));
+            let bits =
+                |byte: u8| _mm512_cmpeq_epi8_mask(vector(*bytes), _mm512_set1_epi8(byte as i8));
             let controls = _mm512_cmplt_epu8_mask(vector(*bytes), _mm512_set1_epi8(0x20));
-            Marks { quotes: bits(quotes), backslashes: bits(backslashes), commas: bits(commas), controls }
+            Marks {
+                quotes: bits(quotes),
+                backslashes: bits(backslashes),
+                commas: bits(commas),
+                controls,
+            }
         };
         let places = vector(std::array::from_fn(|place| place as u8));
         let compress = |bits: u64, base: u16, room: &mut [u16; STEP]| {
             if bits.count_ones() > 16 {
                 return spell_out(bits, base, room);
             }
-            let packed = _mm256_cvtepu8_epi16(_mm512_castsi512_si128(_mm512_maskz_compress_epi8(bits, places)));
+            let packed = _mm256_cvtepu8_epi16(_mm512_castsi512_si128(_mm512_maskz_compress_epi8(
+                bits, places,
+            )));
             let offsets = _mm256_add_epi16(packed, _mm256_set1_epi16(base as i16));
             // SAFETY: plain data of one size.
             room[..16].copy_from_slice(&unsafe { transmute::<__m256i, [u16; 16]>(offsets) });
         };
-        find(window, stops, marks, |bits| multiplied_parity(bits), compress)
+        find(
+            window,
+            stops,
+            marks,
+            |bits| multiplied_parity(bits),
+            compress,
+        )
     }
 
     #[target_feature(enable = "avx2,bmi1,popcnt,pclmulqdq")]
@@ -181,7 +219,13 @@ mod x86 {
                 controls: controls(low) | controls(high) << 32,
             }
         };
-        find(window, stops, marks, |bits| multiplied_parity(bits), spell_out)
+        find(
+            window,
+            stops,
+            marks,
+            |bits| multiplied_parity(bits),
+            spell_out,
+        )
     }
 
     #[target_feature(enable = "sse2")]
@@ -190,12 +234,19 @@ mod x86 {
             // SAFETY: plain data of one size.
             let quarters = unsafe { transmute::<[u8; STEP], [__m128i; 4]>(*bytes) };
             let equal = |others: [__m128i; 4]| {
-                let quarter = |index: usize| _mm_movemask_epi8(_mm_cmpeq_epi8(quarters[index], others[index])) as u64;
+                let quarter = |index: usize| {
+                    _mm_movemask_epi8(_mm_cmpeq_epi8(quarters[index], others[index])) as u64
+                };
                 quarter(0) | quarter(1) << 16 | quarter(2) << 32 | quarter(3) << 48
             };
             let bits = |byte: u8| equal([_mm_set1_epi8(byte as i8); 4]);
             let controls = equal(quarters.map(|bytes| _mm_min_epu8(bytes, _mm_set1_epi8(0x1f))));
-            Marks { quotes: bits(b'"'), backslashes: bits(b'\\'), commas: bits(b','), controls }
+            Marks {
+                quotes: bits(b'"'),
+                backslashes: bits(b'\\'),
+                commas: bits(b','),
+                controls,
+            }
         };
         find(window, stops, marks, running_parity, spell_out)
     }
@@ -217,6 +268,9 @@ fn every_finder_gives_the_stops_of_the_portable_one() {
             stops[..count].to_vec()
         };
         let all: Vec<_> = finders().iter().map(found).collect();
-        assert!(!all[0].is_empty() && all.iter().all(|stops| *stops == all[0]), "{rarity}");
+        assert!(
+            !all[0].is_empty() && all.iter().all(|stops| *stops == all[0]),
+            "{rarity}"
+        );
     }
 }

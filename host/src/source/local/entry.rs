@@ -111,7 +111,13 @@ impl Progress {
     /// Moves past the chunk that the framer has just given. Lines before the first record are not worth remembering.
     pub fn advance(&mut self, framer: &Framer, chunk: &Chunk, rules: &Rules) {
         if self.first.is_none() {
-            let Some(first) = chunk.records().map(<[u8]>::trim_ascii).find(|record| !record.is_empty()) else { return };
+            let Some(first) = chunk
+                .records()
+                .map(<[u8]>::trim_ascii)
+                .find(|record| !record.is_empty())
+            else {
+                return;
+            };
             self.first = Some(crc32fast::hash(first));
             self.is_timeless = !rules.finds_times(framer.header().as_deref(), &chunk.data);
         }

@@ -37,9 +37,28 @@ enum Step {
 }
 
 impl FileReader {
-    pub fn new(UnreadFile { file, entry, ending }: UnreadFile, local: Arc<Local>) -> Self {
-        let entry = Entry { by_replace: local.is_replace, ..entry };
-        Self { local, file, entry, ending, framer: None, reserved: None, position: Arc::default(), reported_bytes: 0 }
+    pub fn new(
+        UnreadFile {
+            file,
+            entry,
+            ending,
+        }: UnreadFile,
+        local: Arc<Local>,
+    ) -> Self {
+        let entry = Entry {
+            by_replace: local.is_replace,
+            ..entry
+        };
+        Self {
+            local,
+            file,
+            entry,
+            ending,
+            framer: None,
+            reserved: None,
+            position: Arc::default(),
+            reported_bytes: 0,
+        }
     }
 
     /// Fills an empty chunk. The last piece has none. `wait` is called while a file that starts alike is being read.
@@ -60,15 +79,30 @@ impl FileReader {
             Err(error) if self.local.is_watching => {
                 self.entry.set_aside = Some(error.to_string());
                 // The system's own errors may pass, so those files are tried again.
-                (None, Some(if error.raw_os_error().is_some() { End::Deferred } else { End::Exhausted(self.ending) }))
+                (
+                    None,
+                    Some(if error.raw_os_error().is_some() {
+                        End::Deferred
+                    } else {
+                        End::Exhausted(self.ending)
+                    }),
+                )
             }
             Err(error) => return Err(error),
         };
-        let position = if end.is_some() { self.file.stamp.size } else { self.position.load(Ordering::Relaxed) };
+        let position = if end.is_some() {
+            self.file.stamp.size
+        } else {
+            self.position.load(Ordering::Relaxed)
+        };
         Ok(Piece {
             chunk,
             header: self.framer.as_ref().and_then(Framer::header),
-            mark: Some(Mark { entry: self.entry.clone(), end, reserved: self.reserved }),
+            mark: Some(Mark {
+                entry: self.entry.clone(),
+                end,
+                reserved: self.reserved,
+            }),
             bytes: position.saturating_sub(std::mem::replace(&mut self.reported_bytes, position)),
             ..Piece::empty(self.file.path.clone())
         })
@@ -118,7 +152,8 @@ impl FileReader {
         match (self.recognise(&opening, &mut locked(state))?, ahead) {
             (Some(end), _) => Ok(end),
             (None, Some(framer)) if self.entry.read == own => {
-                (self.framer, self.entry.read, self.entry.set_aside) = (Some(framer), opening, None);
+                (self.framer, self.entry.read, self.entry.set_aside) =
+                    (Some(framer), opening, None);
                 Ok(Step::Chunk(chunk))
             }
             (None, _) => {
@@ -130,8 +165,16 @@ impl FileReader {
     }
 
     /// Moves the entry past what has been read under other names. Returns the end, if nothing is to be read now.
-    fn recognise(&mut self, opening: &Progress, state: &mut SourceState) -> io::Result<Option<Step>> {
-        let (file, own, first) = (&self.file, &self.entry.read, opening.first.unwrap_or_default());
+    fn recognise(
+        &mut self,
+        opening: &Progress,
+        state: &mut SourceState,
+    ) -> io::Result<Option<Step>> {
+        let (file, own, first) = (
+            &self.file,
+            &self.entry.read,
+            opening.first.unwrap_or_default(),
+        );
         let has_relatives = state.ledger.longer(first, &[], 0).next().is_some();
         // It may be the copy of a log that is about to be truncated, which only the next listing can tell.
         if opening.is_timeless
@@ -147,25 +190,45 @@ impl FileReader {
             return Ok(None);
         }
         let admits = |key: &Path, entry: &Entry| match entry.is_edit {
-            true => entry.name(key) != file.path && (!opening.is_timeless || entry.stamp.id() == file.stamp.id()),
+            true => {
+                entry.name(key) != file.path
+                    && (!opening.is_timeless || entry.stamp.id() == file.stamp.id())
+            }
             false => !opening.is_timeless,
         };
-        let found = state.recogniser(&self.local.rules).recognise(file, first, own, &admits)?;
+        let found = state
+            .recogniser(&self.local.rules)
+            .recognise(file, first, own, &admits)?;
         // Otherwise the answer may be about another text than the chunk that has been read.
         if has_relatives
             && own.first.is_none()
-            && !file.text(&self.local.rules)?.starts_with(&opening.text, Depth::Tail)?
+            && !file
+                .text(&self.local.rules)?
+                .starts_with(&opening.text, Depth::Tail)?
         {
             return Err(stale());
         }
-        let Some(Match { key, read, is_within }) = found else { return Ok(None) };
+        let Some(Match {
+            key,
+            read,
+            is_within,
+        }) = found
+        else {
+            return Ok(None);
+        };
         // More may come, and part from the other text.
         if is_within && self.ending == Ending::Growing {
             return Ok(Some(Step::End(End::Deferred)));
         }
-        let Some(original) = state.ledger.get(&key).cloned() else { return Ok(None) };
+        let Some(original) = state.ledger.get(&key).cloned() else {
+            return Ok(None);
+        };
         if own.first.is_none() && original.name(&key) != file.path {
-            state.report_copy(&file.path, original.name(&key), is_within || read.text.length >= file.stamp.size);
+            state.report_copy(
+                &file.path,
+                original.name(&key),
+                is_within || read.text.length >= file.stamp.size,
+            );
         }
         self.entry.read = read;
         if original.is_edit {
@@ -183,7 +246,9 @@ impl FileReader {
     }
 
     fn frame(&mut self, mut chunk: Chunk) -> io::Result<Step> {
-        let Some(framer) = &mut self.framer else { return Ok(self.finish(false)) };
+        let Some(framer) = &mut self.framer else {
+            return Ok(self.finish(false));
+        };
         if !framer.next(&mut chunk)? {
             let has_used_all = framer.has_used_all();
             return Ok(self.finish(has_used_all));
@@ -195,7 +260,8 @@ impl FileReader {
 
     /// A line that waits for its end is not finished with: a later ending may take it.
     fn finish(&mut self, has_used_all: bool) -> Step {
-        (self.entry.is_finished, self.entry.set_aside) = (has_used_all || self.ending == Ending::Final, None);
+        (self.entry.is_finished, self.entry.set_aside) =
+            (has_used_all || self.ending == Ending::Final, None);
         Step::End(End::Exhausted(self.ending))
     }
 }

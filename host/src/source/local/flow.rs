@@ -33,37 +33,80 @@ pub enum Flow {
 }
 
 impl Flow {
-    pub fn start(unread: Vec<Unread>, local: Arc<Local>, state: Arc<Mutex<SourceState>>) -> Result<Self> {
+    pub fn start(
+        unread: Vec<Unread>,
+        local: Arc<Local>,
+        state: Arc<Mutex<SourceState>>,
+    ) -> Result<Self> {
         let is_compressed = match unread.first() {
-            Some(Unread::File(it)) => it.file.text(&local.rules).and_then(|text| text.is_compressed()).unwrap_or(false),
+            Some(Unread::File(it)) => it
+                .file
+                .text(&local.rules)
+                .and_then(|text| text.is_compressed())
+                .unwrap_or(false),
             _ => false,
         };
         if !is_compressed && unread.iter().all(|it| matches!(it, Unread::File(_))) {
-            let files =
-                unread.into_iter().filter_map(|it| if let Unread::File(file) = it { Some(*file) } else { None });
-            let queue = Mutex::new(Queue { open: None, waiting: files.collect::<Vec<_>>().into_iter() });
-            return Ok(Self::Drawn(Arc::new(FileTap { local, queue, state, is_dry: false.into() })));
+            let files = unread.into_iter().filter_map(|it| {
+                if let Unread::File(file) = it {
+                    Some(*file)
+                } else {
+                    None
+                }
+            });
+            let queue = Mutex::new(Queue {
+                open: None,
+                waiting: files.collect::<Vec<_>>().into_iter(),
+            });
+            return Ok(Self::Drawn(Arc::new(FileTap {
+                local,
+                queue,
+                state,
+                is_dry: false.into(),
+            })));
         }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let count = if is_compressed && local.may_interleave { cores.min(MAX_LANES) } else { 1 };
-        let inputs = unread.into_iter().map(|it| (it.path().to_owned(), it)).collect();
-        Lanes::start(inputs, count, move |unread, lane| read_ahead(unread, &local, &state, lane)).map(Self::Ahead)
+        let count = if is_compressed && local.may_interleave {
+            cores.min(MAX_LANES)
+        } else {
+            1
+        };
+        let inputs = unread
+            .into_iter()
+            .map(|it| (it.path().to_owned(), it))
+            .collect();
+        Lanes::start(inputs, count, move |unread, lane| {
+            read_ahead(unread, &local, &state, lane)
+        })
+        .map(Self::Ahead)
     }
 }
 
-fn read_ahead(unread: Unread, local: &Arc<Local>, state: &Mutex<SourceState>, lane: &Lane<Mark>) -> io::Result<()> {
+fn read_ahead(
+    unread: Unread,
+    local: &Arc<Local>,
+    state: &Mutex<SourceState>,
+    lane: &Lane<Mark>,
+) -> io::Result<()> {
     let mut reader = match unread {
         Unread::File(file) => FileReader::new(*file, local.clone()),
         Unread::Pipe(path) => {
             local.has_read_a_pipe.store(true, Ordering::Relaxed);
             // Opening it would otherwise wait for a writer, where no stop can reach.
-            let file = File::options().read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed()).open(&path)?;
+            let file = File::options()
+                .read(true)
+                .custom_flags(OFlags::NONBLOCK.bits().cast_signed())
+                .open(&path)?;
             return pipe::read(file, &path, &local.rules, lane);
         }
     };
     let wait = || {
         std::thread::sleep(Duration::from_millis(1));
-        if lane.stop.is_asked() { Err(super::text::stale()) } else { Ok(()) }
+        if lane.stop.is_asked() {
+            Err(super::text::stale())
+        } else {
+            Ok(())
+        }
     };
     while !lane.stop.is_asked() {
         let piece = reader.next(lane.spare_chunk(), state, &wait)?;
@@ -97,7 +140,10 @@ impl FileTap {
 
     /// Leaves the files where they are. Draws that are still to come get nothing.
     pub fn stop(&self) {
-        *locked(&self.queue) = Queue { open: None, waiting: Vec::new().into_iter() };
+        *locked(&self.queue) = Queue {
+            open: None,
+            waiting: Vec::new().into_iter(),
+        };
         self.is_dry.store(true, Ordering::Release);
     }
 }
@@ -115,9 +161,14 @@ impl Tap for FileTap {
                 queue.open = Some((FileReader::new(unread, self.local.clone()), failure));
                 continue;
             };
-            let chunk = Chunk { data: std::mem::take(&mut batch.data).into_vec(), ..Chunk::default() };
+            let chunk = Chunk {
+                data: std::mem::take(&mut batch.data).into_vec(),
+                ..Chunk::default()
+            };
             // One file is open at a time, so there is never another to wait for.
-            let mut piece: Piece<Mark> = file.next(chunk, &self.state, &|| Ok(())).failed_at(&failure)?;
+            let mut piece: Piece<Mark> = file
+                .next(chunk, &self.state, &|| Ok(()))
+                .failed_at(&failure)?;
             let has_records = piece.unload(batch).is_some();
             let header = locked(&self.state).enter(piece);
             if has_records {

@@ -39,44 +39,85 @@ fn old(entry: &Entry) -> Option<OldEntry> {
 }
 
 pub fn upgrade(listing: &Listing<'_>, listed: &[Present], ledger: &mut Ledger) {
-    let is_new = |file: &&ListedFile| ledger.get(&file.path).is_none_or(|entry| entry.stamp != file.stamp);
-    let mut files: Vec<_> = listed.iter().map(|it| &it.file).filter(is_new).cloned().collect();
+    let is_new = |file: &&ListedFile| {
+        ledger
+            .get(&file.path)
+            .is_none_or(|entry| entry.stamp != file.stamp)
+    };
+    let mut files: Vec<_> = listed
+        .iter()
+        .map(|it| &it.file)
+        .filter(is_new)
+        .cloned()
+        .collect();
     if files.is_empty() && !listing.is_first {
         return;
     }
-    let mut waiting: HashMap<PathBuf, OldEntry> =
-        ledger.entries().filter_map(|(key, entry)| Some((key.into(), old(entry)?))).collect();
+    let mut waiting: HashMap<PathBuf, OldEntry> = ledger
+        .entries()
+        .filter_map(|(key, entry)| Some((key.into(), old(entry)?)))
+        .collect();
     if waiting.is_empty() {
         return;
     }
-    let mut upgrade_with = |key: &Path, file: &ListedFile, waiting: &mut HashMap<PathBuf, OldEntry>| {
-        let entry = ledger.get(key).zip(waiting.get(key));
-        if let Some(Ok(Some(mut entry))) = entry.map(|(entry, old)| old.upgraded(entry, key, file, listing)) {
-            let live = || {
-                listed
-                    .iter()
-                    .map(|it| &it.file.path)
-                    .find(|live| live.parent() == key.parent() && names::are_related(live, key))
-            };
-            entry.listed_as = entry.was_moved.then(|| live().cloned()).flatten();
-            ledger.insert(key, entry);
-            waiting.remove(key);
-        }
-    };
-    files.iter().for_each(|file| upgrade_with(&file.path, file, &mut waiting));
+    let mut upgrade_with =
+        |key: &Path, file: &ListedFile, waiting: &mut HashMap<PathBuf, OldEntry>| {
+            let entry = ledger.get(key).zip(waiting.get(key));
+            if let Some(Ok(Some(mut entry))) =
+                entry.map(|(entry, old)| old.upgraded(entry, key, file, listing))
+            {
+                let live = || {
+                    listed
+                        .iter()
+                        .map(|it| &it.file.path)
+                        .find(|live| live.parent() == key.parent() && names::are_related(live, key))
+                };
+                entry.listed_as = entry.was_moved.then(|| live().cloned()).flatten();
+                ledger.insert(key, entry);
+                waiting.remove(key);
+            }
+        };
+    files
+        .iter()
+        .for_each(|file| upgrade_with(&file.path, file, &mut waiting));
     if listing.is_first {
-        let neighbours =
-            Neighbours::of(waiting.keys().map(PathBuf::as_path), &files.iter().map(|it| it.path.as_path()).collect());
-        let paths: BTreeSet<_> = waiting.keys().flat_map(|key| neighbours.related_to(key)).collect();
-        let renamed: Vec<_> = waiting.values().filter_map(|old| neighbours.with_inode(old.inode)).collect();
-        files.extend(paths.into_iter().filter_map(|path| search::listed(path)).chain(renamed));
+        let neighbours = Neighbours::of(
+            waiting.keys().map(PathBuf::as_path),
+            &files.iter().map(|it| it.path.as_path()).collect(),
+        );
+        let paths: BTreeSet<_> = waiting
+            .keys()
+            .flat_map(|key| neighbours.related_to(key))
+            .collect();
+        let renamed: Vec<_> = waiting
+            .values()
+            .filter_map(|old| neighbours.with_inode(old.inode))
+            .collect();
+        files.extend(
+            paths
+                .into_iter()
+                .filter_map(|path| search::listed(path))
+                .chain(renamed),
+        );
     }
     let mut by_head = HashMap::<_, Vec<_>>::new();
-    waiting.iter().for_each(|(key, old)| by_head.entry(old.head()).or_default().push(key.clone()));
+    waiting
+        .iter()
+        .for_each(|(key, old)| by_head.entry(old.head()).or_default().push(key.clone()));
     let lengths: BTreeSet<_> = by_head.keys().map(|(length, _)| *length).collect();
     for file in &files {
-        let Some(text) = file.text(&listing.local.rules).ok().filter(|_| !waiting.is_empty()) else { continue };
-        for key in heads(&text, &lengths).iter().filter_map(|head| by_head.get(head)).flatten() {
+        let Some(text) = file
+            .text(&listing.local.rules)
+            .ok()
+            .filter(|_| !waiting.is_empty())
+        else {
+            continue;
+        };
+        for key in heads(&text, &lengths)
+            .iter()
+            .filter_map(|head| by_head.get(head))
+            .flatten()
+        {
             upgrade_with(key, file, &mut waiting);
         }
     }
@@ -84,8 +125,12 @@ pub fn upgrade(listing: &Listing<'_>, listed: &[Present], ledger: &mut Ledger) {
 
 /// A file's bytes, as they are stored and as they unpack.
 fn readings(text: &Text<'_>) -> impl Iterator<Item = Reader> {
-    let unpacked = decoded(text.bytes(0), None).ok().filter(|(_, coding)| *coding == Coding::Compressed);
-    [text.bytes(0)].into_iter().chain(unpacked.map(|(reader, _)| reader))
+    let unpacked = decoded(text.bytes(0), None)
+        .ok()
+        .filter(|(_, coding)| *coding == Coding::Compressed);
+    [text.bytes(0)]
+        .into_iter()
+        .chain(unpacked.map(|(reader, _)| reader))
 }
 
 fn heads(text: &Text<'_>, lengths: &BTreeSet<usize>) -> Vec<(usize, u32)> {
@@ -122,10 +167,14 @@ impl OldEntry {
         let has_tail = |mut reader: Reader| {
             let (mut tail, before) = (Vec::new(), self.size.saturating_sub(HASHED_BYTES));
             let read = io::copy(&mut (&mut reader).take(before), &mut io::sink());
-            read.and_then(|_| reader.take(self.size - before).read_to_end(&mut tail)).is_ok()
+            read.and_then(|_| reader.take(self.size - before).read_to_end(&mut tail))
+                .is_ok()
                 && crc32fast::hash(&tail) == self.hashes[1]
         };
-        if (self.size == 0 && key != file.path) || !self.shares_head(&text) || !readings(&text).any(has_tail) {
+        if (self.size == 0 && key != file.path)
+            || !self.shares_head(&text)
+            || !readings(&text).any(has_tail)
+        {
             return Ok(None);
         }
         let mut entry = Entry {
@@ -136,7 +185,11 @@ impl OldEntry {
         };
         entry.unknown.retain(|key, _| !KEYS.contains(&key.as_str()));
         // The file is found again in the usual way, if it is elsewhere.
-        entry.stamp = if key == file.path || file.stamp.inode == self.inode { file.stamp } else { Stamp::default() };
+        entry.stamp = if key == file.path || file.stamp.inode == self.inode {
+            file.stamp
+        } else {
+            Stamp::default()
+        };
         if key != file.path {
             // What was rotated before this file was read before it.
             entry.seen = file.stamp.modified_millis() + entry.stamp.clock_step();
@@ -148,16 +201,37 @@ impl OldEntry {
 fn read_up_to(text: &Text<'_>, place: Place, rules: &Rules) -> io::Result<Progress> {
     let (reader, _, hole) = text.start()?;
     let (mut read, length) = (Progress::default(), place.offset.saturating_sub(hole));
-    let ending = if place.in_array { Ending::Resting } else { Ending::Final };
-    if let Some(framer) = Framer::open(Input { reader: Box::new(reader.take(length)), is_live: false, ending }, rules)?
-    {
+    let ending = if place.in_array {
+        Ending::Resting
+    } else {
+        Ending::Final
+    };
+    if let Some(framer) = Framer::open(
+        Input {
+            reader: Box::new(reader.take(length)),
+            is_live: false,
+            ending,
+        },
+        rules,
+    )? {
         text::skim(framer, &mut read, rules, |_| true)?;
     }
     // What follows the last record of an array is left, as it is today.
     if read.first.is_some() && read.place.offset < length && !read.place.in_array {
-        let Cursor { mut reader, mut hasher } = text.after(&read.text, Depth::Tail)?.ok_or_else(text::stale)?;
+        let Cursor {
+            mut reader,
+            mut hasher,
+        } = text
+            .after(&read.text, Depth::Tail)?
+            .ok_or_else(text::stale)?;
         hasher.read_to(length, &mut reader)?;
-        (read.place, read.text) = (Place { offset: length, ..place }, hasher.fingerprint());
+        (read.place, read.text) = (
+            Place {
+                offset: length,
+                ..place
+            },
+            hasher.fingerprint(),
+        );
     }
     Ok(read)
 }
@@ -170,17 +244,25 @@ pub struct Comparison {
 
 impl Comparison {
     pub fn of(entry: &Entry) -> Self {
-        Self { old: old(entry).filter(|old| old.size > 0), shared: HashSet::new() }
+        Self {
+            old: old(entry).filter(|old| old.size > 0),
+            shared: HashSet::new(),
+        }
     }
 
     pub fn add(&mut self, chunk: &Chunk) {
         if let Some(old) = &self.old {
-            let hashes = chunk.records().map(|line| crc32fast::hash(line.trim_ascii()));
-            self.shared.extend(hashes.filter(|hash| old.samples.contains(hash)));
+            let hashes = chunk
+                .records()
+                .map(|line| crc32fast::hash(line.trim_ascii()));
+            self.shared
+                .extend(hashes.filter(|hash| old.samples.contains(hash)));
         }
     }
 
     pub fn is_edit(&self, text: &Text<'_>) -> bool {
-        self.old.as_ref().is_some_and(|old| !self.shared.is_empty() || old.shares_head(text))
+        self.old
+            .as_ref()
+            .is_some_and(|old| !self.shared.is_empty() || old.shares_head(text))
     }
 }

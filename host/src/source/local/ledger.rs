@@ -37,20 +37,34 @@ pub struct Ledger {
 }
 
 pub fn entries_of(checkpoint: Checkpoint) -> impl Iterator<Item = Result<(PathBuf, Entry)>> {
-    checkpoint.into_iter().map(|(path, position): (String, Value)| {
-        let entry =
-            serde_json::from_value(position).failed_at(format!("the stored position of {}", printable(&path)))?;
-        Ok((path.into(), entry))
-    })
+    checkpoint
+        .into_iter()
+        .map(|(path, position): (String, Value)| {
+            let entry = serde_json::from_value(position)
+                .failed_at(format!("the stored position of {}", printable(&path)))?;
+            Ok((path.into(), entry))
+        })
 }
 
 impl Ledger {
     pub fn of(checkpoint: Checkpoint) -> Result<Self> {
         let entries: BTreeMap<_, _> = entries_of(checkpoint).collect::<Result<_>>()?;
-        let by_content = entries.iter().filter_map(|(path, entry)| ContentKey::of(path, entry)).collect();
-        let set_aside = entries.values().filter(|entry| entry.set_aside.is_some()).count();
+        let by_content = entries
+            .iter()
+            .filter_map(|(path, entry)| ContentKey::of(path, entry))
+            .collect();
+        let set_aside = entries
+            .values()
+            .filter(|entry| entry.set_aside.is_some())
+            .count();
         let edits = entries.values().filter(|entry| entry.is_edit).count();
-        Ok(Self { entries, by_content, changed: HashSet::new(), set_aside, edits })
+        Ok(Self {
+            entries,
+            by_content,
+            changed: HashSet::new(),
+            set_aside,
+            edits,
+        })
     }
 
     pub fn get(&self, path: &Path) -> Option<&Entry> {
@@ -58,7 +72,9 @@ impl Ledger {
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&Path, &Entry)> {
-        self.entries.iter().map(|(path, entry)| (path.as_path(), entry))
+        self.entries
+            .iter()
+            .map(|(path, entry)| (path.as_path(), entry))
     }
 
     pub fn insert(&mut self, path: &Path, entry: Entry) {
@@ -93,25 +109,57 @@ impl Ledger {
         if has_twin {
             return;
         }
-        let absence = entry.absence.unwrap_or(Absence { since: time::now(), ..Absence::default() });
+        let absence = entry.absence.unwrap_or(Absence {
+            since: time::now(),
+            ..Absence::default()
+        });
         let key = match entry.is_edit {
             true => former_key(path, "edited"),
             false => former_key(path, &format!("earlier text {:08x}", entry.read.text.crc)),
         };
-        let (listed_as, absence) = (Some(entry.name(path).into()), Some(Absence { is_retired: true, ..absence }));
-        self.insert(&key, Entry { listed_as, absence, set_aside: None, ..entry });
+        let (listed_as, absence) = (
+            Some(entry.name(path).into()),
+            Some(Absence {
+                is_retired: true,
+                ..absence
+            }),
+        );
+        self.insert(
+            &key,
+            Entry {
+                listed_as,
+                absence,
+                set_aside: None,
+                ..entry
+            },
+        );
     }
 
     pub fn forget_oldest_retired(&mut self) {
-        let retired =
-            self.entries().filter_map(|(key, entry)| Some((entry.absence.filter(|it| it.is_retired)?.since, key)));
-        let mut retired: Vec<_> = retired.map(|(since, key)| (since, key.to_owned())).collect();
+        let retired = self.entries().filter_map(|(key, entry)| {
+            Some((entry.absence.filter(|it| it.is_retired)?.since, key))
+        });
+        let mut retired: Vec<_> = retired
+            .map(|(since, key)| (since, key.to_owned()))
+            .collect();
         retired.sort_unstable();
-        retired.iter().rev().skip(MAX_RETIRED).for_each(|(_, key)| drop(self.remove(key)));
+        retired
+            .iter()
+            .rev()
+            .skip(MAX_RETIRED)
+            .for_each(|(_, key)| drop(self.remove(key)));
     }
 
     pub fn take_changes(&mut self) -> Checkpoint {
-        self.changed.drain().map(|path| (path.to_string_lossy().into(), json!(self.entries.get(&path)))).collect()
+        self.changed
+            .drain()
+            .map(|path| {
+                (
+                    path.to_string_lossy().into(),
+                    json!(self.entries.get(&path)),
+                )
+            })
+            .collect()
     }
 
     /// The entries with this first record that have these marks or more, and reach past `length`. The shortest come first.
@@ -121,9 +169,14 @@ impl Ledger {
         marks: &'l [u32],
         length: u64,
     ) -> impl Iterator<Item = (&'l Path, &'l Entry)> {
-        self.starting_at(ContentKey { first, marks: marks.into(), length: length + 1, ..ContentKey::default() })
-            .take_while(move |key| key.first == first && key.marks.starts_with(marks))
-            .map(|key| (key.path.as_path(), &self.entries[&key.path]))
+        self.starting_at(ContentKey {
+            first,
+            marks: marks.into(),
+            length: length + 1,
+            ..ContentKey::default()
+        })
+        .take_while(move |key| key.first == first && key.marks.starts_with(marks))
+        .map(|key| (key.path.as_path(), &self.entries[&key.path]))
     }
 
     /// The entries of exactly this text.
@@ -134,13 +187,22 @@ impl Ledger {
         length: u64,
         crc: u32,
     ) -> impl Iterator<Item = (&'l Path, &'l Entry)> {
-        self.starting_at(ContentKey { first, marks: marks.into(), length, crc, path: PathBuf::new() })
-            .take_while(move |key| (key.first, key.length, key.crc) == (first, length, crc) && key.marks == marks)
-            .map(|key| (key.path.as_path(), &self.entries[&key.path]))
+        self.starting_at(ContentKey {
+            first,
+            marks: marks.into(),
+            length,
+            crc,
+            path: PathBuf::new(),
+        })
+        .take_while(move |key| {
+            (key.first, key.length, key.crc) == (first, length, crc) && key.marks == marks
+        })
+        .map(|key| (key.path.as_path(), &self.entries[&key.path]))
     }
 
     fn starting_at(&self, key: ContentKey) -> impl Iterator<Item = &ContentKey> {
-        self.by_content.range((Bound::Included(key), Bound::Unbounded))
+        self.by_content
+            .range((Bound::Included(key), Bound::Unbounded))
     }
 }
 

@@ -116,17 +116,31 @@ pub fn check_positions(positions: Checkpoint) -> Result<()> {
 
 /// Why each file that is set aside is.
 pub fn set_aside(positions: &Checkpoint) -> BTreeMap<String, String> {
-    positions.iter().filter_map(|(path, entry)| Some((path.clone(), entry.get("setAside")?.as_str()?.into()))).collect()
+    positions
+        .iter()
+        .filter_map(|(path, entry)| Some((path.clone(), entry.get("setAside")?.as_str()?.into())))
+        .collect()
 }
 
 impl Local {
     /// With the files of this source that a replace has read since, under whatever `ioConfig.id`.
     fn ledger(&self, checkpoint: Checkpoint, siblings: Vec<Sibling>) -> Result<Ledger> {
         let (mut ledger, scope) = (Ledger::of(checkpoint)?, self.selection.scope());
-        let others = siblings.into_iter().flat_map(|sibling| ledger::entries_of(sibling.checkpoint)).flatten();
-        for (path, entry) in others.filter(|(path, entry)| entry.by_replace && scope.names(entry.name(path))) {
+        let others = siblings
+            .into_iter()
+            .flat_map(|sibling| ledger::entries_of(sibling.checkpoint))
+            .flatten();
+        for (path, entry) in
+            others.filter(|(path, entry)| entry.by_replace && scope.names(entry.name(path)))
+        {
             if ledger.get(&path).is_none_or(|own| own.seen < entry.seen) {
-                ledger.insert(&path, entry::Entry { by_replace: false, ..entry });
+                ledger.insert(
+                    &path,
+                    entry::Entry {
+                        by_replace: false,
+                        ..entry
+                    },
+                );
             }
         }
         Ok(ledger)
@@ -149,11 +163,17 @@ impl Reading {
             return Err(pipe::spent("a pipe"));
         }
         // A replace reads everything, and its entries take the places of the stored ones.
-        let ledger =
-            if local.is_replace { Ledger::default() } else { local.ledger(request.checkpoint, request.siblings)? };
+        let ledger = if local.is_replace {
+            Ledger::default()
+        } else {
+            local.ledger(request.checkpoint, request.siblings)?
+        };
         let mut reading = Self {
             local: local.clone(),
-            state: Arc::new(Mutex::new(SourceState { ledger, ..SourceState::default() })),
+            state: Arc::new(Mutex::new(SourceState {
+                ledger,
+                ..SourceState::default()
+            })),
             services,
             flow: None,
             listings: 0,
@@ -169,12 +189,21 @@ impl Reading {
         let started = time::now();
         let mut unread = survey::survey(&self.local, &mut locked(&self.state), self.listings == 0)?;
         self.listings += 1;
-        self.next_listing = time::now() + (10 * (time::now() - started)).clamp(WATCH_PERIOD, MAX_WATCH_PERIOD);
+        self.next_listing =
+            time::now() + (10 * (time::now() - started)).clamp(WATCH_PERIOD, MAX_WATCH_PERIOD);
         if self.stop == Stop::Finishing {
             unread.retain(|it| matches!(it, Unread::File(_)) && !it.path().exists());
         }
-        self.total_bytes +=
-            unread.iter().map(|it| if let Unread::File(it) = it { it.file.stamp.size } else { 0 }).sum::<u64>();
+        self.total_bytes += unread
+            .iter()
+            .map(|it| {
+                if let Unread::File(it) = it {
+                    it.file.stamp.size
+                } else {
+                    0
+                }
+            })
+            .sum::<u64>();
         if !unread.is_empty() {
             self.flow = Some(Flow::start(unread, self.local.clone(), self.state.clone())?);
         }
@@ -189,15 +218,20 @@ impl Reading {
             (Stop::Asked, true) => self.stop = Stop::Finishing,
             (Stop::No, true) => {
                 // The clock may have been set back.
-                let wait = Some(self.next_listing - time::now()).filter(|wait| (1..=MAX_WATCH_PERIOD).contains(wait));
+                let wait = Some(self.next_listing - time::now())
+                    .filter(|wait| (1..=MAX_WATCH_PERIOD).contains(wait));
                 if let Some(wait) = wait {
                     std::thread::sleep(timeout.min(Duration::from_millis(wait.unsigned_abs())));
                     return Ok(State::Idle);
                 }
             }
             // A replace has one chance to read each file whole.
-            (Stop::No, false) if is_stale && (self.listings == MAX_LISTINGS || self.local.is_replace) => {
-                return Err(Error::failed("a file was replaced or truncated while the job read it; run the job again"));
+            (Stop::No, false)
+                if is_stale && (self.listings == MAX_LISTINGS || self.local.is_replace) =>
+            {
+                return Err(Error::failed(
+                    "a file was replaced or truncated while the job read it; run the job again",
+                ));
             }
             (Stop::No, false) if is_stale => {}
             _ => return Ok(State::Ended),
@@ -207,13 +241,23 @@ impl Reading {
 
     fn report_metrics(&self) {
         let mut state = locked(&self.state);
-        let report =
-            |kind, name: &str, value: u64| self.services.metric(kind, name.into(), [][..].into(), value as f64);
+        let report = |kind, name: &str, value: u64| {
+            self.services
+                .metric(kind, name.into(), [][..].into(), value as f64)
+        };
         if state.copies > 0 || self.local.is_watching {
-            report(metric::COUNTER, "copies_passed_over_total", std::mem::take(&mut state.copies));
+            report(
+                metric::COUNTER,
+                "copies_passed_over_total",
+                std::mem::take(&mut state.copies),
+            );
         }
         if self.local.is_watching {
-            report(metric::GAUGE, "files_set_aside", state.ledger.set_aside as u64);
+            report(
+                metric::GAUGE,
+                "files_set_aside",
+                state.ledger.set_aside as u64,
+            );
         }
     }
 }
@@ -249,7 +293,10 @@ impl Source for Reading {
     }
 
     fn commit(&mut self, _: u64) -> Result<Advance> {
-        Ok(Advance { changes: locked(&self.state).ledger.take_changes(), ..Advance::default() })
+        Ok(Advance {
+            changes: locked(&self.state).ledger.take_changes(),
+            ..Advance::default()
+        })
     }
 
     fn deactivate(&mut self) -> Result<()> {

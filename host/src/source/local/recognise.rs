@@ -44,7 +44,12 @@ impl Recogniser<'_> {
         own: &Progress,
         admits: &dyn Fn(&Path, &Entry) -> bool,
     ) -> io::Result<Option<Match>> {
-        if self.ledger.longer(first, &own.text.marks, own.text.length).next().is_none() {
+        if self
+            .ledger
+            .longer(first, &own.text.marks, own.text.length)
+            .next()
+            .is_none()
+        {
             return Ok(None);
         }
         let text = file.text(self.rules)?;
@@ -52,19 +57,36 @@ impl Recogniser<'_> {
         let mut best = None;
         loop {
             let hasher = &mut cursor.hasher;
-            let next =
-                self.ledger.longer(first, hasher.marks(), hasher.length()).next().map(|(_, it)| it.read.text.length);
+            let next = self
+                .ledger
+                .longer(first, hasher.marks(), hasher.length())
+                .next()
+                .map(|(_, it)| it.read.text.length);
             let Some(next) = next else { return Ok(best) };
             let has_more = hasher.read_to(next.min(hasher.next_mark()), &mut cursor.reader)?;
             if !has_more {
-                if best.as_ref().map_or(own, |best: &Match| &best.read).text.length == hasher.length() {
+                if best
+                    .as_ref()
+                    .map_or(own, |best: &Match| &best.read)
+                    .text
+                    .length
+                    == hasher.length()
+                {
                     return Ok(best);
                 }
-                return Ok(self.within(file, &text, first, own, &hasher.fingerprint(), admits)?.or(best));
+                return Ok(self
+                    .within(file, &text, first, own, &hasher.fingerprint(), admits)?
+                    .or(best));
             }
-            let equal = self.ledger.equal(first, hasher.marks(), hasher.length(), hasher.crc());
+            let equal = self
+                .ledger
+                .equal(first, hasher.marks(), hasher.length(), hasher.crc());
             for (key, entry) in equal.filter(|(key, entry)| admits(key, entry)) {
-                best = Some(Match { key: key.into(), read: entry.read.clone(), is_within: false });
+                best = Some(Match {
+                    key: key.into(),
+                    read: entry.read.clone(),
+                    is_within: false,
+                });
                 // An edit counts only if no other entry has this text, and thousands may have it.
                 if !entry.is_edit {
                     break;
@@ -84,12 +106,27 @@ impl Recogniser<'_> {
         admits: &dyn Fn(&Path, &Entry) -> bool,
     ) -> io::Result<Option<Match>> {
         // A copy that keeps growing beside its original must not be compared from its start each time.
-        let depth = if own.first.is_some() { Depth::Tail } else { Depth::Whole };
-        let longer = || self.ledger.longer(first, &whole.marks, whole.length).filter(|(key, entry)| admits(key, entry));
-        let related = longer().take(1000).filter(|(key, entry)| names::are_related(entry.name(key), &file.path));
-        for (key, entry) in related.take(MAX_COMPARED_FILES).chain(longer().take(MAX_COMPARED_FILES)) {
-            let is_absent = entry.absence.is_some() || self.absent.is_some_and(|absent| absent.contains(key));
-            let is_there = !is_absent || key.metadata().is_ok_and(|it| Stamp::of(&it) == entry.stamp);
+        let depth = if own.first.is_some() {
+            Depth::Tail
+        } else {
+            Depth::Whole
+        };
+        let longer = || {
+            self.ledger
+                .longer(first, &whole.marks, whole.length)
+                .filter(|(key, entry)| admits(key, entry))
+        };
+        let related = longer()
+            .take(1000)
+            .filter(|(key, entry)| names::are_related(entry.name(key), &file.path));
+        for (key, entry) in related
+            .take(MAX_COMPARED_FILES)
+            .chain(longer().take(MAX_COMPARED_FILES))
+        {
+            let is_absent =
+                entry.absence.is_some() || self.absent.is_some_and(|absent| absent.contains(key));
+            let is_there =
+                !is_absent || key.metadata().is_ok_and(|it| Stamp::of(&it) == entry.stamp);
             let is_within = match is_there {
                 true => self.has_start(key, entry, whole, depth)?,
                 false => is_likely_start(file, whole, key, entry),
@@ -98,31 +135,57 @@ impl Recogniser<'_> {
                 // A copy may end in the middle of a record, and get the rest later.
                 let mut read = own.clone();
                 text.skim(&mut read, Ending::Resting, |_| true)?;
-                return Ok(Some(Match { key: key.into(), read, is_within }));
+                return Ok(Some(Match {
+                    key: key.into(),
+                    read,
+                    is_within,
+                }));
             }
         }
         Ok(None)
     }
 
     /// Asks the entry's own file. It fails as stale if that has changed since it was listed.
-    fn has_start(&self, key: &Path, entry: &Entry, start: &Fingerprint, depth: Depth) -> io::Result<bool> {
-        let original = ListedFile { path: key.into(), stamp: entry.stamp, handle: self.handles.get(entry.stamp.id()) };
+    fn has_start(
+        &self,
+        key: &Path,
+        entry: &Entry,
+        start: &Fingerprint,
+        depth: Depth,
+    ) -> io::Result<bool> {
+        let original = ListedFile {
+            path: key.into(),
+            stamp: entry.stamp,
+            handle: self.handles.get(entry.stamp.id()),
+        };
         let text = original.text(self.rules)?;
         if text.starts_with(start, depth)? {
             return Ok(true);
         }
-        if text.starts_with(&entry.read.text, Depth::Tail)? { Ok(false) } else { Err(stale()) }
+        if text.starts_with(&entry.read.text, Depth::Tail)? {
+            Ok(false)
+        } else {
+            Err(stale())
+        }
     }
 }
 
 /// For a text that is gone, as after copytruncate, when lines were read that came too late for the copy.
 /// The marks vouch for half of the file at least, and its name and its age must do for the rest.
 fn is_likely_start(file: &ListedFile, whole: &Fingerprint, key: &Path, entry: &Entry) -> bool {
-    let is_old_enough = file.stamp.modified <= entry.stamp.modified.saturating_add(RESTING_TIME * 1_000_000);
+    let is_old_enough = file.stamp.modified
+        <= entry
+            .stamp
+            .modified
+            .saturating_add(RESTING_TIME * 1_000_000);
     let name = entry.name(key);
-    let was_truncated = || name.metadata().is_ok_and(|it| Stamp::of(&it).id() == entry.stamp.id());
+    let was_truncated = || {
+        name.metadata()
+            .is_ok_and(|it| Stamp::of(&it).id() == entry.stamp.id())
+    };
     name != file.path
         && key != file.path
         && names::are_related(name, &file.path)
-        && (Fingerprint::length_of(whole.marks.len()) >= BANNER_BYTES || (is_old_enough && was_truncated()))
+        && (Fingerprint::length_of(whole.marks.len()) >= BANNER_BYTES
+            || (is_old_enough && was_truncated()))
 }

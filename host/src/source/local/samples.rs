@@ -31,11 +31,18 @@ struct Sample(u32, u32);
 impl Sample {
     fn of(record: &[u8]) -> Option<Self> {
         let record = &record[..record.len().min(SAMPLED_BYTES)];
-        let kept = |bytes: &[u8], keep: fn(&u8) -> bool| bytes.iter().copied().filter(keep).collect::<Vec<_>>();
-        let letters = kept(record, |byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
+        let kept = |bytes: &[u8], keep: fn(&u8) -> bool| {
+            bytes.iter().copied().filter(keep).collect::<Vec<_>>()
+        };
+        let letters = kept(record, |byte| {
+            byte.is_ascii_alphanumeric() || !byte.is_ascii()
+        });
         let runs = record.split(|byte| !byte.is_ascii_digit() && !b":-/T ".contains(byte));
         let digits = |run: &&[u8]| run.iter().filter(|byte| byte.is_ascii_digit()).count();
-        let time = runs.rev().max_by_key(digits).filter(|run| digits(run) >= MIN_TIME_DIGITS);
+        let time = runs
+            .rev()
+            .max_by_key(digits)
+            .filter(|run| digits(run) >= MIN_TIME_DIGITS);
         let time = time.map_or(0, |run| crc32fast::hash(&kept(run, u8::is_ascii_digit)));
         (!letters.is_empty()).then(|| Self(crc32fast::hash(&letters), time))
     }
@@ -49,13 +56,24 @@ impl Samples {
     /// Takes those of a chunk that starts at about `offset` in its text.
     pub fn add(&mut self, chunk: &Chunk, offset: u64) {
         loop {
-            let wanted = self.spread.len().checked_sub(1).map_or(0, |step| SECOND_OFFSET << (3 * step));
+            let wanted = self
+                .spread
+                .len()
+                .checked_sub(1)
+                .map_or(0, |step| SECOND_OFFSET << (3 * step));
             let from = wanted.saturating_sub(offset) as usize;
-            let Some(sample) = chunk.records_from(from).find_map(Sample::of) else { break };
+            let Some(sample) = chunk.records_from(from).find_map(Sample::of) else {
+                break;
+            };
             self.spread.push(sample);
         }
-        let newest = chunk.records().rev().filter_map(Sample::of).take(LAST_RECORDS);
-        self.last.splice(..0, newest.filter(|sample| !self.spread.contains(sample)));
+        let newest = chunk
+            .records()
+            .rev()
+            .filter_map(Sample::of)
+            .take(LAST_RECORDS);
+        self.last
+            .splice(..0, newest.filter(|sample| !self.spread.contains(sample)));
         self.last.truncate(LAST_RECORDS);
     }
 
@@ -65,7 +83,13 @@ impl Samples {
         let has_times = samples.iter().any(|sample| sample.1 != 0);
         samples.retain(|sample| sample.1 != 0 || !has_times);
         let times = samples.iter().map(|sample| sample.1).collect();
-        Comparison { samples, times, has_times, shared: HashSet::new(), shared_times: HashSet::new() }
+        Comparison {
+            samples,
+            times,
+            has_times,
+            shared: HashSet::new(),
+            shared_times: HashSet::new(),
+        }
     }
 }
 
@@ -94,7 +118,9 @@ impl Comparison {
             (true, true) => is_most(self.shared.len(), self.samples.len()),
             (true, false) => !self.shared.is_empty(),
             (false, true) => false,
-            (false, false) => !self.shared.is_empty() && 2 * self.shared.len() >= self.samples.len(),
+            (false, false) => {
+                !self.shared.is_empty() && 2 * self.shared.len() >= self.samples.len()
+            }
         }
     }
 }

@@ -27,9 +27,17 @@ impl Neighbours {
     pub fn of<'p>(paths: impl Iterator<Item = &'p Path>, excluded: &HashSet<&Path>) -> Self {
         let (mut neighbours, mut seen) = (Self::default(), HashSet::new());
         for folder in paths.filter_map(Path::parent).collect::<BTreeSet<_>>() {
-            let Ok(folder) = folder.canonicalize() else { continue };
-            let walk = WalkDir::new(folder).max_depth(MAX_DEPTH).into_iter().filter_entry(|entry| !is_table(entry));
-            for file in walk.flatten().filter(|it| it.file_type().is_file() && it.path().to_str().is_some()) {
+            let Ok(folder) = folder.canonicalize() else {
+                continue;
+            };
+            let walk = WalkDir::new(folder)
+                .max_depth(MAX_DEPTH)
+                .into_iter()
+                .filter_entry(|entry| !is_table(entry));
+            for file in walk
+                .flatten()
+                .filter(|it| it.file_type().is_file() && it.path().to_str().is_some())
+            {
                 if !excluded.contains(file.path()) && seen.insert(file.path().to_owned()) {
                     neighbours.add(file.ino(), file.path());
                 }
@@ -40,9 +48,18 @@ impl Neighbours {
 
     fn add(&mut self, inode: u64, path: &Path) {
         self.by_inode.insert(inode, path.into());
-        names::earlier_stems(path).for_each(|stem| self.by_stem.entry(stem.into()).or_default().push(path.into()));
-        self.by_name.insert((names::name_of(path).into(), path.into()));
-        self.by_folder.entry(path.parent().unwrap_or(path).into()).or_default().push(path.into());
+        names::earlier_stems(path).for_each(|stem| {
+            self.by_stem
+                .entry(stem.into())
+                .or_default()
+                .push(path.into())
+        });
+        self.by_name
+            .insert((names::name_of(path).into(), path.into()));
+        self.by_folder
+            .entry(path.parent().unwrap_or(path).into())
+            .or_default()
+            .push(path.into());
     }
 
     pub fn with_id(&self, id: FileId) -> Option<ListedFile> {
@@ -55,7 +72,9 @@ impl Neighbours {
 
     /// Those whose names may come from this one.
     pub fn related_to(&self, path: &Path) -> &[PathBuf] {
-        self.by_stem.get(names::stem(path)).map_or(&[], Vec::as_slice)
+        self.by_stem
+            .get(names::stem(path))
+            .map_or(&[], Vec::as_slice)
     }
 
     /// Those with this name and a number or a date after it.
@@ -69,11 +88,17 @@ impl Neighbours {
     }
 
     pub fn beside(&self, path: &Path) -> &[PathBuf] {
-        path.parent().and_then(|folder| self.by_folder.get(folder)).map_or(&[], Vec::as_slice)
+        path.parent()
+            .and_then(|folder| self.by_folder.get(folder))
+            .map_or(&[], Vec::as_slice)
     }
 }
 
 pub fn listed(path: &Path) -> Option<ListedFile> {
     let metadata = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
-    Some(ListedFile { path: path.into(), stamp: Stamp::of(&metadata), handle: None })
+    Some(ListedFile {
+        path: path.into(),
+        stamp: Stamp::of(&metadata),
+        handle: None,
+    })
 }

@@ -44,16 +44,27 @@ impl Selection {
     pub fn read(config: &Object<'_>) -> Option<Self> {
         config.ignore(&["parser"]);
         config.refuse(&["systemFields"]);
-        let text = |node: &Node<'_>| node.name().and(substitute(node)?.as_str().map(str::to_owned));
-        let files = config.or("files", Vec::new(), |list| list.each(|file| text(file).map(PathBuf::from)))?;
+        let text = |node: &Node<'_>| {
+            node.name()
+                .and(substitute(node)?.as_str().map(str::to_owned))
+        };
+        let files = config.or("files", Vec::new(), |list| {
+            list.each(|file| text(file).map(PathBuf::from))
+        })?;
         config.ignore(&["filter"]);
         let search = config.or("baseDir", None, |folder| {
             let node = config.require("filter")?;
             let (folder, filter) = (text(folder)?.into(), text(&node)?);
-            Some(Some(Search { folder, pattern: node.checked(pattern(&filter))?, filter }))
+            Some(Some(Search {
+                folder,
+                pattern: node.checked(pattern(&filter))?,
+                filter,
+            }))
         })?;
         if search.is_none() && files.is_empty() {
-            return config.node.error("it needs \"baseDir\" and \"filter\", or \"files\"");
+            return config
+                .node
+                .error("it needs \"baseDir\" and \"filter\", or \"files\"");
         }
         Some(Self { search, files })
     }
@@ -61,7 +72,10 @@ impl Selection {
     /// First the files that were found, in order, and then those that were named.
     /// A watched file may not be there yet, or be gone by now. So may the folder, once it has been seen.
     pub fn files(&self, is_watching: bool, is_first: bool) -> Result<Vec<Selected>> {
-        let search = self.search.as_ref().filter(|search| is_first || !is_watching || search.folder.exists());
+        let search = self
+            .search
+            .as_ref()
+            .filter(|search| is_first || !is_watching || search.folder.exists());
         let mut files = search.map_or(Ok(Vec::new()), |search| search.find(is_watching))?;
         for path in &self.files {
             match selected(absolute(path)) {
@@ -69,12 +83,21 @@ impl Selection {
                 file => files.push(file.failed_at(shown(path))?),
             }
         }
-        if let Some(Search { folder, filter, .. }) = self.search.as_ref().filter(|_| files.is_empty() && !is_watching) {
-            return Err(Error::failed(format!("no file in {} matches \"{filter}\"", shown(folder))));
+        if let Some(Search { folder, filter, .. }) = self
+            .search
+            .as_ref()
+            .filter(|_| files.is_empty() && !is_watching)
+        {
+            return Err(Error::failed(format!(
+                "no file in {} matches \"{filter}\"",
+                shown(folder)
+            )));
         }
         // The ledger's keys are text.
-        if let Some(path) =
-            files.iter().flat_map(|file| file.link.iter().chain([&file.path])).find(|it| it.to_str().is_none())
+        if let Some(path) = files
+            .iter()
+            .flat_map(|file| file.link.iter().chain([&file.path]))
+            .find(|it| it.to_str().is_none())
         {
             return Err(Error::failed("its name is not UTF-8; rename it").at(shown(path)));
         }
@@ -82,9 +105,17 @@ impl Selection {
     }
 
     pub fn scope(&self) -> Scope<'_> {
-        let both = |path: &PathBuf| [absolute(path), path.canonicalize().unwrap_or_else(|_| absolute(path))];
+        let both = |path: &PathBuf| {
+            [
+                absolute(path),
+                path.canonicalize().unwrap_or_else(|_| absolute(path)),
+            ]
+        };
         Scope {
-            search: self.search.as_ref().map(|search| (both(&search.folder), &search.pattern)),
+            search: self
+                .search
+                .as_ref()
+                .map(|search| (both(&search.folder), &search.pattern)),
             files: self.files.iter().flat_map(both).collect(),
         }
     }
@@ -94,7 +125,9 @@ impl Scope<'_> {
     pub fn names(&self, path: &Path) -> bool {
         let is_found = |(folders, pattern): &([PathBuf; 2], &Pattern)| {
             folders.iter().any(|folder| path.starts_with(folder))
-                && path.file_name().is_some_and(|name| pattern.matches(&name.to_string_lossy()))
+                && path
+                    .file_name()
+                    .is_some_and(|name| pattern.matches(&name.to_string_lossy()))
         };
         self.files.contains(path) || self.search.as_ref().is_some_and(is_found)
     }
@@ -102,20 +135,32 @@ impl Scope<'_> {
 
 impl Search {
     fn find(&self, is_watching: bool) -> Result<Vec<Selected>> {
-        let (root, real_root) = (absolute(&self.folder), self.folder.canonicalize().failed_at(shown(&self.folder))?);
-        let is_wanted =
-            |path: &Path| path.file_name().is_some_and(|name| self.pattern.matches(&name.to_string_lossy()));
+        let (root, real_root) = (
+            absolute(&self.folder),
+            self.folder.canonicalize().failed_at(shown(&self.folder))?,
+        );
+        let is_wanted = |path: &Path| {
+            path.file_name()
+                .is_some_and(|name| self.pattern.matches(&name.to_string_lossy()))
+        };
         let (mut found, mut link_depth) = (Vec::new(), None);
-        let walk = WalkDir::new(&root).follow_links(true).sort_by_file_name().into_iter();
+        let walk = WalkDir::new(&root)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter();
         for entry in walk.filter_entry(|entry| !is_table(entry)) {
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(error) if error.loop_ancestor().is_some() => continue,
                 Err(error) => {
                     let path = error.path().unwrap_or(&root).to_owned();
-                    let is_gone = error.io_error().is_some_and(|error| error.kind() == ErrorKind::NotFound);
+                    let is_gone = error
+                        .io_error()
+                        .is_some_and(|error| error.kind() == ErrorKind::NotFound);
                     // A link that leads nowhere matters only if it has a wanted name.
-                    if (is_gone && is_watching) || (!is_wanted(&path) && (is_gone || path.is_symlink())) {
+                    if (is_gone && is_watching)
+                        || (!is_wanted(&path) && (is_gone || path.is_symlink()))
+                    {
                         continue;
                     }
                     return Err(Error::failed(io::Error::from(error).kind()).at(shown(path)));
@@ -129,7 +174,9 @@ impl Search {
                 continue;
             }
             let file = match entry.path().strip_prefix(&root) {
-                Ok(inner) if link_depth.is_none() && entry.depth() > 0 => located(real_root.join(inner), entry.path()),
+                Ok(inner) if link_depth.is_none() && entry.depth() > 0 => {
+                    located(real_root.join(inner), entry.path())
+                }
                 _ => selected(entry.path().into()),
             };
             match file {
@@ -153,7 +200,10 @@ fn pattern(filter: &str) -> std::result::Result<Pattern, glob::PatternError> {
 
 /// A table in the same tree holds JSON files too, and they are not input.
 pub fn is_table(entry: &DirEntry) -> bool {
-    entry.file_type().is_dir() && ["_delta_log", "_hydrant"].iter().any(|own| entry.path().join(own).is_dir())
+    entry.file_type().is_dir()
+        && ["_delta_log", "_hydrant"]
+            .iter()
+            .any(|own| entry.path().join(own).is_dir())
 }
 
 fn absolute(path: &Path) -> PathBuf {
@@ -166,5 +216,9 @@ fn selected(name: PathBuf) -> io::Result<Selected> {
 }
 
 fn located(path: PathBuf, name: &Path) -> io::Result<Selected> {
-    Ok(Selected { metadata: path.metadata()?, link: (path != name).then(|| name.into()), path })
+    Ok(Selected {
+        metadata: path.metadata()?,
+        link: (path != name).then(|| name.into()),
+        path,
+    })
 }

@@ -35,8 +35,12 @@ pub type FileId = (u64, i64);
 
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
-        let nanos = |seconds: i64, nanos| seconds.saturating_mul(1_000_000_000).saturating_add(nanos);
-        let born = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+        let nanos =
+            |seconds: i64, nanos| seconds.saturating_mul(1_000_000_000).saturating_add(nanos);
+        let born = metadata
+            .created()
+            .ok()
+            .and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         Self {
             inode: metadata.ino(),
             born: born.map_or(0, |born| born.as_nanos() as i64),
@@ -77,14 +81,22 @@ impl Stamp {
     }
 
     pub fn clock_step(&self) -> Millis {
-        if self.changed % 1_000_000_000 == 0 { 2000 } else { 20 }
+        if self.changed % 1_000_000_000 == 0 {
+            2000
+        } else {
+            20
+        }
     }
 
     /// Of a watched file. An export is written in one go and a log for hours, so a log must rest far longer.
     pub fn ending(&self, was_rotated: bool) -> Ending {
-        let writing_time = if self.born == 0 { 0 } else { self.modified.saturating_sub(self.born) / NANOS_PER_MILLI };
-        let is_complete =
-            self.rest() >= COMPLETING_TIME.max(10 * writing_time) && !self.size.is_multiple_of(BLOCK_BYTES);
+        let writing_time = if self.born == 0 {
+            0
+        } else {
+            self.modified.saturating_sub(self.born) / NANOS_PER_MILLI
+        };
+        let is_complete = self.rest() >= COMPLETING_TIME.max(10 * writing_time)
+            && !self.size.is_multiple_of(BLOCK_BYTES);
         match self.is_resting() {
             false => Ending::Growing,
             true if was_rotated || is_complete => Ending::Final,

@@ -74,7 +74,12 @@ pub enum End {
 
 impl SourceState {
     pub fn recogniser<'a>(&'a self, rules: &'a Rules) -> Recogniser<'a> {
-        Recogniser { ledger: &self.ledger, handles: &self.handles, rules, absent: None }
+        Recogniser {
+            ledger: &self.ledger,
+            handles: &self.handles,
+            rules,
+            absent: None,
+        }
     }
 
     pub fn is_check_due(&self, path: &Path, now: Millis) -> bool {
@@ -84,19 +89,28 @@ impl SourceState {
     /// After a comparison of a whole file that has taken this long.
     pub fn put_off_check(&mut self, path: &Path, cost: Duration) {
         let wait = (cost * CHECK_SHARE).min(MAX_CHECK_PERIOD);
-        self.next_checks.insert(path.into(), time::now() + wait.as_millis() as Millis);
+        self.next_checks
+            .insert(path.into(), time::now() + wait.as_millis() as Millis);
     }
 
     /// Returns the piece's header.
     pub fn enter(&mut self, piece: Piece<Mark>) -> Option<Arc<Header>> {
         self.read_bytes += piece.bytes;
-        let Some(Mark { entry, end, reserved }) = piece.mark else { return piece.header };
+        let Some(Mark {
+            entry,
+            end,
+            reserved,
+        }) = piece.mark
+        else {
+            return piece.header;
+        };
         if let (Some(_), Some(first)) = (end, reserved) {
             self.in_progress.remove(&first);
         }
         match end {
             Some(End::Exhausted(ending)) if !entry.is_finished => {
-                self.exhausted.insert(piece.origin.clone(), (entry.stamp, ending));
+                self.exhausted
+                    .insert(piece.origin.clone(), (entry.stamp, ending));
             }
             Some(End::Stale) => self.is_stale = true,
             _ => {}
@@ -107,10 +121,15 @@ impl SourceState {
 
     /// Stores an entry, and tells of a file that is newly set aside.
     pub fn record(&mut self, path: &Path, entry: Entry) {
-        if self.ledger.get(path).and_then(|old| old.set_aside.as_ref()) != entry.set_aside.as_ref() {
+        if self.ledger.get(path).and_then(|old| old.set_aside.as_ref()) != entry.set_aside.as_ref()
+        {
             self.wants_commit = true;
             if let Some(reason) = &entry.set_aside {
-                tracing::warn!("{} is set aside, and the other files go on: {}", shown(path), printable(reason));
+                tracing::warn!(
+                    "{} is set aside, and the other files go on: {}",
+                    shown(path),
+                    printable(reason)
+                );
             }
         }
         self.ledger.insert(path, entry);
@@ -120,9 +139,15 @@ impl SourceState {
         (self.copies, self.named_copies) = (self.copies + 1, self.named_copies + 1);
         let (path, original) = (shown(path), shown(original));
         match self.named_copies {
-            ..=MAX_NAMED_COPIES if is_whole => tracing::info!("{path}: passed over, since it was read as {original}"),
-            ..=MAX_NAMED_COPIES => tracing::info!("{path}: passed over as far as it was read as {original}"),
-            count if count == MAX_NAMED_COPIES + 1 => tracing::info!("further copies are passed over without a word"),
+            ..=MAX_NAMED_COPIES if is_whole => {
+                tracing::info!("{path}: passed over, since it was read as {original}")
+            }
+            ..=MAX_NAMED_COPIES => {
+                tracing::info!("{path}: passed over as far as it was read as {original}")
+            }
+            count if count == MAX_NAMED_COPIES + 1 => {
+                tracing::info!("further copies are passed over without a word")
+            }
             _ => {}
         }
     }

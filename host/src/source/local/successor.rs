@@ -51,18 +51,33 @@ pub fn take_in(
     old: &Predecessor,
 ) -> Result<()> {
     let (path, started) = (&file.path, Instant::now());
-    let mut successor = state.successors.remove(path).unwrap_or(Successor { since: None, stamp: None });
+    let mut successor = state.successors.remove(path).unwrap_or(Successor {
+        since: None,
+        stamp: None,
+    });
     let set_aside = match judge(listing, state, file, old, successor.since) {
         Ok(Verdict::Another) => {
             accept(state, file, fresh, old);
             return Ok(());
         }
         Ok(Verdict::TooEarly { has_records }) => {
-            successor.since = if has_records { successor.since.or(Some(listing.time)) } else { None };
+            successor.since = if has_records {
+                successor.since.or(Some(listing.time))
+            } else {
+                None
+            };
             successor.stamp = (file.stamp.size == 0).then_some(file.stamp);
             state.successors.insert(path.clone(), successor);
             let old = state.ledger.get(path).cloned();
-            old.into_iter().for_each(|old| state.record(path, Entry { set_aside: None, ..old }));
+            old.into_iter().for_each(|old| {
+                state.record(
+                    path,
+                    Entry {
+                        set_aside: None,
+                        ..old
+                    },
+                )
+            });
             return Ok(());
         }
         Err(error) if is_stale(&error) => {
@@ -81,8 +96,20 @@ pub fn take_in(
     };
     // A log that goes on growing is read whole for each judgement.
     state.put_off_check(path, started.elapsed());
-    state.successors.insert(path.clone(), Successor { stamp: Some(file.stamp), ..successor });
-    state.record(path, Entry { set_aside: Some(set_aside), ..old.entry.clone() });
+    state.successors.insert(
+        path.clone(),
+        Successor {
+            stamp: Some(file.stamp),
+            ..successor
+        },
+    );
+    state.record(
+        path,
+        Entry {
+            set_aside: Some(set_aside),
+            ..old.entry.clone()
+        },
+    );
     Ok(())
 }
 
@@ -94,16 +121,27 @@ fn judge(
     old: &Predecessor,
     since: Option<Millis>,
 ) -> io::Result<Verdict> {
-    let (local, was_rotated) = (listing.local, old.entry.absence.is_some_and(|it| it.is_found));
+    let (local, was_rotated) = (
+        listing.local,
+        old.entry.absence.is_some_and(|it| it.is_found),
+    );
     let (text, ending) = (file.text(&local.rules)?, listing.ending(file, false));
     let Some(first) = text.opening(ending)?.first else {
-        return Ok(if was_rotated { Verdict::Another } else { Verdict::TooEarly { has_records: false } });
+        return Ok(if was_rotated {
+            Verdict::Another
+        } else {
+            Verdict::TooEarly { has_records: false }
+        });
     };
-    let has_waited = file.stamp.is_resting() || since.is_some_and(|since| listing.time - since >= RESTING_TIME);
+    let has_waited =
+        file.stamp.is_resting() || since.is_some_and(|since| listing.time - since >= RESTING_TIME);
     if local.is_watching && !was_rotated && !has_waited {
         return Ok(Verdict::TooEarly { has_records: true });
     }
-    let (mut comparison, mut old_lines) = (old.entry.read.samples.comparison(), format1::Comparison::of(&old.entry));
+    let (mut comparison, mut old_lines) = (
+        old.entry.read.samples.comparison(),
+        format1::Comparison::of(&old.entry),
+    );
     let mut left = 2 * old.entry.read.place.offset + SEARCHED_BYTES;
     text.skim(&mut Progress::default(), ending, |chunk| {
         comparison.add(chunk);
@@ -116,11 +154,26 @@ fn judge(
     }
     // Between two runs, nothing shows whether a file that was written anew in place is a correction or more data,
     // unless a rotation left a file or a writer left a hole.
-    let is_rewritten = old.key == file.path && old.entry.stamp.id() == file.stamp.id() && old.is_new && !old.has_copy;
-    if is_rewritten && !local.is_watching && text.start()?.2 == 0 && !has_rotated_file(&file.path, &old.entry) {
-        let copy =
-            state.recogniser(&local.rules).recognise(file, first, &Progress::default(), &|key, _| key != old.key)?;
-        return Ok(if copy.is_some() { Verdict::Another } else { Verdict::Edit });
+    let is_rewritten = old.key == file.path
+        && old.entry.stamp.id() == file.stamp.id()
+        && old.is_new
+        && !old.has_copy;
+    if is_rewritten
+        && !local.is_watching
+        && text.start()?.2 == 0
+        && !has_rotated_file(&file.path, &old.entry)
+    {
+        let copy = state.recogniser(&local.rules).recognise(
+            file,
+            first,
+            &Progress::default(),
+            &|key, _| key != old.key,
+        )?;
+        return Ok(if copy.is_some() {
+            Verdict::Another
+        } else {
+            Verdict::Edit
+        });
     }
     Ok(Verdict::Another)
 }
@@ -128,7 +181,9 @@ fn judge(
 /// Such a file lacks the entry's text if all of that came too late for the copy.
 fn has_rotated_file(log: &Path, entry: &Entry) -> bool {
     let neighbours = Neighbours::of([log].into_iter(), &HashSet::new());
-    let mut numbered = neighbours.numbered_after(log).filter_map(|path| search::listed(path));
+    let mut numbered = neighbours
+        .numbered_after(log)
+        .filter_map(|path| search::listed(path));
     numbered.any(|file| file.stamp.modified_millis() >= entry.earliest_copy())
 }
 
@@ -136,7 +191,11 @@ fn accept(state: &mut SourceState, file: &ListedFile, fresh: Entry, old: &Predec
     if old.key == file.path {
         if !old.has_copy && !old.entry.was_moved {
             let is_same_file = old.entry.stamp.id() == file.stamp.id();
-            let what = if is_same_file { "it was truncated" } else { "another file has taken this name" };
+            let what = if is_same_file {
+                "it was truncated"
+            } else {
+                "another file has taken this name"
+            };
             tracing::warn!(
                 "{}: {what}, so it is read from its start; the old text is nowhere near, so any lines that it got last are not stored",
                 shown(&file.path)
@@ -148,18 +207,36 @@ fn accept(state: &mut SourceState, file: &ListedFile, fresh: Entry, old: &Predec
 }
 
 /// So that the copy which a rotation makes of it is set aside too.
-fn remember_edit(listing: &Listing<'_>, state: &mut SourceState, file: &ListedFile, mut entry: Entry) {
+fn remember_edit(
+    listing: &Listing<'_>,
+    state: &mut SourceState,
+    file: &ListedFile,
+    mut entry: Entry,
+) {
     let skim = file
         .text(&listing.local.rules)
         .and_then(|text| text.skim(&mut entry.read, listing.ending(file, false), |_| true));
     if skim.is_ok() {
-        let absence = Some(Absence { since: listing.time, is_settled: true, ..Absence::default() });
-        state.ledger.retire(&file.path, Entry { is_edit: true, absence, ..entry });
+        let absence = Some(Absence {
+            since: listing.time,
+            is_settled: true,
+            ..Absence::default()
+        });
+        state.ledger.retire(
+            &file.path,
+            Entry {
+                is_edit: true,
+                absence,
+                ..entry
+            },
+        );
     }
 }
 
 pub fn edit_reason(path: &Path) -> String {
-    let forget = json!({path.to_string_lossy(): null}).to_string().replace('\'', "\\u0027");
+    let forget = json!({path.to_string_lossy(): null})
+        .to_string()
+        .replace('\'', "\\u0027");
     format!(
         "{EDITED}; restore it, or give a new file another name. To correct what is stored, run a replace. \
          To add all of it again, run: hydrant reset TABLE --to '{forget}'"

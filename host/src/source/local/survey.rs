@@ -63,23 +63,41 @@ pub struct Listing<'a> {
 
 /// Brings the ledger up to date, and returns what there is to read: followed files first, then the listed ones in order.
 pub fn survey(local: &Local, state: &mut SourceState, is_first: bool) -> Result<Vec<Unread>> {
-    let listing = Listing { local, scope: local.selection.scope(), time: time::now(), is_first };
+    let listing = Listing {
+        local,
+        scope: local.selection.scope(),
+        time: time::now(),
+        is_first,
+    };
     (state.is_stale, state.named_copies) = (false, 0);
     state.in_progress.clear();
-    let (listed, pipes): (Vec<_>, Vec<_>) =
-        local.selection.files(local.is_watching, is_first)?.into_iter().partition(|file| file.metadata.is_file());
+    let (listed, pipes): (Vec<_>, Vec<_>) = local
+        .selection
+        .files(local.is_watching, is_first)?
+        .into_iter()
+        .partition(|file| file.metadata.is_file());
     let listed = without_links(listed, state);
     format1::upgrade(&listing, &listed, &mut state.ledger);
     let mut present = followed(&listing, &listed, state);
     present.extend(listed);
     let mut fresh = Pairing::run(&listing, &mut present, state)?;
     if local.is_watching {
-        state.handles.hold(present.iter().map(|it| &it.file).collect());
+        state
+            .handles
+            .hold(present.iter().map(|it| &it.file).collect());
     }
     state.ledger.forget_oldest_retired();
     let (mut unread, mut exhausted) = (Vec::new(), std::mem::take(&mut state.exhausted));
-    for Present { file, is_listed, .. } in present {
-        let Some(entry) = fresh.remove(&file.path).or_else(|| unfinished(&file, state)) else { continue };
+    for Present {
+        file, is_listed, ..
+    } in present
+    {
+        let Some(entry) = fresh
+            .remove(&file.path)
+            .or_else(|| unfinished(&file, state))
+        else {
+            continue;
+        };
         if entry.is_edit && !local.is_watching {
             return Err(successor::edit_error(&file.path));
         }
@@ -90,8 +108,18 @@ pub fn survey(local: &Local, state: &mut SourceState, is_first: bool) -> Result<
         if exhausted.remove(&file.path) == Some((file.stamp, ending)) {
             state.exhausted.insert(file.path, (file.stamp, ending));
         } else if !entry.is_edit {
-            let file = ListedFile { handle: file.handle.or_else(|| state.handles.get(file.stamp.id())), ..file };
-            unread.push(Unread::File(UnreadFile { file, entry, ending }.into()));
+            let file = ListedFile {
+                handle: file.handle.or_else(|| state.handles.get(file.stamp.id())),
+                ..file
+            };
+            unread.push(Unread::File(
+                UnreadFile {
+                    file,
+                    entry,
+                    ending,
+                }
+                .into(),
+            ));
         }
     }
     let pipes = pipes.into_iter().filter(|_| is_first || local.is_watching);
@@ -101,7 +129,11 @@ pub fn survey(local: &Local, state: &mut SourceState, is_first: bool) -> Result<
 
 impl Listing<'_> {
     pub fn ending(&self, file: &ListedFile, was_rotated: bool) -> Ending {
-        if self.local.is_watching { file.stamp.ending(was_rotated) } else { Ending::Final }
+        if self.local.is_watching {
+            file.stamp.ending(was_rotated)
+        } else {
+            Ending::Final
+        }
     }
 
     /// Whether the source still names the file that an entry was made for.
@@ -114,22 +146,42 @@ impl Listing<'_> {
 fn await_writer(file: &ListedFile) {
     let (wait, mut last) = (WRITING_TIME - file.stamp.rest(), [0]);
     let offset = file.stamp.size.saturating_sub(1);
-    if wait > 0 && file.open().and_then(|it| it.read_exact_at(&mut last, offset)).is_ok() && !lines::is_break(last[0]) {
+    if wait > 0
+        && file
+            .open()
+            .and_then(|it| it.read_exact_at(&mut last, offset))
+            .is_ok()
+        && !lines::is_break(last[0])
+    {
         std::thread::sleep(Duration::from_millis(wait.unsigned_abs()));
     }
 }
 
 fn unfinished(file: &ListedFile, state: &SourceState) -> Option<Entry> {
-    let is_unfinished = |entry: &&Entry| entry.absence.is_none() && entry.stamp == file.stamp && !entry.is_finished;
+    let is_unfinished =
+        |entry: &&Entry| entry.absence.is_none() && entry.stamp == file.stamp && !entry.is_finished;
     state.ledger.get(&file.path).filter(is_unfinished).cloned()
 }
 
 /// Each file once, under the name that the ledger has for it, or else the first.
 fn without_links(selected: Vec<Selected>, state: &mut SourceState) -> Vec<Present> {
     let (mut files, mut places) = (Vec::<Present>::new(), HashMap::new());
-    for Selected { path, link, metadata } in selected {
-        let file = ListedFile { path, stamp: Stamp::of(&metadata), handle: None };
-        let mut present = Present { file, listed_as: link, is_listed: true };
+    for Selected {
+        path,
+        link,
+        metadata,
+    } in selected
+    {
+        let file = ListedFile {
+            path,
+            stamp: Stamp::of(&metadata),
+            handle: None,
+        };
+        let mut present = Present {
+            file,
+            listed_as: link,
+            is_listed: true,
+        };
         let kept = match places.entry((metadata.dev(), metadata.ino())) {
             hash_map::Entry::Occupied(place) => &mut files[*place.get()],
             hash_map::Entry::Vacant(place) => {
@@ -138,7 +190,12 @@ fn without_links(selected: Vec<Selected>, state: &mut SourceState) -> Vec<Presen
                 continue;
             }
         };
-        let is_known = |it: &Present| state.ledger.get(&it.file.path).is_some_and(|entry| entry.absence.is_none());
+        let is_known = |it: &Present| {
+            state
+                .ledger
+                .get(&it.file.path)
+                .is_some_and(|entry| entry.absence.is_none())
+        };
         if is_known(&present) && !is_known(kept) {
             std::mem::swap(kept, &mut present);
         }
@@ -160,12 +217,28 @@ fn followed(listing: &Listing<'_>, listed: &[Present], state: &SourceState) -> V
         let (stamp, handle) = match key == deleted_key(name, &entry.stamp) {
             true => {
                 let stamp = state.handles.locate(id)?.0;
-                (stamp, Some(state.handles.get(id).filter(|_| !is_done_with(entry, &stamp))?))
+                (
+                    stamp,
+                    Some(
+                        state
+                            .handles
+                            .get(id)
+                            .filter(|_| !is_done_with(entry, &stamp))?,
+                    ),
+                )
             }
             false => (Stamp::of(&key.metadata().ok()?), None),
         };
-        let file = ListedFile { path: key.into(), stamp, handle };
-        (stamp.id() == id).then(|| Present { file, listed_as: Some(name.clone()), is_listed: false })
+        let file = ListedFile {
+            path: key.into(),
+            stamp,
+            handle,
+        };
+        (stamp.id() == id).then(|| Present {
+            file,
+            listed_as: Some(name.clone()),
+            is_listed: false,
+        })
     };
     state.ledger.entries().filter_map(follow).collect()
 }

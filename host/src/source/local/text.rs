@@ -14,7 +14,8 @@ use rustix::fs::SeekFrom;
 use super::entry::Progress;
 use super::stamp::Stamp;
 use crate::frame::{
-    Chunk, Coding, Ending, Fingerprint, Framer, Hasher, Input, Reader, Rules, decoded, is_compressed, skip_zeros,
+    Chunk, Coding, Ending, Fingerprint, Framer, Hasher, Input, Reader, Rules, decoded,
+    is_compressed, skip_zeros,
 };
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -77,7 +78,12 @@ impl ListedFile {
     }
 
     pub fn text<'r>(&self, rules: &'r Rules) -> io::Result<Text<'r>> {
-        Ok(Text { file: self.open()?, size: self.stamp.size, rules, position: Arc::default() })
+        Ok(Text {
+            file: self.open()?,
+            size: self.stamp.size,
+            rules,
+            position: Arc::default(),
+        })
     }
 }
 
@@ -85,7 +91,13 @@ impl Text<'_> {
     /// The file's own bytes from an offset.
     pub fn bytes(&self, offset: u64) -> Reader {
         let (file, position) = (self.file.clone(), self.position.clone());
-        Box::new(GuardedReader { file, offset, end: self.size, last: Vec::new(), position })
+        Box::new(GuardedReader {
+            file,
+            offset,
+            end: self.size,
+            last: Vec::new(),
+            position,
+        })
     }
 
     pub fn is_compressed(&self) -> io::Result<bool> {
@@ -94,9 +106,12 @@ impl Text<'_> {
 
     /// The text, without the zeros that copytruncate leaves before it. With how many of those there are.
     pub fn start(&self) -> io::Result<(BufReader<Reader>, Coding, u64)> {
-        let sparse = rustix::fs::seek(&*self.file, SeekFrom::Data(0)).unwrap_or(0).min(self.size);
+        let sparse = rustix::fs::seek(&*self.file, SeekFrom::Data(0))
+            .unwrap_or(0)
+            .min(self.size);
         let (reader, coding) = decoded(self.bytes(sparse), self.rules.encoding)?;
-        let mut reader = BufReader::with_capacity(BUFFER_BYTES.min(self.size as usize + 512), reader);
+        let mut reader =
+            BufReader::with_capacity(BUFFER_BYTES.min(self.size as usize + 512), reader);
         let zeros = skip_zeros(&mut reader)?;
         Ok((reader, coding, sparse + zeros))
     }
@@ -110,7 +125,10 @@ impl Text<'_> {
         if coding == Coding::Plain && depth == Depth::Tail && known.length > 0 {
             let mut reader = self.bytes(hole + known.tail_start());
             let hasher = Hasher::after(known, &mut reader)?;
-            return Ok(hasher.map(|hasher| Cursor { reader: BufReader::with_capacity(BUFFER_BYTES, reader), hasher }));
+            return Ok(hasher.map(|hasher| Cursor {
+                reader: BufReader::with_capacity(BUFFER_BYTES, reader),
+                hasher,
+            }));
         }
         let mut hasher = Hasher::default();
         while hasher.length() < known.length {
@@ -129,24 +147,45 @@ impl Text<'_> {
     /// Frames the records after those that have been read. `None` if there are none yet.
     pub fn framer(&self, read: &Progress, ending: Ending) -> io::Result<Option<Framer>> {
         let (reader, coding, _) = self.start()?;
-        let ending = if coding == Coding::Compressed { Ending::Final } else { ending };
-        let mut framer = Framer::open(Input { reader: Box::new(reader), is_live: false, ending }, self.rules)?;
+        let ending = if coding == Coding::Compressed {
+            Ending::Final
+        } else {
+            ending
+        };
+        let mut framer = Framer::open(
+            Input {
+                reader: Box::new(reader),
+                is_live: false,
+                ending,
+            },
+            self.rules,
+        )?;
         if let Some(framer) = framer.as_mut().filter(|_| read.first.is_some()) {
-            let Cursor { reader, hasher } = self.after(&read.text, Depth::Tail)?.ok_or_else(stale)?;
+            let Cursor { reader, hasher } =
+                self.after(&read.text, Depth::Tail)?.ok_or_else(stale)?;
             framer.resume(read.place, Box::new(reader), hasher);
         }
         Ok(framer)
     }
 
     /// Moves `read` over records without handing them on, for as long as `goes_on` says.
-    pub fn skim(&self, read: &mut Progress, ending: Ending, goes_on: impl FnMut(&Chunk) -> bool) -> io::Result<()> {
-        self.framer(read, ending)?.map_or(Ok(()), |framer| skim(framer, read, self.rules, goes_on))
+    pub fn skim(
+        &self,
+        read: &mut Progress,
+        ending: Ending,
+        goes_on: impl FnMut(&Chunk) -> bool,
+    ) -> io::Result<()> {
+        self.framer(read, ending)?
+            .map_or(Ok(()), |framer| skim(framer, read, self.rules, goes_on))
     }
 
     /// As far as it takes to know its first record.
     pub fn opening(&self, ending: Ending) -> io::Result<Progress> {
         let mut read = Progress::default();
-        self.skim(&mut read, ending, |chunk| chunk.data.trim_ascii().is_empty()).map(|()| read)
+        self.skim(&mut read, ending, |chunk| {
+            chunk.data.trim_ascii().is_empty()
+        })
+        .map(|()| read)
     }
 }
 
@@ -180,19 +219,25 @@ struct GuardedReader {
 
 impl Read for GuardedReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = buffer.len().min(self.end.saturating_sub(self.offset) as usize);
+        let wanted = buffer
+            .len()
+            .min(self.end.saturating_sub(self.offset) as usize);
         if wanted == 0 {
             return Ok(0);
         }
         let count = self.file.read_at(&mut buffer[..wanted], self.offset)?;
         // In this order: if the old bytes are still there now, they were when the new ones were read.
         let again = &mut [0; GUARD_BYTES][..self.last.len()];
-        let found = self.file.read_at(again, self.offset - self.last.len() as u64)?;
+        let found = self
+            .file
+            .read_at(again, self.offset - self.last.len() as u64)?;
         if count == 0 || again[..found] != self.last {
             return Err(stale());
         }
-        self.last.extend_from_slice(&buffer[count.saturating_sub(GUARD_BYTES)..count]);
-        self.last.drain(..self.last.len().saturating_sub(GUARD_BYTES));
+        self.last
+            .extend_from_slice(&buffer[count.saturating_sub(GUARD_BYTES)..count]);
+        self.last
+            .drain(..self.last.len().saturating_sub(GUARD_BYTES));
         self.offset += count as u64;
         self.position.store(self.offset, Ordering::Relaxed);
         Ok(count)

@@ -20,7 +20,15 @@ const MONTHS: [&str; 12] = [
     "November",
     "December",
 ];
-const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
+const WEEKDAYS: [&str; 7] = [
+    "Monday",
+    "Tuesday",
+    "Wednesday",
+    "Thursday",
+    "Friday",
+    "Saturday",
+    "Sunday",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pattern {
@@ -45,8 +53,10 @@ impl Pattern {
             } else if is_quoted || !character.is_ascii_alphabetic() {
                 parts.push(Part::Literal(character));
             } else if LETTERS.contains(character) {
-                parts
-                    .push(Part::Field(character, 1 + std::iter::from_fn(|| characters.next_if_eq(&character)).count()));
+                parts.push(Part::Field(
+                    character,
+                    1 + std::iter::from_fn(|| characters.next_if_eq(&character)).count(),
+                ));
             } else {
                 let remedy = match character {
                     _ if text.contains('%') => {
@@ -58,37 +68,77 @@ impl Pattern {
                     }
                     _ => format!("if it is plain text, write '{character}'"),
                 };
-                return Err(format!("{character} in \"{text}\" is no letter of a time pattern; {remedy}"));
+                return Err(format!(
+                    "{character} in \"{text}\" is no letter of a time pattern; {remedy}"
+                ));
             }
         }
-        Ok(Self { text: text.into(), parts })
+        Ok(Self {
+            text: text.into(),
+            parts,
+        })
     }
 
     /// Also refuses what Joda would take and then read as wrong dates.
     pub fn for_reading(text: &str) -> Result<Self, String> {
         let pattern = Self::new(text)?;
         let has = |letters: &str| {
-            pattern.parts.iter().any(|part| matches!(part, Part::Field(letter, _) if letters.contains(*letter)))
+            pattern
+                .parts
+                .iter()
+                .any(|part| matches!(part, Part::Field(letter, _) if letters.contains(*letter)))
         };
         let count = |wanted: char| {
             pattern
                 .parts
                 .iter()
-                .filter(|part| part.is_number() && matches!(part, Part::Field(letter, _) if *letter == wanted))
+                .filter(|part| {
+                    part.is_number() && matches!(part, Part::Field(letter, _) if *letter == wanted)
+                })
                 .count()
         };
-        let is_strftime = pattern.parts.windows(2).any(|pair| matches!(pair, [Part::Literal('%'), Part::Field(..)]));
+        let is_strftime = pattern
+            .parts
+            .windows(2)
+            .any(|pair| matches!(pair, [Part::Literal('%'), Part::Field(..)]));
         let contradictions = [
-            (is_strftime, "looks like strftime, and a pattern is Joda's, such as yyyy-MM-dd HH:mm:ss"),
+            (
+                is_strftime,
+                "looks like strftime, and a pattern is Joda's, such as yyyy-MM-dd HH:mm:ss",
+            ),
             (!has(LETTERS), "has no letter of a time pattern"),
-            (has("d") && !has("M"), "has a day but no month; months are MM, and mm is minutes"),
-            (has("D") && has("Md"), "has a month and the day of the year; the day of the month is dd"),
-            (has("xw") && has("MdD"), "mixes weeks and months; the year of a date is yyyy, and xxxx that of a week"),
-            ("MdHhms".chars().any(|letter| count(letter) > 1), "has a field twice; months are MM, and mm is minutes"),
-            (has("m") && has("yYM") && !has("HkhK"), "has minutes but no hours; months are MM"),
-            (has("Hk") && has("ahK"), "has both the hours of the day and half days; with AM and PM, hours are hh"),
-            (has("hK") && !has("a"), "has hours up to 12 and no AM or PM; hours up to 23 are HH, or add a"),
-            (has("S") && has("m") && !has("s"), "has a fraction of a second but no seconds; seconds are ss"),
+            (
+                has("d") && !has("M"),
+                "has a day but no month; months are MM, and mm is minutes",
+            ),
+            (
+                has("D") && has("Md"),
+                "has a month and the day of the year; the day of the month is dd",
+            ),
+            (
+                has("xw") && has("MdD"),
+                "mixes weeks and months; the year of a date is yyyy, and xxxx that of a week",
+            ),
+            (
+                "MdHhms".chars().any(|letter| count(letter) > 1),
+                "has a field twice; months are MM, and mm is minutes",
+            ),
+            (
+                has("m") && has("yYM") && !has("HkhK"),
+                "has minutes but no hours; months are MM",
+            ),
+            (
+                has("Hk") && has("ahK"),
+                "has both the hours of the day and half days; with AM and PM, hours are hh",
+            ),
+            (
+                has("hK") && !has("a"),
+                "has hours up to 12 and no AM or PM; hours up to 23 are HH, or add a",
+            ),
+            (
+                has("S") && has("m") && !has("s"),
+                "has a fraction of a second but no seconds; seconds are ss",
+            ),
         ];
         match contradictions.into_iter().find(|(holds, _)| *holds) {
             Some((_, problem)) => Err(format!("\"{text}\" {problem}")),

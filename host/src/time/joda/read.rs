@@ -28,15 +28,23 @@ struct Read([Option<i64>; 128]);
 
 impl Pattern {
     /// A time that names no zone or offset is in the given zone. A date without a year is the last before `received`.
-    pub fn parse(&self, mut rest: &str, mut zone: Zone, received: &dyn Fn() -> Millis) -> Option<Millis> {
+    pub fn parse(
+        &self,
+        mut rest: &str,
+        mut zone: Zone,
+        received: &dyn Fn() -> Millis,
+    ) -> Option<Millis> {
         let mut read = Read([None; 128]);
         for (index, part) in self.parts.iter().enumerate() {
             let &Part::Field(letter, count) = part else {
                 rest = rest.strip_prefix(|c: char| {
-                    *part == Part::Literal(c.to_ascii_uppercase()) || *part == Part::Literal(c.to_ascii_lowercase())
+                    *part == Part::Literal(c.to_ascii_uppercase())
+                        || *part == Part::Literal(c.to_ascii_lowercase())
                 })?;
                 // Syslog pads its days with a blank.
-                if *part == Part::Literal(' ') && self.parts.get(index + 1).is_some_and(Part::is_number) {
+                if *part == Part::Literal(' ')
+                    && self.parts.get(index + 1).is_some_and(Part::is_number)
+                {
                     rest = rest.trim_start_matches(' ');
                 }
                 continue;
@@ -51,8 +59,13 @@ impl Pattern {
                     zone = read_zone(&mut rest, letter, count)?;
                     continue;
                 }
-                'S' => format!("{:0<3}", digits(&mut rest, count)?)[..3].parse().ok()?,
-                'y' | 'Y' | 'x' => year(digits(&mut rest, if is_followed { count } else { 9 })?, count)?,
+                'S' => format!("{:0<3}", digits(&mut rest, count)?)[..3]
+                    .parse()
+                    .ok()?,
+                'y' | 'Y' | 'x' => year(
+                    digits(&mut rest, if is_followed { count } else { 9 })?,
+                    count,
+                )?,
                 _ => digits(
                     &mut rest,
                     if letter == 'D' {
@@ -85,7 +98,9 @@ impl Pattern {
                 let latest = received().saturating_add(LEEWAY);
                 let year = DateTime::from_timestamp_millis(zone.to_local(latest))?.year();
                 // A 29 February, or a date with its weekday, may lie years back.
-                (0..12).filter_map(|back| in_year(year - back)).find(|&time| time <= latest)
+                (0..12)
+                    .filter_map(|back| in_year(year - back))
+                    .find(|&time| time <= latest)
             }
         }
     }
@@ -97,49 +112,83 @@ impl Read {
     }
 
     fn date(&self, year: i32) -> Option<NaiveDate> {
-        let weekday = self.get('e').map(|day| Weekday::try_from(day.checked_sub(1)? as u8).ok());
+        let weekday = self
+            .get('e')
+            .map(|day| Weekday::try_from(day.checked_sub(1)? as u8).ok());
         let date = match (self.get('w'), self.get('D')) {
             (Some(week), _) => NaiveDate::from_isoywd_opt(year, week, Weekday::Mon)?,
             (None, Some(day)) => NaiveDate::from_yo_opt(year, day)?,
-            (None, None) => NaiveDate::from_ymd_opt(year, self.get('M').unwrap_or(1), self.get('d').unwrap_or(1))?,
+            (None, None) => NaiveDate::from_ymd_opt(
+                year,
+                self.get('M').unwrap_or(1),
+                self.get('d').unwrap_or(1),
+            )?,
         };
-        let Some(weekday) = weekday else { return Some(date) };
-        let in_week = NaiveDate::from_isoywd_opt(date.iso_week().year(), date.iso_week().week(), weekday?)?;
+        let Some(weekday) = weekday else {
+            return Some(date);
+        };
+        let in_week =
+            NaiveDate::from_isoywd_opt(date.iso_week().year(), date.iso_week().week(), weekday?)?;
         // Joda would move a day to the weekday that contradicts it.
         (in_week == date || self.get('d').or(self.get('D')).is_none()).then_some(in_week)
     }
 
     fn time_of_day(&self) -> Option<Millis> {
         let within = |letter, range: std::ops::Range<u32>| {
-            self.get(letter).map_or(Some(None), |value| range.contains(&value).then_some(Some(value)))
+            self.get(letter).map_or(Some(None), |value| {
+                range.contains(&value).then_some(Some(value))
+            })
         };
-        let of_half_day = within('h', 1..13)?.map(|hour| hour % 12).or(within('K', 0..12)?).unwrap_or(0);
+        let of_half_day = within('h', 1..13)?
+            .map(|hour| hour % 12)
+            .or(within('K', 0..12)?)
+            .unwrap_or(0);
         let hour = within('H', 0..24)?
             .or(within('k', 1..25)?.map(|hour| hour % 24))
             .unwrap_or(of_half_day + 12 * self.get('a').unwrap_or(0));
-        let (minute, second) = (within('m', 0..60)?.unwrap_or(0), within('s', 0..60)?.unwrap_or(0));
-        Some(Millis::from(((hour * 60 + minute) * 60 + second) * 1000 + self.get('S').unwrap_or(0)))
+        let (minute, second) = (
+            within('m', 0..60)?.unwrap_or(0),
+            within('s', 0..60)?.unwrap_or(0),
+        );
+        Some(Millis::from(
+            ((hour * 60 + minute) * 60 + second) * 1000 + self.get('S').unwrap_or(0),
+        ))
     }
 }
 
 fn digits<'a>(rest: &mut &'a str, most: usize) -> Option<&'a str> {
     let digits;
-    (digits, *rest) = rest.split_at(rest.bytes().take(most).take_while(u8::is_ascii_digit).count());
+    (digits, *rest) = rest.split_at(
+        rest.bytes()
+            .take(most)
+            .take_while(u8::is_ascii_digit)
+            .count(),
+    );
     (!digits.is_empty()).then_some(digits)
 }
 
 /// Two digits under `yy` are one of the 80 years before this one or the 20 from it on.
 fn year(digits: &str, count: usize) -> Option<i64> {
-    let (year, earliest): (i64, _) = (digits.parse().ok()?, i64::from(chrono::Utc::now().year()) - 80);
-    Some(if count == 2 && digits.len() == 2 { earliest + (year - earliest).rem_euclid(100) } else { year })
+    let (year, earliest): (i64, _) = (
+        digits.parse().ok()?,
+        i64::from(chrono::Utc::now().year()) - 80,
+    );
+    Some(if count == 2 && digits.len() == 2 {
+        earliest + (year - earliest).rem_euclid(100)
+    } else {
+        year
+    })
 }
 
 /// The index of the name, or of its first three letters.
 fn one_of(rest: &mut &str, names: &[&str]) -> Option<i64> {
-    let spellings = (0..).zip(names).flat_map(|(index, name)| [(index, *name), (index, &name[..name.len().min(3)])]);
-    let (index, name) = spellings
-        .into_iter()
-        .find(|(_, name)| rest.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name)))?;
+    let spellings = (0..)
+        .zip(names)
+        .flat_map(|(index, name)| [(index, *name), (index, &name[..name.len().min(3)])]);
+    let (index, name) = spellings.into_iter().find(|(_, name)| {
+        rest.get(..name.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(name))
+    })?;
     *rest = &rest[name.len()..];
     Some(index)
 }
@@ -151,8 +200,9 @@ fn read_zone(rest: &mut &str, letter: char, count: usize) -> Option<Zone> {
         _ => (name == "UTC").then_some(Zone::UTC).or(Zone::named(name)),
     };
     // The longest start of the text that names one.
-    let (length, zone) =
-        (1..=rest.len().min(32)).rev().find_map(|length| Some((length, zone_named(rest.get(..length)?)?)))?;
+    let (length, zone) = (1..=rest.len().min(32))
+        .rev()
+        .find_map(|length| Some((length, zone_named(rest.get(..length)?)?)))?;
     *rest = &rest[length..];
     Some(zone)
 }

@@ -11,13 +11,24 @@ impl Pattern {
         let local = DateTime::from_timestamp_millis(zone.to_local(time))?;
         let field = |letter: char, count: usize| {
             let name = |name: &str| if count >= 4 { name } else { &name[..3] }.to_owned();
-            let year = |year: i32| i64::from(if count == 2 { year.rem_euclid(100) } else { year });
+            let year = |year: i32| {
+                i64::from(if count == 2 {
+                    year.rem_euclid(100)
+                } else {
+                    year
+                })
+            };
             let number = match letter {
                 'G' => return "AD".into(),
                 'M' if count > 2 => return name(MONTHS[local.month0() as usize]),
                 'E' => return name(WEEKDAYS[local.weekday().num_days_from_monday() as usize]),
                 'a' => return if local.hour() < 12 { "AM" } else { "PM" }.into(),
-                'S' => return format!("{:0<count$.count$}", format!("{:03}", local.timestamp_subsec_millis())),
+                'S' => {
+                    return format!(
+                        "{:0<count$.count$}",
+                        format!("{:03}", local.timestamp_subsec_millis())
+                    );
+                }
                 'z' => return zone.abbreviation(time),
                 'Z' if count == 1 => return offset_text(zone.offset_at(time)).replace(':', ""),
                 'Z' if count == 2 => return offset_text(zone.offset_at(time)),

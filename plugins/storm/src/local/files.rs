@@ -36,10 +36,18 @@ fn default_batch_size() -> std::num::NonZeroUsize {
 }
 
 impl Config {
-    pub(crate) fn add_to<'t>(&self, topology: &'t mut Topology, is_fix: bool) -> Result<&'t mut Component> {
+    pub(crate) fn add_to<'t>(
+        &self,
+        topology: &'t mut Topology,
+        is_fix: bool,
+    ) -> Result<&'t mut Component> {
         let mut paths = Vec::new();
         for path in &self.paths {
-            paths.extend(files_at(path).map_err(|error| Error::config(format!("paths: {}: {error}", path.display())))?);
+            paths.extend(
+                files_at(path).map_err(|error| {
+                    Error::config(format!("paths: {}: {error}", path.display()))
+                })?,
+            );
         }
         if self.paths.is_empty() {
             return Err(Error::config("paths: it is empty"));
@@ -51,20 +59,36 @@ impl Config {
         let paths = files.0.clone();
         Ok(topology.spout(
             NAME,
-            [RECORD].into_iter().chain(is_fix.then_some(fix::IS_REWRITTEN)),
+            [RECORD]
+                .into_iter()
+                .chain(is_fix.then_some(fix::IS_REWRITTEN)),
             move |_| Ok(files.clone()),
-            move |task| Ok(Lines { path: paths[task.index].clone(), batch_size, is_fix, is_rewritten: None }),
+            move |task| {
+                Ok(Lines {
+                    path: paths[task.index].clone(),
+                    batch_size,
+                    is_fix,
+                    is_rewritten: None,
+                })
+            },
         ))
     }
 
     /// Writes two partitions into the first folder.
     pub(crate) fn feed(&self, records: &[Vec<u8>]) -> Result<()> {
-        let folder = self.paths.first().ok_or_else(|| Error::config("paths: it is empty"))?;
+        let folder = self
+            .paths
+            .first()
+            .ok_or_else(|| Error::config("paths: it is empty"))?;
         let (first, second) = records.split_at(records.len() / 3);
         for (name, records) in [("a", first), ("b", second)] {
             std::fs::write(
                 folder.join(name),
-                records.iter().flat_map(|record| record.iter().chain(b"\n")).copied().collect::<Vec<_>>(),
+                records
+                    .iter()
+                    .flat_map(|record| record.iter().chain(b"\n"))
+                    .copied()
+                    .collect::<Vec<_>>(),
             )?;
         }
         Ok(())
@@ -77,8 +101,14 @@ fn files_at(path: &Path) -> std::io::Result<Vec<PathBuf>> {
         return Ok(vec![path]);
     }
     let entries = std::fs::read_dir(path)?.collect::<std::io::Result<Vec<_>>>()?;
-    let visible = entries.into_iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    visible.map(|entry| entry.path()).filter(|path| path.is_file()).map(|path| path.canonicalize()).collect()
+    let visible = entries
+        .into_iter()
+        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    visible
+        .map(|entry| entry.path())
+        .filter(|path| path.is_file())
+        .map(|path| path.canonicalize())
+        .collect()
 }
 
 #[derive(Clone)]
@@ -154,32 +184,59 @@ impl Lines {
             }
         }
         let mut skipped = 0;
-        if whole > 0 && tail(&file, last.end)?.last().is_some_and(|byte| *byte != b'\n') {
+        if whole > 0
+            && tail(&file, last.end)?
+                .last()
+                .is_some_and(|byte| *byte != b'\n')
+        {
             // An earlier run took a last line that had no end. Only that end may follow it.
-            let ending = [&b"\n"[..], b"\r\n"].into_iter().find(|ending| bytes.starts_with(ending));
+            let ending = [&b"\n"[..], b"\r\n"]
+                .into_iter()
+                .find(|ending| bytes.starts_with(ending));
             skipped = ending
                 .ok_or_else(|| {
-                    Error::stop(format!("line {} has grown since it was read", last.lines_before + last.lines))
+                    Error::stop(format!(
+                        "line {} has grown since it was read",
+                        last.lines_before + last.lines
+                    ))
                 })?
                 .len();
         }
-        let (start, end, lines_before) =
-            (last.end + skipped as u64, last.end + whole as u64, last.lines_before + last.lines);
+        let (start, end, lines_before) = (
+            last.end + skipped as u64,
+            last.end + whole as u64,
+            last.lines_before + last.lines,
+        );
         let lines = self.emit(&bytes[skipped..whole], lines_before, out)?;
-        Ok(Share { start, end, lines_before, lines, tail: crc32fast::hash(&tail(&file, end)?) })
+        Ok(Share {
+            start,
+            end,
+            lines_before,
+            lines,
+            tail: crc32fast::hash(&tail(&file, end)?),
+        })
     }
 
     fn read_again(&mut self, share: &Share, out: &mut Output) -> Result<()> {
         let mut bytes = vec![0; (share.end - share.start) as usize];
-        self.open_after(share)?.read_exact_at(&mut bytes, share.start)?;
+        self.open_after(share)?
+            .read_exact_at(&mut bytes, share.start)?;
         self.emit(&bytes, share.lines_before, out).map(drop)
     }
 
     /// The length of the record that `bytes` starts with, with its line break. `None` if it needs more bytes, or has none.
     fn record_length(&self, bytes: &[u8], is_last: bool) -> Option<usize> {
         let unended = Some(bytes.len()).filter(|length| is_last && *length > 0);
-        let line_end = |from: usize| memchr::memchr(b'\n', &bytes[from..]).map(|at| from + at + 1).or(unended);
-        if self.is_fix { fix::log::record_end(bytes, is_last, line_end) } else { line_end(0) }
+        let line_end = |from: usize| {
+            memchr::memchr(b'\n', &bytes[from..])
+                .map(|at| from + at + 1)
+                .or(unended)
+        };
+        if self.is_fix {
+            fix::log::record_end(bytes, is_last, line_end)
+        } else {
+            line_end(0)
+        }
     }
 
     /// Returns the number of lines.
@@ -187,9 +244,17 @@ impl Lines {
         let is_rewritten = self.is_fix && !bytes.is_empty() && self.is_rewritten()?;
         let mut lines = 0;
         while let Some(length) = self.record_length(bytes, true) {
-            let record = bytes[..length].strip_suffix(b"\n").unwrap_or(&bytes[..length]);
-            let values = [Value::Bytes(record.strip_suffix(b"\r").unwrap_or(record)), i64::from(is_rewritten).into()];
-            out.emit_at(lines_before + lines + 1, if self.is_fix { &values } else { &values[..1] })?;
+            let record = bytes[..length]
+                .strip_suffix(b"\n")
+                .unwrap_or(&bytes[..length]);
+            let values = [
+                Value::Bytes(record.strip_suffix(b"\r").unwrap_or(record)),
+                i64::from(is_rewritten).into(),
+            ];
+            out.emit_at(
+                lines_before + lines + 1,
+                if self.is_fix { &values } else { &values[..1] },
+            )?;
             lines += 1 + if self.is_fix { line_breaks(record) } else { 0 };
             bytes = &bytes[length..];
         }
@@ -201,7 +266,9 @@ impl Lines {
             return Ok(known);
         }
         let mut sample = Vec::new();
-        File::open(&self.path)?.take(fix::log::SAMPLE_BYTES).read_to_end(&mut sample)?;
+        File::open(&self.path)?
+            .take(fix::log::SAMPLE_BYTES)
+            .read_to_end(&mut sample)?;
         let is_rewritten = fix::log::is_rewritten(&sample);
         if is_rewritten {
             let path = self.path.display();
@@ -215,7 +282,8 @@ impl Lines {
 
 fn tail(file: &File, end: u64) -> std::io::Result<Vec<u8>> {
     let mut bytes = vec![0; end.min(TAIL_BYTES) as usize];
-    file.read_exact_at(&mut bytes, end.saturating_sub(TAIL_BYTES)).map(|()| bytes)
+    file.read_exact_at(&mut bytes, end.saturating_sub(TAIL_BYTES))
+        .map(|()| bytes)
 }
 
 fn line_breaks(bytes: &[u8]) -> u64 {
@@ -232,10 +300,18 @@ impl Emitter for Lines {
         last: Option<&Share>,
         out: &mut Output,
     ) -> Result<Share> {
-        self.read_after(last.unwrap_or(&Share::default()), out).map_err(|error| error.context(self.path.display()))
+        self.read_after(last.unwrap_or(&Share::default()), out)
+            .map_err(|error| error.context(self.path.display()))
     }
 
-    fn emit_partition_batch(&mut self, _: Attempt, _: usize, share: &Share, out: &mut Output) -> Result<()> {
-        self.read_again(share, out).map_err(|error| error.context(self.path.display()))
+    fn emit_partition_batch(
+        &mut self,
+        _: Attempt,
+        _: usize,
+        share: &Share,
+        out: &mut Output,
+    ) -> Result<()> {
+        self.read_again(share, out)
+            .map_err(|error| error.context(self.path.display()))
     }
 }

@@ -15,11 +15,15 @@ pub(crate) struct Filter {
 }
 
 /// People write a message type such as 8 with or without quotes.
-fn text_or_number<'de, D: Deserializer<'de>>(deserializer: D) -> std::result::Result<String, D::Error> {
+fn text_or_number<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> std::result::Result<String, D::Error> {
     match serde_json::Value::deserialize(deserializer)? {
         serde_json::Value::String(text) => Ok(text),
         serde_json::Value::Number(number) => Ok(number.to_string()),
-        other => Err(serde::de::Error::custom(format!("equals: {other} is not text"))),
+        other => Err(serde::de::Error::custom(format!(
+            "equals: {other} is not text"
+        ))),
     }
 }
 

@@ -53,7 +53,10 @@ impl TopologyFactory for Local {
         let mut topology = Topology::finite();
         let Spout::Files(files) = &self.spout;
         let is_fix = matches!(self.bolts.first(), Some(Bolt::Fix(_)));
-        files.add_to(&mut topology, is_fix).map_err(|error| error.context("spout"))?.parallelism(self.parallelism);
+        files
+            .add_to(&mut topology, is_fix)
+            .map_err(|error| error.context("spout"))?
+            .parallelism(self.parallelism);
         let (mut last, mut fields) = (files::NAME.to_owned(), vec![RECORD.to_owned()]);
         let mut fix_bolts = 0;
         for (index, bolt) in self.bolts.iter().enumerate() {
@@ -72,21 +75,28 @@ impl TopologyFactory for Local {
                 Bolt::Fix(config) => {
                     let fix = fix::Fix::new(config).map_err(|error| error.context(&name))?;
                     fields = config.tags.values().cloned().collect();
-                    let (reader, stamped) =
-                        (format!("{name}.fix"), fields.iter().map(String::as_str).chain(resends::FIELDS));
+                    let (reader, stamped) = (
+                        format!("{name}.fix"),
+                        fields.iter().map(String::as_str).chain(resends::FIELDS),
+                    );
                     let component = topology.bolt(&reader, stamped, move |_| Ok(fix.clone()));
-                    component.parallelism(self.parallelism).input(&last, Grouping::Shuffle);
+                    component
+                        .parallelism(self.parallelism)
+                        .input(&last, Grouping::Shuffle);
                     // A later `fix` reads the messages within messages, and has sessions of its own.
                     fix_bolts += 1;
                     let prefix = format!("fix{fix_bolts}:");
-                    let component =
-                        topology.bolt(&name, &fields, move |task| Resends::new(prefix.clone(), task.context));
+                    let component = topology.bolt(&name, &fields, move |task| {
+                        Resends::new(prefix.clone(), task.context)
+                    });
                     component.ordered().input(&reader, Grouping::Global);
                 }
                 Bolt::Filter(filter) => {
                     let filter = filter.clone();
                     let component = topology.bolt(&name, &fields, move |_| Ok(filter.clone()));
-                    component.parallelism(self.parallelism).input(&last, Grouping::Shuffle);
+                    component
+                        .parallelism(self.parallelism)
+                        .input(&last, Grouping::Shuffle);
                 }
             }
             last = name;
@@ -98,7 +108,9 @@ impl TopologyFactory for Local {
     }
 
     fn self_test() -> Option<Value> {
-        Some(json!({"spout": {"type": "files", "paths": ["${dir}"], "batchSize": 3}, "parallelism": 2}))
+        Some(
+            json!({"spout": {"type": "files", "paths": ["${dir}"], "batchSize": 3}, "parallelism": 2}),
+        )
     }
 
     fn feed(&self, records: &[Vec<u8>]) -> Result<()> {
@@ -118,7 +130,9 @@ fn observer(context: &Context, zookeeper: Option<&mirror::Config>) -> Result<Obs
         metrics.gauge(&format!("storm_{}_txid", status.name()), &[], txid as f64);
         match status {
             _ if mirror.is_none() => {}
-            Status::Completed => board.complete((uncompleted.replace(txid + 1).unwrap_or(txid)..=txid).map(Txid)),
+            Status::Completed => {
+                board.complete((uncompleted.replace(txid + 1).unwrap_or(txid)..=txid).map(Txid))
+            }
             _ => board.post(Txid(txid), status, (0..partitions as u32).map(Partition)),
         }
     }))

@@ -26,12 +26,17 @@ impl Client {
         if Arc::strong_count(&census.0) > MAX_LIVE_CLIENTS {
             return Err(Error::retry("it does not answer"));
         }
-        let ((calls, waiting), servers, counted) = (bounded::<Call>(1), servers.to_owned(), census.0.clone());
-        std::thread::Builder::new().name("zookeeper".into()).spawn(move || {
-            let zookeeper = ZooKeeper::connect(&servers, SESSION_TIMEOUT, |_: WatchedEvent| {});
-            waiting.into_iter().for_each(|call| call(zookeeper.as_ref().map_err(|error| *error)));
-            drop((zookeeper, counted));
-        })?;
+        let ((calls, waiting), servers, counted) =
+            (bounded::<Call>(1), servers.to_owned(), census.0.clone());
+        std::thread::Builder::new()
+            .name("zookeeper".into())
+            .spawn(move || {
+                let zookeeper = ZooKeeper::connect(&servers, SESSION_TIMEOUT, |_: WatchedEvent| {});
+                waiting
+                    .into_iter()
+                    .for_each(|call| call(zookeeper.as_ref().map_err(|error| *error)));
+                drop((zookeeper, counted));
+            })?;
         Ok(Self(calls))
     }
 
@@ -41,16 +46,21 @@ impl Client {
 
     pub(super) fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         self.call(path, |zookeeper, path| {
-            unless(ZkError::NoNode, zookeeper.get_data(path, false).map(|(data, _)| data))
+            unless(
+                ZkError::NoNode,
+                zookeeper.get_data(path, false).map(|(data, _)| data),
+            )
         })
     }
 
     /// Looks first, because a parent's ACL refuses even to create a node that is there already.
     pub(super) fn ensure(&self, path: &str) -> Result<()> {
         // On newer servers even looking needs the right to read, and that refusal too says that the node is there.
-        let is_there = self.call(path, |zookeeper, path| match zookeeper.exists(path, false) {
-            Err(ZkError::NoAuth) => Ok(true),
-            found => found.map(|stat| stat.is_some()),
+        let is_there = self.call(path, |zookeeper, path| {
+            match zookeeper.exists(path, false) {
+                Err(ZkError::NoAuth) => Ok(true),
+                found => found.map(|stat| stat.is_some()),
+            }
         })?;
         if is_there { Ok(()) } else { self.create(path) }
     }
@@ -66,12 +76,18 @@ impl Client {
 
     /// A node that is not there is no error.
     pub(super) fn delete(&self, path: &str) -> Result<()> {
-        self.call(path, |zookeeper, path| unless(ZkError::NoNode, zookeeper.delete(path, None))).map(drop)
+        self.call(path, |zookeeper, path| {
+            unless(ZkError::NoNode, zookeeper.delete(path, None))
+        })
+        .map(drop)
     }
 
     fn create_with(&self, path: &str, data: Vec<u8>, mode: CreateMode) -> Result<()> {
         self.call(path, move |zookeeper, path| {
-            unless(ZkError::NodeExists, zookeeper.create(path, data, Acl::open_unsafe().clone(), mode))
+            unless(
+                ZkError::NodeExists,
+                zookeeper.create(path, data, Acl::open_unsafe().clone(), mode),
+            )
         })
         .map(drop)
     }
@@ -85,11 +101,19 @@ impl Client {
         let _ = self.0.try_send(Box::new(move |zookeeper| {
             drop(answer.send(zookeeper.and_then(|zookeeper| call(zookeeper, &owned_path))))
         }));
-        let outcome = answered.recv_timeout(CALL_DEADLINE).map_err(|_| Error::retry("it does not answer"))?;
+        let outcome = answered
+            .recv_timeout(CALL_DEADLINE)
+            .map_err(|_| Error::retry("it does not answer"))?;
         outcome.map_err(|error| Error::retry(format!("{path}: {error:?}")))
     }
 }
 
 fn unless<T>(harmless: ZkError, outcome: ZkResult<T>) -> ZkResult<Option<T>> {
-    outcome.map(Some).or_else(|error| if error == harmless { Ok(None) } else { Err(error) })
+    outcome.map(Some).or_else(|error| {
+        if error == harmless {
+            Ok(None)
+        } else {
+            Err(error)
+        }
+    })
 }

@@ -36,16 +36,27 @@ fn default_root() -> String {
 
 impl Config {
     pub(crate) fn check(&self) -> Result<()> {
-        let has_port = |server: &str| server.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        let has_port = |server: &str| {
+            server
+                .rsplit_once(':')
+                .is_some_and(|(_, port)| port.parse::<u16>().is_ok())
+        };
         let is_path = |path: &str| {
-            path.split('/').all(|name| !["", ".", ".."].contains(&name) && !name.contains(char::is_control))
+            path.split('/')
+                .all(|name| !["", ".", ".."].contains(&name) && !name.contains(char::is_control))
         };
         if cfg!(not(feature = "zookeeper")) {
-            Err(Error::config("zookeeper: this plugin was built without that feature"))
+            Err(Error::config(
+                "zookeeper: this plugin was built without that feature",
+            ))
         } else if !self.connect.split(',').all(has_port) {
-            Err(Error::config("zookeeper.connect: give host:port, or several with commas; a path goes in \"root\""))
+            Err(Error::config(
+                "zookeeper.connect: give host:port, or several with commas; a path goes in \"root\"",
+            ))
         } else if !self.root.strip_prefix('/').is_some_and(is_path) {
-            Err(Error::config("zookeeper.root: give a path such as \"/stormdruid\""))
+            Err(Error::config(
+                "zookeeper.root: give a path such as \"/stormdruid\"",
+            ))
         } else {
             Ok(())
         }
@@ -69,14 +80,24 @@ pub(crate) struct Mirror {
 }
 
 impl Mirror {
-    pub(crate) fn start(config: &Config, board: Board, announcement: Option<Announcement>) -> Result<Self> {
+    pub(crate) fn start(
+        config: &Config,
+        board: Board,
+        announcement: Option<Announcement>,
+    ) -> Result<Self> {
         let ((stop, stopped), (alive, ended), config) = (bounded(0), bounded(0), config.clone());
-        let thread = thread::Builder::new().name("mirror".into()).spawn(move || {
-            #[cfg(feature = "zookeeper")]
-            sync::run(&config, &board, announcement.as_ref(), &stopped);
-            drop(alive);
-        })?;
-        Ok(Self { stop: Some(stop), ended, thread: Some(thread) })
+        let thread = thread::Builder::new()
+            .name("mirror".into())
+            .spawn(move || {
+                #[cfg(feature = "zookeeper")]
+                sync::run(&config, &board, announcement.as_ref(), &stopped);
+                drop(alive);
+            })?;
+        Ok(Self {
+            stop: Some(stop),
+            ended,
+            thread: Some(thread),
+        })
     }
 }
 

@@ -16,14 +16,26 @@ const RETRY_PAUSE: Duration = Duration::from_secs(1);
 /// For each status, the newest. A listing of them all stays far below ZooKeeper's limit of 1 MB.
 const MAX_NODES: usize = 200;
 
-pub(super) fn run(config: &Config, board: &Board, announcement: Option<&Announcement>, stop: &Receiver<()>) {
+pub(super) fn run(
+    config: &Config,
+    board: &Board,
+    announcement: Option<&Announcement>,
+    stop: &Receiver<()>,
+) {
     let (census, mut is_down) = (Census::default(), false);
     // One at a time: given several, the crate always dials the first, and refuses them all if one name is unknown.
     for server in config.connect.split(',').cycle() {
         let connected = Client::connect(server.trim(), &census);
-        let Err(error) =
-            connected.and_then(|client| mirror(&client, &config.root, board, announcement, stop, &mut is_down))
-        else {
+        let Err(error) = connected.and_then(|client| {
+            mirror(
+                &client,
+                &config.root,
+                board,
+                announcement,
+                stop,
+                &mut is_down,
+            )
+        }) else {
             return;
         };
         if !std::mem::replace(&mut is_down, true) {
@@ -52,18 +64,32 @@ fn mirror(
     let mut written = BTreeSet::new();
     for folder in STATUSES.map(|status| format!("{root}/{}", status.name())) {
         client.ensure(&folder)?;
-        written.extend(client.children(&folder)?.into_iter().map(|name| format!("{folder}/{name}")));
+        written.extend(
+            client
+                .children(&folder)?
+                .into_iter()
+                .map(|name| format!("{folder}/{name}")),
+        );
     }
     let (mut last_look, mut is_announced, mut is_last) = (None, false, false);
     loop {
         if let Some(announcement) = announcement {
-            announce(client, &format!("{root}/host"), announcement, &mut is_announced)?;
+            announce(
+                client,
+                &format!("{root}/host"),
+                announcement,
+                &mut is_announced,
+            )?;
         }
         if let Some(standings) = board.look(&mut last_look) {
             let wanted = nodes(root, &standings);
             // There is no way to move a node, so for a moment a part has two statuses rather than none.
-            wanted.difference(&written).try_for_each(|path| client.create(path))?;
-            written.difference(&wanted).try_for_each(|path| client.delete(path))?;
+            wanted
+                .difference(&written)
+                .try_for_each(|path| client.create(path))?;
+            written
+                .difference(&wanted)
+                .try_for_each(|path| client.delete(path))?;
             written = wanted;
         }
         if std::mem::take(is_down) {
@@ -76,8 +102,15 @@ fn mirror(
     }
 }
 
-fn announce(client: &Client, path: &str, own: &Announcement, is_announced: &mut bool) -> Result<()> {
-    let found = client.read(path)?.and_then(|data| serde_json::from_slice::<Announcement>(&data).ok());
+fn announce(
+    client: &Client,
+    path: &str,
+    own: &Announcement,
+    is_announced: &mut bool,
+) -> Result<()> {
+    let found = client
+        .read(path)?
+        .and_then(|data| serde_json::from_slice::<Announcement>(&data).ok());
     // An equal node that this client did not make belongs to an older session, and would vanish with it.
     if found.is_some_and(|found| found.epoch > own.epoch || (found == *own && *is_announced)) {
         return Ok(());
@@ -89,10 +122,19 @@ fn announce(client: &Client, path: &str, own: &Announcement, is_announced: &mut 
 
 fn nodes(root: &str, standings: &BTreeMap<Txid, Standing>) -> BTreeSet<String> {
     let with = |status: Status| {
-        let newest_first = standings.iter().rev().filter(move |(_, standing)| standing.status == status);
-        let parts = newest_first
-            .flat_map(|(txid, standing)| standing.partitions.iter().map(move |partition| (txid, partition.0)));
-        parts.take(MAX_NODES).map(move |(txid, partition)| format!("{root}/{}/{txid}-{partition}", status.name()))
+        let newest_first = standings
+            .iter()
+            .rev()
+            .filter(move |(_, standing)| standing.status == status);
+        let parts = newest_first.flat_map(|(txid, standing)| {
+            standing
+                .partitions
+                .iter()
+                .map(move |partition| (txid, partition.0))
+        });
+        parts
+            .take(MAX_NODES)
+            .map(move |(txid, partition)| format!("{root}/{}/{txid}-{partition}", status.name()))
     };
     STATUSES.into_iter().flat_map(with).collect()
 }

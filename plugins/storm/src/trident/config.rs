@@ -42,7 +42,8 @@ impl Default for Config {
 impl Config {
     /// The parts of a batch that is not final are acknowledged, so every later start must be able to hold them.
     pub(crate) fn max_batch_bytes(&self) -> u64 {
-        self.max_spool_bytes.max(self.max_part_bytes as u64 * FULL_PARTS)
+        self.max_spool_bytes
+            .max(self.max_part_bytes as u64 * FULL_PARTS)
     }
 
     pub(crate) fn listener(&self) -> Settings {

@@ -48,7 +48,10 @@ struct Entry<E> {
 
 impl Event {
     pub(crate) fn encode(&self) -> Result<Vec<u8>> {
-        let mut entry = serde_json::to_vec(&Entry { version: VERSION, event: self })?;
+        let mut entry = serde_json::to_vec(&Entry {
+            version: VERSION,
+            event: self,
+        })?;
         entry.push(b'\n');
         if let Self::Staged { part, .. } = self {
             entry.extend_from_slice(&part.body);
@@ -57,10 +60,14 @@ impl Event {
     }
 
     pub(crate) fn decode(entry: Bytes) -> Result<Self> {
-        let line_end = memchr::memchr(b'\n', &entry).ok_or_else(|| Error::stop("it has no header"))?;
-        let Entry { version, event } = serde_json::from_slice::<Entry<serde_json::Value>>(&entry[..line_end])?;
+        let line_end =
+            memchr::memchr(b'\n', &entry).ok_or_else(|| Error::stop("it has no header"))?;
+        let Entry { version, event } =
+            serde_json::from_slice::<Entry<serde_json::Value>>(&entry[..line_end])?;
         if version != VERSION {
-            return Err(Error::stop(format!("it has version {version}; upgrade the storm plugin")));
+            return Err(Error::stop(format!(
+                "it has version {version}; upgrade the storm plugin"
+            )));
         }
         let mut event = serde_json::from_value(event)?;
         if let Self::Staged { part, .. } = &mut event {

@@ -13,17 +13,35 @@ pub(crate) fn send(config: &Config, records: &[Vec<u8>]) -> Result<()> {
     let listener = config.listener();
     let open = |partition| {
         let hello = json!({"sink": "kit", "lineage": "kit", "deployment": "kit-1", "started": 1, "partition": partition, "partitions": PARTITIONS});
-        let reply = client::send(&listener, "POST /v1/sessions", &[], hello.to_string().as_bytes())?;
-        Ok(format!("/v1/sessions/{}", reply["session"].as_str().unwrap_or_default()))
+        let reply = client::send(
+            &listener,
+            "POST /v1/sessions",
+            &[],
+            hello.to_string().as_bytes(),
+        )?;
+        Ok(format!(
+            "/v1/sessions/{}",
+            reply["session"].as_str().unwrap_or_default()
+        ))
     };
     let sessions = (0..PARTITIONS).map(open).collect::<Result<Vec<_>>>()?;
     let mut seq = 0;
     let mut put = |partition: usize, txid: usize, attempt: u64, records: &[Vec<u8>]| {
         seq += 1;
         let mut body = Vec::new();
-        records.iter().for_each(|record| Framing::push_prefixed(&mut body, record));
-        let request = format!("PUT {}/batches/{txid}?seq={seq}&attempt={attempt}", sessions[partition]);
-        client::send(&listener, &request, &[("Content-Type", LENGTH_PREFIXED)], &body)
+        records
+            .iter()
+            .for_each(|record| Framing::push_prefixed(&mut body, record));
+        let request = format!(
+            "PUT {}/batches/{txid}?seq={seq}&attempt={attempt}",
+            sessions[partition]
+        );
+        client::send(
+            &listener,
+            &request,
+            &[("Content-Type", LENGTH_PREFIXED)],
+            &body,
+        )
     };
     let batches = records.chunks(RECORDS_PER_TXID);
     let last = json!({"txid": batches.len()});
@@ -35,5 +53,11 @@ pub(crate) fn send(config: &Config, records: &[Vec<u8>]) -> Result<()> {
         put(0, txid, 1, first)?;
         put(1, txid, 1, second)?;
     }
-    client::send(&listener, &format!("POST {}/seal", sessions[0]), &[], last.to_string().as_bytes()).map(drop)
+    client::send(
+        &listener,
+        &format!("POST {}/seal", sessions[0]),
+        &[],
+        last.to_string().as_bytes(),
+    )
+    .map(drop)
 }

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{self, Receiver, RecvTimeoutError};
 use hydrant_listener::{Cursor, Listener};
 use hydrant_plugin::{
-    Capability, Commit, Context, Drain, Error, Firehose, FirehoseFactory, Metrics, Mode, Poll, Progress, Record, Reset,
-    ResetPlan, Result,
+    Capability, Commit, Context, Drain, Error, Firehose, FirehoseFactory, Metrics, Mode, Poll,
+    Progress, Record, Reset, ResetPlan, Result,
 };
 
 use super::config::Config;
@@ -57,12 +57,16 @@ impl FirehoseFactory for Storm {
 
     fn check(config: &Config) -> Result<()> {
         let address = config.listener().checked_address()?;
-        if config.zookeeper.is_some() && config.advertise.is_none() && address.ip().is_unspecified() {
+        if config.zookeeper.is_some() && config.advertise.is_none() && address.ip().is_unspecified()
+        {
             return Err(Error::config(format!(
                 "advertise: senders cannot connect to {address}, so give the URL that they should use"
             )));
         }
-        config.zookeeper.as_ref().map_or(Ok(()), crate::mirror::Config::check)
+        config
+            .zookeeper
+            .as_ref()
+            .map_or(Ok(()), crate::mirror::Config::check)
     }
 
     fn reset(request: &Reset, context: Context) -> Result<ResetPlan> {
@@ -81,7 +85,11 @@ impl FirehoseFactory for Storm {
         let memory = recovery::memory(&context)?;
         let board = Board::default();
         if let Some(mark) = memory.sealed {
-            board.post(mark.txid, Status::Completed, (0..mark.partitions).map(Partition));
+            board.post(
+                mark.txid,
+                Status::Completed,
+                (0..mark.partitions).map(Partition),
+            );
         }
         // Unbounded in length, but bounded in bytes: by `maxSpoolBytes` here, and by the listener below.
         let (to_host, handovers) = channel::unbounded();
@@ -121,29 +129,63 @@ impl FirehoseFactory for Storm {
             })?;
             tracing::info!("listening on {}", listener.address());
             if let Some(zookeeper) = &config.zookeeper {
-                let url = config.advertise.clone().unwrap_or_else(|| format!("http://{}", listener.address()));
-                storm.mirror = Some(Mirror::start(zookeeper, storm.board.clone(), Some(Announcement { url, epoch }))?);
+                let url = config
+                    .advertise
+                    .clone()
+                    .unwrap_or_else(|| format!("http://{}", listener.address()));
+                storm.mirror = Some(Mirror::start(
+                    zookeeper,
+                    storm.board.clone(),
+                    Some(Announcement { url, epoch }),
+                )?);
             }
             storm.listener = Some(listener);
-            storm.sequencer =
-                Some(thread::Builder::new().name("sequencer".into()).spawn(|| sequencer.serve(commands))?);
+            storm.sequencer = Some(
+                thread::Builder::new()
+                    .name("sequencer".into())
+                    .spawn(|| sequencer.serve(commands))?,
+            );
         }
         Ok(storm)
     }
 }
 
 impl Storm {
-    fn take(&mut self, Handover { batch, bytes, floor }: Handover) {
+    fn take(
+        &mut self,
+        Handover {
+            batch,
+            bytes,
+            floor,
+        }: Handover,
+    ) {
         let txid = batch.txid;
-        let parts = batch.parts.into_iter().rev().filter(|(_, part)| !part.body.is_empty());
+        let parts = batch
+            .parts
+            .into_iter()
+            .rev()
+            .filter(|(_, part)| !part.body.is_empty());
         let cursor = |(Partition(partition), part): (_, Part)| {
-            Cursor::new(part.body, part.framing, format!("txid {txid}, partition {partition}"), part.received)
+            Cursor::new(
+                part.body,
+                part.framing,
+                format!("txid {txid}, partition {partition}"),
+                part.received,
+            )
         };
         self.later_parts = parts.map(cursor).collect();
-        let (mut txids, earlier_bytes) =
-            self.taken.take().map(|earlier| (earlier.txids, earlier.bytes)).unwrap_or_default();
+        let (mut txids, earlier_bytes) = self
+            .taken
+            .take()
+            .map(|earlier| (earlier.txids, earlier.bytes))
+            .unwrap_or_default();
         txids.push(txid);
-        self.taken = Some(Taken { txids, memory: batch.memory, floor, bytes: earlier_bytes + bytes });
+        self.taken = Some(Taken {
+            txids,
+            memory: batch.memory,
+            floor,
+            bytes: earlier_bytes + bytes,
+        });
     }
 }
 
@@ -155,12 +197,20 @@ impl Firehose for Storm {
             if !self.part.is_spent() {
                 break;
             }
-            self.metrics.gauge("storm_open_txid_age_seconds", &[], self.board.open_for().as_secs_f64());
+            self.metrics.gauge(
+                "storm_open_txid_age_seconds",
+                &[],
+                self.board.open_for().as_secs_f64(),
+            );
             match self.handovers.recv_deadline(deadline) {
                 Ok(handover) => self.take(handover?),
                 Err(RecvTimeoutError::Timeout) => return Ok(Poll::Idle),
-                Err(RecvTimeoutError::Disconnected) if self.listener.is_none() => return Ok(Poll::Ended),
-                Err(RecvTimeoutError::Disconnected) => return Err(Error::stop("the sequencer has stopped")),
+                Err(RecvTimeoutError::Disconnected) if self.listener.is_none() => {
+                    return Ok(Poll::Ended);
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::stop("the sequencer has stopped"));
+                }
             }
         }
         Ok(Poll::Ready)
@@ -173,7 +223,9 @@ impl Firehose for Storm {
     fn progress(&self) -> Progress {
         if !(self.part.is_spent() && self.later_parts.is_empty()) {
             Progress::MID_TRANSACTION
-        } else if self.taken.is_some() && self.limbo_bytes.load(Ordering::Relaxed) > self.max_limbo_bytes / 2 {
+        } else if self.taken.is_some()
+            && self.limbo_bytes.load(Ordering::Relaxed) > self.max_limbo_bytes / 2
+        {
             // Asking at half full lets the commit land before senders are turned away.
             Progress::COMMIT_NOW
         } else {
@@ -182,14 +234,30 @@ impl Firehose for Storm {
     }
 
     fn commit(&mut self) -> Result<Commit<Self>> {
-        self.metrics.gauge("storm_limbo_bytes", &[], self.limbo_bytes.load(Ordering::Relaxed) as f64);
-        let Some(Taken { txids, memory, floor, bytes }) = self.taken.take() else { return Ok(Commit::new()) };
+        self.metrics.gauge(
+            "storm_limbo_bytes",
+            &[],
+            self.limbo_bytes.load(Ordering::Relaxed) as f64,
+        );
+        let Some(Taken {
+            txids,
+            memory,
+            floor,
+            bytes,
+        }) = self.taken.take()
+        else {
+            return Ok(Commit::new());
+        };
         let txid = memory.sealed.map(|mark| mark.txid.0);
-        let commit = Commit::new().position(TXID_KEY, txid).position(STATE_KEY, serde_json::to_value(memory)?);
+        let commit = Commit::new()
+            .position(TXID_KEY, txid)
+            .position(STATE_KEY, serde_json::to_value(memory)?);
         Ok(commit.spool_floor(floor).then(move |storm: &mut Self| {
             storm.limbo_bytes.fetch_sub(bytes, Ordering::Relaxed);
             storm.board.complete(txids);
-            storm.metrics.gauge("storm_completed_txid", &[], txid.unwrap_or(0) as f64);
+            storm
+                .metrics
+                .gauge("storm_completed_txid", &[], txid.unwrap_or(0) as f64);
             Ok(())
         }))
     }
@@ -202,6 +270,10 @@ impl Firehose for Storm {
 
     fn close(&mut self) -> Result<()> {
         self.listener = None;
-        self.sequencer.take().map_or(Ok(()), |thread| thread.join().map_err(|_| Error::stop("the sequencer panicked")))
+        self.sequencer.take().map_or(Ok(()), |thread| {
+            thread
+                .join()
+                .map_err(|_| Error::stop("the sequencer panicked"))
+        })
     }
 }

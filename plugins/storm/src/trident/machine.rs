@@ -44,7 +44,13 @@ impl Memory {
 
 impl Default for Memory {
     fn default() -> Self {
-        Self { version: Self::VERSION, live: None, sessions: BTreeMap::new(), sealed: None, unknown: Map::new() }
+        Self {
+            version: Self::VERSION,
+            live: None,
+            sessions: BTreeMap::new(),
+            sealed: None,
+            unknown: Map::new(),
+        }
     }
 }
 
@@ -112,54 +118,93 @@ impl Machine {
 
     /// The txid that is not final yet, and the partitions that it has parts from.
     pub(crate) fn staged(&self) -> Option<(Txid, impl Iterator<Item = Partition>)> {
-        self.open.as_ref().map(|open| (open.txid, open.slots.keys().copied()))
+        self.open
+            .as_ref()
+            .map(|open| (open.txid, open.slots.keys().copied()))
     }
 
     /// The bytes that would stay staged beside a new part of this partition.
     pub(crate) fn staged_bytes_beside(&self, partition: Partition) -> u64 {
-        let open = self.open.iter().filter(|open| Some(&open.writer) == self.memory.live.as_ref());
-        let others = open.flat_map(|open| &open.slots).filter(|(other, _)| **other != partition);
+        let open = self
+            .open
+            .iter()
+            .filter(|open| Some(&open.writer) == self.memory.live.as_ref());
+        let others = open
+            .flat_map(|open| &open.slots)
+            .filter(|(other, _)| **other != partition);
         others.map(|(_, part)| part.body.len() as u64).sum()
     }
 
     /// The txid that is not final yet, its bytes, and what keeps it from being whole.
     pub(crate) fn describe_staged(&self) -> Option<(Txid, usize, Option<String>)> {
         let open = self.open.as_ref()?;
-        Some((open.txid, open.slots.values().map(|part| part.body.len()).sum(), open.lack()))
+        Some((
+            open.txid,
+            open.slots.values().map(|part| part.body.len()).sum(),
+            open.lack(),
+        ))
     }
 
     pub(crate) fn judge_hello(&self, hello: &Hello) -> Result<(), Refusal> {
-        let Hello { partition: Partition(partition), partitions, .. } = *hello;
+        let Hello {
+            partition: Partition(partition),
+            partitions,
+            ..
+        } = *hello;
         if partition >= partitions || partitions > MAX_PARTITIONS {
-            let rule = format!("partition must be below partitions, and that at most {MAX_PARTITIONS}");
-            return Err(Refusal::Malformed(format!("{rule}, but they are {partition} and {partitions}")));
+            let rule =
+                format!("partition must be below partitions, and that at most {MAX_PARTITIONS}");
+            return Err(Refusal::Malformed(format!(
+                "{rule}, but they are {partition} and {partitions}"
+            )));
         }
-        if [&hello.sink, &hello.lineage, &hello.deployment].iter().any(|name| name.len() > MAX_NAME_BYTES) {
+        if [&hello.sink, &hello.lineage, &hello.deployment]
+            .iter()
+            .any(|name| name.len() > MAX_NAME_BYTES)
+        {
             return Err(Refusal::Malformed(format!(
                 "sink, lineage and deployment are limited to {MAX_NAME_BYTES} bytes"
             )));
         }
-        let Some(live) = &self.memory.live else { return Ok(()) };
+        let Some(live) = &self.memory.live else {
+            return Ok(());
+        };
         let age = (hello.started, &hello.deployment).cmp(&(live.started, &live.name));
         if hello.sink != live.sink {
-            Err(Refusal::Sink { known: live.sink.clone() })
+            Err(Refusal::Sink {
+                known: live.sink.clone(),
+            })
         } else if hello.lineage != live.lineage {
-            Err(Refusal::Lineage { newest: self.newest_txid() })
+            Err(Refusal::Lineage {
+                newest: self.newest_txid(),
+            })
         } else if age.is_lt() {
-            Err(Refusal::Retired { live: live.name.clone() })
+            Err(Refusal::Retired {
+                live: live.name.clone(),
+            })
         } else if age.is_eq() && partitions != live.partitions {
-            Err(Refusal::Malformed(format!("this deployment has {} partitions, not {partitions}", live.partitions)))
+            Err(Refusal::Malformed(format!(
+                "this deployment has {} partitions, not {partitions}",
+                live.partitions
+            )))
         } else {
             Ok(())
         }
     }
 
-    pub(crate) fn judge_part(&self, session: &str, header: &PartHeader) -> Result<Verdict, Refusal> {
+    pub(crate) fn judge_part(
+        &self,
+        session: &str,
+        header: &PartHeader,
+    ) -> Result<Verdict, Refusal> {
         let (partition, session) = self.session(session)?;
         match session.newest {
             Some(newest) if newest == *header => return Ok(Verdict::Repeat),
             Some(newest) if header.seq <= newest.seq => {
-                return Err(Refusal::Stale { seq: header.seq, newest: newest.seq });
+                return Err(Refusal::Stale {
+                    seq: header.seq,
+                    newest: newest.seq,
+                });
             }
             _ => {}
         }
@@ -168,11 +213,16 @@ impl Machine {
             (None, _) => None,
             (_, Some(open)) if txid == open.txid => None,
             (Some(newest), _) if txid <= newest => return Err(Refusal::Sealed { txid, newest }),
-            (Some(newest), _) if !txid.follows(newest) => return Err(Refusal::Gap { txid, newest }),
+            (Some(newest), _) if !txid.follows(newest) => {
+                return Err(Refusal::Gap { txid, newest });
+            }
             (_, Some(open)) => Some(open.require_whole(txid)?),
             (_, None) => None,
         };
-        Ok(Verdict::Stage { partition, first_seal })
+        Ok(Verdict::Stage {
+            partition,
+            first_seal,
+        })
     }
 
     /// Returns the txid to seal, if there is anything to do.
@@ -189,13 +239,32 @@ impl Machine {
     pub(crate) fn apply(&mut self, event: Event) -> Option<SealedBatch> {
         match event {
             Event::Opened { hello, session } => {
-                let Hello { sink, lineage, deployment: name, started, partition, partitions } = hello;
-                let deployment = Some(Deployment { sink, lineage, started, name, partitions });
+                let Hello {
+                    sink,
+                    lineage,
+                    deployment: name,
+                    started,
+                    partition,
+                    partitions,
+                } = hello;
+                let deployment = Some(Deployment {
+                    sink,
+                    lineage,
+                    started,
+                    name,
+                    partitions,
+                });
                 if self.memory.live != deployment {
                     self.memory.live = deployment;
                     self.memory.sessions.clear();
                 }
-                self.memory.sessions.insert(partition.0, Session { id: session, newest: None });
+                self.memory.sessions.insert(
+                    partition.0,
+                    Session {
+                        id: session,
+                        newest: None,
+                    },
+                );
                 None
             }
             Event::Staged { partition, part } => {
@@ -203,49 +272,86 @@ impl Machine {
                 self.memory.sessions.get_mut(&partition.0)?.newest = Some(part.header);
                 // A newer deployment has other partitions, so its replay replaces the batch as a whole.
                 let kept = self.open.take().filter(|open| open.writer == *live);
-                let fresh = || OpenBatch { txid: part.header.txid, writer: live.clone(), slots: BTreeMap::new() };
-                self.open.insert(kept.unwrap_or_else(fresh)).slots.insert(partition, part);
+                let fresh = || OpenBatch {
+                    txid: part.header.txid,
+                    writer: live.clone(),
+                    slots: BTreeMap::new(),
+                };
+                self.open
+                    .insert(kept.unwrap_or_else(fresh))
+                    .slots
+                    .insert(partition, part);
                 None
             }
             Event::Sealed { txid } => {
                 let open = self.open.take()?;
-                self.memory.sealed = Some(SealedMark { txid, partitions: open.writer.partitions });
-                Some(SealedBatch { txid, parts: open.slots, memory: self.memory.clone() })
+                self.memory.sealed = Some(SealedMark {
+                    txid,
+                    partitions: open.writer.partitions,
+                });
+                Some(SealedBatch {
+                    txid,
+                    parts: open.slots,
+                    memory: self.memory.clone(),
+                })
             }
             Event::Reset { keep_staged } => {
                 let open = std::mem::take(self).open.filter(|_| keep_staged)?;
-                Some(SealedBatch { txid: open.txid, parts: open.slots, memory: Memory::default() })
+                Some(SealedBatch {
+                    txid: open.txid,
+                    parts: open.slots,
+                    memory: Memory::default(),
+                })
             }
         }
     }
 
     fn newest_txid(&self) -> Option<Txid> {
-        self.open.as_ref().map(|open| open.txid).or(self.memory.sealed.map(|mark| mark.txid))
+        self.open
+            .as_ref()
+            .map(|open| open.txid)
+            .or(self.memory.sealed.map(|mark| mark.txid))
     }
 
     fn session(&self, id: &str) -> Result<(Partition, &Session), Refusal> {
-        let ((started, partition), live) =
-            start_and_partition(id).zip(self.memory.live.as_ref()).ok_or(Refusal::Fenced)?;
+        let ((started, partition), live) = start_and_partition(id)
+            .zip(self.memory.live.as_ref())
+            .ok_or(Refusal::Fenced)?;
         if started < live.started {
-            return Err(Refusal::Retired { live: live.name.clone() });
+            return Err(Refusal::Retired {
+                live: live.name.clone(),
+            });
         }
-        let session = self.memory.sessions.get(&partition).filter(|session| session.id == id);
+        let session = self
+            .memory
+            .sessions
+            .get(&partition)
+            .filter(|session| session.id == id);
         Ok((Partition(partition), session.ok_or(Refusal::Fenced)?))
     }
 }
 
 impl OpenBatch {
     fn require_whole(&self, asked: Txid) -> Result<Txid, Refusal> {
-        self.lack().map_or(Ok(self.txid), |lack| Err(Refusal::Incomplete { txid: asked, open: self.txid, lack }))
+        self.lack().map_or(Ok(self.txid), |lack| {
+            Err(Refusal::Incomplete {
+                txid: asked,
+                open: self.txid,
+                lack,
+            })
+        })
     }
 
     /// A batch is whole if every partition of the deployment that wrote it is there, from one attempt.
     fn lack(&self) -> Option<String> {
         let attempts = || self.slots.values().map(|part| part.header.attempt);
-        let missing = (0..self.writer.partitions).find(|&partition| !self.slots.contains_key(&Partition(partition)));
+        let missing = (0..self.writer.partitions)
+            .find(|&partition| !self.slots.contains_key(&Partition(partition)));
         match (missing, attempts().min().zip(attempts().max())) {
             (Some(partition), _) => Some(format!("its partition {partition} never arrived")),
-            (None, Some((low, high))) if low != high => Some(format!("its parts come from attempts {low} and {high}")),
+            (None, Some((low, high))) if low != high => {
+                Some(format!("its parts come from attempts {low} and {high}"))
+            }
             _ => None,
         }
     }

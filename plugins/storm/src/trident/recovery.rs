@@ -12,7 +12,10 @@ pub(crate) fn memory(context: &Context) -> Result<Memory> {
     if memory.version == Memory::VERSION {
         Ok(memory)
     } else {
-        Err(Error::stop(format!("the checkpoint has version {}; upgrade the storm plugin", memory.version)))
+        Err(Error::stop(format!(
+            "the checkpoint has version {}; upgrade the storm plugin",
+            memory.version
+        )))
     }
 }
 
@@ -20,15 +23,25 @@ pub(crate) fn memory(context: &Context) -> Result<Memory> {
 pub(crate) fn events(context: &Context) -> impl Iterator<Item = Result<(u64, Event)>> + use<> {
     context.spool().replay().map(|entry| {
         let entry = entry?;
-        let unreadable = |error: Error| error.context(format!("the spool's entry {} cannot be read", entry.position));
-        Ok((entry.position, Event::decode(entry.bytes.into()).map_err(unreadable)?))
+        let unreadable = |error: Error| {
+            error.context(format!(
+                "the spool's entry {} cannot be read",
+                entry.position
+            ))
+        };
+        Ok((
+            entry.position,
+            Event::decode(entry.bytes.into()).map_err(unreadable)?,
+        ))
     })
 }
 
 /// A reset is one more event, so the final batches before it still reach the table.
 pub(crate) fn plan_reset(request: &Reset, context: &Context) -> Result<ResetPlan> {
     if request.to.is_some() {
-        return Err(Error::config("--to: Storm decides the next txid, so leave it out"));
+        return Err(Error::config(
+            "--to: Storm decides the next txid, so leave it out",
+        ));
     }
     let mut machine = Machine::resume(memory(context)?);
     let mut in_limbo = 0;
@@ -42,8 +55,12 @@ pub(crate) fn plan_reset(request: &Reset, context: &Context) -> Result<ResetPlan
             "Keep the final batches that are not in the table yet ({in_limbo}). The next run stores them."
         ));
     }
-    if let Some((txid, bytes, lack)) = machine.describe_staged().filter(|(_, bytes, _)| *bytes > 0) {
-        let staged = format!("txid {txid} ({bytes} bytes{})", lack.map(|lack| format!("; {lack}")).unwrap_or_default());
+    if let Some((txid, bytes, lack)) = machine.describe_staged().filter(|(_, bytes, _)| *bytes > 0)
+    {
+        let staged = format!(
+            "txid {txid} ({bytes} bytes{})",
+            lack.map(|lack| format!("; {lack}")).unwrap_or_default()
+        );
         plan = plan.step(match request.keep_unstored {
             Some(true) => format!("Make {staged} final. The next run stores it."),
             Some(false) => format!("Drop {staged}, which was acknowledged."),
@@ -53,5 +70,10 @@ pub(crate) fn plan_reset(request: &Reset, context: &Context) -> Result<ResetPlan
             }
         });
     }
-    Ok(plan.append(Event::Reset { keep_staged: request.keep_unstored == Some(true) }.encode()?))
+    Ok(plan.append(
+        Event::Reset {
+            keep_staged: request.keep_unstored == Some(true),
+        }
+        .encode()?,
+    ))
 }

@@ -55,7 +55,10 @@ impl Refusal {
 
     /// Whether a person may have to act. The others are part of Storm's normal recovery.
     pub(crate) fn needs_attention(&self) -> bool {
-        !matches!(self, Self::Malformed(_) | Self::Retired { .. } | Self::Fenced | Self::Stale { .. })
+        !matches!(
+            self,
+            Self::Malformed(_) | Self::Retired { .. } | Self::Fenced | Self::Stale { .. }
+        )
     }
 }
 
@@ -66,7 +69,10 @@ impl fmt::Display for Refusal {
         match self {
             Self::Malformed(why) => out.write_str(why),
             Self::Sink { known } => {
-                write!(out, "the sink \"{known}\" uses this listener; give each sink its own ioConfig.id and listen")
+                write!(
+                    out,
+                    "the sink \"{known}\" uses this listener; give each sink its own ioConfig.id and listen"
+                )
             }
             Self::Lineage { newest } => {
                 let newest = newest.map_or("no txid yet".into(), |txid| format!("txid {txid}"));
@@ -75,17 +81,32 @@ impl fmt::Display for Refusal {
                     "Trident's state was made anew, so its txids restart from 1, and this host is at {newest}. {WAY_OUT}"
                 )
             }
-            Self::Retired { live } => write!(out, "the deployment \"{live}\" has replaced this one"),
-            Self::Fenced => out.write_str("this session is unknown or was replaced; fail the batch and open another"),
-            Self::Stale { seq, newest } => write!(out, "seq {seq} does not come after seq {newest}"),
+            Self::Retired { live } => {
+                write!(out, "the deployment \"{live}\" has replaced this one")
+            }
+            Self::Fenced => out.write_str(
+                "this session is unknown or was replaced; fail the batch and open another",
+            ),
+            Self::Stale { seq, newest } => {
+                write!(out, "seq {seq} does not come after seq {newest}")
+            }
             Self::Sealed { txid, newest } => {
-                write!(out, "txid {txid} is already final, and this host is at txid {newest}. {WAY_OUT}")
+                write!(
+                    out,
+                    "txid {txid} is already final, and this host is at txid {newest}. {WAY_OUT}"
+                )
             }
             Self::Gap { txid, newest } => {
-                write!(out, "batches are missing: txid {txid} came, and this host is at txid {newest}. {WAY_OUT}")
+                write!(
+                    out,
+                    "batches are missing: txid {txid} came, and this host is at txid {newest}. {WAY_OUT}"
+                )
             }
             Self::Incomplete { txid, open, lack } => {
-                write!(out, "the request for txid {txid} makes txid {open} final, but {lack}. {WAY_OUT}")
+                write!(
+                    out,
+                    "the request for txid {txid} makes txid {open} final, but {lack}. {WAY_OUT}"
+                )
             }
         }
     }

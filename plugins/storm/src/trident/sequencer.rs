@@ -73,7 +73,9 @@ impl Sequencer {
     /// Runs until the listener stops or the spool fails.
     pub(crate) fn serve(mut self, commands: Receiver<(Command, Responder)>) {
         while let Ok(first) = commands.recv() {
-            let group = std::iter::once(first).chain(commands.try_iter()).take(MAX_COMMANDS_PER_WRITE);
+            let group = std::iter::once(first)
+                .chain(commands.try_iter())
+                .take(MAX_COMMANDS_PER_WRITE);
             if let Err(error) = self.serve_group(group) {
                 let _ = self.handovers.send(Err(error));
                 return;
@@ -85,21 +87,32 @@ impl Sequencer {
         let mut group = Group::default();
         let mut replies = Vec::new();
         for (command, responder) in commands {
-            let reply = self.execute(command, &mut group)?.unwrap_or_else(|refusal| self.refuse(&refusal));
+            let reply = self
+                .execute(command, &mut group)?
+                .unwrap_or_else(|refusal| self.refuse(&refusal));
             replies.push((responder, reply));
         }
         if !group.entries.is_empty() {
             let first = self.context.spool().append_all(&group.entries)?;
             for handover in group.sealed {
-                self.hand_over(Handover { floor: first + handover.floor, ..handover });
+                self.hand_over(Handover {
+                    floor: first + handover.floor,
+                    ..handover
+                });
             }
             self.post_staged();
         }
-        replies.into_iter().for_each(|(responder, reply)| responder.send(reply));
+        replies
+            .into_iter()
+            .for_each(|(responder, reply)| responder.send(reply));
         Ok(())
     }
 
-    fn execute(&mut self, command: Command, group: &mut Group) -> Result<std::result::Result<Reply, Refusal>> {
+    fn execute(
+        &mut self,
+        command: Command,
+        group: &mut Group,
+    ) -> Result<std::result::Result<Reply, Refusal>> {
         match command {
             Command::Open(hello) => {
                 if let Err(refusal) = self.machine.judge_hello(&hello) {
@@ -110,23 +123,39 @@ impl Sequencer {
                 self.record(Event::Opened { hello, session }, group)?;
                 return Ok(Ok(reply));
             }
-            Command::Put { session, part } => match self.machine.judge_part(&session, &part.header) {
+            Command::Put { session, part } => match self.machine.judge_part(&session, &part.header)
+            {
                 Err(refusal) => return Ok(Err(refusal)),
                 Ok(Verdict::Repeat) => {}
-                Ok(Verdict::Stage { partition, first_seal }) => {
+                Ok(Verdict::Stage {
+                    partition,
+                    first_seal,
+                }) => {
                     // Sealing comes first and only limbo counts, or a full spool could never drain.
                     if let Some(txid) = first_seal {
                         self.record(Event::Sealed { txid }, group)?;
                     }
                     if self.limbo_bytes.load(Ordering::Relaxed) > self.max_limbo_bytes {
-                        self.context.metrics().count("storm_refusals_total", &[("kind", "full")], 1);
+                        self.context.metrics().count(
+                            "storm_refusals_total",
+                            &[("kind", "full")],
+                            1,
+                        );
                         let message = "more than \"maxSpoolBytes\" of final batches are waiting for the table";
                         return Ok(Ok(Reply::try_later("full", message)));
                     }
-                    if self.machine.staged_bytes_beside(partition) + part.body.len() as u64 > self.max_batch_bytes {
+                    if self.machine.staged_bytes_beside(partition) + part.body.len() as u64
+                        > self.max_batch_bytes
+                    {
                         let limit = self.max_batch_bytes;
-                        let message = format!("the batch is over {limit} bytes; send less or raise \"maxSpoolBytes\"");
-                        return Ok(Ok(Reply::error(StatusCode::PAYLOAD_TOO_LARGE, "too-large", message)));
+                        let message = format!(
+                            "the batch is over {limit} bytes; send less or raise \"maxSpoolBytes\""
+                        );
+                        return Ok(Ok(Reply::error(
+                            StatusCode::PAYLOAD_TOO_LARGE,
+                            "too-large",
+                            message,
+                        )));
                     }
                     self.record(Event::Staged { partition, part }, group)?;
                 }
@@ -149,13 +178,25 @@ impl Sequencer {
 
     fn apply(&mut self, event: Event, position: u64) -> Option<Handover> {
         let batch = self.machine.apply(event)?;
-        let bytes = batch.parts.values().map(|part| part.body.len() as u64).sum();
+        let bytes = batch
+            .parts
+            .values()
+            .map(|part| part.body.len() as u64)
+            .sum();
         self.limbo_bytes.fetch_add(bytes, Ordering::Relaxed);
-        Some(Handover { batch, bytes, floor: position + 1 })
+        Some(Handover {
+            batch,
+            bytes,
+            floor: position + 1,
+        })
     }
 
     fn hand_over(&self, handover: Handover) {
-        self.board.post(handover.batch.txid, Status::Limbo, handover.batch.parts.keys().copied());
+        self.board.post(
+            handover.batch.txid,
+            Status::Limbo,
+            handover.batch.parts.keys().copied(),
+        );
         // If the firehose is gone, the batch stays in the spool for the next one.
         let _ = self.handovers.send(Ok(handover));
     }
@@ -168,13 +209,23 @@ impl Sequencer {
 
     fn refuse(&mut self, refusal: &Refusal) -> Reply {
         let kind = refusal.kind();
-        self.context.metrics().count("storm_refusals_total", &[("kind", kind)], 1);
-        if refusal.needs_attention() && self.warned.get(kind).is_none_or(|last| last.elapsed() >= WARN_EVERY) {
+        self.context
+            .metrics()
+            .count("storm_refusals_total", &[("kind", kind)], 1);
+        if refusal.needs_attention()
+            && self
+                .warned
+                .get(kind)
+                .is_none_or(|last| last.elapsed() >= WARN_EVERY)
+        {
             self.warned.insert(kind, Instant::now());
             tracing::warn!("refused a sender ({kind}): {refusal}");
         }
-        let status =
-            if matches!(refusal, Refusal::Malformed(_)) { StatusCode::BAD_REQUEST } else { StatusCode::CONFLICT };
+        let status = if matches!(refusal, Refusal::Malformed(_)) {
+            StatusCode::BAD_REQUEST
+        } else {
+            StatusCode::CONFLICT
+        };
         Reply::error(status, kind, refusal)
     }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use hydrant_plugin::Result;
 use hydrant_topology::{
-    Attempt, BatchBolt, Coordinator, Embedded, Emitter, Grouping, Output, Topology, TopologyFactory, Tuple,
+    Attempt, BatchBolt, Coordinator, Embedded, Emitter, Grouping, Output, Topology,
+    TopologyFactory, Tuple,
 };
 use std::time::{Duration, Instant};
 
@@ -17,8 +18,20 @@ impl TopologyFactory for FlushOnStop {
 
     fn build(&self) -> Result<Topology> {
         let mut topology = Topology::endless();
-        topology.spout("ticks", ["id"], |_| Ok(Clock { due: Instant::now() }), |_| Ok(Ticks));
-        topology.bolt("buffer", ["id"], |_| Ok(Buffer::default())).parallelism(2).input("ticks", Grouping::Shuffle);
+        topology.spout(
+            "ticks",
+            ["id"],
+            |_| {
+                Ok(Clock {
+                    due: Instant::now(),
+                })
+            },
+            |_| Ok(Ticks),
+        );
+        topology
+            .bolt("buffer", ["id"], |_| Ok(Buffer::default()))
+            .parallelism(2)
+            .input("ticks", Grouping::Shuffle);
         Ok(topology)
     }
 }
@@ -59,7 +72,13 @@ impl Emitter for Ticks {
         Ok(tick)
     }
 
-    fn emit_partition_batch(&mut self, _: Attempt, _: usize, tick: &i64, out: &mut Output) -> Result<()> {
+    fn emit_partition_batch(
+        &mut self,
+        _: Attempt,
+        _: usize,
+        tick: &i64,
+        out: &mut Output,
+    ) -> Result<()> {
         out.emit(&[(*tick).into()])
     }
 }
@@ -80,7 +99,10 @@ impl BatchBolt for Buffer {
 
     fn execute(&mut self, tuple: Tuple<'_>, _: &mut Output) -> Result<()> {
         tracing::info!("buffering tick {}", tuple.long("id")?);
-        self.ticks.entry(self.txid).or_default().push(tuple.long("id")?);
+        self.ticks
+            .entry(self.txid)
+            .or_default()
+            .push(tuple.long("id")?);
         Ok(())
     }
 
@@ -89,7 +111,10 @@ impl BatchBolt for Buffer {
     }
 
     fn flush(&mut self, out: &mut Output) -> Result<()> {
-        self.ticks.values().flatten().try_for_each(|&tick| out.emit(&[tick.into()]))
+        self.ticks
+            .values()
+            .flatten()
+            .try_for_each(|&tick| out.emit(&[tick.into()]))
     }
 }
 

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use hydrant_plugin::{Error, Result};
 use hydrant_topology::{
-    Attempt, BatchBolt, Embedded, Emitter, Grouping, Output, Partitions, Topology, TopologyFactory, Tuple,
+    Attempt, BatchBolt, Embedded, Emitter, Grouping, Output, Partitions, Topology, TopologyFactory,
+    Tuple,
 };
 
 const ROWS: i64 = 100;
@@ -25,13 +26,25 @@ impl TopologyFactory for PartitionCounts {
     fn build(&self) -> Result<Topology> {
         let failures = self.failures;
         let mut topology = Topology::finite();
-        topology.spout("rows", ["partition", "rows"], |_| Ok(Partitions(2)), |_| Ok(Rows)).parallelism(2);
+        topology
+            .spout(
+                "rows",
+                ["partition", "rows"],
+                |_| Ok(Partitions(2)),
+                |_| Ok(Rows),
+            )
+            .parallelism(2);
         topology
             .bolt("count", ["partition", "rows"], |_| Ok(Count::default()))
             .parallelism(2)
             .input("rows", Grouping::Shuffle);
         topology
-            .bolt("total", ["partition", "rows"], move |_| Ok(Count { failures, ..Count::default() }))
+            .bolt("total", ["partition", "rows"], move |_| {
+                Ok(Count {
+                    failures,
+                    ..Count::default()
+                })
+            })
             .committer()
             .input("count", Grouping::Global);
         Ok(topology)
@@ -63,7 +76,8 @@ impl Emitter for Rows {
         rows: &Range<i64>,
         out: &mut Output,
     ) -> Result<()> {
-        rows.clone().try_for_each(|_| out.emit(&[(partition as i64).into(), 1.into()]))
+        rows.clone()
+            .try_for_each(|_| out.emit(&[(partition as i64).into(), 1.into()]))
     }
 }
 
@@ -89,7 +103,9 @@ impl BatchBolt for Count {
     }
 
     fn finish_batch(&mut self, out: &mut Output) -> Result<()> {
-        self.rows.iter().try_for_each(|(&partition, &rows)| out.emit(&[partition.into(), rows.into()]))?;
+        self.rows
+            .iter()
+            .try_for_each(|(&partition, &rows)| out.emit(&[partition.into(), rows.into()]))?;
         if self.txid.is_multiple_of(5) && self.failed < self.failures {
             self.failed += 1;
             return Err(Error::stop("an injected failure"));

@@ -37,7 +37,12 @@ struct Round {
 
 impl BoltTask {
     /// `turns` tells a committer each time that all batches before an attempt are final.
-    pub(crate) fn run(mut self, inbox: Receiver<Message>, turns: Receiver<Attempt>, reports: Sender<Report>) {
+    pub(crate) fn run(
+        mut self,
+        inbox: Receiver<Message>,
+        turns: Receiver<Attempt>,
+        reports: Sender<Report>,
+    ) {
         let (name, mut round, mut turn) = (self.name.clone(), None::<Round>, None);
         loop {
             select! {
@@ -51,9 +56,17 @@ impl BoltTask {
                 },
             }
             while let Some(round) = round.as_mut().filter(|round| !round.has_failed) {
-                let Some(share) = guarded(&name, || self.advance(round, turn)).transpose() else { break };
+                let Some(share) = guarded(&name, || self.advance(round, turn)).transpose() else {
+                    break;
+                };
                 round.has_failed = share.is_err();
-                if reports.send(Report { attempt: round.current, share }).is_err() {
+                if reports
+                    .send(Report {
+                        attempt: round.current,
+                        share,
+                    })
+                    .is_err()
+                {
                     return;
                 }
                 round.arrived.remove(&round.current.txid);
@@ -64,7 +77,9 @@ impl BoltTask {
 
     /// Works on the current batch, and returns this task's share if that finishes it.
     fn advance(&mut self, round: &mut Round, turn: Option<Attempt>) -> Result<Option<Share>> {
-        let Some(arrived) = round.arrived.get_mut(&round.current.txid) else { return Ok(None) };
+        let Some(arrived) = round.arrived.get_mut(&round.current.txid) else {
+            return Ok(None);
+        };
         if !std::mem::replace(&mut arrived.is_prepared, true) {
             self.out.begin(round.current);
             self.bolt.prepare(round.current)?;
@@ -81,11 +96,16 @@ impl BoltTask {
         if arrived.is_stop {
             self.bolt.flush(&mut self.out)?;
         }
-        Ok(Some(Share { holds_tuples: !arrived.is_stop && self.bolt.holds_tuples(), ..self.out.end(arrived.is_stop) }))
+        Ok(Some(Share {
+            holds_tuples: !arrived.is_stop && self.bolt.holds_tuples(),
+            ..self.out.end(arrived.is_stop)
+        }))
     }
 
     fn execute(&mut self, chunks: &[Chunk]) -> Result<()> {
-        let mut tuples = chunks.iter().flat_map(|chunk| (0..chunk.len()).map(|index| chunk.tuple(index)));
+        let mut tuples = chunks
+            .iter()
+            .flat_map(|chunk| (0..chunk.len()).map(|index| chunk.tuple(index)));
         let execute = |tuple: Tuple<'_>| {
             self.out.anchor = tuple.anchor;
             self.bolt.execute(tuple, &mut self.out)
@@ -102,7 +122,11 @@ impl BoltTask {
 fn receive(round: &mut Option<Round>, Message { attempt, body }: Message) {
     round.take_if(|round| round.current.attempt < attempt.attempt);
     // Each sender goes in txid order, so the first message of a round is of its first batch.
-    let round = round.get_or_insert_with(|| Round { current: attempt, arrived: BTreeMap::new(), has_failed: false });
+    let round = round.get_or_insert_with(|| Round {
+        current: attempt,
+        arrived: BTreeMap::new(),
+        has_failed: false,
+    });
     if round.current.attempt == attempt.attempt && !round.has_failed {
         let arrived = round.arrived.entry(attempt.txid).or_default();
         match body {

@@ -34,7 +34,10 @@ pub struct Component {
 }
 
 pub(crate) enum Kind {
-    Spout { coordinator: Make<Box<dyn Coordinator>>, partition: MakePartition },
+    Spout {
+        coordinator: Make<Box<dyn Coordinator>>,
+        partition: MakePartition,
+    },
     Bolt(Make<Box<dyn BatchBolt>>),
 }
 
@@ -59,7 +62,10 @@ impl Topology {
 
     /// A topology that ends with the first batch for which no spout emits anything.
     pub fn finite() -> Self {
-        Self { is_finite: true, ..Self::default() }
+        Self {
+            is_finite: true,
+            ..Self::default()
+        }
     }
 
     /// Adds a spout that emits the given fields. It has one emitter for each partition.
@@ -72,7 +78,9 @@ impl Topology {
     ) -> &mut Component {
         let kind = Kind::Spout {
             coordinator: Box::new(move |task| Ok(Box::new(coordinator(task.context)?))),
-            partition: Box::new(move |task, key| spout_task::resume(emitter(task)?, task.index, task.context, key)),
+            partition: Box::new(move |task, key| {
+                spout_task::resume(emitter(task)?, task.index, task.context, key)
+            }),
         };
         self.add(name, fields.into_iter().map(Into::into).collect(), kind)
     }
@@ -124,7 +132,9 @@ impl Topology {
                 Kind::Spout { .. } if !component.inputs.is_empty() || component.is_committer => {
                     return Err(refuse("only a bolt has inputs or commits"));
                 }
-                Kind::Bolt(_) if component.inputs.is_empty() => return Err(refuse("it has no input")),
+                Kind::Bolt(_) if component.inputs.is_empty() => {
+                    return Err(refuse("it has no input"));
+                }
                 _ => {}
             }
             for (input, grouping) in &component.inputs {
@@ -142,14 +152,20 @@ impl Topology {
                 };
                 let spread = match grouping {
                     Grouping::Shuffle => Spread::Shuffle,
-                    Grouping::Fields(fields) => Spread::Fields(fields.iter().map(find).collect::<Result<_>>()?),
+                    Grouping::Fields(fields) => {
+                        Spread::Fields(fields.iter().map(find).collect::<Result<_>>()?)
+                    }
                     Grouping::Global => Spread::Global,
                     Grouping::All => Spread::All,
                 };
                 edges[from].push((index, spread));
             }
         }
-        if edges.is_empty() { Err(Error::config("the topology has no spout")) } else { Ok(edges) }
+        if edges.is_empty() {
+            Err(Error::config("the topology has no spout"))
+        } else {
+            Ok(edges)
+        }
     }
 }
 
@@ -181,6 +197,14 @@ impl Component {
     }
 
     pub(crate) fn title(&self) -> String {
-        format!("the {} \"{}\"", if matches!(self.kind, Kind::Bolt(_)) { "bolt" } else { "spout" }, self.name)
+        format!(
+            "the {} \"{}\"",
+            if matches!(self.kind, Kind::Bolt(_)) {
+                "bolt"
+            } else {
+                "spout"
+            },
+            self.name
+        )
     }
 }

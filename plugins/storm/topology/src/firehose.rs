@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use std::time::{Duration, Instant};
 
 use hydrant_plugin::{
-    Commit, Context, Drain, Error, ErrorKind, Firehose, FirehoseFactory, Poll, Progress, Record, Result,
+    Commit, Context, Drain, Error, ErrorKind, Firehose, FirehoseFactory, Poll, Progress, Record,
+    Result,
 };
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -34,7 +35,10 @@ pub trait TopologyFactory: DeserializeOwned + JsonSchema + 'static {
 
     /// See [`FirehoseFactory::feed`].
     fn feed(&self, _records: &[Vec<u8>]) -> Result<()> {
-        Err(Error::new(ErrorKind::Unsupported, "the topology has no feed"))
+        Err(Error::new(
+            ErrorKind::Unsupported,
+            "the topology has no feed",
+        ))
     }
 }
 
@@ -63,10 +67,23 @@ impl<T: TopologyFactory> FirehoseFactory for Embedded<T> {
     fn connect(config: T, context: Context) -> Result<Self> {
         let topology = config.build()?;
         let last_txid = context.position::<u64>(TXID_KEY)?.unwrap_or(0);
-        let observer =
-            topology.observer.as_ref().map(|make| make(&Task { index: 0, context: &context })).transpose()?;
+        let observer = topology
+            .observer
+            .as_ref()
+            .map(|make| {
+                make(&Task {
+                    index: 0,
+                    context: &context,
+                })
+            })
+            .transpose()?;
         Ok(Self {
-            master: Master::new(Tasks::launch(&topology, &context)?, observer, topology.is_finite, last_txid + 1),
+            master: Master::new(
+                Tasks::launch(&topology, &context)?,
+                observer,
+                topology.is_finite,
+                last_txid + 1,
+            ),
             chunks: Vec::new(),
             next_in_chunk: 0,
             rejects: Vec::new(),
@@ -101,7 +118,10 @@ impl<T> Embedded<T> {
     fn has_records(&self) -> bool {
         !self.rejects.is_empty()
             || self.chunks.len() > 1
-            || self.chunks.last().is_some_and(|chunk| self.next_in_chunk < chunk.len())
+            || self
+                .chunks
+                .last()
+                .is_some_and(|chunk| self.next_in_chunk < chunk.len())
     }
 }
 
@@ -137,24 +157,45 @@ impl<T: TopologyFactory> Firehose for Embedded<T> {
     }
 
     fn next_row(&mut self) -> Result<Record<'_>> {
-        if self.chunks.pop_if(|chunk| self.next_in_chunk == chunk.len()).is_some() {
+        if self
+            .chunks
+            .pop_if(|chunk| self.next_in_chunk == chunk.len())
+            .is_some()
+        {
             self.next_in_chunk = 0;
         }
-        let (mut record, anchor) = if let Some(Reject { bytes, reason, anchor }) = self.rejects.pop() {
+        let (mut record, anchor) = if let Some(Reject {
+            bytes,
+            reason,
+            anchor,
+        }) = self.rejects.pop()
+        {
             (Record::new(bytes).unreadable(reason), anchor)
         } else {
-            let tuple = self.chunks.last().ok_or_else(|| Error::stop("no record is ready"))?.tuple(self.next_in_chunk);
+            let tuple = self
+                .chunks
+                .last()
+                .ok_or_else(|| Error::stop("no record is ready"))?
+                .tuple(self.next_in_chunk);
             self.next_in_chunk += 1;
             (Record::new(tuple.record(&mut self.scratch)), tuple.anchor)
         };
         if let Some(partition) = anchor.partition {
             record = record.origin(&self.master.tasks.partitions[partition].origin);
         }
-        Ok(if let Some(position) = anchor.position { record.position(position) } else { record })
+        Ok(if let Some(position) = anchor.position {
+            record.position(position)
+        } else {
+            record
+        })
     }
 
     fn progress(&self) -> Progress {
-        if self.is_held || self.has_records() { Progress::MID_TRANSACTION } else { Progress::BOUNDARY }
+        if self.is_held || self.has_records() {
+            Progress::MID_TRANSACTION
+        } else {
+            Progress::BOUNDARY
+        }
     }
 
     fn commit(&mut self) -> Result<Commit<Self>> {
@@ -167,12 +208,14 @@ impl<T: TopologyFactory> Firehose for Embedded<T> {
             .map(|(partition, meta)| (self.master.tasks.partitions[partition].key.as_str(), meta));
         let positions = metas.chain(self.changed_txid.take().map(|txid| (TXID_KEY, txid.into())));
         let txid = self.last_txid;
-        Ok(positions.fold(commit, |commit, (key, position)| commit.position(key, position)).then(
-            move |embedded: &mut Self| {
+        Ok(positions
+            .fold(commit, |commit, (key, position)| {
+                commit.position(key, position)
+            })
+            .then(move |embedded: &mut Self| {
                 embedded.master.announce(txid, Status::Completed);
                 Ok(())
-            },
-        ))
+            }))
     }
 
     fn deactivate(&mut self) -> Result<Drain> {

@@ -37,8 +37,13 @@ pub(crate) struct PartitionName {
 impl Tasks {
     pub(crate) fn launch(topology: &Topology, context: &Context) -> Result<Self> {
         let (edges, components) = (topology.edges()?, &topology.components);
-        let (to_master, reports) =
-            bounded(components.iter().map(|component| component.parallelism).sum::<usize>() * INBOX_CAPACITY);
+        let (to_master, reports) = bounded(
+            components
+                .iter()
+                .map(|component| component.parallelism)
+                .sum::<usize>()
+                * INBOX_CAPACITY,
+        );
         // Declared before the channels, so that on an error it is dropped after them and its threads can end.
         let mut tasks = Self {
             coordinators: Vec::new(),
@@ -48,29 +53,48 @@ impl Tasks {
             reports,
             threads: Vec::new(),
         };
-        let channels =
-            components.iter().map(|component| (0..component.parallelism).map(|_| bounded(INBOX_CAPACITY)).unzip());
+        let channels = components.iter().map(|component| {
+            (0..component.parallelism)
+                .map(|_| bounded(INBOX_CAPACITY))
+                .unzip()
+        });
         let (inboxes, receivers): (Vec<Vec<_>>, Vec<Vec<_>>) = channels.unzip();
 
         for (index, (component, receivers)) in components.iter().zip(receivers).enumerate() {
             let output = |task| {
                 let route = |(bolt, spread): &(usize, _)| {
-                    Route::new(Clone::clone(spread), &inboxes[*bolt], &component.fields, task)
+                    Route::new(
+                        Clone::clone(spread),
+                        &inboxes[*bolt],
+                        &component.fields,
+                        task,
+                    )
                 };
-                Output::new(component.fields.clone(), edges[index].iter().map(route).collect())
+                Output::new(
+                    component.fields.clone(),
+                    edges[index].iter().map(route).collect(),
+                )
             };
             let named = |error: hydrant_plugin::Error| error.context(component.title());
             match &component.kind {
-                Kind::Spout { coordinator, partition } => {
+                Kind::Spout {
+                    coordinator,
+                    partition,
+                } => {
                     let coordinator = coordinator(&Task { index: 0, context }).map_err(named)?;
-                    let new_task =
-                        |task| SpoutTask { name: component.title(), partitions: Vec::new(), out: output(task) };
+                    let new_task = |task| SpoutTask {
+                        name: component.title(),
+                        partitions: Vec::new(),
+                        out: output(task),
+                    };
                     let mut spouts: Vec<_> = (0..component.parallelism).map(new_task).collect();
                     for index in 0..coordinator.num_partitions() {
                         let origin = coordinator.partition_name(index);
                         let key = format!("{}:{origin}", component.name);
                         let emitter = partition(&Task { index, context }, &key).map_err(named)?;
-                        spouts[index % component.parallelism].partitions.push((tasks.partitions.len(), emitter));
+                        spouts[index % component.parallelism]
+                            .partitions
+                            .push((tasks.partitions.len(), emitter));
                         tasks.partitions.push(PartitionName { key, origin });
                     }
                     tasks.coordinators.push(coordinator);
@@ -82,13 +106,29 @@ impl Tasks {
                 }
                 Kind::Bolt(make) => {
                     let feeds = |from: usize| {
-                        edges[from].iter().filter(|(bolt, _)| *bolt == index).count() * components[from].parallelism
+                        edges[from]
+                            .iter()
+                            .filter(|(bolt, _)| *bolt == index)
+                            .count()
+                            * components[from].parallelism
                     };
-                    let (senders, is_committer) = ((0..index).map(feeds).sum(), component.is_committer);
+                    let (senders, is_committer) =
+                        ((0..index).map(feeds).sum(), component.is_committer);
                     for (task, inbox) in receivers.into_iter().enumerate() {
-                        let bolt = make(&Task { index: task, context }).map_err(named)?;
+                        let bolt = make(&Task {
+                            index: task,
+                            context,
+                        })
+                        .map_err(named)?;
                         let (name, is_ordered) = (component.title(), component.is_ordered);
-                        let bolt = BoltTask { name, bolt, out: output(task), senders, is_committer, is_ordered };
+                        let bolt = BoltTask {
+                            name,
+                            bolt,
+                            out: output(task),
+                            senders,
+                            is_committer,
+                            is_ordered,
+                        };
                         let ((to_bolt, turns), reports) = (unbounded(), to_master.clone());
                         tasks.bolts.push((to_bolt, is_committer));
                         tasks.spawn(&component.name, move || bolt.run(inbox, turns, reports))?;
@@ -100,7 +140,11 @@ impl Tasks {
     }
 
     fn spawn(&mut self, name: &str, task: impl FnOnce() + Send + 'static) -> Result<()> {
-        self.threads.push(thread::Builder::new().name(name.replace('\0', "")).spawn(task)?);
+        self.threads.push(
+            thread::Builder::new()
+                .name(name.replace('\0', ""))
+                .spawn(task)?,
+        );
         Ok(())
     }
 
@@ -111,8 +155,13 @@ impl Tasks {
 
 impl Drop for Tasks {
     fn drop(&mut self) {
-        (self.spouts, self.bolts, self.reports) = (Vec::new(), Vec::new(), crossbeam::channel::never());
-        self.threads.drain(..).for_each(|thread| drop(thread.join()));
-        self.coordinators.iter_mut().for_each(|coordinator| coordinator.close());
+        (self.spouts, self.bolts, self.reports) =
+            (Vec::new(), Vec::new(), crossbeam::channel::never());
+        self.threads
+            .drain(..)
+            .for_each(|thread| drop(thread.join()));
+        self.coordinators
+            .iter_mut()
+            .for_each(|coordinator| coordinator.close());
     }
 }

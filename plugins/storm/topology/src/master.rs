@@ -60,12 +60,20 @@ pub(crate) enum Next {
 }
 
 impl Master {
-    pub(crate) fn new(tasks: Tasks, observer: Option<Observer>, is_finite: bool, first_txid: u64) -> Self {
+    pub(crate) fn new(
+        tasks: Tasks,
+        observer: Option<Observer>,
+        is_finite: bool,
+        first_txid: u64,
+    ) -> Self {
         Self {
             tasks,
             observer,
             is_finite,
-            head: Attempt { txid: first_txid, attempt: 0 },
+            head: Attempt {
+                txid: first_txid,
+                attempt: 0,
+            },
             in_flight: VecDeque::new(),
             to_replay: 0,
             failures: 0,
@@ -87,19 +95,32 @@ impl Master {
 
     pub(crate) fn next(&mut self, deadline: Instant) -> Result<Next> {
         while self.phase != Phase::Ended {
-            if let Some(failure) = self.in_flight.front_mut().and_then(|head| head.failure.take()) {
+            if let Some(failure) = self
+                .in_flight
+                .front_mut()
+                .and_then(|head| head.failure.take())
+            {
                 self.replay(failure)?;
             }
-            if let Some(Flight { share, .. }) = self.in_flight.pop_front_if(|head| head.reports == self.tasks.count()) {
+            if let Some(Flight { share, .. }) = self
+                .in_flight
+                .pop_front_if(|head| head.reports == self.tasks.count())
+            {
                 return Ok(self.finish(share));
             }
             self.start_batches()?;
-            let wake = if self.in_flight.is_empty() { deadline.min(self.not_before) } else { deadline };
+            let wake = if self.in_flight.is_empty() {
+                deadline.min(self.not_before)
+            } else {
+                deadline
+            };
             match self.tasks.reports.recv_deadline(wake) {
                 Ok(report) => self.note(report),
                 Err(RecvTimeoutError::Timeout) if wake < deadline => {}
                 Err(RecvTimeoutError::Timeout) => return Ok(Next::Idle),
-                Err(RecvTimeoutError::Disconnected) => return Err(Error::stop("the topology's tasks have stopped")),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::stop("the topology's tasks have stopped"));
+                }
             }
         }
         Ok(Next::Ended)
@@ -143,14 +164,24 @@ impl Master {
     }
 
     fn let_committers_finish(&self) {
-        for (committer, _) in self.tasks.bolts.iter().filter(|(_, is_committer)| *is_committer) {
+        for (committer, _) in self
+            .tasks
+            .bolts
+            .iter()
+            .filter(|(_, is_committer)| *is_committer)
+        {
             let _ = committer.send(self.head);
         }
     }
 
     fn note(&mut self, Report { attempt, share }: Report) {
-        let place = attempt.txid.checked_sub(self.head.txid).filter(|_| attempt.attempt == self.head.attempt);
-        let Some(flight) = place.and_then(|place| self.in_flight.get_mut(place as usize)) else { return };
+        let place = attempt
+            .txid
+            .checked_sub(self.head.txid)
+            .filter(|_| attempt.attempt == self.head.attempt);
+        let Some(flight) = place.and_then(|place| self.in_flight.get_mut(place as usize)) else {
+            return;
+        };
         match share {
             Ok(share) => {
                 flight.reports += 1;
@@ -167,9 +198,15 @@ impl Master {
             return Err(failure);
         }
         if self.failures == MAX_FAILURES {
-            return Err(Error::stop(format!("txid {} failed {MAX_FAILURES} times in {failure}", self.head.txid)));
+            return Err(Error::stop(format!(
+                "txid {} failed {MAX_FAILURES} times in {failure}",
+                self.head.txid
+            )));
         }
-        tracing::warn!("txid {} will be replayed: it failed in {failure}", self.head.txid);
+        tracing::warn!(
+            "txid {} will be replayed: it failed in {failure}",
+            self.head.txid
+        );
         self.head.attempt += 1;
         self.to_replay = self.in_flight.drain(..).count();
         self.not_before = Instant::now() + FIRST_BACKOFF * 2u32.pow(self.failures - 1);

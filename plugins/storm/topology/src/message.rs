@@ -70,8 +70,14 @@ impl Share {
 /// Runs a component's code, so that a panic only fails its batch.
 pub(crate) fn guarded<T>(component: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Error::stop(format!("it panicked: {}", text.unwrap_or("no message"))))
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        Err(Error::stop(format!(
+            "it panicked: {}",
+            text.unwrap_or("no message")
+        )))
     });
     outcome.map_err(|error| error.context(component))
 }

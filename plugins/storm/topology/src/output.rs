@@ -42,9 +42,21 @@ pub(crate) struct Route {
 }
 
 impl Route {
-    pub(crate) fn new(spread: Spread, inboxes: &[Sender<Message>], fields: &Arc<[String]>, first_turn: usize) -> Self {
-        let tasks: Vec<_> = inboxes.iter().map(|inbox| (inbox.clone(), Chunk::new(fields.clone()))).collect();
-        Self { spread, turn: first_turn % tasks.len(), tasks }
+    pub(crate) fn new(
+        spread: Spread,
+        inboxes: &[Sender<Message>],
+        fields: &Arc<[String]>,
+        first_turn: usize,
+    ) -> Self {
+        let tasks: Vec<_> = inboxes
+            .iter()
+            .map(|inbox| (inbox.clone(), Chunk::new(fields.clone())))
+            .collect();
+        Self {
+            spread,
+            turn: first_turn % tasks.len(),
+            tasks,
+        }
     }
 
     #[inline]
@@ -52,7 +64,9 @@ impl Route {
         let one = |task| task..task + 1;
         let tasks = match &self.spread {
             Spread::Shuffle => one(self.turn),
-            Spread::Fields(fields) => one(hash(fields.iter().map(|&field| values[field])) % self.tasks.len()),
+            Spread::Fields(fields) => {
+                one(hash(fields.iter().map(|&field| values[field])) % self.tasks.len())
+            }
             Spread::Global => one(0),
             Spread::All => 0..self.tasks.len(),
         };
@@ -69,7 +83,10 @@ impl Route {
         let (inbox, chunk) = &mut self.tasks[task];
         if chunk.len() > 0 {
             // A task is gone only when the topology is closing.
-            let _ = inbox.send(Message { attempt, body: Body::Tuples(chunk.take()) });
+            let _ = inbox.send(Message {
+                attempt,
+                body: Body::Tuples(chunk.take()),
+            });
             self.turn = (self.turn + 1) % self.tasks.len();
         }
     }
@@ -101,7 +118,9 @@ impl Output {
         if self.routes.is_empty() {
             self.records.push(values, self.anchor);
         }
-        self.routes.iter_mut().for_each(|route| route.push(values, self.anchor, self.attempt));
+        self.routes
+            .iter_mut()
+            .for_each(|route| route.push(values, self.anchor, self.attempt));
         Ok(())
     }
 
@@ -115,22 +134,38 @@ impl Output {
     /// Keeps a tuple that cannot be read as one of the table's rejects. The batch goes on.
     pub fn reject(&mut self, tuple: Tuple<'_>, reason: impl Into<String>) {
         let bytes = tuple.record(&mut Vec::new()).to_vec();
-        self.share.rejects.push(Reject { bytes, reason: reason.into(), anchor: tuple.anchor });
+        self.share.rejects.push(Reject {
+            bytes,
+            reason: reason.into(),
+            anchor: tuple.anchor,
+        });
     }
 
     /// The same for a part of the tuple at hand, such as one of several messages.
     pub fn reject_bytes(&mut self, bytes: &[u8], reason: impl Into<String>) {
-        self.share.rejects.push(Reject { bytes: bytes.into(), reason: reason.into(), anchor: self.anchor });
+        self.share.rejects.push(Reject {
+            bytes: bytes.into(),
+            reason: reason.into(),
+            anchor: self.anchor,
+        });
     }
 
     /// For a bolt: stores a state with this batch's rows, where [`Context::position`](hydrant_plugin::Context::position)
     /// finds it at the next start. The key must not be `txid`, nor start with a spout's name and a colon.
     pub fn store(&mut self, key: impl Into<String>, state: impl Serialize + Send + 'static) {
-        self.share.states.push((key.into(), Box::new(move || serde_json::to_value(state))));
+        self.share
+            .states
+            .push((key.into(), Box::new(move || serde_json::to_value(state))));
     }
 
     pub(crate) fn new(fields: Arc<[String]>, routes: Vec<Route>) -> Self {
-        let (records, attempt) = (Chunk::new(fields.clone()), Attempt { txid: 0, attempt: 0 });
+        let (records, attempt) = (
+            Chunk::new(fields.clone()),
+            Attempt {
+                txid: 0,
+                attempt: 0,
+            },
+        );
         Self {
             fields,
             routes,
@@ -144,8 +179,15 @@ impl Output {
 
     /// Drops whatever a failed attempt left.
     pub(crate) fn begin(&mut self, attempt: Attempt) {
-        let gathered = self.routes.iter_mut().flat_map(|route| &mut route.tasks).map(|(_, chunk)| chunk);
-        gathered.chain([&mut self.records]).filter(|chunk| chunk.len() > 0).for_each(|chunk| drop(chunk.take()));
+        let gathered = self
+            .routes
+            .iter_mut()
+            .flat_map(|route| &mut route.tasks)
+            .map(|(_, chunk)| chunk);
+        gathered
+            .chain([&mut self.records])
+            .filter(|chunk| chunk.len() > 0)
+            .for_each(|chunk| drop(chunk.take()));
         (self.attempt, self.share, self.has_emitted) = (attempt, Share::default(), false);
     }
 
@@ -154,10 +196,16 @@ impl Output {
         for route in &mut self.routes {
             for task in 0..route.tasks.len() {
                 route.send_gathered(task, self.attempt);
-                let _ = route.tasks[task].0.send(Message { attempt: self.attempt, body: Body::End { is_stop } });
+                let _ = route.tasks[task].0.send(Message {
+                    attempt: self.attempt,
+                    body: Body::End { is_stop },
+                });
             }
         }
         let records = (self.records.len() > 0).then(|| self.records.take());
-        Share { records: records.into_iter().collect(), ..std::mem::take(&mut self.share) }
+        Share {
+            records: records.into_iter().collect(),
+            ..std::mem::take(&mut self.share)
+        }
     }
 }

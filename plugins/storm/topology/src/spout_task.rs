@@ -25,21 +25,45 @@ struct Remembering<E: Emitter> {
 }
 
 /// Starts a partition from the metadata that the checkpoint holds under `key`.
-pub(crate) fn resume<E: Emitter>(emitter: E, index: usize, context: &Context, key: &str) -> Result<Box<dyn Partition>> {
-    let metas = context.position(key)?.map(|meta| (0, meta)).into_iter().collect();
-    Ok(Box::new(Remembering { emitter, index, metas }))
+pub(crate) fn resume<E: Emitter>(
+    emitter: E,
+    index: usize,
+    context: &Context,
+    key: &str,
+) -> Result<Box<dyn Partition>> {
+    let metas = context
+        .position(key)?
+        .map(|meta| (0, meta))
+        .into_iter()
+        .collect();
+    Ok(Box::new(Remembering {
+        emitter,
+        index,
+        metas,
+    }))
 }
 
 impl<E: Emitter> Partition for Remembering<E> {
-    fn emit(&mut self, Start { attempt, oldest, .. }: Start, out: &mut Output) -> Result<Value> {
+    fn emit(
+        &mut self,
+        Start {
+            attempt, oldest, ..
+        }: Start,
+        out: &mut Output,
+    ) -> Result<Value> {
         while self.metas.range(..oldest).count() > 1 {
             self.metas.pop_first();
         }
         if let Some(meta) = self.metas.get(&attempt.txid) {
-            self.emitter.emit_partition_batch(attempt, self.index, meta, out)?;
+            self.emitter
+                .emit_partition_batch(attempt, self.index, meta, out)?;
         } else {
-            let meta =
-                self.emitter.emit_partition_batch_new(attempt, self.index, self.metas.values().next_back(), out)?;
+            let meta = self.emitter.emit_partition_batch_new(
+                attempt,
+                self.index,
+                self.metas.values().next_back(),
+                out,
+            )?;
             self.metas.insert(attempt.txid, meta);
         }
         Ok(serde_json::to_value(&self.metas[&attempt.txid])?)
@@ -65,22 +89,37 @@ impl SpoutTask {
             if failed_attempt == Some(start.attempt.attempt) {
                 continue;
             }
-            let share =
-                guarded(&name, || self.emit(start)).inspect_err(|_| failed_attempt = Some(start.attempt.attempt));
-            if reports.send(Report { attempt: start.attempt, share }).is_err() {
+            let share = guarded(&name, || self.emit(start))
+                .inspect_err(|_| failed_attempt = Some(start.attempt.attempt));
+            if reports
+                .send(Report {
+                    attempt: start.attempt,
+                    share,
+                })
+                .is_err()
+            {
                 break;
             }
         }
-        self.partitions.iter_mut().for_each(|(_, partition)| partition.close());
+        self.partitions
+            .iter_mut()
+            .for_each(|(_, partition)| partition.close());
     }
 
     fn emit(&mut self, start: Start) -> Result<Share> {
         self.out.begin(start.attempt);
         let mut metas = Vec::new();
         for (number, partition) in self.partitions.iter_mut().filter(|_| !start.is_stop) {
-            self.out.anchor = Anchor { partition: Some(*number), position: None };
+            self.out.anchor = Anchor {
+                partition: Some(*number),
+                position: None,
+            };
             metas.push((*number, partition.emit(start, &mut self.out)?));
         }
-        Ok(Share { metas, has_input: self.out.has_emitted, ..self.out.end(start.is_stop) })
+        Ok(Share {
+            metas,
+            has_input: self.out.has_emitted,
+            ..self.out.end(start.is_stop)
+        })
     }
 }

@@ -69,7 +69,12 @@ impl Chunk {
     const FULL_BYTES: usize = 256 * 1024;
 
     pub(crate) fn new(fields: Arc<[String]>) -> Self {
-        Self { fields, bytes: Vec::new(), cells: Vec::new(), anchors: Vec::new() }
+        Self {
+            fields,
+            bytes: Vec::new(),
+            cells: Vec::new(),
+            anchors: Vec::new(),
+        }
     }
 
     /// Leaves an empty chunk.
@@ -82,7 +87,8 @@ impl Chunk {
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        self.bytes.len() + size_of_val(&self.cells[..]) + size_of_val(&self.anchors[..]) >= Self::FULL_BYTES
+        self.bytes.len() + size_of_val(&self.cells[..]) + size_of_val(&self.anchors[..])
+            >= Self::FULL_BYTES
     }
 
     #[inline]
@@ -94,7 +100,10 @@ impl Chunk {
             Value::Double(number) => Cell::Double(number),
             Value::Bytes(bytes) => {
                 self.bytes.extend_from_slice(bytes);
-                Cell::Bytes { start: self.bytes.len() - bytes.len(), end: self.bytes.len() }
+                Cell::Bytes {
+                    start: self.bytes.len() - bytes.len(),
+                    end: self.bytes.len(),
+                }
             }
         }));
     }
@@ -135,8 +144,17 @@ impl<'a> Tuple<'a> {
     /// It is an error if the tuple has no such field.
     #[inline]
     pub fn get(self, field: &str) -> Result<Value<'a>> {
-        let found = self.fields.iter().position(|name| name == field).and_then(|index| self.values().nth(index));
-        found.ok_or_else(|| Error::stop(format!("the tuple has no field \"{field}\", only {}", self.fields.join(", "))))
+        let found = self
+            .fields
+            .iter()
+            .position(|name| name == field)
+            .and_then(|index| self.values().nth(index));
+        found.ok_or_else(|| {
+            Error::stop(format!(
+                "the tuple has no field \"{field}\", only {}",
+                self.fields.join(", ")
+            ))
+        })
     }
 
     /// It is an error if the field holds something else.
@@ -168,7 +186,12 @@ impl<'a> Tuple<'a> {
         }
         scratch.clear();
         scratch.push(b'{');
-        for (field, value) in self.fields.iter().zip(self.values()).filter(|(_, value)| *value != Value::Null) {
+        for (field, value) in self
+            .fields
+            .iter()
+            .zip(self.values())
+            .filter(|(_, value)| *value != Value::Null)
+        {
             if scratch.len() > 1 {
                 scratch.push(b',');
             }
@@ -178,7 +201,11 @@ impl<'a> Tuple<'a> {
             let _ = match value {
                 Value::Long(number) => write!(scratch, "{number}"),
                 Value::Double(number) if number.is_finite() => write!(scratch, "{number:?}"),
-                Value::Double(number) => write!(scratch, "\"{}\"", number.to_string().replace("inf", "Infinity")),
+                Value::Double(number) => write!(
+                    scratch,
+                    "\"{}\"",
+                    number.to_string().replace("inf", "Infinity")
+                ),
                 Value::Bytes(bytes) => {
                     quote(bytes, scratch);
                     Ok(())
@@ -194,7 +221,10 @@ impl<'a> Tuple<'a> {
 /// Bytes that are not UTF-8 stay as they are, so that the host keeps them in a reject.
 fn quote(bytes: &[u8], json: &mut Vec<u8>) {
     json.push(b'"');
-    if bytes.iter().all(|&byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+    if bytes
+        .iter()
+        .all(|&byte| byte >= b' ' && byte != b'"' && byte != b'\\')
+    {
         json.extend_from_slice(bytes);
     } else {
         for &byte in bytes {

@@ -66,7 +66,8 @@ pub struct Log {
 
 /// Files get the simulated time.
 fn touch(file: &File) {
-    file.set_modified(UNIX_EPOCH + Duration::from_millis(time::now() as u64)).unwrap();
+    file.set_modified(UNIX_EPOCH + Duration::from_millis(time::now() as u64))
+        .unwrap();
 }
 
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
@@ -77,8 +78,22 @@ impl Log {
     pub fn new(path: PathBuf, config: Config) -> Self {
         let (pending, old, steps, written) = Default::default();
         let file = tempfile::tempfile().unwrap();
-        let mut log = Self { path, config, file, pending, old, steps, rotations: 0, is_copied: false, written };
-        log.take(if config.style == Style::Link { Step::Relink } else { Step::Reopen });
+        let mut log = Self {
+            path,
+            config,
+            file,
+            pending,
+            old,
+            steps,
+            rotations: 0,
+            is_copied: false,
+            written,
+        };
+        log.take(if config.style == Style::Link {
+            Step::Relink
+        } else {
+            Step::Reopen
+        });
         log
     }
 
@@ -88,7 +103,9 @@ impl Log {
             let (time, filler) = (time::now(), "x".repeat(random.usize(..60)));
             match self.config.is_csv {
                 true => writeln!(bytes, "{time},{id},{filler}").unwrap(),
-                false => writeln!(bytes, r#"{{"time":{time},"id":{id},"text":"{filler}"}}"#).unwrap(),
+                false => {
+                    writeln!(bytes, r#"{{"time":{time},"id":{id},"text":"{filler}"}}"#).unwrap()
+                }
             }
             if !self.is_copied {
                 self.written.insert(id);
@@ -126,9 +143,17 @@ impl Log {
     }
 
     fn old_name(&self, number: usize) -> PathBuf {
-        let folder = self.path.with_file_name(if self.config.has_old_folder { "old" } else { "" });
+        let folder = self.path.with_file_name(if self.config.has_old_folder {
+            "old"
+        } else {
+            ""
+        });
         fs::create_dir_all(&folder).unwrap();
-        let suffix = if self.config.has_dates { format!("-202603{:02}", self.rotations) } else { format!(".{number}") };
+        let suffix = if self.config.has_dates {
+            format!("-202603{:02}", self.rotations)
+        } else {
+            format!(".{number}")
+        };
         with_suffix(&folder.join(self.path.file_name().unwrap()), &suffix)
     }
 
@@ -139,17 +164,39 @@ impl Log {
         }
         let is_packed = |path: &Path| path.extension().is_some_and(|it| it == "gz");
         for index in (0..self.old.len()).rev().filter(|_| !self.config.has_dates) {
-            let to = with_suffix(&self.old_name(index + 2), if is_packed(&self.old[index]) { ".gz" } else { "" });
-            self.steps.push_back(Step::Rename(std::mem::replace(&mut self.old[index], to.clone()), to));
+            let to = with_suffix(
+                &self.old_name(index + 2),
+                if is_packed(&self.old[index]) {
+                    ".gz"
+                } else {
+                    ""
+                },
+            );
+            self.steps.push_back(Step::Rename(
+                std::mem::replace(&mut self.old[index], to.clone()),
+                to,
+            ));
         }
         let first = self.old_name(1);
         self.old.insert(0, first.clone());
         self.steps.extend(match self.config.style {
-            Style::Create => vec![Step::Rename(self.path.clone(), first), Step::Create, Step::Reopen],
+            Style::Create => vec![
+                Step::Rename(self.path.clone(), first),
+                Step::Create,
+                Step::Reopen,
+            ],
             Style::NoCreate => vec![Step::Rename(self.path.clone(), first), Step::Reopen],
-            _ => vec![Step::Copy(first.clone(), false), Step::Copy(first, true), Step::Truncate],
+            _ => vec![
+                Step::Copy(first.clone(), false),
+                Step::Copy(first, true),
+                Step::Truncate,
+            ],
         });
-        if let Some(plain) = self.config.compresses_from.and_then(|number| self.old.get_mut(number - 1)) {
+        if let Some(plain) = self
+            .config
+            .compresses_from
+            .and_then(|number| self.old.get_mut(number - 1))
+        {
             let packed = with_suffix(plain, ".gz");
             let plain = std::mem::replace(plain, packed);
             self.steps.extend([
@@ -162,9 +209,20 @@ impl Log {
 
     fn take(&mut self, step: Step) {
         let write_part = |path: &Path, bytes: &[u8], is_whole: bool| {
-            let mut file = File::options().create(true).append(true).open(path).unwrap();
+            let mut file = File::options()
+                .create(true)
+                .append(true)
+                .open(path)
+                .unwrap();
             let done = file.metadata().unwrap().len() as usize;
-            file.write_all(&bytes[done..if is_whole { bytes.len() } else { bytes.len() / 2 }]).unwrap();
+            file.write_all(
+                &bytes[done..if is_whole {
+                    bytes.len()
+                } else {
+                    bytes.len() / 2
+                }],
+            )
+            .unwrap();
             touch(&file);
             file
         };
@@ -187,16 +245,25 @@ impl Log {
                 self.is_copied = false;
             }
             Step::Compress(plain, is_whole) => {
-                let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+                let mut encoder =
+                    flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
                 encoder.write_all(&fs::read(&plain).unwrap()).unwrap();
-                let file = write_part(&with_suffix(&plain, ".gz"), &encoder.finish().unwrap(), is_whole);
+                let file = write_part(
+                    &with_suffix(&plain, ".gz"),
+                    &encoder.finish().unwrap(),
+                    is_whole,
+                );
                 if is_whole {
-                    file.set_modified(plain.metadata().unwrap().modified().unwrap()).unwrap();
+                    file.set_modified(plain.metadata().unwrap().modified().unwrap())
+                        .unwrap();
                 }
             }
             Step::Remove(path) => fs::remove_file(path).unwrap(),
             Step::Relink => {
-                let (target, link) = (self.old_name(self.rotations), self.path.with_file_name("new-link"));
+                let (target, link) = (
+                    self.old_name(self.rotations),
+                    self.path.with_file_name("new-link"),
+                );
                 self.open(&target);
                 std::os::unix::fs::symlink(target, &link).unwrap();
                 fs::rename(link, &self.path).unwrap();
@@ -206,10 +273,19 @@ impl Log {
 
     fn open(&mut self, path: &Path) {
         let appends = self.config.style != Style::CopyTruncateWithHole;
-        self.file = File::options().create(true).write(true).append(appends).open(path).unwrap();
+        self.file = File::options()
+            .create(true)
+            .write(true)
+            .append(appends)
+            .open(path)
+            .unwrap();
         touch(&self.file);
         if self.config.has_banner {
-            self.append(if self.config.is_csv { b"ms,number,filler\n" } else { b"{\"program\":\"app 1.2\"}\n" });
+            self.append(if self.config.is_csv {
+                b"ms,number,filler\n"
+            } else {
+                b"{\"program\":\"app 1.2\"}\n"
+            });
         }
     }
 }

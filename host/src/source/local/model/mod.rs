@@ -37,30 +37,45 @@ impl Host {
     /// Starts it, if it is down. False once it has ended.
     fn step(&mut self) -> Result<bool> {
         let Some(source) = &mut self.source else {
-            let request = Connect { checkpoint: self.checkpoint.clone(), ..Connect::default() };
+            let request = Connect {
+                checkpoint: self.checkpoint.clone(),
+                ..Connect::default()
+            };
             self.source = Some(Reading::start(&self.local, request, Services::default())?);
             return Ok(true);
         };
         let mut batch = Batch::default();
         let state = source.fill(&mut batch, Duration::from_micros(1))?;
-        for line in lines::split(&batch.data).map(lines::unpadded).filter(|line| !line.is_empty()) {
+        for line in lines::split(&batch.data)
+            .map(lines::unpadded)
+            .filter(|line| !line.is_empty())
+        {
             let line = str::from_utf8(line).map_err(Error::failed)?;
             let id = match serde_json::from_str::<serde_json::Value>(line) {
                 Ok(record) if record.get("program").is_some() => continue,
                 Ok(record) => record["id"].as_u64(),
                 Err(_) if line == "ms,number,filler" => continue,
-                Err(_) => line.split(',').collect::<Vec<_>>().as_array().and_then(|[_, id, _]| id.parse().ok()),
+                Err(_) => line
+                    .split(',')
+                    .collect::<Vec<_>>()
+                    .as_array()
+                    .and_then(|[_, id, _]| id.parse().ok()),
             };
-            self.uncommitted.push(id.ok_or_else(|| Error::failed(format!("a line was cut: {line}")))?);
+            self.uncommitted
+                .push(id.ok_or_else(|| Error::failed(format!("a line was cut: {line}")))?);
         }
         Ok(state != State::Ended)
     }
 
     fn commit(&mut self) -> Result<()> {
-        let Some(source) = &mut self.source else { return Ok(()) };
+        let Some(source) = &mut self.source else {
+            return Ok(());
+        };
         self.checkpoint.extend(source.commit(0)?.changes);
         self.checkpoint.retain(|_, position| !position.is_null());
-        self.uncommitted.drain(..).for_each(|id| *self.stored.entry(id).or_default() += 1);
+        self.uncommitted
+            .drain(..)
+            .for_each(|id| *self.stored.entry(id).or_default() += 1);
         Ok(())
     }
 
@@ -76,7 +91,12 @@ impl Host {
             pass(2500);
             self.step()?;
             // A compressed file is read by other threads, which the simulated clock does not wait for.
-            while self.step()? && self.source.as_ref().is_some_and(|source| source.flow.is_some()) {}
+            while self.step()?
+                && self
+                    .source
+                    .as_ref()
+                    .is_some_and(|source| source.flow.is_some())
+            {}
         }
         self.commit()
     }
@@ -90,7 +110,13 @@ fn pass(millis: Millis) {
 fn history(seed: u64) -> Result<()> {
     let (mut random, folder) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
     SIMULATED.set(Some(EPOCH));
-    let styles = [Style::Create, Style::NoCreate, Style::CopyTruncate, Style::CopyTruncateWithHole, Style::Link];
+    let styles = [
+        Style::Create,
+        Style::NoCreate,
+        Style::CopyTruncate,
+        Style::CopyTruncateWithHole,
+        Style::Link,
+    ];
     let (is_watching, lists_old_files) = (random.u8(..4) > 0, random.bool());
     let config = Config {
         style: styles[random.usize(..styles.len())],
@@ -101,22 +127,37 @@ fn history(seed: u64) -> Result<()> {
         has_banner: random.u8(..3) == 0,
         writes_half_lines: is_watching,
     };
-    let format =
-        if config.is_csv { json!({"type": "csv", "columns": ["time", "id", "text"]}) } else { json!({"type": "json"}) };
+    let format = if config.is_csv {
+        json!({"type": "csv", "columns": ["time", "id", "text"]})
+    } else {
+        json!({"type": "json"})
+    };
     let filter = if lists_old_files { "*.log*" } else { "*.log" };
-    let source = json!({"type": "local", "baseDir": folder.path(), "filter": filter, "watch": is_watching});
+    let source =
+        json!({"type": "local", "baseDir": folder.path(), "filter": filter, "watch": is_watching});
     let spec = json!({"dataSchema": {"dataSource": "t", "timestampSpec": {"column": "time"}},
                       "ioConfig": {"firehose": source, "inputFormat": format}});
     let job = spec::parse(&spec.to_string(), "spec.json")?.remove(0);
-    let local = super::read_config(&Node::new(&job.source.config, "", &Findings::new("spec.json")), &job).unwrap();
+    let local = super::read_config(
+        &Node::new(&job.source.config, "", &Findings::new("spec.json")),
+        &job,
+    )
+    .unwrap();
     let (source, uncommitted, checkpoint, stored) = Default::default();
-    let mut host = Host { local, source, uncommitted, checkpoint, stored };
+    let mut host = Host {
+        local,
+        source,
+        uncommitted,
+        checkpoint,
+        stored,
+    };
     let mut logs: Vec<_> = ["app.log", "web.log"][..random.usize(1..=2)]
         .iter()
         .map(|name| Log::new(folder.path().join(name), config))
         .collect();
 
-    let describe = |error: Error| error.at(format!("{config:?}, watch {is_watching}, filter {filter}"));
+    let describe =
+        |error: Error| error.at(format!("{config:?}, watch {is_watching}, filter {filter}"));
     host.catch_up().map_err(describe)?;
     let (mut next_id, mut is_down, host_share) = (0, false, random.u8(10..70));
     for _ in 0..random.usize(50..250) {
@@ -136,13 +177,19 @@ fn history(seed: u64) -> Result<()> {
                     Ok(true) => {}
                     Ok(false) => host.commit().map(|()| host.kill())?,
                     // A run that does not watch may meet a file that is half packed, or none at all.
-                    Err(error) if !is_watching && !error.to_string().contains("changed") => host.kill(),
+                    Err(error) if !is_watching && !error.to_string().contains("changed") => {
+                        host.kill()
+                    }
                     Err(error) => return Err(describe(error)),
                 },
             },
             _ if random.bool() => {
                 // Now and then more than a chunk, so that a rotation meets a backlog.
-                let count = if random.u16(..400) == 0 { 20_000 } else { random.u64(1..12) };
+                let count = if random.u16(..400) == 0 {
+                    20_000
+                } else {
+                    random.u64(1..12)
+                };
                 log.write(next_id..next_id + count, &mut random);
                 next_id += count;
             }
@@ -169,14 +216,26 @@ fn history(seed: u64) -> Result<()> {
 }
 
 fn judge(host: &Host, logs: &[Log]) -> Result<()> {
-    let lost: Vec<_> =
-        logs.iter().flat_map(|log| &log.written).filter(|id| !host.stored.contains_key(id)).take(9).collect();
-    let repeated: Vec<_> = host.stored.iter().filter(|(_, count)| **count > 1).map(|(id, _)| id).take(9).collect();
+    let lost: Vec<_> = logs
+        .iter()
+        .flat_map(|log| &log.written)
+        .filter(|id| !host.stored.contains_key(id))
+        .take(9)
+        .collect();
+    let repeated: Vec<_> = host
+        .stored
+        .iter()
+        .filter(|(_, count)| **count > 1)
+        .map(|(id, _)| id)
+        .take(9)
+        .collect();
     let set_aside = super::set_aside(&host.checkpoint);
     if lost.is_empty() && repeated.is_empty() && set_aside.is_empty() {
         return Ok(());
     }
-    Err(Error::failed(format!("lost {lost:?}, repeated {repeated:?}, set aside {set_aside:?}")))
+    Err(Error::failed(format!(
+        "lost {lost:?}, repeated {repeated:?}, set aside {set_aside:?}"
+    )))
 }
 
 #[test]

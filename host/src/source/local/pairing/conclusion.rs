@@ -14,7 +14,8 @@ use crate::text::shown;
 impl Pairing<'_> {
     /// Writes the claims and the absences into the ledger, and takes in the files that no entry has.
     pub(super) fn conclude(mut self) -> Result<HashMap<PathBuf, Entry>> {
-        let (mut predecessors, known): (_, HashSet<_>) = (HashMap::new(), self.open.keys().cloned().collect());
+        let (mut predecessors, known): (_, HashSet<_>) =
+            (HashMap::new(), self.open.keys().cloned().collect());
         for (key, entry) in std::mem::take(&mut self.open) {
             if !self.undecided.contains(&key) && self.found.get(&key) != Some(&key) {
                 predecessors.extend(self.mark_absent(&key, entry).map(|it| (key, it)));
@@ -28,11 +29,21 @@ impl Pairing<'_> {
         for old in self.claims.keys().filter_map(|path| predecessors.get(path)) {
             self.state.ledger.retire(&old.key, old.entry.clone());
         }
-        let by_id: HashMap<_, _> = predecessors.values().map(|it| (it.entry.stamp.id(), it)).collect();
+        let by_id: HashMap<_, _> = predecessors
+            .values()
+            .map(|it| (it.entry.stamp.id(), it))
+            .collect();
         let mut new = HashMap::new();
-        for (path, present) in self.changed.iter().filter(|(path, _)| !self.undecided.contains(*path)) {
+        for (path, present) in self
+            .changed
+            .iter()
+            .filter(|(path, _)| !self.undecided.contains(*path))
+        {
             let (entry, file) = (self.fresh(present), &present.file);
-            if let Some(old) = predecessors.get(path).or_else(|| by_id.get(&file.stamp.id()).copied()) {
+            if let Some(old) = predecessors
+                .get(path)
+                .or_else(|| by_id.get(&file.stamp.id()).copied())
+            {
                 successor::take_in(self.listing, self.state, file, entry, old)?;
             } else if self.listing.local.is_watching || known.contains(path) {
                 // So that it is looked for, if it goes before its turn.
@@ -46,34 +57,63 @@ impl Pairing<'_> {
 
     /// For an entry whose text is not at its path. `None` if no file there need be judged against it.
     fn mark_absent(&mut self, key: &Path, mut entry: Entry) -> Option<Predecessor> {
-        let (to, deleted) = (self.found.get(key), deleted_key(entry.name(key), &entry.stamp));
+        let (to, deleted) = (
+            self.found.get(key),
+            deleted_key(entry.name(key), &entry.stamp),
+        );
         let is_displaced = self.changed.contains_key(key) || self.claims.contains_key(key);
-        let (is_new, is_empty) = (entry.absence.is_none(), !entry.has_records() && !format1::is_old(&entry));
-        let mut absence = entry.absence.unwrap_or(Absence { since: self.listing.time, ..Absence::default() });
-        absence.is_found |= to.is_some_and(|to| !names::is_backup(to)) || self.known_copies.contains(key);
+        let (is_new, is_empty) = (
+            entry.absence.is_none(),
+            !entry.has_records() && !format1::is_old(&entry),
+        );
+        let mut absence = entry.absence.unwrap_or(Absence {
+            since: self.listing.time,
+            ..Absence::default()
+        });
+        absence.is_found |=
+            to.is_some_and(|to| !names::is_backup(to)) || self.known_copies.contains(key);
         absence.is_retired |= key == deleted;
         absence.is_settled |= self.is_overdue(absence);
         let has_copy = to.is_some() || absence.is_found || self.claims.contains_key(&deleted);
 
-        let had_more = !entry.is_finished && entry.set_aside.is_none() && entry.read.place.offset < entry.stamp.size;
-        if is_new && had_more && !has_copy && !is_displaced && !entry.was_moved && self.listing.wants(key, &entry) {
+        let had_more = !entry.is_finished
+            && entry.set_aside.is_none()
+            && entry.read.place.offset < entry.stamp.size;
+        if is_new
+            && had_more
+            && !has_copy
+            && !is_displaced
+            && !entry.was_moved
+            && self.listing.wants(key, &entry)
+        {
             tracing::warn!("{}: it has gone before it was read to its end", shown(key));
         }
         // The entry of a log's own name stays after a rotation, for the next file of that name.
-        let has_left =
-            to.is_some_and(|to| self.changed.contains_key(to) || entry.was_moved) && !is_displaced && !key.exists();
-        let is_useless = is_empty && (is_displaced || entry.was_moved || (absence.is_settled && !absence.is_found));
+        let has_left = to.is_some_and(|to| self.changed.contains_key(to) || entry.was_moved)
+            && !is_displaced
+            && !key.exists();
+        let is_useless = is_empty
+            && (is_displaced || entry.was_moved || (absence.is_settled && !absence.is_found));
         self.state.next_checks.remove(key);
         if !is_displaced {
             entry.set_aside = None;
             self.state.successors.remove(key);
         }
         if has_left || is_useless {
-            self.state.wants_commit |= self.state.ledger.remove(key).is_some_and(|it| it.set_aside.is_some());
+            self.state.wants_commit |= self
+                .state
+                .ledger
+                .remove(key)
+                .is_some_and(|it| it.set_aside.is_some());
             return None;
         }
         entry.absence = Some(absence);
         self.state.record(key, entry.clone());
-        (!is_empty).then(|| Predecessor { key: key.into(), entry, is_new, has_copy })
+        (!is_empty).then(|| Predecessor {
+            key: key.into(),
+            entry,
+            is_new,
+            has_copy,
+        })
     }
 }

@@ -19,13 +19,30 @@ impl Pairing<'_> {
             return;
         }
         let listed: Vec<_> = self.changed.values().map(|it| it.file.clone()).collect();
-        listed.into_iter().for_each(|file| self.try_content(file, &lost));
+        listed
+            .into_iter()
+            .for_each(|file| self.try_content(file, &lost));
 
-        let sought: HashSet<_> = sought.iter().filter(|key| lost.contains(*key)).cloned().collect();
-        let Some(since) = sought.iter().map(|key| self.open[key].earliest_copy()).min() else { return };
-        let names = sought.iter().flat_map(|key| [key, self.open[key].name(key)]);
+        let sought: HashSet<_> = sought
+            .iter()
+            .filter(|key| lost.contains(*key))
+            .cloned()
+            .collect();
+        let Some(since) = sought
+            .iter()
+            .map(|key| self.open[key].earliest_copy())
+            .min()
+        else {
+            return;
+        };
+        let names = sought
+            .iter()
+            .flat_map(|key| [key, self.open[key].name(key)]);
         let stems: BTreeMap<_, _> = names.map(|name| (names::stem(name), name)).collect();
-        let related: BTreeSet<_> = stems.values().flat_map(|name| neighbours.related_to(name)).collect();
+        let related: BTreeSet<_> = stems
+            .values()
+            .flat_map(|name| neighbours.related_to(name))
+            .collect();
         let try_all = |pairing: &mut Self, paths: BTreeSet<&PathBuf>| {
             let files = paths.into_iter().filter_map(|path| search::listed(path));
             files
@@ -35,16 +52,23 @@ impl Pairing<'_> {
         try_all(self, related.clone());
         sought.iter().for_each(|key| self.find_known_copy(key));
 
-        let displaced = sought.iter().filter(|key| !self.is_done(key) && self.changed.contains_key(*key));
+        let displaced = sought
+            .iter()
+            .filter(|key| !self.is_done(key) && self.changed.contains_key(*key));
         let folders: BTreeMap<_, _> = displaced.map(|key| (key.parent(), key)).collect();
-        let others = folders.values().flat_map(|key| neighbours.beside(key)).filter(|path| !related.contains(path));
+        let others = folders
+            .values()
+            .flat_map(|key| neighbours.beside(key))
+            .filter(|path| !related.contains(path));
         try_all(self, others.collect());
     }
 
     /// The copy may have an entry of its own already, from a listing before the truncation.
     fn find_known_copy(&mut self, key: &Path) {
         let (entry, text) = (&self.open[key], &self.open[key].read.text);
-        let Some(first) = entry.read.first else { return };
+        let Some(first) = entry.read.first else {
+            return;
+        };
         if self.is_done(key) || entry.read.is_timeless || !self.changed.contains_key(key) {
             return;
         }
@@ -56,8 +80,12 @@ impl Pairing<'_> {
                         .unwrap_or(false)
                 })
             };
-            let is_start = other.read.text.length < text.length && text.marks.starts_with(&other.read.text.marks);
-            *path != key && other.absence.is_none() && names::are_related(key, path) && (is_start || holds())
+            let is_start = other.read.text.length < text.length
+                && text.marks.starts_with(&other.read.text.marks);
+            *path != key
+                && other.absence.is_none()
+                && names::are_related(key, path)
+                && (is_start || holds())
         };
         // A banner may be the first record of any number of files.
         let claims = self
@@ -65,7 +93,11 @@ impl Pairing<'_> {
             .iter()
             .map(|(path, claim)| (path.as_path(), claim))
             .filter(|(_, it)| it.read.first == Some(first));
-        if claims.chain(self.state.ledger.longer(first, &[], 0)).take(1000).any(|it| is_copy(&it)) {
+        if claims
+            .chain(self.state.ledger.longer(first, &[], 0))
+            .take(1000)
+            .any(|it| is_copy(&it))
+        {
             self.known_copies.insert(key.into());
         }
     }
@@ -77,25 +109,44 @@ impl Pairing<'_> {
         let (rules, ending) = (&self.listing.local.rules, self.listing.ending(&file, false));
         // Records without times prove nothing by themselves, so such a text moves only once, at once, and in name too.
         let admits = |key: &Path, entry: &Entry| {
-            let is_named_alike =
-                || names::are_related(entry.name(key), &file.path) || names::are_related(key, &file.path);
+            let is_named_alike = || {
+                names::are_related(entry.name(key), &file.path)
+                    || names::are_related(key, &file.path)
+            };
             let has_just_moved = || {
-                let is_recent =
-                    entry.absence.is_none_or(|it| !it.is_found && self.listing.time - it.since < 2 * RESTING_TIME);
+                let is_recent = entry.absence.is_none_or(|it| {
+                    !it.is_found && self.listing.time - it.since < 2 * RESTING_TIME
+                });
                 is_recent && is_named_alike() && !self.found.contains_key(key)
             };
             // Another log's new file may start with the same banner.
-            let is_another_log = || entry.may_be_any_text() && self.open.contains_key(&file.path) && !is_named_alike();
-            lost.contains(key) && key != file.path && (!entry.read.is_timeless || has_just_moved()) && !is_another_log()
+            let is_another_log = || {
+                entry.may_be_any_text() && self.open.contains_key(&file.path) && !is_named_alike()
+            };
+            lost.contains(key)
+                && key != file.path
+                && (!entry.read.is_timeless || has_just_moved())
+                && !is_another_log()
         };
         let recognise = || {
-            let Some(first) = file.text(rules)?.opening(ending)?.first else { return Ok(None) };
-            let recogniser = Recogniser { absent: Some(lost), ..self.state.recogniser(rules) };
+            let Some(first) = file.text(rules)?.opening(ending)?.first else {
+                return Ok(None);
+            };
+            let recogniser = Recogniser {
+                absent: Some(lost),
+                ..self.state.recogniser(rules)
+            };
             recogniser.recognise(&file, first, &Progress::default(), &admits)
         };
         match recognise() {
-            Ok(Some(Match { key, read, is_within })) => {
-                if self.changed.contains_key(&file.path) && names::stem(&key) != names::stem(&file.path) {
+            Ok(Some(Match {
+                key,
+                read,
+                is_within,
+            })) => {
+                if self.changed.contains_key(&file.path)
+                    && names::stem(&key) != names::stem(&file.path)
+                {
                     self.state.report_copy(&file.path, &key, is_within);
                 }
                 self.claim(&key, file, read, is_within, Depth::Whole);

@@ -57,9 +57,18 @@ impl<'a> Pairing<'a> {
             .collect();
         in_place.iter().for_each(|key| pairing.try_path(key));
         let sought = pairing.sought();
-        let folders = sought.iter().flat_map(|key| [key.as_path(), pairing.open[key].name(key)]);
-        let neighbours = Neighbours::of(folders, &present.iter().map(|it| it.file.path.as_path()).collect());
-        let by_id = pairing.changed.values().map(|it| (it.file.stamp.id(), it.file.clone())).collect();
+        let folders = sought
+            .iter()
+            .flat_map(|key| [key.as_path(), pairing.open[key].name(key)]);
+        let neighbours = Neighbours::of(
+            folders,
+            &present.iter().map(|it| it.file.path.as_path()).collect(),
+        );
+        let by_id = pairing
+            .changed
+            .values()
+            .map(|it| (it.file.stamp.id(), it.file.clone()))
+            .collect();
         pairing.pair_by_inode(&by_id, &neighbours, true);
         pairing.pair_by_path(true, &in_place);
         pairing.pair_by_content(&sought, &neighbours);
@@ -74,23 +83,51 @@ impl<'a> Pairing<'a> {
     }
 
     fn new(listing: &'a Listing<'a>, present: &[Present], state: &'a mut SourceState) -> Self {
-        let (unchanged, changed): (Vec<_>, Vec<_>) =
-            present.iter().partition(|it| is_unchanged(&it.file, listing, state));
-        let unchanged: HashSet<_> = unchanged.into_iter().map(|it| it.file.path.as_path()).collect();
-        let changed: BTreeMap<_, _> = changed.into_iter().map(|it| (it.file.path.clone(), it.clone())).collect();
+        let (unchanged, changed): (Vec<_>, Vec<_>) = present
+            .iter()
+            .partition(|it| is_unchanged(&it.file, listing, state));
+        let unchanged: HashSet<_> = unchanged
+            .into_iter()
+            .map(|it| it.file.path.as_path())
+            .collect();
+        let changed: BTreeMap<_, _> = changed
+            .into_iter()
+            .map(|it| (it.file.path.clone(), it.clone()))
+            .collect();
         let is_open = |(key, entry): &(&Path, &Entry)| {
             // A rotated log's name may have come and gone again while no host ran.
-            let is_closed =
-                |it: Absence| it.is_settled && !(it.is_found && listing.is_first) && entry.set_aside.is_none();
-            !unchanged.contains(key) && (changed.contains_key(*key) || !entry.absence.is_some_and(is_closed))
+            let is_closed = |it: Absence| {
+                it.is_settled && !(it.is_found && listing.is_first) && entry.set_aside.is_none()
+            };
+            !unchanged.contains(key)
+                && (changed.contains_key(*key) || !entry.absence.is_some_and(is_closed))
         };
-        let open = state.ledger.entries().filter(is_open).map(|(key, entry)| (key.into(), entry.clone())).collect();
+        let open = state
+            .ledger
+            .entries()
+            .filter(is_open)
+            .map(|(key, entry)| (key.into(), entry.clone()))
+            .collect();
         let (claims, found, known_copies, undecided, adopted) = Default::default();
-        Self { listing, state, open, changed, claims, found, known_copies, undecided, adopted }
+        Self {
+            listing,
+            state,
+            open,
+            changed,
+            claims,
+            found,
+            known_copies,
+            undecided,
+            adopted,
+        }
     }
 
     fn is_in_place(&self, key: &Path, entry: &Entry) -> bool {
-        entry.has_records() && self.changed.get(key).is_some_and(|it| it.file.stamp.id() == entry.stamp.id())
+        entry.has_records()
+            && self
+                .changed
+                .get(key)
+                .is_some_and(|it| it.file.stamp.id() == entry.stamp.id())
     }
 
     /// The entries that are worth a look around the folder: when they go, once more after that, and whenever their path
@@ -101,12 +138,19 @@ impl<'a> Pairing<'a> {
             let is_due = match entry.absence {
                 None => there != Some(entry.stamp) || entry.has_records(),
                 Some(absence) if absence.is_found && self.listing.is_first => true,
-                Some(absence) => there.is_some() || (!absence.is_settled && self.is_overdue(absence)),
+                Some(absence) => {
+                    there.is_some() || (!absence.is_settled && self.is_overdue(absence))
+                }
             };
-            let is_unsure = entry.may_be_any_text() && there.is_some_and(|there| there != entry.stamp);
+            let is_unsure =
+                entry.may_be_any_text() && there.is_some_and(|there| there != entry.stamp);
             ((is_due && !self.is_done(key)) || is_unsure) && self.listing.wants(key, entry)
         };
-        self.open.iter().filter(is_sought).map(|(key, _)| key.clone()).collect()
+        self.open
+            .iter()
+            .filter(is_sought)
+            .map(|(key, _)| key.clone())
+            .collect()
     }
 
     fn is_overdue(&self, absence: Absence) -> bool {
@@ -119,24 +163,48 @@ impl<'a> Pairing<'a> {
 
     /// The open entries that have no file yet, either those with records or those without.
     fn unpaired(&self, with_records: bool) -> Vec<PathBuf> {
-        let is_it = |(key, entry): &(&PathBuf, &Entry)| entry.has_records() == with_records && !self.is_done(key);
-        self.open.iter().filter(is_it).map(|(key, _)| key.clone()).collect()
+        let is_it = |(key, entry): &(&PathBuf, &Entry)| {
+            entry.has_records() == with_records && !self.is_done(key)
+        };
+        self.open
+            .iter()
+            .filter(is_it)
+            .map(|(key, _)| key.clone())
+            .collect()
     }
 
-    fn pair_by_inode(&mut self, by_id: &HashMap<FileId, ListedFile>, neighbours: &Neighbours, with_records: bool) {
+    fn pair_by_inode(
+        &mut self,
+        by_id: &HashMap<FileId, ListedFile>,
+        neighbours: &Neighbours,
+        with_records: bool,
+    ) {
         for key in self.unpaired(with_records) {
             let (entry, id) = (&self.open[&key], self.open[&key].stamp.id());
-            let unlisted = || neighbours.with_id(id).or_else(|| search::listed(&self.state.handles.locate(id)?.1?));
-            let file = by_id.get(&id).cloned().or_else(|| self.listing.wants(&key, entry).then(unlisted)?);
+            let unlisted = || {
+                neighbours
+                    .with_id(id)
+                    .or_else(|| search::listed(&self.state.handles.locate(id)?.1?))
+            };
+            let file = by_id
+                .get(&id)
+                .cloned()
+                .or_else(|| self.listing.wants(&key, entry).then(unlisted)?);
             let is_tried = |file: &ListedFile| file.path == key && with_records;
-            if let Some(file) = file.filter(|file| !is_tried(file) && !entry.absence.is_some_and(|it| it.is_found)) {
+            if let Some(file) =
+                file.filter(|file| !is_tried(file) && !entry.absence.is_some_and(|it| it.is_found))
+            {
                 self.try_file(&key, file);
             }
         }
     }
 
     fn pair_by_path(&mut self, with_records: bool, tried: &[PathBuf]) {
-        for key in self.unpaired(with_records).iter().filter(|key| tried.binary_search(key).is_err()) {
+        for key in self
+            .unpaired(with_records)
+            .iter()
+            .filter(|key| tried.binary_search(key).is_err())
+        {
             self.try_path(key);
         }
     }
@@ -160,19 +228,36 @@ impl<'a> Pairing<'a> {
         }
         let (old, new, started) = (entry.stamp, file.stamp, Instant::now());
         let is_same_file = old.id() == new.id();
-        let is_renamed = is_same_file && file.path != key && (old.size, old.modified) == (new.size, new.modified);
-        let has_grown = self.listing.local.is_watching && !self.listing.is_first && is_same_file && new.size > old.size;
+        let is_renamed = is_same_file
+            && file.path != key
+            && (old.size, old.modified) == (new.size, new.modified);
+        let has_grown = self.listing.local.is_watching
+            && !self.listing.is_first
+            && is_same_file
+            && new.size > old.size;
         let is_due = self.state.is_check_due(&file.path, self.listing.time);
-        let depth = if has_grown && entry.absence.is_none() && !is_due { Depth::Tail } else { Depth::Whole };
-        let is_known = !entry.has_records() || (is_renamed && !entry.is_unchecked && entry.absence.is_none());
-        let holds = || file.text(&self.listing.local.rules)?.starts_with(&entry.read.text, depth);
+        let depth = if has_grown && entry.absence.is_none() && !is_due {
+            Depth::Tail
+        } else {
+            Depth::Whole
+        };
+        let is_known =
+            !entry.has_records() || (is_renamed && !entry.is_unchecked && entry.absence.is_none());
+        let holds = || {
+            file.text(&self.listing.local.rules)?
+                .starts_with(&entry.read.text, depth)
+        };
         match if is_known { Ok(true) } else { holds() } {
             Ok(true) => {
-                let is_finished = entry.is_finished && is_same_file && old.size == new.size && entry.has_records();
+                let is_finished = entry.is_finished
+                    && is_same_file
+                    && old.size == new.size
+                    && entry.has_records();
                 let read = entry.read.clone();
                 if depth == Depth::Whole && self.listing.local.is_watching {
                     // The time is shared among all the files that are growing.
-                    self.state.put_off_check(&file.path, started.elapsed() * self.changed.len() as u32);
+                    self.state
+                        .put_off_check(&file.path, started.elapsed() * self.changed.len() as u32);
                 }
                 self.claim(key, file, read, is_finished, depth);
             }
@@ -187,13 +272,19 @@ impl<'a> Pairing<'a> {
 
     /// Whether no entry has the file at a path yet.
     fn is_free(&self, path: &Path) -> bool {
-        let is_unchanged =
-            self.state.ledger.get(path).is_some_and(|it| it.absence.is_none()) && !self.open.contains_key(path);
+        let is_unchanged = self
+            .state
+            .ledger
+            .get(path)
+            .is_some_and(|it| it.absence.is_none())
+            && !self.open.contains_key(path);
         !is_unchanged && !self.claims.contains_key(path) && !self.undecided.contains(path)
     }
 
     fn fresh(&self, present: &Present) -> Entry {
-        let Present { file, listed_as, .. } = present;
+        let Present {
+            file, listed_as, ..
+        } = present;
         let is_unchecked = file.stamp.may_hide_a_write();
         Entry {
             stamp: file.stamp,
@@ -204,16 +295,30 @@ impl<'a> Pairing<'a> {
         }
     }
 
-    fn claim(&mut self, key: &Path, file: ListedFile, read: Progress, is_finished: bool, depth: Depth) {
+    fn claim(
+        &mut self,
+        key: &Path,
+        file: ListedFile,
+        read: Progress,
+        is_finished: bool,
+        depth: Depth,
+    ) {
         let old = &self.open[key];
         let present = self.changed.get(&file.path).cloned().unwrap_or_else(|| {
-            self.adopted.push(Present { file: file.clone(), listed_as: Some(old.name(key).into()), is_listed: false });
+            self.adopted.push(Present {
+                file: file.clone(),
+                listed_as: Some(old.name(key).into()),
+                is_listed: false,
+            });
             self.adopted[self.adopted.len() - 1].clone()
         });
         let (fresh, is_in_place) = (self.fresh(&present), file.path == key);
-        let has_moved = key.file_name() != file.path.file_name() || (!is_in_place && !present.is_listed);
+        let has_moved =
+            key.file_name() != file.path.file_name() || (!is_in_place && !present.is_listed);
         // A rotated file's banner is the start of the log's new file too, and that is still to be rotated.
-        let is_own_name = || file.path == old.name(key) || self.open.get(&file.path).is_some_and(|it| !it.was_moved);
+        let is_own_name = || {
+            file.path == old.name(key) || self.open.get(&file.path).is_some_and(|it| !it.was_moved)
+        };
         let is_new_log = !is_in_place && old.may_be_any_text() && is_own_name();
         let entry = Entry {
             read,
@@ -221,7 +326,10 @@ impl<'a> Pairing<'a> {
             seen: if is_in_place { old.seen } else { fresh.seen },
             is_unchecked: fresh.is_unchecked || depth == Depth::Tail,
             was_moved: (old.was_moved || has_moved) && !is_new_log,
-            set_aside: old.set_aside.clone().filter(|_| old.is_edit || (old.absence.is_none() && !is_finished)),
+            set_aside: old
+                .set_aside
+                .clone()
+                .filter(|_| old.is_edit || (old.absence.is_none() && !is_finished)),
             is_adopted: old.is_adopted && is_in_place,
             is_edit: old.is_edit,
             by_replace: old.by_replace && is_finished,
@@ -229,7 +337,10 @@ impl<'a> Pairing<'a> {
             ..fresh
         };
         self.claims.insert(file.path.clone(), entry);
-        let found = self.found.entry(key.into()).or_insert_with(|| file.path.clone());
+        let found = self
+            .found
+            .entry(key.into())
+            .or_insert_with(|| file.path.clone());
         if names::is_backup(found) {
             *found = file.path;
         }
@@ -238,12 +349,17 @@ impl<'a> Pairing<'a> {
 
 /// Whether nothing new can be learnt of a file by looking at it again.
 fn is_unchanged(file: &ListedFile, listing: &Listing<'_>, state: &SourceState) -> bool {
-    let (Some(entry), stamp) = (state.ledger.get(&file.path), file.stamp) else { return false };
+    let (Some(entry), stamp) = (state.ledger.get(&file.path), file.stamp) else {
+        return false;
+    };
     let is_due = || state.is_check_due(&file.path, listing.time);
     let Some(absence) = entry.absence else {
-        return entry.stamp == stamp && !(entry.is_unchecked && is_due()) && (entry.has_records() || entry.is_finished);
+        return entry.stamp == stamp
+            && !(entry.is_unchecked && is_due())
+            && (entry.has_records() || entry.is_finished);
     };
     let judged = state.successors.get(&file.path).and_then(|it| it.stamp);
     let has_only_grown = |old: Stamp| old.id() == stamp.id() && old.size < stamp.size;
-    absence.is_settled && judged.is_some_and(|old| old == stamp || (has_only_grown(old) && !is_due()))
+    absence.is_settled
+        && judged.is_some_and(|old| old == stamp || (has_only_grown(old) && !is_due()))
 }

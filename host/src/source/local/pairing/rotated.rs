@@ -20,25 +20,50 @@ impl Pairing<'_> {
             // Nothing but a name leads to the packed copy of a rotated file of which next to nothing was read.
             (true, true) if to.is_none_or(|to| to != key) => (name.as_path(), None),
             (true, _) => return,
-            (false, _) => (key, to.filter(|to| *to != key && self.changed.contains_key(key))),
+            (false, _) => (
+                key,
+                to.filter(|to| *to != key && self.changed.contains_key(key)),
+            ),
         };
         // Packing keeps the time, to the second at least, of a file that was listed and hardly read.
         let is_unread = !entry.has_records() || (entry.may_be_any_text() && !entry.is_finished);
         let since = match is_unread && entry.stamp.size > 0 {
             false => entry.earliest_copy(),
-            true => entry.earliest_copy().min(entry.stamp.modified_millis() / 1000 * 1000),
+            true => entry
+                .earliest_copy()
+                .min(entry.stamp.modified_millis() / 1000 * 1000),
         };
         let numbered = neighbours.numbered_after(live);
-        let is_like = |path: &Path| example.is_some_and(|example| names::is_rotated_like(path, live, example));
-        let alike = example.into_iter().flat_map(|_| neighbours.related_to(live)).filter(|path| is_like(path));
-        let mut later: Vec<_> = numbered.chain(alike).filter_map(|path| search::listed(path)).collect();
+        let is_like = |path: &Path| {
+            example.is_some_and(|example| names::is_rotated_like(path, live, example))
+        };
+        let alike = example
+            .into_iter()
+            .flat_map(|_| neighbours.related_to(live))
+            .filter(|path| is_like(path));
+        let mut later: Vec<_> = numbered
+            .chain(alike)
+            .filter_map(|path| search::listed(path))
+            .collect();
         later.retain(|file| file.stamp.modified_millis() >= since);
         later.sort_by_key(|file| file.stamp.modified);
         for file in later {
             if self.is_free(&file.path) {
-                tracing::info!("{}: following it, as a rotated file of {}", shown(&file.path), shown(&name));
-                let present = Present { file, listed_as: Some(name.clone()), is_listed: false };
-                let entry = Entry { was_moved: true, is_adopted: true, ..self.fresh(&present) };
+                tracing::info!(
+                    "{}: following it, as a rotated file of {}",
+                    shown(&file.path),
+                    shown(&name)
+                );
+                let present = Present {
+                    file,
+                    listed_as: Some(name.clone()),
+                    is_listed: false,
+                };
+                let entry = Entry {
+                    was_moved: true,
+                    is_adopted: true,
+                    ..self.fresh(&present)
+                };
                 self.claims.insert(present.file.path.clone(), entry);
                 self.adopted.push(present);
             }
@@ -48,11 +73,19 @@ impl Pairing<'_> {
     /// Goes on in a file that has no name any more. Its entry still counts as not found, for whatever takes its path.
     pub(super) fn hold_deleted(&mut self, key: &Path) {
         let (entry, id) = (&self.open[key], self.open[key].stamp.id());
-        let Some((stamp, None)) = self.state.handles.locate(id) else { return };
-        let file = ListedFile { path: deleted_key(entry.name(key), &stamp), stamp, handle: self.state.handles.get(id) };
+        let Some((stamp, None)) = self.state.handles.locate(id) else {
+            return;
+        };
+        let file = ListedFile {
+            path: deleted_key(entry.name(key), &stamp),
+            stamp,
+            handle: self.state.handles.get(id),
+        };
         // An entry without records is given any file at its path.
-        let is_lost = !self.is_done(key) || (!entry.has_records() && self.found.get(key).is_some_and(|to| to == key));
-        let is_wanted = entry.absence.is_none() && entry.set_aside.is_none() && !is_done_with(entry, &stamp);
+        let is_lost = !self.is_done(key)
+            || (!entry.has_records() && self.found.get(key).is_some_and(|to| to == key));
+        let is_wanted =
+            entry.absence.is_none() && entry.set_aside.is_none() && !is_done_with(entry, &stamp);
         if is_lost && is_wanted && file.path != key {
             let found = self.found.remove(key);
             self.try_file(key, file);

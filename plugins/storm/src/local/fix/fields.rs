@@ -30,11 +30,17 @@ pub(super) enum Fit {
 
 impl<'a> Fields<'a> {
     pub(super) fn new(text: &'a [u8], separator: u8) -> Self {
-        Self { text, separator, next: 0, announced: None }
+        Self {
+            text,
+            separator,
+            next: 0,
+            announced: None,
+        }
     }
 
     fn separator_after(&self, start: usize) -> usize {
-        memchr::memchr(self.separator, &self.text[start..]).map_or(self.text.len(), |length| start + length)
+        memchr::memchr(self.separator, &self.text[start..])
+            .map_or(self.text.len(), |length| start + length)
     }
 }
 
@@ -59,11 +65,20 @@ impl<'a> Iterator for Fields<'a> {
                 Some(Some(_)) => Fit::Wrong,
                 Some(None) => Fit::Overrun,
             };
-            let end = stated_end.filter(|_| fit == Fit::Right).unwrap_or_else(|| self.separator_after(value_start));
+            let end = stated_end
+                .filter(|_| fit == Fit::Right)
+                .unwrap_or_else(|| self.separator_after(value_start));
             let value = &self.text[value_start..end];
-            self.announced = data_tag(tag).and_then(|data| Some((data, number(value)?.try_into().ok()?)));
+            self.announced =
+                data_tag(tag).and_then(|data| Some((data, number(value)?.try_into().ok()?)));
             self.next = end + 1;
-            return Some(Field { tag, value, start, end, fit });
+            return Some(Field {
+                tag,
+                value,
+                start,
+                end,
+                fit,
+            });
         }
     }
 }
@@ -73,8 +88,8 @@ impl<'a> Iterator for Fields<'a> {
 fn data_tag(length_tag: u32) -> Option<u32> {
     match length_tag {
         93 => Some(89),
-        90 | 95 | 212 | 348 | 350 | 352 | 354 | 356 | 358 | 360 | 362 | 364 | 445 | 618 | 621 | 1184 | 1277 | 1280
-        | 1282 | 1397 | 1401 | 1403 | 1468 => Some(length_tag + 1),
+        90 | 95 | 212 | 348 | 350 | 352 | 354 | 356 | 358 | 360 | 362 | 364 | 445 | 618 | 621
+        | 1184 | 1277 | 1280 | 1282 | 1397 | 1401 | 1403 | 1468 => Some(length_tag + 1),
         _ => None,
     }
 }
@@ -95,5 +110,9 @@ pub(super) fn split(text: &[u8]) -> Option<(u32, usize)> {
 
 /// Digits, with any zeros before them.
 pub(super) fn number(digits: &[u8]) -> Option<i64> {
-    str::from_utf8(digits).ok()?.parse().ok().filter(|number| *number >= 0)
+    str::from_utf8(digits)
+        .ok()?
+        .parse()
+        .ok()
+        .filter(|number| *number >= 0)
 }

@@ -11,12 +11,18 @@ const MAX_SPAN_BYTES: usize = 16 << 20;
 
 /// Returns where the record ends that `bytes` starts with, given a way to find a line's end from a place in it.
 /// A message that holds line breaks takes further lines with it. `None` if more bytes are needed to tell.
-pub(crate) fn record_end(bytes: &[u8], is_last: bool, line_end: impl Fn(usize) -> Option<usize>) -> Option<usize> {
+pub(crate) fn record_end(
+    bytes: &[u8],
+    is_last: bool,
+    line_end: impl Fn(usize) -> Option<usize>,
+) -> Option<usize> {
     let (mut searched, mut end) = (0, line_end(0)?);
     while let Some((offset, message)) = Message::find(&bytes[searched..], end - searched) {
         let start = searched + offset;
         searched = start + BEGIN.len();
-        let reach = message.body_end.map_or(0, |length| start.saturating_add(length));
+        let reach = message
+            .body_end
+            .map_or(0, |length| start.saturating_add(length));
         if reach < end || reach - end > MAX_SPAN_BYTES {
             continue;
         }
@@ -49,17 +55,42 @@ pub(crate) fn is_rewritten(mut sample: &[u8]) -> bool {
 #[test]
 fn any_bytes_divide_into_records_and_messages_however_they_arrive() {
     let whole = "8=FIX.4.4|9=17|35=0|95=3|96=a\nb|10=";
-    let whole =
-        format!("{whole}{:03}|", whole[..whole.len() - 3].replace('|', "\x01").bytes().fold(0, u8::wrapping_add));
-    let pieces = [&whole, "8=FIX.4.4|", "8=FIX", "9=", "95=", "96=", "10=", "0", "5", "9223372036854775807", "|", "\n"];
+    let whole = format!(
+        "{whole}{:03}|",
+        whole[..whole.len() - 3]
+            .replace('|', "\x01")
+            .bytes()
+            .fold(0, u8::wrapping_add)
+    );
+    let pieces = [
+        &whole,
+        "8=FIX.4.4|",
+        "8=FIX",
+        "9=",
+        "95=",
+        "96=",
+        "10=",
+        "0",
+        "5",
+        "9223372036854775807",
+        "|",
+        "\n",
+    ];
     let end_of = |bytes: &[u8], is_last: bool| {
         let line_end = |from: usize| memchr::memchr(b'\n', &bytes[from..]).map(|at| from + at + 1);
-        record_end(bytes, is_last, |from| line_end(from).or(is_last.then_some(bytes.len())))
+        record_end(bytes, is_last, |from| {
+            line_end(from).or(is_last.then_some(bytes.len()))
+        })
     };
-    assert_eq!(end_of(format!("{whole}\nmore").as_bytes(), true), Some(whole.len() + 1));
+    assert_eq!(
+        end_of(format!("{whole}\nmore").as_bytes(), true),
+        Some(whole.len() + 1)
+    );
     let mut random = fastrand::Rng::with_seed(6);
     for _ in 0..20_000 {
-        let text: String = (0..random.usize(1..12)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let text: String = (0..random.usize(1..12))
+            .map(|_| pieces[random.usize(..pieces.len())])
+            .collect();
         let (bytes, end) = (text.as_bytes(), end_of(text.as_bytes(), true));
         let early = end_of(&bytes[..random.usize(..=bytes.len())], false);
         assert!(early.is_none() || early == end, "{text}");

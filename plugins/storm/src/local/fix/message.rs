@@ -40,35 +40,65 @@ impl<'a> Message<'a> {
     /// The first that starts before `limit`, and where.
     pub(super) fn find(text: &'a [u8], limit: usize) -> Option<(usize, Self)> {
         let at = |start: usize| Some((start, Self::at(&text[start..])?));
-        at(0).filter(|_| limit > 0).or_else(|| FINDER.find_iter(&text[..limit]).find_map(at))
+        at(0)
+            .filter(|_| limit > 0)
+            .or_else(|| FINDER.find_iter(&text[..limit]).find_map(at))
     }
 
     fn at(text: &'a [u8]) -> Option<Self> {
-        let version = text.strip_prefix(BEGIN)?.iter().take_while(|byte| is_of_version(byte)).count();
+        let version = text
+            .strip_prefix(BEGIN)?
+            .iter()
+            .take_while(|byte| is_of_version(byte))
+            .count();
         let (&separator, rest) = text[BEGIN.len() + version..].split_first()?;
         if separator != SOH && separator != PIPE {
             return None;
         }
         let stated = rest.strip_prefix(b"9=").and_then(|rest| {
-            let digits = rest.iter().position(|byte| !byte.is_ascii_digit()).filter(|&end| rest[end] == separator)?;
-            Some((text.len() - rest.len() + digits + 1, usize::try_from(number(&rest[..digits])?).ok()?))
+            let digits = rest
+                .iter()
+                .position(|byte| !byte.is_ascii_digit())
+                .filter(|&end| rest[end] == separator)?;
+            Some((
+                text.len() - rest.len() + digits + 1,
+                usize::try_from(number(&rest[..digits])?).ok()?,
+            ))
         });
         let body_end = stated.and_then(|(start, length)| start.checked_add(length));
-        Some(Self { text, separator, body_end, is_unmeasured: stated.is_some_and(|(_, length)| length == 0) })
+        Some(Self {
+            text,
+            separator,
+            body_end,
+            is_unmeasured: stated.is_some_and(|(_, length)| length == 0),
+        })
     }
 
     /// Returns its length, if its tags 9 and 10 are right.
     pub(super) fn verify(&self) -> Result<usize, Flaw> {
-        let summed = self.body_end.and_then(|end| self.text.get(..end)).ok_or(Flaw::BodyLength)?;
-        let trailer = self.trailer_at(summed.len()).filter(|_| summed.last() == Some(&self.separator));
+        let summed = self
+            .body_end
+            .and_then(|end| self.text.get(..end))
+            .ok_or(Flaw::BodyLength)?;
+        let trailer = self
+            .trailer_at(summed.len())
+            .filter(|_| summed.last() == Some(&self.separator));
         let (stated, end) = trailer.ok_or(Flaw::BodyLength)?;
-        if stated.is_some_and(|stated| self.has_sum(summed, stated)) { Ok(end) } else { Err(Flaw::Checksum) }
+        if stated.is_some_and(|stated| self.has_sum(summed, stated)) {
+            Ok(end)
+        } else {
+            Err(Flaw::Checksum)
+        }
     }
 
     /// Gives each field to `take`. Returns how many bytes belong to the message, and why it is garbled if it is.
     ///
     /// Unless `is_checked`, it only has to reach its trailer.
-    pub(super) fn read(&self, is_checked: bool, mut take: impl FnMut(u32, &'a [u8])) -> (usize, Option<Flaw>) {
+    pub(super) fn read(
+        &self,
+        is_checked: bool,
+        mut take: impl FnMut(u32, &'a [u8]),
+    ) -> (usize, Option<Flaw>) {
         match self.verify() {
             Ok(end) => {
                 for field in Fields::new(&self.text[..end], self.separator) {
@@ -79,16 +109,27 @@ impl<'a> Message<'a> {
                 }
                 (end, None)
             }
-            Err(flaw) => self.read_to_trailer(Some(flaw).filter(|_| is_checked && !self.is_unmeasured), take),
+            Err(flaw) => self.read_to_trailer(
+                Some(flaw).filter(|_| is_checked && !self.is_unmeasured),
+                take,
+            ),
         }
     }
 
-    fn read_to_trailer(&self, flaw: Option<Flaw>, mut take: impl FnMut(u32, &'a [u8])) -> (usize, Option<Flaw>) {
+    fn read_to_trailer(
+        &self,
+        flaw: Option<Flaw>,
+        mut take: impl FnMut(u32, &'a [u8]),
+    ) -> (usize, Option<Flaw>) {
         let mut searched = BEGIN.len();
         for field in Fields::new(self.text, self.separator) {
             // A data field may hold whole messages, which are not the log's.
             let is_data = field.fit == Fit::Right || (field.fit == Fit::Overrun && flaw.is_some());
-            let limit = if is_data || field.tag == CHECKSUM { field.start } else { field.end };
+            let limit = if is_data || field.tag == CHECKSUM {
+                field.start
+            } else {
+                field.end
+            };
             if let Some(next) = self.next_message(searched, limit) {
                 return (next, Some(Flaw::CutShort));
             }
@@ -101,28 +142,43 @@ impl<'a> Message<'a> {
                 return (end, flaw);
             }
         }
-        (self.next_message(searched, self.text.len()).unwrap_or(self.text.len()), Some(Flaw::CutShort))
+        (
+            self.next_message(searched, self.text.len())
+                .unwrap_or(self.text.len()),
+            Some(Flaw::CutShort),
+        )
     }
 
     /// Only one with a tag 9 counts, as a text such as `58=FIX.4.4|` looks like the start of one too.
     fn next_message(&self, from: usize, limit: usize) -> Option<usize> {
-        let mut starts = FINDER.find_iter(self.text.get(from..limit)?).map(|start| from + start);
-        starts.find(|&start| Self::at(&self.text[start..]).is_some_and(|next| next.body_end.is_some()))
+        let mut starts = FINDER
+            .find_iter(self.text.get(from..limit)?)
+            .map(|start| from + start);
+        starts.find(|&start| {
+            Self::at(&self.text[start..]).is_some_and(|next| next.body_end.is_some())
+        })
     }
 
     /// Its checksum, and its end. Logs may leave the last separator out.
     fn trailer_at(&self, start: usize) -> Option<(Option<i64>, usize)> {
         let rest = self.text[start..].strip_prefix(b"10=")?;
         // After a trailer that is cut short, a digit may be the next message's 8.
-        let is_digit = |at: &usize| rest.get(*at).is_some_and(u8::is_ascii_digit) && !rest[*at..].starts_with(BEGIN);
+        let is_digit = |at: &usize| {
+            rest.get(*at).is_some_and(u8::is_ascii_digit) && !rest[*at..].starts_with(BEGIN)
+        };
         let digits = (0..3).take_while(is_digit).count();
         let length = digits + usize::from(rest.get(digits) == Some(&self.separator));
-        Some((number(&rest[..digits]), self.text.len() - rest.len() + length))
+        Some((
+            number(&rest[..digits]),
+            self.text.len() - rest.len() + length,
+        ))
     }
 
     fn has_sum(&self, bytes: &[u8], stated: i64) -> bool {
         let sum = bytes.iter().fold(0u8, |sum, byte| sum.wrapping_add(*byte));
-        let fits = |pipes: usize| i64::from(sum.wrapping_sub((PIPE - SOH).wrapping_mul(pipes as u8))) == stated;
+        let fits = |pipes: usize| {
+            i64::from(sum.wrapping_sub((PIPE - SOH).wrapping_mul(pipes as u8))) == stated
+        };
         if self.separator == SOH {
             return fits(0);
         }
@@ -138,7 +194,8 @@ pub(super) fn is_fragment(text: &[u8]) -> bool {
     let has_trailer = |at: usize| text[at + 1..].starts_with(b"10=");
     let breaks_off = |start: usize| text[start + BEGIN.len()..].iter().all(is_of_version);
     !text.is_empty()
-        && (memchr::memchr2_iter(SOH, PIPE, text).any(has_trailer) || FINDER.find_iter(text).any(breaks_off))
+        && (memchr::memchr2_iter(SOH, PIPE, text).any(has_trailer)
+            || FINDER.find_iter(text).any(breaks_off))
 }
 
 fn is_of_version(byte: &u8) -> bool {
@@ -150,7 +207,10 @@ impl Flaw {
         let edited = "; if the log was edited on purpose, give the bolt \"checksums\": false";
         let (problem, remedy) = match self {
             Self::CutShort => ("it is cut short", ""),
-            Self::BodyLength => ("its BodyLength (9) does not lead to its CheckSum (10)", edited),
+            Self::BodyLength => (
+                "its BodyLength (9) does not lead to its CheckSum (10)",
+                edited,
+            ),
             Self::Checksum => ("its CheckSum (10) is wrong", edited),
             Self::DataLength => ("a data field does not have its stated length", ""),
         };

@@ -22,7 +22,8 @@ use standard_header::StandardHeader;
 pub(crate) const IS_REWRITTEN: &str = "fix.isRewritten";
 /// SendingTime and TransactTime.
 const TIMESTAMPS: [u32; 2] = [52, 60];
-const NO_MESSAGE: &str = "the line holds no FIX message, which starts with 8=FIX and has SOH or | between its fields";
+const NO_MESSAGE: &str =
+    "the line holds no FIX message, which starts with 8=FIX and has SOH or | between its fields";
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Config {
@@ -52,19 +53,46 @@ impl Fix {
     pub(crate) fn new(config: &Config) -> Result<Self> {
         let number = |tag: &String| {
             tag.parse().map_err(|_| {
-                Error::config(format!("tags: \"{tag}\" is not a tag number; write {{\"55\": \"symbol\"}}"))
+                Error::config(format!(
+                    "tags: \"{tag}\" is not a tag number; write {{\"55\": \"symbol\"}}"
+                ))
             })
         };
-        let tags = config.tags.keys().map(number).collect::<Result<Vec<u32>>>()?;
-        if tags.is_empty() || config.tags.values().collect::<std::collections::BTreeSet<_>>().len() < tags.len() {
-            return Err(Error::config("tags: give at least one, and each its own name"));
+        let tags = config
+            .tags
+            .keys()
+            .map(number)
+            .collect::<Result<Vec<u32>>>()?;
+        if tags.is_empty()
+            || config
+                .tags
+                .values()
+                .collect::<std::collections::BTreeSet<_>>()
+                .len()
+                < tags.len()
+        {
+            return Err(Error::config(
+                "tags: give at least one, and each its own name",
+            ));
         }
         let places = vec![None; tags.len()];
-        Ok(Self { tags, checksums: config.checksums, text: Vec::new(), places, session: Vec::new() })
+        Ok(Self {
+            tags,
+            checksums: config.checksums,
+            text: Vec::new(),
+            places,
+            session: Vec::new(),
+        })
     }
 
     /// Emits or rejects the message that `bytes` starts with, and returns its length.
-    fn take(&mut self, bytes: &[u8], message: &Message<'_>, is_checked: bool, out: &mut Output) -> Result<usize> {
+    fn take(
+        &mut self,
+        bytes: &[u8],
+        message: &Message<'_>,
+        is_checked: bool,
+        out: &mut Output,
+    ) -> Result<usize> {
         self.text.clear();
         self.places.fill(None);
         let mut header = StandardHeader::default();
@@ -75,15 +103,27 @@ impl Fix {
         if let Some(flaw) = flaw {
             out.reject_bytes(&bytes[..length], flaw.reason());
         } else if !header.has_type {
-            out.reject_bytes(&bytes[..length], "the FIX message is garbled: it has no MsgType (35)");
+            out.reject_bytes(
+                &bytes[..length],
+                "the FIX message is garbled: it has no MsgType (35)",
+            );
         } else {
             self.session.clear();
             header.write_session(&mut self.session);
             let value = |place: &Option<Range<usize>>| {
-                place.clone().map_or(Value::Null, |place| Value::Bytes(&self.text[place]))
+                place
+                    .clone()
+                    .map_or(Value::Null, |place| Value::Bytes(&self.text[place]))
             };
             let stamp = resends::stamp(&self.session, header.number(), header.sent());
-            out.emit(&self.places.iter().map(value).chain(stamp).collect::<Vec<_>>())?;
+            out.emit(
+                &self
+                    .places
+                    .iter()
+                    .map(value)
+                    .chain(stamp)
+                    .collect::<Vec<_>>(),
+            )?;
         }
         Ok(length)
     }
@@ -91,7 +131,11 @@ impl Fix {
     /// Of a tag that repeats in a group, the first value counts.
     #[inline]
     fn keep(&mut self, tag: u32, value: &[u8]) {
-        let Some(place) = self.tags.iter().position(|wanted| *wanted == tag).map(|index| &mut self.places[index])
+        let Some(place) = self
+            .tags
+            .iter()
+            .position(|wanted| *wanted == tag)
+            .map(|index| &mut self.places[index])
         else {
             return;
         };
@@ -101,7 +145,8 @@ impl Fix {
         let start = self.text.len();
         match value {
             [y0, y1, y2, y3, m0, m1, d0, d1, b'-', time @ ..] if TIMESTAMPS.contains(&tag) => {
-                self.text.extend([*y0, *y1, *y2, *y3, b'-', *m0, *m1, b'-', *d0, *d1, b'T']);
+                self.text
+                    .extend([*y0, *y1, *y2, *y3, b'-', *m0, *m1, b'-', *d0, *d1, b'T']);
                 if let [h0, h1, b':', b'5', b'9', b':', b'6', b'0', ..] = time {
                     // Epoch times have no leap second, and the second after it is in the next day.
                     self.text.extend([h0, h1].into_iter().chain(b":59:59.999"));

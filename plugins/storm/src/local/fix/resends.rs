@@ -9,7 +9,13 @@ use hydrant_topology::{Attempt, BatchBolt, MAX_IN_FLIGHT, Output, Tuple, Value};
 use super::session::{Sent, Session, Verdict};
 
 /// What `fix` emits after the user's fields. Of the three times, one is set.
-pub(crate) const FIELDS: [&str; 5] = ["fix.session", "fix.number", "fix.sent", "fix.resentFrom", "fix.resentAt"];
+pub(crate) const FIELDS: [&str; 5] = [
+    "fix.session",
+    "fix.number",
+    "fix.sent",
+    "fix.resentFrom",
+    "fix.resentAt",
+];
 
 pub(super) fn stamp(session: &[u8], number: Option<i64>, sent: Sent) -> [Value<'_>; FIELDS.len()] {
     let [first, again_from, again_at] = match sent {
@@ -17,7 +23,13 @@ pub(super) fn stamp(session: &[u8], number: Option<i64>, sent: Sent) -> [Value<'
         Sent::AgainFrom(time) => [Value::Null, time.into(), Value::Null],
         Sent::AgainAt(time) => [Value::Null, Value::Null, time.into()],
     };
-    [Value::Bytes(session), number.map_or(Value::Null, Value::Long), first, again_from, again_at]
+    [
+        Value::Bytes(session),
+        number.map_or(Value::Null, Value::Long),
+        first,
+        again_from,
+        again_at,
+    ]
 }
 
 /// By the sessions' names.
@@ -41,18 +53,34 @@ impl Resends {
         let mut sessions = Sessions::new();
         for key in context.keys() {
             if let Some(name) = key.strip_prefix(&prefix) {
-                sessions.insert(name.into(), Arc::new(context.position(key)?.unwrap_or_default()));
+                sessions.insert(
+                    name.into(),
+                    Arc::new(context.position(key)?.unwrap_or_default()),
+                );
             }
         }
-        Ok(Self { prefix, sessions, changed: BTreeMap::new(), txid: 0, undo: VecDeque::new() })
+        Ok(Self {
+            prefix,
+            sessions,
+            changed: BTreeMap::new(),
+            txid: 0,
+            undo: VecDeque::new(),
+        })
     }
 
     fn admit(&mut self, name: &[u8], number: i64, sent: Sent) -> Verdict {
         if let Some(session) = self.changed.get_mut(name) {
             return session.admit(number, sent);
         }
-        let session = self.sessions.get(name).map(|session| Session::clone(session)).unwrap_or_default();
-        self.changed.entry(name.into()).or_insert(session).admit(number, sent)
+        let session = self
+            .sessions
+            .get(name)
+            .map(|session| Session::clone(session))
+            .unwrap_or_default();
+        self.changed
+            .entry(name.into())
+            .or_insert(session)
+            .admit(number, sent)
     }
 }
 
@@ -69,7 +97,9 @@ impl BatchBolt for Resends {
     fn execute(&mut self, tuple: Tuple<'_>, out: &mut Output) -> Result<()> {
         let values: Vec<_> = tuple.values().collect();
         let (wanted, stamp) = values.split_at(values.len() - FIELDS.len());
-        let [Value::Bytes(name), Value::Long(number), ref times @ ..] = *stamp else { return out.emit(wanted) };
+        let [Value::Bytes(name), Value::Long(number), ref times @ ..] = *stamp else {
+            return out.emit(wanted);
+        };
         let sent = match *times {
             [_, Value::Long(time), _] => Sent::AgainFrom(time),
             [_, _, Value::Long(time)] => Sent::AgainAt(time),
@@ -92,8 +122,14 @@ impl BatchBolt for Resends {
         for (name, mut session) in std::mem::take(&mut self.changed) {
             session.trim();
             let session = Arc::new(session);
-            out.store(format!("{}{}", self.prefix, String::from_utf8_lossy(&name)), session.clone());
-            replaced.insert(name.clone(), self.sessions.insert(name, session).unwrap_or_default());
+            out.store(
+                format!("{}{}", self.prefix, String::from_utf8_lossy(&name)),
+                session.clone(),
+            );
+            replaced.insert(
+                name.clone(),
+                self.sessions.insert(name, session).unwrap_or_default(),
+            );
         }
         self.undo.push_back((self.txid, replaced));
         if self.undo.len() > MAX_IN_FLIGHT {

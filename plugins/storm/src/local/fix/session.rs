@@ -69,15 +69,26 @@ impl Session {
         let (time, verdict) = match sent {
             Sent::First(time) => {
                 self.originals.add(number, time, 0);
-                let was_resent = self.resends.back_from(time).any(|run| run.has(number, time));
-                return if was_resent { Verdict::Counted } else { Verdict::New };
+                let was_resent = self
+                    .resends
+                    .back_from(time)
+                    .any(|run| run.has(number, time));
+                return if was_resent {
+                    Verdict::Counted
+                } else {
+                    Verdict::New
+                };
             }
             Sent::AgainFrom(time) => (time, self.find_at(number, time)),
             Sent::AgainAt(time) => (time, self.find_since_reset(number, time)),
         };
         if verdict == Verdict::New {
             // The numbers may have been reset where a run of originals begins.
-            let last_break = self.originals.back_from(time).next().map_or(0, |run| run.from);
+            let last_break = self
+                .originals
+                .back_from(time)
+                .next()
+                .map_or(0, |run| run.from);
             self.resends.add(number, time, last_break);
         }
         verdict
@@ -93,7 +104,10 @@ impl Session {
 
     fn find_at(&self, number: i64, time: i64) -> Verdict {
         if has(self.originals.back_from(time), number, time)
-            || self.resends.back_from(time).any(|run| run.has(number, time))
+            || self
+                .resends
+                .back_from(time)
+                .any(|run| run.has(number, time))
         {
             Verdict::Counted
         } else if self.forgotten_until.is_some_and(|until| time <= until) {
@@ -116,9 +130,15 @@ impl Session {
             }
             later = Some(run);
         }
-        if self.resends.back_from(now).any(|run| run.has_number(number) && Some(run.until) >= reset) {
+        if self
+            .resends
+            .back_from(now)
+            .any(|run| run.has_number(number) && Some(run.until) >= reset)
+        {
             Verdict::Counted
-        } else if reset.is_none() && self.forgotten_until.is_some() && later.is_none_or(|oldest| number < oldest.first)
+        } else if reset.is_none()
+            && self.forgotten_until.is_some()
+            && later.is_none_or(|oldest| number < oldest.first)
         {
             Verdict::Forgotten
         } else {
@@ -152,13 +172,24 @@ impl Runs {
     /// A run that ended before `last_break` is not continued.
     fn add(&mut self, number: i64, time: i64, last_break: i64) {
         let place = self.count_until(time);
-        if let Some(run) = self.0[..place].last_mut().filter(|run| run.last == number - 1 && run.until >= last_break) {
+        if let Some(run) = self.0[..place]
+            .last_mut()
+            .filter(|run| run.last == number - 1 && run.until >= last_break)
+        {
             (run.last, run.until) = (number, run.until.max(time));
             return;
         }
         let nearby = if number == 1 { 0 } else { NEARBY_RUNS };
         if !has(self.0[..place].iter().rev().take(nearby), number, time) {
-            self.0.insert(place, Run { first: number, last: number, from: time, until: time });
+            self.0.insert(
+                place,
+                Run {
+                    first: number,
+                    last: number,
+                    from: time,
+                    until: time,
+                },
+            );
         }
     }
 }
@@ -168,8 +199,20 @@ impl From<Runs> for String {
     fn from(runs: Runs) -> Self {
         let (mut text, mut before) = (String::new(), Run::default());
         for run in runs.0 {
-            let Run { first, last, from, until } = run;
-            let _ = write!(text, "{},{},{},{} ", first - before.last, last - first, from - before.until, until - from);
+            let Run {
+                first,
+                last,
+                from,
+                until,
+            } = run;
+            let _ = write!(
+                text,
+                "{},{},{},{} ",
+                first - before.last,
+                last - first,
+                from - before.until,
+                until - from
+            );
             before = run;
         }
         text
@@ -183,14 +226,23 @@ impl TryFrom<String> for Runs {
         let mut before = Run::default();
         let mut next = |differences: &str| {
             let mut differences = differences.split(',');
-            let mut after = |base: i64| base.checked_add(differences.next()?.parse().ok()?).filter(|sum| *sum >= 0);
+            let mut after = |base: i64| {
+                base.checked_add(differences.next()?.parse().ok()?)
+                    .filter(|sum| *sum >= 0)
+            };
             let first = after(before.last)?;
             let (last, from) = (after(first)?, after(before.until)?);
-            before = Run { first, last, from, until: after(from)? };
+            before = Run {
+                first,
+                last,
+                from,
+                until: after(from)?,
+            };
             Some(before)
         };
-        let runs =
-            text.split_whitespace().map(|run| next(run).ok_or_else(|| format!("\"{run}\" is no run of numbers")));
+        let runs = text
+            .split_whitespace()
+            .map(|run| next(run).ok_or_else(|| format!("\"{run}\" is no run of numbers")));
         runs.collect::<Result<_, _>>().map(Self)
     }
 }
@@ -214,16 +266,32 @@ mod tests {
                     2..8 if !sent.is_empty() => {
                         let index = random.usize(..sent.len());
                         let (time, was_seen) = sent[index];
-                        let how = if has_tag_122 { Sent::AgainFrom(time) } else { Sent::AgainAt(now) };
-                        let expected = if was_seen { Verdict::Counted } else { Verdict::New };
-                        assert_eq!(session.admit(index as i64 + 1, how), expected, "seed {seed}");
+                        let how = if has_tag_122 {
+                            Sent::AgainFrom(time)
+                        } else {
+                            Sent::AgainAt(now)
+                        };
+                        let expected = if was_seen {
+                            Verdict::Counted
+                        } else {
+                            Verdict::New
+                        };
+                        assert_eq!(
+                            session.admit(index as i64 + 1, how),
+                            expected,
+                            "seed {seed}"
+                        );
                         sent[index].1 = true;
                     }
                     _ => {
                         let is_logged = sent.is_empty() || random.u8(..4) > 0;
                         sent.push((now, is_logged));
                         if is_logged {
-                            assert_eq!(session.admit(sent.len() as i64, Sent::First(now)), Verdict::New, "seed {seed}");
+                            assert_eq!(
+                                session.admit(sent.len() as i64, Sent::First(now)),
+                                Verdict::New,
+                                "seed {seed}"
+                            );
                         }
                     }
                 }
@@ -246,7 +314,12 @@ mod tests {
         ];
         assert_eq!(
             verdicts.map(|(number, sent)| session.admit(number, sent)),
-            [Verdict::Forgotten, Verdict::Forgotten, Verdict::Counted, Verdict::New]
+            [
+                Verdict::Forgotten,
+                Verdict::Forgotten,
+                Verdict::Counted,
+                Verdict::New
+            ]
         );
     }
 }

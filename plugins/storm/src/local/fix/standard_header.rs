@@ -37,7 +37,11 @@ impl<'a> StandardHeader<'a> {
 
     /// `FIX.4.4/SENDER/TARGET`, in ASCII, and different for different ids.
     pub(super) fn write_session(&self, name: &mut Vec<u8>) {
-        let count = self.ids.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        let count = self
+            .ids
+            .iter()
+            .rposition(Option::is_some)
+            .map_or(0, |last| last + 1);
         for (index, id) in self.ids[..count].iter().enumerate() {
             name.extend((index > 0).then_some(b'/'));
             for &byte in id.unwrap_or_default() {
@@ -60,13 +64,19 @@ impl<'a> StandardHeader<'a> {
             return Sent::First(now);
         }
         // A sender that no longer knows the first time repeats the present one.
-        let first = self.original_time.filter(|_| self.original_time != self.sending_time).and_then(second);
+        let first = self
+            .original_time
+            .filter(|_| self.original_time != self.sending_time)
+            .and_then(second);
         first.map_or(Sent::AgainAt(now), Sent::AgainFrom)
     }
 }
 
 /// `20260302-14:30:04.245` gives 20260302143004. A resend may give the time with fewer digits than its original did.
 fn second(timestamp: &[u8]) -> Option<i64> {
-    let digits = timestamp.get(.."yyyyMMdd-HH:mm:ss".len())?.iter().filter(|byte| byte.is_ascii_digit());
+    let digits = timestamp
+        .get(.."yyyyMMdd-HH:mm:ss".len())?
+        .iter()
+        .filter(|byte| byte.is_ascii_digit());
     Some(digits.fold(0, |number, digit| number * 10 + i64::from(digit - b'0')))
 }
