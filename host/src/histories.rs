@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::error::Result;
-use crate::sync::side_by_side;
+use hydrant_base::error::Result;
+use hydrant_base::sync::side_by_side;
 
 /// `HYDRANT_HISTORIES` is how many to run, or their seeds as `FROM..TO`.
 fn seeds(default: u64) -> Range<u64> {

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use hydrant_abi::message::{self, Advance, Checkpoint, ResetPlan, TypeCall, call};
 use serde_json::{Value, json};
 
-use crate::error::{Error, FailedAt, Result};
-use crate::plugin::{Catalog, Library, Services};
-use crate::source::{BUILT_IN, Traits, check_local_positions};
-use crate::spec::{WriteMode, is_source_id};
-use crate::table::{Claimant, Delivery, Owner, SourceState, Table};
-use crate::text::{counted, excerpt};
+use crate::source::check_local_positions;
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_base::text::{counted, excerpt};
+use hydrant_loader::{Catalog, Library, Services};
+use hydrant_spec::BUILT_IN;
+use hydrant_spec::{WriteMode, is_source_id};
+use hydrant_table::Traits;
+use hydrant_table::{Claimant, Delivery, Owner, SourceState, Table};
 
 const KEEP_ROWS: &str = "Keep all rows, so records that are read again count twice.";
 

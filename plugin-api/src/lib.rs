@@ -67,6 +67,8 @@
 //! | Report lag | [`Metrics`] |
 //! | Pass the conformance kit | [`FirehoseFactory::self_test`], [`testing::conformance`] |
 
+#![warn(missing_docs)]
+
 mod adapter;
 mod batch;
 mod commit;

@@ -6,9 +6,9 @@ use serde_json::json;
 use super::Global;
 use super::jobs::{JobArguments, Prepared};
 use super::output::{print, print_json};
-use crate::error::Result;
-use crate::spec::WriteMode;
-use crate::text::counted;
+use hydrant_base::error::Result;
+use hydrant_base::text::counted;
+use hydrant_spec::WriteMode;
 
 #[derive(Args)]
 pub struct Arguments {

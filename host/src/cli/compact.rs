@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::output::{print, print_json};
 use super::{Global, open_table};
-use crate::error::Result;
-use crate::spec::DEFAULT_TUNING;
-use crate::table::{Inventory, Means};
-use crate::text::counted;
-use crate::upkeep::{Thoroughness, compact};
+use hydrant_base::error::Result;
+use hydrant_base::text::counted;
+use hydrant_spec::DEFAULT_TUNING;
+use hydrant_table::upkeep::{Thoroughness, compact};
+use hydrant_table::{Inventory, Means};
 
 #[derive(Args)]
 pub struct Arguments {

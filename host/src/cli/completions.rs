@@ -7,7 +7,7 @@ use clap_complete::Shell;
 
 use super::Cli;
 use super::output::write;
-use crate::error::{FailedAt, Result};
+use hydrant_base::error::{FailedAt, Result};
 
 pub fn print_completions(shell: Shell) -> Result<()> {
     let mut script = Vec::new();

@@ -6,8 +6,8 @@ use clap::Args;
 use encoding_rs::Encoding;
 
 use super::output::write_json;
-use crate::error::{Error, Result};
 use crate::propose::{Hints, propose};
+use hydrant_base::error::{Error, Result};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Global, open_table};
-use crate::error::{Error, Result};
-use crate::plugin::Catalog;
 use crate::source::{self, Connector};
-use crate::spec::{self, Job};
-use crate::table::Table;
+use hydrant_base::error::{Error, Result};
+use hydrant_loader::Catalog;
+use hydrant_spec::Job;
+use hydrant_table::Table;
 
 #[derive(Args)]
 pub struct JobArguments {
@@ -53,7 +53,7 @@ impl JobArguments {
     ) -> Result<Vec<Prepared<C>>> {
         let catalog = global.catalog()?;
         let (mut prepared, mut problems) = (Vec::new(), Vec::<Error>::new());
-        for job in spec::read(&self.spec)? {
+        for job in hydrant_spec::read(&self.spec)? {
             let connector = connector_of(&job, &catalog).map_err(|problem| problems.push(problem));
             let table = open_table(&self.data_dir.join(&job.schema.data_source))?;
             problems.extend(crate::ingest::plan_for(&job, &table).err());

@@ -13,8 +13,8 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
 use super::output::printable_lines;
-use crate::plugin::secrets::mask;
-use crate::time::{now, to_iso};
+use hydrant_base::secrets::mask;
+use hydrant_values::time::{now, to_iso};
 
 /// Draws only on a terminal.
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);

@@ -23,11 +23,11 @@ use std::sync::Arc;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::error::Result;
-use crate::plugin::Catalog;
-use crate::storage::Store;
-use crate::sync::contained;
-use crate::table::Table;
+use hydrant_base::error::Result;
+use hydrant_base::sync::contained;
+use hydrant_loader::Catalog;
+use hydrant_storage::Store;
+use hydrant_table::Table;
 
 const EXIT_STATUSES: &str =
     "Exit status: 0 done, 1 failed, 2 wrong usage or spec, 3 another host owns the source.";
@@ -109,7 +109,7 @@ fn long_version() -> &'static str {
     format!(
         "{} ({})",
         env!("CARGO_PKG_VERSION"),
-        crate::time::zone_rules()
+        hydrant_values::time::zone_rules()
     )
     .leak()
 }

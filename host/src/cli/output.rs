@@ -4,8 +4,8 @@ use std::io::{ErrorKind, Write};
 
 use serde::Serialize;
 
-use crate::error::{FailedAt, Result};
-use crate::text::{is_control, printable};
+use hydrant_base::error::{FailedAt, Result};
+use hydrant_base::text::{is_control, printable};
 
 /// Prints lines for people.
 pub fn print(text: &str) -> Result<()> {

@@ -9,11 +9,11 @@ use serde_json::Value;
 
 use super::output::{aligned, command_line, csv_cell, print, print_json, write};
 use super::{Global, open_table};
-use crate::error::Result;
 use crate::query::{Datum, Query, Question};
-use crate::spec::{DataSchema, Merge, MetricInput};
-use crate::text::counted;
-use crate::time::{self, Granularity, Zone};
+use hydrant_base::error::Result;
+use hydrant_base::text::counted;
+use hydrant_spec::{DataSchema, Merge, MetricInput};
+use hydrant_values::time::{self, Granularity, Zone};
 
 /// What the format `table` shows without `--limit`.
 const SHOWN_ROWS: usize = 100;

@@ -6,9 +6,10 @@ use clap::Args;
 
 use super::output::{csv_cell, print, print_json, write};
 use super::{Global, open_table};
-use crate::error::Result;
-use crate::row::{Reject, Stored};
-use crate::text::counted;
+use hydrant_base::error::Result;
+use hydrant_base::reject::Reject;
+use hydrant_base::reject::Stored;
+use hydrant_base::text::counted;
 
 #[derive(Args)]
 pub struct Arguments {

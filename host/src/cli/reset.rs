@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::output::{print, print_json};
 use super::{Global, open_table};
-use crate::error::{Error, Result};
 use crate::reset::{Request, reset};
+use hydrant_base::error::{Error, Result};
 
 #[derive(Args)]
 pub struct Arguments {

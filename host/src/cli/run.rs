@@ -17,15 +17,15 @@ use super::jobs::{JobArguments, Prepared};
 use super::logging::BARS;
 use super::output::{command_line, print, print_json};
 use super::signals::stop_on_signals;
-use crate::error::{FailedAt, Result};
 use crate::ingest::{self, Options, Phase, Progress, Rivalry, Summary, Vitals};
 use crate::monitor::{self, Watched};
 use crate::source::Connector;
-use crate::spec::{Job, WriteMode};
-use crate::sync::{contained, locked, side_by_side};
-use crate::table::{SegmentChange, Table};
-use crate::text::counted;
-use crate::time::to_iso;
+use hydrant_base::error::{FailedAt, Result};
+use hydrant_base::sync::{contained, locked, side_by_side};
+use hydrant_base::text::counted;
+use hydrant_spec::{Job, WriteMode};
+use hydrant_table::{SegmentChange, Table};
+use hydrant_values::time::to_iso;
 
 #[derive(Args)]
 pub struct Arguments {

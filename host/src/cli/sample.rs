@@ -12,14 +12,15 @@ use super::Global;
 use super::jobs::{JobArguments, Prepared};
 use super::output::{print, print_json};
 use super::query::to_json;
-use crate::error::Result;
 use crate::ingest::plan_for;
-use crate::plugin::{Services, State};
 use crate::query::Datum;
-use crate::row::{BatchReader, Outlet, Plan, Problem, Row, Work};
-use crate::spec::WriteMode;
-use crate::text::{excerpt, printable};
-use crate::time::Zone;
+use hydrant_base::error::Result;
+use hydrant_base::reject::Problem;
+use hydrant_base::text::{excerpt, printable};
+use hydrant_loader::{Services, State};
+use hydrant_spec::WriteMode;
+use hydrant_transform::{BatchReader, Outlet, Plan, Row, Work};
+use hydrant_values::time::Zone;
 
 #[derive(Args)]
 pub struct Arguments {

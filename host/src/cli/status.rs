@@ -11,13 +11,13 @@ use serde::Serialize;
 
 use super::output::{aligned, print, print_json};
 use super::{Global, open_table};
-use crate::error::Result;
-use crate::row::Counters;
 use crate::source::files_set_aside;
-use crate::spec::Role;
-use crate::table::{Head, Table};
-use crate::text::{counted, excerpt, printable};
-use crate::time::{self, Granularity};
+use hydrant_base::error::Result;
+use hydrant_base::reject::Counters;
+use hydrant_base::text::{counted, excerpt, printable};
+use hydrant_spec::Role;
+use hydrant_table::{Head, Table};
+use hydrant_values::time::{self, Granularity};
 
 /// Longer lists are whole only under `--json`.
 const SHOWN: usize = 12;

@@ -8,10 +8,10 @@ use serde_json::json;
 
 use super::output::{print, print_json};
 use super::{Global, open_table};
-use crate::error::{Error, Result};
-use crate::text::counted;
-use crate::time::{HOUR, Millis, Period};
-use crate::upkeep;
+use hydrant_base::error::{Error, Result};
+use hydrant_base::text::counted;
+use hydrant_table::upkeep;
+use hydrant_values::time::{HOUR, Millis, Period};
 
 #[derive(Args)]
 pub struct Arguments {

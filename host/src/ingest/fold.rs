@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::target::Target;
-use crate::error::{FailedAt, Result};
-use crate::rollup::{Rollup, Segment};
-use crate::row::{BatchReader, Counters, Outlet, Reject, Row, Tally, Work};
-use crate::sync::side_by_side;
-use crate::table::{DataFile, Delivery};
+use hydrant_base::error::{FailedAt, Result};
+use hydrant_base::reject::Counters;
+use hydrant_base::reject::Reject;
+use hydrant_base::reject::Tally;
+use hydrant_base::sync::side_by_side;
+use hydrant_engine::{Rollup, Segment};
+use hydrant_table::{DataFile, Delivery};
+use hydrant_transform::{BatchReader, Outlet, Row, Work};
 
 pub struct Fold {
     pub counters: Counters,

@@ -25,15 +25,15 @@ use target::Target;
 pub use vitals::{Phase, Vitals};
 use workers::Workers;
 
-use crate::error::{Error, Kind, Result};
-use crate::plugin::Services;
-use crate::row::Plan;
 use crate::source::Connector;
-use crate::spec::{Job, WriteMode};
-use crate::sync::{locked, spawn};
-use crate::table::{Claimant, Owner, SourceLock, Table};
-use crate::text::counted;
-use crate::upkeep::Keeper;
+use hydrant_base::error::{Error, Kind, Result};
+use hydrant_base::sync::{locked, spawn};
+use hydrant_base::text::counted;
+use hydrant_loader::Services;
+use hydrant_spec::{Job, WriteMode};
+use hydrant_table::upkeep::Keeper;
+use hydrant_table::{Claimant, Owner, SourceLock, Table};
+use hydrant_transform::Plan;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LAST_BACKOFF: Duration = Duration::from_secs(30);

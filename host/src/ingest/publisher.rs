@@ -10,9 +10,9 @@ use hydrant_abi::message::Advance;
 use super::Vitals;
 use super::fold::{self, Fold};
 use super::target::Target;
-use crate::error::{Error, Result};
-use crate::sync::{contained, locked, spawn};
-use crate::table::{Delivery, Owner};
+use hydrant_base::error::{Error, Result};
+use hydrant_base::sync::{contained, locked, spawn};
+use hydrant_table::{Delivery, Owner};
 
 /// A stream never ends, so this many stand for all its records.
 const RECORDS_BEFORE_A_FIELD_IS_MISSED: u64 = 10_000;

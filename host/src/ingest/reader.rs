@@ -9,11 +9,11 @@ use super::publisher::{Cut, Publisher};
 use super::worker::Content;
 use super::workers::Workers;
 use super::{Options, Progress, TICK};
-use crate::error::{Error, Kind, Result};
-use crate::plugin::State;
 use crate::source::Source;
-use crate::spec::{Job, WriteMode};
-use crate::text::counted;
+use hydrant_base::error::{Error, Kind, Result};
+use hydrant_base::text::counted;
+use hydrant_loader::State;
+use hydrant_spec::{Job, WriteMode};
 
 /// How often a position that moves without rows is committed.
 const QUIET_COMMIT_PERIOD: Duration = Duration::from_secs(300);

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use crate::row::{Counters, Tally};
-use crate::table::SegmentChange;
-use crate::time::Millis;
+use hydrant_base::reject::Counters;
+use hydrant_base::reject::Tally;
+use hydrant_table::SegmentChange;
+use hydrant_values::time::Millis;
 
 #[derive(Clone, Debug, Default)]
 pub struct Summary {

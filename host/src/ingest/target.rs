@@ -2,15 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::error::Result;
-use crate::rollup::{Layout, Segment};
-use crate::row::Plan;
-use crate::spec::{Job, Wanted, WriteMode};
-use crate::sync::locked;
-use crate::table::{
+use hydrant_base::error::Result;
+use hydrant_base::sync::locked;
+use hydrant_engine::{Layout, Segment};
+use hydrant_spec::{Job, Wanted, WriteMode};
+use hydrant_table::upkeep::split_spanning;
+use hydrant_table::{
     Column, DataFile, Delivery, Means, Owner, Published, Replace, Schema, Stop, Table,
 };
-use crate::upkeep::split_spanning;
+use hydrant_transform::Plan;
 
 pub struct Target<'a> {
     pub table: &'a Table,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Condvar, Mutex};
 
-use crate::sync::locked;
+use hydrant_base::sync::locked;
 
 /// Workers take batches in order, so every earlier one is in another worker's hands, and no wait is for ever.
 #[derive(Default)]

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::Summary;
-use crate::plugin::Metrics;
 use crate::source::Call;
-use crate::spool::Spool;
+use hydrant_loader::Metrics;
+use hydrant_storage::spool::Spool;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Phase {

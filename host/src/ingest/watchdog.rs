@@ -9,9 +9,9 @@ use crossbeam::channel::{RecvTimeoutError, bounded};
 
 use super::reader::DRAIN_LIMIT;
 use super::{Options, TICK};
-use crate::error::{Error, FailedAt, Result};
 use crate::source::Connector;
-use crate::sync::{contained, locked};
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_base::sync::{contained, locked};
 
 /// As a main thread has, which is what a plugin's author has tested on.
 const STACK_BYTES: usize = 8 << 20;

@@ -8,11 +8,12 @@ use hydrant_abi::Batch;
 use super::fold::Fold;
 use super::target::Target;
 use super::turns::Turns;
-use crate::error::Result;
-use crate::frame::Header;
-use crate::row::{BatchReader, Counters, Work};
 use crate::source::Tap;
-use crate::sync::{contained, locked};
+use hydrant_base::error::Result;
+use hydrant_base::reject::Counters;
+use hydrant_base::sync::{contained, locked};
+use hydrant_formats::frame::Header;
+use hydrant_transform::{BatchReader, Work};
 
 pub struct Dispatch {
     pub number: u64,

@@ -10,9 +10,10 @@ use super::fold::Fold;
 use super::target::Target;
 use super::turns::Turns;
 use super::worker::{Content, Dispatch, Intake, Worker, emptied};
-use crate::error::{Error, Result};
-use crate::row::{Counters, Tally};
-use crate::sync::{locked, spawn};
+use hydrant_base::error::{Error, Result};
+use hydrant_base::reject::Counters;
+use hydrant_base::reject::Tally;
+use hydrant_base::sync::{locked, spawn};
 
 pub struct Workers<'a> {
     target: &'a Target<'a>,

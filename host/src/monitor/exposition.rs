@@ -7,10 +7,10 @@ use std::time::Instant;
 
 use super::Watched;
 use crate::ingest::{Phase, Vitals};
-use crate::plugin::Series;
-use crate::row::REJECT_KINDS;
-use crate::sync::locked;
-use crate::time;
+use hydrant_base::reject::REJECT_KINDS;
+use hydrant_base::sync::locked;
+use hydrant_loader::Series;
+use hydrant_values::time;
 
 pub fn render(jobs: &[Watched], started: Instant) -> String {
     let mut all = Vec::new();

@@ -16,10 +16,10 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 
-use crate::error::{FailedAt, Result};
 use crate::ingest::{Phase, Vitals};
-use crate::storage::runtime;
-use crate::sync::locked;
+use hydrant_base::error::{FailedAt, Result};
+use hydrant_base::sync::locked;
+use hydrant_storage::runtime;
 
 /// Each connection serves one request, within this time.
 const CONNECTION_TIME: Duration = Duration::from_secs(10);

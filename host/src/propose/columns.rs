@@ -3,11 +3,11 @@
 use serde_json::{Value as Json, json};
 
 use super::Sampled;
-use crate::parse::Numerals;
-use crate::row::double_metric;
-use crate::spec::TIME_COLUMN;
-use crate::text::excerpt;
-use crate::value::{Cell, Value};
+use hydrant_base::text::excerpt;
+use hydrant_formats::parse::Numerals;
+use hydrant_spec::TIME_COLUMN;
+use hydrant_transform::double_metric;
+use hydrant_values::value::{Cell, Value};
 
 const NAMING_WORDS: [&str; 10] = [
     "id", "code", "zip", "year", "month", "port", "status", "number", "phone", "version",

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::logs::{self, Log};
-use crate::expr::java_regex;
-use crate::frame::cells::Dialect;
-use crate::frame::{Rules, objects};
-use crate::spec::{Delimited, Syntax};
-use crate::time::TimeFormat;
-use crate::value::{Cell, parse_double};
+use hydrant_formats::frame::cells::Dialect;
+use hydrant_formats::frame::{Rules, objects};
+use hydrant_spec::{Delimited, Syntax};
+use hydrant_values::expr::java_regex;
+use hydrant_values::time::TimeFormat;
+use hydrant_values::value::{Cell, parse_double};
 
 const GUESSED_ROWS: usize = 200;
 

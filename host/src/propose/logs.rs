@@ -2,8 +2,8 @@
 
 use regex::Regex;
 
-use crate::time::TimeFormat;
-use crate::value::Cell;
+use hydrant_values::time::TimeFormat;
+use hydrant_values::value::Cell;
 
 pub struct Log {
     pub pattern: String,

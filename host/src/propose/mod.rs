@@ -15,10 +15,10 @@ use format::Guess;
 use hydrant_abi::message::SOURCE_TIME;
 use serde_json::json;
 
-use crate::error::{Error, Result};
-use crate::frame::{Chunk, Ending, Framer, Header, Input, Rules, decoded};
-use crate::parse::{FieldNames, Fields, Malformed, Parser, Sink, Slot};
-use crate::value::Value;
+use hydrant_base::error::{Error, Result};
+use hydrant_formats::frame::{Chunk, Ending, Framer, Header, Input, Rules, decoded};
+use hydrant_formats::parse::{FieldNames, Fields, Malformed, Parser, Sink, Slot};
+use hydrant_values::value::Value;
 
 const SAMPLED_BYTES: u64 = 4 << 20;
 
@@ -170,18 +170,15 @@ fn read_sample(start: Vec<u8>, is_cut: bool, rules: &Arc<Rules>) -> std::io::Res
         if !framer.next(&mut chunk)? {
             return Ok(sample);
         }
-        chunk.parse(&mut parser, framer.header(), &mut sample);
-    }
-}
-
-impl Chunk {
-    fn parse(&self, parser: &mut Parser, header: Option<Arc<Header>>, sink: &mut impl Sink) {
-        if self.ends.is_empty() {
-            return parser.lines(&self.data, header.as_ref(), sink);
+        for entry in 0..chunk.entry_count() {
+            match chunk.framing {
+                hydrant_formats::Framing::Lines => {
+                    parser.lines(&chunk.data, chunk.header.as_ref(), &mut sample)
+                }
+                hydrant_formats::Framing::Messages => {
+                    parser.message(&chunk.data, None, chunk.entry_range(entry), &mut sample)
+                }
+            }
         }
-        let starts = [0].iter().chain(&self.ends);
-        starts.zip(&self.ends).for_each(|(&start, &end)| {
-            parser.message(&self.data, None, start as usize..end as usize, sink)
-        });
     }
 }

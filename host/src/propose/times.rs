@@ -4,8 +4,8 @@ use hydrant_abi::message::SOURCE_TIME;
 use serde_json::{Value, json};
 
 use super::{Sample, Sampled};
-use crate::error::{Error, Result};
-use crate::time::{Millis, TimeFormat};
+use hydrant_base::error::{Error, Result};
+use hydrant_values::time::{Millis, TimeFormat};
 
 /// From 1990 to 2100. A number is taken for a time only in the unit that puts it here.
 const PLAUSIBLE: std::ops::Range<Millis> = 631_152_000_000..4_102_444_800_000;

@@ -5,13 +5,13 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::{Datum, Query};
-use crate::error::Result;
-use crate::rollup::{Layout, Rollup, Segment};
-use crate::row::key::{self, Value};
-use crate::row::{Outlet, Row};
-use crate::spec::{Aggregate, Role};
-use crate::table::{Add, Head, Statistics, Table};
-use crate::time::{Millis, STORABLE};
+use hydrant_base::error::Result;
+use hydrant_engine::{Layout, Rollup, Segment};
+use hydrant_spec::{Aggregate, Role};
+use hydrant_table::{Add, Head, Statistics, Table};
+use hydrant_transform::key::{self, Value};
+use hydrant_transform::{Outlet, Row};
+use hydrant_values::time::{Millis, STORABLE};
 
 #[derive(Default)]
 pub struct Answer {

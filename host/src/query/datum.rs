@@ -2,10 +2,10 @@
 
 use std::cmp::Ordering;
 
-use crate::row::key::{self, Value};
-use crate::row::text_of;
-use crate::spec::{ColumnType, Role};
-use crate::time::Millis;
+use hydrant_spec::{ColumnType, Role};
+use hydrant_transform::key::{self, Value};
+use hydrant_transform::text_of;
+use hydrant_values::time::Millis;
 
 /// One cell of a result.
 #[derive(Clone, Debug, PartialEq)]

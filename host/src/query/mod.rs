@@ -8,7 +8,7 @@ mod sql;
 pub use datum::Datum;
 pub use plan::Query;
 
-use crate::time::{Granularity, Zone};
+use hydrant_values::time::{Granularity, Zone};
 
 /// A query as the user put it.
 pub struct Question {

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::{Datum, Question};
-use crate::error::{Error, Result};
-use crate::spec::{ColumnType, Role, TIME_COLUMN};
-use crate::table::{Column, Head};
-use crate::text::suggestion;
-use crate::time::{self, DAY, Granularity, Millis, STORABLE, Zone};
+use hydrant_base::error::{Error, Result};
+use hydrant_base::text::suggestion;
+use hydrant_spec::{ColumnType, Role, TIME_COLUMN};
+use hydrant_table::{Column, Head};
+use hydrant_values::time::{self, DAY, Granularity, Millis, STORABLE, Zone};
 
 pub struct Query {
     pub(super) time: Column,

@@ -1,10 +1,10 @@
 //! A query in DuckDB's SQL.
 
 use super::{Datum, Query};
-use crate::spec::{Merge, Role};
-use crate::table::Column;
-use crate::text::is_control;
-use crate::time::{self, Granularity, Zone};
+use hydrant_base::text::is_control;
+use hydrant_spec::{Merge, Role};
+use hydrant_table::Column;
+use hydrant_values::time::{self, Granularity, Zone};
 
 impl Query {
     pub fn to_sql(&self, table: &str) -> String {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use hydrant_abi::{Batch, framing};
 
-use crate::frame::{Header, Rules, decoded_message};
-use crate::spec::Syntax;
+use hydrant_formats::frame::{Header, Rules, decoded_message};
+use hydrant_spec::Syntax;
 
 pub struct BlockHeaders {
     rules: Arc<Rules>,

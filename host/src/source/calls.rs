@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::sync::locked;
+use hydrant_base::sync::locked;
 
 #[derive(Clone, Default)]
 pub struct Calls(Arc<Mutex<Option<Call>>>);

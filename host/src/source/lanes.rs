@@ -9,10 +9,10 @@ use std::time::Duration;
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use hydrant_abi::{Batch, Unreadable, framing};
 
-use crate::error::{Error, FailedAt, Result};
-use crate::frame::{Chunk, Header};
-use crate::sync::{contained, locked};
-use crate::text::shown;
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_base::sync::{contained, locked};
+use hydrant_base::text::shown;
+use hydrant_formats::frame::{Chunk, Header};
 
 /// A thread that shares its core with a worker waits milliseconds for its turn, and the others must not run dry meanwhile.
 const READ_AHEAD: usize = 12;
@@ -43,7 +43,12 @@ impl<M> Piece<M> {
 
     /// Moves the chunk, if there is one, into an empty batch, and returns the buffer that the batch had.
     pub fn unload(&mut self, batch: &mut Batch) -> Option<Vec<u8>> {
-        let Chunk { data, ends, lines } = self.chunk.take()?;
+        let Chunk {
+            data,
+            ends,
+            positions: lines,
+            ..
+        } = self.chunk.take()?;
         batch.framing = if ends.is_empty() {
             framing::LINES
         } else {

@@ -13,16 +13,18 @@ use std::time::Duration;
 
 use hydrant_abi::Batch;
 use hydrant_abi::message::{Advance, Connect};
+use hydrant_spec::BUILT_IN;
+use hydrant_table::Traits;
 
-use crate::error::Result;
-use crate::frame::Header;
-use crate::plugin::{Catalog, Services, State};
-use crate::spec::{Findings, Job, Node, WriteMode};
+use hydrant_base::error::Result;
+use hydrant_config::Findings;
+use hydrant_config::Node;
+use hydrant_formats::frame::Header;
+use hydrant_loader::{Catalog, Services, State};
+use hydrant_spec::{Job, WriteMode};
 
 pub use calls::Call;
 pub use local::{check_positions as check_local_positions, set_aside as files_set_aside};
-
-pub const BUILT_IN: [&str; 3] = ["inline", "local", "stdin"];
 
 /// A source whose config has been checked. Nothing is connected or written yet.
 pub trait Connector: Send + Sync {
@@ -34,19 +36,6 @@ pub trait Connector: Send + Sync {
     fn current_call(&self) -> Option<Call> {
         None
     }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Traits {
-    /// The plugin's own name for the type, whatever the registry calls it.
-    pub type_name: String,
-    pub identity: Option<String>,
-    pub is_finite: bool,
-    pub needs_spool: bool,
-    /// Its records are UTF-8 already, whatever the input's encoding is.
-    pub is_decoded: bool,
-    /// Its positions say what was read and not where to go on, so a replace is given them too, and adds to them.
-    pub has_ledger: bool,
 }
 
 pub trait Source {

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::lanes::{Lane, Piece, Stop};
-use crate::error::Error;
-use crate::frame::{Ending, Framer, Input, Rules, decoded, lines};
+use hydrant_base::error::Error;
+use hydrant_formats::frame::{Ending, Framer, Input, Rules, decoded, lines};
 
 /// How soon a stop is noticed while nothing comes.
 const TICK: Timespec = Timespec {

@@ -10,10 +10,14 @@ use serde_json::Value;
 use super::block_headers::BlockHeaders;
 use super::calls::{Call, Calls};
 use super::{Connector, Source, Traits};
-use crate::error::{Error, FailedAt, Kind, Result};
-use crate::frame::{Header, Rules};
-use crate::plugin::{Firehose, Library, Provider, Services, State, prepare_config, secrets};
-use crate::spec::{Findings, Job, Node, substitute};
+use hydrant_base::error::{Error, FailedAt, Kind, Result};
+use hydrant_base::secrets;
+use hydrant_config::Findings;
+use hydrant_config::Node;
+use hydrant_config::substitute;
+use hydrant_formats::frame::{Header, Rules};
+use hydrant_loader::{Firehose, Library, Provider, Services, State, prepare_config};
+use hydrant_spec::Job;
 
 /// Kafka may wait a minute for its brokers.
 const CONNECT_LIMIT: Duration = Duration::from_secs(120);

@@ -11,11 +11,12 @@ use hydrant_abi::{Batch, flag};
 
 use super::lanes::{Lane, Lanes, Taken};
 use super::{Connector, Source, Traits, pipe};
-use crate::error::Result;
-use crate::frame::{Ending, Header, Input, Rules};
-use crate::plugin::{Services, State};
-use crate::spec::{Job, Node};
-use crate::text::sha256;
+use hydrant_base::error::Result;
+use hydrant_base::text::sha256;
+use hydrant_config::Node;
+use hydrant_formats::frame::{Ending, Header, Input, Rules};
+use hydrant_loader::{Services, State};
+use hydrant_spec::Job;
 
 struct Stream {
     /// `None` is standard input.

@@ -8,10 +8,10 @@ use serde_json::json;
 
 use crate::cli::Global;
 use crate::cli::output::{print, print_json};
-use crate::error::{Error, FailedAt, Result};
-use crate::plugin::cargo::{self, Profile};
-use crate::plugin::install::install;
-use crate::source::BUILT_IN;
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_loader::cargo::{self, Profile};
+use hydrant_loader::install::install;
+use hydrant_spec::BUILT_IN;
 
 #[derive(Args)]
 pub struct Arguments {

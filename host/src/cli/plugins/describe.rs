@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use crate::cli::Global;
 use crate::cli::output::{aligned, print, print_json};
-use crate::error::{Error, Result};
-use crate::plugin::Provider;
-use crate::source::BUILT_IN;
+use hydrant_base::error::{Error, Result};
+use hydrant_loader::Provider;
+use hydrant_spec::BUILT_IN;
 
 pub fn run(name: &str, global: &Global) -> Result<()> {
     let catalog = global.catalog()?;

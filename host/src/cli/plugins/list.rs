@@ -5,8 +5,8 @@ use serde_json::json;
 use super::describe::to_json;
 use crate::cli::Global;
 use crate::cli::output::{aligned, print, print_json};
-use crate::error::Result;
-use crate::source::BUILT_IN;
+use hydrant_base::error::Result;
+use hydrant_spec::BUILT_IN;
 
 pub fn run(global: &Global) -> Result<()> {
     let catalog = global.catalog()?;

@@ -11,8 +11,8 @@ use std::path::PathBuf;
 use clap::Subcommand;
 
 use super::Global;
-use crate::error::Result;
-use crate::plugin::probe;
+use hydrant_base::error::Result;
+use hydrant_loader::probe;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -47,7 +47,7 @@ pub fn run(command: &Command, global: &Global) -> Result<()> {
         Command::Add(arguments) => add::run(arguments, global),
         Command::New(arguments) => new::run(arguments, global),
         Command::Test(arguments) => test::run(arguments, global),
-        Command::Drive { library } => crate::conformance::serve(library),
+        Command::Drive { library } => hydrant_loader::conformance::serve(library),
         Command::Probe {
             library,
             verdict_file,

@@ -7,9 +7,9 @@ use serde_json::json;
 
 use crate::cli::Global;
 use crate::cli::output::{print, print_json};
-use crate::error::{Error, Result};
-use crate::plugin::scaffold;
-use crate::source::BUILT_IN;
+use hydrant_base::error::{Error, Result};
+use hydrant_loader::scaffold;
+use hydrant_spec::BUILT_IN;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 
 use crate::cli::Global;
 use crate::cli::output::{print, print_json};
-use crate::conformance::{self, Outcome, Settings, Verdict};
-use crate::error::{Error, Result};
-use crate::plugin::cargo::{self, Profile};
-use crate::text::counted;
+use hydrant_base::error::{Error, Result};
+use hydrant_base::text::counted;
+use hydrant_loader::cargo::{self, Profile};
+use hydrant_loader::conformance::{self, Outcome, Settings, Verdict};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -10,11 +10,11 @@ use serde_json::json;
 use super::super::{Options, Rivalry, Run, Target, Vitals, plan_for};
 use super::records::{PARTITION, Promises, WINDOWED};
 use super::sources::{Input, Simulated};
-use crate::error::Result;
-use crate::source::Traits;
-use crate::spec::{self, Job};
-use crate::table::{Inventory, Means, Table};
-use crate::upkeep::{self, Thoroughness};
+use hydrant_base::error::Result;
+use hydrant_spec::Job;
+use hydrant_table::Traits;
+use hydrant_table::upkeep::{self, Thoroughness};
+use hydrant_table::{Inventory, Means, Table};
 
 pub struct Host {
     pub table: Table,
@@ -118,7 +118,7 @@ fn job(source: &str) -> Job {
         spec["tuningConfig"]["windowPeriod"] = json!("PT90M");
         spec["tuningConfig"]["rejectionPolicy"] = json!({"type": "messageTime"});
     }
-    spec::parse(&spec.to_string(), "spec.json")
+    hydrant_spec::parse(&spec.to_string(), "spec.json")
         .unwrap()
         .remove(0)
 }

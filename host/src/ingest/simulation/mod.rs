@@ -14,14 +14,13 @@ use hosts::Host;
 use records::{PARTITION, Promises, REPLACING, WINDOWED, column_of, is_on_replaced_day, is_reject};
 use scheduler::Scheduler;
 
-use crate::error::{Error, Result};
 use crate::histories::assert_all_are_clean;
-use crate::row::key::{self, Value};
-use crate::spec;
-use crate::storage::Store;
-use crate::storage::faults::Faulty;
-use crate::table::{Precondition, Table, WAIVED};
-use crate::time::SIMULATED;
+use hydrant_base::clock::SIMULATED;
+use hydrant_base::error::{Error, Result};
+use hydrant_storage::Store;
+use hydrant_storage::faults::Faulty;
+use hydrant_table::{Precondition, Table, WAIVED};
+use hydrant_transform::key::{self, Value};
 
 type Role = fn(&Host) -> Result<()>;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde_json::json;
 
-use crate::time::{DAY, HOUR, Millis};
+use hydrant_values::time::{DAY, HOUR, Millis};
 
 /// The ids of the one partition that the sources `a` and `b` take turns to read.
 pub const PARTITION: Range<i64> = 0..18;

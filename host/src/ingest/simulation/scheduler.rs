@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, Condvar, Mutex};
 
-use crate::storage::faults::Fault;
-use crate::time::{Millis, SIMULATED};
+use hydrant_base::clock::SIMULATED;
+use hydrant_storage::faults::Fault;
+use hydrant_values::time::Millis;
 
 /// Any time with thirteen digits.
 const EPOCH: Millis = 1_800_000_000_000;

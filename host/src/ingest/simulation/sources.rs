@@ -11,11 +11,12 @@ use hydrant_abi::{Batch, flag, framing};
 use serde_json::json;
 
 use super::records::{Promises, line_of};
-use crate::error::{Error, Kind, Result};
-use crate::plugin::{Services, State};
-use crate::source::{Connector, Source, Traits};
-use crate::spool::Spool;
-use crate::time;
+use crate::source::{Connector, Source};
+use hydrant_base::error::{Error, Kind, Result};
+use hydrant_loader::{Services, State};
+use hydrant_storage::spool::Spool;
+use hydrant_table::Traits;
+use hydrant_values::time;
 
 /// Records in a batch of a partition.
 const BATCH: usize = 3;

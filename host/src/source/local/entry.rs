@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 
 use super::samples::Samples;
 use super::stamp::Stamp;
-use crate::frame::{Chunk, Fingerprint, Framer, Place, Rules};
-use crate::time::Millis;
+use hydrant_formats::frame::{Chunk, Fingerprint, Framer, Place, Rules};
+use hydrant_values::time::Millis;
 
 /// The lines that a program writes at the start of each of its logs are shorter than this.
 pub const BANNER_BYTES: u64 = 1024;

@@ -13,9 +13,9 @@ use super::state::{End, Mark, SourceState};
 use super::successor::edit_reason;
 use super::survey::UnreadFile;
 use super::text::{Depth, ListedFile, is_stale, stale};
-use crate::frame::{Chunk, Ending, Framer};
 use crate::source::lanes::Piece;
-use crate::sync::locked;
+use hydrant_base::sync::locked;
+use hydrant_formats::frame::{Chunk, Ending, Framer};
 
 pub struct FileReader {
     local: Arc<Local>,

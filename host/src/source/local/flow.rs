@@ -18,12 +18,12 @@ use super::Local;
 use super::file::FileReader;
 use super::state::{Mark, SourceState};
 use super::survey::{Unread, UnreadFile};
-use crate::error::{FailedAt, Result};
-use crate::frame::{Chunk, Header};
 use crate::source::lanes::{Lane, Lanes, Piece};
 use crate::source::{Tap, pipe};
-use crate::sync::locked;
-use crate::text::shown;
+use hydrant_base::error::{FailedAt, Result};
+use hydrant_base::sync::locked;
+use hydrant_base::text::shown;
+use hydrant_formats::frame::{Chunk, Header};
 
 const MAX_LANES: usize = 8;
 

@@ -15,7 +15,7 @@ use super::search::{self, Neighbours};
 use super::stamp::Stamp;
 use super::survey::{Listing, Present};
 use super::text::{self, Cursor, Depth, ListedFile, Text};
-use crate::frame::{Chunk, Coding, Ending, Framer, Input, Place, Reader, Rules, decoded};
+use hydrant_formats::frame::{Chunk, Coding, Ending, Framer, Input, Place, Reader, Rules, decoded};
 
 const HASHED_BYTES: u64 = 4096;
 const KEYS: [&str; 5] = ["inode", "size", "hashes", "samples", "finished"];

@@ -8,9 +8,9 @@ use hydrant_abi::message::Checkpoint;
 use serde_json::{Value, json};
 
 use super::entry::{Absence, Entry};
-use crate::error::{FailedAt, Result};
-use crate::text::printable;
-use crate::time;
+use hydrant_base::error::{FailedAt, Result};
+use hydrant_base::text::printable;
+use hydrant_values::time;
 
 /// How many texts are remembered after other files have taken their paths: years of daily rotations.
 const MAX_RETIRED: usize = 1000;

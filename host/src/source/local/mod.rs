@@ -38,12 +38,13 @@ use survey::Unread;
 
 use super::lanes::Taken;
 use super::{Connector, Source, Tap, Traits, pipe};
-use crate::error::{Error, Result};
-use crate::frame::{Header, Rules};
-use crate::plugin::{Services, State};
-use crate::spec::{Job, Node, WriteMode};
-use crate::sync::locked;
-use crate::time::{self, Millis};
+use hydrant_base::error::{Error, Result};
+use hydrant_base::sync::locked;
+use hydrant_config::Node;
+use hydrant_formats::frame::{Header, Rules};
+use hydrant_loader::{Services, State};
+use hydrant_spec::{Job, WriteMode};
+use hydrant_values::time::{self, Millis};
 
 /// Under `watch`, between listings. A large folder gets longer, so that listing it takes a tenth of the time at most.
 const WATCH_PERIOD: Millis = 250;

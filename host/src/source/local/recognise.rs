@@ -13,7 +13,7 @@ use super::ledger::Ledger;
 use super::names;
 use super::stamp::{RESTING_TIME, Stamp};
 use super::text::{Depth, ListedFile, Text, stale};
-use crate::frame::{Ending, Fingerprint, Rules};
+use hydrant_formats::frame::{Ending, Fingerprint, Rules};
 
 /// Many files may start with one banner, and each comparison opens one.
 const MAX_COMPARED_FILES: usize = 8;

@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use glob::Pattern;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::error::{Error, FailedAt, Result};
-use crate::spec::{Node, Object, substitute};
-use crate::text::shown;
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_base::text::shown;
+use hydrant_config::Node;
+use hydrant_config::Object;
+use hydrant_config::substitute;
 
 #[derive(Clone)]
 pub struct Selection {

@@ -6,8 +6,8 @@ use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
-use crate::frame::Ending;
-use crate::time::{self, Millis};
+use hydrant_formats::frame::Ending;
+use hydrant_values::time::{self, Millis};
 
 /// A file that has not been written for this long is at rest.
 pub const RESTING_TIME: Millis = 2000;

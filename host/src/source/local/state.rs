@@ -10,10 +10,10 @@ use super::handles::Handles;
 use super::ledger::Ledger;
 use super::recognise::Recogniser;
 use super::stamp::Stamp;
-use crate::frame::{Ending, Header, Rules};
 use crate::source::lanes::Piece;
-use crate::text::{printable, shown};
-use crate::time::{self, Millis};
+use hydrant_base::text::{printable, shown};
+use hydrant_formats::frame::{Ending, Header, Rules};
+use hydrant_values::time::{self, Millis};
 
 /// Comparing growing files whole takes about one part in this many of the time.
 const CHECK_SHARE: u32 = 20;

@@ -16,9 +16,9 @@ use super::stamp::RESTING_TIME;
 use super::state::{SourceState, Successor};
 use super::survey::Listing;
 use super::text::{ListedFile, is_stale};
-use crate::error::{Error, Result};
-use crate::text::shown;
-use crate::time::Millis;
+use hydrant_base::error::{Error, Result};
+use hydrant_base::text::shown;
+use hydrant_values::time::Millis;
 
 /// How far past twice the old length an edit may have pushed the sampled records.
 const SEARCHED_BYTES: u64 = 1 << 20;
@@ -244,5 +244,5 @@ pub fn edit_reason(path: &Path) -> String {
 }
 
 pub fn edit_error(path: &Path) -> Error {
-    Error::failed(crate::text::printable(&edit_reason(path))).at(shown(path))
+    Error::failed(hydrant_base::text::printable(&edit_reason(path))).at(shown(path))
 }

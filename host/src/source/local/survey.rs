@@ -13,9 +13,9 @@ use super::stamp::Stamp;
 use super::state::SourceState;
 use super::text::ListedFile;
 use super::{Local, format1, successor};
-use crate::error::Result;
-use crate::frame::{Ending, lines};
-use crate::time::{self, Millis};
+use hydrant_base::error::Result;
+use hydrant_formats::frame::{Ending, lines};
+use hydrant_values::time::{self, Millis};
 
 /// How long a deleted file is held after its last write, for a writer that has not noticed.
 const DELETED_FILE_TIME: Millis = 60_000;

@@ -13,7 +13,7 @@ use rustix::fs::SeekFrom;
 
 use super::entry::Progress;
 use super::stamp::Stamp;
-use crate::frame::{
+use hydrant_formats::frame::{
     Chunk, Coding, Ending, Fingerprint, Framer, Hasher, Input, Reader, Rules, decoded,
     is_compressed, skip_zeros,
 };

@@ -57,6 +57,8 @@
 //! }
 //! ```
 
+#![warn(missing_docs)]
+
 mod bolt_task;
 mod builder;
 mod component;

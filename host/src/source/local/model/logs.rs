@@ -8,8 +8,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
 
-use crate::frame::lines;
-use crate::time;
+use hydrant_formats::frame::lines;
+use hydrant_values::time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {

@@ -14,13 +14,16 @@ use logs::{Config, Log, Style};
 use serde_json::json;
 
 use super::{Local, Reading};
-use crate::error::{Error, Result};
-use crate::frame::lines;
 use crate::histories::assert_all_are_clean;
-use crate::plugin::{Services, State};
 use crate::source::Source;
-use crate::spec::{self, Findings, Node};
-use crate::time::{self, Millis, SIMULATED};
+use hydrant_base::clock::SIMULATED;
+use hydrant_base::error::{Error, Result};
+use hydrant_config::Findings;
+use hydrant_config::Node;
+use hydrant_formats::frame::lines;
+use hydrant_loader::{Services, State};
+use hydrant_spec::{self};
+use hydrant_values::time::{self, Millis};
 
 /// Before any file was really made.
 const EPOCH: Millis = 1_700_000_000_000;
@@ -137,7 +140,7 @@ fn history(seed: u64) -> Result<()> {
         json!({"type": "local", "baseDir": folder.path(), "filter": filter, "watch": is_watching});
     let spec = json!({"dataSchema": {"dataSource": "t", "timestampSpec": {"column": "time"}},
                       "ioConfig": {"firehose": source, "inputFormat": format}});
-    let job = spec::parse(&spec.to_string(), "spec.json")?.remove(0);
+    let job = hydrant_spec::parse(&spec.to_string(), "spec.json")?.remove(0);
     let local = super::read_config(
         &Node::new(&job.source.config, "", &Findings::new("spec.json")),
         &job,

@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::Pairing;
-use crate::error::Result;
 use crate::source::local::entry::{Absence, Entry};
 use crate::source::local::successor::{self, Predecessor};
 use crate::source::local::survey::deleted_key;
 use crate::source::local::{format1, names};
-use crate::text::shown;
+use hydrant_base::error::Result;
+use hydrant_base::text::shown;
 
 impl Pairing<'_> {
     /// Writes the claims and the absences into the ledger, and takes in the files that no entry has.

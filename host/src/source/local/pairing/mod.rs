@@ -19,7 +19,7 @@ use super::state::SourceState;
 use super::survey::{Listing, Present};
 use super::text::{Depth, ListedFile, is_stale};
 use super::{format1, names};
-use crate::error::Result;
+use hydrant_base::error::Result;
 
 pub struct Pairing<'a> {
     listing: &'a Listing<'a>,

@@ -8,7 +8,7 @@ use crate::source::local::names;
 use crate::source::local::search::{self, Neighbours};
 use crate::source::local::survey::{Present, deleted_key, is_done_with};
 use crate::source::local::text::ListedFile;
-use crate::text::shown;
+use hydrant_base::text::shown;
 
 impl Pairing<'_> {
     /// Follows the files that had an entry's path after it, and were rotated away unseen.

@@ -1,0 +1,62 @@
+//! The values that plugins' schemas mark as secret, and the passwords of URLs. All that is logged, or stored of a
+//! plugin's text, is masked.
+
+use std::sync::Mutex;
+
+pub use super::urls::mask_urls;
+use super::urls::{MASK, passwords};
+use crate::sync::locked;
+
+/// Masking a shorter text would garble every line, and give the text away by where it did.
+const MIN_BYTES: usize = 4;
+
+static DECLARED: Secrets = Secrets(Mutex::new(Vec::new()));
+/// A plugin may take a URL apart before it logs it.
+static FROM_URLS: Secrets = Secrets(Mutex::new(Vec::new()));
+
+/// Longest first, so that a secret that holds another is masked whole.
+struct Secrets(Mutex<Vec<String>>);
+
+impl Secrets {
+    fn add(&self, secret: &str) {
+        if secret.len() >= MIN_BYTES {
+            let mut secrets = locked(&self.0);
+            secrets.extend([secret.to_owned(), secret.escape_debug().to_string()]);
+            secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+            secrets.dedup();
+        }
+    }
+
+    fn mask(&self, text: &str) -> String {
+        locked(&self.0)
+            .iter()
+            .fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+    }
+}
+
+pub fn remember(secret: &str) {
+    DECLARED.add(secret);
+}
+
+pub fn remember_urls(text: &str) {
+    for password in passwords(text) {
+        let written = &text[password.place];
+        FROM_URLS.add(written);
+        // A form's decoder gives the rest of what it is given as one name, once its own signs are escaped.
+        let escaped = written
+            .replace('+', "%2B")
+            .replace('&', "%26")
+            .replace('=', "%3D");
+        url::form_urlencoded::parse(escaped.as_bytes())
+            .for_each(|(decoded, _)| FROM_URLS.add(&decoded));
+    }
+}
+
+pub fn mask(text: &str) -> String {
+    FROM_URLS.mask(&mask_identity(text))
+}
+
+/// A URL's password is masked only in its place. If it is also the queue's name, a new one must not make a new identity.
+pub fn mask_identity(identity: &str) -> String {
+    mask_urls(&DECLARED.mask(identity))
+}

@@ -1,0 +1,77 @@
+//! Locks and thread helpers that the whole host shares.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{Builder, Scope};
+
+use crate::error::{Error, FailedAt, Result};
+
+/// A panic fails its job before anything that it touched is committed, so a poisoned lock needs no handling here.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Turns a bug in another thread's work into an error, so that nobody waits for that work for ever.
+pub fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+    outcome.unwrap_or_else(|_| {
+        Err(Error::failed(
+            "an internal error stopped the job; please report it",
+        ))
+    })
+}
+
+pub fn spawn<'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    name: &str,
+    work: impl FnOnce() + Send + 'scope,
+) -> Result<()> {
+    #[cfg(feature = "simulation")]
+    let work = crate::clock::with_simulated_clock(work);
+    Builder::new()
+        .name(name.into())
+        .spawn_scoped(scope, work)
+        .map(drop)
+        .failed_at("cannot start a thread")
+}
+
+/// Maps items on several threads, and returns the results in no set order.
+pub fn side_by_side<T: Send, R: Send>(
+    items: Vec<T>,
+    threads: usize,
+    work: impl Fn(T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let helpers = threads.min(items.len()).saturating_sub(1);
+    let queue = Mutex::new(items.into_iter());
+    let drain = || {
+        contained(|| {
+            std::iter::from_fn(|| locked(&queue).next())
+                .map(&work)
+                .collect::<Result<Vec<R>>>()
+        })
+    };
+    std::thread::scope(|scope| {
+        let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(drain)).collect();
+        let mut results = drain()?;
+        for helper in helpers {
+            results.extend(
+                helper
+                    .join()
+                    .map_err(|_| Error::failed("a writer thread failed"))??,
+            );
+        }
+        Ok(results)
+    })
+}
+
+/// glibc keeps a pool for each thread, at its high-water mark. Large work on ever new threads would fill them all.
+pub fn release_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    {
+        // SAFETY: this is glibc's signature, and the function may be called from any thread at any time.
+        #[expect(unsafe_code)]
+        unsafe extern "C" {
+            safe fn malloc_trim(pad: usize) -> std::ffi::c_int;
+        }
+        malloc_trim(0);
+    }
+}

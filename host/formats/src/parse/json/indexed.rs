@@ -1,0 +1,267 @@
+//! Reads a line whose members' ends are known from the stops. No member then waits for the one before it, and a plain
+//! value is checked by a table, with no branch on its kind. Whatever is not plain goes to the scanner, which is the oracle.
+
+use super::keys::{KeyId, Keys};
+use super::scanner::Scanner;
+use super::stops::{self, Finder, LEAD, Stops, WINDOW, Window};
+use crate::parse::Slot;
+use crate::parse::fields::{Kind, Span};
+use hydrant_base::vector::Block;
+
+/// What a value must look like, by its first byte.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+struct Shape {
+    /// Its last four bytes, and which bits of them count.
+    tail: u32,
+    tail_mask: u32,
+    /// How much longer than the least it may be.
+    slack: u32,
+    least: u32,
+    quotes: u32,
+    kind: Kind,
+}
+
+static SHAPES: [Shape; 256] = {
+    const fn word(tail: [u8; 4], least: u32, kind: Kind) -> Shape {
+        Shape {
+            tail: u32::from_le_bytes(tail),
+            tail_mask: u32::MAX,
+            slack: 0,
+            least,
+            quotes: 0,
+            kind,
+        }
+    }
+    let mut shapes = [Shape {
+        tail: 1,
+        tail_mask: 0,
+        slack: 0,
+        least: 0,
+        quotes: 0,
+        kind: Kind::Absent,
+    }; 256];
+    shapes[b'n' as usize] = word(*b"null", 4, Kind::Null);
+    shapes[b't' as usize] = word(*b"true", 4, Kind::True);
+    shapes[b'f' as usize] = word(*b"alse", 5, Kind::False);
+    shapes[b'"' as usize] = Shape {
+        tail_mask: 0xff << 24,
+        slack: WINDOW as u32,
+        quotes: 1,
+        ..word(*b"\0\0\0\"", 2, Kind::Text)
+    };
+    shapes
+};
+
+/// The stops of one window of the text.
+pub struct Index {
+    find: Finder,
+    stops: Box<Stops>,
+    next: usize,
+    /// Where the window starts, and where its last whole line ends.
+    base: usize,
+    end: usize,
+    /// In the last window, keys mostly came in their earlier order. If not, a guess costs more than it saves.
+    guesses: bool,
+}
+
+/// What was made of a line.
+pub struct Line {
+    /// After its closing brace.
+    pub end: usize,
+    pub has_escapes: bool,
+}
+
+impl Index {
+    pub fn new() -> Self {
+        Self {
+            find: stops::finders()[0],
+            stops: Box::new([0; _]),
+            next: 0,
+            base: 0,
+            end: 0,
+            guesses: true,
+        }
+    }
+
+    /// The text is another one, or has had a fault, after which its strings may be counted wrongly.
+    pub fn forget(&mut self) {
+        self.end = 0;
+    }
+
+    /// Reads the object at the scanner's place, if it is all of its line. With `None` the scanner must read it afresh.
+    #[inline(always)]
+    pub fn object(
+        &mut self,
+        scanner: &Scanner<'_>,
+        keys: &mut Keys,
+        mut store: impl FnMut(Slot, Span),
+    ) -> Option<Line> {
+        if scanner.at >= self.end {
+            self.guesses = 4 * std::mem::take(&mut keys.misses) <= self.next;
+            self.advance(scanner)?;
+        }
+        let (base, stops) = (self.base, &*self.stops);
+        let view = View {
+            window: scanner.text.as_bytes()[base - LEAD..].first_chunk()?,
+            stops,
+            base: base as u32,
+        };
+        let (mut place, mut has_escapes) = (
+            Place {
+                at: scanner.at - base,
+                next: self.next,
+                key: Keys::START,
+            },
+            false,
+        );
+        while view.stop(place.next) <= place.at {
+            place.next += 1;
+        }
+        // If this line is given up, the next one starts its search from here.
+        self.next = place.next;
+        loop {
+            let mut guess = None;
+            if self.guesses {
+                place = view.usual_members(place, keys, &mut store);
+                // That run also ends where only the value is unusual, as at the end of every line.
+                guess = keys.guess(place.key, view.block(place.at)?);
+            }
+            let (key, slot, length) =
+                guess.or_else(|| keys.recognise(place.key, view.block(place.at)?))?;
+            let (start, mut stop) = (place.at + length, view.stop(place.next));
+            let is_last = view.ends_line(stop);
+            if let Some(span) = view.plain(start, stop - usize::from(is_last)) {
+                store(slot, span);
+            } else {
+                let (span, end) = scanned(scanner.text, base + start)?;
+                has_escapes |= (span.kind == Kind::Escaped) & (slot != Slot::UNREAD);
+                store(slot, span);
+                while view.stop(place.next) < end - base {
+                    place.next += 1;
+                }
+                stop = view.stop(place.next);
+                (base + stop == end + usize::from(view.ends_line(stop))).then_some(())?;
+            }
+            place = Place {
+                at: stop,
+                next: place.next + 1,
+                key,
+            };
+            if view.ends_line(stop) {
+                self.next = place.next;
+                return Some(Line {
+                    end: base + stop,
+                    has_escapes,
+                });
+            }
+        }
+    }
+
+    /// Starts a window at the scanner's place. The text's first and last few lines get none, and nor does a longer line.
+    #[inline(never)]
+    fn advance(&mut self, scanner: &Scanner<'_>) -> Option<()> {
+        let window: &Window =
+            scanner.text.as_bytes()[scanner.at.checked_sub(LEAD)?..].first_chunk()?;
+        let end = memchr::memrchr(b'\n', &window[LEAD..WINDOW])?;
+        (self.find)(window, &mut self.stops);
+        (self.next, self.base, self.end) = (0, scanner.at, scanner.at + end);
+        Some(())
+    }
+}
+
+/// The start of a member, the index of the stop after that, and the key of the member before.
+#[derive(Clone, Copy)]
+struct Place {
+    at: usize,
+    next: usize,
+    key: KeyId,
+}
+
+/// Places count from `base` in the text. Taking them modulo the window changes none, and shows that they are in range.
+#[derive(Clone, Copy)]
+struct View<'a> {
+    window: &'a Window,
+    stops: &'a Stops,
+    base: u32,
+}
+
+impl View<'_> {
+    /// Takes members for as long as the key is the guessed one and the value is plain. That a stop is a comma needs no
+    /// check, since the next key's bytes start with it. This is a function of its own so that it fits the registers.
+    #[inline(never)]
+    fn usual_members(
+        self,
+        mut place: Place,
+        keys: &Keys,
+        store: &mut impl FnMut(Slot, Span),
+    ) -> Place {
+        place.at %= WINDOW;
+        while let Some((key, slot, length)) = self
+            .block(place.at)
+            .and_then(|block| keys.guess(place.key, block))
+            && let stop = self.stop(place.next)
+            && let Some(span) = self.plain(place.at + length, stop)
+        {
+            store(slot, span);
+            place = Place {
+                at: stop,
+                next: place.next + 1,
+                key,
+            };
+        }
+        place
+    }
+
+    /// A string with no escape, a word, or an integer of up to eight digits, which is all that lies between two places.
+    #[inline(always)]
+    fn plain(self, start: usize, end: usize) -> Option<Span> {
+        let (first, length) = (*self.window.get(LEAD + start)?, end.wrapping_sub(start));
+        let (shape, tail) = (
+            &SHAPES[usize::from(first)],
+            self.window.get(end..)?.first_chunk::<LEAD>()?,
+        );
+        let span = |kind, quotes| Span {
+            kind,
+            start: self.base + start as u32 + quotes,
+            end: self.base + end as u32 - quotes,
+        };
+        if u32::from_le_bytes(*tail.last_chunk()?) & shape.tail_mask == shape.tail {
+            return ((length as u32).wrapping_sub(shape.least) <= shape.slack)
+                .then(|| span(shape.kind, shape.quotes));
+        }
+        let sign = usize::from(first == b'-');
+        let digits = length.wrapping_sub(sign);
+        // Adding 0x76 sets the top bit of each byte that is past 9.
+        let values = u64::from_le_bytes(*tail) ^ 0x3030_3030_3030_3030;
+        let strays = (values.wrapping_add(0x7676_7676_7676_7676) | values) & 0x8080_8080_8080_8080;
+        let are_digits = strays.wrapping_shr(digits.wrapping_mul(8).wrapping_neg() as u32) == 0;
+        let most =
+            std::hint::select_unpredictable(*self.window.get(LEAD + start + sign)? == b'0', 1, 8);
+        (are_digits && digits.wrapping_sub(1) < most).then(|| span(Kind::Integer, 0))
+    }
+
+    #[inline(always)]
+    fn stop(self, index: usize) -> usize {
+        usize::from(self.stops[index % WINDOW]) % WINDOW
+    }
+
+    #[inline(always)]
+    fn block(&self, at: usize) -> Option<&Block> {
+        self.window.get(LEAD + at..)?.first_chunk()
+    }
+
+    #[inline(always)]
+    fn ends_line(self, stop: usize) -> bool {
+        let at = LEAD + stop % WINDOW;
+        (self.window[at - 1] == b'}') & matches!(self.window[at], b'\n' | b'\r')
+    }
+}
+
+/// With the place after it.
+#[inline(never)]
+fn scanned(text: &str, start: usize) -> Option<(Span, usize)> {
+    let mut scanner = Scanner::of_lines(text);
+    scanner.at = start;
+    Some((scanner.value().ok()?, scanner.at))
+}

@@ -1,0 +1,272 @@
+//! JSON's tokens. Every value is validated, read or not, so that a damaged record is never taken for a whole one.
+
+use std::ops::Range;
+
+use arrayvec::ArrayVec;
+
+use crate::parse::fields::{Kind, Span};
+use hydrant_base::vector::{WIDTH, block_at, string_stops};
+
+/// Jackson, which Druid reads with, stops at the same depth.
+const MAX_DEPTH: usize = 1000;
+
+/// What is wrong at the scanner's place.
+#[derive(Clone, Copy, Debug)]
+pub struct Fault(pub &'static str);
+
+#[derive(Clone, Copy)]
+pub struct Scanner<'a> {
+    /// May go on past the end, which lets a short message be read in whole blocks.
+    pub text: &'a str,
+    /// The text up to the end.
+    bytes: &'a [u8],
+    pub at: usize,
+    /// If not, a line break ends the record.
+    pub spans_lines: bool,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn of_lines(text: &'a str) -> Self {
+        Self {
+            text,
+            bytes: text.as_bytes(),
+            at: 0,
+            spans_lines: false,
+        }
+    }
+
+    pub fn of_message(text: &'a str, place: Range<usize>) -> Self {
+        Self {
+            text,
+            bytes: &text.as_bytes()[..place.end],
+            at: place.start,
+            spans_lines: true,
+        }
+    }
+
+    #[inline(always)]
+    pub fn end(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Zero at the end.
+    #[inline(always)]
+    pub fn peek(&self) -> u8 {
+        self.bytes.get(self.at).copied().unwrap_or(0)
+    }
+
+    #[inline(always)]
+    pub fn take(&mut self, byte: u8) -> bool {
+        let is_next = self.peek() == byte;
+        self.at += usize::from(is_next);
+        is_next
+    }
+
+    /// Returns the byte after them.
+    #[inline(always)]
+    pub fn skip_blanks(&mut self) -> u8 {
+        loop {
+            match self.peek() {
+                byte @ b'!'.. => return byte,
+                b' ' | b'\t' | b'\r' => self.at += 1,
+                b'\n' if self.spans_lines => self.at += 1,
+                byte => return byte,
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn fault(&self, expected: &'static str) -> Fault {
+        Fault(if self.at >= self.end() || self.peek() == b'\n' {
+            "it ends too soon"
+        } else {
+            expected
+        })
+    }
+
+    /// In a message, a bad record runs up to the next line that starts an object.
+    #[cold]
+    pub fn end_of_bad_record(&self, start: usize) -> usize {
+        let rest = &self.bytes[start..];
+        let found = if self.spans_lines {
+            memchr::memmem::find(rest, b"\n{")
+        } else {
+            memchr::memchr(b'\n', rest)
+        };
+        start + found.unwrap_or(rest.len())
+    }
+
+    #[inline(always)]
+    pub fn value(&mut self) -> Result<Span, Fault> {
+        let first = self.skip_blanks();
+        if !matches!(first, b'{' | b'[') {
+            return self.scalar(first);
+        }
+        let (start, (end, outcome)) = (self.at as u32, self.nested());
+        self.at = end;
+        outcome.map(|()| Span {
+            kind: Kind::Nested,
+            start,
+            end: self.at as u32,
+        })
+    }
+
+    #[inline(always)]
+    fn scalar(&mut self, first: u8) -> Result<Span, Fault> {
+        let start = self.at as u32;
+        let kind = match first {
+            b'"' => return self.string(),
+            b'n' => self.word(b"null", Kind::Null)?,
+            b't' => self.word(b"true", Kind::True)?,
+            b'f' => self.word(b"false", Kind::False)?,
+            b'-' | b'0'..=b'9' => self.number()?,
+            _ => return Err(self.fault("a value is expected")),
+        };
+        Ok(Span {
+            kind,
+            start,
+            end: self.at as u32,
+        })
+    }
+
+    /// Reads a key, its colon and the blanks around them.
+    #[inline(always)]
+    pub fn key(&mut self) -> Result<Span, Fault> {
+        if self.skip_blanks() != b'"' {
+            return Err(self.fault("a quoted key is expected"));
+        }
+        let key = self.string()?;
+        if self.skip_blanks() != b':' {
+            return Err(self.fault("a colon is expected"));
+        }
+        self.at += 1;
+        self.skip_blanks();
+        Ok(key)
+    }
+
+    /// Starts on the opening quote. The span leaves the quotes out.
+    #[inline(always)]
+    fn string(&mut self) -> Result<Span, Fault> {
+        self.at += 1;
+        let (start, mut kind) = (self.at as u32, Kind::Text);
+        loop {
+            let stops = string_stops(&block_at(self.text.as_bytes(), self.at));
+            if stops == 0 && self.at < self.end() {
+                self.at += WIDTH;
+                continue;
+            }
+            self.at += stops.trailing_zeros() as usize;
+            match self.peek() {
+                b'"' => {
+                    self.at += 1;
+                    return Ok(Span {
+                        kind,
+                        start,
+                        end: self.at as u32 - 1,
+                    });
+                }
+                b'\\' => {
+                    kind = Kind::Escaped;
+                    self.escape()?;
+                }
+                _ => return Err(self.fault("a string holds a control character")),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn escape(&mut self) -> Result<(), Fault> {
+        self.at += match &self.bytes[self.at + 1..] {
+            [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
+            [b'u', a, b, c, d, ..] if [a, b, c, d].into_iter().all(u8::is_ascii_hexdigit) => 6,
+            _ => return Err(Fault("an escape is not valid")),
+        };
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn word<const N: usize>(&mut self, word: &[u8; N], kind: Kind) -> Result<Kind, Fault> {
+        if self.bytes[self.at..].first_chunk() != Some(word) {
+            return Err(Fault("a value is expected"));
+        }
+        self.at += N;
+        Ok(kind)
+    }
+
+    #[inline(always)]
+    fn number(&mut self) -> Result<Kind, Fault> {
+        self.take(b'-');
+        if !self.take(b'0') {
+            self.digits()?;
+        }
+        let mut kind = Kind::Integer;
+        if self.peek() == b'.' {
+            self.at += 1;
+            self.digits()?;
+            kind = Kind::Decimal;
+        }
+        if self.peek() | 0x20 == b'e' {
+            self.at += 1;
+            let _ = self.take(b'+') || self.take(b'-');
+            self.digits()?;
+            kind = Kind::Decimal;
+        }
+        Ok(kind)
+    }
+
+    #[inline(always)]
+    fn digits(&mut self) -> Result<(), Fault> {
+        let start = self.at;
+        while self.peek().is_ascii_digit() {
+            self.at += 1;
+        }
+        if self.at == start {
+            Err(self.fault("a digit is expected"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Passes over an array or an object, and says where it got to. It works on a copy, which stays in registers.
+    #[inline(never)]
+    fn nested(mut self) -> (usize, Result<(), Fault>) {
+        let outcome = self.pass_nested();
+        (self.at, outcome)
+    }
+
+    #[inline(always)]
+    fn pass_nested(&mut self) -> Result<(), Fault> {
+        // What closes each open bracket but the innermost. Both kinds close two code points after they open.
+        let (mut outer, mut closer) = (ArrayVec::<u8, MAX_DEPTH>::new(), 0);
+        loop {
+            let first = self.skip_blanks();
+            let mut needs_value = false;
+            if matches!(first, b'{' | b'[') {
+                outer
+                    .try_push(closer)
+                    .map_err(|_| Fault("it is nested more than 1,000 deep"))?;
+                (self.at, closer) = (self.at + 1, first + 2);
+                needs_value = self.skip_blanks() != closer;
+            } else {
+                self.scalar(first)?;
+            }
+            while !needs_value {
+                let next = self.skip_blanks();
+                needs_value = next == b',';
+                if !needs_value && next != closer {
+                    return Err(self.fault("a comma or a closing bracket is expected"));
+                }
+                self.at += 1;
+                if !needs_value {
+                    let Some(around) = outer.pop().filter(|around| *around != 0) else {
+                        return Ok(());
+                    };
+                    closer = around;
+                }
+            }
+            if closer == b'}' {
+                self.key()?;
+            }
+        }
+    }
+}

@@ -1,0 +1,367 @@
+//! Resolves a type's name to a library: by the registry, or else by the first folder that has it.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hydrant_abi::message::{self, Manifest, TypeInfo, capability};
+
+use super::Image;
+use super::cargo::{self, Profile};
+use super::probe::{self, Failures};
+use super::registry::{Entry, Registry, how_to_get};
+use super::search::{self, Folder};
+use hydrant_base::error::{Error, Result};
+use hydrant_base::text::{counted, nearest, printable};
+
+const CAPABILITIES: [&str; 2] = [capability::SPOOL, capability::EXCLUSIVE_KEYS];
+
+pub struct Catalog {
+    registry: Registry,
+    folders: Vec<Folder>,
+}
+
+/// One type of one library that has passed its probe.
+#[derive(Clone)]
+pub struct Provider {
+    pub image: Arc<Image>,
+    pub plugin: String,
+    pub version: String,
+    pub info: TypeInfo,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    /// By the name that specs use.
+    pub types: BTreeMap<String, Provider>,
+    pub skipped: Vec<Skipped>,
+}
+
+pub struct Skipped {
+    pub file: PathBuf,
+    pub reason: String,
+}
+
+impl Catalog {
+    pub fn new(plugin_dirs: &[PathBuf], registry: Option<&Path>) -> Result<Self> {
+        Ok(Self {
+            registry: Registry::read(registry)?,
+            folders: search::folders(plugin_dirs)?,
+        })
+    }
+
+    pub fn is_registered(&self, name: &str) -> bool {
+        self.registry.types.contains_key(name)
+    }
+
+    /// Whether `resolve` would have to build a crate.
+    pub fn needs_build(&self, name: &str) -> bool {
+        let entry = self
+            .registry
+            .types
+            .get(name)
+            .filter(|entry| self.is_crate(entry));
+        entry.is_some_and(|entry| self.may_bind(name, entry))
+    }
+
+    /// `built_in` only feeds the suggestion.
+    pub fn resolve(&self, name: &str, built_in: &[&str]) -> Result<Provider> {
+        if let Some(entry) = self.registry.types.get(name) {
+            let file = self.registry.file.display();
+            if self.may_bind(name, entry) {
+                return self
+                    .registered(name, entry)
+                    .map_err(|error| Error::usage(error).at(file));
+            }
+            tracing::warn!("{file}: {}", self.registry.cannot_rebind(name, "installed"));
+        }
+        let mut skipped = Vec::new();
+        let mut names: Vec<String> = self.registry.types.keys().cloned().collect();
+        for failures in [Failures::Remembered, Failures::TriedAgain] {
+            skipped.clear();
+            for folder in &self.folders {
+                let mut offered = offers(folder, failures, &mut skipped);
+                if let Some(providers) = offered.remove(name) {
+                    return sole(name, providers);
+                }
+                names.extend(offered.into_keys());
+            }
+        }
+        let mut message = format!("no plugin provides \"{}\"", printable(name));
+        if let Some(close) = nearest(
+            name,
+            names
+                .iter()
+                .map(String::as_str)
+                .chain(built_in.iter().copied()),
+        ) {
+            let _ = write!(message, "\n  did you mean \"{close}\"?");
+        }
+        message.extend(how_to_get(name));
+        message += &self.searched();
+        for Skipped { file, reason } in skipped {
+            let _ = write!(
+                message,
+                "\n  skipped: {}",
+                printable(&format!("{}: {reason}", file.display()))
+            );
+        }
+        Err(Error::usage(message))
+    }
+
+    /// Every type as `resolve` would find it, and every file that gives none. It builds nothing, and runs nothing that
+    /// only the working directory offers.
+    pub fn list(&self) -> Listing {
+        let mut listing = Listing::default();
+        // The names that an earlier place has claimed, even in vain.
+        let mut claimed = Vec::new();
+        for (name, entry) in &self.registry.types {
+            let library = printable(&entry.library);
+            let unloaded = |what: &str| {
+                Err(Error::usage(format!(
+                    "types.{}: {library} is {what}",
+                    printable(name)
+                )))
+            };
+            let may_bind = self.may_bind(name, entry);
+            let provider = if !may_bind {
+                Err(Error::usage(self.registry.cannot_rebind(name, "installed")))
+            } else if self.is_crate(entry) {
+                unloaded("a crate, which is built when a spec that names the type is run")
+            } else if self.is_trusted(entry) {
+                self.registered(name, entry)
+            } else {
+                unloaded(
+                    "not installed, so it is loaded only for a spec that names the type, or with --registry",
+                )
+            };
+            listing.add(name, provider, &self.registry.file);
+            if may_bind {
+                claimed.push(name.clone());
+            }
+        }
+        for folder in &self.folders {
+            for (name, providers) in offers(folder, Failures::TriedAgain, &mut listing.skipped) {
+                if !claimed.contains(&name) {
+                    listing.add(&name, sole(&name, providers), &folder.path);
+                    claimed.push(name);
+                    continue;
+                }
+                let Some(winner) = listing.types.get(&name) else {
+                    continue;
+                };
+                for hidden in providers
+                    .iter()
+                    .filter(|provider| provider.image.sha256 != winner.image.sha256)
+                {
+                    let reason = format!(
+                        "\"{name}\" is taken from {} first",
+                        winner.image.path.display()
+                    );
+                    listing.skipped.push(Skipped {
+                        file: hidden.image.path.clone(),
+                        reason,
+                    });
+                }
+            }
+        }
+        listing
+    }
+
+    fn is_crate(&self, entry: &Entry) -> bool {
+        self.registry
+            .locate(entry, &self.folders)
+            .is_some_and(|path| path.is_dir())
+    }
+
+    /// Whether the user has chosen the entry's code, by naming the registry or by installing the library.
+    fn is_trusted(&self, entry: &Entry) -> bool {
+        if self.registry.is_named || !entry.is_path() {
+            return true;
+        }
+        let file = self
+            .registry
+            .locate(entry, &self.folders)
+            .and_then(|path| path.canonicalize().ok());
+        let mut installed = self.folders.iter().flat_map(Folder::libraries);
+        file.is_some() && installed.any(|library| library.canonicalize().ok() == file)
+    }
+
+    fn may_bind(&self, name: &str, entry: &Entry) -> bool {
+        let has_it =
+            |folder| offers(folder, Failures::Remembered, &mut Vec::new()).contains_key(name);
+        self.is_trusted(entry) || !self.folders.iter().any(has_it)
+    }
+
+    fn registered(&self, name: &str, entry: &Entry) -> Result<Provider> {
+        let path = self.registry.locate(entry, &self.folders).ok_or_else(|| {
+            Error::usage(format!(
+                "types.{name}: no library \"{}\" was found; build or add it{}{}",
+                entry.library,
+                how_to_get(name).unwrap_or_default(),
+                self.searched()
+            ))
+        })?;
+        let provider = || {
+            let image = Image::read(&cargo::library_at(&path, Profile::Debug)?)?;
+            // Before the probe, so that none of a wrong file's code runs.
+            if entry
+                .sha256
+                .as_ref()
+                .is_some_and(|pinned| !pinned.eq_ignore_ascii_case(&image.sha256))
+            {
+                return Err(Error::usage(format!(
+                    "its sha256 is {}, not the pinned one",
+                    image.sha256
+                )));
+            }
+            Provider::named(image, Some(entry.type_name.as_deref().unwrap_or(name)))
+        };
+        provider().map_err(|error| error.at(format!("types.{name}: {}", path.display())))
+    }
+
+    fn searched(&self) -> String {
+        let line = |folder: &Folder| {
+            format!(
+                "\n  searched: {} ({})",
+                folder.path.display(),
+                counted(folder.libraries().len() as u64, "file")
+            )
+        };
+        self.folders.iter().map(line).collect()
+    }
+}
+
+impl Listing {
+    fn add(&mut self, name: &str, provider: Result<Provider>, place: &Path) {
+        match provider {
+            Ok(provider) => drop(self.types.insert(name.into(), provider)),
+            Err(error) => {
+                let reason = error.to_string().lines().next().unwrap_or_default().into();
+                self.skipped.push(Skipped {
+                    file: place.into(),
+                    reason,
+                });
+            }
+        }
+    }
+}
+
+impl Provider {
+    /// One type of an image. With no name, the image must have only one.
+    pub fn named(image: Image, name: Option<&str>) -> Result<Self> {
+        let mut providers = Self::all(image, Failures::TriedAgain)?;
+        let names = providers
+            .iter()
+            .map(|(name, _)| name.as_str())
+            .collect::<Vec<_>>()
+            .join(", ");
+        providers.retain(|(provided, _)| name.is_none_or(|name| name == provided));
+        match (providers.pop(), name) {
+            (Some((_, provider)), _) if providers.is_empty() => provider,
+            (_, Some(name)) => Err(Error::usage(format!(
+                "it has no single type \"{name}\"; its types are {names}"
+            ))),
+            (_, None) => Err(Error::usage(format!(
+                "name one of its types with --type: {names}"
+            ))),
+        }
+    }
+
+    /// Each of an image's types by name, or why this host cannot use it.
+    pub fn all(image: Image, failures: Failures) -> Result<Vec<(String, Result<Self>)>> {
+        let Manifest {
+            name: plugin,
+            version,
+            types,
+            ..
+        } = probe::manifest(&image, failures)?;
+        let image = Arc::new(image);
+        let provider = |info: TypeInfo| {
+            check_usable(&info)?;
+            Ok(Self {
+                image: image.clone(),
+                plugin: plugin.clone(),
+                version: version.clone(),
+                info,
+            })
+        };
+        Ok(types
+            .into_iter()
+            .map(|info| (info.name.clone(), provider(info)))
+            .collect())
+    }
+
+    pub fn requires(&self, capability: &str) -> bool {
+        self.info
+            .requires
+            .iter()
+            .any(|required| required == capability)
+    }
+}
+
+fn check_usable(info: &TypeInfo) -> Result<()> {
+    let name = printable(&info.name);
+    if name.is_empty()
+        || !name
+            .chars()
+            .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_' | '.'))
+    {
+        return Err(Error::failed(format!(
+            "\"{name}\" is no name for a type; use a-z, 0-9, -, _ and ."
+        )));
+    }
+    if info.kind != message::FIREHOSE {
+        return Err(Error::failed(format!(
+            "\"{name}\" is a {}, which this host cannot use; upgrade Hydrant",
+            info.kind
+        )));
+    }
+    match info
+        .requires
+        .iter()
+        .find(|required| !CAPABILITIES.contains(&required.as_str()))
+    {
+        Some(unknown) => Err(Error::failed(format!(
+            "\"{name}\" requires \"{unknown}\", which this host lacks; upgrade Hydrant"
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn offers(
+    folder: &Folder,
+    failures: Failures,
+    skipped: &mut Vec<Skipped>,
+) -> BTreeMap<String, Vec<Provider>> {
+    let mut offered: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for file in folder.libraries() {
+        let types = Image::read(&file).and_then(|image| Provider::all(image, failures));
+        for (name, provider) in types.unwrap_or_else(|error| vec![(String::new(), Err(error))]) {
+            match provider {
+                Ok(provider) => offered.entry(name).or_default().push(provider),
+                Err(error) => skipped.push(Skipped {
+                    file: file.clone(),
+                    reason: error.to_string(),
+                }),
+            }
+        }
+    }
+    offered
+}
+
+fn sole(name: &str, providers: Vec<Provider>) -> Result<Provider> {
+    <[Provider; 1]>::try_from(providers)
+        .map(|[provider]| provider)
+        .map_err(|rivals| {
+            let files: Vec<_> = rivals
+                .iter()
+                .map(|rival| rival.image.path.display().to_string())
+                .collect();
+            Error::usage(format!(
+                "{} both provide \"{name}\"; remove one, or choose in registry.json",
+                files.join(" and ")
+            ))
+        })
+}

@@ -1,0 +1,159 @@
+//! What a library says of itself, and what it makes of a config. Nothing connects.
+
+use abi_stable::library::ROOT_MODULE_LOADER_NAME;
+use object::{Object, ObjectSymbol};
+use serde_json::{Value, json};
+
+use super::Check;
+use crate::conformance::driver::Driver;
+use crate::conformance::source::Source;
+use crate::conformance::wire::Request;
+use crate::conformance::{Finding, require};
+use hydrant_base::error::{FailedAt, Kind};
+
+const SECRET_WORDS: [&str; 6] = [
+    "password",
+    "passphrase",
+    "secret",
+    "token",
+    "apikey",
+    "privatekey",
+];
+
+pub const EXPORTS: Check = Check {
+    name: "exports",
+    claim: "only the entry symbol is exported",
+    remedy: "remove #[no_mangle] and #[export_name]; such a symbol can collide with another library's",
+    is_gate: false,
+    run: |kit, _| {
+        let file = object::File::parse(&*kit.provider.image.bytes)
+            .failed_at("its symbols cannot be read")?;
+        let exported = file
+            .dynamic_symbols()
+            .filter(|symbol| symbol.is_definition())
+            .filter_map(|symbol| symbol.name().ok());
+        let others: Vec<_> = exported
+            .filter(|name| *name != ROOT_MODULE_LOADER_NAME)
+            .take(5)
+            .collect();
+        require(others.is_empty(), || {
+            format!("it also exports {}", others.join(", "))
+        })
+    },
+};
+
+pub const DESCRIBED: Check = Check {
+    name: "described",
+    claim: "the type and each config key have help",
+    remedy: "put a doc comment on the config's struct and on each of its fields",
+    is_gate: false,
+    run: |kit, _| {
+        let schema = &kit.provider.info.schema;
+        let mut described = vec![("the config itself", schema)];
+        keys(schema, &mut described);
+        let bare = described
+            .iter()
+            .filter(|(_, schema)| schema.get("description").or(schema.get("const")).is_none());
+        let bare: Vec<_> = bare.map(|(name, _)| *name).collect();
+        require(bare.is_empty(), || {
+            format!("no help for: {}", bare.join(", "))
+        })
+    },
+};
+
+pub const SECRETS_MARKED: Check = Check {
+    name: "secrets-marked",
+    claim: "keys that are named like secrets are marked",
+    remedy: "give the field the type hydrant_plugin::Secret",
+    is_gate: false,
+    run: |kit, _| {
+        let mut all = Vec::new();
+        keys(&kit.provider.info.schema, &mut all);
+        let is_named_so = |name: &str| {
+            SECRET_WORDS
+                .iter()
+                .any(|word| name.to_lowercase().replace(['_', '-'], "").ends_with(word))
+        };
+        let bare = all.iter().filter(|(name, schema)| {
+            is_named_so(name) && !schema.to_string().contains("\"writeOnly\":true")
+        });
+        let bare: Vec<_> = bare.map(|(name, _)| *name).collect();
+        require(bare.is_empty(), || {
+            format!("not marked: {}", bare.join(", "))
+        })
+    },
+};
+
+pub const CONFIG: Check = Check {
+    name: "config",
+    claim: "a good config is accepted, and a bad one is refused",
+    remedy: "give a working config in `self_test` or --config, and return Error::config from `check`, starting with the key",
+    is_gate: true,
+    run: |kit, _| {
+        let source = Source::new(kit, &kit.config())?;
+        let (good, schema) = (&source.config, &kit.provider.info.schema);
+        let mut driver = Driver::start(kit)?;
+        let mut check = |config| {
+            driver.try_ask::<Value>(&Request::Check {
+                type_name: kit.provider.info.name.clone(),
+                config,
+            })
+        };
+        check(good.clone())?
+            .map_err(|error| Finding::Fail(format!("{} is refused: {error}", kit.config())))?;
+        let required = schema["required"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str);
+        let without = required.map(|key| (key, None));
+        let typed = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, property)| property.get("type").is_some());
+        // No JSON type takes both a flag and a list.
+        let mistyped = typed.map(|(key, property)| {
+            (
+                key.as_str(),
+                Some(if property["type"].to_string().contains("boolean") {
+                    json!([])
+                } else {
+                    json!(true)
+                }),
+            )
+        });
+        for (key, value) in without.chain(mistyped) {
+            let what = value
+                .as_ref()
+                .map_or(format!("without \"{key}\""), |value| {
+                    format!("with \"{key}\": {value}")
+                });
+            let mut bad = good.as_object().cloned().unwrap_or_default();
+            bad.shift_remove(key);
+            bad.extend(value.map(|value| (key.into(), value)));
+            match check(bad.into())? {
+                Ok(_) => require(false, || format!("a config {what} is accepted"))?,
+                Err(error) => require(error.kind == Kind::Usage, || {
+                    format!("a config {what} gives no config error, but: {error}")
+                })?,
+            }
+        }
+        Ok(())
+    },
+};
+
+/// Every key of a schema, at any depth.
+fn keys<'a>(schema: &'a Value, found: &mut Vec<(&'a str, &'a Value)>) {
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        found.push((name, property));
+        keys(property, found);
+    }
+    let alternatives = ["allOf", "anyOf", "oneOf"]
+        .into_iter()
+        .filter_map(|key| schema[key].as_array())
+        .flatten();
+    alternatives
+        .chain(schema.get("items"))
+        .for_each(|inner| keys(inner, found));
+}

@@ -1,0 +1,198 @@
+//! The stored position is the only truth.
+
+use std::time::Duration;
+
+use hydrant_abi::message::MODE_SAMPLE;
+use serde_json::{Value, json};
+
+use super::Check;
+use crate::conformance::driver::Driver;
+use crate::conformance::source::{numbered, replaced};
+use crate::conformance::trial::Trial;
+use crate::conformance::wire::{Call, Filled};
+use crate::conformance::{Finding, Found, Kit, require};
+use hydrant_base::error::{Error, Kind, Result};
+
+/// How long a source that should refuse its position is watched for a record.
+const WATCH: Duration = Duration::from_secs(2);
+
+const NEVER_EXPIRES: &str = "its positions are in the spool, which never expires";
+
+pub const RESUME: Check = Check {
+    name: "resume",
+    claim: "connect goes on from the stored position",
+    remedy: "return from `commit` the position after the last record that next_row gave, and start exactly there",
+    is_gate: true,
+    run: |kit, random| {
+        let mut trial = Trial::new(kit)?;
+        let mut driver = Driver::start(kit)?;
+        for _ in 0..4 {
+            trial.connect(&mut driver)?;
+            trial.read(&mut driver, trial.some(random))?;
+            trial.commit(&mut driver)?;
+            trial.call::<()>(&mut driver, Call::Close)?;
+        }
+        drop(driver);
+        trial.conclude()?;
+        // At its very end too.
+        trial.conclude()
+    },
+};
+
+pub const READING_ALONE: Check = Check {
+    name: "reading-alone",
+    claim: "records that were read and not stored come again",
+    remedy: "acknowledge or delete only in Commit::then: never in next_row, commit or close",
+    is_gate: false,
+    run: |kit, _| {
+        let mut trial = Trial::new(kit)?;
+        let mut driver = trial.start()?;
+        trial.read(&mut driver, trial.expected.records.len() / 2)?;
+        trial.cut(&mut driver)?;
+        trial.call::<()>(&mut driver, Call::Close)?;
+        drop(driver);
+        trial.conclude()
+    },
+};
+
+pub const SAMPLE: Check = Check {
+    name: "sample",
+    claim: "a sample takes nothing away from the source",
+    remedy: "under Mode::Sample, acknowledge, create and announce nothing",
+    is_gate: false,
+    run: |kit, _| {
+        let mut trial = Trial::new(kit)?;
+        let mut driver = Driver::start(kit)?;
+        driver.ask::<()>(&trial.connection(MODE_SAMPLE))?;
+        if kit.is_pushed() {
+            trial.call::<Filled>(
+                &mut driver,
+                Call::Fill {
+                    timeout_millis: 100,
+                },
+            )?;
+        } else {
+            trial.read(&mut driver, trial.expected.records.len() / 2)?;
+        }
+        trial.call::<()>(&mut driver, Call::Close)?;
+        drop(driver);
+        trial.conclude()
+    },
+};
+
+pub const CORRUPT: Check = Check {
+    name: "corrupt-position",
+    claim: "a position that cannot be read is an error, never a fresh start",
+    remedy: "pass the error of Context::position on with `?`",
+    is_gate: false,
+    run: |kit, random| {
+        let mut trial = Trial::new(kit)?;
+        let mut driver = trial.start()?;
+        trial.read(&mut driver, trial.some(random))?;
+        trial.commit(&mut driver)?;
+        drop(driver);
+        if trial.checkpoint.is_empty() {
+            return Err(Finding::Skip("the source stores no position".into()));
+        }
+        for position in trial.checkpoint.values_mut() {
+            *position = if position.is_boolean() {
+                json!([[]])
+            } else {
+                json!(true)
+            };
+        }
+        match read_from(kit, &mut trial)? {
+            Ok(_) => require(false, || {
+                format!("it connected with {}", json!(trial.checkpoint))
+            }),
+            Err(error) => is_final(&error),
+        }
+    },
+};
+
+pub const EXPIRED: Check = Check {
+    name: "expired-position",
+    claim: "a position past the source's end is never a fresh start",
+    remedy: "return Error::stop if the source ends before the stored position",
+    is_gate: false,
+    run: |kit, _| {
+        if kit.is_pushed() {
+            return Err(Finding::Skip(NEVER_EXPIRES.into()));
+        }
+        // The short source is made first, so that its records are also the earlier ones by the clock.
+        let (mut short, mut long) = (Trial::with(kit, numbered(0..5))?, Trial::new(kit)?);
+        if !long.is_fed {
+            return Err(Finding::Skip("the source makes its own records".into()));
+        }
+        long.conclude()?;
+        if long.checkpoint.is_empty() {
+            return Err(Finding::Skip("the source stores no position".into()));
+        }
+        let renames = long
+            .source
+            .values
+            .iter()
+            .zip(&short.source.values)
+            .filter(|((name, _), _)| *name != "port");
+        let checkpoint: Value = renames.fold(json!(long.checkpoint), |it, ((_, from), (_, to))| {
+            replaced(it, from, to)
+        });
+        short.checkpoint = serde_json::from_value(checkpoint.clone()).map_err(Error::failed)?;
+        match read_from(kit, &mut short)? {
+            Ok(count) => require(count == 0, || {
+                format!("a source of 5 records started afresh from the position {checkpoint}")
+            }),
+            Err(error) => is_final(&error),
+        }
+    },
+};
+
+pub const TRIMMED: Check = Check {
+    name: "trimmed-position",
+    claim: "records that the source dropped before they were read are an error, never skipped",
+    remedy: "return Error::stop if the source's oldest record is past the stored position",
+    is_gate: false,
+    run: |kit, random| {
+        if kit.is_pushed() {
+            return Err(Finding::Skip(NEVER_EXPIRES.into()));
+        }
+        let mut trial = Trial::new(kit)?;
+        let mut driver = trial.start()?;
+        trial.read(&mut driver, trial.some(random))?;
+        trial.commit(&mut driver)?;
+        drop(driver);
+        if !trial.source.trim(kit)? {
+            return Err(Finding::Skip(
+                "if the source can drop old records, implement `trim` or pass --trim".into(),
+            ));
+        }
+        match read_from(kit, &mut trial)? {
+            Ok(_) => require(false, || {
+                format!("it went on from {} with no error", json!(trial.checkpoint))
+            }),
+            Err(error) => is_final(&error),
+        }
+    },
+};
+
+/// How many records come from the trial's position, or the plugin's own error.
+fn read_from(kit: &Kit<'_>, trial: &mut Trial<'_>) -> Found<Result<usize>> {
+    let mut driver = Driver::start(kit)?;
+    if let Err(error) = driver.try_ask::<()>(&trial.connection(hydrant_abi::message::MODE_RUN))? {
+        return Ok(Err(error));
+    }
+    let started = std::time::Instant::now();
+    while started.elapsed() < WATCH {
+        match driver.try_ask::<Filled>(&trial.request(Call::Fill { timeout_millis: 50 }))? {
+            Ok(filled) if filled.records.is_empty() && filled.state != crate::State::Ended => {}
+            other => return Ok(other.map(|filled| filled.records.len())),
+        }
+    }
+    Ok(Ok(0))
+}
+
+fn is_final(error: &Error) -> Found {
+    require(error.kind != Kind::Retry, || {
+        format!("the host would try again for ever: {error}")
+    })
+}

@@ -1,0 +1,163 @@
+//! The child's side: it loads the library and makes the calls that the kit asks for.
+//!
+//! It registers no secrets, so its log shows whatever the plugin really said.
+
+use std::collections::HashMap;
+use std::io::{BufRead, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hydrant_abi::message::{MODE_RUN, TypeCall, call};
+use hydrant_abi::{Batch, framing};
+use serde_json::{Value, json};
+
+use super::wire::{Call, Filled, Raw, Request};
+use crate::{Firehose, Image, Library, Services};
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_storage::Store;
+use hydrant_storage::spool::Spool;
+
+/// Standard input is a socket to the kit. Standard output is the plugin's to print to.
+pub fn serve(library: &Path) -> Result<()> {
+    let library = Library::load(&Image::read(library)?)?;
+    let mut replies = UnixStream::from(
+        std::io::stdin()
+            .as_fd()
+            .try_clone_to_owned()
+            .map_err(Error::failed)?,
+    );
+    let mut firehoses = HashMap::new();
+    for line in std::io::stdin().lock().lines() {
+        let request = serde_json::from_str(&line.map_err(Error::failed)?)
+            .failed_at("not a request of the kit")?;
+        let reply = json!(answer(request, &library, &mut firehoses)).to_string() + "\n";
+        replies.write_all(reply.as_bytes()).map_err(Error::failed)?;
+    }
+    Ok(())
+}
+
+fn answer(
+    request: Request,
+    library: &Library,
+    firehoses: &mut HashMap<String, Firehose>,
+) -> Result<Value> {
+    match request {
+        Request::Check { type_name, config } => {
+            let reply = library.call(
+                call::CHECK,
+                &TypeCall {
+                    type_name,
+                    config,
+                    argument: Value::Null,
+                },
+            )?;
+            reply.map_or(Ok(json!({})), |reply| {
+                serde_json::from_slice(&reply).map_err(Error::failed)
+            })
+        }
+        Request::Feed {
+            type_name,
+            config,
+            records,
+        } => {
+            let argument = json!(records.iter().map(Raw::bytes).collect::<Vec<_>>());
+            Ok(library
+                .call(
+                    call::FEED,
+                    &TypeCall {
+                        type_name,
+                        config,
+                        argument,
+                    },
+                )?
+                .is_some()
+                .into())
+        }
+        Request::Trim { type_name, config } => Ok(library
+            .call(
+                call::TRIM,
+                &TypeCall {
+                    type_name,
+                    config,
+                    argument: Value::Null,
+                },
+            )?
+            .is_some()
+            .into()),
+        Request::Connect { request, spool } => {
+            let is_read_only = request.mode != MODE_RUN;
+            let start = |folder: &Path| {
+                Spool::start(
+                    Arc::new(Store::open(folder)?),
+                    "spool".into(),
+                    request.spool_floor,
+                    || Ok(()),
+                )
+            };
+            let spool = spool
+                .as_deref()
+                .filter(|_| !is_read_only)
+                .map(start)
+                .transpose()?
+                .map(Arc::new);
+            let firehose = Firehose::connect(
+                library,
+                &request,
+                Services {
+                    spool,
+                    is_read_only,
+                    ..Services::default()
+                },
+            )?;
+            firehoses.insert(request.source, firehose);
+            Ok(Value::Null)
+        }
+        Request::Call { source, call } => {
+            let firehose = firehoses
+                .get_mut(&source)
+                .ok_or_else(|| Error::failed("nothing is connected"))?;
+            match call {
+                Call::Fill { timeout_millis } => {
+                    fill(firehose, Duration::from_millis(timeout_millis))
+                        .map(|filled| json!(filled))
+                }
+                Call::Commit { sequence } => {
+                    firehose.commit(sequence).map(|advance| json!(advance))
+                }
+                Call::Committed { sequence } => firehose.committed(sequence).map(Value::from),
+                Call::Deactivate => firehose.deactivate().map(Value::from),
+                Call::Close => firehoses
+                    .remove(&source)
+                    .map_or(Ok(()), |mut firehose| firehose.close())
+                    .map(Value::from),
+            }
+        }
+    }
+}
+
+fn fill(firehose: &mut Firehose, timeout: Duration) -> Result<Filled> {
+    let (mut batch, started) = (Batch::default(), Instant::now());
+    let state = firehose.fill(&mut batch, timeout)?;
+    let millis = started.elapsed().as_millis() as u64;
+    let records = if batch.framing == framing::LINES {
+        batch
+            .data
+            .split_inclusive(|&byte| byte == b'\n')
+            .map(|line| Raw::new(line.strip_suffix(b"\n").unwrap_or(line)))
+            .collect()
+    } else {
+        (0..batch.len())
+            .map(|index| Raw::new(batch.record(index)))
+            .collect()
+    };
+    Ok(Filled {
+        state,
+        flags: batch.flags,
+        origin: batch.origin.into(),
+        records,
+        millis,
+    })
+}

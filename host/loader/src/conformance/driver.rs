@@ -1,0 +1,119 @@
+//! The kit's handle on one child process. Dropping it is a SIGKILL.
+
+use std::io::{BufRead, BufReader, ErrorKind, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::{Child, Command};
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+
+use super::Kit;
+use super::wire::Request;
+use crate::probe::wait_at_most;
+use hydrant_base::error::{Error, FailedAt, Result};
+
+/// From the end of its socket to its exit status.
+const TIME_TO_DIE: Duration = Duration::from_secs(1);
+
+pub struct Driver {
+    process: Child,
+    socket: BufReader<UnixStream>,
+    /// The child's standard output and error.
+    log: NamedTempFile,
+    patience: Duration,
+}
+
+impl Driver {
+    pub fn start(kit: &Kit<'_>) -> Result<Self> {
+        Self::with_patience(&kit.settings.library, kit.settings.patience)
+    }
+
+    pub fn with_patience(library: &Path, patience: Duration) -> Result<Self> {
+        let start = || {
+            let (ours, theirs) = UnixStream::pair()?;
+            ours.set_read_timeout(Some(patience))?;
+            ours.set_write_timeout(Some(patience))?;
+            let log = NamedTempFile::new()?;
+            let mut command = Command::new(std::env::current_exe()?);
+            command
+                .args(["plugins", "drive", "--verbose", "--"])
+                .arg(library)
+                .stdin(OwnedFd::from(theirs));
+            let process = command
+                .stdout(log.as_file().try_clone()?)
+                .stderr(log.as_file().try_clone()?)
+                .spawn()?;
+            std::io::Result::Ok(Self {
+                process,
+                socket: BufReader::new(ours),
+                log,
+                patience,
+            })
+        };
+        start().failed_at("cannot start a child process")
+    }
+
+    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+        self.try_ask(request)?
+    }
+
+    /// The outer error is a crash or a hang. The inner one is the plugin's own answer.
+    pub fn try_ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Result<T>> {
+        self.tell(request);
+        self.hear(request.name())
+    }
+
+    /// Starts a call. If that fails, the child is dead or stuck, and `hear` says which.
+    pub fn tell(&mut self, request: &Request) {
+        let _ = self
+            .socket
+            .get_mut()
+            .write_all((serde_json::json!(request).to_string() + "\n").as_bytes());
+    }
+
+    pub fn hear<T: DeserializeOwned>(&mut self, call: &str) -> Result<Result<T>> {
+        let mut line = String::new();
+        match self.socket.read_line(&mut line) {
+            Ok(_) if line.ends_with('\n') => serde_json::from_str(&line).failed_at(call),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Err(Error::failed(format!(
+                "{call} did not return within {} s",
+                self.patience.as_secs()
+            ))),
+            _ => {
+                let status = wait_at_most(&mut self.process, TIME_TO_DIE).ok().flatten();
+                Err(Error::failed(format!(
+                    "the process died in {call} ({})",
+                    status.map_or("killed".into(), |status| status.to_string())
+                )))
+            }
+        }
+    }
+
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.log.path()).unwrap_or_default()).into()
+    }
+
+    /// How many threads (`task`) or descriptors (`fd`) the child has.
+    pub fn count(&self, what: &str) -> Result<usize> {
+        let folder = format!("/proc/{}/{what}", self.process.id());
+        Ok(std::fs::read_dir(&folder).failed_at(folder)?.count())
+    }
+
+    /// A way to end the child from another thread: it exits when its socket is shut.
+    pub fn socket(&self) -> Result<UnixStream> {
+        self.socket.get_ref().try_clone().map_err(Error::failed)
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+        for line in self.log().lines() {
+            tracing::debug!("child: {line}");
+        }
+    }
+}

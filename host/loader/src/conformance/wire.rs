@@ -1,0 +1,99 @@
+//! What the kit and its children say to each other, as one line of JSON each way.
+
+use std::path::PathBuf;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use hydrant_abi::message::Connect;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::State;
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    Check {
+        type_name: String,
+        config: Value,
+    },
+    Feed {
+        type_name: String,
+        config: Value,
+        records: Vec<Raw>,
+    },
+    Trim {
+        type_name: String,
+        config: Value,
+    },
+    /// A child may hold several connections, each under its source's id.
+    Connect {
+        request: Box<Connect>,
+        spool: Option<PathBuf>,
+    },
+    Call {
+        source: String,
+        call: Call,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Call {
+    Fill { timeout_millis: u64 },
+    Commit { sequence: u64 },
+    Committed { sequence: u64 },
+    Deactivate,
+    Close,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Filled {
+    pub state: State,
+    pub flags: u32,
+    pub origin: String,
+    pub records: Vec<Raw>,
+    pub millis: u64,
+}
+
+/// A record's bytes, in Base64.
+#[derive(Serialize, Deserialize, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Raw(String);
+
+impl Raw {
+    pub fn new(bytes: impl AsRef<[u8]>) -> Self {
+        Self(BASE64_STANDARD.encode(bytes))
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        BASE64_STANDARD.decode(&self.0).unwrap_or_default()
+    }
+}
+
+impl Request {
+    /// As the plugin's author knows it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Check { .. } => "check",
+            Self::Feed { .. } => "feed",
+            Self::Trim { .. } => "trim",
+            Self::Connect { .. } => "connect",
+            Self::Call {
+                call: Call::Fill { .. },
+                ..
+            } => "has_more or next_row",
+            Self::Call {
+                call: Call::Commit { .. },
+                ..
+            } => "commit",
+            Self::Call {
+                call: Call::Committed { .. },
+                ..
+            } => "the committer",
+            Self::Call {
+                call: Call::Deactivate,
+                ..
+            } => "deactivate",
+            Self::Call {
+                call: Call::Close, ..
+            } => "close",
+        }
+    }
+}

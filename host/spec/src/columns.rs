@@ -1,0 +1,213 @@
+//! Reads `dimensionsSpec` and `metricsSpec`.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::data_schema::read_expression;
+use super::{
+    Aggregate, ColumnType, Dimension, Discovery, Metric, MetricInput, SeveralValues, TIME_COLUMN,
+    filters,
+};
+use hydrant_base::text::{excerpt, suggestion};
+use hydrant_config::{Node, Object};
+use hydrant_values::filter::{Condition, Filter};
+
+/// Several times the widest tables that Druid is run with.
+const MAX_COLUMNS: usize = 10_000;
+const DEFAULT_STRING_BYTES: i64 = 1024;
+/// A row holds a text's length in 24 bits.
+const MAX_STRING_BYTES: i64 = (1 << 24) - 1;
+
+const SEVERAL_VALUES: [(&str, SeveralValues); 3] = [
+    ("sorted_array", SeveralValues::Sorted),
+    ("sorted_set", SeveralValues::SortedSet),
+    ("array", SeveralValues::AsGiven),
+];
+
+/// The column names that are taken.
+#[derive(Default)]
+pub struct Names(HashSet<String>);
+
+impl Names {
+    fn claim(&mut self, node: &Node<'_>) -> Option<String> {
+        let name = node.name()?;
+        if name == TIME_COLUMN || !self.0.insert(name.into()) {
+            return node.error(format!("another column is already named \"{name}\""));
+        }
+        if self.0.len() == MAX_COLUMNS + 1 {
+            return node.error(format!("a table is limited to {MAX_COLUMNS} columns"));
+        }
+        Some(name.into())
+    }
+}
+
+pub fn schemaless() -> (Vec<Dimension>, Option<Discovery>) {
+    (
+        Vec::new(),
+        Some(Discovery {
+            is_typed: false,
+            exclusions: BTreeSet::new(),
+        }),
+    )
+}
+
+pub fn read_dimensions(
+    spec: &Object<'_>,
+    names: &mut Names,
+) -> Option<(Vec<Dimension>, Option<Discovery>)> {
+    spec.ignore(&["forceSegmentSortByTime"]);
+    spec.refuse(&["spatialDimensions"]);
+    // Druid lets the time be listed, to say where it comes in a segment's order.
+    let is_time = |item: &Node<'_>| item.value["name"] == TIME_COLUMN;
+    let dimensions = spec.or("dimensions", Vec::new(), |list| {
+        list.each(|item| {
+            if is_time(item) {
+                Some(None)
+            } else {
+                read_dimension(item, names).map(Some)
+            }
+        })
+    });
+    let exclusion = |node: &Node<'_>| match node.text()? {
+        name if names.0.contains(name) => node.error(format!(
+            "\"{name}\" is both a dimension and excluded; remove it from one list"
+        )),
+        name => Some(name.to_owned()),
+    };
+    let exclusions = spec.or("dimensionExclusions", Vec::new(), |list| {
+        list.each(exclusion)
+    });
+    let (is_typed, includes_all) = (
+        spec.or("useSchemaDiscovery", false, Node::flag),
+        spec.or("includeAllDimensions", false, Node::flag),
+    );
+    let (dimensions, is_typed, exclusions) =
+        (dimensions?, is_typed?, exclusions?.into_iter().collect());
+    let discovery = (includes_all? || is_typed || dimensions.is_empty()).then_some(Discovery {
+        is_typed,
+        exclusions,
+    });
+    Some((dimensions.into_iter().flatten().collect(), discovery))
+}
+
+fn read_dimension(node: &Node<'_>, names: &mut Names) -> Option<Dimension> {
+    if node.value.is_string() {
+        return Some(Dimension {
+            name: names.claim(node)?,
+            column_type: Some(ColumnType::String),
+            several: SeveralValues::default(),
+        });
+    }
+    let dimension = node.object()?;
+    dimension.ignore(&["createBitmapIndex", "formatVersion", "columnFormatSpec"]);
+    dimension.refuse(&["maxStringLength"]);
+    let name = dimension
+        .require("name")
+        .and_then(|name| names.claim(&name));
+    let several = dimension.or("multiValueHandling", SeveralValues::default(), |node| {
+        node.choice("multiValueHandling", &SEVERAL_VALUES)
+    });
+    let types: Vec<_> = ColumnType::ALL
+        .into_iter()
+        .map(|known| (known.name(), Some(known)))
+        .chain([("auto", None)])
+        .collect();
+    let column_type = dimension.or("type", Some(ColumnType::String), |kind| {
+        let name = kind.text()?;
+        if types
+            .iter()
+            .any(|(known, _)| known.eq_ignore_ascii_case(name))
+            || name == "spatial"
+        {
+            return kind.choice("dimension type", &types);
+        }
+        let hint = suggestion(name, types.iter().map(|(known, _)| *known));
+        kind.warn(format!(
+            "\"{}\" is no dimension type, so this is a string, as in Druid{hint}",
+            excerpt(name)
+        ));
+        Some(Some(ColumnType::String))
+    });
+    let cast = dimension.or("castToType", None, |kind| match kind.text()? {
+        nested if nested.starts_with("ARRAY<") || nested == "COMPLEX<json>" => {
+            Some(Some(ColumnType::Json))
+        }
+        _ => kind.choice("castToType", &types),
+    });
+    Some(Dimension {
+        name: name?,
+        column_type: column_type?.or(cast?),
+        several: several?,
+    })
+}
+
+pub fn read_metric(metric: Object<'_>, names: &mut Names) -> Option<Metric> {
+    read_named_metric(metric, None, Filter::default(), names)
+}
+
+/// A filtered metric passes its name and its filter to the one inside it.
+fn read_named_metric<'a>(
+    metric: Object<'a>,
+    outer_name: Option<Node<'a>>,
+    mut filter: Filter,
+    names: &mut Names,
+) -> Option<Metric> {
+    let Some(kind) = metric.require("type") else {
+        return metric.abandon();
+    };
+    if kind.value == "filtered" {
+        let condition = metric
+            .require("filter")
+            .and_then(|node| filters::read_condition(&node, &mut filter));
+        filter.root = Condition::All(vec![filter.root, condition.unwrap_or_default()]);
+        return read_named_metric(
+            metric.require("aggregator")?.object()?,
+            outer_name.or(metric.get("name")),
+            filter,
+            names,
+        );
+    }
+    let is_count = kind.value == "count";
+    let Some(aggregate) = Aggregate::all()
+        .find(|known| *kind.value == known.to_string())
+        .or(is_count.then_some(Aggregate::COUNT))
+    else {
+        let supported: Vec<_> = ["count", "filtered"]
+            .map(String::from)
+            .into_iter()
+            .chain(Aggregate::all().map(|known| known.to_string()))
+            .collect();
+        return kind
+            .unsupported(
+                "aggregator",
+                &supported.iter().map(String::as_str).collect::<Vec<_>>(),
+            )
+            .or(metric.abandon());
+    };
+    metric.ignore(&["name"]);
+    let name = outer_name
+        .or_else(|| metric.require("name"))
+        .and_then(|name| names.claim(&name));
+    let input = match (metric.get("fieldName"), metric.get("expression")) {
+        _ if is_count => Some(MetricInput::Count),
+        (Some(_), Some(both)) => both.error("give either fieldName or expression"),
+        (None, Some(expression)) => read_expression(&expression).map(MetricInput::Expression),
+        (_, None) => metric
+            .require("fieldName")
+            .and_then(|field| Some(MetricInput::Field(field.name()?.into()))),
+    };
+    let time_field = metric.or("timeColumn", None, |node| Some(Some(node.name()?.into())));
+    let max_string_bytes = metric.or("maxStringBytes", DEFAULT_STRING_BYTES, |node| {
+        Some(node.integer()?)
+            .filter(|bytes| (0..=MAX_STRING_BYTES).contains(bytes))
+            .or_else(|| node.expected("a size below 16 MiB"))
+    });
+    let filter = Some(filter).filter(|filter| !matches!(filter.root, Condition::True));
+    Some(Metric {
+        name: name?,
+        input: input?,
+        aggregate,
+        filter,
+        time_field: time_field?,
+        max_string_bytes: max_string_bytes? as usize,
+    })
+}

@@ -1,0 +1,254 @@
+//! Reads one job, and its `ioConfig`.
+
+use serde_json::{Map, Value};
+
+use super::{InputFormat, Job, ReplaceRules, SourceSpec, Window, WriteMode};
+use super::{data_schema, default_source_id, format, is_source_id, joined, tuning};
+use hydrant_base::text::sha256;
+use hydrant_config::{Node, Object};
+
+const BATCH_TASKS: [&str; 2] = ["index", "index_parallel"];
+/// Any other type of an ioConfig is a supervisor's, and names a connector.
+const PLAIN_IO_TYPES: [&str; 5] = ["", "index", "index_parallel", "realtime", "index_realtime"];
+
+/// How Druid schedules a supervisor's tasks.
+const QUIET_SUPERVISOR_KEYS: [&str; 11] = [
+    "autoScalerConfig",
+    "completionTimeout",
+    "idleConfig",
+    "period",
+    "pollTimeout",
+    "replicas",
+    "startDelay",
+    "stopTaskCount",
+    "taskCount",
+    "taskDuration",
+    "emitTimeLagMetrics",
+];
+/// Druid keeps this in tuningConfig, and it is the connector's business.
+const CONNECTOR_TUNING_KEY: &str = "resetOffsetAutomatically";
+
+/// `connector` stands in if the ioConfig names none.
+pub fn read(root: &Node<'_>, file: &str, connector: Option<&Value>) -> Option<Job> {
+    let task = root.object()?;
+    task.ignore(&[
+        "$schema",
+        "context",
+        "dataSource",
+        "groupId",
+        "id",
+        "properties",
+        "resource",
+        "suspended",
+    ]);
+    let task_type = task.or("type", "", Node::text)?;
+    if ["index_hadoop", "compact", "kill", "query_controller"].contains(&task_type) {
+        return root
+            .refuse(format!("the task type \"{task_type}\""))
+            .or(task.abandon());
+    }
+    let nested = task.get("spec").map(|spec| spec.object());
+    let spec = match &nested {
+        Some(nested) => nested.as_ref()?,
+        None => &task,
+    };
+    // Druid prints a supervisor's parts both inside `spec` and beside it.
+    task.ignore(&["dataSchema", "ioConfig", "tuningConfig"]);
+    spec.ignore(&["context", "type"]);
+    let empty = Value::Object(Map::new());
+    let io = if connector.is_some() {
+        spec.get("ioConfig")
+            .or(Some(spec.node.child("ioConfig", &empty)))
+    } else {
+        spec.require("ioConfig")
+    };
+    let (io, schema) = (
+        io.and_then(|io| io.object()),
+        spec.require("dataSchema").and_then(|node| node.object()),
+    );
+
+    let parser = schema
+        .as_ref()
+        .and_then(|schema| schema.get("parser"))
+        .and_then(|parser| read_parser(&parser));
+    let given_format = io.as_ref().and_then(|io| io.get("inputFormat"));
+    let format = match (given_format, &parser) {
+        (Some(given), _) => given.object().and_then(format::read),
+        (None, Some((parse_spec, encoding))) => {
+            format::read_parse_spec(parse_spec, encoding.as_ref())
+        }
+        (None, None) => Some(InputFormat::default()),
+    };
+    let schema = schema.as_ref().and_then(|object| {
+        let parsed = parser.as_ref().map_or(object, |(parse_spec, _)| parse_spec);
+        let schema = data_schema::read(object, parsed)?;
+        if schema.data_source == "_delta_log" {
+            return object
+                .get("dataSource")?
+                .error("Delta readers would take this folder for a log; choose another name");
+        }
+        Some((schema, object))
+    });
+    let mut passed_on = None;
+    let tuning = spec.or(
+        "tuningConfig",
+        (tuning::DEFAULT, Window::default()),
+        |node| {
+            let tuning = node.object()?;
+            passed_on = tuning
+                .get(CONNECTOR_TUNING_KEY)
+                .filter(|node| *node.value != false);
+            tuning::read(&tuning)
+        },
+    );
+    let mut io = io?;
+    let window = read_rejection_periods(
+        &io,
+        tuning
+            .as_ref()
+            .map(|(_, window)| *window)
+            .unwrap_or_default(),
+    );
+    let (mut source, mode) = read_source(&mut io, task_type, file, connector)?;
+    if let Some((node, config)) = passed_on.zip(source.config.as_object_mut()) {
+        config
+            .entry(CONNECTOR_TUNING_KEY)
+            .or_insert(node.value.clone());
+    }
+    let hash = sha256(root.value.to_string())[..16].to_owned();
+    let (schema, given_schema) = schema?;
+    let replace = read_replace_rules(&io, given_schema, mode)?;
+    Some(Job {
+        schema,
+        format: format?,
+        source,
+        mode,
+        replace,
+        window: window?,
+        tuning: tuning?.0,
+        hash,
+    })
+}
+
+/// The parseSpec of an older spec, and its encoding.
+fn read_parser<'a>(node: &Node<'a>) -> Option<(Object<'a>, Option<Node<'a>>)> {
+    let parser = node.object()?;
+    parser.or("type", (), |kind| {
+        kind.choice("parser", &[("string", ()), ("map", ())])
+    });
+    Some((
+        parser.require("parseSpec")?.object()?,
+        parser.get("encoding"),
+    ))
+}
+
+fn read_rejection_periods(io: &Object<'_>, window: Window) -> Option<Window> {
+    let period = |key, default| io.or(key, default, |node| Some(Some(node.period()?.about())));
+    let (late, early) = (
+        period("lateMessageRejectionPeriod", window.late),
+        period("earlyMessageRejectionPeriod", window.early),
+    );
+    let not_before = io.or("lateMessageRejectionStartDateTime", None, |node| {
+        node.instant().map(Some)
+    });
+    Some(Window {
+        late: late?,
+        early: early?,
+        not_before: not_before?,
+        ..window
+    })
+}
+
+fn read_source(
+    io: &mut Object<'_>,
+    task_type: &str,
+    file: &str,
+    fallback: Option<&Value>,
+) -> Option<(SourceSpec, WriteMode)> {
+    let io_type = io.or("type", task_type, Node::text)?;
+    io.ignore(&["plumber", "dropExisting"]);
+    let is_batch = BATCH_TASKS.contains(&task_type) || BATCH_TASKS.contains(&io_type);
+    let appends = io.or("appendToExisting", !is_batch, Node::flag);
+    let id = io.or("id", None, |node| read_source_id(node).map(Some));
+    let named = match (io.get("firehose"), io.get("inputSource")) {
+        (Some(_), Some(both)) => return both.error("give either firehose or inputSource"),
+        (firehose, input_source) => firehose
+            .or(input_source)
+            .or(fallback.map(|connector| io.node.child("firehose", connector))),
+    };
+    let (type_name, config, path) = match named {
+        Some(connector) => {
+            let mut config = connector
+                .value
+                .as_object()
+                .or_else(|| connector.expected("an object"))?
+                .clone();
+            let type_name = config.shift_remove("type").unwrap_or_default();
+            (
+                connector.child("type", &type_name).name()?.to_owned(),
+                config,
+                connector.path,
+            )
+        }
+        None if PLAIN_IO_TYPES.contains(&io_type) => {
+            return io.node.error("it needs a firehose or an inputSource");
+        }
+        None => {
+            io.ignore(&QUIET_SUPERVISOR_KEYS);
+            (io_type.to_owned(), io.take_rest(), io.node.path.clone())
+        }
+    };
+    let (id, is_id_default) =
+        id?.map_or_else(|| (default_source_id(&type_name), true), |id| (id, false));
+    let source = SourceSpec {
+        id,
+        is_id_default,
+        type_name,
+        config: config.into(),
+        file: file.into(),
+        path,
+    };
+    Some((
+        source,
+        if appends? {
+            WriteMode::Append
+        } else {
+            WriteMode::Replace
+        },
+    ))
+}
+
+fn read_source_id(node: &Node<'_>) -> Option<String> {
+    let id = node.name()?;
+    if is_source_id(id) {
+        Some(id.into())
+    } else {
+        node.expected("up to 64 of a-z, 0-9, _ and -")
+    }
+}
+
+/// `schema` has been read without a problem. Its own intervals are widened, and these are as they were given.
+fn read_replace_rules(
+    io: &Object<'_>,
+    schema: &Object<'_>,
+    mode: WriteMode,
+) -> Option<ReplaceRules> {
+    let drops_existing = io.or("dropExisting", false, |node| match node.flag()? {
+        true if mode == WriteMode::Append => {
+            node.error("only a replace drops rows; leave it out, or set appendToExisting to false")
+        }
+        flag => Some(flag),
+    })?;
+    let given = schema.get("granularitySpec").and_then(|grain| {
+        let list = grain
+            .value
+            .get("intervals")
+            .filter(|list| !list.is_null())?;
+        grain.child("intervals", list).each(Node::interval)
+    });
+    Some(ReplaceRules {
+        intervals: joined(given.unwrap_or_default()),
+        drops_existing,
+        ..ReplaceRules::default()
+    })
+}

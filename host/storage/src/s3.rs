@@ -1,0 +1,156 @@
+//! A table in an S3 bucket, set up by the usual `AWS_*` variables.
+
+use std::io::Write;
+use std::os::fd::IntoRawFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
+use object_store::path::Path as ObjectPath;
+use object_store::{PutMode, RetryConfig};
+use url::Url;
+
+use super::store::{Medium, Store};
+use super::timeouts::SizedTimeouts;
+use super::{Created, Storage};
+use hydrant_base::error::{Error, FailedAt, Result};
+
+const INSTANCE_ROLE: &str = "HYDRANT_S3_INSTANCE_ROLE";
+const PROBE: &str = "_hydrant/probe";
+
+/// `place` is `BUCKET/PREFIX`.
+pub fn open(place: &str, location: &str) -> Result<Store> {
+    let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
+    // Few tries here: a write that still fails is tried again by one who knows how to learn whether it landed.
+    let retries = RetryConfig {
+        max_retries: 4,
+        retry_timeout: Duration::from_secs(30),
+        ..RetryConfig::default()
+    };
+    let mut builder = AmazonS3Builder::from_env()
+        .with_bucket_name(bucket)
+        .with_retry(retries);
+    builder = with_container_token(builder)?;
+    check_credentials(
+        &builder,
+        std::env::var_os(INSTANCE_ROLE).is_some_and(|choice| choice == "true"),
+    )?;
+    for key in [Key::Endpoint, Key::S3Endpoint] {
+        let Some(endpoint) = builder.get_config_value(&key) else {
+            continue;
+        };
+        if endpoint.starts_with("http://") {
+            builder = builder.with_allow_http(true);
+        }
+        // A signed request cannot carry a password, which would only show in every error.
+        builder = builder.with_config(key, without_user(&endpoint));
+    }
+    if std::env::var_os("AWS_TIMEOUT").is_none() {
+        builder = builder.with_http_connector(SizedTimeouts);
+    }
+    if bucket.is_empty() {
+        return Err(Error::usage("it names no bucket"));
+    }
+    let root = ObjectPath::parse(prefix).map_err(Error::usage)?;
+    let url = Url::parse(&format!("s3://{bucket}/")).map_err(Error::usage)?;
+    let objects = Arc::new(builder.build().map_err(Error::usage)?);
+    Ok(Store {
+        objects,
+        root,
+        url,
+        location: location.into(),
+        medium: Medium::Bucket(Default::default()),
+    })
+}
+
+/// A URL without its `USER:PASSWORD@`. A secret key may hold a slash, so after a colon the last `@` ends them.
+pub fn without_user(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else {
+        return url.into();
+    };
+    let authority = rest.split('/').next().unwrap_or_default();
+    let searched = if authority.contains(':') && !authority.contains('@') {
+        rest
+    } else {
+        authority
+    };
+    searched.rfind('@').map_or_else(
+        || url.into(),
+        |at| format!("{scheme}://{}", &rest[at + 1..]),
+    )
+}
+
+/// A container's token may be in a variable, or not be needed. `object_store` reads one only from a file.
+fn with_container_token(builder: AmazonS3Builder) -> Result<AmazonS3Builder> {
+    let is_set = |key| builder.get_config_value(&key).is_some();
+    if !is_set(Key::ContainerCredentialsFullUri) || is_set(Key::ContainerAuthorizationTokenFile) {
+        return Ok(builder);
+    }
+    let token = std::env::var("AWS_CONTAINER_AUTHORIZATION_TOKEN").unwrap_or_default();
+    // The file has no name, and stays open until the process ends.
+    let file =
+        tempfile::tempfile().and_then(|mut file| file.write_all(token.as_bytes()).map(|()| file));
+    let descriptor = file
+        .failed_at("cannot hold AWS_CONTAINER_AUTHORIZATION_TOKEN in a temporary file")?
+        .into_raw_fd();
+    Ok(builder.with_config(
+        Key::ContainerAuthorizationTokenFile,
+        format!("/proc/self/fd/{descriptor}"),
+    ))
+}
+
+/// With no credentials `object_store` asks the cloud's metadata address, whatever the endpoint is. That must be a choice.
+fn check_credentials(builder: &AmazonS3Builder, may_use_instance_role: bool) -> Result<()> {
+    let ways: [&[Key]; 4] = [
+        &[Key::AccessKeyId, Key::SecretAccessKey],
+        &[Key::WebIdentityTokenFile, Key::RoleArn],
+        &[Key::ContainerCredentialsRelativeUri],
+        &[
+            Key::ContainerCredentialsFullUri,
+            Key::ContainerAuthorizationTokenFile,
+        ],
+    ];
+    if may_use_instance_role
+        || ways.iter().any(|keys| {
+            keys.iter()
+                .all(|key| builder.get_config_value(key).is_some())
+        })
+    {
+        return Ok(());
+    }
+    Err(Error::usage(format!(
+        "there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or {INSTANCE_ROLE}=true on EC2"
+    )))
+}
+
+/// A store that ignores `If-None-Match` would let two writers make the same commit, and one would be lost.
+pub fn probe(store: &Store) -> Result<()> {
+    let put = || {
+        store.put(
+            PROBE,
+            Bytes::from_static(b"This object must not be created twice.\n"),
+            PutMode::Create,
+        )
+    };
+    if put()? == Created::Yes && put()? == Created::Yes {
+        let problem =
+            "this store overwrites an object in spite of If-None-Match, so it would lose commits";
+        return Err(Error::usage(problem).at(store.location()));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+#[test]
+fn the_instance_role_is_never_used_unasked() {
+    let keyed = AmazonS3Builder::new()
+        .with_access_key_id("id")
+        .with_secret_access_key("secret");
+    let half = AmazonS3Builder::new().with_config(Key::WebIdentityTokenFile, "token");
+    let is_allowed = |(builder, is_chosen)| check_credentials(builder, is_chosen).is_ok();
+    assert_eq!(
+        [(&keyed, false), (&half, false), (&half, true)].map(is_allowed),
+        [true, false, true]
+    );
+}

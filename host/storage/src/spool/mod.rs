@@ -1,0 +1,246 @@
+//! The fenced log in which a push source puts input before it acknowledges it.
+//!
+//! Objects have consecutive numbers (slots), and need only create-if-absent. A new owner puts a
+//! fence in the first free slot, where the old owner's next append must collide with it. That
+//! holds only while fences are never deleted, and while a starter checks that it is still the owner
+//! after fencing: a slow one may have taken a slot that was trimmed for the end of the log.
+
+mod object;
+#[cfg(test)]
+mod tests;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+
+use crate::{Created, Storage};
+use hydrant_base::error::{Error, Result};
+use hydrant_base::sync::locked;
+
+/// A position is its slot, followed by this many bits for the entry's index in the object.
+const INDEX_BITS: u32 = 16;
+const MAX_ENTRIES: usize = 1 << INDEX_BITS;
+/// An entry's length is stored in 32 bits.
+const MAX_ENTRY_BYTES: usize = u32::MAX as usize;
+
+pub struct Spool {
+    storage: Arc<dyn Storage>,
+    folder: String,
+    /// Makes our bytes differ from those of any other writer.
+    writer: Option<u128>,
+    /// Appends that wait for the create in flight.
+    waiting: Mutex<Vec<Append>>,
+    /// Held for the length of a create. An error stays, since that slot's fate is unknown.
+    next_slot: Mutex<Result<u64>>,
+    bytes: AtomicU64,
+}
+
+struct Append {
+    entries: Vec<Vec<u8>>,
+    first_position: Arc<Mutex<Option<u64>>>,
+}
+
+impl Spool {
+    fn new(storage: Arc<dyn Storage>, folder: String, writer: Option<u128>) -> Self {
+        Self {
+            storage,
+            folder,
+            writer,
+            waiting: Mutex::default(),
+            next_slot: Mutex::new(Ok(0)),
+            bytes: 0.into(),
+        }
+    }
+
+    /// About how much it holds: what the last trim left, and what has been appended since.
+    pub fn bytes(&self) -> u64 {
+        self.bytes.load(Ordering::Relaxed)
+    }
+
+    /// Fences all earlier writers. The caller has claimed the source, and `still_owner` reads that claim again.
+    pub fn start(
+        storage: Arc<dyn Storage>,
+        folder: String,
+        floor: u64,
+        mut still_owner: impl FnMut() -> Result<()>,
+    ) -> Result<Self> {
+        let writer = Some(uuid::Uuid::new_v4().as_u128());
+        let spool = Self::new(storage, folder, writer);
+        let taken = spool.slots()?;
+        let mut slot = floor >> INDEX_BITS;
+        loop {
+            let is_listed = taken
+                .binary_search_by_key(&slot, |&(taken, _)| taken)
+                .is_ok();
+            if !is_listed && !spool.storage.exists(&spool.name(slot))? {
+                // A hole is a successor's trimming, or else lost input. A fence in it would hide that loss.
+                if taken.last().is_some_and(|&(last, _)| last > slot) {
+                    still_owner()?;
+                    let path = spool.storage.path_of(&spool.name(slot));
+                    let remedy = "restore it, or go on without the rest of this spool under another ioConfig.id";
+                    return Err(Error::failed(format!(
+                        "{path}: this part of the spool is missing; {remedy}"
+                    )));
+                }
+                if spool.create(slot, &[])? == Created::Yes {
+                    break;
+                }
+            }
+            slot += 1;
+        }
+        still_owner()?;
+        *locked(&spool.next_slot) = Ok(slot + 1);
+        Ok(spool)
+    }
+
+    /// The spool as it stands, without disturbing its owner. Appending to it fails.
+    pub fn read_only(storage: Arc<dyn Storage>, folder: String) -> Result<Self> {
+        let spool = Self::new(storage, folder, None);
+        *locked(&spool.next_slot) = Ok(spool.slots()?.last().map_or(0, |(slot, _)| slot + 1));
+        Ok(spool)
+    }
+
+    /// Stores the entries durably, all or none, and returns the first one's position.
+    pub fn append(&self, entries: &[&[u8]]) -> Result<u64> {
+        if entries.is_empty()
+            || entries.len() > MAX_ENTRIES
+            || entries.iter().any(|entry| entry.len() > MAX_ENTRY_BYTES)
+        {
+            return Err(Error::failed(format!(
+                "an append to the spool takes 1 to {MAX_ENTRIES} entries of under 4 GiB"
+            )));
+        }
+        if let Ok(mut next_slot) = self.next_slot.try_lock() {
+            return self.write(&mut next_slot, entries);
+        }
+        let first_position = Arc::new(Mutex::new(None));
+        let entries = entries.iter().map(|entry| entry.to_vec()).collect();
+        locked(&self.waiting).push(Append {
+            entries,
+            first_position: first_position.clone(),
+        });
+        let mut next_slot = locked(&self.next_slot);
+        loop {
+            if let Some(position) = *locked(&first_position) {
+                return Ok(position);
+            }
+            self.write_waiting(&mut next_slot)?;
+        }
+    }
+
+    /// The entries of the first object that has any at or after a position. None at the end.
+    pub fn read(&self, from: u64) -> Result<Vec<(u64, Bytes)>> {
+        let end = locked(&self.next_slot).clone()?;
+        for slot in (from >> INDEX_BITS)..end {
+            let name = self.name(slot);
+            let entries = object::decode(slot, self.storage.read_required(&name)?)
+                .map_err(|problem| Error::failed(problem).at(self.storage.path_of(&name)))?;
+            let wanted: Vec<_> = (slot << INDEX_BITS..)
+                .zip(entries)
+                .filter(|(position, _)| *position >= from)
+                .collect();
+            if !wanted.is_empty() {
+                return Ok(wanted);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    /// Deletes the data below a floor that is committed.
+    pub fn trim(&self, floor: u64) -> Result<()> {
+        let is_spent =
+            |&(slot, size): &(u64, u64)| slot < floor >> INDEX_BITS && size > object::FENCE_BYTES;
+        let (spent, kept): (Vec<_>, _) = self.slots()?.into_iter().partition(is_spent);
+        self.bytes
+            .store(kept.iter().map(|(_, size)| size).sum(), Ordering::Relaxed);
+        self.storage.delete_many(
+            &spent
+                .into_iter()
+                .map(|(slot, _)| self.name(slot))
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    /// Writes as many waiting appends as one object holds.
+    fn write_waiting(&self, next_slot: &mut Result<u64>) -> Result<()> {
+        let mut waiting = locked(&self.waiting);
+        let mut total = 0;
+        let fitting = waiting.iter().take_while(|append| {
+            total += append.entries.len();
+            total <= MAX_ENTRIES
+        });
+        let fitting = fitting.count();
+        let appends: Vec<_> = waiting.drain(..fitting).collect();
+        drop(waiting);
+        let entries: Vec<&[u8]> = appends
+            .iter()
+            .flat_map(|append| &append.entries)
+            .map(Vec::as_slice)
+            .collect();
+        let mut position = self.write(next_slot, &entries)?;
+        for append in &appends {
+            *locked(&append.first_position) = Some(position);
+            position += append.entries.len() as u64;
+        }
+        Ok(())
+    }
+
+    fn write(&self, next_slot: &mut Result<u64>, entries: &[&[u8]]) -> Result<u64> {
+        let slot = next_slot.clone()?;
+        *next_slot = match self.create(slot, entries) {
+            Ok(Created::Yes) => Ok(slot + 1),
+            Ok(Created::NameTaken) => Err(Error::fenced(
+                "another host has taken over this source's spool",
+            )),
+            Err(error) => Err(error),
+        };
+        next_slot.clone().map(|_| slot << INDEX_BITS)
+    }
+
+    /// Settles every unclear result by reading the slot. `NameTaken` means that it holds another writer's bytes.
+    fn create(&self, slot: u64, entries: &[&[u8]]) -> Result<Created> {
+        let writer = self
+            .writer
+            .ok_or_else(|| Error::failed("the spool may only be read now"))?;
+        let (name, object) = (self.name(slot), object::encode(slot, writer, entries));
+        self.bytes.fetch_add(object.len() as u64, Ordering::Relaxed);
+        let mut patience = self.storage.patience();
+        loop {
+            let unclear = match self.storage.create(&name, object.clone()) {
+                Ok(Created::Yes) => return Ok(Created::Yes),
+                Ok(Created::NameTaken) => {
+                    Error::failed("it is taken but cannot be read").at(self.storage.path_of(&name))
+                }
+                Err(error) => error,
+            };
+            match self.storage.read(&name) {
+                Ok(Some(stored)) => {
+                    return Ok(if stored == object {
+                        Created::Yes
+                    } else {
+                        Created::NameTaken
+                    });
+                }
+                Ok(None) | Err(_) => patience.endure(unclear)?,
+            }
+        }
+    }
+
+    /// The slots in use, in order, with their sizes.
+    fn slots(&self) -> Result<Vec<(u64, u64)>> {
+        let listed = self.storage.list(&self.folder)?.into_iter();
+        Ok(listed
+            .filter_map(|object| {
+                Some((
+                    object.name.strip_suffix(".spool")?.parse().ok()?,
+                    object.size,
+                ))
+            })
+            .collect())
+    }
+
+    fn name(&self, slot: u64) -> String {
+        format!("{}/{slot:020}.spool", self.folder)
+    }
+}

@@ -1,0 +1,387 @@
+//! The table's columns. Each binds a name from a spec, with its type and merge, to a name that Delta accepts.
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Head;
+use super::actions::{Action, Metadata, Unknown};
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_spec::{Aggregate, ColumnType, Role, TIME_COLUMN, Wanted};
+
+const NAME_KEY: &str = "hydrant.name";
+const ROLE_KEY: &str = "hydrant.role";
+/// On a helper column: the stored name of the column that it serves.
+const HELPS_KEY: &str = "hydrant.helps";
+/// By Delta, but for NUL, at which Arrow's C interface ends a name.
+const REFUSED_CHARACTERS: [char; 12] = [
+    ' ', ',', ';', '{', '}', '(', ')', '=', '\t', '\n', '\r', '\0',
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    /// As the spec spells it.
+    pub name: String,
+    pub stored_name: String,
+    pub role: Role,
+    /// The stored names of its helper columns: a dimension's values, or a first's or a last's time and place.
+    pub helpers: Vec<String>,
+}
+
+/// A type in the table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Physical {
+    Time,
+    Text,
+    Long,
+    Float,
+    Double,
+    Texts,
+}
+
+impl Physical {
+    fn of(role: Role) -> Self {
+        match role {
+            Role::Time => Self::Time,
+            Role::Dimension(column_type) | Role::Metric(Aggregate { column_type, .. }) => {
+                match column_type {
+                    ColumnType::String | ColumnType::Json => Self::Text,
+                    ColumnType::Long => Self::Long,
+                    ColumnType::Float => Self::Float,
+                    ColumnType::Double => Self::Double,
+                }
+            }
+        }
+    }
+
+    fn in_delta(self) -> Value {
+        match self {
+            Self::Time => json!("timestamp"),
+            Self::Text => json!("string"),
+            Self::Long => json!("long"),
+            Self::Float => json!("float"),
+            Self::Double => json!("double"),
+            Self::Texts => json!({"type": "array", "elementType": "string", "containsNull": true}),
+        }
+    }
+}
+
+/// The suffix and the type of each helper that a column of this role can have.
+fn helpers_of(role: Role) -> &'static [(&'static str, Physical)] {
+    match role {
+        Role::Dimension(ColumnType::String) => &[("values", Physical::Texts)],
+        Role::Metric(aggregate) if aggregate.picks() => {
+            &[("time", Physical::Long), ("seq", Physical::Long)]
+        }
+        _ => &[],
+    }
+}
+
+impl Column {
+    /// Itself, and then its helpers.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (&str, Physical)> {
+        let helpers = self
+            .helpers
+            .iter()
+            .zip(helpers_of(self.role))
+            .map(|(name, (_, physical))| (name.as_str(), *physical));
+        [(self.stored_name.as_str(), Physical::of(self.role))]
+            .into_iter()
+            .chain(helpers)
+    }
+}
+
+/// Delta's own description of the columns.
+#[derive(Serialize, Deserialize, Clone, Default)]
+#[serde(tag = "type", rename = "struct")]
+pub struct Schema {
+    fields: Vec<Field>,
+    /// The places of the fields that were added or adopted since it was read.
+    #[serde(skip)]
+    changed: Vec<usize>,
+}
+
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+struct Field {
+    name: String,
+    #[serde(rename = "type")]
+    data_type: Value,
+    nullable: bool,
+    metadata: Unknown,
+}
+
+impl Field {
+    fn text(&self, key: &str) -> Option<&str> {
+        self.metadata.get(key)?.as_str()
+    }
+
+    /// Another program added it, or dropped its metadata.
+    fn is_foreign(&self) -> bool {
+        !self.metadata.contains_key(ROLE_KEY)
+    }
+}
+
+/// A schema that is being added to.
+struct Binder<'s> {
+    schema: &'s mut Schema,
+    by_name: HashMap<String, Vec<Column>>,
+    /// The place of each name in lower case, since Delta refuses names that differ only by case.
+    taken: HashMap<String, usize>,
+}
+
+impl Schema {
+    pub fn of(head: &Head) -> Result<Self> {
+        serde_json::from_str(&head.metadata.schema_string)
+            .failed_at("the table's schema is damaged")
+    }
+
+    pub(crate) fn has_time(&self) -> bool {
+        self.fields
+            .iter()
+            .any(|field| field.text(ROLE_KEY) == Some(&Role::Time.to_string()))
+    }
+
+    /// The first column with metadata whose key starts so.
+    pub(crate) fn column_marked(&self, prefix: &str) -> Option<&str> {
+        let is_marked = |field: &&Field| field.metadata.keys().any(|key| key.starts_with(prefix));
+        self.fields
+            .iter()
+            .find(is_marked)
+            .map(|field| field.name.as_str())
+    }
+
+    /// Any column but the time may lack its value in a new row.
+    pub(crate) fn check_nullable(&self) -> Result<()> {
+        match self
+            .fields
+            .iter()
+            .find(|field| !field.nullable && field.name != TIME_COLUMN)
+        {
+            None => Ok(()),
+            Some(Field { name, .. }) => Err(Error::failed(format!(
+                "another program made the column \"{name}\" NOT NULL, which Hydrant cannot promise; allow nulls in it"
+            ))),
+        }
+    }
+
+    pub(crate) fn has_changed(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
+    pub(crate) fn to_action(&self, head: &Head) -> Action {
+        Action::MetaData(Metadata {
+            schema_string: json!(self).to_string(),
+            ..Metadata::clone(&head.metadata)
+        })
+    }
+
+    /// What makes the same changes to a later version, unless that has them all.
+    pub(crate) fn added_to(&self, head: &Head) -> Result<Option<Action>> {
+        let mut later = Self::of(head)?;
+        let places = later.places();
+        for field in self.changed.iter().map(|place| &self.fields[*place]) {
+            let place = places
+                .get(&field.name.to_lowercase())
+                .copied()
+                .unwrap_or(later.fields.len());
+            match later.fields.get_mut(place) {
+                Some(stored) if stored == field => continue,
+                Some(stored) if stored.is_foreign() && stored.data_type == field.data_type => {
+                    stored.clone_from(field)
+                }
+                Some(Field { name, .. }) => {
+                    return Err(Error::failed(format!(
+                        "another source added the column \"{name}\" during this replace, so nothing was changed; run it again"
+                    )));
+                }
+                None => later.fields.push(field.clone()),
+            }
+            later.changed.push(place);
+        }
+        Ok(later.has_changed().then(|| later.to_action(head)))
+    }
+
+    fn places(&self) -> HashMap<String, usize> {
+        self.fields
+            .iter()
+            .enumerate()
+            .map(|(place, field)| (field.name.to_lowercase(), place))
+            .collect()
+    }
+
+    pub fn width(&self) -> usize {
+        self.fields.len()
+    }
+
+    /// Those that another program added are left out. One that a newer release added is an error, since no rows could be merged without it.
+    fn columns(&self) -> Result<Vec<Column>> {
+        let roles = [Role::Time]
+            .into_iter()
+            .chain(ColumnType::ALL.map(Role::Dimension))
+            .chain(Aggregate::all().map(Role::Metric));
+        let roles: HashMap<_, _> = roles.map(|role| (role.to_string(), role)).collect();
+        let helpers: HashMap<_, _> = self
+            .fields
+            .iter()
+            .filter_map(|field| {
+                Some(((field.text(HELPS_KEY)?, field.text(ROLE_KEY)?), &field.name))
+            })
+            .collect();
+        let column = |(field, name): (&Field, &str)| {
+            let role = *field.text(ROLE_KEY).and_then(|role| roles.get(role)).ok_or_else(|| {
+                Error::failed(format!("this release does not know the kind of the column \"{name}\"; upgrade Hydrant"))
+            })?;
+            if Physical::of(role).in_delta() != field.data_type {
+                return Err(retyped(field, Physical::of(role)));
+            }
+            let helpers = helpers_of(role)
+                .iter()
+                .filter_map(|(suffix, _)| helpers.get(&(field.name.as_str(), *suffix)))
+                .map(|name| name.to_string());
+            Ok(Column {
+                name: name.into(),
+                stored_name: field.name.clone(),
+                role,
+                helpers: helpers.collect(),
+            })
+        };
+        self.fields
+            .iter()
+            .filter_map(|field| Some((field, field.text(NAME_KEY)?)))
+            .map(column)
+            .collect()
+    }
+
+    /// Finds or adds each column.
+    pub fn bind_all(&mut self, wanted: &[Wanted]) -> Result<Vec<Column>> {
+        let mut by_name = HashMap::<_, Vec<_>>::default();
+        self.columns()?
+            .into_iter()
+            .for_each(|column| by_name.entry(column.name.clone()).or_default().push(column));
+        let mut binder = Binder {
+            taken: self.places(),
+            schema: self,
+            by_name,
+        };
+        wanted.iter().map(|wanted| binder.bind(wanted)).collect()
+    }
+}
+
+impl Binder<'_> {
+    fn bind(&mut self, wanted: &Wanted) -> Result<Column> {
+        let Wanted { name, role, .. } = wanted;
+        let namesakes = self.by_name.get(name).cloned().unwrap_or_default();
+        let mut column = match (
+            namesakes.iter().find(|column| column.role == *role),
+            namesakes.first(),
+            role,
+        ) {
+            (Some(column), ..) => column.clone(),
+            (None, None, _) => self.add(name, wanted)?,
+            (None, Some(_), Role::Dimension(column_type)) if wanted.is_discovered => {
+                self.add(&format!("{name}__{}", column_type.name()), wanted)?
+            }
+            (None, Some(other), _) => {
+                let remedy = "a column never changes, so match it or give it another name";
+                return Err(Error::usage(format!(
+                    "\"{name}\" is a {role} in the spec and a {} in the table; {remedy}",
+                    other.role
+                )));
+            }
+        };
+        if column.helpers.is_empty() && (wanted.has_lists || matches!(role, Role::Metric(_))) {
+            for (suffix, physical) in helpers_of(*role) {
+                let helper = self.add_field(
+                    &format!("{}__{suffix}", column.stored_name),
+                    *physical,
+                    [(HELPS_KEY, &column.stored_name), (ROLE_KEY, suffix)],
+                    false,
+                )?;
+                column.helpers.push(helper);
+            }
+        }
+        Ok(column)
+    }
+
+    fn add(&mut self, stored_name: &str, wanted: &Wanted) -> Result<Column> {
+        let Wanted {
+            name,
+            role,
+            is_discovered,
+            ..
+        } = wanted;
+        let metadata = [(NAME_KEY, name.as_str()), (ROLE_KEY, &role.to_string())];
+        let stored_name =
+            self.add_field(stored_name, Physical::of(*role), metadata, !is_discovered)?;
+        let column = Column {
+            name: name.clone(),
+            stored_name,
+            role: *role,
+            helpers: Vec::new(),
+        };
+        self.by_name
+            .entry(name.clone())
+            .or_default()
+            .push(column.clone());
+        Ok(column)
+    }
+
+    /// Returns the name that it got. A foreign field of that name and type is adopted, or its rows would stand apart.
+    fn add_field(
+        &mut self,
+        name: &str,
+        physical: Physical,
+        metadata: [(&str, &str); 2],
+        is_declared: bool,
+    ) -> Result<String> {
+        let (plain, fields) = (
+            name.replace(REFUSED_CHARACTERS, "_"),
+            &mut self.schema.fields,
+        );
+        let (mut name, mut suffix) = (plain.clone(), 1);
+        let place = loop {
+            let place = *self
+                .taken
+                .entry(name.to_lowercase())
+                .or_insert(fields.len());
+            let Some(field) = fields.get(place) else {
+                let (data_type, metadata) = (physical.in_delta(), Unknown::new());
+                fields.push(Field {
+                    name: name.clone(),
+                    data_type,
+                    nullable: true,
+                    metadata,
+                });
+                break place;
+            };
+            if field.is_foreign() && field.name == name {
+                if field.data_type == physical.in_delta() {
+                    break place;
+                }
+                if is_declared {
+                    return Err(retyped(field, physical));
+                }
+            }
+            suffix += 1;
+            name = format!("{plain}_{suffix}");
+        };
+        fields[place]
+            .metadata
+            .extend(metadata.map(|(key, value)| (key.into(), value.into())));
+        self.schema.changed.push(place);
+        Ok(name)
+    }
+}
+
+fn retyped(field: &Field, wanted: Physical) -> Error {
+    let (name, held, wanted) = (&field.name, &field.data_type, wanted.in_delta());
+    Error::failed(format!(
+        "another program gave the column \"{name}\" the type {held}; rewrite it as {wanted}, or RESTORE an earlier version"
+    ))
+}
+
+impl Head {
+    pub fn columns(&self) -> Result<Vec<Column>> {
+        Schema::of(self)?.columns()
+    }
+}

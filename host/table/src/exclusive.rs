@@ -1,0 +1,106 @@
+//! Checkpoint keys that only one of several sibling sources may hold, such as a topic's partitions.
+//!
+//! A key's turn grows each time that any sibling takes it or gives it up. The source with the
+//! highest turn has the key's true position, and whoever takes the key next goes on from there.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hydrant_abi::message::Checkpoint;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::SourceState;
+use super::actions::Unknown;
+use hydrant_base::error::{Error, Kind, Result};
+
+#[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
+#[serde(default)]
+pub struct Tenure {
+    turn: u64,
+    held: bool,
+    #[serde(flatten)]
+    rest: Unknown,
+}
+
+/// The keys that a sibling had last, as they stood when this source connected.
+#[derive(Default)]
+pub struct Inheritance {
+    turns: BTreeMap<String, u64>,
+    /// Null where the sibling had no position.
+    pub positions: Checkpoint,
+    pub still_held: BTreeSet<String>,
+}
+
+impl SourceState {
+    pub fn holds(&self) -> BTreeSet<String> {
+        self.exclusive
+            .iter()
+            .filter(|(_, tenure)| tenure.held)
+            .map(|(key, _)| key.clone())
+            .collect()
+    }
+
+    fn turn(&self, key: &str) -> u64 {
+        self.exclusive.get(key).map_or(0, |tenure| tenure.turn)
+    }
+}
+
+impl Inheritance {
+    pub fn consider(&mut self, own: &SourceState, sibling: &SourceState, positions: &Checkpoint) {
+        for (key, tenure) in &sibling.exclusive {
+            self.still_held.extend(tenure.held.then(|| key.clone()));
+            if tenure.turn > self.last_turn(own, key) {
+                self.turns.insert(key.clone(), tenure.turn);
+                self.positions.insert(
+                    key.clone(),
+                    positions.get(key).cloned().unwrap_or(Value::Null),
+                );
+            }
+        }
+    }
+
+    fn last_turn(&self, own: &SourceState, key: &str) -> u64 {
+        own.turn(key).max(self.turns.get(key).copied().unwrap_or(0))
+    }
+
+    /// Makes `own` hold exactly these keys. A key that is taken from a sibling brings its position along.
+    pub fn hold(&self, own: &mut SourceState, keys: &BTreeSet<String>, changes: &mut Checkpoint) {
+        for key in own.holds().symmetric_difference(keys) {
+            let last_turn = self.last_turn(own, key);
+            if let Some(position) = self
+                .positions
+                .get(key)
+                .filter(|_| last_turn > own.turn(key))
+            {
+                changes
+                    .entry(key.clone())
+                    .or_insert_with(|| position.clone());
+            }
+            let tenure = own.exclusive.entry(key.clone()).or_default();
+            (tenure.turn, tenure.held) = (last_turn + 1, keys.contains(key));
+        }
+    }
+}
+
+/// Whether the keys that `own` is about to store as held are its to hold.
+pub fn check(own: &SourceState, siblings: &BTreeMap<String, SourceState>) -> Result<()> {
+    for key in own.holds() {
+        for (id, tenure) in siblings
+            .iter()
+            .filter_map(|(id, sibling)| Some((id, sibling.exclusive.get(&key)?)))
+        {
+            if tenure.held {
+                return Err(Error::failed(format!(
+                    "the source \"{id}\" already reads {key}, so rows would count twice; give it to only one of them"
+                )));
+            }
+            if tenure.turn >= own.turn(&key) {
+                return Err(Error::new(
+                    Kind::Retry,
+                    format!("the source \"{id}\" has read {key} since this one connected"),
+                ));
+            }
+        }
+    }
+    Ok(())
+}

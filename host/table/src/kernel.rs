@@ -1,0 +1,328 @@
+//! What the Delta kernel does for us: replay the log, write its checkpoints, and decode deletion vectors.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
+use delta_kernel::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StructArray};
+use delta_kernel::arrow::datatypes::{Int32Type, Int64Type};
+use delta_kernel::engine::arrow_data::ArrowEngineData;
+use delta_kernel::scan::StatsOptions;
+use delta_kernel::schema::{DataType, StructField, StructType};
+use delta_kernel::table_configuration::TableConfiguration;
+use delta_kernel::{Engine, KernelError, Snapshot};
+use delta_kernel_default_engine::DefaultEngineBuilder;
+use delta_kernel_default_engine::executor::tokio::TokioMultiThreadExecutor;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use super::Head;
+use super::actions::{Add, DeletionVector, Metadata, Tags};
+use super::domains::{self, Found};
+use super::features::{DOMAIN_METADATA, WAY_BACK};
+use super::properties::{FILE_RETENTION, FOR_EVER};
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_storage::{Storage, runtime};
+use hydrant_values::time::Millis;
+
+type Outcome<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// The newest version.
+pub fn load(storage: &dyn Storage) -> Result<Head> {
+    let (head, found) = with_snapshot(storage, None, |snapshot, engine| {
+        let (configuration, found) = (
+            snapshot.table_configuration(),
+            domains_of(&snapshot, engine)?,
+        );
+        let head = Head {
+            version: snapshot.version(),
+            protocol: converted(configuration.protocol())?,
+            metadata: converted(configuration.metadata())?,
+            has_bare_checkpoint: found.bare_checkpoint.is_some(),
+            ..Head::default()
+        };
+        Ok((head, found))
+    })?;
+    Ok(Head {
+        domains: domains::complete(storage, found)?,
+        ..head
+    })
+}
+
+pub fn domains(storage: &dyn Storage, version: u64) -> Result<Found> {
+    with_snapshot(storage, Some(version), |snapshot, engine| {
+        domains_of(&snapshot, engine)
+    })
+}
+
+fn domains_of(snapshot: &Snapshot, engine: &dyn Engine) -> Outcome<Found> {
+    let fields = [
+        ("domain", DataType::STRING),
+        ("configuration", DataType::STRING),
+        ("removed", DataType::BOOLEAN),
+    ];
+    let mut found = Found {
+        bare_checkpoint: snapshot.log_segment().checkpoint_version,
+        ..Found::default()
+    };
+    for_each_batch(
+        snapshot,
+        engine,
+        "domainMetadata",
+        fields,
+        |actions, is_in_checkpoint| {
+            let (names, contents) = (
+                actions.column(0).as_string::<i32>(),
+                actions.column(1).as_string::<i32>(),
+            );
+            for row in (0..actions.len()).filter(|&row| actions.is_valid(row)) {
+                let content = (!actions.column(2).as_boolean().value(row))
+                    .then(|| contents.value(row).into());
+                found
+                    .domains
+                    .entry(names.value(row).into())
+                    .or_insert(content);
+                if is_in_checkpoint && names.value(row).starts_with(domains::PREFIX) {
+                    found.bare_checkpoint = None;
+                }
+            }
+        },
+    )?;
+    Ok(found)
+}
+
+/// The data files of a version.
+pub fn live_files(storage: &dyn Storage, version: u64) -> Result<Vec<Add>> {
+    storage.patience().retry(|| {
+        with_snapshot(storage, Some(version), |snapshot, engine| {
+            let files = scan(snapshot.clone(), engine, StatsOptions::json_only())?;
+            if files.iter().all(|file| file.stats.is_some()) {
+                return Ok(files);
+            }
+            // A checkpoint may hold them as a struct alone, which the kernel reads only if it is to parse them all.
+            scan(snapshot, engine, StatsOptions::all())
+        })
+    })
+}
+
+fn scan(
+    snapshot: Arc<Snapshot>,
+    engine: &dyn Engine,
+    statistics: StatsOptions,
+) -> Outcome<Vec<Add>> {
+    let mut files = Vec::new();
+    for found in snapshot
+        .scan_builder()
+        .with_stats(statistics)
+        .build()?
+        .scan_metadata(engine)?
+    {
+        let selected =
+            ArrowEngineData::try_from_engine_data(found?.scan_files.apply_selection_vector()?)?;
+        let rows = StructArray::from(RecordBatch::from(selected));
+        for row in 0..rows.len() {
+            files.push(add_at(&rows, row).ok_or("a data file's entry is incomplete")?);
+        }
+    }
+    Ok(files)
+}
+
+fn add_at(files: &StructArray, row: usize) -> Option<Add> {
+    fn cell<'a>(parent: &'a StructArray, name: &str, row: usize) -> Option<&'a ArrayRef> {
+        parent
+            .column_by_name(name)
+            .filter(|column| column.is_valid(row))
+    }
+    let text = |parent, name| {
+        Some(
+            cell(parent, name, row)?
+                .as_string_opt::<i32>()?
+                .value(row)
+                .to_owned(),
+        )
+    };
+    let long = |parent, name| {
+        Some(
+            cell(parent, name, row)?
+                .as_primitive_opt::<Int64Type>()?
+                .value(row),
+        )
+    };
+    let int = |parent, name| {
+        Some(
+            cell(parent, name, row)?
+                .as_primitive_opt::<Int32Type>()?
+                .value(row),
+        )
+    };
+    let deletion_vector = match cell(files, "deletionVector", row).and_then(|it| it.as_struct_opt())
+    {
+        Some(vector) => Some(DeletionVector {
+            storage_type: text(vector, "storageType")?,
+            path_or_inline_dv: text(vector, "pathOrInlineDv")?,
+            offset: int(vector, "offset"),
+            size_in_bytes: int(vector, "sizeInBytes")?,
+            cardinality: long(vector, "cardinality")?.cast_unsigned(),
+        }),
+        None => None,
+    };
+    let tags = || -> Option<Tags> {
+        let tags = cell(
+            cell(files, "fileConstantValues", row)?.as_struct_opt()?,
+            "tags",
+            row,
+        )?
+        .as_map_opt()?
+        .value(row);
+        let (keys, values) = (
+            tags.column(0).as_string_opt::<i32>()?,
+            tags.column(1).as_string_opt::<i32>()?,
+        );
+        keys.iter()
+            .zip(values)
+            .map(|(key, value)| Some((key?.into(), value.map(Into::into))))
+            .collect()
+    };
+    Some(Add {
+        path: text(files, "path")?,
+        size: long(files, "size")?.cast_unsigned(),
+        modification_time: long(files, "modificationTime").unwrap_or_default(),
+        stats: text(files, "stats"),
+        tags: tags(),
+        deletion_vector,
+        ..Add::default()
+    })
+}
+
+/// When each file was last removed, as far as the log remembers.
+pub fn tombstones(storage: &dyn Storage, version: u64) -> Result<HashMap<String, Millis>> {
+    with_snapshot(storage, Some(version), |snapshot, engine| {
+        let mut removed = HashMap::<_, Millis>::new();
+        let fields = [
+            ("path", DataType::STRING),
+            ("deletionTimestamp", DataType::LONG),
+        ];
+        for_each_batch(&snapshot, engine, "remove", fields, |removes, _| {
+            let (paths, times) = (
+                removes.column(0).as_string::<i32>(),
+                removes.column(1).as_primitive::<Int64Type>(),
+            );
+            for row in
+                (0..removes.len()).filter(|&row| removes.is_valid(row) && times.is_valid(row))
+            {
+                let last = removed.entry(paths.value(row).into()).or_default();
+                *last = times.value(row).max(*last);
+            }
+        })?;
+        Ok(removed)
+    })
+}
+
+/// The numbers of a file's deleted rows, in order.
+pub fn deleted_rows(storage: &dyn Storage, vector: &DeletionVector) -> Result<Vec<u64>> {
+    let (engine, url) = engine(storage)?;
+    let descriptor: DeletionVectorDescriptor = converted(vector).map_err(Error::failed)?;
+    descriptor
+        .row_indexes(engine.storage_handler(), &url)
+        .failed_at("cannot read its deletion vector")
+}
+
+pub fn write_log_checkpoint(storage: &dyn Storage, head: &Head) -> Result<()> {
+    with_snapshot(storage, Some(head.version), |snapshot, engine| {
+        // These only steer the kernel, which copies the real ones from the log. It knows one spelling of the time for
+        // which removed files are remembered, and refuses writer features that have no bearing on a checkpoint.
+        let (mut metadata, mut protocol) = (Metadata::clone(&head.metadata), head.protocol.clone());
+        let retention = head.file_retention().unwrap_or(FOR_EVER);
+        metadata.configuration.insert(
+            FILE_RETENTION.into(),
+            format!("interval {retention} milliseconds"),
+        );
+        let for_readers = protocol.reader_features.iter().flatten().cloned();
+        protocol.writer_features = Some(for_readers.chain([DOMAIN_METADATA.into()]).collect());
+        let (metadata, protocol, root) = (
+            converted(&metadata)?,
+            converted(&protocol)?,
+            snapshot.table_root().clone(),
+        );
+        let configuration = TableConfiguration::try_new(metadata, protocol, root, head.version)?;
+        Arc::new(Snapshot::new(
+            snapshot.log_segment().clone(),
+            configuration,
+        )?)
+        .checkpoint(engine, None)?;
+        Ok(())
+    })
+}
+
+/// Visits one kind of action, newest commit first, and says of each batch whether it comes from the checkpoint.
+fn for_each_batch(
+    snapshot: &Snapshot,
+    engine: &dyn Engine,
+    action: &str,
+    fields: impl IntoIterator<Item = (&'static str, DataType)>,
+    mut visit: impl FnMut(&StructArray, bool),
+) -> Outcome<()> {
+    let fields = fields
+        .into_iter()
+        .map(|(name, data_type)| StructField::nullable(name, data_type));
+    let schema =
+        StructType::try_new([StructField::nullable(action, StructType::try_new(fields)?)])?;
+    for found in snapshot
+        .log_segment()
+        .read_actions(engine, Arc::new(schema))?
+    {
+        let found = found?;
+        let batch = ArrowEngineData::try_from_engine_data(found.actions)?;
+        visit(
+            batch.record_batch().column(0).as_struct(),
+            !found.is_log_batch,
+        );
+    }
+    Ok(())
+}
+
+/// Between the kernel's types and ours, which are the same JSON.
+fn converted<T: DeserializeOwned>(value: &impl Serialize) -> serde_json::Result<T> {
+    serde_json::from_value(serde_json::to_value(value)?)
+}
+
+fn engine(storage: &dyn Storage) -> Result<(impl Engine, Url)> {
+    let (store, url) = storage.for_kernel();
+    let executor = Arc::new(TokioMultiThreadExecutor::new(runtime()?.handle().clone()));
+    Ok((
+        DefaultEngineBuilder::new(store)
+            .with_task_executor(executor)
+            .build(),
+        url,
+    ))
+}
+
+fn with_snapshot<T>(
+    storage: &dyn Storage,
+    version: Option<u64>,
+    work: impl FnOnce(Arc<Snapshot>, &dyn Engine) -> Outcome<T>,
+) -> Result<T> {
+    let (engine, url) = engine(storage)?;
+    let mut builder = Snapshot::builder_for(url);
+    if let Some(version) = version {
+        builder = builder.at_version(version);
+    }
+    let outcome = match builder.build(&engine) {
+        Ok(snapshot) => work(snapshot, &engine),
+        Err(error) if is_unsupported(&error) => Err(format!(
+            "{error}; another program gave the table this, so {WAY_BACK}, or upgrade Hydrant"
+        )
+        .into()),
+        Err(error) => Err(error.into()),
+    };
+    outcome.failed_at(format!("{}: cannot use the Delta log", storage.location()))
+}
+
+/// A feature or a column's type that the kernel does not know.
+fn is_unsupported(error: &KernelError) -> bool {
+    matches!(
+        error.without_backtrace(),
+        KernelError::Unsupported(_) | KernelError::Schema(_)
+    )
+}

@@ -1,0 +1,117 @@
+//! Deletes expired commits, and thins the log's checkpoints.
+
+use std::collections::HashSet;
+
+use super::names::{self, LOG};
+use super::vacuum::Garbage;
+use super::{Stop, Table};
+use hydrant_base::error::Result;
+use hydrant_storage::Listed;
+use hydrant_values::time::{self, HOUR, Millis};
+
+/// A reader may still be opening a checkpoint for this long after it was the newest.
+const GRACE: Millis = 600_000;
+
+impl Table {
+    /// Returns what it has deleted.
+    pub fn clean_log(&self, stop: Stop<'_>) -> Result<Garbage> {
+        let head = self.head()?;
+        head.check_writable()
+            .map_err(|error| error.at(self.location()))?;
+        let retention = head
+            .log_retention()
+            .map_err(|error| error.at(self.location()))?;
+        let Some(retention) = retention else {
+            return Ok(Garbage::new());
+        };
+        let log = self.storage.list(LOG)?;
+        let spent = spent(&log, time::now(), retention);
+        // An engine that drops a feature protects the history up to then, which must go all at once or not at all.
+        let protected = head
+            .property("delta.requireCheckpointProtectionBeforeVersion")
+            .and_then(|it| it.parse().ok());
+        let is_protected =
+            |file: &&Listed| names::version_of(&file.name).is_some_and(|it| Some(it) < protected);
+        let spent_names: HashSet<_> = spent.iter().map(|(name, _)| name).collect();
+        let is_premature = log
+            .iter()
+            .filter(is_protected)
+            .any(|it| !spent_names.contains(&format!("{LOG}/{}", it.name)));
+        if spent.is_empty() || is_premature || !self.secure_domains()? {
+            return Ok(Garbage::new());
+        }
+        spent
+            .iter()
+            .try_for_each(|(name, _)| stop().and_then(|()| self.storage.delete(name)))
+            .map(|()| spent)
+    }
+}
+
+/// In the order of their versions: a host that finds its last commit still there trusts that no later one has expired.
+fn spent(log: &[Listed], now: Millis, retention: Millis) -> Garbage {
+    let versioned = || {
+        log.iter()
+            .filter_map(|file| Some((names::version_of(&file.name)?, file)))
+    };
+    let checkpoints: Vec<_> = versioned()
+        .filter(|(_, file)| file.name.ends_with(".checkpoint.parquet"))
+        .collect();
+    let last_before = |time| {
+        checkpoints
+            .iter()
+            .rev()
+            .find(|(_, file)| file.written < time)
+            .map_or(0, |(version, _)| *version)
+    };
+    let (oldest_kept, oldest_in_use) = (
+        last_before(now - retention.max(GRACE)),
+        last_before(now - GRACE),
+    );
+    let mut hours = HashSet::new();
+    let thinned = checkpoints
+        .iter()
+        .filter(|(version, _)| (oldest_kept..oldest_in_use).contains(version));
+    let thinned: HashSet<_> = thinned
+        .filter(|(_, file)| !hours.insert(file.written / HOUR))
+        .map(|(_, file)| &file.name)
+        .collect();
+    let spent = versioned()
+        .filter(|(version, file)| *version < oldest_kept || thinned.contains(&file.name));
+    spent
+        .map(|(_, file)| (format!("{LOG}/{}", file.name), file.size))
+        .collect()
+}
+
+#[cfg(test)]
+#[test]
+fn every_version_within_the_retention_can_still_be_read() {
+    // A commit every five minutes for five hours, and a checkpoint every third.
+    let file = |version: i64, kind| Listed {
+        name: format!("{version:020}.{kind}"),
+        size: 0,
+        written: version * 300_000,
+    };
+    let mut log: Vec<_> = (0..=60).map(|version| file(version, "json")).collect();
+    log.extend(
+        (3..=60)
+            .step_by(3)
+            .map(|version| file(version, "checkpoint.parquet")),
+    );
+    log.sort_by_key(|file| file.name.clone());
+    let spent: Vec<_> = spent(&log, 5 * HOUR, 2 * HOUR)
+        .into_iter()
+        .map(|(name, _)| name)
+        .collect();
+    let kept = |kind| -> Vec<_> {
+        let kept = log.iter().filter(|file| {
+            file.name.ends_with(kind) && !spent.contains(&format!("{LOG}/{}", file.name))
+        });
+        kept.filter_map(|file| names::version_of(&file.name))
+            .collect()
+    };
+    assert_eq!(
+        (kept("json"), kept("parquet")),
+        ((33..=60).collect(), vec![33, 36, 48, 57, 60])
+    );
+    assert!(spent.is_sorted());
+}

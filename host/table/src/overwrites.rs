@@ -1,0 +1,135 @@
+//! Notices a commit that another program overwrote, as Spark on S3 does unless it is told to write conditionally.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use super::actions::{self, Action};
+use super::{Head, Table, names};
+use hydrant_base::error::{Error, Result};
+use hydrant_base::sync::locked;
+use hydrant_storage::Storage;
+
+/// Such a writer lists the log and then writes the first free name. This is far longer than it takes in between.
+const DANGER_PERIOD: Duration = Duration::from_secs(30);
+/// How far back a starting host looks for a commit that its source has lost.
+const COMMITS_SEARCHED: u64 = 16;
+const ADVICE: &str =
+    "let other engines write only while no host runs, or make them write conditionally";
+
+/// The commits of this process that have not been read back yet, oldest first.
+#[derive(Default)]
+pub struct OwnCommits {
+    unchecked: Mutex<VecDeque<OwnCommit>>,
+    /// What this process believes of the table is wrong from then on, so it commits nothing more.
+    loss: OnceLock<Error>,
+}
+
+struct OwnCommit {
+    version: u64,
+    checksum: u32,
+    made: Instant,
+    /// The data files with its new rows.
+    files: Vec<String>,
+}
+
+impl OwnCommits {
+    pub fn note(&self, version: u64, bytes: &[u8], actions: &[Action]) {
+        let files = actions.iter().filter_map(|action| match action {
+            Action::Add(add) if add.data_change => Some(add.path.clone()),
+            _ => None,
+        });
+        let (checksum, made) = (crc32fast::hash(bytes), Instant::now());
+        locked(&self.unchecked).push_back(OwnCommit {
+            version,
+            checksum,
+            made,
+            files: files.collect(),
+        });
+    }
+
+    /// Reads back those that are out of danger, and forgets them.
+    pub fn check_settled(&self, storage: &dyn Storage) -> Result<()> {
+        let mut unchecked = locked(&self.unchecked);
+        while let Some(commit) = unchecked
+            .front()
+            .filter(|commit| commit.made.elapsed() > DANGER_PERIOD)
+        {
+            self.check(storage, commit)?;
+            unchecked.pop_front();
+        }
+        Ok(())
+    }
+
+    pub fn check_all(&self, storage: &dyn Storage) -> Result<()> {
+        locked(&self.unchecked)
+            .iter()
+            .try_for_each(|commit| self.check(storage, commit))
+    }
+
+    pub fn loss(&self) -> Result<()> {
+        self.loss.get().cloned().map_or(Ok(()), Err)
+    }
+
+    fn check(&self, storage: &dyn Storage, commit: &OwnCommit) -> Result<()> {
+        let name = names::commit(commit.version);
+        if storage
+            .read(&name)?
+            .is_none_or(|bytes| crc32fast::hash(&bytes) == commit.checksum)
+        {
+            return Ok(());
+        }
+        let rows = match &commit.files[..] {
+            [] => String::new(),
+            files => format!(
+                ", and with it the rows in {}, which vacuum will delete",
+                files.join(", ")
+            ),
+        };
+        let problem =
+            format!("another program has overwritten this commit of ours{rows}; {ADVICE}");
+        let error = Error::failed(problem).at(storage.path_of(&name));
+        // Upkeep may be the one who asks, and an idle job would not hear of it.
+        if self.loss.set(error.clone()).is_ok() {
+            tracing::error!("{error}");
+        }
+        Ok(())
+    }
+}
+
+impl Table {
+    /// Fails if a commit of this process is known to be gone. A store that cannot be asked just now tells nothing.
+    pub fn check_own_commits(&self) -> Result<()> {
+        if let Err(error) = self.own_commits.check_all(&*self.storage) {
+            tracing::warn!("the last commits could not be read back: {error}");
+        }
+        self.own_commits.loss()
+    }
+
+    /// Says so if the source's latest commits skip a number, which its last host may not have lived to see.
+    pub(crate) fn warn_of_lost_commit(&self, head: &Head, id: &str) -> Result<()> {
+        let mut later = None;
+        for version in (head.version.saturating_sub(COMMITS_SEARCHED)..=head.version).rev() {
+            let Some(bytes) = self.storage.read(&names::commit(version))? else {
+                break;
+            };
+            let actions = actions::decode(&*self.storage, version, &bytes)?;
+            let Some(info) = actions::own_info(&actions).filter(|info| info["source"] == id) else {
+                continue;
+            };
+            let Some(sequence) = info["sequence"].as_u64() else {
+                continue;
+            };
+            if let Some((next_version, next_sequence)) = later.replace((version, sequence))
+                && next_sequence > sequence.saturating_add(1)
+            {
+                tracing::warn!(
+                    "{}: another program has overwritten a commit of the source \"{id}\" between the versions \
+                     {version} and {next_version}, and its rows are missing; {ADVICE}",
+                    self.location()
+                );
+            }
+        }
+        Ok(())
+    }
+}

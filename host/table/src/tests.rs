@@ -1,0 +1,523 @@
+use std::sync::Arc;
+
+use hydrant_abi::message::Advance;
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::commit::Commit;
+use super::*;
+use crate::Traits;
+use hydrant_base::error::Kind;
+use hydrant_base::reject::Counters;
+use hydrant_engine::{Layout, Rollup};
+use hydrant_spec::{Aggregate, Job, WriteMode};
+use hydrant_storage::Store;
+use hydrant_storage::faults::{Fault, Faulty};
+use hydrant_transform::key::{self, Value};
+use hydrant_transform::{Outlet, Plan, Row};
+use hydrant_values::time::DAY;
+
+const COMMITS: &str = "_delta_log";
+
+fn job(id: &str) -> Job {
+    let spec = json!({
+        "dataSchema": {"dataSource": "t", "timestampSpec": {"column": "time"}, "dimensionsSpec": {"dimensions": ["name"]},
+                       "metricsSpec": [{"type": "doubleSum", "name": "total", "fieldName": "price"}]},
+        "ioConfig": {"id": id, "firehose": {"type": "test"}, "inputFormat": {"type": "json"}}});
+    hydrant_spec::parse(&spec.to_string(), "spec.json")
+        .unwrap()
+        .remove(0)
+}
+
+fn open(folder: &TempDir) -> (Table, Arc<Faulty>) {
+    let storage = Faulty::new(folder);
+    (Table::new(storage.clone()), storage)
+}
+
+fn claim<'a>(table: &'a Table, job: &'a Job) -> Owner<'a> {
+    let traits = Traits {
+        type_name: "test".into(),
+        ..Traits::default()
+    };
+    let claimant = Claimant {
+        id: job.source.id.clone(),
+        traits,
+        mode: job.mode,
+        spec_hash: None,
+    };
+    table
+        .define(&job.schema, &Plan::new(job, Vec::new()).columns())
+        .unwrap();
+    let mut owner = Owner::claim(
+        table,
+        claimant,
+        table.lock_source(&job.source.id, false).unwrap(),
+    )
+    .unwrap();
+    owner.resume().unwrap();
+    owner
+}
+
+fn advance(json: serde_json::Value) -> Delivery {
+    Delivery {
+        advance: serde_json::from_value::<Advance>(json).unwrap(),
+        ..Delivery::default()
+    }
+}
+
+fn rows(table: &Table, day: i64, values: &[(&str, f64)]) -> Delivery {
+    let mut rollup = Rollup::new(Layout::new(
+        vec![Aggregate {
+            column_type: hydrant_spec::ColumnType::Double,
+            ..Aggregate::COUNT
+        }],
+        true,
+    ));
+    for (name, price) in values {
+        let mut row = Row {
+            segment: day * DAY,
+            measures: vec![Some(price.to_bits())],
+            ..Row::default()
+        };
+        key::start(&mut row.key, day * DAY);
+        key::push(&mut row.key, Value::Text(name.as_bytes()));
+        rollup.row(&row);
+    }
+    let files = rollup
+        .take_segments()
+        .into_iter()
+        .flat_map(|segment| {
+            table
+                .write_segment(
+                    &table.head().unwrap().columns().unwrap(),
+                    usize::MAX,
+                    segment,
+                )
+                .unwrap()
+        })
+        .collect();
+    Delivery {
+        files,
+        counters: Counters {
+            processed: values.len() as u64,
+            ..Counters::default()
+        },
+        ..advance(json!({"changes": {"day": day}}))
+    }
+}
+
+fn means(max_bytes: usize) -> Means<'static> {
+    Means {
+        max_rows: usize::MAX,
+        max_bytes,
+        stop: &|| Ok(()),
+    }
+}
+
+fn rows_by_day(folder: &TempDir) -> Vec<(i64, u64)> {
+    let (table, _) = open(folder);
+    table
+        .segments(&table.head().unwrap())
+        .unwrap()
+        .into_iter()
+        .map(|(start, extent)| (start.unwrap() / DAY, extent.rows))
+        .collect()
+}
+
+#[test]
+fn a_commit_that_lands_but_reports_an_error_is_made_once() {
+    for fault in [|| Fault::LandsAndFails, || Fault::Fails] {
+        let (folder, job) = (TempDir::new().unwrap(), job("a"));
+        let (table, storage) = open(&folder);
+        storage.inject("00000000000000000000.json", fault());
+        storage.inject("00000000000000000001.json", fault());
+        let mut owner = claim(&table, &job);
+        storage.inject(COMMITS, fault());
+        owner
+            .publish(rows(&table, 1, &[("x", 1.0), ("y", 2.0)]))
+            .unwrap();
+        owner.publish(rows(&table, 2, &[("x", 1.0)])).unwrap();
+
+        assert!(storage.has_struck());
+        assert_eq!(rows_by_day(&folder), [(1, 2), (2, 1)]);
+        let head = table.head().unwrap();
+        let state = head.source("a").unwrap().unwrap();
+        assert_eq!(
+            (
+                head.version,
+                state.epoch,
+                state.sequence,
+                state.counters.records.processed
+            ),
+            (3, 1, 2, 3)
+        );
+    }
+}
+
+#[test]
+fn an_owner_that_never_learnt_of_its_commit_cannot_resume() {
+    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let (table, storage) = open(&folder);
+    let mut owner = claim(&table, &job);
+    storage.inject(COMMITS, Fault::LandsAndKills);
+    assert!(owner.publish(rows(&table, 1, &[("x", 1.0)])).is_err());
+    assert!(
+        owner
+            .resume()
+            .unwrap_err()
+            .to_string()
+            .contains("has landed")
+    );
+    assert_eq!(claim(&table, &job).resume().unwrap().checkpoint["day"], 1);
+}
+
+#[test]
+fn of_two_hosts_that_claim_at_once_only_the_last_can_commit() {
+    for contested in ["00000000000000000000.json", "00000000000000000001.json"] {
+        let folder = TempDir::new().unwrap();
+        let job: &Job = Box::leak(Box::new(job("a")));
+        let other: &Table = Box::leak(Box::new(open(&folder).0));
+        let (table, storage) = open(&folder);
+        let (claimed, first) = std::sync::mpsc::channel();
+        storage.inject(
+            contested,
+            Fault::Before(Box::new(move || claimed.send(claim(other, job)).unwrap())),
+        );
+        let mut last = claim(&table, job);
+        let mut first = first.recv().unwrap();
+
+        assert_eq!(
+            first
+                .publish(rows(other, 1, &[("x", 1.0)]))
+                .err()
+                .unwrap()
+                .kind,
+            Kind::Fenced
+        );
+        last.publish(rows(&table, 1, &[("x", 1.0)])).unwrap();
+        assert_eq!(
+            (
+                first.state().epoch,
+                last.state().epoch,
+                rows_by_day(&folder)
+            ),
+            (1, 2, vec![(1, 1)])
+        );
+    }
+}
+
+#[test]
+fn a_replace_takes_only_its_segments_and_never_rows_that_came_during_it() {
+    let folder = TempDir::new().unwrap();
+    let (stream, mut batch) = (
+        job("stream"),
+        Job {
+            mode: WriteMode::Replace,
+            ..job("batch")
+        },
+    );
+    batch.replace.has_consent = true;
+    let (table, storage) = open(&folder);
+    let mut streaming = claim(&table, &stream);
+    streaming
+        .publish(rows(&table, 1, &[("x", 1.0), ("y", 1.0)]))
+        .unwrap();
+
+    let mut replacing = claim(&table, &batch);
+    streaming.publish(rows(&table, 2, &[("x", 1.0)])).unwrap();
+    let replace = Replace {
+        job: &batch,
+        schema: &Schema::default(),
+        means: means(1 << 20),
+    };
+    let refusal = replacing
+        .replace(rows(&table, 2, &[("y", 1.0), ("z", 1.0)]), &replace)
+        .err()
+        .unwrap();
+    assert!(
+        refusal
+            .to_string()
+            .contains("another source added rows to the segment 1970-01-03"),
+        "{refusal}"
+    );
+
+    storage.inject(COMMITS, Fault::LandsAndFails);
+    assert_eq!(
+        replacing
+            .replace(rows(&table, 1, &[("z", 1.0)]), &replace)
+            .unwrap()
+            .unwrap()
+            .replaced[0]
+            .rows_removed,
+        2
+    );
+    assert_eq!(rows_by_day(&folder), [(1, 1), (2, 1)]);
+    assert!(replacing.state().checkpoint.is_empty());
+}
+
+#[test]
+fn a_checkpoint_of_any_size_comes_back_whole_through_log_checkpoints() {
+    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut expected = hydrant_abi::message::Checkpoint::new();
+    for _ in 0..6 {
+        let (table, _) = open(&folder);
+        let mut owner = claim(&table, &job);
+        assert_eq!(owner.resume().unwrap().checkpoint, expected);
+        for _ in 0..20 {
+            let change = |_| {
+                (
+                    format!("{:0>99}", random.u16(..500)),
+                    json!((random.u8(..4) > 0).then(|| random.u64(..))),
+                )
+            };
+            let changes = (0..30).map(change).collect();
+            checkpoint::apply(&mut expected, &changes);
+            owner.publish(advance(json!({"changes": changes}))).unwrap();
+            owner.tidy();
+        }
+        let files = table.storage.list("_hydrant/sources/a").unwrap();
+        assert_eq!(
+            files
+                .iter()
+                .filter(|file| file.name.starts_with("checkpoint"))
+                .count(),
+            2
+        );
+        assert!(
+            owner.state().checkpoint.base.is_some()
+                && json!(owner.state()).to_string().len() < 17 << 10
+        );
+        assert!(
+            owner
+                .publish(advance(json!({"changes": expected})))
+                .unwrap()
+                .is_none()
+        );
+    }
+    // As when the log has expired.
+    (0..100).for_each(|version| {
+        std::fs::remove_file(folder.path().join(names::commit(version))).unwrap()
+    });
+    assert_eq!(
+        claim(&open(&folder).0, &job).resume().unwrap().checkpoint,
+        expected
+    );
+}
+
+#[test]
+fn an_exclusive_key_passes_between_siblings_with_its_position() {
+    let (folder, a, b) = (TempDir::new().unwrap(), job("a"), job("b"));
+    let (table, _) = open(&folder);
+    let (mut a, mut b) = (claim(&table, &a), claim(&table, &b));
+    a.publish(advance(json!({"changes": {"p0": 5}, "holds": ["p0"]})))
+        .unwrap();
+    assert_eq!(
+        b.publish(advance(json!({"holds": ["p0"]})))
+            .err()
+            .unwrap()
+            .kind,
+        Kind::Failed
+    );
+
+    b.resume().unwrap();
+    a.publish(advance(json!({"changes": {"p0": 9}, "holds": []})))
+        .unwrap();
+    assert_eq!(
+        b.publish(advance(json!({"holds": ["p0"]})))
+            .err()
+            .unwrap()
+            .kind,
+        Kind::Retry
+    );
+    assert_eq!(b.resume().unwrap().checkpoint["p0"], 9);
+    b.publish(advance(json!({"holds": ["p0"]}))).unwrap();
+    assert_eq!(b.resume().unwrap().checkpoint["p0"], 9);
+
+    b.publish(advance(json!({"changes": {"p0": 12}, "holds": []})))
+        .unwrap();
+    assert_eq!(a.resume().unwrap().checkpoint["p0"], 12);
+}
+
+#[test]
+fn rejects_are_listed_once_wherever_the_host_dies() {
+    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let (table, _) = open(&folder);
+    let listed = || {
+        let mut ids = Vec::new();
+        let list = |reject: hydrant_base::reject::Reject| {
+            ids.push(reject.id);
+            Ok(())
+        };
+        table.for_each_reject(&table.head().unwrap(), list).unwrap();
+        ids
+    };
+    let mut owner = claim(&table, &job);
+    let line = json!({"version": 1, "id": "r", "origin": "", "kind": "k", "reason": "", "stored": "none", "raw": ""});
+    let reject_files = vec![table.write_rejects(line.to_string().into()).unwrap()];
+    assert!(listed().is_empty());
+    owner
+        .publish(Delivery {
+            reject_files,
+            ..advance(json!({"changes": {"k": 1}}))
+        })
+        .unwrap();
+    assert_eq!(listed(), ["r"]);
+    for position in 2..4 {
+        let mut successor = claim(&table, &job);
+        assert_eq!(listed(), ["r"]);
+        successor
+            .publish(advance(json!({"changes": {"k": position}})))
+            .unwrap();
+        assert!(successor.state().pending_rejects.is_empty());
+    }
+}
+
+#[test]
+fn what_a_newer_release_stored_is_kept_or_refused() {
+    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let (table, _) = open(&folder);
+    let store = |domain: &str, content: serde_json::Value| {
+        table
+            .commit(|_| {
+                Ok(Some(Commit {
+                    actions: vec![head::domain_action(domain.into(), &content)?],
+                    ..Commit::default()
+                }))
+            })
+            .unwrap()
+    };
+    claim(&table, &job);
+    store(
+        "hydrant.source.a",
+        json!({"version": 1, "type": "test", "new": 1, "counters": {"new": 2}, "checkpoint": {"new": 3}}),
+    );
+    let mut owner = claim(&table, &job);
+    owner.publish(rows(&table, 1, &[("x", 1.0)])).unwrap();
+    let state = json!(table.head().unwrap().source("a").unwrap());
+    assert_eq!(
+        [
+            &state["new"],
+            &state["counters"]["new"],
+            &state["checkpoint"]["new"],
+            &state["counters"]["processed"]
+        ],
+        [1, 2, 3, 1]
+    );
+
+    let late = rows(&table, 2, &[("x", 1.0)]);
+    store(
+        "hydrant.upkeep",
+        json!({"version": 1, "vacuumCutoff": hydrant_values::time::now() + 1}),
+    );
+    assert_eq!(owner.publish(late).err().unwrap().kind, Kind::Retry);
+
+    store("hydrant.source.a", json!({"version": 2}));
+    assert!(
+        owner
+            .resume()
+            .unwrap_err()
+            .to_string()
+            .contains("upgrade Hydrant")
+    );
+}
+
+#[test]
+fn statistics_never_hide_a_row() {
+    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let (table, _) = open(&folder);
+    claim(&table, &job);
+    let stats = |values: &[(&str, f64)]| -> serde_json::Value {
+        serde_json::from_str(
+            rows(&table, -1, values).files[0]
+                .add
+                .stats
+                .as_ref()
+                .unwrap(),
+        )
+        .unwrap()
+    };
+    let long = "é".repeat(200);
+    let plain = stats(&[("a", -1.5), (&long, 2.0)]);
+    assert_eq!(
+        plain["minValues"],
+        json!({"__time": "1969-12-31T00:00:00.000Z", "name": "a", "total": -1.5})
+    );
+    assert!(plain["maxValues"]["name"].as_str().unwrap() >= long.as_str());
+    let zero = |bounds, price| stats(&[("a", price)])[bounds]["total"].to_string();
+    assert_eq!(
+        [zero("minValues", 0.0), zero("maxValues", -0.0)],
+        ["-0.0", "0.0"]
+    );
+    for odd in [f64::NAN, f64::INFINITY] {
+        assert_eq!(
+            stats(&[("a", 1.0), ("b", odd)])["maxValues"].get("total"),
+            None
+        );
+    }
+}
+
+#[test]
+fn keys_that_do_not_fit_in_memory_are_merged_all_the_same() {
+    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let (table, _) = open(&folder);
+    let mut owner = claim(&table, &job);
+    let names: Vec<_> = (0..3000).map(|number| number.to_string()).collect();
+    for price in [1.0, 2.0] {
+        owner
+            .publish(rows(
+                &table,
+                1,
+                &Vec::from_iter(names.iter().map(|name| (name.as_str(), price))),
+            ))
+            .unwrap();
+    }
+    let head = table.head().unwrap();
+    let inputs: Vec<_> = table.inventory(&head).unwrap().files().cloned().collect();
+    let [output] = &table.merge_files(&head, &inputs, means(20_000)).unwrap()[..] else {
+        panic!("not one file")
+    };
+    let mut totals = Vec::new();
+    table
+        .read_rows(&output.add, &head.columns().unwrap(), |row| {
+            totals.push(row.measures[0])
+        })
+        .unwrap();
+    assert_eq!(
+        (totals, output.add.records()),
+        (vec![Some(3.0_f64.to_bits()); 3000], Some(6000))
+    );
+}
+
+#[test]
+fn vacuum_frees_removed_files_when_nothing_can_be_written() {
+    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let (table, _) = open(&folder);
+    claim(&table, &job)
+        .publish(rows(&table, 1, &[("x", 1.0)]))
+        .unwrap();
+    let mut inventory = table.inventory(&table.head().unwrap()).unwrap();
+    let dropped: Vec<_> = inventory.files().cloned().collect();
+    table.swap_files(&mut inventory, &dropped, None).unwrap();
+    let abandoned = rows(&table, 2, &[("x", 1.0)]).files.remove(0).add.path;
+
+    let full = Faulty::over(Store::open(folder.path()).unwrap(), |is_create| {
+        is_create.then_some(Fault::Kills)
+    });
+    assert!(
+        Table::new(full)
+            .vacuum(hydrant_values::time::now() + 1, &|| Ok(()))
+            .is_err()
+    );
+    assert_eq!(
+        Vec::from_iter(
+            table
+                .storage
+                .list("")
+                .unwrap()
+                .into_iter()
+                .map(|file| file.name)
+        ),
+        [abandoned]
+    );
+}

@@ -1,0 +1,84 @@
+//! The upkeep that goes on beside a running job.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{Receiver, RecvTimeoutError};
+
+use super::{Thoroughness, compact, drop_expired, vacuum};
+use crate::{Means, Table};
+use hydrant_base::error::Result;
+use hydrant_base::sync::{contained, locked};
+use hydrant_spec::Tuning;
+
+const VACUUM_PERIOD: Duration = Duration::from_secs(3600);
+/// What failed once will most likely fail again, and must not fill the log.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(60);
+
+pub struct Keeper<'a> {
+    pub table: &'a Table,
+    pub tuning: &'a Tuning,
+    pub means: Means<'a>,
+    pub failures: &'a AtomicU64,
+}
+
+impl Keeper<'_> {
+    /// Works at once, after each nudge and every hour, until the sender is dropped. No failure here stops the job.
+    pub fn serve(&self, nudges: Receiver<()>) {
+        let (mut next_merge, mut next_vacuum) = (Instant::now(), Instant::now());
+        loop {
+            if Instant::now() >= next_merge && !self.attempt(|| self.merge()) {
+                next_merge = Instant::now() + PAUSE_AFTER_FAILURE;
+            }
+            if Instant::now() >= next_vacuum {
+                self.attempt(|| self.vacuum());
+                next_vacuum = Instant::now() + VACUUM_PERIOD;
+            }
+            if nudges.recv_deadline(next_vacuum) == Err(RecvTimeoutError::Disconnected) {
+                return;
+            }
+        }
+    }
+
+    fn merge(&self) -> Result<()> {
+        let inventory = &mut locked(&self.table.upkeep).inventory;
+        self.tuning
+            .retention
+            .map(|age| drop_expired(self.table, inventory, age))
+            .transpose()?;
+        compact(self.table, inventory, Thoroughness::Tiers, self.means)
+    }
+
+    fn vacuum(&self) -> Result<()> {
+        let mut shared = locked(&self.table.upkeep);
+        let reject_age = self.tuning.reject_retention;
+        // Another of the table's jobs has just done the same.
+        if shared
+            .last_vacuum
+            .is_some_and(|(last, age)| last.elapsed() < VACUUM_PERIOD / 2 && age <= reject_age)
+        {
+            return Ok(());
+        }
+        shared.last_vacuum = Some((Instant::now(), reject_age));
+        let age = self
+            .table
+            .head()?
+            .file_retention()
+            .map_err(|error| error.at(self.table.location()))?;
+        vacuum(self.table, age, Some(reject_age), self.means.stop).map(drop)
+    }
+
+    /// Whether all is well.
+    fn attempt(&self, work: impl FnOnce() -> Result<()>) -> bool {
+        let is_stopping = || (self.means.stop)().is_err();
+        let failure = (!is_stopping())
+            .then(|| contained(work).err())
+            .flatten()
+            .filter(|_| !is_stopping());
+        if let Some(error) = &failure {
+            self.failures.fetch_add(1, Ordering::Relaxed);
+            tracing::warn!("upkeep failed, and will be tried again: {error}");
+        }
+        failure.is_none()
+    }
+}

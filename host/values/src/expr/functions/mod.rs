@@ -1,0 +1,179 @@
+//! The functions, by name. Each file holds one family.
+
+mod arrays;
+mod general;
+mod json;
+mod numbers;
+mod patterns;
+mod strings;
+mod times;
+
+use std::borrow::Cow;
+use std::ops::RangeInclusive;
+
+use super::scalar::{MAX_TEXT_BYTES, to_long, to_text};
+use super::{Node, Outcome};
+use crate::value::Value;
+use hydrant_base::text::{excerpt, suggestion};
+
+const MANY: usize = usize::MAX;
+
+type Body = Box<dyn for<'a> Fn(&mut Arguments<'_, 'a>) -> Outcome<'a> + Send + Sync>;
+
+struct Definition {
+    name: &'static str,
+    arity: RangeInclusive<usize>,
+    kind: Kind,
+}
+
+enum Kind {
+    /// Null if any argument is.
+    Strict(for<'a> fn(&mut Arguments<'_, 'a>) -> Outcome<'a>),
+    TakesNulls(for<'a> fn(&mut Arguments<'_, 'a>) -> Outcome<'a>),
+    OfDouble(fn(f64) -> f64),
+    /// Made once from its constant arguments, such as a pattern. Null if its first argument is.
+    Prepared(fn(&Constants<'_>) -> Result<Body, String>),
+    /// It does not evaluate all its arguments.
+    Lazy(fn(Vec<Node>) -> Node),
+}
+
+const fn define(name: &'static str, arity: RangeInclusive<usize>, kind: Kind) -> Definition {
+    Definition { name, arity, kind }
+}
+
+pub struct Function {
+    pub name: &'static str,
+    /// Its arguments are numbers, if its result is one.
+    pub takes_numbers: bool,
+    /// How many of the first arguments make the result null if they are.
+    strict_arguments: usize,
+    body: Body,
+}
+
+pub fn call(name: &str, arguments: Vec<Node>) -> Result<Node, String> {
+    let families = [
+        arrays::ALL,
+        general::ALL,
+        json::ALL,
+        numbers::ALL,
+        patterns::ALL,
+        strings::ALL,
+        times::ALL,
+    ];
+    let all = || families.into_iter().flatten();
+    let unknown = || {
+        format!(
+            "Hydrant does not support the function {name}{}",
+            suggestion(name, all().map(|known| known.name))
+        )
+    };
+    let &Definition {
+        name,
+        ref arity,
+        ref kind,
+    } = all()
+        .find(|known| known.name.eq_ignore_ascii_case(name))
+        .ok_or_else(unknown)?;
+    if !arity.contains(&arguments.len()) {
+        let wanted = match (*arity.start(), *arity.end()) {
+            (least, MANY) => format!("at least {least}"),
+            (least, most) if least == most => least.to_string(),
+            (least, most) => format!("{least} to {most}"),
+        };
+        return Err(format!(
+            "{name} takes {wanted} arguments, not {}",
+            arguments.len()
+        ));
+    }
+    let (strict_arguments, body): (usize, Body) = match *kind {
+        Kind::Strict(body) => (MANY, Box::new(body)),
+        Kind::TakesNulls(body) => (0, Box::new(body)),
+        Kind::OfDouble(body) => (
+            MANY,
+            Box::new(move |arguments| Ok(numbers::of_double(&arguments.0[0], body))),
+        ),
+        Kind::Prepared(prepare) => (
+            1,
+            prepare(&Constants(&arguments)).map_err(|problem| format!("{name}: {problem}"))?,
+        ),
+        Kind::Lazy(make) => return Ok(make(arguments)),
+    };
+    let takes_numbers = numbers::ALL.iter().any(|it| it.name == name)
+        || ["cast", "greatest", "least"].contains(&name);
+    Ok(Node::Call(
+        Function {
+            name,
+            takes_numbers,
+            strict_arguments,
+            body,
+        }
+        .into(),
+        arguments,
+    ))
+}
+
+impl Function {
+    pub fn apply<'a>(&self, values: &mut [Value<'a>]) -> Outcome<'a> {
+        if values
+            .iter()
+            .take(self.strict_arguments)
+            .any(Value::is_null)
+        {
+            return Ok(Value::Null);
+        }
+        (self.body)(&mut Arguments(values)).map_err(|problem| format!("{}: {problem}", self.name))
+    }
+}
+
+/// The values of one call.
+struct Arguments<'v, 'a>(&'v mut [Value<'a>]);
+
+impl<'a> Arguments<'_, 'a> {
+    /// Null if it was left out.
+    fn take(&mut self, place: usize) -> Value<'a> {
+        self.0
+            .get_mut(place)
+            .map(std::mem::take)
+            .unwrap_or_default()
+    }
+
+    fn text(&mut self, place: usize) -> Cow<'a, str> {
+        to_text(self.take(place)).unwrap_or_default()
+    }
+
+    fn long(&self, place: usize) -> Result<i64, String> {
+        to_long(&self.0[place]).ok_or_else(|| {
+            format!(
+                "{} is not a number",
+                excerpt(self.0[place].cell().to_json())
+            )
+        })
+    }
+
+    /// A scalar is a list of one.
+    fn items(&mut self, place: usize) -> Vec<Value<'a>> {
+        match self.take(place) {
+            Value::List(items) => items,
+            scalar => vec![scalar],
+        }
+    }
+}
+
+/// The arguments of a call as it is compiled.
+struct Constants<'n>(&'n [Node]);
+
+impl Constants<'_> {
+    /// `None` if it is null or left out.
+    fn text(&self, place: usize) -> Result<Option<Cow<'_, str>>, String> {
+        match self.0.get(place) {
+            None => Ok(None),
+            Some(Node::Constant(value)) => Ok(value.cell().text()),
+            Some(_) => Err(format!("argument {} must be a constant", place + 1)),
+        }
+    }
+
+    fn required(&self, place: usize) -> Result<Cow<'_, str>, String> {
+        self.text(place)?
+            .ok_or_else(|| format!("argument {} must not be null", place + 1))
+    }
+}
