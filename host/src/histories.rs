@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hydrant_base::error::Result;
-use hydrant_base::sync::side_by_side;
+use hydrant_base::sync::parallel_map;
 
 /// `HYDRANT_HISTORIES` is how many to run, or their seeds as `FROM..TO`.
 fn seeds(default: u64) -> Range<u64> {
@@ -25,7 +25,7 @@ pub fn assert_all_are_clean(default: u64, history: impl Fn(u64) -> Result<()> + 
             .err()
             .map(|error| format!("seed {seed}: {error}")))
     };
-    let failures: Vec<_> = side_by_side(seeds.clone().collect(), threads, failure)
+    let failures: Vec<_> = parallel_map(seeds.clone().collect(), threads, failure)
         .unwrap()
         .into_iter()
         .flatten()

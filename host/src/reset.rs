@@ -12,7 +12,7 @@ use hydrant_base::text::{counted, excerpt};
 use hydrant_loader::{Catalog, Library, Services};
 use hydrant_spec::BUILT_IN;
 use hydrant_spec::{WriteMode, is_source_id};
-use hydrant_table::Traits;
+use hydrant_table::SourceInfo;
 use hydrant_table::{Claimant, Delivery, Owner, SourceState, Table};
 
 const KEEP_ROWS: &str = "Keep all rows, so records that are read again count twice.";
@@ -26,13 +26,13 @@ pub struct Request {
 
 /// Returns the source's id, and what was or would be done. It fails while the source has a live owner.
 pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(String, Vec<String>)> {
-    let head = table.head()?;
-    let mut sources = head.sources()?;
+    let snapshot = table.snapshot()?;
+    let mut sources = snapshot.sources()?;
     if let Some(id) = request
         .source
         .as_ref()
         .filter(|id| is_source_id(id) && !sources.contains_key(*id))
-        && head.has_lost_positions()
+        && snapshot.has_lost_positions()
     {
         return start_afresh(table, id, request);
     }
@@ -59,17 +59,17 @@ pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(Str
     if !request.is_confirmed {
         return Ok((id, shown.steps));
     }
-    let traits = Traits {
+    let info = SourceInfo {
         needs_spool: state.spool_floor.is_some(),
         type_name: state.type_name,
         identity: state.identity,
-        ..Traits::default()
+        ..SourceInfo::default()
     };
     let mut owner = Owner::claim(
         table,
         Claimant {
             id: id.clone(),
-            traits,
+            info,
             mode: WriteMode::Append,
             spec_hash: None,
         },
@@ -157,9 +157,9 @@ fn plan(
     library: Option<&Library>,
     request: &Request,
 ) -> Result<ResetPlan> {
-    let head = table.head()?;
-    let state = head.source(id)?.unwrap_or_default();
-    let (source, spool) = table.inspect(&head, id, &state)?;
+    let snapshot = table.snapshot()?;
+    let state = snapshot.source(id)?.unwrap_or_default();
+    let (source, spool) = table.inspect(&snapshot, id, &state)?;
     let checkpoint = source.checkpoint.clone();
     let argument = json!(message::Reset {
         source,

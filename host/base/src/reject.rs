@@ -91,11 +91,11 @@ pub enum Stored {
 pub struct Problem {
     pub kind: &'static str,
     pub reason: String,
-    pub fate: Fate,
+    pub outcome: Outcome,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum Outcome {
     Unparseable,
     ThrownAway,
     StoredInPart,
@@ -106,7 +106,7 @@ impl Problem {
         Self {
             kind,
             reason,
-            fate: Fate::Unparseable,
+            outcome: Outcome::Unparseable,
         }
     }
 }
@@ -127,7 +127,7 @@ impl Reject {
             position,
             kind: problem.kind.into(),
             reason: problem.reason,
-            stored: if problem.fate == Fate::StoredInPart {
+            stored: if problem.outcome == Outcome::StoredInPart {
                 Stored::Partial
             } else {
                 Stored::None
@@ -181,19 +181,19 @@ impl Reject {
 
 /// Rejects, counted by kind.
 #[derive(Clone, Debug, Default)]
-pub struct Tally(BTreeMap<Cow<'static, str>, Tallied>);
+pub struct RejectCounts(BTreeMap<Cow<'static, str>, KindCount>);
 
 #[derive(Clone, Debug)]
-struct Tallied {
+struct KindCount {
     count: u64,
     example: String,
 }
 
-impl Tally {
+impl RejectCounts {
     pub fn count(&mut self, reject: &Reject) {
         self.0
             .entry(reject.kind.clone())
-            .or_insert_with(|| Tallied {
+            .or_insert_with(|| KindCount {
                 count: 0,
                 example: reject.describe(),
             })
@@ -201,18 +201,18 @@ impl Tally {
     }
 
     pub fn absorb(&mut self, other: &Self) {
-        for (kind, tallied) in &other.0 {
+        for (kind, kind_count) in &other.0 {
             self.0
                 .entry(kind.clone())
-                .and_modify(|own| own.count += tallied.count)
-                .or_insert_with(|| tallied.clone());
+                .and_modify(|own| own.count += kind_count.count)
+                .or_insert_with(|| kind_count.clone());
         }
     }
 
     pub fn by_kind(&self) -> impl Iterator<Item = (&str, u64)> {
         self.0
             .iter()
-            .map(|(kind, tallied)| (kind.as_ref(), tallied.count))
+            .map(|(kind, kind_count)| (kind.as_ref(), kind_count.count))
     }
 
     pub fn total(&self) -> u64 {
@@ -223,7 +223,7 @@ impl Tally {
     pub fn most_common(&self) -> Option<&str> {
         self.0
             .values()
-            .max_by_key(|tallied| tallied.count)
-            .map(|tallied| tallied.example.as_str())
+            .max_by_key(|kind_count| kind_count.count)
+            .map(|kind_count| kind_count.example.as_str())
     }
 }

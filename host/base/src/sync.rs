@@ -11,7 +11,7 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Turns a bug in another thread's work into an error, so that nobody waits for that work for ever.
-pub fn contained<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
     outcome.unwrap_or_else(|_| {
         Err(Error::failed(
@@ -35,7 +35,7 @@ pub fn spawn<'scope>(
 }
 
 /// Maps items on several threads, and returns the results in no set order.
-pub fn side_by_side<T: Send, R: Send>(
+pub fn parallel_map<T: Send, R: Send>(
     items: Vec<T>,
     threads: usize,
     work: impl Fn(T) -> Result<R> + Sync,
@@ -43,7 +43,7 @@ pub fn side_by_side<T: Send, R: Send>(
     let helpers = threads.min(items.len()).saturating_sub(1);
     let queue = Mutex::new(items.into_iter());
     let drain = || {
-        contained(|| {
+        catch_panic(|| {
             std::iter::from_fn(|| locked(&queue).next())
                 .map(&work)
                 .collect::<Result<Vec<R>>>()

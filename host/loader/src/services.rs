@@ -9,7 +9,7 @@ use hydrant_abi::{Failure, Outcome, SpoolEntry, metric, remedy};
 
 use hydrant_base::error::{Error, Kind, Result};
 use hydrant_base::secrets::mask;
-use hydrant_base::sync::{contained, locked};
+use hydrant_base::sync::{catch_panic, locked};
 use hydrant_storage::spool::Spool;
 
 /// A label that holds an id would otherwise grow without end.
@@ -70,7 +70,7 @@ impl Services {
                 "there is no spool: the type must require Capability::Spool, and not be sampled",
             )
         };
-        let outcome = contained(|| call(self.spool.as_deref().ok_or_else(no_spool)?));
+        let outcome = catch_panic(|| call(self.spool.as_deref().ok_or_else(no_spool)?));
         let to_failure = |error: Error| Failure {
             remedy: if error.kind == Kind::Fenced {
                 remedy::FENCED

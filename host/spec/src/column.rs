@@ -113,7 +113,7 @@ impl fmt::Display for Role {
 
 /// A column that a job needs in its table.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Wanted {
+pub struct ColumnRequest {
     pub name: String,
     pub role: Role,
     /// Some row has several values in it.
@@ -122,7 +122,7 @@ pub struct Wanted {
     pub is_discovered: bool,
 }
 
-impl Wanted {
+impl ColumnRequest {
     pub fn declared(name: &str, role: Role) -> Self {
         Self {
             name: name.into(),

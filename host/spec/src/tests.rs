@@ -140,7 +140,7 @@ fn references_are_replaced_once_and_a_missing_one_is_named() {
     std::fs::write(&file, "${env:PATH}\r\n").unwrap();
     let run = |config: Value| {
         let findings = Findings::new("job.json");
-        let replaced = substitute(&Node::new(&config, "firehose", &findings));
+        let replaced = hydrant_config::substitute(&Node::new(&config, "firehose", &findings));
         findings.conclude(replaced)
     };
     let config = json!({"list": [format!("<${{file:{}}}>", file.path().display()), "${env:CARGO_PKG_NAME} ${x} ${"]});

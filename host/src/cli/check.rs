@@ -18,7 +18,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     arguments.job.prepare_unbuilt(global)?.into_iter().try_for_each(|Prepared { mut job, connector, table }| {
-        connector.iter().try_for_each(|connector| table.check_source(&job, connector.traits()))?;
+        connector.iter().try_for_each(|connector| table.check_source(&job, connector.info()))?;
         table.fit_intervals(&mut job)?;
         let (schema, source) = (&job.schema, &job.source);
         if connector.is_none() {

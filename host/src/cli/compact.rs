@@ -12,7 +12,7 @@ use hydrant_base::error::Result;
 use hydrant_base::text::counted;
 use hydrant_spec::DEFAULT_TUNING;
 use hydrant_table::upkeep::{Thoroughness, compact};
-use hydrant_table::{Inventory, Means};
+use hydrant_table::{Inventory, MergeLimits};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -31,10 +31,11 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
             it.files().map(|file| file.rows).sum::<u64>(),
         )
     };
-    let head = table.head()?;
-    head.definition()
+    let snapshot = table.snapshot()?;
+    snapshot
+        .definition()
         .map_err(|error| error.at(table.location()))?;
-    let mut inventory = table.inventory(&head)?;
+    let mut inventory = table.inventory(&snapshot)?;
     let before = size(&inventory);
     let max_rows = arguments
         .max_rows
@@ -44,7 +45,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         &table,
         &mut inventory,
         Thoroughness::Whole,
-        Means {
+        MergeLimits {
             max_rows,
             max_bytes,
             stop: &|| Ok(()),

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use clap::{Args, Parser, Subcommand};
 
 use hydrant_base::error::Result;
-use hydrant_base::sync::contained;
+use hydrant_base::sync::catch_panic;
 use hydrant_loader::Catalog;
 use hydrant_storage::Store;
 use hydrant_table::Table;
@@ -121,7 +121,7 @@ fn open_table(path: &Path) -> Result<Table> {
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     logging::start(global.verbose, global.log_format);
-    let outcome = contained(|| match command {
+    let outcome = catch_panic(|| match command {
         Command::Run(arguments) => run::run(&arguments, &global),
         Command::Check(arguments) => check::run(&arguments, &global),
         Command::Init(arguments) => init::run(&arguments),

@@ -63,7 +63,7 @@ enum Format {
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let table = open_table(&arguments.table)?;
-    let head = table.head()?;
+    let snapshot = table.snapshot()?;
     let question = Question {
         group_by: arguments.group_by.clone(),
         granularity: arguments.granularity,
@@ -74,7 +74,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         order_by: arguments.order_by.clone(),
         limit: arguments.limit,
     };
-    let query = Query::new(&question, &head)?;
+    let query = Query::new(&question, &snapshot)?;
     if arguments.sql {
         let sql = query.to_sql(table.location());
         return match global.json {
@@ -96,7 +96,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     };
     let (headings, answer, zone) = (
         query.headings(),
-        query.answer(&table, &head, shown)?,
+        query.answer(&table, &snapshot, shown)?,
         query.zone,
     );
     match format {

@@ -17,11 +17,11 @@ use super::jobs::{JobArguments, Prepared};
 use super::logging::BARS;
 use super::output::{command_line, print, print_json};
 use super::signals::stop_on_signals;
-use crate::ingest::{self, Options, Phase, Progress, Rivalry, Summary, Vitals};
+use crate::ingest::{self, JobMetrics, OnConflict, Options, Phase, Progress, Summary};
 use crate::monitor::{self, Watched};
 use crate::source::Connector;
 use hydrant_base::error::{FailedAt, Result};
-use hydrant_base::sync::{contained, locked, side_by_side};
+use hydrant_base::sync::{catch_panic, locked, parallel_map};
 use hydrant_base::text::counted;
 use hydrant_spec::{Job, WriteMode};
 use hydrant_table::{SegmentChange, Table};
@@ -70,7 +70,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
             .entry(job.schema.data_source.clone())
             .or_insert_with(|| Arc::new(table))
             .clone();
-        table.check_source(&job, connector.traits())?;
+        table.check_source(&job, connector.info())?;
         table.fit_intervals(&mut job)?;
         jobs.push((
             Ready {
@@ -78,26 +78,26 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
                 connector,
                 table,
             },
-            Arc::<Vitals>::default(),
+            Arc::<JobMetrics>::default(),
         ));
     }
     if let Some(address) = &arguments.metrics {
-        let watched = jobs.iter().map(|(Ready { job, .. }, vitals)| Watched {
+        let watched = jobs.iter().map(|(Ready { job, .. }, job_metrics)| Watched {
             table: job.schema.data_source.clone(),
             source: job.source.id.clone(),
-            vitals: vitals.clone(),
+            job_metrics: job_metrics.clone(),
         });
         tracing::info!(
             "serving http://{}/metrics",
             monitor::serve(address, watched.collect())?
         );
     }
-    let rivalry = match arguments {
-        Arguments { standby: true, .. } => Rivalry::StandBy,
+    let on_conflict = match arguments {
+        Arguments { standby: true, .. } => OnConflict::StandBy,
         Arguments {
             take_over: true, ..
-        } => Rivalry::TakeOver,
-        _ => Rivalry::GiveWay,
+        } => OnConflict::TakeOver,
+        _ => OnConflict::Fail,
     };
     let threads = arguments.threads.map_or_else(
         || std::thread::available_parallelism().map_or(1, NonZero::get),
@@ -106,24 +106,24 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let (count, first_failure) = (jobs.len(), OnceLock::new());
     let types: Vec<_> = jobs
         .iter()
-        .map(|(prepared, _)| prepared.connector.traits().type_name.clone())
+        .map(|(prepared, _)| prepared.connector.info().type_name.clone())
         .collect();
-    side_by_side(jobs, count, |(prepared, vitals)| {
+    parallel_map(jobs, count, |(prepared, job_metrics)| {
         let peers = types
             .iter()
-            .filter(|name| **name == prepared.connector.traits().type_name)
+            .filter(|name| **name == prepared.connector.info().type_name)
             .count()
             - 1;
         let options = Options {
             threads,
             stop: &stop,
             on_progress: &drop,
-            rivalry,
+            on_conflict,
             peers,
-            vitals: &vitals,
+            job_metrics: &job_metrics,
         };
         // The others stop too, so that whatever restarts this process hears of it.
-        if let Err(error) = contained(|| run_job(&prepared, options, global)) {
+        if let Err(error) = catch_panic(|| run_job(&prepared, options, global)) {
             stop.store(true, Ordering::Relaxed);
             let error = if count > 1 {
                 error.at(&prepared.job.schema.data_source)
@@ -162,7 +162,7 @@ fn run_job(
         ..options
     };
     let summary = ingest::run(job, &**connector, table, &options)?;
-    *locked(&options.vitals.phase) = Phase::Ended;
+    *locked(&options.job_metrics.phase) = Phase::Ended;
     bar.finish_and_clear();
 
     let seconds = started.elapsed().as_secs_f64();
@@ -187,7 +187,7 @@ fn run_job(
         "filesWritten": summary.files_written,
         "commits": summary.commits,
         "seconds": seconds,
-        "metrics": Map::from_iter(options.vitals.of_plugin.values().iter().map(|(it, value)| (it.to_string(), json!(value)))),
+        "metrics": Map::from_iter(options.job_metrics.of_plugin.values().iter().map(|(it, value)| (it.to_string(), json!(value)))),
     }))
 }
 

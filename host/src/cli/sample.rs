@@ -107,10 +107,12 @@ fn sample(
             ..Services::default()
         },
     );
-    if let Some(head) = table.try_head()?.filter(|_| job.mode == WriteMode::Append)
-        && let Some(state) = head.source(&job.source.id)?
+    if let Some(snapshot) = table
+        .try_snapshot()?
+        .filter(|_| job.mode == WriteMode::Append)
+        && let Some(state) = snapshot.source(&job.source.id)?
     {
-        let (stored, spool) = table.inspect(&head, &job.source.id, &state)?;
+        let (stored, spool) = table.inspect(&snapshot, &job.source.id, &state)?;
         (request, services.spool) = (stored, Some(Arc::new(spool)));
     }
     let (table, source, batch_records) = (
@@ -129,7 +131,7 @@ fn sample(
         },
         services,
     )?;
-    let mut reader = BatchReader::new(&plan, connector.traits().is_decoded);
+    let mut reader = BatchReader::new(&plan, connector.info().is_decoded);
     let mut samples = Samples {
         plan: &plan,
         limit: arguments.limit,

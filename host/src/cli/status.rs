@@ -16,7 +16,7 @@ use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
 use hydrant_base::text::{counted, excerpt, printable};
 use hydrant_spec::Role;
-use hydrant_table::{Head, Table};
+use hydrant_table::{Snapshot, Table};
 use hydrant_values::time::{self, Granularity};
 
 /// Longer lists are whole only under `--json`.
@@ -85,7 +85,7 @@ struct SegmentStatus {
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let table = open_table(&arguments.table)?;
-    let status = gather(&table, &*table.head()?).map_err(|error| error.at(table.location()))?;
+    let status = gather(&table, &*table.snapshot()?).map_err(|error| error.at(table.location()))?;
     if global.json {
         print_json(&status)
     } else {
@@ -93,10 +93,10 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     }
 }
 
-fn gather(table: &Table, head: &Head) -> Result<Status> {
-    let definition = head.definition()?;
+fn gather(table: &Table, snapshot: &Snapshot) -> Result<Status> {
+    let definition = snapshot.definition()?;
     let mut sources = BTreeMap::new();
-    for (id, state) in head.sources()? {
+    for (id, state) in snapshot.sources()? {
         let checkpoint = table.checkpoint(&id, &state)?;
         let source = SourceStatus {
             set_aside: if state.type_name == "local" {
@@ -117,7 +117,7 @@ fn gather(table: &Table, head: &Head) -> Result<Status> {
         };
         sources.insert(id, source);
     }
-    let columns = head.columns()?.into_iter().map(|column| {
+    let columns = snapshot.columns()?.into_iter().map(|column| {
         let (role, type_name) = match column.role {
             Role::Time => ("time", "timestamp".into()),
             Role::Dimension(column_type) => ("dimension", column_type.name().into()),
@@ -130,10 +130,10 @@ fn gather(table: &Table, head: &Head) -> Result<Status> {
             type_name,
         }
     });
-    let segments = table.segments(head)?;
+    let segments = table.segments(snapshot)?;
     Ok(Status {
         table: table.location().into(),
-        version: head.version,
+        version: snapshot.version,
         query_granularity: definition.query_granularity,
         segment_granularity: definition.segment_granularity,
         rollup: definition.rollup,

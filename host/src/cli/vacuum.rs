@@ -36,10 +36,11 @@ fn age(text: &str) -> std::result::Result<Millis, &'static str> {
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let table = open_table(&arguments.table)?;
-    let head = table.head()?;
-    head.definition()
+    let snapshot = table.snapshot()?;
+    snapshot
+        .definition()
         .map_err(|error| error.at(table.location()))?;
-    let retention = head
+    let retention = snapshot
         .file_retention()
         .map_err(|error| error.at(table.location()))?;
     let age = arguments.older_than.unwrap_or(retention);

@@ -1,14 +1,14 @@
 //! Runs a job: a reader hands batches to workers, and at each cut a publisher commits what they have folded.
 
-mod fold;
+mod batch_order;
+mod buffer;
+mod job_metrics;
 mod publisher;
 mod reader;
 #[cfg(test)]
 mod simulation;
 mod summary;
 mod target;
-mod turns;
-mod vitals;
 mod watchdog;
 mod worker;
 mod workers;
@@ -18,11 +18,11 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Sender, bounded};
 use hydrant_abi::message::{Connect, MODE_RUN};
+pub use job_metrics::{JobMetrics, Phase};
 use publisher::Publisher;
 use reader::Reader;
 pub use summary::Summary;
 use target::Target;
-pub use vitals::{Phase, Vitals};
 use workers::Workers;
 
 use crate::source::Connector;
@@ -31,7 +31,7 @@ use hydrant_base::sync::{locked, spawn};
 use hydrant_base::text::counted;
 use hydrant_loader::Services;
 use hydrant_spec::{Job, WriteMode};
-use hydrant_table::upkeep::Keeper;
+use hydrant_table::upkeep::Maintenance;
 use hydrant_table::{Claimant, Owner, SourceLock, Table};
 use hydrant_transform::Plan;
 
@@ -45,8 +45,8 @@ const EVICTION_TIME: Duration = Duration::from_secs(15);
 
 /// What to do if the source has a live owner.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Rivalry {
-    GiveWay,
+pub enum OnConflict {
+    Fail,
     StandBy,
     TakeOver,
 }
@@ -57,10 +57,10 @@ pub struct Options<'a> {
     pub stop: &'a AtomicBool,
     /// Called several times a second.
     pub on_progress: &'a (dyn Fn(Progress) + Sync),
-    pub rivalry: Rivalry,
+    pub on_conflict: OnConflict,
     /// How many other jobs of this process have a source of the same type.
     pub peers: usize,
-    pub vitals: &'a Vitals,
+    pub job_metrics: &'a JobMetrics,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -117,24 +117,24 @@ fn run_unwatched(
         true => Err(Error::failed("the job is stopping")),
         false => Ok(()),
     };
-    let failures = &options.vitals.upkeep_failures;
-    let keeper = Keeper {
+    let failures = &options.job_metrics.upkeep_failures;
+    let maintenance = Maintenance {
         table,
         tuning: &job.tuning,
-        means: run.target.means(&stop_upkeep),
+        limits: run.target.limits(&stop_upkeep),
         failures,
     };
     std::thread::scope(|scope| {
-        spawn(scope, "upkeep", || keeper.serve(nudges))?;
+        spawn(scope, "upkeep", || maintenance.serve(nudges))?;
         // A job that ends by itself tidies up after earlier runs, and keeps its cores for its own input.
         let outcome = run.connections(
             &mut owner,
-            Some(nudge).filter(|_| !connector.traits().is_finite),
+            Some(nudge).filter(|_| !connector.info().is_finite),
         );
         has_failed.store(outcome.is_err(), Ordering::Relaxed);
         outcome
     })?;
-    let summary = locked(&options.vitals.summary).clone();
+    let summary = locked(&options.job_metrics.summary).clone();
     if summary.counters.total() > summary.counters.unparseable {
         plan.warn_of_unseen_fields(summary.counters.total());
     }
@@ -150,13 +150,14 @@ fn run_unwatched(
 /// `None` if the job is stopped before its turn.
 fn lock(job: &Job, table: &Table, options: &Options<'_>) -> Result<Option<SourceLock>> {
     loop {
-        let error = match table.lock_source(&job.source.id, options.rivalry == Rivalry::TakeOver) {
-            Ok(lock) => return Ok(Some(lock).filter(|_| !options.stop.load(Ordering::Relaxed))),
-            Err(error) => error,
-        };
-        let is_standing_by = *locked(&options.vitals.phase) == Phase::Standby;
+        let error =
+            match table.lock_source(&job.source.id, options.on_conflict == OnConflict::TakeOver) {
+                Ok(lock) => return Ok(Some(lock).filter(|_| !options.stop.load(Ordering::Relaxed))),
+                Err(error) => error,
+            };
+        let is_standing_by = *locked(&options.job_metrics.phase) == Phase::Standby;
         let pause = match error.kind {
-            Kind::Fenced if options.rivalry != Rivalry::StandBy => {
+            Kind::Fenced if options.on_conflict != OnConflict::StandBy => {
                 return Err(Error::fenced(format!(
                     "{error}; stop it first, or add --standby or --take-over"
                 )));
@@ -169,7 +170,7 @@ fn lock(job: &Job, table: &Table, options: &Options<'_>) -> Result<Option<Source
         if !is_standing_by || error.kind == Kind::Failed {
             tracing::info!("{error}; standing by");
         }
-        *locked(&options.vitals.phase) = Phase::Standby;
+        *locked(&options.job_metrics.phase) = Phase::Standby;
         if is_stopped_within(pause, options) {
             return Ok(None);
         }
@@ -187,8 +188,8 @@ fn is_stopped_within(wait: Duration, options: &Options<'_>) -> bool {
 /// Fails if the job does not fit the table. It changes nothing.
 pub fn plan_for(job: &Job, table: &Table) -> Result<Plan> {
     let in_table = table
-        .try_head()?
-        .map(|head| head.columns())
+        .try_snapshot()?
+        .map(|snapshot| snapshot.columns())
         .transpose()?
         .unwrap_or_default();
     let plan = Plan::new(
@@ -205,12 +206,12 @@ impl<'a> Run<'a> {
     fn claim(&self, lock: SourceLock) -> Result<Owner<'a>> {
         let claimant = Claimant {
             id: self.job.source.id.clone(),
-            traits: self.connector.traits().clone(),
+            info: self.connector.info().clone(),
             mode: self.job.mode,
             spec_hash: Some(self.job.hash.clone()),
         };
         let owner = Owner::claim(self.target.table, claimant, lock)?;
-        locked(&self.options.vitals.spool).clone_from(&owner.spool);
+        locked(&self.options.job_metrics.spool).clone_from(&owner.spool);
         Ok(owner)
     }
 
@@ -223,11 +224,11 @@ impl<'a> Run<'a> {
                 return Ok(());
             };
             let phase = std::mem::replace(
-                &mut *locked(&self.options.vitals.phase),
+                &mut *locked(&self.options.job_metrics.phase),
                 Phase::Reconnecting,
             );
-            let is_evicting =
-                self.options.rivalry == Rivalry::TakeOver && started.elapsed() < EVICTION_TIME;
+            let is_evicting = self.options.on_conflict == OnConflict::TakeOver
+                && started.elapsed() < EVICTION_TIME;
             if error.kind != Kind::Retry
                 && !(error.kind == Kind::Failed && is_evicting && phase != Phase::Connected)
             {
@@ -272,28 +273,24 @@ impl<'a> Run<'a> {
             ..owner.resume()?
         };
         let services = Services {
-            metrics: self.options.vitals.of_plugin.clone(),
+            metrics: self.options.job_metrics.of_plugin.clone(),
             spool: owner.spool.clone(),
             is_read_only: false,
         };
         self.target.plan.timing.rewind();
         let mut source = self.connector.connect(request, services)?;
-        *locked(&self.options.vitals.phase) = Phase::Connected;
+        *locked(&self.options.job_metrics.phase) = Phase::Connected;
         if is_again {
             tracing::info!("connected again");
         }
         let is_untried = self.job.mode == WriteMode::Replace
-            || (self.connector.traits().is_finite && owner.state().counters.records.stored() == 0);
+            || (self.connector.info().is_finite && owner.state().counters.records.stored() == 0);
         let (place, tenancy) = (owner.state().bytes_read, owner.tenancy());
         let outcome = std::thread::scope(|scope| {
-            let workers = Workers::start(
-                scope,
-                &self.target,
-                place,
-                self.connector.traits().is_decoded,
-            )?;
+            let workers =
+                Workers::start(scope, &self.target, place, self.connector.info().is_decoded)?;
             let publisher =
-                Publisher::start(scope, owner, &self.target, self.options.vitals, nudge)?;
+                Publisher::start(scope, owner, &self.target, self.options.job_metrics, nudge)?;
             Reader::new(
                 self.job,
                 self.options,

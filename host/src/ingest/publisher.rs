@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, Select, Sender, bounded};
 use hydrant_abi::message::Advance;
 
-use super::Vitals;
-use super::fold::{self, Fold};
+use super::JobMetrics;
+use super::buffer::{self, WorkerBuffer};
 use super::target::Target;
 use hydrant_base::error::{Error, Result};
-use hydrant_base::sync::{contained, locked, spawn};
+use hydrant_base::sync::{catch_panic, locked, spawn};
 use hydrant_table::{Delivery, Owner};
 
 /// A stream never ends, so this many stand for all its records.
@@ -19,7 +19,7 @@ const RECORDS_BEFORE_A_FIELD_IS_MISSED: u64 = 10_000;
 
 /// The records up to a boundary, and the position that follows them.
 pub struct Cut {
-    pub folds: Vec<Fold>,
+    pub buffers: Vec<WorkerBuffer>,
     pub advance: Advance,
 }
 
@@ -38,7 +38,7 @@ impl Publisher {
         scope: &'scope Scope<'scope, '_>,
         owner: &'scope mut Owner<'_>,
         target: &'scope Target<'_>,
-        vitals: &'scope Vitals,
+        job_metrics: &'scope JobMetrics,
         nudge: Option<&'scope Sender<()>>,
     ) -> Result<Self> {
         let (cuts, waiting) = bounded(1);
@@ -46,9 +46,9 @@ impl Publisher {
         let sequence = owner.state().sequence + 1;
         spawn(scope, "publisher", move || {
             for cut in waiting {
-                *locked(&vitals.publishing_since) = Some(Instant::now());
-                let outcome = contained(|| publish(cut, owner, target, vitals));
-                *locked(&vitals.publishing_since) = None;
+                *locked(&job_metrics.publishing_since) = Some(Instant::now());
+                let outcome = catch_panic(|| publish(cut, owner, target, job_metrics));
+                *locked(&job_metrics.publishing_since) = None;
                 if matches!(outcome, Ok(true)) {
                     // First, so that a source which hears of the commit finds room in the spool.
                     owner.tidy();
@@ -93,9 +93,14 @@ impl Publisher {
 }
 
 /// Returns whether there was anything to commit.
-fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, vitals: &Vitals) -> Result<bool> {
+fn publish(
+    cut: Cut,
+    owner: &mut Owner<'_>,
+    target: &Target<'_>,
+    job_metrics: &JobMetrics,
+) -> Result<bool> {
     let started = Instant::now();
-    let (delivery, tally) = fold::write(cut.folds, target)?;
+    let (delivery, reject_counts) = buffer::write(cut.buffers, target)?;
     let (counters, files) = (delivery.counters, delivery.files.len() as u64);
     let rows: u64 = delivery.files.iter().map(|file| file.rows).sum();
     let newest = delivery.files.iter().map(|file| file.newest).max();
@@ -113,20 +118,20 @@ fn publish(cut: Cut, owner: &mut Owner<'_>, target: &Target<'_>, vitals: &Vitals
         "committed {} records as {rows} rows in {files} files",
         counters.total()
     );
-    let mut summary = locked(&vitals.summary);
+    let mut summary = locked(&job_metrics.summary);
     if owner.state().counters.records.stored() == 0
         && summary.rejects.total() == 0
-        && tally.total() > 0
+        && reject_counts.total() > 0
     {
         tracing::warn!(
             "every record so far was rejected, and the source has moved past them; once the spec is fixed, `hydrant reset` or a new ioConfig.id reads a stream again"
         );
     }
-    vitals
+    job_metrics
         .rows_passed_over
         .store(target.plan.rows_passed_over(), Ordering::Relaxed);
     summary.counters += counters;
-    summary.rejects.absorb(&tally);
+    summary.rejects.absorb(&reject_counts);
     summary.rows_written += rows;
     summary.replaced.extend(published.replaced);
     summary.files_written += files;

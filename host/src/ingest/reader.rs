@@ -264,10 +264,10 @@ impl<'a> Reader<'a> {
 
     fn cut(&mut self) -> Result<()> {
         // In this order, since a worker that draws from the source moves its position.
-        let folds = self.workers.take_folds()?;
+        let buffers = self.workers.take_buffers()?;
         let advance = self.source.commit(self.publisher.sequence)?;
         (self.last_cut, self.is_commit_wanted) = (Instant::now(), false);
-        self.publisher.send(Cut { folds, advance })
+        self.publisher.send(Cut { buffers, advance })
     }
 
     fn finish_publishing(&mut self) -> Result<()> {

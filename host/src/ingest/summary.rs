@@ -3,14 +3,14 @@
 use std::time::{Duration, Instant};
 
 use hydrant_base::reject::Counters;
-use hydrant_base::reject::Tally;
+use hydrant_base::reject::RejectCounts;
 use hydrant_table::SegmentChange;
 use hydrant_values::time::Millis;
 
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
     pub counters: Counters,
-    pub rejects: Tally,
+    pub rejects: RejectCounts,
     pub rows_written: u64,
     /// What a replace did to each of its segments, in order.
     pub replaced: Vec<SegmentChange>,

@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex};
 use hydrant_base::error::Result;
 use hydrant_base::sync::locked;
 use hydrant_engine::{Layout, Segment};
-use hydrant_spec::{Job, Wanted, WriteMode};
+use hydrant_spec::{ColumnRequest, Job, WriteMode};
 use hydrant_table::upkeep::split_spanning;
 use hydrant_table::{
-    Column, DataFile, Delivery, Means, Owner, Published, Replace, Schema, Stop, Table,
+    Column, DataFile, Delivery, MergeLimits, Owner, Published, Replace, Schema, Stop, Table,
 };
 use hydrant_transform::Plan;
 
@@ -17,14 +17,14 @@ pub struct Target<'a> {
     job: &'a Job,
     pub plan: &'a Plan,
     /// The plan's columns when they were last looked at, and where the table stores them.
-    bound: Mutex<(Vec<Wanted>, Arc<[Column]>)>,
+    bound: Mutex<(Vec<ColumnRequest>, Arc<[Column]>)>,
     /// A replace adds its columns here, and to the table only with its rows, so that one that fails adds none.
     draft: Mutex<Option<Schema>>,
     pub layout: Arc<Layout>,
     pub threads: usize,
     /// While some wait for their files to be synced, another encodes.
     pub writers_per_core: usize,
-    pub bytes_per_fold: usize,
+    pub bytes_per_buffer: usize,
 }
 
 impl<'a> Target<'a> {
@@ -40,7 +40,7 @@ impl<'a> Target<'a> {
         );
         // While one cut is written the workers fill the next. A replace has only one.
         let cuts_in_memory = if job.mode == WriteMode::Replace { 1 } else { 2 };
-        let bytes_per_fold = job.tuning.max_bytes_in_memory / (cuts_in_memory * threads);
+        let bytes_per_buffer = job.tuning.max_bytes_in_memory / (cuts_in_memory * threads);
         let draft = Mutex::new(match job.mode {
             WriteMode::Replace => Some(table.draft_schema(&job.schema, &plan.columns())?),
             WriteMode::Append => None,
@@ -54,7 +54,7 @@ impl<'a> Target<'a> {
             layout,
             threads,
             writers_per_core: 3,
-            bytes_per_fold,
+            bytes_per_buffer,
         };
         target.columns().map(|_| target)
     }
@@ -64,8 +64,8 @@ impl<'a> Target<'a> {
             .write_segment(&self.columns()?, self.job.tuning.max_rows_per_file, segment)
     }
 
-    pub fn means<'s>(&self, stop: Stop<'s>) -> Means<'s> {
-        Means {
+    pub fn limits<'s>(&self, stop: Stop<'s>) -> MergeLimits<'s> {
+        MergeLimits {
             max_rows: self.job.tuning.max_rows_per_file,
             max_bytes: self.job.tuning.max_bytes_in_memory / 2,
             stop,
@@ -77,14 +77,14 @@ impl<'a> Target<'a> {
         let Some(schema) = &*locked(&self.draft) else {
             return owner.publish(delivery);
         };
-        let means = self.means(&|| Ok(()));
+        let limits = self.limits(&|| Ok(()));
         // A replace goes by segments, so no file may lie in several.
-        if let Some(head) = self.table.awaited_head()? {
+        if let Some(snapshot) = self.table.awaited_snapshot()? {
             split_spanning(
                 self.table,
-                &head,
+                &snapshot,
                 &mut locked(&self.table.upkeep).inventory,
-                means,
+                limits,
             )?;
         }
         owner.replace(
@@ -92,7 +92,7 @@ impl<'a> Target<'a> {
             &Replace {
                 job: self.job,
                 schema,
-                means,
+                limits,
             },
         )
     }

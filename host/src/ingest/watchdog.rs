@@ -11,7 +11,7 @@ use super::reader::DRAIN_LIMIT;
 use super::{Options, TICK};
 use crate::source::Connector;
 use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_base::sync::{contained, locked};
+use hydrant_base::sync::{catch_panic, locked};
 
 /// As a main thread has, which is what a plugin's author has tested on.
 const STACK_BYTES: usize = 8 << 20;
@@ -29,7 +29,7 @@ pub fn watch<T: Send>(
             .name("reader".into())
             .stack_size(STACK_BYTES);
         thread
-            .spawn_scoped(scope, move || done.send(contained(job)).ok())
+            .spawn_scoped(scope, move || done.send(catch_panic(job)).ok())
             .failed_at("cannot start a thread")?;
         let mut stopped_at = None;
         loop {
@@ -53,7 +53,7 @@ pub fn watch<T: Send>(
 }
 
 fn look(connector: &dyn Connector, options: &Options<'_>, has_drained: bool) {
-    let (plugin, call) = (&connector.traits().type_name, connector.current_call());
+    let (plugin, call) = (&connector.info().type_name, connector.current_call());
     if let Some(call) = call.filter(|call| has_drained && call.began.elapsed() > LAST_CALL_LIMIT) {
         tracing::error!(
             "{plugin}: the plugin has not come back from {} within the {} s of a stop; \
@@ -66,7 +66,7 @@ fn look(connector: &dyn Connector, options: &Options<'_>, has_drained: bool) {
     }
     let overrun = call.filter(|call| call.began.elapsed() > call.limit);
     match (
-        std::mem::replace(&mut *locked(&options.vitals.overrun), overrun),
+        std::mem::replace(&mut *locked(&options.job_metrics.overrun), overrun),
         overrun,
     ) {
         (before, Some(call)) if before != overrun => tracing::warn!(

@@ -5,13 +5,13 @@ use std::sync::{Arc, Mutex};
 use crossbeam::channel::{Receiver, Sender};
 use hydrant_abi::Batch;
 
-use super::fold::Fold;
+use super::batch_order::BatchOrder;
+use super::buffer::WorkerBuffer;
 use super::target::Target;
-use super::turns::Turns;
 use crate::source::Tap;
 use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
-use hydrant_base::sync::{contained, locked};
+use hydrant_base::sync::{catch_panic, locked};
 use hydrant_formats::frame::Header;
 use hydrant_transform::{BatchReader, Work};
 
@@ -30,16 +30,16 @@ pub enum Content {
 
 /// A worker holds this until it has its records, so that their order is that of the dispatches.
 pub struct Intake {
-    pub unfolded: Receiver<Dispatch>,
+    pub dispatches: Receiver<Dispatch>,
     /// How many bytes the source has given, over all runs.
     pub place: u64,
 }
 
 pub struct Worker<'a> {
     pub target: &'a Target<'a>,
-    pub fold: Arc<Mutex<Fold>>,
+    pub buffer: Arc<Mutex<WorkerBuffer>>,
     pub intake: Arc<Mutex<Intake>>,
-    pub turns: Arc<Turns>,
+    pub batch_order: Arc<BatchOrder>,
     pub is_decoded: bool,
 }
 
@@ -56,11 +56,11 @@ impl Worker<'_> {
                 number,
                 batch,
                 content,
-            }) = intake.unfolded.recv()
+            }) = intake.dispatches.recv()
             else {
                 return;
             };
-            let counters = contained(|| {
+            let counters = catch_panic(|| {
                 let (header, batch) = match content {
                     Content::InBatch(header) => (header, &batch),
                     Content::InSource(tap) => (tap.draw(&mut own)?, &own),
@@ -72,11 +72,11 @@ impl Worker<'_> {
                     batch,
                     header: header.as_ref(),
                     place,
-                    await_turn: &|| self.turns.wait_for(number),
+                    await_turn: &|| self.batch_order.wait_for(number),
                 };
-                locked(&self.fold).add(number, &work, &mut reader, self.target)
+                locked(&self.buffer).add(number, &work, &mut reader, self.target)
             });
-            self.turns.finish(number);
+            self.batch_order.finish(number);
             own = emptied(own);
             if done
                 .send(counters.map(|counters| (batch, counters)))

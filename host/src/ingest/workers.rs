@@ -6,22 +6,22 @@ use std::thread::Scope;
 use crossbeam::channel::{Receiver, Sender, bounded};
 use hydrant_abi::Batch;
 
-use super::fold::Fold;
+use super::batch_order::BatchOrder;
+use super::buffer::WorkerBuffer;
 use super::target::Target;
-use super::turns::Turns;
 use super::worker::{Content, Dispatch, Intake, Worker, emptied};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::reject::Counters;
-use hydrant_base::reject::Tally;
+use hydrant_base::reject::RejectCounts;
 use hydrant_base::sync::{locked, spawn};
 
 pub struct Workers<'a> {
     target: &'a Target<'a>,
-    folds: Vec<Arc<Mutex<Fold>>>,
-    to_fold: Sender<Dispatch>,
-    turns: Arc<Turns>,
+    buffers: Vec<Arc<Mutex<WorkerBuffer>>>,
+    to_workers: Sender<Dispatch>,
+    batch_order: Arc<BatchOrder>,
     /// Each batch comes back with its counters.
-    folded: Receiver<Result<(Batch, Counters)>>,
+    finished: Receiver<Result<(Batch, Counters)>>,
     spare: Vec<Batch>,
     dispatched: u64,
     /// How many had been dispatched at the last cut.
@@ -44,19 +44,19 @@ impl<'a> Workers<'a> {
     {
         // One for each worker to read, one waiting for it, and one for the reader to fill.
         let batches = 2 * target.threads + 1;
-        let (to_fold, unfolded) = bounded::<Dispatch>(batches);
-        let (done, folded) = bounded(batches);
-        let folds: Vec<_> = (0..target.threads)
-            .map(|_| Arc::new(Mutex::new(Fold::new(target))))
+        let (to_workers, dispatches) = bounded::<Dispatch>(batches);
+        let (done, finished) = bounded(batches);
+        let buffers: Vec<_> = (0..target.threads)
+            .map(|_| Arc::new(Mutex::new(WorkerBuffer::new(target))))
             .collect();
-        let turns = Arc::new(Turns::default());
-        let intake = Arc::new(Mutex::new(Intake { unfolded, place }));
-        for fold in &folds {
+        let batch_order = Arc::new(BatchOrder::default());
+        let intake = Arc::new(Mutex::new(Intake { dispatches, place }));
+        for buffer in &buffers {
             let worker = Worker {
                 target,
-                fold: fold.clone(),
+                buffer: buffer.clone(),
                 intake: intake.clone(),
-                turns: turns.clone(),
+                batch_order: batch_order.clone(),
                 is_decoded,
             };
             let done = done.clone();
@@ -67,10 +67,10 @@ impl<'a> Workers<'a> {
             .collect();
         Ok(Self {
             target,
-            folds,
-            to_fold,
-            turns,
-            folded,
+            buffers,
+            to_workers,
+            batch_order,
+            finished,
             spare,
             dispatched: 0,
             cut: 0,
@@ -82,7 +82,7 @@ impl<'a> Workers<'a> {
     /// An empty batch. It waits while all are in use, which is what slows a source that outruns the workers.
     pub fn spare_batch(&mut self) -> Result<Batch> {
         loop {
-            while !self.folded.is_empty() {
+            while !self.finished.is_empty() {
                 self.take_back()?;
             }
             match self.spare.pop() {
@@ -99,8 +99,8 @@ impl<'a> Workers<'a> {
         }
         self.dispatched += 1;
         self.in_flight += 1;
-        self.turns.begin(self.dispatched);
-        self.to_fold
+        self.batch_order.begin(self.dispatched);
+        self.to_workers
             .send(Dispatch {
                 number: self.dispatched,
                 batch,
@@ -110,16 +110,16 @@ impl<'a> Workers<'a> {
     }
 
     /// Waits until every batch is folded, and says what the folds hold.
-    pub fn settle(&mut self) -> Result<(Counters, Tally)> {
+    pub fn settle(&mut self) -> Result<(Counters, RejectCounts)> {
         while self.in_flight > 0 {
             self.take_back()?;
         }
-        let (mut counters, mut tally) = <(Counters, Tally)>::default();
-        for fold in self.folds.iter().map(|fold| locked(fold)) {
-            counters += fold.counters;
-            tally.absorb(&fold.tally);
+        let (mut counters, mut reject_counts) = <(Counters, RejectCounts)>::default();
+        for buffer in self.buffers.iter().map(|buffer| locked(buffer)) {
+            counters += buffer.counters;
+            reject_counts.absorb(&buffer.reject_counts);
         }
-        Ok((counters, tally))
+        Ok((counters, reject_counts))
     }
 
     pub fn has_uncut_batches(&self) -> bool {
@@ -127,18 +127,18 @@ impl<'a> Workers<'a> {
     }
 
     /// Everything that was dispatched since the last time.
-    pub fn take_folds(&mut self) -> Result<Vec<Fold>> {
+    pub fn take_buffers(&mut self) -> Result<Vec<WorkerBuffer>> {
         self.settle()?;
         self.cut = self.dispatched;
         Ok(self
-            .folds
+            .buffers
             .iter()
-            .map(|fold| std::mem::replace(&mut *locked(fold), Fold::new(self.target)))
+            .map(|buffer| std::mem::replace(&mut *locked(buffer), WorkerBuffer::new(self.target)))
             .collect())
     }
 
     fn take_back(&mut self) -> Result<()> {
-        let (batch, counters) = self.folded.recv().map_err(|_| gone())??;
+        let (batch, counters) = self.finished.recv().map_err(|_| gone())??;
         self.in_flight -= 1;
         self.counters += counters;
         self.spare.push(emptied(batch));

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use super::Watched;
-use crate::ingest::{Phase, Vitals};
+use crate::ingest::{JobMetrics, Phase};
 use hydrant_base::reject::REJECT_KINDS;
 use hydrant_base::sync::locked;
 use hydrant_loader::Series;
@@ -17,12 +17,12 @@ pub fn render(jobs: &[Watched], started: Instant) -> String {
     for Watched {
         table,
         source,
-        vitals,
+        job_metrics,
     } in jobs
     {
-        for (mut series, value) in own(vitals, started)
+        for (mut series, value) in own(job_metrics, started)
             .into_iter()
-            .chain(vitals.of_plugin.values())
+            .chain(job_metrics.of_plugin.values())
         {
             series
                 .labels
@@ -55,8 +55,11 @@ pub fn render(jobs: &[Watched], started: Instant) -> String {
     text
 }
 
-fn own(vitals: &Vitals, started: Instant) -> Vec<(Series, f64)> {
-    let (summary, phase) = (locked(&vitals.summary).clone(), *locked(&vitals.phase));
+fn own(job_metrics: &JobMetrics, started: Instant) -> Vec<(Series, f64)> {
+    let (summary, phase) = (
+        locked(&job_metrics.summary).clone(),
+        *locked(&job_metrics.phase),
+    );
     let series = |name: &str, labels| Series {
         name: name.into(),
         is_counter: name.ends_with("_total"),
@@ -89,17 +92,17 @@ fn own(vitals: &Vitals, started: Instant) -> Vec<(Series, f64)> {
         ),
         (
             "spool_bytes",
-            locked(&vitals.spool)
+            locked(&job_metrics.spool)
                 .as_ref()
                 .map(|spool| spool.bytes() as f64),
         ),
         (
             "rows_passed_over_total",
-            Some(vitals.rows_passed_over.load(Ordering::Relaxed) as f64),
+            Some(job_metrics.rows_passed_over.load(Ordering::Relaxed) as f64),
         ),
         (
             "upkeep_failures_total",
-            Some(vitals.upkeep_failures.load(Ordering::Relaxed) as f64),
+            Some(job_metrics.upkeep_failures.load(Ordering::Relaxed) as f64),
         ),
     ];
     let counters = summary.counters;

@@ -16,7 +16,7 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 
-use crate::ingest::{Phase, Vitals};
+use crate::ingest::{JobMetrics, Phase};
 use hydrant_base::error::{FailedAt, Result};
 use hydrant_base::sync::locked;
 use hydrant_storage::runtime;
@@ -29,7 +29,7 @@ const STUCK: Duration = Duration::from_secs(60);
 pub struct Watched {
     pub table: String,
     pub source: String,
-    pub vitals: Arc<Vitals>,
+    pub job_metrics: Arc<JobMetrics>,
 }
 
 /// Serves until the process ends, and returns the bound address.
@@ -100,12 +100,15 @@ fn ailment(
     Watched {
         table,
         source,
-        vitals,
+        job_metrics,
     }: &Watched,
 ) -> Option<String> {
-    let is_stuck = locked(&vitals.publishing_since).is_some_and(|since| since.elapsed() > STUCK);
-    let ailment = match *locked(&vitals.phase) {
-        _ if locked(&vitals.overrun).is_some() => "waits for a plugin that has overrun its timeout",
+    let is_stuck =
+        locked(&job_metrics.publishing_since).is_some_and(|since| since.elapsed() > STUCK);
+    let ailment = match *locked(&job_metrics.phase) {
+        _ if locked(&job_metrics.overrun).is_some() => {
+            "waits for a plugin that has overrun its timeout"
+        }
         Phase::Starting => "is starting",
         Phase::Reconnecting => "cannot reach its source",
         Phase::Connected if is_stuck => "cannot commit",

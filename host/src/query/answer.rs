@@ -8,7 +8,7 @@ use super::{Datum, Query};
 use hydrant_base::error::Result;
 use hydrant_engine::{Layout, Rollup, Segment};
 use hydrant_spec::{Aggregate, Role};
-use hydrant_table::{Add, Head, Statistics, Table};
+use hydrant_table::{Add, Snapshot, Statistics, Table};
 use hydrant_transform::key::{self, Value};
 use hydrant_transform::{Outlet, Row};
 use hydrant_values::time::{Millis, STORABLE};
@@ -23,7 +23,7 @@ pub struct Answer {
 
 impl Query {
     /// Keeps no more rows than `kept`.
-    pub fn answer(&self, table: &Table, head: &Head, kept: usize) -> Result<Answer> {
+    pub fn answer(&self, table: &Table, snapshot: &Snapshot, kept: usize) -> Result<Answer> {
         let tested = self.conditions.iter().map(|(column, _)| column);
         let columns: Vec<_> = [&self.time]
             .into_iter()
@@ -32,7 +32,7 @@ impl Query {
             .chain(&self.metrics)
             .cloned()
             .collect();
-        let live = table.live_files(head)?;
+        let live = table.live_files(snapshot)?;
         let mut files: Vec<_> = live
             .iter()
             .filter_map(|file| Some((self.buckets_of(file)?, file)))

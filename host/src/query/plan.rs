@@ -7,7 +7,7 @@ use super::{Datum, Question};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::suggestion;
 use hydrant_spec::{ColumnType, Role, TIME_COLUMN};
-use hydrant_table::{Column, Head};
+use hydrant_table::{Column, Snapshot};
 use hydrant_values::time::{self, DAY, Granularity, Millis, STORABLE, Zone};
 
 pub struct Query {
@@ -31,8 +31,8 @@ pub struct Query {
 }
 
 impl Query {
-    pub fn new(question: &Question, head: &Head) -> Result<Self> {
-        let (definition, columns) = (head.definition()?, head.columns()?);
+    pub fn new(question: &Question, snapshot: &Snapshot) -> Result<Self> {
+        let (definition, columns) = (snapshot.definition()?, snapshot.columns()?);
         let own_zone = || {
             definition
                 .query_granularity

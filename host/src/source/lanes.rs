@@ -10,7 +10,7 @@ use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use hydrant_abi::{Batch, Unreadable, framing};
 
 use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_base::sync::{contained, locked};
+use hydrant_base::sync::{catch_panic, locked};
 use hydrant_base::text::shown;
 use hydrant_formats::frame::{Chunk, Header};
 
@@ -153,7 +153,7 @@ impl<M: Send + 'static> Lanes<M> {
                             read(input, &lane).failed_at(format!("cannot read {}", shown(&name)))
                         })
                 };
-                if let Err(error) = contained(read_all) {
+                if let Err(error) = catch_panic(read_all) {
                     let _ = lane.pieces.send(Err(error));
                 }
             };

@@ -14,7 +14,7 @@ use std::time::Duration;
 use hydrant_abi::Batch;
 use hydrant_abi::message::{Advance, Connect};
 use hydrant_spec::BUILT_IN;
-use hydrant_table::Traits;
+use hydrant_table::SourceInfo;
 
 use hydrant_base::error::Result;
 use hydrant_config::Findings;
@@ -28,7 +28,7 @@ pub use local::{check_positions as check_local_positions, set_aside as files_set
 
 /// A source whose config has been checked. Nothing is connected or written yet.
 pub trait Connector: Send + Sync {
-    fn traits(&self) -> &Traits;
+    fn info(&self) -> &SourceInfo;
     /// The request's type and config are the connector's to fill in.
     fn connect(&self, request: Connect, services: Services) -> Result<Box<dyn Source>>;
 
@@ -100,7 +100,7 @@ pub fn prepare(job: &Job, catalog: &Catalog) -> Result<Box<dyn Connector>> {
     if job.mode == WriteMode::Replace
         && connector
             .as_ref()
-            .is_some_and(|connector| !connector.traits().is_finite)
+            .is_some_and(|connector| !connector.info().is_finite)
     {
         config.error::<()>(format!(
             "\"{name}\" never ends, so it cannot replace segments; set appendToExisting to true"

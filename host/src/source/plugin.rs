@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::block_headers::BlockHeaders;
 use super::calls::{Call, Calls};
-use super::{Connector, Source, Traits};
+use super::{Connector, Source, SourceInfo};
 use hydrant_base::error::{Error, FailedAt, Kind, Result};
 use hydrant_base::secrets;
 use hydrant_config::Findings;
@@ -30,7 +30,7 @@ struct PluginType {
     library: Arc<Library>,
     config: Value,
     rules: Arc<Rules>,
-    traits: Traits,
+    info: SourceInfo,
     calls: Calls,
 }
 
@@ -62,7 +62,7 @@ pub fn prepare(
         Err(error) if error.kind == Kind::Usage => return Ok(node.error(error)),
         Err(error) => return Err(error.at(&request.type_name)),
     };
-    let traits = Traits {
+    let info = SourceInfo {
         type_name: request.type_name,
         identity: checked.identity.as_deref().map(secrets::mask_identity),
         is_finite: checked.finite,
@@ -74,19 +74,19 @@ pub fn prepare(
         library,
         config: request.config,
         rules: Rules::of(job),
-        traits,
+        info,
         calls: Calls::default(),
     })))
 }
 
 impl Connector for PluginType {
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn info(&self) -> &SourceInfo {
+        &self.info
     }
 
     fn connect(&self, request: Connect, services: Services) -> Result<Box<dyn Source>> {
         let request = Connect {
-            type_name: self.traits.type_name.clone(),
+            type_name: self.info.type_name.clone(),
             config: self.config.clone(),
             ..request
         };

@@ -10,7 +10,7 @@ use hydrant_abi::message::{Advance, Connect};
 use hydrant_abi::{Batch, flag};
 
 use super::lanes::{Lane, Lanes, Taken};
-use super::{Connector, Source, Traits, pipe};
+use super::{Connector, Source, SourceInfo, pipe};
 use hydrant_base::error::Result;
 use hydrant_base::text::sha256;
 use hydrant_config::Node;
@@ -22,7 +22,7 @@ struct Stream {
     /// `None` is standard input.
     data: Option<String>,
     rules: Arc<Rules>,
-    traits: Traits,
+    info: SourceInfo,
     was_connected: AtomicBool,
 }
 
@@ -52,18 +52,18 @@ fn stream(type_name: &str, data: Option<String>, job: &Job) -> Box<dyn Connector
         data,
         rules: Rules::of(job),
         was_connected: false.into(),
-        traits: Traits {
+        info: SourceInfo {
             type_name: type_name.into(),
             is_finite: true,
             is_decoded: true,
-            ..Traits::default()
+            ..SourceInfo::default()
         },
     })
 }
 
 impl Connector for Stream {
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn info(&self) -> &SourceInfo {
+        &self.info
     }
 
     fn connect(&self, request: Connect, _: Services) -> Result<Box<dyn Source>> {

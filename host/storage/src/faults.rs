@@ -10,7 +10,7 @@ use object_store::memory::InMemory;
 use url::Url;
 
 use super::store::Medium;
-use super::{Created, Listed, Locked, Patience, Storage, Store};
+use super::{Backoff, Created, Listed, Locked, Storage, Store};
 use hydrant_base::error::{Error, Result};
 use hydrant_values::time::Millis;
 
@@ -30,7 +30,7 @@ pub struct Faulty {
     inner: Store,
     faults: Mutex<VecDeque<(&'static str, Fault)>>,
     /// Asked before every call, and told whether it is a create.
-    fate: Box<dyn Fn(bool) -> Option<Fault> + Send + Sync>,
+    outcome: Box<dyn Fn(bool) -> Option<Fault> + Send + Sync>,
 }
 
 impl Store {
@@ -53,12 +53,12 @@ impl Faulty {
 
     pub fn over(
         inner: Store,
-        fate: impl Fn(bool) -> Option<Fault> + Send + Sync + 'static,
+        outcome: impl Fn(bool) -> Option<Fault> + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Self {
             inner,
             faults: Mutex::default(),
-            fate: Box::new(fate),
+            outcome: Box::new(outcome),
         })
     }
 
@@ -96,25 +96,27 @@ impl Storage for Faulty {
             .unwrap()
             .pop_front_if(|(part, _)| name.contains(*part));
         self.suffer(
-            queued.map(|(_, fault)| fault).or_else(|| (self.fate)(true)),
+            queued
+                .map(|(_, fault)| fault)
+                .or_else(|| (self.outcome)(true)),
             |store| store.create(name, bytes),
         )
     }
 
     fn read(&self, name: &str) -> Result<Option<Bytes>> {
-        self.suffer((self.fate)(false), |store| store.read(name))
+        self.suffer((self.outcome)(false), |store| store.read(name))
     }
 
     fn exists(&self, name: &str) -> Result<bool> {
-        self.suffer((self.fate)(false), |store| store.exists(name))
+        self.suffer((self.outcome)(false), |store| store.exists(name))
     }
 
     fn list(&self, folder: &str) -> Result<Vec<Listed>> {
-        self.suffer((self.fate)(false), |store| store.list(folder))
+        self.suffer((self.outcome)(false), |store| store.list(folder))
     }
 
     fn delete(&self, name: &str) -> Result<()> {
-        self.suffer((self.fate)(false), |store| store.delete(name))
+        self.suffer((self.outcome)(false), |store| store.delete(name))
     }
 
     /// Backwards, so that the simulation would catch a caller that relies on their order.
@@ -134,10 +136,10 @@ impl Storage for Faulty {
         self.inner.sweep(before)
     }
 
-    fn patience(&self) -> Patience {
-        Patience {
+    fn backoff(&self) -> Backoff {
+        Backoff {
             pause: Duration::ZERO,
-            ..Patience::of(Duration::from_secs(600))
+            ..Backoff::of(Duration::from_secs(600))
         }
     }
 

@@ -41,7 +41,7 @@ pub fn take(store: &Store, name: &str, holder: &str, by_force: bool) -> Result<L
     loop {
         match read(store, name)? {
             None if store
-                .patience()
+                .backoff()
                 .retry(|| store.create(name, own.renewed()))?
                 == Created::Yes =>
             {
@@ -58,7 +58,7 @@ pub fn take(store: &Store, name: &str, holder: &str, by_force: bool) -> Result<L
         }
     }
     store
-        .patience()
+        .backoff()
         .retry(|| store.put(name, own.renewed(), PutMode::Overwrite))?;
     let (store, name, (stop, stopped)) = (store.clone(), name.to_owned(), bounded(0));
     let renew = move || {

@@ -43,7 +43,7 @@ pub trait Storage: Send + Sync {
     fn holder(&self, name: &str) -> Result<Option<String>>;
     /// Removes what writers left half written before this time, which no listing shows.
     fn sweep(&self, before: Millis) -> Result<()>;
-    fn patience(&self) -> Patience;
+    fn backoff(&self) -> Backoff;
     /// The same objects for the Delta kernel, and the URL under which it finds them there.
     fn for_kernel(&self) -> (Arc<dyn ObjectStore>, Url);
     /// The table's place, as users name it.
@@ -51,7 +51,7 @@ pub trait Storage: Send + Sync {
 
     /// Writes an object under a name that nobody else uses.
     fn create_unique(&self, name: &str, bytes: Bytes) -> Result<()> {
-        let mut patience = self.patience();
+        let mut backoff = self.backoff();
         loop {
             // S3 also says that a name is taken while an earlier try is under way, and that try may yet fail.
             match self
@@ -59,16 +59,17 @@ pub trait Storage: Send + Sync {
                 .and_then(|it| Ok(it == Created::Yes || self.exists(name)?))
             {
                 Ok(true) => return Ok(()),
-                Ok(false) => patience
-                    .endure(Error::failed("it is taken but not there").at(self.path_of(name)))?,
-                Err(error) => patience.endure(error)?,
+                Ok(false) => backoff.wait_after(
+                    Error::failed("it is taken but not there").at(self.path_of(name)),
+                )?,
+                Err(error) => backoff.wait_after(error)?,
             }
         }
     }
 
     /// Reads an object that must be there, and waits an outage out.
     fn read_required(&self, name: &str) -> Result<Bytes> {
-        let found = self.patience().retry(|| self.read(name))?;
+        let found = self.backoff().retry(|| self.read(name))?;
         found.ok_or_else(|| Error::failed(format!("{}: the file is missing", self.path_of(name))))
     }
 
@@ -100,13 +101,13 @@ pub enum Locked {
 }
 
 /// Paces the tries after a failed request, for a fault that passes by itself.
-pub struct Patience {
+pub struct Backoff {
     left: Duration,
     failed_at: Option<Instant>,
     pause: Duration,
 }
 
-impl Patience {
+impl Backoff {
     const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
     fn of(left: Duration) -> Self {
@@ -121,14 +122,14 @@ impl Patience {
     pub fn retry<T>(mut self, mut work: impl FnMut() -> Result<T>) -> Result<T> {
         loop {
             match work() {
-                Err(error) => self.endure(error)?,
+                Err(error) => self.wait_after(error)?,
                 done => return done,
             }
         }
     }
 
     /// Waits before the next try, or gives the error back if there have been enough.
-    pub fn endure(&mut self, error: Error) -> Result<()> {
+    pub fn wait_after(&mut self, error: Error) -> Result<()> {
         let endured = self.failed_at.get_or_insert_with(Instant::now).elapsed();
         if endured >= self.left || error.kind != Kind::Failed {
             return Err(error);

@@ -12,7 +12,7 @@ use object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, PutMode};
 use once_cell::sync::OnceCell;
 use url::Url;
 
-use super::{Created, Listed, Locked, Patience, Storage, lease, local, runtime, s3};
+use super::{Backoff, Created, Listed, Locked, Storage, lease, local, runtime, s3};
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_values::time::Millis;
 
@@ -167,9 +167,9 @@ impl Storage for Store {
     }
 
     /// A disk's fault passes at once or needs a person. A bucket's outage is waited out.
-    fn patience(&self) -> Patience {
+    fn backoff(&self) -> Backoff {
         let is_remote = matches!(&self.medium, Medium::Bucket(probed) if probed.get().is_some());
-        Patience::of(Duration::from_secs(if is_remote { 120 } else { 3 }))
+        Backoff::of(Duration::from_secs(if is_remote { 120 } else { 3 }))
     }
 
     /// The kernel never sees the table's path: it would decode a `%20` in it twice, and read another table's log.

@@ -1,21 +1,21 @@
 //! Whether a job may write as its source. It is asked before the job changes anything.
 
-use super::{Head, SourceState, Table};
-use crate::Traits;
+use super::{Snapshot, SourceState, Table};
+use crate::SourceInfo;
 use hydrant_base::error::{Error, Result};
 use hydrant_spec::BUILT_IN;
 use hydrant_spec::{Job, WriteMode, default_source_id};
 
 impl Table {
-    pub fn check_source(&self, job: &Job, traits: &Traits) -> Result<()> {
-        let Some(head) = self.awaited_head()? else {
+    pub fn check_source(&self, job: &Job, info: &SourceInfo) -> Result<()> {
+        let Some(snapshot) = self.awaited_snapshot()? else {
             return Ok(());
         };
         let check = || {
-            let stored = head.source_to_claim(&job.source.id, traits)?;
+            let stored = snapshot.source_to_claim(&job.source.id, info)?;
             let is_new = stored.sequence == 0 && stored.spool_floor.is_none();
             if is_new && job.source.is_id_default && job.mode == WriteMode::Append {
-                check_not_renamed(&head, &job.source.id, traits)?;
+                check_not_renamed(&snapshot, &job.source.id, info)?;
             }
             Ok(())
         };
@@ -23,13 +23,13 @@ impl Table {
     }
 }
 
-impl Head {
+impl Snapshot {
     /// What is stored of a source, unless its positions mean something else than the claimant's would.
-    pub(crate) fn source_to_claim(&self, id: &str, traits: &Traits) -> Result<SourceState> {
+    pub(crate) fn source_to_claim(&self, id: &str, info: &SourceInfo) -> Result<SourceState> {
         self.check_not_lost(id)?;
         let (stored, wanted) = (
             self.source(id)?.unwrap_or_default(),
-            SourceState::of_kind(traits),
+            SourceState::of_kind(info),
         );
         if !wanted.is_like(&stored) && stored.has_positions() {
             let (held, wanted) = (stored.kind(), wanted.kind());
@@ -42,13 +42,13 @@ impl Head {
 }
 
 /// An id is by default the type's name, so a type under a new name would be a new source, and start again.
-fn check_not_renamed(head: &Head, id: &str, traits: &Traits) -> Result<()> {
+fn check_not_renamed(snapshot: &Snapshot, id: &str, info: &SourceInfo) -> Result<()> {
     let is_built_in = |type_name: &str| BUILT_IN.contains(&type_name);
-    if is_built_in(&traits.type_name) {
+    if is_built_in(&info.type_name) {
         return Ok(());
     }
-    let wanted = SourceState::of_kind(traits);
-    for (other, state) in head
+    let wanted = SourceState::of_kind(info);
+    for (other, state) in snapshot
         .sources()?
         .into_iter()
         .filter(|(other, state)| other != id && state.has_positions())
@@ -79,7 +79,7 @@ fn check_not_renamed(head: &Head, id: &str, traits: &Traits) -> Result<()> {
         if has_own_name
             && !is_built_in(&state.type_name)
             && state.spool_floor.is_none()
-            && !traits.needs_spool
+            && !info.needs_spool
         {
             tracing::warn!(
                 "\"{id}\" is a new source; if it reads what \"{other}\" has read, those records count twice"

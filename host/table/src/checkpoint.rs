@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::actions::Unknown;
 use super::exclusive::Inheritance;
-use super::head::{FORMAT_VERSION, versioned};
-use super::{Head, SourceState, Table, names};
+use super::snapshot::{FORMAT_VERSION, versioned};
+use super::{Snapshot, SourceState, Table, names};
 use hydrant_base::error::{FailedAt, Result};
 use hydrant_storage::spool::Spool;
 
@@ -88,7 +88,7 @@ impl Table {
                 Ok(whole) => break whole,
                 // Its owner may have moved on by two bases meanwhile, and deleted this one.
                 Err(error) => {
-                    let newest = self.head()?.source(id)?;
+                    let newest = self.snapshot()?.source(id)?;
                     state = newest
                         .filter(|newest| newest.checkpoint.base != state.checkpoint.base)
                         .ok_or(error)?;
@@ -113,12 +113,12 @@ impl Table {
     /// All that the table knows of where a source stands, as the start of a request to its plugin.
     pub(crate) fn positions(
         &self,
-        head: &Head,
+        snapshot: &Snapshot,
         id: &str,
         state: &SourceState,
     ) -> Result<(Connect, Inheritance)> {
         let (mut siblings, mut inheritance) = (Vec::new(), Inheritance::default());
-        for (source, sibling) in head.siblings(id, state)? {
+        for (source, sibling) in snapshot.siblings(id, state)? {
             let checkpoint = self.checkpoint(&source, &sibling)?;
             inheritance.consider(state, &sibling, &checkpoint);
             siblings.push(Sibling {
@@ -144,9 +144,14 @@ impl Table {
     }
 
     /// The same for one who only looks, with a spool that can be read.
-    pub fn inspect(&self, head: &Head, id: &str, state: &SourceState) -> Result<(Connect, Spool)> {
+    pub fn inspect(
+        &self,
+        snapshot: &Snapshot,
+        id: &str,
+        state: &SourceState,
+    ) -> Result<(Connect, Spool)> {
         Ok((
-            self.positions(head, id, state)?.0,
+            self.positions(snapshot, id, state)?.0,
             Spool::read_only(self.storage.clone(), names::spool(id))?,
         ))
     }

@@ -4,10 +4,10 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Head;
+use super::Snapshot;
 use super::actions::{Action, Metadata, Unknown};
 use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_spec::{Aggregate, ColumnType, Role, TIME_COLUMN, Wanted};
+use hydrant_spec::{Aggregate, ColumnRequest, ColumnType, Role, TIME_COLUMN};
 
 const NAME_KEY: &str = "hydrant.name";
 const ROLE_KEY: &str = "hydrant.role";
@@ -130,8 +130,8 @@ struct Binder<'s> {
 }
 
 impl Schema {
-    pub fn of(head: &Head) -> Result<Self> {
-        serde_json::from_str(&head.metadata.schema_string)
+    pub fn of(snapshot: &Snapshot) -> Result<Self> {
+        serde_json::from_str(&snapshot.metadata.schema_string)
             .failed_at("the table's schema is damaged")
     }
 
@@ -168,16 +168,16 @@ impl Schema {
         !self.changed.is_empty()
     }
 
-    pub(crate) fn to_action(&self, head: &Head) -> Action {
+    pub(crate) fn to_action(&self, snapshot: &Snapshot) -> Action {
         Action::MetaData(Metadata {
             schema_string: json!(self).to_string(),
-            ..Metadata::clone(&head.metadata)
+            ..Metadata::clone(&snapshot.metadata)
         })
     }
 
     /// What makes the same changes to a later version, unless that has them all.
-    pub(crate) fn added_to(&self, head: &Head) -> Result<Option<Action>> {
-        let mut later = Self::of(head)?;
+    pub(crate) fn added_to(&self, snapshot: &Snapshot) -> Result<Option<Action>> {
+        let mut later = Self::of(snapshot)?;
         let places = later.places();
         for field in self.changed.iter().map(|place| &self.fields[*place]) {
             let place = places
@@ -198,7 +198,7 @@ impl Schema {
             }
             later.changed.push(place);
         }
-        Ok(later.has_changed().then(|| later.to_action(head)))
+        Ok(later.has_changed().then(|| later.to_action(snapshot)))
     }
 
     fn places(&self) -> HashMap<String, usize> {
@@ -253,7 +253,7 @@ impl Schema {
     }
 
     /// Finds or adds each column.
-    pub fn bind_all(&mut self, wanted: &[Wanted]) -> Result<Vec<Column>> {
+    pub fn bind_all(&mut self, wanted: &[ColumnRequest]) -> Result<Vec<Column>> {
         let mut by_name = HashMap::<_, Vec<_>>::default();
         self.columns()?
             .into_iter()
@@ -268,8 +268,8 @@ impl Schema {
 }
 
 impl Binder<'_> {
-    fn bind(&mut self, wanted: &Wanted) -> Result<Column> {
-        let Wanted { name, role, .. } = wanted;
+    fn bind(&mut self, wanted: &ColumnRequest) -> Result<Column> {
+        let ColumnRequest { name, role, .. } = wanted;
         let namesakes = self.by_name.get(name).cloned().unwrap_or_default();
         let mut column = match (
             namesakes.iter().find(|column| column.role == *role),
@@ -303,8 +303,8 @@ impl Binder<'_> {
         Ok(column)
     }
 
-    fn add(&mut self, stored_name: &str, wanted: &Wanted) -> Result<Column> {
-        let Wanted {
+    fn add(&mut self, stored_name: &str, wanted: &ColumnRequest) -> Result<Column> {
+        let ColumnRequest {
             name,
             role,
             is_discovered,
@@ -380,7 +380,7 @@ fn retyped(field: &Field, wanted: Physical) -> Error {
     ))
 }
 
-impl Head {
+impl Snapshot {
     pub fn columns(&self) -> Result<Vec<Column>> {
         Schema::of(self)?.columns()
     }

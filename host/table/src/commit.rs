@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::actions::{self, Action};
-use super::{Head, Table, kernel, names};
+use super::{Snapshot, Table, kernel, names};
 use hydrant_base::error::{Error, Kind, Result};
 use hydrant_base::sync::{locked, release_freed_memory};
 use hydrant_storage::Created;
@@ -59,35 +59,36 @@ impl Table {
     /// does not mean that nothing was written, so it must answer `None` when it finds its own work.
     pub(crate) fn commit(
         &self,
-        mut plan: impl FnMut(Option<&Head>) -> Result<Option<Commit>>,
-    ) -> Result<Arc<Head>> {
+        mut plan: impl FnMut(Option<&Snapshot>) -> Result<Option<Commit>>,
+    ) -> Result<Arc<Snapshot>> {
         let mut newest = locked(&self.newest);
-        let (mut patience, mut last_taken) = (self.storage.patience(), None);
+        let (mut backoff, mut last_taken) = (self.storage.backoff(), None);
         loop {
             let refreshed_at = time::now();
             if let Err(error) = self.refresh(&mut newest) {
-                patience.endure(error)?;
+                backoff.wait_after(error)?;
                 continue;
             }
             self.own_commits.loss()?;
             let before = newest.as_deref();
             before
-                .map(Head::check_writable)
+                .map(Snapshot::check_writable)
                 .transpose()
                 .map_err(|error| error.at(self.location()))?;
             let Some(mut commit) = plan(before)? else {
                 return newest.clone().ok_or_else(|| self.missing());
             };
-            let version = Head::next_version(before);
-            if let Some(head) = before {
-                check_not_vacuumed(head, commit.begun)?;
-                head.check_allows(&commit.actions)
+            let version = Snapshot::next_version(before);
+            if let Some(snapshot) = before {
+                check_not_vacuumed(snapshot, commit.begun)?;
+                snapshot
+                    .check_allows(&commit.actions)
                     .map_err(|error| error.at(self.location()))?;
-                commit.wants_checkpoint |=
-                    head.has_bare_checkpoint || version.is_multiple_of(COMMITS_PER_LOG_CHECKPOINT);
+                commit.wants_checkpoint |= snapshot.has_bare_checkpoint
+                    || version.is_multiple_of(COMMITS_PER_LOG_CHECKPOINT);
                 if commit.wants_checkpoint {
                     // The new checkpoint is made from the last, which another engine may have written without them.
-                    head.restate_domains(&mut commit.actions);
+                    snapshot.restate_domains(&mut commit.actions);
                 }
             }
 
@@ -99,9 +100,9 @@ impl Table {
                 Ok(Created::Yes) if time::now() - refreshed_at > time::HOUR => *newest = None,
                 Ok(Created::Yes) => {
                     self.own_commits.note(version, &bytes, &actions);
-                    let after = Arc::new(Head {
+                    let after = Arc::new(Snapshot {
                         has_bare_checkpoint: false,
-                        ..Head::after(before, actions, &bytes)
+                        ..Snapshot::after(before, actions, &bytes)
                     });
                     if wants_checkpoint {
                         self.checkpoint_log(after.clone());
@@ -112,23 +113,23 @@ impl Table {
                 Ok(Created::NameTaken)
                     if last_taken.replace(name.clone()).as_ref() == Some(&name) =>
                 {
-                    patience.endure(
+                    backoff.wait_after(
                         Error::failed("it is taken but not there").at(self.storage.path_of(&name)),
                     )?;
                 }
                 Ok(Created::NameTaken) => {}
-                Err(error) => patience.endure(error)?,
+                Err(error) => backoff.wait_after(error)?,
             }
         }
     }
 
     /// A checkpoint only makes opening faster, so it is written beside the commits and may fail.
-    fn checkpoint_log(&self, head: Arc<Head>) {
+    fn checkpoint_log(&self, snapshot: Arc<Snapshot>) {
         let mut running = locked(&self.log_checkpointer);
         if running.as_ref().is_none_or(|thread| thread.is_finished()) {
             let storage = self.storage.clone();
             *running = Some(std::thread::spawn(move || {
-                if let Err(error) = kernel::write_log_checkpoint(&*storage, &head) {
+                if let Err(error) = kernel::write_log_checkpoint(&*storage, &snapshot) {
                     tracing::warn!("no log checkpoint was written: {error}");
                 }
                 release_freed_memory();
@@ -154,8 +155,8 @@ impl Commit {
     }
 }
 
-fn check_not_vacuumed(head: &Head, begun: Option<Millis>) -> Result<()> {
-    let cutoff = head.vacuum_cutoff()?;
+fn check_not_vacuumed(snapshot: &Snapshot, begun: Option<Millis>) -> Result<()> {
+    let cutoff = snapshot.vacuum_cutoff()?;
     match begun {
         Some(begun) if begun < cutoff && Precondition::NotVacuumed.applies() => Err(Error::new(
             Kind::Retry,

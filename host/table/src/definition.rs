@@ -9,11 +9,11 @@ use super::actions::{Action, Metadata, Protocol};
 use super::columns::{Column, Schema};
 use super::commit::Commit;
 use super::features::DOMAIN_METADATA;
-use super::head::{FORMAT_VERSION, too_new, versioned};
 use super::properties::{FILE_RETENTION, LOG_RETENTION};
-use super::{Head, Table};
+use super::snapshot::{FORMAT_VERSION, too_new, versioned};
+use super::{Snapshot, Table};
 use hydrant_base::error::{Error, Result};
-use hydrant_spec::{DataSchema, Grain, Wanted};
+use hydrant_spec::{ColumnRequest, DataSchema, Grain};
 use hydrant_values::time::{self, Granularity};
 
 const FORMAT_PROPERTY: &str = "hydrant.formatVersion";
@@ -55,7 +55,7 @@ impl Definition {
     }
 }
 
-impl Head {
+impl Snapshot {
     /// Fails unless Hydrant can read the table's rows.
     pub fn definition(&self) -> Result<Definition> {
         let definition = self.stored_definition()?;
@@ -92,12 +92,13 @@ impl Head {
 
 impl Table {
     /// Whether a spec may write here. Changes nothing.
-    pub fn check(&self, spec: &DataSchema, wanted: &[Wanted]) -> Result<()> {
-        let check = |head: &Head| {
-            head.check_writable()
-                .and_then(|()| fit(Some(head), spec, wanted))
+    pub fn check(&self, spec: &DataSchema, wanted: &[ColumnRequest]) -> Result<()> {
+        let check = |snapshot: &Snapshot| {
+            snapshot
+                .check_writable()
+                .and_then(|()| fit(Some(snapshot), spec, wanted))
         };
-        self.awaited_head()?
+        self.awaited_snapshot()?
             .as_deref()
             .map(check)
             .transpose()
@@ -106,10 +107,10 @@ impl Table {
     }
 
     /// The table's schema, for columns to be added to. Only a table that has none of its own gets these at once.
-    pub fn draft_schema(&self, spec: &DataSchema, wanted: &[Wanted]) -> Result<Schema> {
+    pub fn draft_schema(&self, spec: &DataSchema, wanted: &[ColumnRequest]) -> Result<Schema> {
         let stored = || {
-            self.awaited_head()?
-                .map_or_else(|| Ok(Schema::default()), |head| Schema::of(&head))
+            self.awaited_snapshot()?
+                .map_or_else(|| Ok(Schema::default()), |snapshot| Schema::of(&snapshot))
         };
         if !stored()?.has_time() {
             self.define(spec, wanted)?;
@@ -119,17 +120,17 @@ impl Table {
     }
 
     /// Creates the table or adds the columns that it lacks, and returns where each is stored.
-    pub fn define(&self, spec: &DataSchema, wanted: &[Wanted]) -> Result<Vec<Column>> {
+    pub fn define(&self, spec: &DataSchema, wanted: &[ColumnRequest]) -> Result<Vec<Column>> {
         let mut bound = Vec::new();
-        self.commit(|head| {
+        self.commit(|snapshot| {
             let (columns, schema) =
-                fit(head, spec, wanted).map_err(|error| error.at(self.location()))?;
+                fit(snapshot, spec, wanted).map_err(|error| error.at(self.location()))?;
             bound = columns;
-            Ok(schema.map(|schema| match head {
+            Ok(schema.map(|schema| match snapshot {
                 None => creation(spec, json!(schema).to_string()),
-                Some(head) => Commit {
+                Some(snapshot) => Commit {
                     operation: "ADD COLUMNS",
-                    actions: vec![schema.to_action(head)],
+                    actions: vec![schema.to_action(snapshot)],
                     ..Commit::default()
                 },
             }))
@@ -140,13 +141,14 @@ impl Table {
 
 /// The spec's columns, and the table's new schema if it lacks any of them.
 fn fit(
-    head: Option<&Head>,
+    snapshot: Option<&Snapshot>,
     spec: &DataSchema,
-    wanted: &[Wanted],
+    wanted: &[ColumnRequest],
 ) -> Result<(Vec<Column>, Option<Schema>)> {
-    head.map(|head| head.stored_definition()?.check(&spec.grain))
+    snapshot
+        .map(|snapshot| snapshot.stored_definition()?.check(&spec.grain))
         .transpose()?;
-    let mut schema = head.map(Schema::of).transpose()?.unwrap_or_default();
+    let mut schema = snapshot.map(Schema::of).transpose()?.unwrap_or_default();
     schema.check_nullable()?;
     let columns = schema.bind_all(wanted)?;
     Ok((columns, schema.has_changed().then_some(schema)))

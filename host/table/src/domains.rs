@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::actions::{self, Action, Domain};
 use super::commit::Commit;
-use super::head::FORMAT_VERSION;
-use super::{Head, SourceState, Table, kernel, names};
+use super::snapshot::FORMAT_VERSION;
+use super::{Snapshot, SourceState, Table, kernel, names};
 use hydrant_base::error::{Error, Result};
 use hydrant_storage::Storage;
 
@@ -90,7 +90,7 @@ fn found_before(storage: &dyn Storage, version: u64) -> Result<Option<Found>> {
     kernel::domains(storage, before).map(Some)
 }
 
-impl Head {
+impl Snapshot {
     pub fn has_lost_positions(&self) -> bool {
         self.domains.contains_key(LOSS)
     }
@@ -132,8 +132,12 @@ impl Head {
 impl Table {
     /// Lets a source whose positions were lost start as a new one.
     pub fn start_afresh(&self, id: &str) -> Result<()> {
-        let outcome = self.commit(|head| {
-            if head.ok_or_else(|| self.missing())?.source(id)?.is_some() {
+        let outcome = self.commit(|snapshot| {
+            if snapshot
+                .ok_or_else(|| self.missing())?
+                .source(id)?
+                .is_some()
+            {
                 return Ok(None);
             }
             let actions = vec![

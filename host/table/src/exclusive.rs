@@ -25,7 +25,7 @@ pub struct Tenure {
 /// The keys that a sibling had last, as they stood when this source connected.
 #[derive(Default)]
 pub struct Inheritance {
-    turns: BTreeMap<String, u64>,
+    batch_order: BTreeMap<String, u64>,
     /// Null where the sibling had no position.
     pub positions: Checkpoint,
     pub still_held: BTreeSet<String>,
@@ -50,7 +50,7 @@ impl Inheritance {
         for (key, tenure) in &sibling.exclusive {
             self.still_held.extend(tenure.held.then(|| key.clone()));
             if tenure.turn > self.last_turn(own, key) {
-                self.turns.insert(key.clone(), tenure.turn);
+                self.batch_order.insert(key.clone(), tenure.turn);
                 self.positions.insert(
                     key.clone(),
                     positions.get(key).cloned().unwrap_or(Value::Null),
@@ -60,7 +60,8 @@ impl Inheritance {
     }
 
     fn last_turn(&self, own: &SourceState, key: &str) -> u64 {
-        own.turn(key).max(self.turns.get(key).copied().unwrap_or(0))
+        own.turn(key)
+            .max(self.batch_order.get(key).copied().unwrap_or(0))
     }
 
     /// Makes `own` hold exactly these keys. A key that is taken from a sibling brings its position along.

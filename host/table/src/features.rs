@@ -2,7 +2,7 @@
 //!
 //! A feature stays listed in the protocol once another engine has used it. Most bind only while they are active.
 
-use super::Head;
+use super::Snapshot;
 use super::actions::{Action, Remove};
 use super::columns::Schema;
 use hydrant_base::error::{Error, Result};
@@ -26,7 +26,7 @@ const READER_FEATURES: [&str; 11] = [
     "variantType-preview",
 ];
 
-impl Head {
+impl Snapshot {
     pub(crate) fn check_readable(&self) -> Result<()> {
         let protocol = &self.protocol;
         if protocol.min_reader_version > 3 {

@@ -20,8 +20,8 @@ impl Table {
             return Ok(());
         }
         let files = self
-            .awaited_head()?
-            .map(|head| self.live_files(&head))
+            .awaited_snapshot()?
+            .map(|snapshot| self.live_files(&snapshot))
             .transpose()?
             .unwrap_or_default();
         let (mut removed, mut taken, mut widened) = (Vec::new(), Vec::new(), Vec::new());

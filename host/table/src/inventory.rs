@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::actions::{self, Action, Add};
 use super::segments::segments_of;
-use super::{Head, Table, kernel, names};
+use super::{Snapshot, Table, kernel, names};
 use hydrant_base::error::Result;
 use hydrant_values::time::{Granularity, Millis};
 
@@ -55,23 +55,23 @@ impl Inventory {
             .is_some_and(|live| live.add.deletion_vector == file.add.deletion_vector)
     }
 
-    pub fn is_at(&self, head: &Head) -> bool {
-        self.version == Some(head.version)
+    pub fn is_at(&self, snapshot: &Snapshot) -> bool {
+        self.version == Some(snapshot.version)
     }
 
-    pub fn catch_up(&mut self, table: &Table, head: &Head) -> Result<()> {
+    pub fn catch_up(&mut self, table: &Table, snapshot: &Snapshot) -> Result<()> {
         let (storage, granularity) = (
             &*table.storage,
-            head.stored_definition()?.segment_granularity,
+            snapshot.stored_definition()?.segment_granularity,
         );
         let entry = |add: Add| (add.path.clone(), LiveFile::new(add, granularity));
         while let Some(next) = self.version.map(|known| known + 1)
-            && head
+            && snapshot
                 .version
                 .checked_sub(next)
                 .is_some_and(|behind| behind < MAX_REPLAY)
             && let Some(bytes) = storage
-                .patience()
+                .backoff()
                 .retry(|| storage.read(&names::commit(next)))?
         {
             let (mut added, mut removed) = (Vec::new(), Vec::new());
@@ -88,20 +88,20 @@ impl Inventory {
             self.files.extend(added);
             self.version = Some(next);
         }
-        if !self.is_at(head) {
-            self.files = kernel::live_files(storage, head.version)?
+        if !self.is_at(snapshot) {
+            self.files = kernel::live_files(storage, snapshot.version)?
                 .into_iter()
                 .map(entry)
                 .collect();
-            self.version = Some(head.version);
+            self.version = Some(snapshot.version);
         }
         Ok(())
     }
 }
 
 impl Table {
-    pub fn inventory(&self, head: &Head) -> Result<Inventory> {
+    pub fn inventory(&self, snapshot: &Snapshot) -> Result<Inventory> {
         let mut inventory = Inventory::default();
-        inventory.catch_up(self, head).map(|()| inventory)
+        inventory.catch_up(self, snapshot).map(|()| inventory)
     }
 }

@@ -10,14 +10,14 @@ use delta_kernel::engine::arrow_data::ArrowEngineData;
 use delta_kernel::scan::StatsOptions;
 use delta_kernel::schema::{DataType, StructField, StructType};
 use delta_kernel::table_configuration::TableConfiguration;
-use delta_kernel::{Engine, KernelError, Snapshot};
+use delta_kernel::{Engine, KernelError, Snapshot as KernelSnapshot};
 use delta_kernel_default_engine::DefaultEngineBuilder;
 use delta_kernel_default_engine::executor::tokio::TokioMultiThreadExecutor;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::Head;
+use super::Snapshot;
 use super::actions::{Add, DeletionVector, Metadata, Tags};
 use super::domains::{self, Found};
 use super::features::{DOMAIN_METADATA, WAY_BACK};
@@ -29,45 +29,45 @@ use hydrant_values::time::Millis;
 type Outcome<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// The newest version.
-pub fn load(storage: &dyn Storage) -> Result<Head> {
-    let (head, found) = with_snapshot(storage, None, |snapshot, engine| {
+pub fn load(storage: &dyn Storage) -> Result<Snapshot> {
+    let (snapshot, found) = with_snapshot(storage, None, |kernel_snapshot, engine| {
         let (configuration, found) = (
-            snapshot.table_configuration(),
-            domains_of(&snapshot, engine)?,
+            kernel_snapshot.table_configuration(),
+            domains_of(&kernel_snapshot, engine)?,
         );
-        let head = Head {
-            version: snapshot.version(),
+        let snapshot = Snapshot {
+            version: kernel_snapshot.version(),
             protocol: converted(configuration.protocol())?,
             metadata: converted(configuration.metadata())?,
             has_bare_checkpoint: found.bare_checkpoint.is_some(),
-            ..Head::default()
+            ..Snapshot::default()
         };
-        Ok((head, found))
+        Ok((snapshot, found))
     })?;
-    Ok(Head {
+    Ok(Snapshot {
         domains: domains::complete(storage, found)?,
-        ..head
+        ..snapshot
     })
 }
 
 pub fn domains(storage: &dyn Storage, version: u64) -> Result<Found> {
-    with_snapshot(storage, Some(version), |snapshot, engine| {
-        domains_of(&snapshot, engine)
+    with_snapshot(storage, Some(version), |kernel_snapshot, engine| {
+        domains_of(&kernel_snapshot, engine)
     })
 }
 
-fn domains_of(snapshot: &Snapshot, engine: &dyn Engine) -> Outcome<Found> {
+fn domains_of(kernel_snapshot: &KernelSnapshot, engine: &dyn Engine) -> Outcome<Found> {
     let fields = [
         ("domain", DataType::STRING),
         ("configuration", DataType::STRING),
         ("removed", DataType::BOOLEAN),
     ];
     let mut found = Found {
-        bare_checkpoint: snapshot.log_segment().checkpoint_version,
+        bare_checkpoint: kernel_snapshot.log_segment().checkpoint_version,
         ..Found::default()
     };
     for_each_batch(
-        snapshot,
+        kernel_snapshot,
         engine,
         "domainMetadata",
         fields,
@@ -94,25 +94,25 @@ fn domains_of(snapshot: &Snapshot, engine: &dyn Engine) -> Outcome<Found> {
 
 /// The data files of a version.
 pub fn live_files(storage: &dyn Storage, version: u64) -> Result<Vec<Add>> {
-    storage.patience().retry(|| {
-        with_snapshot(storage, Some(version), |snapshot, engine| {
-            let files = scan(snapshot.clone(), engine, StatsOptions::json_only())?;
+    storage.backoff().retry(|| {
+        with_snapshot(storage, Some(version), |kernel_snapshot, engine| {
+            let files = scan(kernel_snapshot.clone(), engine, StatsOptions::json_only())?;
             if files.iter().all(|file| file.stats.is_some()) {
                 return Ok(files);
             }
             // A checkpoint may hold them as a struct alone, which the kernel reads only if it is to parse them all.
-            scan(snapshot, engine, StatsOptions::all())
+            scan(kernel_snapshot, engine, StatsOptions::all())
         })
     })
 }
 
 fn scan(
-    snapshot: Arc<Snapshot>,
+    kernel_snapshot: Arc<KernelSnapshot>,
     engine: &dyn Engine,
     statistics: StatsOptions,
 ) -> Outcome<Vec<Add>> {
     let mut files = Vec::new();
-    for found in snapshot
+    for found in kernel_snapshot
         .scan_builder()
         .with_stats(statistics)
         .build()?
@@ -197,13 +197,13 @@ fn add_at(files: &StructArray, row: usize) -> Option<Add> {
 
 /// When each file was last removed, as far as the log remembers.
 pub fn tombstones(storage: &dyn Storage, version: u64) -> Result<HashMap<String, Millis>> {
-    with_snapshot(storage, Some(version), |snapshot, engine| {
+    with_snapshot(storage, Some(version), |kernel_snapshot, engine| {
         let mut removed = HashMap::<_, Millis>::new();
         let fields = [
             ("path", DataType::STRING),
             ("deletionTimestamp", DataType::LONG),
         ];
-        for_each_batch(&snapshot, engine, "remove", fields, |removes, _| {
+        for_each_batch(&kernel_snapshot, engine, "remove", fields, |removes, _| {
             let (paths, times) = (
                 removes.column(0).as_string::<i32>(),
                 removes.column(1).as_primitive::<Int64Type>(),
@@ -228,36 +228,44 @@ pub fn deleted_rows(storage: &dyn Storage, vector: &DeletionVector) -> Result<Ve
         .failed_at("cannot read its deletion vector")
 }
 
-pub fn write_log_checkpoint(storage: &dyn Storage, head: &Head) -> Result<()> {
-    with_snapshot(storage, Some(head.version), |snapshot, engine| {
-        // These only steer the kernel, which copies the real ones from the log. It knows one spelling of the time for
-        // which removed files are remembered, and refuses writer features that have no bearing on a checkpoint.
-        let (mut metadata, mut protocol) = (Metadata::clone(&head.metadata), head.protocol.clone());
-        let retention = head.file_retention().unwrap_or(FOR_EVER);
-        metadata.configuration.insert(
-            FILE_RETENTION.into(),
-            format!("interval {retention} milliseconds"),
-        );
-        let for_readers = protocol.reader_features.iter().flatten().cloned();
-        protocol.writer_features = Some(for_readers.chain([DOMAIN_METADATA.into()]).collect());
-        let (metadata, protocol, root) = (
-            converted(&metadata)?,
-            converted(&protocol)?,
-            snapshot.table_root().clone(),
-        );
-        let configuration = TableConfiguration::try_new(metadata, protocol, root, head.version)?;
-        Arc::new(Snapshot::new(
-            snapshot.log_segment().clone(),
-            configuration,
-        )?)
-        .checkpoint(engine, None)?;
-        Ok(())
-    })
+pub fn write_log_checkpoint(storage: &dyn Storage, snapshot: &Snapshot) -> Result<()> {
+    with_snapshot(
+        storage,
+        Some(snapshot.version),
+        |kernel_snapshot, engine| {
+            // These only steer the kernel, which copies the real ones from the log. It knows one spelling of the time for
+            // which removed files are remembered, and refuses writer features that have no bearing on a checkpoint.
+            let (mut metadata, mut protocol) = (
+                Metadata::clone(&snapshot.metadata),
+                snapshot.protocol.clone(),
+            );
+            let retention = snapshot.file_retention().unwrap_or(FOR_EVER);
+            metadata.configuration.insert(
+                FILE_RETENTION.into(),
+                format!("interval {retention} milliseconds"),
+            );
+            let for_readers = protocol.reader_features.iter().flatten().cloned();
+            protocol.writer_features = Some(for_readers.chain([DOMAIN_METADATA.into()]).collect());
+            let (metadata, protocol, root) = (
+                converted(&metadata)?,
+                converted(&protocol)?,
+                kernel_snapshot.table_root().clone(),
+            );
+            let configuration =
+                TableConfiguration::try_new(metadata, protocol, root, snapshot.version)?;
+            Arc::new(KernelSnapshot::new(
+                kernel_snapshot.log_segment().clone(),
+                configuration,
+            )?)
+            .checkpoint(engine, None)?;
+            Ok(())
+        },
+    )
 }
 
 /// Visits one kind of action, newest commit first, and says of each batch whether it comes from the checkpoint.
 fn for_each_batch(
-    snapshot: &Snapshot,
+    kernel_snapshot: &KernelSnapshot,
     engine: &dyn Engine,
     action: &str,
     fields: impl IntoIterator<Item = (&'static str, DataType)>,
@@ -268,7 +276,7 @@ fn for_each_batch(
         .map(|(name, data_type)| StructField::nullable(name, data_type));
     let schema =
         StructType::try_new([StructField::nullable(action, StructType::try_new(fields)?)])?;
-    for found in snapshot
+    for found in kernel_snapshot
         .log_segment()
         .read_actions(engine, Arc::new(schema))?
     {
@@ -301,15 +309,15 @@ fn engine(storage: &dyn Storage) -> Result<(impl Engine, Url)> {
 fn with_snapshot<T>(
     storage: &dyn Storage,
     version: Option<u64>,
-    work: impl FnOnce(Arc<Snapshot>, &dyn Engine) -> Outcome<T>,
+    work: impl FnOnce(Arc<KernelSnapshot>, &dyn Engine) -> Outcome<T>,
 ) -> Result<T> {
     let (engine, url) = engine(storage)?;
-    let mut builder = Snapshot::builder_for(url);
+    let mut builder = KernelSnapshot::builder_for(url);
     if let Some(version) = version {
         builder = builder.at_version(version);
     }
     let outcome = match builder.build(&engine) {
-        Ok(snapshot) => work(snapshot, &engine),
+        Ok(kernel_snapshot) => work(kernel_snapshot, &engine),
         Err(error) if is_unsupported(&error) => Err(format!(
             "{error}; another program gave the table this, so {WAY_BACK}, or upgrade Hydrant"
         )

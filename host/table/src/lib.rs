@@ -14,7 +14,6 @@ mod definition;
 mod domains;
 mod exclusive;
 mod features;
-mod head;
 mod intervals;
 mod inventory;
 mod kernel;
@@ -32,6 +31,7 @@ mod rewrite;
 mod scan;
 mod segment_change;
 mod segments;
+mod snapshot;
 mod source_state;
 mod statistics;
 #[cfg(test)]
@@ -48,14 +48,14 @@ pub use columns::{Column, Schema};
 #[cfg(feature = "simulation")]
 pub use commit::{Precondition, WAIVED};
 pub use data_file::{DataFile, FULL_FILE_BYTES};
-pub use head::Head;
 pub use inventory::{Inventory, LiveFile};
 pub use lock::SourceLock;
 pub use owner::{Claimant, Delivery, Owner, Published};
 pub use replace::Replace;
-pub use rewrite::Means;
+pub use rewrite::MergeLimits;
 pub use segment_change::SegmentChange;
-pub use source_state::{SourceState, Traits};
+pub use snapshot::Snapshot;
+pub use source_state::{SourceInfo, SourceState};
 pub use statistics::Statistics;
 pub use vacuum::Garbage;
 
@@ -70,7 +70,7 @@ pub type Stop<'a> = &'a (dyn Fn() -> Result<()> + Sync);
 pub struct Table {
     storage: Arc<dyn Storage>,
     /// The newest version that was seen, or `None` before there is any. Held through a commit.
-    newest: Mutex<Option<Arc<Head>>>,
+    newest: Mutex<Option<Arc<Snapshot>>>,
     own_commits: overwrites::OwnCommits,
     log_checkpointer: Mutex<Option<JoinHandle<()>>>,
     /// Held by whichever of the table's jobs is doing its upkeep, so that they do it once between them.
@@ -101,19 +101,19 @@ impl Table {
     }
 
     /// The newest version, if the table exists.
-    pub fn try_head(&self) -> Result<Option<Arc<Head>>> {
+    pub fn try_snapshot(&self) -> Result<Option<Arc<Snapshot>>> {
         let mut newest = locked(&self.newest);
         self.refresh(&mut newest)?;
         Ok(newest.clone())
     }
 
     /// The same for work that an outage must not end.
-    pub fn awaited_head(&self) -> Result<Option<Arc<Head>>> {
-        self.storage.patience().retry(|| self.try_head())
+    pub fn awaited_snapshot(&self) -> Result<Option<Arc<Snapshot>>> {
+        self.storage.backoff().retry(|| self.try_snapshot())
     }
 
-    pub fn head(&self) -> Result<Arc<Head>> {
-        self.try_head()?.ok_or_else(|| self.missing())
+    pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
+        self.try_snapshot()?.ok_or_else(|| self.missing())
     }
 
     fn missing(&self) -> Error {

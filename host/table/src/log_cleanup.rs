@@ -15,10 +15,11 @@ const GRACE: Millis = 600_000;
 impl Table {
     /// Returns what it has deleted.
     pub fn clean_log(&self, stop: Stop<'_>) -> Result<Garbage> {
-        let head = self.head()?;
-        head.check_writable()
+        let snapshot = self.snapshot()?;
+        snapshot
+            .check_writable()
             .map_err(|error| error.at(self.location()))?;
-        let retention = head
+        let retention = snapshot
             .log_retention()
             .map_err(|error| error.at(self.location()))?;
         let Some(retention) = retention else {
@@ -27,7 +28,7 @@ impl Table {
         let log = self.storage.list(LOG)?;
         let spent = spent(&log, time::now(), retention);
         // An engine that drops a feature protects the history up to then, which must go all at once or not at all.
-        let protected = head
+        let protected = snapshot
             .property("delta.requireCheckpointProtectionBeforeVersion")
             .and_then(|it| it.parse().ok());
         let is_protected =

@@ -9,7 +9,7 @@ use foldhash::quality::FixedState;
 use super::data_file::FileWriter;
 use super::definition::Definition;
 use super::scan::Rows;
-use super::{Column, DataFile, Means, Table};
+use super::{Column, DataFile, MergeLimits, Table};
 use hydrant_base::error::{Error, Result};
 use hydrant_engine::{Layout, Rollup};
 use hydrant_spec::Role;
@@ -26,7 +26,7 @@ pub(crate) struct Merger<'a> {
     files: Vec<Rows<'a>>,
     rollup: Rollup,
     writer: FileWriter<'a>,
-    means: Means<'a>,
+    limits: MergeLimits<'a>,
     row: Row,
     /// Of the instants so far.
     newest: Millis,
@@ -42,7 +42,7 @@ impl<'a> Merger<'a> {
         definition: &'a Definition,
         columns: &'a [Column],
         files: Vec<Rows<'a>>,
-        means: Means<'a>,
+        limits: MergeLimits<'a>,
     ) -> Self {
         let aggregates = columns.iter().filter_map(|it| {
             if let Role::Metric(it) = it.role {
@@ -52,13 +52,13 @@ impl<'a> Merger<'a> {
             }
         });
         let rollup = Rollup::new(Layout::new(aggregates.collect(), definition.rollup));
-        let writer = FileWriter::new(table, columns, means.max_rows);
+        let writer = FileWriter::new(table, columns, limits.max_rows);
         Self {
             definition,
             files,
             rollup,
             writer,
-            means,
+            limits,
             row: Row::default(),
             newest: Millis::MIN,
         }
@@ -101,7 +101,7 @@ impl<'a> Merger<'a> {
         // Another engine's file may come back to an instant, whose earlier rows must not be dropped with this visit's.
         let is_in_order = time > self.newest;
         self.newest = self.newest.max(time);
-        if self.rollup.bytes() > CHUNK_BYTES.min(self.means.max_bytes / 4) {
+        if self.rollup.bytes() > CHUNK_BYTES.min(self.limits.max_bytes / 4) {
             self.flush()?;
         }
         self.row.segment = self.definition.segment_granularity.bucket(time).start;
@@ -111,7 +111,7 @@ impl<'a> Merger<'a> {
         let (mut rows, mut rows_held) = (0_u64, 0);
         self.read_instant(time, starts, |merger| {
             rows += 1;
-            if merger.rollup.bytes() <= merger.means.max_bytes {
+            if merger.rollup.bytes() <= merger.limits.max_bytes {
                 rows_held += 1;
                 merger.rollup.row(&merger.row);
             }
@@ -166,7 +166,7 @@ impl<'a> Merger<'a> {
     }
 
     fn flush_all_but(&mut self, dropped: Option<Millis>) -> Result<()> {
-        (self.means.stop)()?;
+        (self.limits.stop)()?;
         self.rollup
             .take_segments()
             .iter()

@@ -5,7 +5,7 @@ use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::actions::{self, Action};
-use super::{Head, Table, names};
+use super::{Snapshot, Table, names};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::locked;
 use hydrant_storage::Storage;
@@ -107,9 +107,10 @@ impl Table {
     }
 
     /// Says so if the source's latest commits skip a number, which its last host may not have lived to see.
-    pub(crate) fn warn_of_lost_commit(&self, head: &Head, id: &str) -> Result<()> {
+    pub(crate) fn warn_of_lost_commit(&self, snapshot: &Snapshot, id: &str) -> Result<()> {
         let mut later = None;
-        for version in (head.version.saturating_sub(COMMITS_SEARCHED)..=head.version).rev() {
+        for version in (snapshot.version.saturating_sub(COMMITS_SEARCHED)..=snapshot.version).rev()
+        {
             let Some(bytes) = self.storage.read(&names::commit(version))? else {
                 break;
             };

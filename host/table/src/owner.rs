@@ -9,9 +9,9 @@ use super::actions::Action;
 use super::checkpoint::Positions;
 use super::commit::{Commit, Precondition};
 use super::exclusive::{self, Inheritance};
-use super::head::FORMAT_VERSION;
-use super::{DataFile, Head, Replace, SegmentChange, SourceLock, SourceState, Table, names};
-use crate::Traits;
+use super::snapshot::FORMAT_VERSION;
+use super::{DataFile, Replace, SegmentChange, Snapshot, SourceLock, SourceState, Table, names};
+use crate::SourceInfo;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::reject::Counters;
 use hydrant_spec::WriteMode;
@@ -21,7 +21,7 @@ use hydrant_values::time;
 /// Who claims a source.
 pub struct Claimant {
     pub id: String,
-    pub traits: Traits,
+    pub info: SourceInfo,
     pub mode: WriteMode,
     pub spec_hash: Option<String>,
 }
@@ -29,7 +29,7 @@ pub struct Claimant {
 impl Claimant {
     /// A replace reads its source from the start, so it has no use for a stream's positions.
     fn keeps_positions(&self) -> bool {
-        self.mode == WriteMode::Append || self.traits.has_ledger
+        self.mode == WriteMode::Append || self.info.has_ledger
     }
 }
 
@@ -66,17 +66,17 @@ pub struct Published {
 impl<'a> Owner<'a> {
     /// Shuts out every host that had the source before.
     pub fn claim(table: &'a Table, claimant: Claimant, lock: SourceLock) -> Result<Self> {
-        let (id, traits) = (&claimant.id, &claimant.traits);
+        let (id, info) = (&claimant.id, &claimant.info);
         let run_id = uuid::Uuid::new_v4().to_string();
-        let head = table.commit(|head| {
-            let stored = head
+        let snapshot = table.commit(|snapshot| {
+            let stored = snapshot
                 .ok_or_else(|| table.missing())?
-                .source_to_claim(id, traits);
+                .source_to_claim(id, info);
             let stored = stored.map_err(|error| error.at(table.location()))?;
             if stored.run_id == run_id {
                 return Ok(None);
             }
-            let claimed = claimed(stored, traits, &run_id);
+            let claimed = claimed(stored, info, &run_id);
             Ok(Some(commit_of(
                 &claimant,
                 "CLAIM SOURCE",
@@ -84,12 +84,12 @@ impl<'a> Owner<'a> {
                 Vec::new(),
             )?))
         })?;
-        let state = head.source(id)?.unwrap_or_default();
+        let state = snapshot.source(id)?.unwrap_or_default();
         if state.sequence > 1 {
             table
                 .storage
-                .patience()
-                .retry(|| table.warn_of_lost_commit(&head, id))?;
+                .backoff()
+                .retry(|| table.warn_of_lost_commit(&snapshot, id))?;
         }
         let checkpoint = table.stored_positions(id, &state)?;
         let inheritance = Inheritance::default();
@@ -100,16 +100,16 @@ impl<'a> Owner<'a> {
             state,
             checkpoint,
             inheritance,
-            begun: head.version,
+            begun: snapshot.version,
             spent_bases: Vec::new(),
             _lock: lock,
         };
         if let Some(floor) = owner
             .state
             .spool_floor
-            .filter(|_| owner.claimant.traits.needs_spool)
+            .filter(|_| owner.claimant.info.needs_spool)
         {
-            let still_owner = || owner.stored_sequence(&*table.head()?).map(drop);
+            let still_owner = || owner.stored_sequence(&*table.snapshot()?).map(drop);
             owner.spool = Some(Arc::new(Spool::start(
                 table.storage.clone(),
                 names::spool(&owner.claimant.id),
@@ -128,8 +128,8 @@ impl<'a> Owner<'a> {
     /// What the source must be told to go on from the table.
     pub fn resume(&mut self) -> Result<Connect> {
         // A commit of nothing reads the newest version, and waits an outage out.
-        let head = self.table.commit(|_| Ok(None))?;
-        if self.stored_sequence(&head)? != self.state.sequence {
+        let snapshot = self.table.commit(|_| Ok(None))?;
+        if self.stored_sequence(&snapshot)? != self.state.sequence {
             return Err(Error::failed(
                 "a commit that seemed to fail has landed; run the job again",
             )
@@ -137,8 +137,8 @@ impl<'a> Owner<'a> {
         }
         let (mut request, inheritance) =
             self.table
-                .positions(&head, &self.claimant.id, &self.state)?;
-        (self.begun, self.inheritance) = (head.version, inheritance);
+                .positions(&snapshot, &self.claimant.id, &self.state)?;
+        (self.begun, self.inheritance) = (snapshot.version, inheritance);
         if !self.claimant.keeps_positions() {
             (request.checkpoint, request.siblings) = Default::default();
         }
@@ -166,7 +166,7 @@ impl<'a> Owner<'a> {
             self.state.run_id.clone(),
         );
         move || {
-            let stored = table.head()?.source(&id)?.unwrap_or_default();
+            let stored = table.snapshot()?.source(&id)?.unwrap_or_default();
             table.own_commits.loss()?;
             if stored.run_id == run_id {
                 Ok(())
@@ -232,13 +232,14 @@ impl<'a> Owner<'a> {
         next.pending_rejects.extend(reject_files);
 
         let mut replaced = Vec::new();
-        table.commit(|head| {
-            let head = head.ok_or_else(|| table.missing())?;
-            if self.stored_sequence(head)? == next.sequence && Precondition::NotLanded.applies() {
+        table.commit(|snapshot| {
+            let snapshot = snapshot.ok_or_else(|| table.missing())?;
+            if self.stored_sequence(snapshot)? == next.sequence && Precondition::NotLanded.applies()
+            {
                 return Ok(None);
             }
             if !next.exclusive.is_empty() && Precondition::ExclusiveKeys.applies() {
-                exclusive::check(&next, &head.siblings(id, &next)?)?;
+                exclusive::check(&next, &snapshot.siblings(id, &next)?)?;
             }
             let actions = files
                 .iter()
@@ -250,7 +251,7 @@ impl<'a> Owner<'a> {
             };
             if let Some(replace) = replace {
                 let started = time::now();
-                let replacement = table.replacement(head, self.begun, &files, replace)?;
+                let replacement = table.replacement(snapshot, self.begun, &files, replace)?;
                 commit.operation = "WRITE";
                 commit.info["keepsRows"] = replacement.keeps_rows.into();
                 commit.begun = begun
@@ -315,9 +316,9 @@ impl<'a> Owner<'a> {
     }
 
     /// Fails unless the source is still this host's.
-    fn stored_sequence(&self, head: &Head) -> Result<u64> {
+    fn stored_sequence(&self, snapshot: &Snapshot) -> Result<u64> {
         let id = &self.claimant.id;
-        let stored = head.source(id)?.unwrap_or_default();
+        let stored = snapshot.source(id)?.unwrap_or_default();
         let is_mine = stored.run_id == self.state.run_id
             && stored.sequence.wrapping_sub(self.state.sequence) <= 1;
         if !is_mine && Precondition::Ownership.applies() {
@@ -335,14 +336,14 @@ fn deposed(table: &Table, id: &str, stored: &SourceState) -> Error {
     .at(table.location())
 }
 
-fn claimed(stored: SourceState, traits: &Traits, run_id: &str) -> SourceState {
+fn claimed(stored: SourceState, info: &SourceInfo, run_id: &str) -> SourceState {
     SourceState {
         version: FORMAT_VERSION,
-        type_name: traits.type_name.clone(),
-        identity: traits.identity.clone(),
+        type_name: info.type_name.clone(),
+        identity: info.identity.clone(),
         epoch: stored.epoch + 1,
         run_id: run_id.into(),
-        spool_floor: stored.spool_floor.or(traits.needs_spool.then_some(0)),
+        spool_floor: stored.spool_floor.or(info.needs_spool.then_some(0)),
         ..stored
     }
 }

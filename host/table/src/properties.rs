@@ -1,6 +1,6 @@
 //! The table's Delta properties, which other engines set, read as Spark reads them.
 
-use super::Head;
+use super::Snapshot;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::excerpt;
 use hydrant_values::time::{DAY, HOUR, Millis};
@@ -21,7 +21,7 @@ const UNITS: [(&str, f64); 8] = [
     ("week", 7.0 * DAY as f64),
 ];
 
-impl Head {
+impl Snapshot {
     pub(crate) fn property(&self, name: &str) -> Option<&str> {
         let mut properties = self.metadata.configuration.iter();
         properties

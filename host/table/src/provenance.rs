@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde_json::json;
 
 use super::actions::{self, Action, Add};
-use super::{DataFile, Head, Table, names};
+use super::{DataFile, Snapshot, Table, names};
 use hydrant_base::error::Result;
 use hydrant_values::time::Millis;
 
@@ -100,19 +100,21 @@ impl Table {
     /// The sources of files without tags: the log says who added them, or which files they were made from.
     pub(crate) fn trace_sources(
         &self,
-        head: &Head,
+        snapshot: &Snapshot,
         groups: Vec<HashSet<String>>,
     ) -> Result<Vec<BTreeSet<String>>> {
         let mut traces: Vec<_> = groups
             .into_iter()
             .map(|paths| (paths, BTreeSet::new()))
             .collect();
-        for version in (head.version.saturating_sub(MAX_COMMITS_TRACED)..=head.version).rev() {
+        for version in
+            (snapshot.version.saturating_sub(MAX_COMMITS_TRACED)..=snapshot.version).rev()
+        {
             if traces.iter().all(|(paths, _)| paths.is_empty()) {
                 break;
             }
             let name = names::commit(version);
-            let Some(bytes) = self.storage.patience().retry(|| self.storage.read(&name))? else {
+            let Some(bytes) = self.storage.backoff().retry(|| self.storage.read(&name))? else {
                 break;
             };
             let actions = actions::decode(&*self.storage, version, &bytes)?;
@@ -120,7 +122,7 @@ impl Table {
                 .iter_mut()
                 .for_each(|(paths, sources)| step_back(&actions, paths, sources));
         }
-        let mut writers = head.sources()?;
+        let mut writers = snapshot.sources()?;
         writers.retain(|_, state| state.counters.records.stored() > 0);
         for (_, sources) in traces.iter_mut().filter(|(paths, _)| !paths.is_empty()) {
             sources.extend(writers.keys().cloned());

@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 
-use super::head::versioned;
 use super::names::{self, PENDING_REJECTS, REJECTS};
-use super::{Head, Table};
+use super::snapshot::versioned;
+use super::{Snapshot, Table};
 use hydrant_base::error::Result;
 use hydrant_base::reject::Reject;
 
@@ -35,10 +35,10 @@ impl Table {
     /// Visits every committed reject, oldest file first.
     pub fn for_each_reject(
         &self,
-        head: &Head,
+        snapshot: &Snapshot,
         mut visit: impl FnMut(Reject) -> Result<()>,
     ) -> Result<()> {
-        let mut files: BTreeSet<String> = head
+        let mut files: BTreeSet<String> = snapshot
             .sources()?
             .into_values()
             .flat_map(|source| source.pending_rejects)

@@ -8,7 +8,9 @@ use super::columns::Schema;
 use super::commit::Precondition;
 use super::provenance::{self, sources_within};
 use super::segments::segments_of;
-use super::{Column, DataFile, Head, Means, SegmentChange, Statistics, Table, kernel, names};
+use super::{
+    Column, DataFile, MergeLimits, SegmentChange, Snapshot, Statistics, Table, kernel, names,
+};
 use hydrant_base::error::{Error, Result};
 use hydrant_spec::{Job, MetricInput, Role, TIME_COLUMN};
 use hydrant_transform::key;
@@ -19,7 +21,7 @@ pub struct Replace<'a> {
     pub job: &'a Job,
     /// The table's columns, with those that the new files bring.
     pub schema: &'a Schema,
-    pub means: Means<'a>,
+    pub limits: MergeLimits<'a>,
 }
 
 /// A replace, worked out against one version.
@@ -87,13 +89,13 @@ impl Table {
     /// The actions that put `files` in the place of what is stored. `begun` is the version at which reading began.
     pub(crate) fn replacement(
         &self,
-        head: &Head,
+        snapshot: &Snapshot,
         begun: u64,
         files: &[DataFile],
         replace: &Replace<'_>,
     ) -> Result<Replacement> {
         let (job, rules) = (replace.job, &replace.job.replace);
-        let granularity = head.definition()?.segment_granularity;
+        let granularity = snapshot.definition()?.segment_granularity;
         let scope = Scope {
             granularity,
             written: files.iter().map(|file| file.segment).collect(),
@@ -105,7 +107,7 @@ impl Table {
             takes_all_segments: rules.drops_existing && !rules.intervals.is_empty(),
         };
         if Precondition::NoNewRows.applies() {
-            self.check_no_new_rows(begun + 1..head.version + 1, &scope)?;
+            self.check_no_new_rows(begun + 1..snapshot.version + 1, &scope)?;
         }
         let mut changes = BTreeMap::new();
         let blank = |segment| SegmentChange::of(granularity.bucket(segment));
@@ -115,10 +117,10 @@ impl Table {
                 .or_insert_with(|| blank(file.segment));
             change.records_after += file.add.records().unwrap_or(file.rows);
         }
-        let counting = counting_columns(head, job)?;
+        let counting = counting_columns(snapshot, job)?;
         let (mut removed, mut untagged) = (Vec::new(), BTreeMap::<_, HashSet<_>>::new());
         let version = if Precondition::FreshRemoves.applies() {
-            head.version
+            snapshot.version
         } else {
             begun
         };
@@ -159,7 +161,10 @@ impl Table {
             }
         }
         let (segments, groups): (Vec<_>, Vec<_>) = untagged.into_iter().unzip();
-        for (segment, sources) in segments.into_iter().zip(self.trace_sources(head, groups)?) {
+        for (segment, sources) in segments
+            .into_iter()
+            .zip(self.trace_sources(snapshot, groups)?)
+        {
             changes
                 .entry(segment)
                 .or_insert_with(|| blank(segment))
@@ -174,12 +179,12 @@ impl Table {
                 .map_err(|error| error.at(self.location()))?;
         }
 
-        let mut actions = Vec::from_iter(replace.schema.added_to(head)?);
+        let mut actions = Vec::from_iter(replace.schema.added_to(snapshot)?);
         let keeps_rows = removed.iter().any(|(_, share)| share.rows_outside > 0);
         for (file, share) in removed {
             actions.push(file.removal(true));
             if share.rows_outside > 0 {
-                let rest = self.rest_of(head, &file, &share, &scope, replace.means)?;
+                let rest = self.rest_of(snapshot, &file, &share, &scope, replace.limits)?;
                 actions.extend(rest.into_iter().map(|file| Action::Add(file.add)));
             }
         }
@@ -259,13 +264,13 @@ impl Table {
     /// Writes the rows of a file that lie outside the intervals.
     fn rest_of(
         &self,
-        head: &Head,
+        snapshot: &Snapshot,
         file: &Add,
         share: &Share,
         scope: &Scope<'_>,
-        means: Means<'_>,
+        limits: MergeLimits<'_>,
     ) -> Result<Vec<DataFile>> {
-        let mut rest = self.rewrite(head, &[file], &|time| !scope.holds_time(time), means)?;
+        let mut rest = self.rewrite(snapshot, &[file], &|time| !scope.holds_time(time), limits)?;
         provenance::set_records(&mut rest, share.records_outside);
         if let Some(mut spans) = file.spans() {
             spans.retain(|_, [oldest, newest]| !scope.holds(&(*oldest..newest.saturating_add(1))));
@@ -276,7 +281,7 @@ impl Table {
 }
 
 /// The time, and the column in which the job counts its records, if the table has it.
-fn counting_columns(head: &Head, job: &Job) -> Result<Vec<Column>> {
+fn counting_columns(snapshot: &Snapshot, job: &Job) -> Result<Vec<Column>> {
     let counts = job
         .schema
         .metrics
@@ -285,7 +290,7 @@ fn counting_columns(head: &Head, job: &Job) -> Result<Vec<Column>> {
     let counts: Vec<_> = counts
         .map(|metric| (&metric.name, Role::Metric(metric.aggregate)))
         .collect();
-    let count = head
+    let count = snapshot
         .columns()?
         .into_iter()
         .find(|column| counts.contains(&(&column.name, column.role)));

@@ -5,10 +5,10 @@ use serde_json::json;
 use super::actions::{Action, Add};
 use super::columns::Schema;
 use super::commit::{Commit, Precondition};
-use super::head::FORMAT_VERSION;
 use super::merger::Merger;
+use super::snapshot::FORMAT_VERSION;
 use super::{
-    Column, DataFile, Head, Inventory, LiveFile, Statistics, Stop, Table, names, provenance,
+    Column, DataFile, Inventory, LiveFile, Snapshot, Statistics, Stop, Table, names, provenance,
 };
 use hydrant_base::error::{Error, Result};
 use hydrant_spec::Role;
@@ -16,7 +16,7 @@ use hydrant_values::time::Millis;
 
 /// Within what means files are merged.
 #[derive(Clone, Copy)]
-pub struct Means<'a> {
+pub struct MergeLimits<'a> {
     pub max_rows: usize,
     /// If the rows of one instant need more than this, they are merged in several passes.
     pub max_bytes: usize,
@@ -27,15 +27,15 @@ impl Table {
     /// Files with the same rows, each key once.
     pub fn merge_files(
         &self,
-        head: &Head,
+        snapshot: &Snapshot,
         inputs: &[LiveFile],
-        means: Means<'_>,
+        limits: MergeLimits<'_>,
     ) -> Result<Vec<DataFile>> {
         let mut outputs = self.rewrite(
-            head,
+            snapshot,
             &Vec::from_iter(inputs.iter().map(|it| &it.add)),
             &|_| true,
-            means,
+            limits,
         )?;
         // Deleted rows are taken to have stood for as many records as the others.
         let undeleted_records = |input: &LiveFile| {
@@ -57,20 +57,20 @@ impl Table {
     /// Merges the rows whose time is kept into new files, which have no tags yet.
     pub(crate) fn rewrite(
         &self,
-        head: &Head,
+        snapshot: &Snapshot,
         inputs: &[&Add],
         keeps: &dyn Fn(Millis) -> bool,
-        means: Means<'_>,
+        limits: MergeLimits<'_>,
     ) -> Result<Vec<DataFile>> {
         let (definition, columns) = (
-            head.definition()?,
-            all_columns(head).map_err(|error| error.at(self.location()))?,
+            snapshot.definition()?,
+            all_columns(snapshot).map_err(|error| error.at(self.location()))?,
         );
         let files = inputs
             .iter()
             .map(|input| self.rows(input, &columns))
             .collect::<Result<_>>()?;
-        Merger::new(self, &definition, &columns, files, means).merge(keeps)
+        Merger::new(self, &definition, &columns, files, limits).merge(keeps)
     }
 
     /// Puts files in the place of others with the same rows, or with no outputs drops rows.
@@ -83,9 +83,12 @@ impl Table {
     ) -> Result<()> {
         let added = || outputs.into_iter().flatten().map(|file| &file.add);
         // Most of the way is gone before the commit, which other writers of this process must wait for.
-        inventory.catch_up(self, &*self.awaited_head()?.ok_or_else(|| self.missing())?)?;
-        let head = self.commit(|head| {
-            inventory.catch_up(self, head.ok_or_else(|| self.missing())?)?;
+        inventory.catch_up(
+            self,
+            &*self.awaited_snapshot()?.ok_or_else(|| self.missing())?,
+        )?;
+        let snapshot = self.commit(|snapshot| {
+            inventory.catch_up(self, snapshot.ok_or_else(|| self.missing())?)?;
             if !inputs.iter().all(|input| inventory.has(input))
                 && Precondition::InputsLive.applies()
             {
@@ -113,14 +116,14 @@ impl Table {
                 ..Commit::default()
             }))
         })?;
-        inventory.catch_up(self, &head)
+        inventory.catch_up(self, &snapshot)
     }
 }
 
 /// The time, the dimensions and the metrics, in that order.
-fn all_columns(head: &Head) -> Result<Vec<Column>> {
-    let mut columns = head.columns()?;
-    if columns.iter().flat_map(Column::fields).count() != Schema::of(head)?.width() {
+fn all_columns(snapshot: &Snapshot) -> Result<Vec<Column>> {
+    let mut columns = snapshot.columns()?;
+    if columns.iter().flat_map(Column::fields).count() != Schema::of(snapshot)?.width() {
         return Err(Error::failed(
             "another program added a column, and Hydrant cannot know how to merge it; drop it, or run a spec that declares it",
         ));

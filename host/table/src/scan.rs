@@ -18,7 +18,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::arrays::data_type;
 use super::columns::Physical;
-use super::{Add, Column, Head, Table, kernel};
+use super::{Add, Column, Snapshot, Table, kernel};
 use hydrant_base::error::{FailedAt, Result};
 use hydrant_spec::Role;
 use hydrant_transform::key::{self, Value};
@@ -62,8 +62,8 @@ impl ParquetFile {
 }
 
 impl Table {
-    pub fn live_files(&self, head: &Head) -> Result<Vec<Add>> {
-        kernel::live_files(&*self.storage, head.version)
+    pub fn live_files(&self, snapshot: &Snapshot) -> Result<Vec<Add>> {
+        kernel::live_files(&*self.storage, snapshot.version)
     }
 
     pub fn read_rows(

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::actions::Add;
 use super::replace::time_column;
-use super::{Head, Table};
+use super::{Snapshot, Table};
 use hydrant_base::error::Result;
 use hydrant_values::time::{self, Granularity, Millis};
 
@@ -18,9 +18,9 @@ pub struct Extent {
 
 impl Table {
     /// By each segment's start. Files that lie in no one segment are under `None`.
-    pub fn segments(&self, head: &Head) -> Result<BTreeMap<Option<Millis>, Extent>> {
+    pub fn segments(&self, snapshot: &Snapshot) -> Result<BTreeMap<Option<Millis>, Extent>> {
         let mut segments = BTreeMap::<_, Extent>::new();
-        for file in self.inventory(head)?.files() {
+        for file in self.inventory(snapshot)?.files() {
             let extent = segments.entry(file.segment()).or_default();
             extent.files += 1;
             extent.rows += file.rows;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Head;
+use super::Snapshot;
 use super::actions::{Action, Unknown};
 use super::checkpoint::StoredCheckpoint;
 use super::exclusive::Tenure;
-use super::head::domain_action;
+use super::snapshot::domain_action;
 use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
 use hydrant_base::secrets;
@@ -52,10 +52,10 @@ pub struct StoredCounters {
 }
 
 impl SourceState {
-    pub(crate) fn of_kind(traits: &Traits) -> Self {
+    pub(crate) fn of_kind(info: &SourceInfo) -> Self {
         Self {
-            type_name: traits.type_name.clone(),
-            identity: traits.identity.clone(),
+            type_name: info.type_name.clone(),
+            identity: info.identity.clone(),
             ..Self::default()
         }
     }
@@ -82,7 +82,7 @@ impl SourceState {
     }
 }
 
-impl Head {
+impl Snapshot {
     pub fn source(&self, id: &str) -> Result<Option<SourceState>> {
         let state: Option<SourceState> = self.domain(&format!("{DOMAIN_PREFIX}{id}"))?;
         // A stored identity may hold a password that is masked in the plugin's.
@@ -116,7 +116,7 @@ impl Head {
 
 /// What the table must know of a source.
 #[derive(Clone, Debug, Default)]
-pub struct Traits {
+pub struct SourceInfo {
     /// The plugin's own name for the type, whatever the registry calls it.
     pub type_name: String,
     pub identity: Option<String>,

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use super::commit::Commit;
 use super::*;
-use crate::Traits;
+use crate::SourceInfo;
 use hydrant_base::error::Kind;
 use hydrant_base::reject::Counters;
 use hydrant_engine::{Layout, Rollup};
@@ -35,13 +35,13 @@ fn open(folder: &TempDir) -> (Table, Arc<Faulty>) {
 }
 
 fn claim<'a>(table: &'a Table, job: &'a Job) -> Owner<'a> {
-    let traits = Traits {
+    let info = SourceInfo {
         type_name: "test".into(),
-        ..Traits::default()
+        ..SourceInfo::default()
     };
     let claimant = Claimant {
         id: job.source.id.clone(),
-        traits,
+        info,
         mode: job.mode,
         spec_hash: None,
     };
@@ -89,7 +89,7 @@ fn rows(table: &Table, day: i64, values: &[(&str, f64)]) -> Delivery {
         .flat_map(|segment| {
             table
                 .write_segment(
-                    &table.head().unwrap().columns().unwrap(),
+                    &table.snapshot().unwrap().columns().unwrap(),
                     usize::MAX,
                     segment,
                 )
@@ -106,8 +106,8 @@ fn rows(table: &Table, day: i64, values: &[(&str, f64)]) -> Delivery {
     }
 }
 
-fn means(max_bytes: usize) -> Means<'static> {
-    Means {
+fn limits(max_bytes: usize) -> MergeLimits<'static> {
+    MergeLimits {
         max_rows: usize::MAX,
         max_bytes,
         stop: &|| Ok(()),
@@ -117,7 +117,7 @@ fn means(max_bytes: usize) -> Means<'static> {
 fn rows_by_day(folder: &TempDir) -> Vec<(i64, u64)> {
     let (table, _) = open(folder);
     table
-        .segments(&table.head().unwrap())
+        .segments(&table.snapshot().unwrap())
         .unwrap()
         .into_iter()
         .map(|(start, extent)| (start.unwrap() / DAY, extent.rows))
@@ -140,11 +140,11 @@ fn a_commit_that_lands_but_reports_an_error_is_made_once() {
 
         assert!(storage.has_struck());
         assert_eq!(rows_by_day(&folder), [(1, 2), (2, 1)]);
-        let head = table.head().unwrap();
-        let state = head.source("a").unwrap().unwrap();
+        let snapshot = table.snapshot().unwrap();
+        let state = snapshot.source("a").unwrap().unwrap();
         assert_eq!(
             (
-                head.version,
+                snapshot.version,
                 state.epoch,
                 state.sequence,
                 state.counters.records.processed
@@ -228,7 +228,7 @@ fn a_replace_takes_only_its_segments_and_never_rows_that_came_during_it() {
     let replace = Replace {
         job: &batch,
         schema: &Schema::default(),
-        means: means(1 << 20),
+        limits: limits(1 << 20),
     };
     let refusal = replacing
         .replace(rows(&table, 2, &[("y", 1.0), ("z", 1.0)]), &replace)
@@ -349,7 +349,9 @@ fn rejects_are_listed_once_wherever_the_host_dies() {
             ids.push(reject.id);
             Ok(())
         };
-        table.for_each_reject(&table.head().unwrap(), list).unwrap();
+        table
+            .for_each_reject(&table.snapshot().unwrap(), list)
+            .unwrap();
         ids
     };
     let mut owner = claim(&table, &job);
@@ -381,7 +383,7 @@ fn what_a_newer_release_stored_is_kept_or_refused() {
         table
             .commit(|_| {
                 Ok(Some(Commit {
-                    actions: vec![head::domain_action(domain.into(), &content)?],
+                    actions: vec![snapshot::domain_action(domain.into(), &content)?],
                     ..Commit::default()
                 }))
             })
@@ -394,7 +396,7 @@ fn what_a_newer_release_stored_is_kept_or_refused() {
     );
     let mut owner = claim(&table, &job);
     owner.publish(rows(&table, 1, &[("x", 1.0)])).unwrap();
-    let state = json!(table.head().unwrap().source("a").unwrap());
+    let state = json!(table.snapshot().unwrap().source("a").unwrap());
     assert_eq!(
         [
             &state["new"],
@@ -472,14 +474,22 @@ fn keys_that_do_not_fit_in_memory_are_merged_all_the_same() {
             ))
             .unwrap();
     }
-    let head = table.head().unwrap();
-    let inputs: Vec<_> = table.inventory(&head).unwrap().files().cloned().collect();
-    let [output] = &table.merge_files(&head, &inputs, means(20_000)).unwrap()[..] else {
+    let snapshot = table.snapshot().unwrap();
+    let inputs: Vec<_> = table
+        .inventory(&snapshot)
+        .unwrap()
+        .files()
+        .cloned()
+        .collect();
+    let [output] = &table
+        .merge_files(&snapshot, &inputs, limits(20_000))
+        .unwrap()[..]
+    else {
         panic!("not one file")
     };
     let mut totals = Vec::new();
     table
-        .read_rows(&output.add, &head.columns().unwrap(), |row| {
+        .read_rows(&output.add, &snapshot.columns().unwrap(), |row| {
             totals.push(row.measures[0])
         })
         .unwrap();
@@ -496,7 +506,7 @@ fn vacuum_frees_removed_files_when_nothing_can_be_written() {
     claim(&table, &job)
         .publish(rows(&table, 1, &[("x", 1.0)]))
         .unwrap();
-    let mut inventory = table.inventory(&table.head().unwrap()).unwrap();
+    let mut inventory = table.inventory(&table.snapshot().unwrap()).unwrap();
     let dropped: Vec<_> = inventory.files().cloned().collect();
     table.swap_files(&mut inventory, &dropped, None).unwrap();
     let abandoned = rows(&table, 2, &[("x", 1.0)]).files.remove(0).add.path;

@@ -12,9 +12,9 @@ use serde_json::json;
 
 use super::actions::Unknown;
 use super::commit::Commit;
-use super::head::{FORMAT_VERSION, domain_action};
 use super::names::{self, PENDING_REJECTS, REJECTS};
-use super::{Head, Stop, Table, kernel};
+use super::snapshot::{FORMAT_VERSION, domain_action};
+use super::{Snapshot, Stop, Table, kernel};
 use hydrant_base::error::Result;
 use hydrant_values::time::{self, Millis};
 
@@ -35,7 +35,7 @@ struct Upkeep {
 /// Names, with their sizes.
 pub type Garbage = Vec<(String, u64)>;
 
-impl Head {
+impl Snapshot {
     pub(crate) fn vacuum_cutoff(&self) -> Result<Millis> {
         Ok(self
             .domain::<Upkeep>(DOMAIN)?
@@ -62,27 +62,29 @@ struct Unused {
 impl Table {
     /// Deletes what was replaced or abandoned before the cutoff, and returns it.
     pub fn vacuum(&self, cutoff: Millis, stop: Stop<'_>) -> Result<Garbage> {
-        let head = self.head()?;
-        head.check_writable()
+        let snapshot = self.snapshot()?;
+        snapshot
+            .check_writable()
             .map_err(|error| error.at(self.location()))?;
         // A half-written file's name is used again, so one is removed only when its writer is surely gone.
         self.storage.sweep(cutoff.min(time::now() - time::DAY))?;
-        let Unused { removed, abandoned } = self.unused(&head, cutoff)?;
+        let Unused { removed, abandoned } = self.unused(&snapshot, cutoff)?;
         // These need no commit, for which a full disk has no room until they are gone.
         let mut deleted = self.delete_all(removed, stop)?;
         if !abandoned.is_empty() {
-            let head = self.commit_cutoff(cutoff)?;
-            deleted.extend(self.delete_all(self.unused(&head, cutoff)?.abandoned, stop)?);
+            let snapshot = self.commit_cutoff(cutoff)?;
+            deleted.extend(self.delete_all(self.unused(&snapshot, cutoff)?.abandoned, stop)?);
         }
         Ok(deleted)
     }
 
     /// Deletes the reject files that were begun before a time, and returns them.
     pub fn expire_rejects(&self, before: Millis, stop: Stop<'_>) -> Result<Garbage> {
-        let head = self.head()?;
-        head.check_writable()
+        let snapshot = self.snapshot()?;
+        snapshot
+            .check_writable()
             .map_err(|error| error.at(self.location()))?;
-        let committed: HashSet<_> = head
+        let committed: HashSet<_> = snapshot
             .sources()?
             .into_values()
             .flat_map(|source| source.pending_rejects)
@@ -97,9 +99,9 @@ impl Table {
         self.delete_all(old, stop)
     }
 
-    fn commit_cutoff(&self, cutoff: Millis) -> Result<Arc<Head>> {
-        self.commit(|head| {
-            let stored: Upkeep = head
+    fn commit_cutoff(&self, cutoff: Millis) -> Result<Arc<Snapshot>> {
+        self.commit(|snapshot| {
+            let stored: Upkeep = snapshot
                 .ok_or_else(|| self.missing())?
                 .domain(DOMAIN)?
                 .unwrap_or_default();
@@ -124,14 +126,14 @@ impl Table {
         })
     }
 
-    fn unused(&self, head: &Head, cutoff: Millis) -> Result<Unused> {
+    fn unused(&self, snapshot: &Snapshot, cutoff: Millis) -> Result<Unused> {
         let live: HashSet<_> = self
-            .live_files(head)?
+            .live_files(snapshot)?
             .iter()
             .map(|file| file_name(&file.path))
             .collect();
         let mut removed = HashMap::<_, Millis>::new();
-        for (path, time) in kernel::tombstones(&*self.storage, head.version)? {
+        for (path, time) in kernel::tombstones(&*self.storage, snapshot.version)? {
             // A path with a folder may be another table's file, unless its name is one of ours, which are unique.
             if !path.contains('/') || names::begun(&file_name(&path)).is_some() {
                 let last = removed.entry(file_name(&path)).or_default();
@@ -153,7 +155,7 @@ impl Table {
             }
         }
         let (mut own, mut named) = (self.begun_before(PENDING_REJECTS, cutoff)?, HashSet::new());
-        for (id, source) in head.sources()? {
+        for (id, source) in snapshot.sources()? {
             own.extend(self.begun_before(names::of_source(&id, "").trim_end_matches('/'), cutoff)?);
             let bases = [source.checkpoint.base, source.checkpoint.previous_base];
             named.extend(

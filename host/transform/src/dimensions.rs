@@ -7,7 +7,7 @@ use super::coerce::{self, Coerced, Whole};
 use super::key::{self, Value};
 use super::notices::{CellErrors, Warning, quoted};
 use hydrant_formats::parse::Numerals;
-use hydrant_spec::{ColumnType, Role, SeveralValues, Wanted};
+use hydrant_spec::{ColumnRequest, ColumnType, Role, SeveralValues};
 use hydrant_values::value::{Cell, java_order};
 
 pub struct DimensionColumn {
@@ -30,8 +30,8 @@ impl DimensionColumn {
         }
     }
 
-    pub fn wanted(&self, is_discovered: bool) -> Wanted {
-        Wanted {
+    pub fn wanted(&self, is_discovered: bool) -> ColumnRequest {
+        ColumnRequest {
             name: self.name.clone(),
             role: Role::Dimension(self.column_type),
             has_lists: self.has_lists.was_given(),

@@ -14,7 +14,7 @@ use super::record::{Input, Record};
 use hydrant_base::sync::locked;
 use hydrant_base::text::printable;
 use hydrant_formats::parse::Slot;
-use hydrant_spec::{ColumnType, Envelope, Role, SeveralValues, Wanted};
+use hydrant_spec::{ColumnRequest, ColumnType, Envelope, Role, SeveralValues};
 use hydrant_values::value::Cell;
 
 /// A stream whose keys are ids would otherwise make a column of each.
@@ -122,7 +122,7 @@ impl Discoveries {
         }
     }
 
-    pub fn columns(&self) -> Vec<Wanted> {
+    pub fn columns(&self) -> Vec<ColumnRequest> {
         locked(&self.found)
             .columns
             .iter()

@@ -15,8 +15,8 @@ use super::timing::Timing;
 use hydrant_formats::frame::Rules;
 use hydrant_formats::parse::FieldNames;
 use hydrant_spec::{
-    ColumnType, DataSchema, Envelope, Extraction, Job, MetricInput, Role, TIME_COLUMN, Transform,
-    Wanted,
+    ColumnRequest, ColumnType, DataSchema, Envelope, Extraction, Job, MetricInput, Role,
+    TIME_COLUMN, Transform,
 };
 use hydrant_values::expr::Expression;
 use hydrant_values::filter::Filter;
@@ -340,7 +340,7 @@ impl Plan {
     }
 
     /// The columns so far: the time, the dimensions in the order of a row's key, and the metrics.
-    pub fn columns(&self) -> Vec<Wanted> {
+    pub fn columns(&self) -> Vec<ColumnRequest> {
         let declared = self
             .dimensions
             .iter()
@@ -348,8 +348,8 @@ impl Plan {
         let metrics = self
             .metrics
             .iter()
-            .map(|metric| Wanted::declared(&metric.name, Role::Metric(metric.aggregate)));
-        [Wanted::declared(TIME_COLUMN, Role::Time)]
+            .map(|metric| ColumnRequest::declared(&metric.name, Role::Metric(metric.aggregate)));
+        [ColumnRequest::declared(TIME_COLUMN, Role::Time)]
             .into_iter()
             .chain(declared)
             .chain(self.discoveries.columns())

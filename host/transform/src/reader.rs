@@ -9,7 +9,7 @@ use super::record::Record;
 use super::shaper::{Shaper, Verdict};
 use super::timing::NO_TIME;
 use super::{Counters, Plan, Reject, Row};
-use hydrant_base::reject::{Fate, Problem};
+use hydrant_base::reject::{Outcome, Problem};
 use hydrant_base::text::suggestion;
 use hydrant_formats::frame::{Header, Rules, Title, decoded_message};
 use hydrant_formats::parse::{Fields, Malformed, Parser, Sink};
@@ -205,10 +205,10 @@ impl<O: Outlet> Pass<'_, '_, O> {
 
     #[cold]
     fn reject(&mut self, problem: Problem, header: Option<&Header>, raw: &[u8], line: u64) {
-        match problem.fate {
-            Fate::Unparseable => self.counters.unparseable += 1,
-            Fate::ThrownAway => self.counters.thrown_away += 1,
-            Fate::StoredInPart => self.counters.processed_with_error += 1,
+        match problem.outcome {
+            Outcome::Unparseable => self.counters.unparseable += 1,
+            Outcome::ThrownAway => self.counters.thrown_away += 1,
+            Outcome::StoredInPart => self.counters.processed_with_error += 1,
         }
         self.outlet.record(raw, Some(&problem));
         let batch = self.work.batch;
@@ -273,9 +273,9 @@ impl<O: Outlet> Sink for Pass<'_, '_, O> {
                 if problem.kind == NO_TIME {
                     self.add_time_hint(&mut problem, fields.seen_names);
                 }
-                let fate = problem.fate;
+                let outcome = problem.outcome;
                 self.reject(problem, fields.header, raw, line);
-                if fate != Fate::StoredInPart {
+                if outcome != Outcome::StoredInPart {
                     return;
                 }
             }

@@ -5,7 +5,7 @@ use super::notices::{CellErrors, quoted};
 use super::record::{Input, Record};
 use super::timing::Buckets;
 use super::{Plan, Row, coerce, key};
-use hydrant_base::reject::{Fate, Problem};
+use hydrant_base::reject::{Outcome, Problem};
 use hydrant_spec::{ColumnType, TIME_COLUMN};
 use hydrant_values::time::{Millis, STORABLE};
 use hydrant_values::value::Value;
@@ -163,7 +163,7 @@ impl<'p> Shaper<'p> {
             Err(Problem {
                 kind: "cell",
                 reason: errors.0,
-                fate: Fate::StoredInPart,
+                outcome: Outcome::StoredInPart,
             })
         }
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use super::notices::{Warning, quoted};
 use super::record::{Input, Record};
-use hydrant_base::reject::{Fate, Problem};
+use hydrant_base::reject::{Outcome, Problem};
 use hydrant_spec::{Grain, Job, TIME_COLUMN, TimeSpec, Window};
 use hydrant_values::time::{DAY, Millis, STORABLE, TimeFormat, other_meaning, parse_usual, to_iso};
 use hydrant_values::value::Cell;
@@ -228,7 +228,7 @@ impl Timing {
         Err(Problem {
             kind,
             reason: format!("its time {} {problem}", to_iso(time)),
-            fate: Fate::ThrownAway,
+            outcome: Outcome::ThrownAway,
         })
     }
 

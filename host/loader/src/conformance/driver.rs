@@ -23,19 +23,19 @@ pub struct Driver {
     socket: BufReader<UnixStream>,
     /// The child's standard output and error.
     log: NamedTempFile,
-    patience: Duration,
+    backoff: Duration,
 }
 
 impl Driver {
     pub fn start(kit: &Kit<'_>) -> Result<Self> {
-        Self::with_patience(&kit.settings.library, kit.settings.patience)
+        Self::with_patience(&kit.settings.library, kit.settings.backoff)
     }
 
-    pub fn with_patience(library: &Path, patience: Duration) -> Result<Self> {
+    pub fn with_patience(library: &Path, backoff: Duration) -> Result<Self> {
         let start = || {
             let (ours, theirs) = UnixStream::pair()?;
-            ours.set_read_timeout(Some(patience))?;
-            ours.set_write_timeout(Some(patience))?;
+            ours.set_read_timeout(Some(backoff))?;
+            ours.set_write_timeout(Some(backoff))?;
             let log = NamedTempFile::new()?;
             let mut command = Command::new(std::env::current_exe()?);
             command
@@ -50,7 +50,7 @@ impl Driver {
                 process,
                 socket: BufReader::new(ours),
                 log,
-                patience,
+                backoff,
             })
         };
         start().failed_at("cannot start a child process")
@@ -80,7 +80,7 @@ impl Driver {
             Ok(_) if line.ends_with('\n') => serde_json::from_str(&line).failed_at(call),
             Err(error) if error.kind() == ErrorKind::WouldBlock => Err(Error::failed(format!(
                 "{call} did not return within {} s",
-                self.patience.as_secs()
+                self.backoff.as_secs()
             ))),
             _ => {
                 let status = wait_at_most(&mut self.process, TIME_TO_DIE).ok().flatten();

@@ -32,7 +32,7 @@ pub struct Settings {
     pub seed: u64,
     /// Empty for all checks.
     pub only: Vec<String>,
-    pub patience: Duration,
+    pub backoff: Duration,
 }
 
 #[derive(Serialize, Clone, Copy, PartialEq, Eq)]

@@ -46,7 +46,7 @@ pub struct Source {
 /// A feed that is under way. Dropping it ends it.
 pub struct Feeding {
     how: Feeder,
-    patience: std::time::Duration,
+    backoff: std::time::Duration,
 }
 
 enum Feeder {
@@ -155,18 +155,18 @@ impl Source {
         input: &[Raw],
         request: Request,
     ) -> Result<Feeding> {
-        let patience = kit.settings.patience * FEED_PATIENCE_FACTOR;
+        let backoff = kit.settings.backoff * FEED_PATIENCE_FACTOR;
         let how = if let Some(command) = command {
             self.run_command(command, input)
                 .failed_at("cannot run the command")?
         } else {
-            let mut driver = Driver::with_patience(&kit.settings.library, patience)?;
+            let mut driver = Driver::with_patience(&kit.settings.library, backoff)?;
             Feeder::Plugin {
                 socket: driver.socket()?,
                 reply: Some(std::thread::spawn(move || driver.ask(&request))),
             }
         };
-        Ok(Feeding { how, patience })
+        Ok(Feeding { how, backoff })
     }
 
     fn run_command(&self, command: &str, records: &[Raw]) -> std::io::Result<Feeder> {
@@ -207,7 +207,7 @@ impl Feeding {
                 .and_then(|reply| reply.join().ok())
                 .unwrap_or(Err(Error::failed("it was lost"))),
             Feeder::Command { process, log } => {
-                match wait_at_most(process, self.patience).map_err(Error::failed)? {
+                match wait_at_most(process, self.backoff).map_err(Error::failed)? {
                     Some(status) if status.success() => Ok(true),
                     Some(status) => Err(Error::failed(format!(
                         "{status}: {}",

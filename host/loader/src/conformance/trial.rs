@@ -39,7 +39,7 @@ pub struct Trial<'k> {
     /// Read since the last cut. A crash forgets them.
     pub unstored: Vec<(String, Raw)>,
     /// How long a missing record is waited for.
-    pub patience: Duration,
+    pub backoff: Duration,
 }
 
 /// What `commit` returned, with the records that it covers.
@@ -106,7 +106,7 @@ impl<'k> Trial<'k> {
             sequence: 0,
             stored: Vec::new(),
             unstored: Vec::new(),
-            patience: kit.settings.patience,
+            backoff: kit.settings.backoff,
         }
     }
 
@@ -118,7 +118,7 @@ impl<'k> Trial<'k> {
         let mut trial = Self::unfed(kit, Source::new(kit, &kit.config())?, unknown);
         let mut driver = trial.start()?;
         if !trial.read(&mut driver, 1)?.is_last() {
-            trial.patience = trial.patience.min(Duration::from_secs(2));
+            trial.backoff = trial.backoff.min(Duration::from_secs(2));
             trial.read_to_end(&mut driver)?;
         }
         let records: Vec<_> = trial
@@ -225,11 +225,11 @@ impl<'k> Trial<'k> {
                 > if count >= expected {
                     AFTERWATCH
                 } else {
-                    self.patience
+                    self.backoff
                 };
             if !is_at_boundary {
                 let is_cut_off = state == State::Ended
-                    || last_progress.elapsed() > self.patience
+                    || last_progress.elapsed() > self.backoff
                     || count > 10 * expected;
                 require(!is_cut_off, || {
                     "`progress` never came back to a boundary, so the host could never commit"

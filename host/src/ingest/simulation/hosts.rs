@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::super::{Options, Rivalry, Run, Target, Vitals, plan_for};
+use super::super::{JobMetrics, OnConflict, Options, Run, Target, plan_for};
 use super::records::{PARTITION, Promises, WINDOWED};
 use super::sources::{Input, Simulated};
 use hydrant_base::error::Result;
 use hydrant_spec::Job;
-use hydrant_table::Traits;
+use hydrant_table::SourceInfo;
 use hydrant_table::upkeep::{self, Thoroughness};
-use hydrant_table::{Inventory, Means, Table};
+use hydrant_table::{Inventory, MergeLimits, Table};
 
 pub struct Host {
     pub table: Table,
@@ -43,7 +43,7 @@ impl Host {
     }
 
     pub fn compact(&self) -> Result<()> {
-        let means = Means {
+        let limits = MergeLimits {
             max_rows: 1000,
             max_bytes: 1 << 20,
             stop: &|| Ok(()),
@@ -52,7 +52,7 @@ impl Host {
             &self.table,
             &mut Inventory::default(),
             Thoroughness::Whole,
-            means,
+            limits,
         )
     }
 
@@ -62,21 +62,21 @@ impl Host {
     }
 
     fn ingest(&self, source: &str, input: Input) -> Result<()> {
-        let (job, vitals, stop) = (job(source), Vitals::default(), AtomicBool::new(false));
+        let (job, job_metrics, stop) = (job(source), JobMetrics::default(), AtomicBool::new(false));
         let plan = plan_for(&job, &self.table)?;
         let mut target = Target::new(&self.table, &job, &plan, 1)?;
         // One writer, so that the seed alone decides the order of a host's calls.
         target.writers_per_core = 1;
         if source == "b" {
             // Its worker writes files early, for a vacuum to find.
-            target.bytes_per_fold = 600;
+            target.bytes_per_buffer = 600;
         }
         let type_name = if source.len() == 1 { "pull" } else { source }.into();
         let connector = Simulated {
-            traits: Traits {
+            info: SourceInfo {
                 type_name,
                 needs_spool: source == "push",
-                ..Traits::default()
+                ..SourceInfo::default()
             },
             promises: self.promises.clone(),
             input: Arc::new(Mutex::new(input)),
@@ -88,9 +88,9 @@ impl Host {
             threads: 1,
             stop: &stop,
             on_progress: &drop,
-            rivalry: Rivalry::GiveWay,
+            on_conflict: OnConflict::Fail,
             peers: 0,
-            vitals: &vitals,
+            job_metrics: &job_metrics,
         };
         let run = Run {
             job: &job,

@@ -78,12 +78,12 @@ fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
     std::thread::scope(|scope| {
         for (number, role) in cast.iter().map(|&place| CAST[place]).enumerate() {
             let (scheduler, fates) = (&scheduler, scheduler.clone());
-            let fate = move |is_create| {
+            let outcome = move |is_create| {
                 // Whichever of the host's threads calls.
                 WAIVED.set(waived);
-                fates.fate(number, is_create)
+                fates.outcome(number, is_create)
             };
-            let table = Table::new(Faulty::over(store.clone(), fate));
+            let table = Table::new(Faulty::over(store.clone(), outcome));
             let host = Host {
                 table,
                 promises: promises.clone(),
@@ -144,11 +144,11 @@ fn judge(table: &Table, pulled: impl Iterator<Item = i64>, promises: &Promises) 
 
 /// How often each id is a row or a reject. It reads every file that the log names. A row without its own column is none.
 fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
-    let head = table.head()?;
-    let mut columns = head.columns()?;
-    columns.sort_by_key(|column| matches!(column.role, spec::Role::Metric(_)));
+    let snapshot = table.snapshot()?;
+    let mut columns = snapshot.columns()?;
+    columns.sort_by_key(|column| matches!(column.role, hydrant_spec::Role::Metric(_)));
     let mut counts = BTreeMap::new();
-    for file in table.live_files(&head)? {
+    for file in table.live_files(&snapshot)? {
         table.read_rows(&file, &columns, |row| {
             let value = |name: &str| {
                 columns[1..]
@@ -165,7 +165,7 @@ fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
             }
         })?;
     }
-    table.for_each_reject(&head, |reject| {
+    table.for_each_reject(&snapshot, |reject| {
         let id = serde_json::from_str::<serde_json::Value>(&reject.raw).unwrap()["id"]
             .as_i64()
             .unwrap();

@@ -11,7 +11,7 @@ const EPOCH: Millis = 1_800_000_000_000;
 
 pub struct Scheduler {
     state: Mutex<State>,
-    turns: Vec<Condvar>,
+    batch_order: Vec<Condvar>,
     /// For the rare moments at which two threads of a host call.
     callers: Vec<Mutex<()>>,
 }
@@ -44,10 +44,10 @@ impl Scheduler {
             stalls_next: vec![false; hosts],
         };
         state.choose();
-        let (turns, callers) = (0..hosts).map(|_| Default::default()).unzip();
+        let (batch_order, callers) = (0..hosts).map(|_| Default::default()).unzip();
         Arc::new(Self {
             state: Mutex::new(state),
-            turns,
+            batch_order,
             callers,
         })
     }
@@ -64,7 +64,7 @@ impl Scheduler {
     }
 
     /// Lets others run, and then says how the host's next call ends.
-    pub fn fate(&self, host: usize, is_create: bool) -> Option<Fault> {
+    pub fn outcome(&self, host: usize, is_create: bool) -> Option<Fault> {
         let (_caller, mut fault) = (self.callers[host].lock().unwrap(), None);
         self.pass_on(|state| {
             match state.random.u16(..1000) {
@@ -93,11 +93,13 @@ impl Scheduler {
         let mut state = self.state.lock().unwrap();
         change(&mut state);
         state.choose();
-        state.running.inspect(|&next| self.turns[next].notify_one());
+        state
+            .running
+            .inspect(|&next| self.batch_order[next].notify_one());
     }
 
     fn await_turn(&self, host: usize) {
-        let state = self.turns[host].wait_while(self.state.lock().unwrap(), |state| {
+        let state = self.batch_order[host].wait_while(self.state.lock().unwrap(), |state| {
             state.running != Some(host)
         });
         SIMULATED.set(Some(state.unwrap().clock));

@@ -15,7 +15,7 @@ use crate::source::{Connector, Source};
 use hydrant_base::error::{Error, Kind, Result};
 use hydrant_loader::{Services, State};
 use hydrant_storage::spool::Spool;
-use hydrant_table::Traits;
+use hydrant_table::SourceInfo;
 use hydrant_values::time;
 
 /// Records in a batch of a partition.
@@ -33,7 +33,7 @@ pub enum Input {
 
 #[derive(Clone)]
 pub struct Simulated {
-    pub traits: Traits,
+    pub info: SourceInfo,
     pub promises: Arc<Mutex<Promises>>,
     /// What is left of it, over all connections.
     pub input: Arc<Mutex<Input>>,
@@ -53,8 +53,8 @@ struct Connection {
 }
 
 impl Connector for Simulated {
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn info(&self) -> &SourceInfo {
+        &self.info
     }
 
     fn connect(&self, request: Connect, services: Services) -> Result<Box<dyn Source>> {

@@ -37,7 +37,7 @@ use state::SourceState;
 use survey::Unread;
 
 use super::lanes::Taken;
-use super::{Connector, Source, Tap, Traits, pipe};
+use super::{Connector, Source, SourceInfo, Tap, pipe};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::locked;
 use hydrant_config::Node;
@@ -60,7 +60,7 @@ pub struct Local {
     is_replace: bool,
     may_interleave: bool,
     has_read_a_pipe: AtomicBool,
-    traits: Traits,
+    info: SourceInfo,
 }
 
 struct Reading {
@@ -92,12 +92,12 @@ fn read_config(config: &Node<'_>, job: &Job) -> Option<Arc<Local>> {
     let config = config.object()?;
     let is_watching = config.or("watch", false, Node::flag);
     let (selection, is_watching) = (Selection::read(&config)?, is_watching?);
-    let traits = Traits {
+    let info = SourceInfo {
         type_name: "local".into(),
         is_finite: !is_watching,
         is_decoded: true,
         has_ledger: true,
-        ..Traits::default()
+        ..SourceInfo::default()
     };
     Some(Arc::new(Local {
         selection,
@@ -106,7 +106,7 @@ fn read_config(config: &Node<'_>, job: &Job) -> Option<Arc<Local>> {
         is_replace: job.mode == WriteMode::Replace,
         may_interleave: !job.depends_on_order(),
         has_read_a_pipe: false.into(),
-        traits,
+        info,
     }))
 }
 
@@ -149,8 +149,8 @@ impl Local {
 }
 
 impl Connector for Arc<Local> {
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn info(&self) -> &SourceInfo {
+        &self.info
     }
 
     fn connect(&self, request: Connect, services: Services) -> Result<Box<dyn Source>> {

@@ -205,7 +205,7 @@ impl Spool {
             .ok_or_else(|| Error::failed("the spool may only be read now"))?;
         let (name, object) = (self.name(slot), object::encode(slot, writer, entries));
         self.bytes.fetch_add(object.len() as u64, Ordering::Relaxed);
-        let mut patience = self.storage.patience();
+        let mut backoff = self.storage.backoff();
         loop {
             let unclear = match self.storage.create(&name, object.clone()) {
                 Ok(Created::Yes) => return Ok(Created::Yes),
@@ -222,7 +222,7 @@ impl Spool {
                         Created::NameTaken
                     });
                 }
-                Ok(None) | Err(_) => patience.endure(unclear)?,
+                Ok(None) | Err(_) => backoff.wait_after(unclear)?,
             }
         }
     }

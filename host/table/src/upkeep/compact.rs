@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{FULL_FILE_BYTES, Head, Inventory, LiveFile, Means, Table};
+use crate::{FULL_FILE_BYTES, Inventory, LiveFile, MergeLimits, Snapshot, Table};
 use hydrant_base::error::Result;
 
 /// A tier is merged once it has this many files, and each tier's files are this many times as large as the last's.
@@ -30,23 +30,24 @@ pub fn compact(
     table: &Table,
     inventory: &mut Inventory,
     thoroughness: Thoroughness,
-    means: Means<'_>,
+    limits: MergeLimits<'_>,
 ) -> Result<()> {
-    let mut head = table.head()?;
+    let mut snapshot = table.snapshot()?;
     // A damaged file must not keep the other segments from being merged.
-    let mut outcome = split_spanning(table, &head, inventory, means);
+    let mut outcome = split_spanning(table, &snapshot, inventory, limits);
     for round in 0..MAX_ROUNDS {
         // Most passes find nothing to do, and then one look at the log is enough.
-        if round > 0 || !inventory.is_at(&head) {
-            head = table.head()?;
-            inventory.catch_up(table, &head)?;
+        if round > 0 || !inventory.is_at(&snapshot) {
+            snapshot = table.snapshot()?;
+            inventory.catch_up(table, &snapshot)?;
         }
-        let max_inputs = (MAX_INPUT_COLUMNS / head.columns()?.len().max(1)).clamp(2, MAX_INPUTS);
-        let merges = due(inventory, thoroughness, means.max_rows, max_inputs);
+        let max_inputs =
+            (MAX_INPUT_COLUMNS / snapshot.columns()?.len().max(1)).clamp(2, MAX_INPUTS);
+        let merges = due(inventory, thoroughness, limits.max_rows, max_inputs);
         for inputs in &merges {
-            (means.stop)()?;
+            (limits.stop)()?;
             if inputs.iter().all(|input| inventory.has(input)) {
-                match table.merge_files(&head, inputs, means) {
+                match table.merge_files(&snapshot, inputs, limits) {
                     Ok(outputs) => table.swap_files(inventory, inputs, Some(&outputs))?,
                     Err(error) => outcome = outcome.and(Err(error)),
                 }
@@ -62,11 +63,11 @@ pub fn compact(
 /// Rewrites each file that may lie in several segments, as another engine's `OPTIMIZE` leaves them.
 pub fn split_spanning(
     table: &Table,
-    head: &Head,
+    snapshot: &Snapshot,
     inventory: &mut Inventory,
-    means: Means<'_>,
+    limits: MergeLimits<'_>,
 ) -> Result<()> {
-    inventory.catch_up(table, head)?;
+    inventory.catch_up(table, snapshot)?;
     let spanning: Vec<_> = inventory
         .files()
         .filter(|file| file.segment().is_none())
@@ -76,7 +77,7 @@ pub fn split_spanning(
         table.swap_files(
             inventory,
             file,
-            Some(&table.merge_files(head, file, means)?),
+            Some(&table.merge_files(snapshot, file, limits)?),
         )
     })
 }

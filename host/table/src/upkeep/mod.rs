@@ -1,10 +1,10 @@
 //! Decides which files to merge and which to drop, and when.
 
 mod compact;
-mod keeper;
+mod maintenance;
 
 pub use compact::{Thoroughness, compact, split_spanning};
-pub use keeper::Keeper;
+pub use maintenance::Maintenance;
 
 use crate::{Garbage, Inventory, Stop, Table};
 use hydrant_base::error::Result;
@@ -27,9 +27,12 @@ pub fn vacuum(
 
 /// Drops the segments that ended longer ago than `age`.
 fn drop_expired(table: &Table, inventory: &mut Inventory, age: Millis) -> Result<()> {
-    let head = table.head()?;
-    inventory.catch_up(table, &head)?;
-    let (granularity, horizon) = (head.definition()?.segment_granularity, time::now() - age);
+    let snapshot = table.snapshot()?;
+    inventory.catch_up(table, &snapshot)?;
+    let (granularity, horizon) = (
+        snapshot.definition()?.segment_granularity,
+        time::now() - age,
+    );
     let is_expired =
         |(_, last): (Millis, Millis)| last < horizon && granularity.bucket(last).end <= horizon;
     let expired: Vec<_> = inventory

@@ -1,9 +1,9 @@
 //! Reads a line whose members' ends are known from the stops. No member then waits for the one before it, and a plain
 //! value is checked by a table, with no branch on its kind. Whatever is not plain goes to the scanner, which is the oracle.
 
+use super::delimiter_offsets::{self, DelimiterOffsets, Finder, LEAD, WINDOW, Window};
 use super::keys::{KeyId, Keys};
 use super::scanner::Scanner;
-use super::stops::{self, Finder, LEAD, Stops, WINDOW, Window};
 use crate::parse::Slot;
 use crate::parse::fields::{Kind, Span};
 use hydrant_base::vector::Block;
@@ -56,7 +56,7 @@ static SHAPES: [Shape; 256] = {
 /// The stops of one window of the text.
 pub struct Index {
     find: Finder,
-    stops: Box<Stops>,
+    delimiter_offsets: Box<DelimiterOffsets>,
     next: usize,
     /// Where the window starts, and where its last whole line ends.
     base: usize,
@@ -75,8 +75,8 @@ pub struct Line {
 impl Index {
     pub fn new() -> Self {
         Self {
-            find: stops::finders()[0],
-            stops: Box::new([0; _]),
+            find: delimiter_offsets::finders()[0],
+            delimiter_offsets: Box::new([0; _]),
             next: 0,
             base: 0,
             end: 0,
@@ -101,10 +101,10 @@ impl Index {
             self.guesses = 4 * std::mem::take(&mut keys.misses) <= self.next;
             self.advance(scanner)?;
         }
-        let (base, stops) = (self.base, &*self.stops);
+        let (base, delimiter_offsets) = (self.base, &*self.delimiter_offsets);
         let view = View {
             window: scanner.text.as_bytes()[base - LEAD..].first_chunk()?,
-            stops,
+            delimiter_offsets,
             base: base as u32,
         };
         let (mut place, mut has_escapes) = (
@@ -115,7 +115,7 @@ impl Index {
             },
             false,
         );
-        while view.stop(place.next) <= place.at {
+        while view.delimiter(place.next) <= place.at {
             place.next += 1;
         }
         // If this line is given up, the next one starts its search from here.
@@ -129,29 +129,29 @@ impl Index {
             }
             let (key, slot, length) =
                 guess.or_else(|| keys.recognise(place.key, view.block(place.at)?))?;
-            let (start, mut stop) = (place.at + length, view.stop(place.next));
-            let is_last = view.ends_line(stop);
-            if let Some(span) = view.plain(start, stop - usize::from(is_last)) {
+            let (start, mut delimiter) = (place.at + length, view.delimiter(place.next));
+            let is_last = view.ends_line(delimiter);
+            if let Some(span) = view.plain(start, delimiter - usize::from(is_last)) {
                 store(slot, span);
             } else {
                 let (span, end) = scanned(scanner.text, base + start)?;
                 has_escapes |= (span.kind == Kind::Escaped) & (slot != Slot::UNREAD);
                 store(slot, span);
-                while view.stop(place.next) < end - base {
+                while view.delimiter(place.next) < end - base {
                     place.next += 1;
                 }
-                stop = view.stop(place.next);
-                (base + stop == end + usize::from(view.ends_line(stop))).then_some(())?;
+                delimiter = view.delimiter(place.next);
+                (base + delimiter == end + usize::from(view.ends_line(delimiter))).then_some(())?;
             }
             place = Place {
-                at: stop,
+                at: delimiter,
                 next: place.next + 1,
                 key,
             };
-            if view.ends_line(stop) {
+            if view.ends_line(delimiter) {
                 self.next = place.next;
                 return Some(Line {
-                    end: base + stop,
+                    end: base + delimiter,
                     has_escapes,
                 });
             }
@@ -164,7 +164,7 @@ impl Index {
         let window: &Window =
             scanner.text.as_bytes()[scanner.at.checked_sub(LEAD)?..].first_chunk()?;
         let end = memchr::memrchr(b'\n', &window[LEAD..WINDOW])?;
-        (self.find)(window, &mut self.stops);
+        (self.find)(window, &mut self.delimiter_offsets);
         (self.next, self.base, self.end) = (0, scanner.at, scanner.at + end);
         Some(())
     }
@@ -182,7 +182,7 @@ struct Place {
 #[derive(Clone, Copy)]
 struct View<'a> {
     window: &'a Window,
-    stops: &'a Stops,
+    delimiter_offsets: &'a DelimiterOffsets,
     base: u32,
 }
 
@@ -200,12 +200,12 @@ impl View<'_> {
         while let Some((key, slot, length)) = self
             .block(place.at)
             .and_then(|block| keys.guess(place.key, block))
-            && let stop = self.stop(place.next)
-            && let Some(span) = self.plain(place.at + length, stop)
+            && let delimiter = self.delimiter(place.next)
+            && let Some(span) = self.plain(place.at + length, delimiter)
         {
             store(slot, span);
             place = Place {
-                at: stop,
+                at: delimiter,
                 next: place.next + 1,
                 key,
             };
@@ -242,8 +242,8 @@ impl View<'_> {
     }
 
     #[inline(always)]
-    fn stop(self, index: usize) -> usize {
-        usize::from(self.stops[index % WINDOW]) % WINDOW
+    fn delimiter(self, index: usize) -> usize {
+        usize::from(self.delimiter_offsets[index % WINDOW]) % WINDOW
     }
 
     #[inline(always)]
@@ -252,8 +252,8 @@ impl View<'_> {
     }
 
     #[inline(always)]
-    fn ends_line(self, stop: usize) -> bool {
-        let at = LEAD + stop % WINDOW;
+    fn ends_line(self, delimiter: usize) -> bool {
+        let at = LEAD + delimiter % WINDOW;
         (self.window[at - 1] == b'}') & matches!(self.window[at], b'\n' | b'\r')
     }
 }

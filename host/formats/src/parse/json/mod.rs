@@ -1,12 +1,12 @@
 //! JSON objects, in one pass. Rows of one stream repeat their keys in order, so each key is first
 //! guessed from the key before it, and only scanned and looked up if that guess is wrong.
 
+mod delimiter_offsets;
 mod indexed;
 mod keys;
 #[cfg(test)]
 mod oracle;
 mod scanner;
-mod stops;
 
 use std::ops::Range;
 

@@ -150,12 +150,12 @@ impl<'a> Scanner<'a> {
         self.at += 1;
         let (start, mut kind) = (self.at as u32, Kind::Text);
         loop {
-            let stops = string_stops(&block_at(self.text.as_bytes(), self.at));
-            if stops == 0 && self.at < self.end() {
+            let delimiter_offsets = string_stops(&block_at(self.text.as_bytes(), self.at));
+            if delimiter_offsets == 0 && self.at < self.end() {
                 self.at += WIDTH;
                 continue;
             }
-            self.at += stops.trailing_zeros() as usize;
+            self.at += delimiter_offsets.trailing_zeros() as usize;
             match self.peek() {
                 b'"' => {
                     self.at += 1;

@@ -152,7 +152,7 @@ pub const STOP: Check = Check {
         let mut driver = trial.start()?;
         trial.read(&mut driver, trial.some(random))?;
         trial.call::<()>(&mut driver, Call::Deactivate)?;
-        let deadline = Instant::now() + trial.patience;
+        let deadline = Instant::now() + trial.backoff;
         while trial.read(&mut driver, usize::MAX)? != Pause::Ended {
             require(Instant::now() < deadline, || {
                 "it did not report Ended after deactivate".into()

@@ -15,9 +15,9 @@ pub const LEAD: usize = 8;
 /// With room to read a key, and then a block, from any place. So no access needs a check of its own.
 pub type Window = [u8; LEAD + WINDOW + 256 + STEP];
 /// Offsets after the lead, in order. Those past the count are rubbish.
-pub type Stops = [u16; WINDOW + STEP];
+pub type DelimiterOffsets = [u16; WINDOW + STEP];
 /// The window must start outside a string. Returns the count.
-pub type Finder = fn(&Window, &mut Stops) -> usize;
+pub type Finder = fn(&Window, &mut DelimiterOffsets) -> usize;
 
 /// One bit for each byte of a step.
 struct Marks {
@@ -35,7 +35,9 @@ pub fn finders() -> Vec<Finder> {
     let vectored = Vec::new();
     [
         vectored,
-        vec![|window, stops| find(window, stops, marks, running_parity, spell_out)],
+        vec![|window, delimiter_offsets| {
+            find(window, delimiter_offsets, marks, running_parity, spell_out)
+        }],
     ]
     .concat()
 }
@@ -43,7 +45,7 @@ pub fn finders() -> Vec<Finder> {
 #[inline(always)]
 fn find(
     window: &Window,
-    stops: &mut Stops,
+    delimiter_offsets: &mut DelimiterOffsets,
     marks: impl Fn(&[u8; STEP]) -> Marks,
     running_parity: impl Fn(u64) -> u64,
     spell_out: impl Fn(u64, u16, &mut [u16; STEP]),
@@ -64,7 +66,7 @@ fn find(
         let keys = next_after(ends, openings, &mut awaits_key);
         let values = next_after(keys, openings ^ keys, &mut awaits_value);
         let found = ends | backslashes | (openings ^ keys ^ values);
-        if let Some(room) = stops[count % WINDOW..].first_chunk_mut() {
+        if let Some(room) = delimiter_offsets[count % WINDOW..].first_chunk_mut() {
             spell_out(found, (step * STEP) as u16, room);
         }
         count += found.count_ones() as usize;
@@ -133,7 +135,7 @@ mod x86 {
     use std::arch::x86_64::*;
     use std::mem::transmute;
 
-    use super::{Finder, Marks, STEP, Stops, Window, find, running_parity, spell_out};
+    use super::{DelimiterOffsets, Finder, Marks, STEP, Window, find, running_parity, spell_out};
 
     pub fn finders() -> Vec<Finder> {
         let has_avx2 = is_x86_feature_detected!("avx2")
@@ -145,11 +147,17 @@ mod x86 {
             && is_x86_feature_detected!("avx512vbmi2");
         let all: [(bool, Finder); 3] = [
             // SAFETY: it is offered only if the processor has its features.
-            (has_avx512, |window, stops| unsafe { avx512(window, stops) }),
+            (has_avx512, |window, delimiter_offsets| unsafe {
+                avx512(window, delimiter_offsets)
+            }),
             // SAFETY: the same.
-            (has_avx2, |window, stops| unsafe { avx2(window, stops) }),
+            (has_avx2, |window, delimiter_offsets| unsafe {
+                avx2(window, delimiter_offsets)
+            }),
             // SAFETY: every x86-64 processor has SSE2.
-            (true, |window, stops| unsafe { sse2(window, stops) }),
+            (true, |window, delimiter_offsets| unsafe {
+                sse2(window, delimiter_offsets)
+            }),
         ];
         all.into_iter()
             .filter(|(is_there, _)| *is_there)
@@ -167,7 +175,7 @@ mod x86 {
     }
 
     #[target_feature(enable = "avx512bw,avx512vbmi2,bmi1,popcnt,pclmulqdq")]
-    fn avx512(window: &Window, stops: &mut Stops) -> usize {
+    fn avx512(window: &Window, delimiter_offsets: &mut DelimiterOffsets) -> usize {
         // SAFETY: vectors and arrays of one size are plain data, and any bits are valid in either.
         let vector = |bytes: [u8; STEP]| unsafe { transmute::<[u8; STEP], __m512i>(bytes) };
         let marks = |bytes: &[u8; STEP]| {
@@ -196,7 +204,7 @@ mod x86 {
         };
         find(
             window,
-            stops,
+            delimiter_offsets,
             marks,
             |bits| multiplied_parity(bits),
             compress,
@@ -204,7 +212,7 @@ mod x86 {
     }
 
     #[target_feature(enable = "avx2,bmi1,popcnt,pclmulqdq")]
-    fn avx2(window: &Window, stops: &mut Stops) -> usize {
+    fn avx2(window: &Window, delimiter_offsets: &mut DelimiterOffsets) -> usize {
         let marks = |bytes: &[u8; STEP]| {
             // SAFETY: plain data of one size.
             let [low, high] = unsafe { transmute::<[u8; STEP], [__m256i; 2]>(*bytes) };
@@ -221,7 +229,7 @@ mod x86 {
         };
         find(
             window,
-            stops,
+            delimiter_offsets,
             marks,
             |bits| multiplied_parity(bits),
             spell_out,
@@ -229,7 +237,7 @@ mod x86 {
     }
 
     #[target_feature(enable = "sse2")]
-    fn sse2(window: &Window, stops: &mut Stops) -> usize {
+    fn sse2(window: &Window, delimiter_offsets: &mut DelimiterOffsets) -> usize {
         let marks = |bytes: &[u8; STEP]| {
             // SAFETY: plain data of one size.
             let quarters = unsafe { transmute::<[u8; STEP], [__m128i; 4]>(*bytes) };
@@ -248,7 +256,7 @@ mod x86 {
                 controls,
             }
         };
-        find(window, stops, marks, running_parity, spell_out)
+        find(window, delimiter_offsets, marks, running_parity, spell_out)
     }
 }
 
@@ -263,13 +271,16 @@ fn every_finder_gives_the_stops_of_the_portable_one() {
         };
         let window: Window = std::array::from_fn(byte);
         let found = |finder: &Finder| {
-            let mut stops = [0; WINDOW + STEP];
-            let count = finder(&window, &mut stops);
-            stops[..count].to_vec()
+            let mut delimiter_offsets = [0; WINDOW + STEP];
+            let count = finder(&window, &mut delimiter_offsets);
+            delimiter_offsets[..count].to_vec()
         };
         let all: Vec<_> = finders().iter().map(found).collect();
         assert!(
-            !all[0].is_empty() && all.iter().all(|stops| *stops == all[0]),
+            !all[0].is_empty()
+                && all
+                    .iter()
+                    .all(|delimiter_offsets| *delimiter_offsets == all[0]),
             "{rarity}"
         );
     }

@@ -6,23 +6,23 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, RecvTimeoutError};
 
 use super::{Thoroughness, compact, drop_expired, vacuum};
-use crate::{Means, Table};
+use crate::{MergeLimits, Table};
 use hydrant_base::error::Result;
-use hydrant_base::sync::{contained, locked};
+use hydrant_base::sync::{catch_panic, locked};
 use hydrant_spec::Tuning;
 
 const VACUUM_PERIOD: Duration = Duration::from_secs(3600);
 /// What failed once will most likely fail again, and must not fill the log.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(60);
 
-pub struct Keeper<'a> {
+pub struct Maintenance<'a> {
     pub table: &'a Table,
     pub tuning: &'a Tuning,
-    pub means: Means<'a>,
+    pub limits: MergeLimits<'a>,
     pub failures: &'a AtomicU64,
 }
 
-impl Keeper<'_> {
+impl Maintenance<'_> {
     /// Works at once, after each nudge and every hour, until the sender is dropped. No failure here stops the job.
     pub fn serve(&self, nudges: Receiver<()>) {
         let (mut next_merge, mut next_vacuum) = (Instant::now(), Instant::now());
@@ -46,7 +46,7 @@ impl Keeper<'_> {
             .retention
             .map(|age| drop_expired(self.table, inventory, age))
             .transpose()?;
-        compact(self.table, inventory, Thoroughness::Tiers, self.means)
+        compact(self.table, inventory, Thoroughness::Tiers, self.limits)
     }
 
     fn vacuum(&self) -> Result<()> {
@@ -62,17 +62,17 @@ impl Keeper<'_> {
         shared.last_vacuum = Some((Instant::now(), reject_age));
         let age = self
             .table
-            .head()?
+            .snapshot()?
             .file_retention()
             .map_err(|error| error.at(self.table.location()))?;
-        vacuum(self.table, age, Some(reject_age), self.means.stop).map(drop)
+        vacuum(self.table, age, Some(reject_age), self.limits.stop).map(drop)
     }
 
     /// Whether all is well.
     fn attempt(&self, work: impl FnOnce() -> Result<()>) -> bool {
-        let is_stopping = || (self.means.stop)().is_err();
+        let is_stopping = || (self.limits.stop)().is_err();
         let failure = (!is_stopping())
-            .then(|| contained(work).err())
+            .then(|| catch_panic(work).err())
             .flatten()
             .filter(|_| !is_stopping());
         if let Some(error) = &failure {

@@ -7,12 +7,12 @@ use hydrant_base::sync::locked;
 
 /// Workers take batches in order, so every earlier one is in another worker's hands, and no wait is for ever.
 #[derive(Default)]
-pub struct Turns {
+pub struct BatchOrder {
     unfinished: Mutex<BTreeSet<u64>>,
     finished: Condvar,
 }
 
-impl Turns {
+impl BatchOrder {
     pub fn begin(&self, batch: u64) {
         locked(&self.unfinished).insert(batch);
     }

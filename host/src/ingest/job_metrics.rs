@@ -21,7 +21,7 @@ pub enum Phase {
 
 /// What other threads may watch of a job.
 #[derive(Default)]
-pub struct Vitals {
+pub struct JobMetrics {
     pub summary: Mutex<Summary>,
     pub phase: Mutex<Phase>,
     /// When the cut in flight was made.

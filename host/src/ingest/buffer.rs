@@ -7,15 +7,15 @@ use super::target::Target;
 use hydrant_base::error::{FailedAt, Result};
 use hydrant_base::reject::Counters;
 use hydrant_base::reject::Reject;
-use hydrant_base::reject::Tally;
-use hydrant_base::sync::side_by_side;
+use hydrant_base::reject::RejectCounts;
+use hydrant_base::sync::parallel_map;
 use hydrant_engine::{Rollup, Segment};
 use hydrant_table::{DataFile, Delivery};
 use hydrant_transform::{BatchReader, Outlet, Row, Work};
 
-pub struct Fold {
+pub struct WorkerBuffer {
     pub counters: Counters,
-    pub tally: Tally,
+    pub reject_counts: RejectCounts,
     bytes_read: u64,
     rollup: Rollup,
     /// Lines of JSON, under the number of the batch that they came from.
@@ -26,11 +26,11 @@ pub struct Fold {
     early_reject_files: Vec<String>,
 }
 
-impl Fold {
+impl WorkerBuffer {
     pub fn new(target: &Target<'_>) -> Self {
         Self {
             counters: Counters::default(),
-            tally: Tally::default(),
+            reject_counts: RejectCounts::default(),
             bytes_read: 0,
             rollup: Rollup::new(target.layout.clone()),
             rejects: Vec::new(),
@@ -49,7 +49,7 @@ impl Fold {
         target: &Target<'_>,
     ) -> Result<Counters> {
         let mut outlet = BatchOutlet {
-            fold: self,
+            buffer: self,
             target,
             number,
             last_header: None,
@@ -70,7 +70,7 @@ impl Fold {
             self.early_reject_files
                 .extend(write_rejects(std::mem::take(&mut self.rejects), target)?);
         } else {
-            let files = side_by_side(self.rollup.take_segments(), target.writers_per_core, |it| {
+            let files = parallel_map(self.rollup.take_segments(), target.writers_per_core, |it| {
                 target.write_segment(it)
             })?;
             self.early_files.extend(files.into_iter().flatten());
@@ -81,7 +81,7 @@ impl Fold {
 
 /// Takes one batch into a fold. A batch may be a whole request, so memory is freed within it.
 struct BatchOutlet<'a> {
-    fold: &'a mut Fold,
+    buffer: &'a mut WorkerBuffer,
     target: &'a Target<'a>,
     number: u64,
     /// Of the rejects in the fold's last block of lines.
@@ -93,8 +93,8 @@ struct BatchOutlet<'a> {
 impl BatchOutlet<'_> {
     #[inline(always)]
     fn stay_within_memory(&mut self) {
-        if self.fold.rollup.bytes() + self.fold.reject_bytes > self.target.bytes_per_fold {
-            (self.outcome, self.last_header) = (self.fold.write_early(self.target), None);
+        if self.buffer.rollup.bytes() + self.buffer.reject_bytes > self.target.bytes_per_buffer {
+            (self.outcome, self.last_header) = (self.buffer.write_early(self.target), None);
         }
     }
 }
@@ -103,7 +103,7 @@ impl Outlet for BatchOutlet<'_> {
     #[inline]
     fn row(&mut self, row: &Row) {
         if self.outcome.is_ok() {
-            self.fold.rollup.row(row);
+            self.buffer.rollup.row(row);
             self.stay_within_memory();
         }
     }
@@ -112,13 +112,13 @@ impl Outlet for BatchOutlet<'_> {
         if self.outcome.is_err() {
             return;
         }
-        let Fold {
-            tally,
+        let WorkerBuffer {
+            reject_counts,
             rejects,
             reject_bytes,
             ..
-        } = &mut *self.fold;
-        tally.count(&reject);
+        } = &mut *self.buffer;
+        reject_counts.count(&reject);
         reject.abbreviate_header(&mut self.last_header);
         let mut lines = rejects
             .pop_if(|(batch, _)| *batch == self.number)
@@ -137,18 +137,18 @@ impl Outlet for BatchOutlet<'_> {
 }
 
 /// Merges the workers' folds, so that a key is one row, and writes them.
-pub fn write(folds: Vec<Fold>, target: &Target<'_>) -> Result<(Delivery, Tally)> {
-    let (mut delivery, mut tally) = (Delivery::default(), Tally::default());
+pub fn write(buffers: Vec<WorkerBuffer>, target: &Target<'_>) -> Result<(Delivery, RejectCounts)> {
+    let (mut delivery, mut reject_counts) = (Delivery::default(), RejectCounts::default());
     let mut segments = BTreeMap::<_, Vec<Segment>>::new();
     let mut rejects = Vec::new();
-    for mut fold in folds {
-        delivery.counters += fold.counters;
-        delivery.bytes_read += fold.bytes_read;
-        delivery.files.extend(fold.early_files);
-        delivery.reject_files.extend(fold.early_reject_files);
-        tally.absorb(&fold.tally);
-        rejects.extend(fold.rejects);
-        for segment in fold.rollup.take_segments() {
+    for mut buffer in buffers {
+        delivery.counters += buffer.counters;
+        delivery.bytes_read += buffer.bytes_read;
+        delivery.files.extend(buffer.early_files);
+        delivery.reject_files.extend(buffer.early_reject_files);
+        reject_counts.absorb(&buffer.reject_counts);
+        rejects.extend(buffer.rejects);
+        for segment in buffer.rollup.take_segments() {
             segments.entry(segment.start).or_default().push(segment);
         }
     }
@@ -159,7 +159,7 @@ pub fn write(folds: Vec<Fold>, target: &Target<'_>) -> Result<(Delivery, Tally)>
             .map_or(Ok(Vec::new()), |whole| target.write_segment(whole))
     };
     delivery.files.extend(
-        side_by_side(
+        parallel_map(
             segments.into_values().collect(),
             target.writers_per_core * target.threads,
             write,
@@ -170,7 +170,7 @@ pub fn write(folds: Vec<Fold>, target: &Target<'_>) -> Result<(Delivery, Tally)>
     delivery
         .reject_files
         .extend(write_rejects(rejects, target)?);
-    Ok((delivery, tally))
+    Ok((delivery, reject_counts))
 }
 
 fn write_rejects(mut rejects: Vec<(u64, Vec<u8>)>, target: &Target<'_>) -> Result<Option<String>> {

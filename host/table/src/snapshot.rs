@@ -15,7 +15,7 @@ use hydrant_storage::Storage;
 pub const FORMAT_VERSION: u32 = 1;
 
 #[derive(Clone, Debug, Default)]
-pub struct Head {
+pub struct Snapshot {
     pub version: u64,
     pub(crate) protocol: Protocol,
     pub(crate) metadata: Arc<Metadata>,
@@ -26,37 +26,37 @@ pub struct Head {
     pub(crate) has_bare_checkpoint: bool,
 }
 
-impl Head {
-    pub(crate) fn next_version(head: Option<&Self>) -> u64 {
-        head.map_or(0, |head| head.version + 1)
+impl Snapshot {
+    pub(crate) fn next_version(snapshot: Option<&Self>) -> u64 {
+        snapshot.map_or(0, |snapshot| snapshot.version + 1)
     }
 
     /// The version that a commit makes of the one before.
     pub(crate) fn after(before: Option<&Self>, actions: Vec<Action>, bytes: &[u8]) -> Self {
         let (version, checksum) = (Self::next_version(before), Some(crc32fast::hash(bytes)));
-        let mut head = Self {
+        let mut snapshot = Self {
             version,
             checksum,
             ..before.cloned().unwrap_or_default()
         };
         for action in actions {
             match action {
-                Action::Protocol(protocol) => head.protocol = protocol,
-                Action::MetaData(metadata) => head.metadata = Arc::new(metadata),
+                Action::Protocol(protocol) => snapshot.protocol = protocol,
+                Action::MetaData(metadata) => snapshot.metadata = Arc::new(metadata),
                 Action::DomainMetadata(Domain {
                     domain,
                     removed: true,
                     ..
-                }) => drop(head.domains.remove(&domain)),
+                }) => drop(snapshot.domains.remove(&domain)),
                 Action::DomainMetadata(Domain {
                     domain,
                     configuration,
                     ..
-                }) => drop(head.domains.insert(domain, configuration.into())),
+                }) => drop(snapshot.domains.insert(domain, configuration.into())),
                 Action::CommitInfo(_) | Action::Add(_) | Action::Remove(_) | Action::Other(_) => {}
             }
         }
-        head
+        snapshot
     }
 
     pub(crate) fn domain<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
@@ -97,14 +97,14 @@ pub fn too_new(version: impl std::fmt::Display) -> Error {
 
 impl Table {
     /// Brings a head up to date.
-    pub(crate) fn refresh(&self, head: &mut Option<Arc<Head>>) -> Result<()> {
+    pub(crate) fn refresh(&self, snapshot: &mut Option<Arc<Snapshot>>) -> Result<()> {
         let storage = &*self.storage;
         self.own_commits.check_settled(storage)?;
-        if let Some(known) = head {
+        if let Some(known) = snapshot {
             let mut newest = known.clone();
             while let Some(bytes) = storage.read(&names::commit(newest.version + 1))? {
                 let actions = actions::decode(storage, newest.version + 1, &bytes)?;
-                newest = Arc::new(Head::after(Some(&newest), actions, &bytes));
+                newest = Arc::new(Snapshot::after(Some(&newest), actions, &bytes));
             }
             // The next commit is also absent if it has expired, or if the table was deleted and made again.
             // Old commits expire in order, so while the known one is there, no later one has expired.
@@ -114,10 +114,10 @@ impl Table {
             }
             self.own_commits.check_all(storage)?;
         }
-        *head = None;
+        *snapshot = None;
         if has_log(storage)? {
             let loaded = kernel::load(storage)?;
-            *head = Some(Arc::new(Head {
+            *snapshot = Some(Arc::new(Snapshot {
                 checksum: checksum(storage, loaded.version)?,
                 ..loaded
             }));
