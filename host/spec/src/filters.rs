@@ -78,27 +78,27 @@ pub fn read_condition(node: &Node<'_>, filter: &mut Filter) -> Option<Condition>
         }
         "columnComparison" => Condition::SameValue(
             spec.require("dimensions")?
-                .each(|item| Some(filter.place(compared_column(item)?)))?,
+                .each(|item| Some(filter.index_of(compared_column(item)?)))?,
         ),
         "expression" => {
             let expression = read_expression(&spec.require("expression")?)?;
             let places = expression
                 .names
                 .iter()
-                .map(|name| filter.place(name))
+                .map(|name| filter.index_of(name))
                 .collect();
             Condition::Expression(expression, places)
         }
         "equals" | "null" | "inType" | "range" => {
             let column = spec.require("column").and_then(|name| name.name());
-            read_typed(kind, &spec, filter.place(column.unwrap_or_default()))?
+            read_typed(kind, &spec, filter.index_of(column.unwrap_or_default()))?
         }
         _ => {
             let (column, test) = (
                 spec.require("dimension").and_then(|name| name.name()),
                 read_test(kind, &spec)?,
             );
-            Condition::Field(filter.place(column?), test)
+            Condition::Field(filter.index_of(column?), test)
         }
     })
 }

@@ -1,161 +1,272 @@
-//! Evaluates an expression on one record.
+//! Evaluates an expression on columns, one node at a time for all the rows.
+//!
+//! A branch sees only the rows that take it, so `if(b == 0, 0, a / b)` fails on none. A row on which a node fails
+//! goes on as null, and its first failure is the one that counts.
 
 use super::operators::Operator;
 use super::scalar::{MAX_TEXT_BYTES, bounded, flag, is_true, list, normal};
 use super::{Applier, Expression, Node, Outcome};
+use crate::columns::{Budget, ByRow, Column, Failures, TooLarge};
 use crate::value::Value;
 
-/// Most calls have no more, and then need no allocation.
-const FEW_ARGUMENTS: usize = 4;
-
-struct Scope<'s, 'a> {
-    field: &'s dyn Fn(usize) -> Value<'a>,
-    parameters: Vec<Value<'a>>,
+/// An expression's results. A row that failed is null.
+pub struct Computed<'a> {
+    pub values: ByRow<Value<'a>>,
+    pub failures: Failures,
 }
 
 impl Expression {
-    /// `field` gives the value of one of [`Expression::names`].
-    pub fn evaluate<'a>(&'a self, field: &dyn Fn(usize) -> Value<'a>) -> Outcome<'a> {
-        Scope {
-            field,
-            parameters: Vec::new(),
+    /// `fields` has a column for each of [`Expression::names`].
+    pub fn evaluate<'a>(&'a self, fields: &[&'a Column<'a>], rows: &[u32]) -> Result<Computed<'a>, TooLarge> {
+        let mut run = Run { fields, parameters: Vec::new(), failures: Failures::new(), budget: Budget::new(rows) };
+        let mut values = run.values(&self.root, rows)?;
+        for &row in run.failures.keys() {
+            values[row] = Value::Null;
         }
-        .value(&self.root)
+        Ok(Computed { values, failures: run.failures })
     }
 }
 
-impl<'a> Scope<'_, 'a> {
-    fn value(&mut self, node: &'a Node) -> Outcome<'a> {
-        Ok(match node {
-            Node::Constant(value) => normal(value.cell().into()),
-            Node::Field(place) => bounded((self.field)(*place))?,
-            Node::Parameter(place) => self.parameters[*place].clone(),
-            Node::Not(operand) => self
-                .truth(operand)?
-                .map_or(Value::Null, |holds| flag(!holds)),
-            Node::Negative(operand) => match self.value(operand)? {
-                Value::Null => Value::Null,
-                Value::Long(number) => Value::Long(number.wrapping_neg()),
-                Value::Double(number) => Value::Double(-number),
-                _ => return Err("only a number can be negated".into()),
-            },
-            Node::Binary(operator, operands) => {
-                operator.apply(&self.value(&operands[0])?, &self.value(&operands[1])?)?
+type Values<'a> = ByRow<Value<'a>>;
+
+/// A node's values. Those of a leaf are not copied into a list first.
+enum Operand<'a> {
+    Constant(&'a Value<'static>),
+    Field(&'a Column<'a>),
+    Computed(Values<'a>),
+}
+
+impl<'a> Operand<'a> {
+    /// Each row's value can be taken once.
+    #[inline(always)]
+    fn take(&mut self, row: u32) -> Outcome<'a> {
+        match self {
+            Self::Constant(value) => Ok(normal(value.cell().into())),
+            Self::Field(column) => bounded(column.cell(row as usize).into()),
+            Self::Computed(values) => Ok(values.take(row)),
+        }
+    }
+}
+
+struct Run<'r, 'a> {
+    fields: &'r [&'a Column<'a>],
+    /// Those of the lambdas around the node. A lambda's body sees one row at a time.
+    parameters: Vec<Value<'a>>,
+    failures: Failures,
+    budget: Budget,
+}
+
+impl<'a> Run<'_, 'a> {
+    fn values(&mut self, node: &'a Node, rows: &[u32]) -> Result<Values<'a>, TooLarge> {
+        match self.operand(node, rows)? {
+            Operand::Computed(values) => Ok(values),
+            mut leaf => self.each(rows, |row| leaf.take(row)),
+        }
+    }
+
+    fn operand(&mut self, node: &'a Node, rows: &[u32]) -> Result<Operand<'a>, TooLarge> {
+        let values = match node {
+            Node::Constant(value) => return Ok(Operand::Constant(value)),
+            Node::Field(index) => return Ok(Operand::Field(self.fields[*index])),
+            Node::Parameter(index) => {
+                let mut values = Values::new(rows);
+                rows.iter().for_each(|&row| values[row] = self.parameters[*index].clone());
+                values
             }
-            Node::Arithmetic(operator, operands) => {
-                operator.apply_to_numbers(&self.value(&operands[0])?, &self.value(&operands[1])?)?
+            Node::Not(inner) => {
+                let mut inner = self.operand(inner, rows)?;
+                self.each(rows, |row| Ok(truth(&inner.take(row)?).map_or(Value::Null, |holds| flag(!holds))))?
             }
-            Node::And(operands) => self.logic(operands, false)?,
-            Node::Or(operands) => self.logic(operands, true)?,
-            Node::Case(arms) => self.choose(arms, |condition| Ok(is_true(condition)))?,
+            Node::Negative(inner) => {
+                let mut inner = self.operand(inner, rows)?;
+                self.each(rows, |row| negative(inner.take(row)?))?
+            }
+            Node::Binary(operator, operands) => self.binary(operands, rows, |a, b| operator.apply(a, b))?,
+            Node::Arithmetic(operator, operands) => self.binary(operands, rows, |a, b| operator.apply_to_numbers(a, b))?,
+            Node::And(operands) => self.logic(operands, false, rows)?,
+            Node::Or(operands) => self.logic(operands, true, rows)?,
+            Node::Case(arms) => self.choose(arms, rows, |_, condition| Ok(is_true(condition)))?,
             Node::Switch(arms) => {
-                let subject = self.value(&arms[0])?;
-                self.choose(&arms[1..], |candidate| {
-                    Ok(is_true(&Operator::Equal.apply(&subject, candidate)?))
+                let subjects = self.values(&arms[0], rows)?;
+                self.choose(&arms[1..], rows, |row, candidate| {
+                    Ok(is_true(&Operator::Equal.apply(&subjects[row], candidate)?))
                 })?
             }
             Node::Coalesce(candidates) => {
-                let mut values = candidates.iter().map(|candidate| self.value(candidate));
-                values
-                    .find(|value| !matches!(value, Ok(Value::Null)))
-                    .unwrap_or(Ok(Value::Null))?
-            }
-            Node::Call(function, arguments) if arguments.len() <= FEW_ARGUMENTS => {
-                let mut values: [Value<'a>; FEW_ARGUMENTS] = Default::default();
-                for (value, argument) in values.iter_mut().zip(arguments) {
-                    *value = self.value(argument)?;
+                let (mut values, mut open) = (Values::new(rows), rows.to_vec());
+                for candidate in candidates {
+                    self.evaluate_into(&mut values, candidate, &open)?;
+                    open.retain(|&row| values[row].is_null());
                 }
-                function.apply(&mut values[..arguments.len()])?
+                values
             }
-            Node::Call(function, arguments) => function.apply(
-                &mut arguments
-                    .iter()
-                    .map(|argument| self.value(argument))
-                    .collect::<Result<Vec<_>, _>>()?,
-            )?,
-            Node::Apply(applier, body, arguments) => self.apply(*applier, body, arguments)?,
-        })
+            Node::Call(function, arguments) => {
+                let operands = arguments.iter().map(|argument| self.operand(argument, rows));
+                let mut operands = operands.collect::<Result<Vec<_>, _>>()?;
+                let mut values = vec![Value::Null; operands.len()];
+                self.each(rows, |row| {
+                    for (value, operand) in values.iter_mut().zip(&mut operands) {
+                        *value = operand.take(row)?;
+                    }
+                    function.apply(&mut values)
+                })?
+            }
+            Node::Apply(applier, body, arguments) => {
+                let mut values = Values::new(rows);
+                for &row in rows {
+                    // What one row computes on the way is freed before the next, and has a limit of its own.
+                    let budget = std::mem::replace(&mut self.budget, Budget::new(&[row]));
+                    let outcome = self.apply(*applier, body, arguments, row);
+                    self.budget = budget;
+                    self.store(&mut values, row, outcome)?;
+                }
+                values
+            }
+        };
+        Ok(Operand::Computed(values))
     }
 
-    fn truth(&mut self, node: &'a Node) -> Result<Option<bool>, String> {
-        Ok(Some(self.value(node)?)
-            .filter(|value| !value.is_null())
-            .map(|value| is_true(&value)))
+    #[inline(always)]
+    fn each(&mut self, rows: &[u32], mut compute: impl FnMut(u32) -> Outcome<'a>) -> Result<Values<'a>, TooLarge> {
+        let mut values = Values::new(rows);
+        for &row in rows {
+            self.store(&mut values, row, compute(row))?;
+        }
+        Ok(values)
+    }
+
+    fn evaluate_into(&mut self, values: &mut Values<'a>, node: &'a Node, rows: &[u32]) -> Result<(), TooLarge> {
+        let mut operand = self.operand(node, rows)?;
+        rows.iter().try_for_each(|&row| self.store(values, row, operand.take(row)))
+    }
+
+    #[inline(always)]
+    fn store(&mut self, values: &mut Values<'a>, row: u32, outcome: Outcome<'a>) -> Result<(), TooLarge> {
+        match outcome {
+            Ok(value) => {
+                self.budget.spend(&value)?;
+                values[row] = value;
+            }
+            Err(problem) => self.fail(row, problem),
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn fail(&mut self, row: u32, problem: String) {
+        self.failures.entry(row).or_insert(problem);
+    }
+
+    fn binary(
+        &mut self,
+        [left, right]: &'a [Node; 2],
+        rows: &[u32],
+        apply: impl Fn(&Value<'a>, &Value<'a>) -> Outcome<'a>,
+    ) -> Result<Values<'a>, TooLarge> {
+        let mut left = self.operand(left, rows)?;
+        let mut right = self.operand(right, rows)?;
+        self.each(rows, |row| apply(&left.take(row)?, &right.take(row)?))
     }
 
     /// In three values. `decisive` is the truth that settles it: false for and, true for or.
-    fn logic(&mut self, [left, right]: &'a [Node; 2], decisive: bool) -> Outcome<'a> {
-        let left = self.truth(left)?;
-        let right = if left == Some(decisive) {
-            left
-        } else {
-            self.truth(right)?
-        };
-        Ok(if right == Some(decisive) {
-            flag(decisive)
-        } else {
-            left.and(right).map_or(Value::Null, flag)
+    fn logic(&mut self, [left, right]: &'a [Node; 2], decisive: bool, rows: &[u32]) -> Result<Values<'a>, TooLarge> {
+        let left = self.values(left, rows)?;
+        let mut open = rows.to_vec();
+        open.retain(|&row| truth(&left[row]) != Some(decisive));
+        let mut right = self.operand(right, &open)?;
+        self.each(rows, |row| {
+            let left = truth(&left[row]);
+            if left == Some(decisive) {
+                return Ok(flag(decisive));
+            }
+            let right = truth(&right.take(row)?);
+            Ok(if right == Some(decisive) { flag(decisive) } else { left.and(right).map_or(Value::Null, flag) })
         })
     }
 
+    /// `arms` are tests and results in turn, and perhaps a last result.
     fn choose(
         &mut self,
         arms: &'a [Node],
-        holds: impl Fn(&Value<'a>) -> Result<bool, String>,
-    ) -> Outcome<'a> {
+        rows: &[u32],
+        holds: impl Fn(u32, &Value<'a>) -> Result<bool, String>,
+    ) -> Result<Values<'a>, TooLarge> {
         let (pairs, otherwise) = arms.as_chunks();
+        let (mut values, mut open) = (Values::new(rows), rows.to_vec());
         for [test, result] in pairs {
-            if holds(&self.value(test)?)? {
-                return self.value(result);
+            let mut test = self.operand(test, &open)?;
+            let mut chosen = Vec::with_capacity(open.len());
+            for row in std::mem::take(&mut open) {
+                match test.take(row).and_then(|value| holds(row, &value)) {
+                    Ok(true) => chosen.push(row),
+                    Ok(false) => open.push(row),
+                    Err(problem) => self.fail(row, problem),
+                }
             }
+            self.evaluate_into(&mut values, result, &chosen)?;
         }
-        otherwise
-            .first()
-            .map_or(Ok(Value::Null), |result| self.value(result))
+        if let [result] = otherwise {
+            self.evaluate_into(&mut values, result, &open)?;
+        }
+        Ok(values)
     }
 
-    fn apply(&mut self, applier: Applier, body: &'a Node, arguments: &'a [Node]) -> Outcome<'a> {
-        let items = match self.value(&arguments[0])? {
-            Value::Null if matches!(applier, Applier::Any | Applier::All) => {
-                return Ok(flag(false));
-            }
+    fn value_in(&mut self, node: &'a Node, row: u32) -> Outcome<'a> {
+        let operand = self.operand(node, &[row]);
+        let value = operand.map_err(|TooLarge| TOO_LARGE)?.take(row);
+        self.failures.get(&row).map_or(value, |problem| Err(problem.clone()))
+    }
+
+    fn apply(&mut self, applier: Applier, body: &'a Node, arguments: &'a [Node], row: u32) -> Outcome<'a> {
+        let items = match self.value_in(&arguments[0], row)? {
+            Value::Null if matches!(applier, Applier::Any | Applier::All) => return Ok(flag(false)),
             Value::Null => return Ok(Value::Null),
             Value::List(items) => items,
             scalar => vec![scalar],
         };
-        let mut total = arguments
-            .get(1)
-            .map(|start| self.value(start))
-            .transpose()?;
-        let (outer, mut results, mut bytes) = (self.parameters.len(), Vec::new(), 0);
+        let mut total = arguments.get(1).map(|start| self.value_in(start, row)).transpose()?;
+        let outer_parameters = self.parameters.len();
+        let (mut results, mut bytes) = (Vec::new(), 0);
         for item in &items {
             self.parameters.push(item.clone());
             self.parameters.extend(total.take());
-            let result = self.value(body)?;
-            self.parameters.truncate(outer);
+            let result = self.value_in(body, row);
+            self.parameters.truncate(outer_parameters);
+            let result = result?;
             bytes = if applier == Applier::Fold { 0 } else { bytes } + result.bytes();
             if bytes > MAX_TEXT_BYTES {
-                return Err("its result is over the limit of 64 MiB".into());
+                return Err(TOO_LARGE.into());
             }
             if applier == Applier::Fold {
-                total = Some(result)
+                total = Some(result);
             } else {
-                results.push(result)
+                results.push(result);
             }
         }
         Ok(match applier {
             Applier::Map => list(results),
-            Applier::Filter => Value::List(
-                items
-                    .into_iter()
-                    .zip(&results)
-                    .filter(|(_, kept)| is_true(kept))
-                    .map(|(item, _)| item)
-                    .collect(),
-            ),
+            Applier::Filter => {
+                let kept = items.into_iter().zip(&results).filter(|(_, result)| is_true(result));
+                Value::List(kept.map(|(item, _)| item).collect())
+            }
             Applier::Any => flag(results.iter().any(is_true)),
             Applier::All => flag(results.iter().all(is_true)),
             Applier::Fold => total.unwrap_or_default(),
         })
+    }
+}
+
+const TOO_LARGE: &str = "its result is over the limit of 64 MiB";
+
+fn truth(value: &Value<'_>) -> Option<bool> {
+    (!value.is_null()).then(|| is_true(value))
+}
+
+fn negative(value: Value<'_>) -> Outcome<'static> {
+    match value {
+        Value::Null => Ok(Value::Null),
+        Value::Long(number) => Ok(Value::Long(number.wrapping_neg())),
+        Value::Double(number) => Ok(Value::Double(-number)),
+        _ => Err("only a number can be negated".into()),
     }
 }

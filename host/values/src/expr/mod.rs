@@ -17,6 +17,7 @@ use std::fmt;
 
 use functions::Function;
 use operators::Operator;
+pub use eval::Computed;
 pub use patterns::{java_regex, like_regex};
 pub use scalar::{is_true, to_double};
 
@@ -27,7 +28,7 @@ pub type Outcome<'a> = Result<Value<'a>, String>;
 
 pub struct Expression {
     pub text: String,
-    /// The fields that it reads. [`Expression::evaluate`] asks for them by their places here.
+    /// The fields that it reads. [`Expression::evaluate`] takes their columns in this order.
     pub names: Vec<String>,
     /// It has `&&` after `||` with no brackets, which Druid reads from left to right.
     pub mixes_logic: bool,

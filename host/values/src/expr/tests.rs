@@ -1,6 +1,7 @@
 //! The expected values are Druid 37's.
 
 use super::Expression;
+use crate::columns::{Column, Mixed};
 use crate::value::{Value, members};
 
 const RECORD: &str = r#"{"word": "Grüne", "digits": "12", "seven": 7, "half": 0.5, "yes": true, "tags": ["b", "a"],
@@ -9,12 +10,51 @@ const RECORD: &str = r#"{"word": "Grüne", "digits": "12", "seven": 7, "half": 0
 /// As JSON, which tells the types apart.
 fn evaluate(text: &str) -> Result<String, String> {
     let expression = Expression::new(text)?;
-    let field = |place: usize| {
-        members(RECORD)
-            .find(|(name, _)| *name == expression.names[place])
-            .map_or(Value::Null, |(_, json)| Value::of_json(json))
+    let column = |name: &String| {
+        let member = members(RECORD).find(|(key, _)| key == name);
+        let value = member.map_or(Value::Null, |(_, json)| Value::of_json(json));
+        Column::Mixed(Mixed::of_values(0, vec![value]))
     };
-    Ok(expression.evaluate(&field)?.cell().to_json())
+    let columns: Vec<_> = expression.names.iter().map(column).collect();
+    let mut computed = expression.evaluate(&Vec::from_iter(&columns), &[0]).unwrap();
+    computed.failures.remove(&0).map_or(Ok(computed.values[0].cell().to_json()), Err)
+}
+
+#[test]
+fn rows_together_give_what_each_gives_alone() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let pool = ["0", "1", "-3", "2.5", "null", "\"x\"", "\"4\"", "[1,0]", "[]", "true"];
+    let mut column = || {
+        let values = (0..200).map(|_| Value::of_json(random.choice(pool).unwrap()));
+        Column::Mixed(Mixed::of_values(0, values.collect()))
+    };
+    let columns = [column(), column()];
+    let rows: Vec<u32> = (3..200).filter(|row| row % 7 != 0).collect();
+    for text in [
+        "if(a == 0, 0, b / a) + -b",
+        "a && 6 / a > b || -b",
+        "case_simple(a, 0, 1 / b, 1, -b, 'x', nvl(b, 1 / 0), coalesce(a, -b, 7))",
+        "fold((item, sum) -> sum + a / item, map((item) -> item * 2, b), 0)",
+        "any((item) -> 1 / item, a) + strlen(concat(a, -b))",
+    ] {
+        let expression = Expression::new(text).unwrap();
+        let fields = Vec::from_iter(&columns);
+        let together = expression.evaluate(&fields, &rows).unwrap();
+        assert!((1..rows.len()).contains(&together.failures.len()), "{text}");
+        for &row in &rows {
+            let alone = expression.evaluate(&fields, &[row]).unwrap();
+            let [alone, together] = [&alone, &together].map(|it| (it.values[row].cell().to_json(), it.failures.get(&row)));
+            assert_eq!(alone, together, "{text}, row {row}");
+        }
+    }
+}
+
+#[test]
+fn long_results_ask_for_fewer_rows_and_one_row_always_fits() {
+    let expression = Expression::new("repeat(a, 20000000)").unwrap();
+    let column = Column::Mixed(Mixed::of_values(0, vec![Value::Text("ab".into()); 2]));
+    assert!(expression.evaluate(&[&column], &[0, 1]).is_err());
+    assert_eq!(expression.evaluate(&[&column], &[1]).unwrap().values[1].bytes(), 40_000_000);
 }
 
 #[test]

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 pub use test::{Limit, Order, Test};
 
-use crate::expr::{Expression, is_true};
+use crate::columns::{ByRow, Column, Failures, TooLarge};
+use crate::expr::{Computed, Expression, is_true};
 use crate::value::{Cell, Value};
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    /// The fields that it reads. Conditions refer to them by their places here.
+    /// The fields that it reads. Conditions refer to them by their indices here.
     pub names: Vec<String>,
     pub root: Condition,
 }
@@ -27,13 +28,13 @@ pub enum Condition {
     Is(bool, Box<Condition>),
     Field(usize, Test),
     SameValue(Vec<usize>),
-    /// With the place of each of the expression's names.
+    /// With the index of each of the expression's names.
     Expression(Arc<Expression>, Vec<usize>),
 }
 
 impl Filter {
-    /// The place of a field, which is added if it is new.
-    pub fn place(&mut self, name: &str) -> usize {
+    /// The index of a field, which is added if it is new.
+    pub fn index_of(&mut self, name: &str) -> usize {
         self.names
             .iter()
             .position(|known| known == name)
@@ -43,54 +44,95 @@ impl Filter {
             })
     }
 
-    /// An error is an expression that failed on this record.
-    pub fn keeps<'a>(&'a self, field: &dyn Fn(usize) -> Cell<'a>) -> Result<bool, String> {
-        Ok(self.root.truth(field)? == Some(true))
+    /// The rows that pass. `fields` has a column for each of [`Filter::names`].
+    pub fn select(&self, fields: &[&Column<'_>], rows: &[u32]) -> Result<Selected, TooLarge> {
+        let mut run = Run { fields, failures: Failures::new() };
+        let truths = run.truths(&self.root, rows)?;
+        let passes = |row: &u32| truths[*row] == Some(true) && !run.failures.contains_key(row);
+        Ok(Selected { rows: rows.iter().copied().filter(passes).collect(), failures: run.failures })
     }
 }
 
-impl Condition {
-    fn truth<'a>(&'a self, field: &dyn Fn(usize) -> Cell<'a>) -> Result<Option<bool>, String> {
-        // `decisive` is the truth that settles it: false for all, true for any.
-        let combine = |conditions: &'a [Self], decisive: bool| {
-            let mut verdict = Some(!decisive);
-            for condition in conditions {
-                match condition.truth(field)? {
-                    Some(truth) if truth == decisive => return Ok(Some(decisive)),
-                    truth => verdict = verdict.and(truth),
-                }
+pub struct Selected {
+    pub rows: Vec<u32>,
+    /// Those for which it is not known whether they pass, because an expression failed.
+    pub failures: Failures,
+}
+
+/// `None` is unknown.
+type Truths = ByRow<Option<bool>>;
+
+struct Run<'r> {
+    fields: &'r [&'r Column<'r>],
+    failures: Failures,
+}
+
+impl Run<'_> {
+    fn truths(&mut self, condition: &Condition, rows: &[u32]) -> Result<Truths, TooLarge> {
+        let fields = self.fields;
+        Ok(match condition {
+            Condition::True => self.each(rows, |_| Ok(Some(true))),
+            Condition::All(conditions) => self.combine(conditions, false, rows)?,
+            Condition::Any(conditions) => self.combine(conditions, true, rows)?,
+            Condition::Not(inner) => {
+                let inner = self.truths(inner, rows)?;
+                self.each(rows, |row| Ok(inner[row].map(|truth| !truth)))
             }
-            Ok(verdict)
-        };
-        Ok(match self {
-            Self::True => Some(true),
-            Self::All(conditions) => return combine(conditions, false),
-            Self::Any(conditions) => return combine(conditions, true),
-            Self::Not(condition) => condition.truth(field)?.map(|truth| !truth),
-            Self::Is(wanted, condition) => Some(condition.truth(field)? == Some(*wanted)),
-            Self::Field(place, test) => {
-                let cell = field(*place);
+            Condition::Is(wanted, inner) => {
+                let inner = self.truths(inner, rows)?;
+                self.each(rows, |row| Ok(Some(inner[row] == Some(*wanted))))
+            }
+            Condition::Field(index, test) => self.each(rows, |row| {
+                let cell = fields[*index].cell(row as usize);
                 cell.check_length()?;
-                test.truth(cell)
-            }
-            Self::SameValue(places) => {
-                places
-                    .iter()
-                    .try_for_each(|place| field(*place).check_length())?;
-                Some(
-                    places
-                        .windows(2)
-                        .all(|pair| overlap(field(pair[0]), field(pair[1]))),
-                )
-            }
-            Self::Expression(expression, places) => {
-                match expression.evaluate(&|name| field(places[name]).into())? {
-                    Value::Null => None,
-                    Value::List(items) => Some(items.iter().any(is_true)),
-                    value => Some(is_true(&value)),
+                Ok(test.truth(cell))
+            }),
+            Condition::SameValue(indices) => self.each(rows, |row| {
+                let cell = |index: usize| fields[index].cell(row as usize);
+                indices.iter().try_for_each(|index| cell(*index).check_length())?;
+                Ok(Some(indices.windows(2).all(|pair| overlap(cell(pair[0]), cell(pair[1])))))
+            }),
+            Condition::Expression(expression, indices) => {
+                let fields: Vec<_> = indices.iter().map(|index| fields[*index]).collect();
+                let Computed { values, failures } = expression.evaluate(&fields, rows)?;
+                for (row, problem) in failures {
+                    self.failures.entry(row).or_insert(problem);
                 }
+                self.each(rows, |row| {
+                    Ok(match &values[row] {
+                        Value::Null => None,
+                        Value::List(items) => Some(items.iter().any(is_true)),
+                        value => Some(is_true(value)),
+                    })
+                })
             }
         })
+    }
+
+    fn each(&mut self, rows: &[u32], truth: impl Fn(u32) -> Result<Option<bool>, &'static str>) -> Truths {
+        let mut truths = Truths::new(rows);
+        for &row in rows {
+            match truth(row) {
+                Ok(truth) => truths[row] = truth,
+                Err(problem) => drop(self.failures.entry(row).or_insert_with(|| problem.into())),
+            }
+        }
+        truths
+    }
+
+    /// `decisive` is the truth that settles a row, so that no later condition sees it: false for all, true for any.
+    fn combine(&mut self, conditions: &[Condition], decisive: bool, rows: &[u32]) -> Result<Truths, TooLarge> {
+        let mut verdicts = self.each(rows, |_| Ok(Some(!decisive)));
+        let mut open = rows.to_vec();
+        for condition in conditions {
+            let truths = self.truths(condition, &open)?;
+            open.retain(|&row| {
+                let is_settled = truths[row] == Some(decisive);
+                verdicts[row] = if is_settled { truths[row] } else { verdicts[row].and(truths[row]) };
+                !is_settled
+            });
+        }
+        Ok(verdicts)
     }
 }
 

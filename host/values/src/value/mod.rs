@@ -101,6 +101,7 @@ impl<'a> Value<'a> {
     }
 
     /// About how much memory it takes beyond itself.
+    #[inline]
     pub fn bytes(&self) -> usize {
         match self {
             Self::Huge(text) | Self::Text(text) | Self::Nested(text) => text.len(),
@@ -112,6 +113,7 @@ impl<'a> Value<'a> {
         }
     }
 
+    #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }

@@ -1,0 +1,88 @@
+//! The aggregator for any function whose state is one number, and which joins two numbers into one.
+
+use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::{Array, ArrowPrimitiveType, PrimitiveArray};
+use hydrant_values::columns::{Column, numbers};
+
+use super::{Aggregator, Assignment};
+
+/// `i64` or `f64`.
+pub trait Number: Copy + Send + Sync + 'static {
+    type Arrow: ArrowPrimitiveType<Native = Self>;
+
+    fn array<'c>(column: &'c Column<'_>) -> Option<&'c PrimitiveArray<Self::Arrow>>;
+    fn column(array: PrimitiveArray<Self::Arrow>) -> Column<'static>;
+}
+
+impl Number for i64 {
+    type Arrow = Int64Type;
+
+    fn array<'c>(column: &'c Column<'_>) -> Option<&'c PrimitiveArray<Int64Type>> {
+        if let Column::Longs(longs) = column { Some(longs) } else { None }
+    }
+
+    fn column(array: PrimitiveArray<Int64Type>) -> Column<'static> {
+        Column::Longs(array)
+    }
+}
+
+impl Number for f64 {
+    type Arrow = Float64Type;
+
+    fn array<'c>(column: &'c Column<'_>) -> Option<&'c PrimitiveArray<Float64Type>> {
+        if let Column::Doubles(doubles) = column { Some(doubles) } else { None }
+    }
+
+    fn column(array: PrimitiveArray<Float64Type>) -> Column<'static> {
+        Column::Doubles(array)
+    }
+}
+
+/// Visits the group and the number of each row that is not null.
+#[inline(always)]
+pub fn for_each_number<T: Number>(column: &Column<'_>, assignments: &[Assignment], mut visit: impl FnMut(usize, T)) {
+    let Some(array) = T::array(column) else { return };
+    let (values, nulls) = (&array.values()[..], array.nulls());
+    for &Assignment { row, group } in assignments {
+        if nulls.is_none_or(|nulls| nulls.is_valid(row as usize)) {
+            visit(group as usize, values[row as usize]);
+        }
+    }
+}
+
+/// A column with one number or null for each group.
+pub fn column_of<T: Number>(groups: &[u32], number: impl Fn(usize) -> Option<T>) -> Column<'static> {
+    let values = groups.iter().map(|&group| number(group as usize));
+    T::column(numbers(groups.len(), values.enumerate()))
+}
+
+/// A group that has had only nulls is null.
+pub fn reducer<T: Number>(join: impl Fn(T, T) -> T + Send + Sync + 'static) -> Box<dyn Aggregator> {
+    Box::new(Reducer { results: Vec::new(), join })
+}
+
+struct Reducer<T, F> {
+    results: Vec<Option<T>>,
+    join: F,
+}
+
+impl<T: Number, F: Fn(T, T) -> T + Send + Sync> Aggregator for Reducer<T, F> {
+    fn grow(&mut self, group_count: usize) {
+        self.results.resize(group_count, None);
+    }
+
+    fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) {
+        for_each_number(&state[0], assignments, |group, new| {
+            let result = &mut self.results[group];
+            *result = Some(result.map_or(new, |held| (self.join)(held, new)));
+        });
+    }
+
+    fn state(&self, groups: &[u32]) -> Vec<Column<'_>> {
+        vec![column_of(groups, |group| self.results[group])]
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.results[..])
+    }
+}

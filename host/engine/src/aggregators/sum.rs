@@ -1,0 +1,122 @@
+//! Sums, and the count, which is stored as a sum of longs.
+
+use std::collections::BTreeMap;
+
+use hydrant_values::columns::{Column, Mixed};
+use hydrant_values::value::Value;
+
+use super::reducer::{column_of, for_each_number, reducer};
+use super::{AggregateFunction, Aggregator, Assignment, InputType};
+use crate::StoredType::{self, Double, Float, Long};
+
+const COUNT: &str = "count";
+const LONG_SUM: &str = "longSum";
+
+#[derive(Debug)]
+struct Sum {
+    name: &'static str,
+    stored_type: StoredType,
+}
+
+pub fn functions() -> Vec<Box<dyn AggregateFunction>> {
+    let function = |name, stored_type| Box::new(Sum { name, stored_type }) as _;
+    vec![function(COUNT, Long), function(LONG_SUM, Long), function("floatSum", Float), function("doubleSum", Double)]
+}
+
+impl AggregateFunction for Sum {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn stored_name(&self) -> &'static str {
+        if self.name == COUNT { LONG_SUM } else { self.name }
+    }
+
+    fn input_type(&self) -> InputType {
+        if self.name == COUNT { InputType::Count } else { InputType::of(self.stored_type) }
+    }
+
+    fn stored_type(&self) -> StoredType {
+        self.stored_type
+    }
+
+    fn is_sum(&self) -> bool {
+        true
+    }
+
+    fn sql(&self, column: &str, _: &[String]) -> String {
+        format!("sum({column})")
+    }
+
+    fn aggregator(&self) -> Box<dyn Aggregator> {
+        match self.stored_type {
+            Long => Box::new(LongSums::default()),
+            _ => reducer(|a: f64, b| a + b),
+        }
+    }
+}
+
+/// Exact at any size. A stored sum must fit 64 bits, which `has_room` sees to, but one in an answer need not.
+#[derive(Default)]
+struct LongSums {
+    sums: Vec<i64>,
+    has_value: Vec<bool>,
+    /// For the rare groups whose sums have wrapped: how many times 2^64 they are short by.
+    carries: BTreeMap<usize, i64>,
+    /// The bits of every sum's size so far, and so no less than any.
+    largest: u64,
+}
+
+impl Aggregator for LongSums {
+    fn grow(&mut self, group_count: usize) {
+        self.sums.resize(group_count, 0);
+        self.has_value.resize(group_count, false);
+    }
+
+    fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) {
+        let (sums, has_value, mut largest) = (&mut self.sums[..], &mut self.has_value[..], self.largest);
+        for_each_number(&state[0], assignments, |group, new: i64| {
+            let (sum, has_wrapped) = sums[group].overflowing_add(new);
+            if has_wrapped {
+                *self.carries.entry(group).or_default() += new.signum();
+            }
+            sums[group] = sum;
+            has_value[group] = true;
+            largest |= sum.unsigned_abs();
+        });
+        self.largest = largest;
+    }
+
+    fn state(&self, groups: &[u32]) -> Vec<Column<'_>> {
+        vec![column_of(groups, |group| self.has_value[group].then_some(self.sums[group]))]
+    }
+
+    fn finish(&self, groups: &[u32]) -> Column<'_> {
+        let value = |group: usize| match self.carries.get(&group) {
+            _ if !self.has_value[group] => Value::Null,
+            None | Some(0) => Value::Long(self.sums[group]),
+            Some(&carry) => Value::Huge(((i128::from(carry) << 64) + i128::from(self.sums[group])).to_string().into()),
+        };
+        Column::Mixed(Mixed::of_values(0, groups.iter().map(|&group| value(group as usize)).collect()))
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.sums[..]) + self.has_value.len()
+    }
+
+    fn has_room(&self, columns: &[Column<'_>], assignments: &[Assignment]) -> bool {
+        let mut largest_new = 0;
+        for_each_number(&columns[0], assignments, |_, new: i64| largest_new |= new.unsigned_abs());
+        let most_added = largest_new.saturating_mul(assignments.len() as u64);
+        let fits = |held: u64| held.saturating_add(most_added) <= i64::MAX.unsigned_abs();
+        if fits(self.largest) {
+            return true;
+        }
+        let mut all_fit = true;
+        for_each_number(&columns[0], assignments, |group, new: i64| {
+            let held = self.sums[group];
+            all_fit &= if assignments.len() == 1 { held.checked_add(new).is_some() } else { fits(held.unsigned_abs()) };
+        });
+        all_fit
+    }
+}

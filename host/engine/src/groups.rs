@@ -1,0 +1,183 @@
+//! Rolled-up rows in memory: their keys, and each metric's state.
+
+use std::sync::Arc;
+
+use hydrant_values::columns::{BATCH_ROWS, Column, all_rows};
+use hydrant_values::time::Millis;
+
+use crate::aggregators::{Aggregator, Assignment};
+use crate::group_table::GroupTable;
+use crate::key::Keys;
+use crate::{Grouping, Layout, Rows, StoredType};
+
+/// A batch of rows with long texts ends at this size. That also keeps Arrow's 32-bit offsets in range.
+const BATCH_BYTES: usize = 16 << 20;
+/// The first allocations of the table's buffers, and of each aggregator's.
+const EMPTY_BYTES: usize = 512;
+const EMPTY_AGGREGATOR_BYTES: usize = 128;
+
+pub struct Groups {
+    layout: Arc<Layout>,
+    table: GroupTable,
+    aggregators: Vec<Box<dyn Aggregator>>,
+}
+
+/// What the metrics' columns of a batch hold.
+#[derive(Clone, Copy)]
+pub(crate) enum Stage {
+    Records,
+    State,
+}
+
+/// A batch on its way into one or several [`Groups`].
+pub(crate) struct Incoming<'a> {
+    pub keys: &'a Keys,
+    pub metrics: &'a [Vec<Column<'a>>],
+    pub stage: Stage,
+}
+
+/// One row of such a batch.
+#[derive(Clone, Copy)]
+pub(crate) struct KeyedRow {
+    pub row: u32,
+    /// The index and the hash of its key.
+    pub key: u32,
+    pub hash: u32,
+}
+
+impl Groups {
+    pub(crate) fn new(layout: Arc<Layout>) -> Self {
+        let aggregators = layout.aggregates.iter().map(|aggregate| aggregate.aggregator()).collect();
+        Self { layout, table: GroupTable::default(), aggregators }
+    }
+
+    pub fn count(&self) -> usize {
+        self.table.keys.count()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        let states = self.aggregators.iter().map(|it| EMPTY_AGGREGATOR_BYTES + it.bytes());
+        EMPTY_BYTES + self.table.bytes() + states.sum::<usize>()
+    }
+
+    pub(crate) fn add(&mut self, incoming: &Incoming<'_>, rows: &[KeyedRow], grouping: Grouping) {
+        let assign = |it: &KeyedRow| {
+            let key = incoming.keys.get(it.key);
+            let group = match grouping {
+                Grouping::Off => self.table.keys.push(key),
+                Grouping::ToStore | Grouping::ToShow => self.table.find_or_add(key, it.hash),
+            };
+            Assignment { row: it.row, group }
+        };
+        let assignments: Vec<_> = rows.iter().map(assign).collect();
+        self.grow();
+        if grouping != Grouping::ToStore || self.has_room(incoming, &assignments) {
+            self.aggregate(incoming, &assignments);
+        } else {
+            rows.iter().for_each(|row| self.add_with_care(incoming, *row));
+        }
+    }
+
+    /// A key whose sum would pass 64 bits goes on in another row, so that totals stay exact.
+    #[cold]
+    fn add_with_care(&mut self, incoming: &Incoming<'_>, KeyedRow { row, key, hash }: KeyedRow) {
+        let key = incoming.keys.get(key);
+        let mut group = self.table.find_or_add(key, hash);
+        if !self.has_room(incoming, &[Assignment { row, group }]) {
+            group = self.table.continue_group(group, key, hash);
+            self.grow();
+        }
+        self.aggregate(incoming, &[Assignment { row, group }]);
+    }
+
+    fn grow(&mut self) {
+        let count = self.count();
+        self.aggregators.iter_mut().for_each(|aggregator| aggregator.grow(count));
+    }
+
+    fn has_room(&self, incoming: &Incoming<'_>, assignments: &[Assignment]) -> bool {
+        let mut metrics = self.aggregators.iter().zip(incoming.metrics);
+        metrics.all(|(aggregator, columns)| aggregator.has_room(columns, assignments))
+    }
+
+    fn aggregate(&mut self, incoming: &Incoming<'_>, assignments: &[Assignment]) {
+        for (aggregator, columns) in self.aggregators.iter_mut().zip(incoming.metrics) {
+            match incoming.stage {
+                Stage::Records => aggregator.update(columns, assignments),
+                Stage::State => aggregator.merge(columns, assignments),
+            }
+        }
+    }
+
+    /// Hands all groups on, a batch at a time, in the form in which other [`Groups`] take them in.
+    pub(crate) fn drain(self, grouping: Grouping, mut take: impl FnMut(&Incoming<'_>, &[KeyedRow])) {
+        let keys = &self.table.keys;
+        for groups in all_rows(self.count()).chunks(BATCH_ROWS) {
+            let keyed = |(row, &key)| KeyedRow { row, key, hash: self.layout.hash(keys.get(key), grouping) };
+            let rows: Vec<_> = (0..).zip(groups).map(keyed).collect();
+            take(&Incoming { keys, metrics: &self.states(groups), stage: Stage::State }, &rows);
+        }
+    }
+
+    pub(crate) fn merge(self, other: Self) -> Self {
+        let (mut larger, smaller) = if self.count() >= other.count() { (self, other) } else { (other, self) };
+        let grouping = larger.layout.grouping;
+        smaller.drain(grouping, |incoming, rows| larger.add(incoming, rows, grouping));
+        larger
+    }
+
+    /// The same for groups that have no key in common. No more rows can be added afterwards.
+    pub(crate) fn append(mut self, other: Self) -> Self {
+        other.drain(Grouping::Off, |incoming, rows| self.add(incoming, rows, Grouping::Off));
+        self
+    }
+
+    #[inline]
+    pub fn time(&self, group: u32) -> Millis {
+        self.table.keys.time(group)
+    }
+
+    /// The groups' numbers, by time and then by arrival.
+    pub fn by_time(&self) -> Vec<u32> {
+        let mut groups = all_rows(self.count());
+        if !groups.is_sorted_by_key(|&group| self.time(group)) {
+            groups.sort_by_cached_key(|&group| self.time(group));
+        }
+        groups
+    }
+
+    /// Takes as many groups off the front as make one batch, up to `max_rows`.
+    pub fn next_batch<'g>(&self, groups: &mut &'g [u32], max_rows: usize) -> &'g [u32] {
+        let mut bytes = 0;
+        let has_room = |group: &&u32| {
+            let had_room = bytes < BATCH_BYTES;
+            bytes += self.table.keys.get(**group).len();
+            had_room
+        };
+        let count = groups.iter().take(max_rows.min(BATCH_ROWS)).take_while(has_room).count();
+        groups.split_off(..count).unwrap_or_default()
+    }
+
+    /// One batch of groups as they are stored.
+    pub fn stored_rows(&self, groups: &[u32], dimensions: &[StoredType]) -> Rows<'_> {
+        self.rows(groups, dimensions, self.states(groups))
+    }
+
+    /// One batch of groups as they are shown, with one column for each metric.
+    pub fn finished_rows(&self, groups: &[u32], dimensions: &[StoredType]) -> Rows<'_> {
+        let metrics = self.aggregators.iter().map(|it| vec![it.finish(groups)]);
+        self.rows(groups, dimensions, metrics.collect())
+    }
+
+    fn states(&self, groups: &[u32]) -> Vec<Vec<Column<'_>>> {
+        self.aggregators.iter().map(|aggregator| aggregator.state(groups)).collect()
+    }
+
+    fn rows<'a>(&self, groups: &[u32], dimensions: &[StoredType], metrics: Vec<Vec<Column<'a>>>) -> Rows<'a> {
+        Rows {
+            times: groups.iter().map(|&group| self.time(group)).collect(),
+            dimensions: self.table.keys.decode(groups, dimensions),
+            metrics,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Takes batches of rows, and sends each row to its segment.
+
+use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hydrant_values::time::{Granularity, Millis};
+
+use crate::groups::{Incoming, KeyedRow, Stage};
+use crate::key::Keys;
+use crate::{Aggregate, Rows, Segment};
+
+/// What becomes of rows that have the same key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grouping {
+    /// They stay apart.
+    Off,
+    /// They are one row for as long as its metrics fit their stored types.
+    ToStore,
+    /// They are one row.
+    ToShow,
+}
+
+impl Grouping {
+    /// For a table's `rollup` flag.
+    pub fn of_table(rolls_up: bool) -> Self {
+        if rolls_up { Self::ToStore } else { Self::Off }
+    }
+}
+
+/// What the roll-ups that will be merged have in common.
+pub struct Layout {
+    pub(crate) aggregates: Vec<Aggregate>,
+    pub(crate) grouping: Grouping,
+    segment_granularity: Granularity,
+    /// How many may merge one segment.
+    pub(crate) threads: usize,
+    hasher: RandomState,
+}
+
+impl Layout {
+    pub fn new(aggregates: Vec<Aggregate>, grouping: Grouping, segment_granularity: Granularity, threads: usize) -> Arc<Self> {
+        Arc::new(Self { aggregates, grouping, segment_granularity, threads, hasher: RandomState::default() })
+    }
+
+    #[inline(always)]
+    pub(crate) fn hash(&self, key: &[u8], grouping: Grouping) -> u32 {
+        if grouping == Grouping::Off {
+            return 0;
+        }
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(key);
+        (hasher.finish() >> 16) as u32
+    }
+}
+
+pub struct Rollup {
+    layout: Arc<Layout>,
+    segments: Vec<Segment>,
+    by_start: HashMap<Millis, usize>,
+    bytes: usize,
+    /// Those of the last batch, kept for their room.
+    keys: Keys,
+    /// Only keys whose hashes leave the first number when divided by the second are taken.
+    share: (u32, u32),
+}
+
+impl Rollup {
+    pub fn new(layout: Arc<Layout>) -> Self {
+        Self { layout, segments: Vec::new(), by_start: HashMap::default(), bytes: 0, keys: Keys::default(), share: (0, 1) }
+    }
+
+    /// About how much memory the rows take.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Takes in records, whose metrics' columns are the aggregators' input.
+    pub fn update(&mut self, rows: &Rows<'_>, selection: &[u32]) {
+        self.add(rows, selection, Stage::Records);
+    }
+
+    /// Takes in stored rows, whose metrics' columns are the aggregators' state.
+    pub fn merge(&mut self, rows: &Rows<'_>, selection: &[u32]) {
+        self.add(rows, selection, Stage::State);
+    }
+
+    /// Divides the keys into `count` shares, and takes only one of them until [`Rollup::take_segments`].
+    pub fn restrict_to_share(&mut self, index: u32, count: u32) {
+        self.share = (index, count);
+    }
+
+    /// Leaves this empty.
+    pub fn take_segments(&mut self) -> Vec<Segment> {
+        std::mem::replace(self, Self::new(self.layout.clone())).segments
+    }
+
+    fn add(&mut self, rows: &Rows<'_>, selection: &[u32], stage: Stage) {
+        let mut keys = std::mem::take(&mut self.keys);
+        keys.encode(rows, selection);
+        let keyed = |(key, &row)| KeyedRow { row, key, hash: self.layout.hash(keys.get(key), self.layout.grouping) };
+        let mut keyed: Vec<_> = (0..).zip(selection).map(keyed).collect();
+        if let (index, count @ 2..) = self.share {
+            keyed.retain(|row| row.hash % count == index);
+        }
+
+        let time_of = |it: &KeyedRow| rows.times[it.row as usize];
+        let incoming = Incoming { keys: &keys, metrics: &rows.metrics, stage };
+        let mut rest = &mut keyed[..];
+        let mut runs = 0;
+        while let Some(first) = rest.first() {
+            let segment = self.layout.segment_granularity.bucket(time_of(first));
+            let length = rest.iter().take_while(|it| segment.contains(&time_of(it))).count().max(1);
+            let run;
+            (run, rest) = rest.split_at_mut(length);
+            self.add_to_segment(segment, &incoming, run);
+            runs += 1;
+            if runs == 2 {
+                // The rows jump between segments. Those of one key keep their order.
+                rest.sort_by_key(time_of);
+            }
+        }
+        self.keys = keys;
+    }
+
+    fn add_to_segment(&mut self, times: Range<Millis>, incoming: &Incoming<'_>, rows: &[KeyedRow]) {
+        let index = *self.by_start.entry(times.start).or_insert_with(|| {
+            let segment = Segment::new(times.start, self.layout.clone());
+            self.bytes += segment.bytes();
+            self.segments.push(segment);
+            self.segments.len() - 1
+        });
+        let segment = &mut self.segments[index];
+        self.bytes -= segment.bytes();
+        segment.add(incoming, rows);
+        self.bytes += segment.bytes();
+    }
+}

@@ -1,0 +1,204 @@
+//! A column of loosely typed values. Most lie in the input's text, and are converted only when asked for.
+
+use crate::value::{Cell, Value, parse_double};
+
+/// A double holds any integer of this many digits.
+const EXACT_DIGITS: usize = 15;
+
+#[derive(Clone, Debug, Default)]
+pub struct Mixed<'a> {
+    /// What the tokens point into.
+    pub text: &'a str,
+    /// One for each row.
+    pub tokens: Vec<Token>,
+    /// Those that were computed or unescaped, and so are not in the text.
+    pub values: Vec<Value<'a>>,
+    /// Its numbers came as text, as in CSV, so their spelling may matter: `007` is not the id `7`.
+    pub keeps_spelling: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Absent,
+    Null,
+    Text,
+    True,
+    False,
+    Integer,
+    Decimal,
+    /// The JSON text of an array or an object.
+    Nested,
+    /// A JSON string that still holds its escapes. A decoder replaces it before it hands a column on.
+    Escaped,
+    /// The token's start is an index of [`Mixed::values`].
+    Value,
+}
+
+/// A value's kind and where its text lies, in one word.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Token(u64);
+
+impl Token {
+    /// A start and a length have 30 bits each.
+    pub const MAX_TEXT_BYTES: usize = (1 << 30) - 1;
+    pub const ABSENT: Self = Self(0);
+    pub const NULL: Self = Self(Kind::Null as u64);
+
+    #[inline(always)]
+    pub fn new(kind: Kind, start: usize, end: usize) -> Self {
+        Self((start as u64) << 34 | ((end - start) as u64) << 4 | kind as u64)
+    }
+
+    #[inline(always)]
+    pub fn kind(self) -> Kind {
+        match self.0 & 15 {
+            0 => Kind::Absent,
+            1 => Kind::Null,
+            2 => Kind::Text,
+            3 => Kind::True,
+            4 => Kind::False,
+            5 => Kind::Integer,
+            6 => Kind::Decimal,
+            7 => Kind::Nested,
+            8 => Kind::Escaped,
+            _ => Kind::Value,
+        }
+    }
+
+    #[inline(always)]
+    pub fn start(self) -> usize {
+        (self.0 >> 34) as usize
+    }
+
+    #[inline(always)]
+    pub fn length(self) -> usize {
+        (self.0 >> 4) as usize & Self::MAX_TEXT_BYTES
+    }
+
+    #[inline(always)]
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start()..self.start() + self.length()
+    }
+
+    /// A flag or a number as the text that spells it. A null stays one.
+    #[inline(always)]
+    pub fn as_text(self) -> Self {
+        Self(self.0 & !15 | (self.0 & 15).min(Kind::Text as u64))
+    }
+}
+
+impl<'a> Mixed<'a> {
+    pub fn nulls(text: &'a str, row_count: usize) -> Self {
+        Self { text, tokens: vec![Token::NULL; row_count], ..Self::default() }
+    }
+
+    /// The rows before `first_row` are null.
+    pub fn of_values(first_row: usize, values: Vec<Value<'a>>) -> Self {
+        let mut tokens = vec![Token::NULL; first_row];
+        tokens.extend(values.iter().enumerate().map(|(index, value)| match value {
+            Value::Null => Token::NULL,
+            _ => Token::new(Kind::Value, index, index),
+        }));
+        Self { tokens, values, ..Self::default() }
+    }
+
+    #[inline]
+    pub fn set(&mut self, row: usize, value: Value<'a>) {
+        self.tokens[row] = self.token_for(value);
+    }
+
+    /// Keeps a value, and returns the token that stands for it.
+    #[inline]
+    pub fn token_for(&mut self, value: Value<'a>) -> Token {
+        if value.is_null() {
+            return Token::NULL;
+        }
+        let index = self.values.len();
+        self.values.push(value);
+        Token::new(Kind::Value, index, index)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> Option<Cell<'_>> {
+        let token = self.tokens[row];
+        let text = || &self.text[token.range()];
+        Some(match token.kind() {
+            Kind::Absent => return None,
+            Kind::Null => Cell::Null,
+            Kind::Text | Kind::Escaped => Cell::Text(text()),
+            Kind::True => Cell::Bool(true),
+            Kind::False => Cell::Bool(false),
+            Kind::Integer => match self.short_integer(row).or_else(|| text().parse().ok()) {
+                Some(number) => Cell::Long(number),
+                None => Cell::Huge(text()),
+            },
+            Kind::Decimal => parse_double(text()).map_or(Cell::Null, Cell::Double),
+            Kind::Nested => Cell::Nested(text()),
+            Kind::Value => self.values[token.start()].cell(),
+        })
+    }
+
+    /// An integer of up to eight digits, or a text that is one, read with no branch on how many there are.
+    #[inline(always)]
+    pub fn short_integer(&self, row: usize) -> Option<i64> {
+        let token = self.tokens[row];
+        if !matches!(token.kind(), Kind::Integer | Kind::Text) {
+            return None;
+        }
+        let bytes = self.text.as_bytes().get(..token.range().end)?;
+        let is_negative = *bytes.get(token.start())? == b'-';
+        let digit_count = token.length().wrapping_sub(is_negative.into());
+        if !(1..=8).contains(&digit_count) {
+            return None;
+        }
+        let last_bytes = u64::from_le_bytes(*bytes.last_chunk()?);
+        let digits = (last_bytes ^ 0x3030_3030_3030_3030) & u64::MAX << (64 - 8 * digit_count);
+        // Adding 0x76 sets the top bit of each byte that is past 9.
+        if (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080 != 0 {
+            return None;
+        }
+        let magnitude = join_digits(digits);
+        Some(std::hint::select_unpredictable(is_negative, -magnitude, magnitude))
+    }
+
+    pub(super) fn common_kind(&self) -> Option<Cell<'static>> {
+        let bit = |kind: Kind| 1_u32 << kind as u32;
+        let mut kinds = self.tokens.iter().fold(0, |kinds, token| kinds | 1 << (token.0 & 15));
+        let is_text = |value: &Value<'_>| matches!(value, Value::Text(_) | Value::Null);
+ if kinds & bit(Kind::Value) != 0 && self.values.iter().all(is_text) {
+            kinds = kinds & !bit(Kind::Value) | bit(Kind::Text);
+        }
+        let are_short = || self.tokens.iter().all(|token| token.length() <= EXACT_DIGITS);
+        match kinds & !(bit(Kind::Absent) | bit(Kind::Null)) {
+            0 => Some(Cell::Null),
+            kinds if kinds == bit(Kind::Text) => Some(Cell::Text("")),
+            kinds if kinds == bit(Kind::Decimal) => Some(Cell::Double(0.5)),
+            kinds if kinds == bit(Kind::Integer) && are_short() => Some(Cell::Long(0)),
+            kinds if kinds & !(bit(Kind::True) | bit(Kind::False)) == 0 => Some(Cell::Bool(true)),
+            _ => None,
+        }
+    }
+}
+
+/// The first digit is in the lowest byte. Each step joins neighbours: digits into pairs, then fours, then eight.
+#[inline(always)]
+fn join_digits(digits: u64) -> i64 {
+    let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8;
+    let fours = (pairs & 0x00ff_00ff_00ff_00ff).wrapping_mul(100 << 16 | 1) >> 16;
+    ((fours & 0x0000_ffff_0000_ffff).wrapping_mul(10_000 << 32 | 1) >> 32).cast_signed()
+}
+
+#[cfg(test)]
+#[test]
+fn a_short_integer_is_what_its_text_parses_to() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for round in 0..20_000 {
+        let character = |_| random.choice("0123456789012345678901234567890123456789-/: é".chars().collect::<Vec<_>>()).unwrap();
+        let (before, cell): (String, String) = ("-9é,1234-".into(), (0..round % 11).map(character).collect());
+        let text = format!("{before}{cell}-");
+        let token = Token::new(Kind::Text, before.len(), text.len() - 1);
+        let found = Mixed { text: &text, tokens: vec![token], ..Mixed::default() }.short_integer(0);
+        let is_short = cell.trim_start_matches('-').len() <= 8;
+        assert_eq!(found, if is_short { cell.parse().ok() } else { None }, "{cell:?}");
+    }
+}

@@ -1,0 +1,89 @@
+//! Rows as columns, few enough at a time that they stay in the cache from one step to the next.
+//!
+//! Rows are never moved or removed. A step takes a *selection*, which is the numbers of the rows
+//! that still count, in order. What a column holds for the other rows means nothing.
+//!
+//! ```text
+//! row   time    page     added        selection
+//!  0    10:00   "Oslo"    7      <--     0
+//!  1    10:00   null      "n/a"
+//!  2    10:01   "Lima"    null   <--     2
+//! ```
+
+mod by_row;
+mod mixed;
+mod typed;
+
+use std::collections::BTreeMap;
+
+use arrow_array::{Array, BinaryArray, Float64Array, Int64Array, StringArray};
+pub use by_row::{Budget, ByRow, TooLarge};
+pub use mixed::{Kind, Mixed, Token};
+pub use typed::{TextsBuilder, numbers};
+
+use crate::value::Cell;
+
+/// How many rows go through the pipeline together, at most.
+pub const BATCH_ROWS: usize = 1024;
+
+/// For each row on which a step failed, why it did.
+pub type Failures = BTreeMap<u32, String>;
+
+/// Columns of equal length.
+#[derive(Clone, Debug, Default)]
+pub struct Columns<'a> {
+    pub row_count: usize,
+    pub columns: Vec<Column<'a>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Column<'a> {
+    /// No row has this field.
+    #[default]
+    Absent,
+    Longs(Int64Array),
+    Doubles(Float64Array),
+    Texts(StringArray),
+    /// An aggregator's state, such as a sketch. It has no cells: only its aggregator looks inside.
+    Bytes(BinaryArray),
+    /// Each row has a type of its own, as Druid allows.
+    Mixed(Mixed<'a>),
+}
+
+impl Column<'_> {
+    /// `None` if the row lacks the field, which is not the same as having a null in it.
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> Option<Cell<'_>> {
+        Some(match self {
+            Self::Mixed(mixed) => return mixed.get(row),
+            Self::Absent => return None,
+            Self::Longs(longs) if longs.is_valid(row) => Cell::Long(longs.value(row)),
+            Self::Doubles(doubles) if doubles.is_valid(row) => Cell::Double(doubles.value(row)),
+            Self::Texts(texts) if texts.is_valid(row) => Cell::Text(texts.value(row)),
+            _ => Cell::Null,
+        })
+    }
+
+    /// Null if the row lacks the field.
+    #[inline(always)]
+    pub fn cell(&self, row: usize) -> Cell<'_> {
+        self.get(row).unwrap_or(Cell::Null)
+    }
+
+    /// A stand-in for every value that is not null, if it is quick to see that they are of one kind.
+    /// If it is a long, a double can hold each of them exactly.
+    pub fn common_kind(&self) -> Option<Cell<'static>> {
+        match self {
+            Self::Absent => Some(Cell::Null),
+            Self::Doubles(_) => Some(Cell::Double(0.5)),
+            Self::Texts(_) => Some(Cell::Text("")),
+            Self::Longs(_) | Self::Bytes(_) => None,
+            Self::Mixed(mixed) => mixed.common_kind(),
+        }
+    }
+}
+
+/// The selection of all rows.
+pub fn all_rows(row_count: usize) -> Vec<u32> {
+    (0..row_count as u32).collect()
+}
