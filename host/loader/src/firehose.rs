@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use abi_stable::sabi_trait::TD_Opaque;
 use hydrant_abi::message::{Advance, Connect};
-use hydrant_abi::{Batch, Failure, FirehoseBox, HostBox, Outcome, framing, remedy, state};
+use hydrant_abi::{Failure, FirehoseBox, HostBox, Outcome, remedy, state};
+use hydrant_formats::Chunk;
 
 use super::stored_urls::StoredUrls;
-use super::{Library, Services};
+use super::{Library, Services, batch};
 use hydrant_base::error::{Error, FailedAt, Kind, Result};
 use hydrant_base::secrets::mask;
 use hydrant_base::text::printable;
 
-/// What a source says of itself after a fill, whether or not the batch holds records.
+/// What a source says of itself after a fill, whether or not the chunk holds records.
 #[derive(serde::Serialize, serde::Deserialize, Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Ready,
@@ -43,26 +44,19 @@ impl Firehose {
         })
     }
 
-    pub fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State> {
+    /// Fills a cleared chunk.
+    pub fn fill(&mut self, chunk: &mut Chunk, timeout: Duration) -> Result<State> {
         let millis = timeout
             .as_micros()
             .div_ceil(1000)
             .try_into()
             .unwrap_or(u32::MAX);
-        let reported = named(self.inner.fill(batch, millis), &self.type_name)?;
-        validate(batch).failed_at(format!(
+        let mut batch = batch::from_buffers(chunk);
+        let reported = named(self.inner.fill(&mut batch, millis), &self.type_name)?;
+        *chunk = batch::into_chunk(batch).failed_at(format!(
             "{}: the plugin gave a broken batch",
             self.type_name
         ))?;
-        // These texts may be stored with a reject.
-        for text in batch
-            .unreadable
-            .iter_mut()
-            .map(|mark| &mut mark.reason)
-            .chain([&mut batch.origin])
-        {
-            *text = mask(text).into();
-        }
         match reported {
             state::READY => Ok(State::Ready),
             state::IDLE => Ok(State::Idle),
@@ -109,81 +103,4 @@ pub(crate) fn from_failure(failure: Failure) -> Error {
         _ => Kind::Failed,
     };
     Error::new(kind, printable(&mask(&failure.message)))
-}
-
-fn validate(batch: &Batch) -> std::result::Result<(), &'static str> {
-    let require = |holds: bool, problem| if holds { Ok(()) } else { Err(problem) };
-    let divides = |ends: &[u32], length: usize| {
-        ends.is_sorted() && ends.last().map_or(0, |&end| end as usize) == length
-    };
-    require(batch.data.len() <= Batch::MAX_BYTES, "it is over 1 GiB")?;
-    match batch.framing {
-        framing::RECORDS => require(
-            divides(&batch.ends, batch.data.len()),
-            "its record ends do not divide its bytes",
-        )?,
-        framing::LINES => require(batch.ends.is_empty(), "it holds both lines and record ends")?,
-        _ => return Err("its framing is unknown"),
-    }
-    let count = batch.len();
-    require(
-        [0, count].contains(&batch.positions.len()),
-        "only some records have a position",
-    )?;
-    require(
-        [0, count].contains(&batch.times.len()),
-        "only some records have a time",
-    )?;
-    let are_records = |indices: &[u32]| {
-        indices.is_sorted_by(|a, b| a < b)
-            && indices.last().is_none_or(|&last| (last as usize) < count)
-    };
-    let unreadable: Vec<_> = batch.unreadable.iter().map(|mark| mark.record).collect();
-    require(
-        are_records(&unreadable),
-        "it marks records that it does not hold",
-    )?;
-    batch.side.iter().try_for_each(|column| {
-        let is_whole =
-            column.records.len() == column.ends.len() && divides(&column.ends, column.text.len());
-        require(
-            is_whole && are_records(&column.records),
-            "a side column does not match its records",
-        )
-    })
-}
-
-#[cfg(test)]
-#[test]
-fn a_batch_that_passes_validation_can_be_read_without_a_panic() {
-    let mut random = fastrand::Rng::with_seed(4);
-    let mut passed = 0;
-    for _ in 0..20_000 {
-        let mut numbers = || (0..random.usize(..3)).map(|_| random.u32(..4)).collect();
-        let side = hydrant_abi::SideColumn {
-            records: numbers(),
-            ends: numbers(),
-            text: "é".into(),
-            ..Default::default()
-        };
-        let mut batch = Batch {
-            ends: numbers(),
-            framing: random.u32(..3),
-            data: vec![0; random.usize(..4)].into(),
-            ..Batch::default()
-        };
-        batch.side.extend(random.bool().then_some(side));
-        if validate(&batch).is_ok() {
-            let bytes: usize = (0..batch.len())
-                .map(|index| batch.record(index).len())
-                .sum();
-            assert_eq!(bytes, batch.data.len());
-            batch
-                .side
-                .iter()
-                .for_each(|column| assert!(column.value(0).is_none_or(|text| "é".contains(text))));
-            passed += 1;
-        }
-    }
-    assert!((1000..10_000).contains(&passed), "{passed}");
 }

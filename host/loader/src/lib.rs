@@ -3,6 +3,7 @@
 //! A file is run in this process only after a child process has loaded the same bytes and lived.
 //! Whatever a plugin returns is validated before the rest of the host sees it.
 
+mod batch;
 pub mod cargo;
 mod catalog;
 mod config;

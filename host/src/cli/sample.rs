@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use hydrant_abi::Batch;
 use hydrant_abi::message::{Connect, MODE_SAMPLE};
+use hydrant_formats::Chunk;
 use serde_json::{Value, json};
 
 use super::Global;
@@ -131,7 +131,7 @@ fn sample(
         },
         services,
     )?;
-    let mut reader = BatchReader::new(&plan, connector.info().is_decoded);
+    let mut reader = BatchReader::new(&plan);
     let mut samples = Samples {
         plan: &plan,
         limit: arguments.limit,
@@ -147,13 +147,12 @@ fn sample(
         && state != State::Ended
         && (state == State::Ready || Instant::now() < deadline)
     {
-        let mut batch = Batch::default();
-        state = source.fill(&mut batch, Duration::from_millis(100))?;
+        let mut chunk = Chunk::default();
+        state = source.fill(&mut chunk, Duration::from_millis(100))?;
         records += reader
             .read(
                 &Work {
-                    batch: &batch,
-                    header: source.header().as_ref(),
+                    chunk: &chunk,
                     place: 0,
                     await_turn: &|| (),
                 },

@@ -13,21 +13,21 @@ pub struct BatchOrder {
 }
 
 impl BatchOrder {
-    pub fn begin(&self, batch: u64) {
-        locked(&self.unfinished).insert(batch);
+    pub fn begin(&self, chunk: u64) {
+        locked(&self.unfinished).insert(chunk);
     }
 
-    pub fn wait_for(&self, batch: u64) {
+    pub fn wait_for(&self, chunk: u64) {
         drop(
             self.finished
                 .wait_while(locked(&self.unfinished), |unfinished| {
-                    unfinished.first() != Some(&batch)
+                    unfinished.first() != Some(&chunk)
                 }),
         );
     }
 
-    pub fn finish(&self, batch: u64) {
-        locked(&self.unfinished).remove(&batch);
+    pub fn finish(&self, chunk: u64) {
+        locked(&self.unfinished).remove(&chunk);
         self.finished.notify_all();
     }
 }

@@ -58,7 +58,7 @@ impl WorkerBuffer {
         let counters = reader.read(work, &mut outlet);
         outlet.outcome?;
         self.counters += counters;
-        self.bytes_read += work.batch.data.len() as u64;
+        self.bytes_read += work.chunk.data.len() as u64;
         Ok(counters)
     }
 

@@ -287,8 +287,7 @@ impl<'a> Run<'a> {
             || (self.connector.info().is_finite && owner.state().counters.records.stored() == 0);
         let (place, tenancy) = (owner.state().bytes_read, owner.tenancy());
         let outcome = std::thread::scope(|scope| {
-            let workers =
-                Workers::start(scope, &self.target, place, self.connector.info().is_decoded)?;
+            let workers = Workers::start(scope, &self.target, place)?;
             let publisher =
                 Publisher::start(scope, owner, &self.target, self.options.job_metrics, nudge)?;
             Reader::new(

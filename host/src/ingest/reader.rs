@@ -3,8 +3,6 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use hydrant_abi::flag;
-
 use super::publisher::{Cut, Publisher};
 use super::worker::Content;
 use super::workers::Workers;
@@ -159,7 +157,7 @@ impl<'a> Reader<'a> {
     }
 
     fn read_batch(&mut self) -> Result<State> {
-        let mut batch = self.workers.spare_batch()?;
+        let mut chunk = self.workers.spare_batch()?;
         let now = Instant::now();
         let until_look = self.next_look.checked_duration_since(now).unwrap_or(TICK);
         let timeout = if self.publisher.is_busy {
@@ -169,15 +167,11 @@ impl<'a> Reader<'a> {
         };
         let (state, content) = match self.source.tap() {
             Some(tap) => (State::Ready, Content::InSource(tap)),
-            None => (
-                self.source.fill(&mut batch, timeout)?,
-                Content::InBatch(self.source.header()),
-            ),
+            None => (self.source.fill(&mut chunk, timeout)?, Content::InBatch),
         };
-        self.is_at_boundary =
-            batch.flags & flag::BOUNDARY != 0 || (self.is_at_boundary && batch.is_empty());
-        self.is_commit_wanted |= batch.flags & flag::COMMIT_NOW != 0;
-        self.workers.dispatch(batch, content)?;
+        self.is_at_boundary = chunk.is_boundary || (self.is_at_boundary && chunk.is_empty());
+        self.is_commit_wanted |= chunk.wants_commit;
+        self.workers.dispatch(chunk, content)?;
         self.check_error_limit(None)?;
         if now >= self.next_progress {
             self.next_progress = now + TICK;

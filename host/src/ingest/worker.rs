@@ -3,7 +3,6 @@
 use std::sync::{Arc, Mutex};
 
 use crossbeam::channel::{Receiver, Sender};
-use hydrant_abi::Batch;
 
 use super::batch_order::BatchOrder;
 use super::buffer::WorkerBuffer;
@@ -12,18 +11,18 @@ use crate::source::Tap;
 use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
 use hydrant_base::sync::{catch_panic, locked};
-use hydrant_formats::frame::Header;
+use hydrant_formats::Chunk;
 use hydrant_transform::{BatchReader, Work};
 
 pub struct Dispatch {
     pub number: u64,
-    pub batch: Batch,
+    pub chunk: Chunk,
     pub content: Content,
 }
 
 /// Where the records of a dispatch are.
 pub enum Content {
-    InBatch(Option<Arc<Header>>),
+    InBatch,
     /// The worker draws them into a batch of its own, which stays in its core's cache.
     InSource(Arc<dyn Tap>),
 }
@@ -40,37 +39,36 @@ pub struct Worker<'a> {
     pub buffer: Arc<Mutex<WorkerBuffer>>,
     pub intake: Arc<Mutex<Intake>>,
     pub batch_order: Arc<BatchOrder>,
-    pub is_decoded: bool,
 }
 
 impl Worker<'_> {
     /// Sends each dispatch's batch back with its counters, until either channel is closed.
-    pub fn serve(&self, done: &Sender<Result<(Batch, Counters)>>) {
-        let (mut reader, mut own) = (
-            BatchReader::new(self.target.plan, self.is_decoded),
-            Batch::default(),
-        );
+    pub fn serve(&self, done: &Sender<Result<(Chunk, Counters)>>) {
+        let mut reader = BatchReader::new(self.target.plan);
+        let mut own = Chunk::default();
         loop {
             let mut intake = locked(&self.intake);
             let Ok(Dispatch {
                 number,
-                batch,
+                chunk,
                 content,
             }) = intake.dispatches.recv()
             else {
                 return;
             };
             let counters = catch_panic(|| {
-                let (header, batch) = match content {
-                    Content::InBatch(header) => (header, &batch),
-                    Content::InSource(tap) => (tap.draw(&mut own)?, &own),
+                let chunk = match content {
+                    Content::InBatch => &chunk,
+                    Content::InSource(tap) => {
+                        tap.draw(&mut own)?;
+                        &own
+                    }
                 };
                 let place = intake.place;
-                intake.place += batch.data.len() as u64;
+                intake.place += chunk.data.len() as u64;
                 drop(intake);
                 let work = Work {
-                    batch,
-                    header: header.as_ref(),
+                    chunk,
                     place,
                     await_turn: &|| self.batch_order.wait_for(number),
                 };
@@ -79,7 +77,7 @@ impl Worker<'_> {
             self.batch_order.finish(number);
             own = emptied(own);
             if done
-                .send(counters.map(|counters| (batch, counters)))
+                .send(counters.map(|counters| (chunk, counters)))
                 .is_err()
             {
                 return;
@@ -89,11 +87,11 @@ impl Worker<'_> {
 }
 
 /// One huge record must not keep its memory for the rest of the run.
-pub fn emptied(mut batch: Batch) -> Batch {
-    batch.clear();
-    if batch.data.capacity() > 8 * Batch::TARGET_BYTES {
-        Batch::default()
+pub fn emptied(mut chunk: Chunk) -> Chunk {
+    chunk.clear();
+    if chunk.data.capacity() > 8 * Chunk::TARGET_BYTES {
+        Chunk::default()
     } else {
-        batch
+        chunk
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::Scope;
 
 use crossbeam::channel::{Receiver, Sender, bounded};
-use hydrant_abi::Batch;
+use hydrant_formats::Chunk;
 
 use super::batch_order::BatchOrder;
 use super::buffer::WorkerBuffer;
@@ -21,8 +21,8 @@ pub struct Workers<'a> {
     to_workers: Sender<Dispatch>,
     batch_order: Arc<BatchOrder>,
     /// Each batch comes back with its counters.
-    finished: Receiver<Result<(Batch, Counters)>>,
-    spare: Vec<Batch>,
+    finished: Receiver<Result<(Chunk, Counters)>>,
+    spare: Vec<Chunk>,
     dispatched: u64,
     /// How many had been dispatched at the last cut.
     cut: u64,
@@ -37,7 +37,6 @@ impl<'a> Workers<'a> {
         scope: &'scope Scope<'scope, '_>,
         target: &'a Target<'a>,
         place: u64,
-        is_decoded: bool,
     ) -> Result<Self>
     where
         'a: 'scope,
@@ -57,12 +56,11 @@ impl<'a> Workers<'a> {
                 buffer: buffer.clone(),
                 intake: intake.clone(),
                 batch_order: batch_order.clone(),
-                is_decoded,
             };
             let done = done.clone();
             spawn(scope, "worker", move || worker.serve(&done))?;
         }
-        let spare = std::iter::repeat_with(Batch::default)
+        let spare = std::iter::repeat_with(Chunk::default)
             .take(batches)
             .collect();
         Ok(Self {
@@ -80,21 +78,21 @@ impl<'a> Workers<'a> {
     }
 
     /// An empty batch. It waits while all are in use, which is what slows a source that outruns the workers.
-    pub fn spare_batch(&mut self) -> Result<Batch> {
+    pub fn spare_batch(&mut self) -> Result<Chunk> {
         loop {
             while !self.finished.is_empty() {
                 self.take_back()?;
             }
             match self.spare.pop() {
-                Some(batch) => return Ok(batch),
+                Some(chunk) => return Ok(chunk),
                 None => self.take_back()?,
             }
         }
     }
 
-    pub fn dispatch(&mut self, batch: Batch, content: Content) -> Result<()> {
-        if batch.is_empty() && matches!(content, Content::InBatch(_)) {
-            self.spare.push(emptied(batch));
+    pub fn dispatch(&mut self, chunk: Chunk, content: Content) -> Result<()> {
+        if chunk.is_empty() && matches!(content, Content::InBatch) {
+            self.spare.push(emptied(chunk));
             return Ok(());
         }
         self.dispatched += 1;
@@ -103,7 +101,7 @@ impl<'a> Workers<'a> {
         self.to_workers
             .send(Dispatch {
                 number: self.dispatched,
-                batch,
+                chunk,
                 content,
             })
             .map_err(|_| gone())
@@ -138,10 +136,10 @@ impl<'a> Workers<'a> {
     }
 
     fn take_back(&mut self) -> Result<()> {
-        let (batch, counters) = self.finished.recv().map_err(|_| gone())??;
+        let (chunk, counters) = self.finished.recv().map_err(|_| gone())??;
         self.in_flight -= 1;
         self.counters += counters;
-        self.spare.push(emptied(batch));
+        self.spare.push(emptied(chunk));
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hydrant_abi::{Batch, framing};
+use hydrant_formats::{Chunk, Framing};
 
 use hydrant_formats::frame::{Header, Rules, decoded_message};
 use hydrant_spec::Syntax;
@@ -25,13 +25,13 @@ impl BlockHeaders {
     }
 
     /// `None` if the batch has its own header, as a message has, and a block of lines that begins its origin.
-    pub fn of(&mut self, batch: &Batch) -> Option<Arc<Header>> {
+    pub fn of(&mut self, chunk: &Chunk) -> Option<Arc<Header>> {
         let Syntax::Delimited(format) = &self.rules.syntax else {
             return None;
         };
         let is_declared = !format.columns.is_empty();
-        if batch.framing != framing::LINES
-            || batch.is_empty()
+        if chunk.framing != Framing::Lines
+            || chunk.is_empty()
             || (is_declared && format.skipped_rows == 0)
         {
             return None;
@@ -39,21 +39,21 @@ impl BlockHeaders {
         let find = || {
             self.rules.find_header(
                 format,
-                &decoded_message(&batch.data, self.rules.encoding),
+                &decoded_message(&chunk.data, self.rules.encoding),
                 true,
             )
         };
         let earlier = self
             .last
             .as_ref()
-            .filter(|(origin, _)| batch.origin == *origin);
-        let begins_origin = match batch.positions.first() {
+            .filter(|(origin, _)| chunk.origin == *origin);
+        let begins_origin = match chunk.positions.first() {
             Some(&line) => line <= 1,
             None if is_declared => earlier.is_none() && (self.last.is_some() || !self.is_resumed),
             None => earlier.is_none() || find().is_some_and(|(header, _)| header.text.is_some()),
         };
         if begins_origin {
-            self.last = Some((batch.origin.to_string(), find().map(|(header, _)| header)));
+            self.last = Some((chunk.origin.clone(), find().map(|(header, _)| header)));
             return None;
         }
         let separator = || format.separator.clone();
@@ -68,7 +68,7 @@ impl BlockHeaders {
                 )
                 .into(),
             });
-        self.last = Some((batch.origin.to_string(), Some(header.clone())));
+        self.last = Some((chunk.origin.clone(), Some(header.clone())));
         Some(header)
     }
 }

@@ -7,12 +7,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
-use hydrant_abi::{Batch, Unreadable, framing};
 
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_base::sync::{catch_panic, locked};
 use hydrant_base::text::shown;
-use hydrant_formats::frame::{Chunk, Header};
+use hydrant_formats::Chunk;
 
 /// A thread that shares its core with a worker waits milliseconds for its turn, and the others must not run dry meanwhile.
 const READ_AHEAD: usize = 12;
@@ -21,10 +20,7 @@ const READ_AHEAD: usize = 12;
 pub struct Piece<M> {
     pub chunk: Option<Chunk>,
     pub origin: PathBuf,
-    pub header: Option<Arc<Header>>,
     pub mark: Option<M>,
-    /// Why the chunk is a reject as a whole.
-    pub problem: Option<&'static str>,
     /// Of the input's own bytes, for the progress bar.
     pub bytes: u64,
 }
@@ -34,35 +30,16 @@ impl<M> Piece<M> {
         Self {
             chunk: None,
             origin,
-            header: None,
             mark: None,
-            problem: None,
             bytes: 0,
         }
     }
 
     /// Moves the chunk, if there is one, into an empty batch, and returns the buffer that the batch had.
-    pub fn unload(&mut self, batch: &mut Batch) -> Option<Vec<u8>> {
-        let Chunk {
-            data,
-            ends,
-            positions: lines,
-            ..
-        } = self.chunk.take()?;
-        batch.framing = if ends.is_empty() {
-            framing::LINES
-        } else {
-            framing::RECORDS
-        };
-        (batch.ends, batch.positions) = (ends.into(), lines.into());
-        batch
-            .unreadable
-            .extend(self.problem.map(|reason| Unreadable {
-                record: 0,
-                reason: reason.into(),
-            }));
-        batch.origin.push_str(&self.origin.to_string_lossy());
-        Some(std::mem::replace(&mut batch.data, data.into()).into_vec())
+    pub fn unload(&mut self, chunk: &mut Chunk) -> Option<Vec<u8>> {
+        let mut filled = self.chunk.take()?;
+        filled.origin = self.origin.to_string_lossy().into_owned();
+        Some(std::mem::replace(chunk, filled).data)
     }
 }
 
@@ -170,13 +147,13 @@ impl<M: Send + 'static> Lanes<M> {
     }
 
     /// Moves the next chunk into the batch.
-    pub fn fill(&self, batch: &mut Batch, timeout: Duration) -> Result<Taken<M>> {
+    pub fn fill(&self, chunk: &mut Chunk, timeout: Duration) -> Result<Taken<M>> {
         let mut piece = match self.pieces.recv_timeout(timeout) {
             Ok(piece) => piece?,
             Err(RecvTimeoutError::Timeout) => return Ok(Taken::NothingYet),
             Err(RecvTimeoutError::Disconnected) => return Ok(Taken::End),
         };
-        if let Some(buffer) = piece.unload(batch) {
+        if let Some(buffer) = piece.unload(chunk) {
             let _ = self.spare.try_send(buffer);
         }
         Ok(Taken::Piece(piece))

@@ -11,7 +11,6 @@ mod stream;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hydrant_abi::Batch;
 use hydrant_abi::message::{Advance, Connect};
 use hydrant_spec::BUILT_IN;
 use hydrant_table::SourceInfo;
@@ -19,7 +18,7 @@ use hydrant_table::SourceInfo;
 use hydrant_base::error::Result;
 use hydrant_config::Findings;
 use hydrant_config::Node;
-use hydrant_formats::frame::Header;
+use hydrant_formats::Chunk;
 use hydrant_loader::{Catalog, Services, State};
 use hydrant_spec::{Job, WriteMode};
 
@@ -40,7 +39,7 @@ pub trait Connector: Send + Sync {
 
 pub trait Source {
     /// Fills a cleared batch, and never blocks past the timeout.
-    fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State>;
+    fn fill(&mut self, chunk: &mut Chunk, timeout: Duration) -> Result<State>;
     /// How far the source has moved, with every record handed over so far.
     fn commit(&mut self, sequence: u64) -> Result<Advance>;
     /// Takes no new input, so that `fill` soon reports the end.
@@ -48,11 +47,6 @@ pub trait Source {
 
     /// While there is one, the next batches may be drawn from it in place of `fill`. All draws must end before a `commit`.
     fn tap(&self) -> Option<Arc<dyn Tap>> {
-        None
-    }
-
-    /// That of the input which the last batch came from.
-    fn header(&self) -> Option<Arc<Header>> {
         None
     }
 
@@ -72,8 +66,8 @@ pub trait Source {
 
 /// Lets a worker read a batch on the core that will parse it.
 pub trait Tap: Send + Sync {
-    /// Fills a cleared batch up to a boundary, or leaves it empty. Returns the header of the input that it came from.
-    fn draw(&self, batch: &mut Batch) -> Result<Option<Arc<Header>>>;
+    /// Fills a cleared batch up to a boundary, or leaves it empty.
+    fn draw(&self, chunk: &mut Chunk) -> Result<()>;
 }
 
 /// Finds the job's source and checks its config.

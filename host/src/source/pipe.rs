@@ -11,6 +11,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::lanes::{Lane, Piece, Stop};
 use hydrant_base::error::Error;
+use hydrant_formats::Unreadable;
 use hydrant_formats::frame::{Ending, Framer, Input, Rules, decoded, lines};
 
 /// How soon a stop is noticed while nothing comes.
@@ -104,12 +105,14 @@ pub fn send_chunks<M>(
         if !framer.next(&mut chunk)? {
             return Ok(());
         }
-        let problem = (framer.place.is_unended && was_left())
-            .then_some("a stop came before the end of its line");
+        if framer.place.is_unended && was_left() {
+            chunk.unreadable.push(Unreadable {
+                entry: 0,
+                reason: "a stop came before the end of its line".into(),
+            });
+        }
         lane.send(Piece {
             chunk: Some(chunk),
-            header: framer.header(),
-            problem,
             ..Piece::empty(name.into())
         })?;
     }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hydrant_abi::Batch;
 use hydrant_abi::message::{Advance, Checked, Connect, TypeCall, call, capability};
+use hydrant_formats::Chunk;
 use serde_json::Value;
 
 use super::block_headers::BlockHeaders;
@@ -15,7 +15,7 @@ use hydrant_base::secrets;
 use hydrant_config::Findings;
 use hydrant_config::Node;
 use hydrant_config::substitute;
-use hydrant_formats::frame::{Header, Rules};
+use hydrant_formats::frame::Rules;
 use hydrant_loader::{Firehose, Library, Provider, Services, State, prepare_config};
 use hydrant_spec::Job;
 
@@ -67,7 +67,6 @@ pub fn prepare(
         identity: checked.identity.as_deref().map(secrets::mask_identity),
         is_finite: checked.finite,
         needs_spool: provider.requires(capability::SPOOL),
-        is_decoded: false,
         has_ledger: false,
     };
     Ok(Some(Box::new(PluginType {
@@ -98,7 +97,6 @@ impl Connector for PluginType {
             firehose: Some(firehose),
             calls: self.calls.clone(),
             headers,
-            header: None,
         }))
     }
 
@@ -112,7 +110,6 @@ struct Connection {
     firehose: Option<Firehose>,
     calls: Calls,
     headers: BlockHeaders,
-    header: Option<Arc<Header>>,
 }
 
 impl Connection {
@@ -138,16 +135,12 @@ impl Drop for Connection {
 }
 
 impl Source for Connection {
-    fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State> {
+    fn fill(&mut self, chunk: &mut Chunk, timeout: Duration) -> Result<State> {
         let state = self.call("has_more or next_row", timeout + GRACE, |it| {
-            it.fill(batch, timeout)
+            it.fill(chunk, timeout)
         })?;
-        self.header = self.headers.of(batch);
+        chunk.header = self.headers.of(chunk);
         Ok(state)
-    }
-
-    fn header(&self) -> Option<Arc<Header>> {
-        self.header.clone()
     }
 
     fn commit(&mut self, sequence: u64) -> Result<Advance> {

@@ -7,14 +7,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use hydrant_abi::message::{Advance, Connect};
-use hydrant_abi::{Batch, flag};
+use hydrant_formats::Chunk;
 
 use super::lanes::{Lane, Lanes, Taken};
 use super::{Connector, Source, SourceInfo, pipe};
 use hydrant_base::error::Result;
 use hydrant_base::text::sha256;
 use hydrant_config::Node;
-use hydrant_formats::frame::{Ending, Header, Input, Rules};
+use hydrant_formats::frame::{Ending, Input, Rules};
 use hydrant_loader::{Services, State};
 use hydrant_spec::Job;
 
@@ -28,7 +28,6 @@ struct Stream {
 
 struct Reading {
     lanes: Option<Lanes<()>>,
-    header: Option<Arc<Header>>,
     /// Inline data is one transaction, after which the checkpoint has its hash. So appending it again adds nothing.
     key: Option<String>,
     advance: Advance,
@@ -55,7 +54,6 @@ fn stream(type_name: &str, data: Option<String>, job: &Job) -> Box<dyn Connector
         info: SourceInfo {
             type_name: type_name.into(),
             is_finite: true,
-            is_decoded: true,
             ..SourceInfo::default()
         },
     })
@@ -100,7 +98,6 @@ impl Connector for Stream {
             .transpose()?;
         Ok(Box::new(Reading {
             lanes,
-            header: None,
             key,
             advance: Advance::default(),
         }))
@@ -108,17 +105,14 @@ impl Connector for Stream {
 }
 
 impl Source for Reading {
-    fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State> {
+    fn fill(&mut self, chunk: &mut Chunk, timeout: Duration) -> Result<State> {
         let state = match self
             .lanes
             .as_ref()
-            .map_or(Ok(Taken::End), |lanes| lanes.fill(batch, timeout))?
+            .map_or(Ok(Taken::End), |lanes| lanes.fill(chunk, timeout))?
         {
             Taken::NothingYet => State::Idle,
-            Taken::Piece(piece) => {
-                self.header = piece.header;
-                State::Ready
-            }
+            Taken::Piece(_) => State::Ready,
             Taken::End => {
                 self.advance
                     .changes
@@ -126,16 +120,8 @@ impl Source for Reading {
                 State::Ended
             }
         };
-        batch.flags = if self.key.is_none() {
-            flag::BOUNDARY
-        } else {
-            0
-        };
+        chunk.is_boundary = self.key.is_none();
         Ok(state)
-    }
-
-    fn header(&self) -> Option<Arc<Header>> {
-        self.header.clone()
     }
 
     fn commit(&mut self, _: u64) -> Result<Advance> {

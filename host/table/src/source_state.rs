@@ -122,8 +122,6 @@ pub struct SourceInfo {
     pub identity: Option<String>,
     pub is_finite: bool,
     pub needs_spool: bool,
-    /// Its records are UTF-8 already, whatever the input's encoding is.
-    pub is_decoded: bool,
     /// Its positions say what was read and not where to go on, so a replace is given them too, and adds to them.
     pub has_ledger: bool,
 }

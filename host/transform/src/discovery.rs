@@ -317,8 +317,8 @@ impl<'p> Discoverer<'p> {
             return;
         };
         for (column, value) in record
-            .batch
-            .side
+            .chunk
+            .side_fields
             .iter()
             .filter_map(|column| Some((column, column.value(record.index)?)))
         {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use hydrant_abi::{Batch, flag, framing};
+use hydrant_formats::{Chunk, Content, Framing};
 
 use super::record::Record;
 use super::shaper::{Shaper, Verdict};
@@ -28,8 +28,7 @@ pub trait Outlet {
 
 /// A batch, and what is known of its place in the source.
 pub struct Work<'a> {
-    pub batch: &'a Batch,
-    pub header: Option<&'a Arc<Header>>,
+    pub chunk: &'a Chunk,
     /// How many bytes the source gave before it, over all runs.
     pub place: u64,
     /// Returns once every earlier batch has been read.
@@ -38,8 +37,6 @@ pub struct Work<'a> {
 
 pub struct BatchReader<'p> {
     plan: &'p Plan,
-    /// The source has seen to the encoding.
-    is_decoded: bool,
     own: Format,
     /// For batches that hold JSON whatever the spec says. It is made with the first of them.
     json: Option<Format>,
@@ -69,11 +66,9 @@ struct Pass<'a, 'p, O> {
 }
 
 impl<'p> BatchReader<'p> {
-    /// `is_decoded` says that the source has seen to the encoding.
-    pub fn new(plan: &'p Plan, is_decoded: bool) -> Self {
+    pub fn new(plan: &'p Plan) -> Self {
         Self {
             plan,
-            is_decoded,
             own: Format::new(&plan.rules, plan),
             json: None,
             shaper: Shaper::new(plan),
@@ -85,9 +80,9 @@ impl<'p> BatchReader<'p> {
         if self.plan.timing.needs_order() {
             (work.await_turn)();
         }
-        let batch = work.batch;
-        let is_json = batch.flags & flag::JSON != 0;
-        let is_joined = self.join(batch, is_json);
+        let chunk = work.chunk;
+        let is_json = chunk.content == Content::Json;
+        let is_joined = self.join(chunk, is_json);
         let format = match is_json {
             true => self
                 .json
@@ -105,34 +100,36 @@ impl<'p> BatchReader<'p> {
             counters: Counters::default(),
             time_hint: None,
         };
-        if let Some(header) = work
+        if let Some(header) = chunk
             .header
-            .filter(|header| batch.positions.first() == Some(&header.first_line))
+            .as_ref()
+            .filter(|header| chunk.positions.first() == Some(&header.first_line))
         {
             pass.passed_over(&header.title);
         }
         if is_joined {
             format.parser.lines(&self.joined, None, &mut pass);
         } else {
-            pass.parse_each(&mut format.parser, self.is_decoded || is_json);
+            pass.parse_each(&mut format.parser, chunk.content != Content::Raw);
         }
         let counters = pass.counters;
-        format.report_names(batch, self.plan);
+        format.report_names(chunk, self.plan);
         counters
     }
 
     /// JSON lines are read so much faster than messages that a copy pays, where the messages would mean the same as lines.
-    fn join(&mut self, batch: &Batch, is_json: bool) -> bool {
+    fn join(&mut self, chunk: &Chunk, is_json: bool) -> bool {
         let Rules {
             syntax, encoding, ..
         } = &*self.plan.rules;
-        let records = || (0..batch.len()).map(|index| batch.record(index));
-        let is_joinable = batch.framing == framing::RECORDS
+        let records = || (0..chunk.entry_count()).map(|index| chunk.entry(index));
+        let is_joinable = chunk.framing == Framing::Messages
             && (is_json
-                || (matches!(syntax, Syntax::Json) && (self.is_decoded || encoding.is_none())))
-            && batch.unreadable.is_empty()
-            && batch.data.len() <= 2 * Batch::TARGET_BYTES
-            && memchr::memchr2(b'\n', b'\r', &batch.data).is_none()
+                || (matches!(syntax, Syntax::Json)
+                    && (chunk.content == Content::Utf8 || encoding.is_none())))
+            && chunk.unreadable.is_empty()
+            && chunk.data.len() <= 2 * Chunk::TARGET_BYTES
+            && memchr::memchr2(b'\n', b'\r', &chunk.data).is_none()
             && records().all(|record| matches!(record, [b'{', .., b'}']));
         self.joined.clear();
         for record in records().take_while(|_| is_joinable) {
@@ -151,35 +148,36 @@ impl Format {
         }
     }
 
-    fn report_names(&mut self, batch: &Batch, plan: &Plan) {
+    fn report_names(&mut self, chunk: &Chunk, plan: &Plan) {
         let (notices, seen) = (&plan.notices, self.parser.seen_names());
         let new = seen[std::mem::replace(&mut self.reported_names, seen.len())..]
             .iter()
             .map(String::as_str);
-        notices.saw(new.chain(batch.side.iter().map(|column| column.name.as_str())));
+        notices.saw(new.chain(chunk.side_fields.iter().map(|column| column.name.as_str())));
     }
 }
 
 impl<O: Outlet> Pass<'_, '_, O> {
     fn parse_each(&mut self, parser: &mut Parser, is_decoded: bool) {
-        let Work { batch, header, .. } = *self.work;
-        let is_lines = batch.framing == framing::LINES;
+        let chunk = self.work.chunk;
+        let header = chunk.header.as_ref();
+        let is_lines = chunk.framing == Framing::Lines;
         // One check of the whole buffer is several times faster than one for each record.
         let checked = if is_lines {
             None
         } else {
-            simdutf8::basic::from_utf8(&batch.data).ok()
+            simdutf8::basic::from_utf8(&chunk.data).ok()
         };
         let mut start = 0;
-        for index in 0..batch.len() {
+        for index in 0..chunk.entry_count() {
             self.index = index;
-            let raw = batch.record(index);
+            let raw = chunk.entry(index);
             let text = if is_decoded {
                 raw.into()
             } else {
                 decoded_message(raw, self.plan.rules.encoding)
             };
-            match (batch.unreadable_reason(index), text) {
+            match (chunk.unreadable_reason(index), text) {
                 (Some(reason), _) => self.reject(
                     Problem::unparseable("unreadable", reason.into()),
                     None,
@@ -189,7 +187,7 @@ impl<O: Outlet> Pass<'_, '_, O> {
                 (None, text) if is_lines => parser.lines(&text, header, self),
                 (None, Cow::Owned(text)) => parser.message(&text, None, 0..text.len(), self),
                 (None, Cow::Borrowed(_)) => {
-                    parser.message(&batch.data, checked, start..start + raw.len(), self)
+                    parser.message(&chunk.data, checked, start..start + raw.len(), self)
                 }
             }
             start += raw.len();
@@ -211,13 +209,13 @@ impl<O: Outlet> Pass<'_, '_, O> {
             Outcome::StoredInPart => self.counters.processed_with_error += 1,
         }
         self.outlet.record(raw, Some(&problem));
-        let batch = self.work.batch;
-        let lines_before = if batch.framing == framing::LINES {
+        let chunk = self.work.chunk;
+        let lines_before = if chunk.framing == Framing::Lines {
             line
         } else {
             0
         };
-        let position = batch
+        let position = chunk
             .positions
             .get(self.index)
             .map(|first| first.saturating_add(lines_before));
@@ -225,7 +223,7 @@ impl<O: Outlet> Pass<'_, '_, O> {
             problem,
             raw,
             header.and_then(|header| header.text.clone()),
-            &batch.origin,
+            &chunk.origin,
             position,
         );
         self.plan.notices.report(&reject);
@@ -254,7 +252,7 @@ impl<O: Outlet> Sink for Pass<'_, '_, O> {
         let record = Record {
             fields,
             raw,
-            batch: self.work.batch,
+            chunk: self.work.chunk,
             index: self.index,
             place: self.place,
             time: 0,
@@ -302,6 +300,6 @@ impl<O: Outlet> Sink for Pass<'_, '_, O> {
     }
 
     fn passed_over(&mut self, title: &Title) {
-        self.plan.notices.pass_over(&self.work.batch.origin, title);
+        self.plan.notices.pass_over(&self.work.chunk.origin, title);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hydrant_abi::Batch;
+use hydrant_formats::Chunk;
 use serde_json_path::JsonPath;
 
 use super::coerce;
@@ -32,7 +32,7 @@ pub enum Input {
 pub struct Record<'a> {
     pub fields: &'a Fields<'a>,
     pub raw: &'a [u8],
-    pub batch: &'a Batch,
+    pub chunk: &'a Chunk,
     pub index: usize,
     /// Its place in its source, which orders records of the same time.
     pub place: u64,
@@ -64,7 +64,7 @@ impl<'a> Record<'a> {
     }
 
     pub fn source_time(&self) -> Millis {
-        self.batch
+        self.chunk
             .times
             .get(self.index)
             .copied()
@@ -72,8 +72,8 @@ impl<'a> Record<'a> {
     }
 
     fn beside(&self, name: &str) -> Option<&'a str> {
-        self.batch
-            .side
+        self.chunk
+            .side_fields
             .iter()
             .find(|column| column.name.as_str() == name)?
             .value(self.index)

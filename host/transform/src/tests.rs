@@ -1,4 +1,4 @@
-use hydrant_abi::{Batch, framing};
+use hydrant_formats::Chunk;
 use serde_json::json;
 
 use super::{BatchReader, Outlet, Plan, Reject, Row, Work};
@@ -38,27 +38,23 @@ fn messages_that_are_read_as_lines_keep_their_rows_times_and_positions() {
     ];
     let mut random = fastrand::Rng::with_seed(1);
     for kinds in [messages.len() - 1, messages.len()] {
-        let mut batch = Batch {
-            framing: framing::RECORDS,
-            ..Batch::default()
+        let mut chunk = Chunk::default();
+        let push = |chunk: &mut Chunk, message: &[u8]| {
+            chunk.data.extend_from_slice(message);
+            chunk.ends.push(chunk.data.len() as u32);
+            chunk.positions.push(3 * chunk.ends.len() as u64);
+            chunk.times.push(chunk.ends.len() as i64);
         };
-        let push = |batch: &mut Batch, message: &[u8]| {
-            batch.data.extend_from_slice(message);
-            batch.ends.push(batch.data.len() as u32);
-            batch.positions.push(3 * batch.ends.len() as u64);
-            batch.times.push(batch.ends.len() as i64);
-        };
-        let read = |batch: &Batch| {
+        let read = |chunk: &Chunk| {
             let (work, mut keys) = (
                 Work {
-                    batch,
-                    header: None,
+                    chunk,
                     place: 0,
                     await_turn: &|| (),
                 },
                 Keys::default(),
             );
-            BatchReader::new(&plan, false).read(&work, &mut keys);
+            BatchReader::new(&plan).read(&work, &mut keys);
             (
                 keys.0,
                 keys.1
@@ -67,11 +63,11 @@ fn messages_that_are_read_as_lines_keep_their_rows_times_and_positions() {
                     .collect::<Vec<_>>(),
             )
         };
-        (0..3000).for_each(|_| push(&mut batch, messages[random.usize(..kinds)]));
-        let joined = read(&batch);
+        (0..3000).for_each(|_| push(&mut chunk, messages[random.usize(..kinds)]));
+        let joined = read(&chunk);
         // This gives no record, and makes the batch be read message by message.
-        push(&mut batch, b"\n");
+        push(&mut chunk, b"\n");
         assert!(joined.0.len() > 1000 && joined.1.len() > 1000);
-        assert_eq!(joined, read(&batch));
+        assert_eq!(joined, read(&chunk));
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hydrant_abi::message::{MODE_RUN, TypeCall, call};
-use hydrant_abi::{Batch, framing};
+use hydrant_formats::{Chunk, Framing};
 use serde_json::{Value, json};
 
 use super::wire::{Call, Filled, Raw, Request};
@@ -139,24 +139,25 @@ fn answer(
 }
 
 fn fill(firehose: &mut Firehose, timeout: Duration) -> Result<Filled> {
-    let (mut batch, started) = (Batch::default(), Instant::now());
-    let state = firehose.fill(&mut batch, timeout)?;
+    let (mut chunk, started) = (Chunk::default(), Instant::now());
+    let state = firehose.fill(&mut chunk, timeout)?;
     let millis = started.elapsed().as_millis() as u64;
-    let records = if batch.framing == framing::LINES {
-        batch
+    let records = if chunk.framing == Framing::Lines {
+        chunk
             .data
             .split_inclusive(|&byte| byte == b'\n')
             .map(|line| Raw::new(line.strip_suffix(b"\n").unwrap_or(line)))
             .collect()
     } else {
-        (0..batch.len())
-            .map(|index| Raw::new(batch.record(index)))
+        (0..chunk.entry_count())
+            .map(|index| Raw::new(chunk.entry(index)))
             .collect()
     };
     Ok(Filled {
         state,
-        flags: batch.flags,
-        origin: batch.origin.into(),
+        is_boundary: chunk.is_boundary,
+        wants_commit: chunk.wants_commit,
+        origin: chunk.origin,
         records,
         millis,
     })

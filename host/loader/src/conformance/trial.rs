@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use hydrant_abi::flag;
 use hydrant_abi::message::{Advance, Checkpoint, Connect, MODE_RUN};
 use serde::de::DeserializeOwned;
 
@@ -200,7 +199,8 @@ impl<'k> Trial<'k> {
         loop {
             let Filled {
                 state,
-                flags,
+                is_boundary,
+                wants_commit,
                 origin,
                 records,
                 ..
@@ -210,7 +210,7 @@ impl<'k> Trial<'k> {
                     timeout_millis: FILL_MILLIS,
                 },
             )?;
-            is_at_boundary = flags & flag::BOUNDARY != 0 || (is_at_boundary && records.is_empty());
+            is_at_boundary = is_boundary || (is_at_boundary && records.is_empty());
             if !records.is_empty() {
                 last_progress = Instant::now();
             }
@@ -248,9 +248,7 @@ impl<'k> Trial<'k> {
                 return Ok(Pause::Dry);
             } else if self.unstored.len() - before >= wanted {
                 return Ok(Pause::Enough);
-            } else if flags & flag::COMMIT_NOW != 0
-                && (state == State::Idle && !self.unstored.is_empty())
-            {
+            } else if wants_commit && (state == State::Idle && !self.unstored.is_empty()) {
                 return Ok(Pause::WantsCommit);
             }
         }

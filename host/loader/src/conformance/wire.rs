@@ -47,7 +47,8 @@ pub enum Call {
 #[derive(Serialize, Deserialize)]
 pub struct Filled {
     pub state: State,
-    pub flags: u32,
+    pub is_boundary: bool,
+    pub wants_commit: bool,
     pub origin: String,
     pub records: Vec<Raw>,
     pub millis: u64,

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hydrant_abi::message::{Advance, Connect};
-use hydrant_abi::{Batch, flag, framing};
+use hydrant_formats::{Chunk, Framing};
 use serde_json::json;
 
 use super::records::{Promises, line_of};
@@ -135,10 +135,10 @@ impl Connection {
 }
 
 impl Source for Connection {
-    fn fill(&mut self, batch: &mut Batch, _: Duration) -> Result<State> {
-        batch.flags = flag::BOUNDARY;
+    fn fill(&mut self, chunk: &mut Chunk, _: Duration) -> Result<State> {
+        chunk.is_boundary = true;
         if self.is_waiting {
-            batch.flags |= flag::COMMIT_NOW;
+            chunk.wants_commit = true;
             return Ok(State::Idle);
         }
         if self.uncommitted_batches > 0 && self.one_in(3) {
@@ -150,7 +150,7 @@ impl Source for Connection {
             && matches!(*self.source.input.lock().unwrap(), Input::Partition(..))
         {
             // Its last records are committed while it still holds the key.
-            (self.is_waiting, batch.flags) = (true, flag::BOUNDARY | flag::COMMIT_NOW);
+            (self.is_waiting, chunk.wants_commit) = (true, true);
             return Ok(State::Idle);
         }
         if ids.is_empty() {
@@ -160,15 +160,13 @@ impl Source for Connection {
         let mut promises = self.source.promises.lock().unwrap();
         ids.iter()
             .for_each(|&id| _ = promises.first_published.entry(id).or_insert(time::now()));
-        (batch.framing, batch.data) = (
-            framing::LINES,
-            ids.into_iter()
-                .map(line_of)
-                .collect::<String>()
-                .into_bytes()
-                .into(),
-        );
-        batch.flags |= if waits { flag::COMMIT_NOW } else { 0 };
+        chunk.framing = Framing::Lines;
+        chunk.data = ids
+            .into_iter()
+            .map(line_of)
+            .collect::<String>()
+            .into_bytes();
+        chunk.wants_commit = waits;
         (self.has_read, self.is_waiting) = (true, waits);
         self.uncommitted_batches += 1;
         Ok(State::Ready)

@@ -97,7 +97,6 @@ impl FileReader {
         };
         Ok(Piece {
             chunk,
-            header: self.framer.as_ref().and_then(Framer::header),
             mark: Some(Mark {
                 entry: self.entry.clone(),
                 end,

@@ -11,7 +11,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::vec::IntoIter;
 
-use hydrant_abi::Batch;
 use rustix::fs::OFlags;
 
 use super::Local;
@@ -23,7 +22,7 @@ use crate::source::{Tap, pipe};
 use hydrant_base::error::{FailedAt, Result};
 use hydrant_base::sync::locked;
 use hydrant_base::text::shown;
-use hydrant_formats::frame::{Chunk, Header};
+use hydrant_formats::Chunk;
 
 const MAX_LANES: usize = 8;
 
@@ -149,31 +148,31 @@ impl FileTap {
 }
 
 impl Tap for FileTap {
-    fn draw(&self, batch: &mut Batch) -> Result<Option<Arc<Header>>> {
+    fn draw(&self, chunk: &mut Chunk) -> Result<()> {
         let mut queue = locked(&self.queue);
         loop {
             let Some((mut file, failure)) = queue.open.take() else {
                 let Some(unread) = queue.waiting.next() else {
                     self.is_dry.store(true, Ordering::Release);
-                    return Ok(None);
+                    return Ok(());
                 };
                 let failure = format!("cannot read {}", shown(&unread.file.path));
                 queue.open = Some((FileReader::new(unread, self.local.clone()), failure));
                 continue;
             };
-            let chunk = Chunk {
-                data: std::mem::take(&mut batch.data).into_vec(),
+            let empty = Chunk {
+                data: std::mem::take(&mut chunk.data),
                 ..Chunk::default()
             };
             // One file is open at a time, so there is never another to wait for.
             let mut piece: Piece<Mark> = file
-                .next(chunk, &self.state, &|| Ok(()))
+                .next(empty, &self.state, &|| Ok(()))
                 .failed_at(&failure)?;
-            let has_records = piece.unload(batch).is_some();
-            let header = locked(&self.state).enter(piece);
+            let has_records = piece.unload(chunk).is_some();
+            locked(&self.state).enter(piece);
             if has_records {
                 queue.open = Some((file, failure));
-                return Ok(header);
+                return Ok(());
             }
         }
     }

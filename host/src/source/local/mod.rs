@@ -30,7 +30,8 @@ use std::time::Duration;
 
 use flow::Flow;
 use hydrant_abi::message::{Advance, Checkpoint, Connect, Sibling};
-use hydrant_abi::{Batch, Host, flag, metric};
+use hydrant_abi::{Host, metric};
+use hydrant_formats::Chunk;
 use ledger::Ledger;
 use selection::Selection;
 use state::SourceState;
@@ -41,7 +42,7 @@ use super::{Connector, Source, SourceInfo, Tap, pipe};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::locked;
 use hydrant_config::Node;
-use hydrant_formats::frame::{Header, Rules};
+use hydrant_formats::frame::Rules;
 use hydrant_loader::{Services, State};
 use hydrant_spec::{Job, WriteMode};
 use hydrant_values::time::{self, Millis};
@@ -72,7 +73,6 @@ struct Reading {
     listings: u64,
     next_listing: Millis,
     stop: Stop,
-    header: Option<Arc<Header>>,
     total_bytes: u64,
 }
 
@@ -95,7 +95,6 @@ fn read_config(config: &Node<'_>, job: &Job) -> Option<Arc<Local>> {
     let info = SourceInfo {
         type_name: "local".into(),
         is_finite: !is_watching,
-        is_decoded: true,
         has_ledger: true,
         ..SourceInfo::default()
     };
@@ -180,7 +179,6 @@ impl Reading {
             listings: 0,
             next_listing: 0,
             stop: Stop::No,
-            header: None,
             total_bytes: 0,
         };
         reading.list().map(|()| reading)
@@ -264,22 +262,22 @@ impl Reading {
 }
 
 impl Source for Reading {
-    fn fill(&mut self, batch: &mut Batch, timeout: Duration) -> Result<State> {
-        batch.flags = flag::BOUNDARY;
-        if self.local.is_watching && std::mem::take(&mut locked(&self.state).wants_commit) {
-            batch.flags |= flag::COMMIT_NOW;
-        }
+    fn fill(&mut self, chunk: &mut Chunk, timeout: Duration) -> Result<State> {
+        let wants_commit =
+            self.local.is_watching && std::mem::take(&mut locked(&self.state).wants_commit);
+        let mut state = State::Ready;
         match &self.flow {
             Some(Flow::Drawn(tap)) if tap.is_dry() => self.flow = None,
-            Some(Flow::Drawn(tap)) => self.header = tap.draw(batch)?,
-            Some(Flow::Ahead(lanes)) => match lanes.fill(batch, timeout)? {
-                Taken::NothingYet => return Ok(State::Idle),
+            Some(Flow::Drawn(tap)) => tap.draw(chunk)?,
+            Some(Flow::Ahead(lanes)) => match lanes.fill(chunk, timeout)? {
+                Taken::NothingYet => state = State::Idle,
                 Taken::End => self.flow = None,
-                Taken::Piece(piece) => self.header = locked(&self.state).enter(piece),
+                Taken::Piece(piece) => locked(&self.state).enter(piece),
             },
-            None => return self.pause(timeout),
+            None => state = self.pause(timeout)?,
         }
-        Ok(State::Ready)
+        (chunk.is_boundary, chunk.wants_commit) = (true, wants_commit);
+        Ok(state)
     }
 
     fn tap(&self) -> Option<Arc<dyn Tap>> {
@@ -287,10 +285,6 @@ impl Source for Reading {
             Some(Flow::Drawn(tap)) if !tap.is_dry() => Some(tap.clone()),
             _ => None,
         }
-    }
-
-    fn header(&self) -> Option<Arc<Header>> {
-        self.header.clone()
     }
 
     fn commit(&mut self, _: u64) -> Result<Advance> {

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::entry::Entry;
@@ -12,7 +11,7 @@ use super::recognise::Recogniser;
 use super::stamp::Stamp;
 use crate::source::lanes::Piece;
 use hydrant_base::text::{printable, shown};
-use hydrant_formats::frame::{Ending, Header, Rules};
+use hydrant_formats::frame::{Ending, Rules};
 use hydrant_values::time::{self, Millis};
 
 /// Comparing growing files whole takes about one part in this many of the time.
@@ -93,8 +92,7 @@ impl SourceState {
             .insert(path.into(), time::now() + wait.as_millis() as Millis);
     }
 
-    /// Returns the piece's header.
-    pub fn enter(&mut self, piece: Piece<Mark>) -> Option<Arc<Header>> {
+    pub fn enter(&mut self, piece: Piece<Mark>) {
         self.read_bytes += piece.bytes;
         let Some(Mark {
             entry,
@@ -102,7 +100,7 @@ impl SourceState {
             reserved,
         }) = piece.mark
         else {
-            return piece.header;
+            return;
         };
         if let (Some(_), Some(first)) = (end, reserved) {
             self.in_progress.remove(&first);
@@ -116,7 +114,6 @@ impl SourceState {
             _ => {}
         }
         self.record(&piece.origin, entry);
-        piece.header
     }
 
     /// Stores an entry, and tells of a file that is newly set aside.

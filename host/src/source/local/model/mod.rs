@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
-use hydrant_abi::Batch;
 use hydrant_abi::message::{Checkpoint, Connect};
+use hydrant_formats::Chunk;
 use logs::{Config, Log, Style};
 use serde_json::json;
 
@@ -47,9 +47,9 @@ impl Host {
             self.source = Some(Reading::start(&self.local, request, Services::default())?);
             return Ok(true);
         };
-        let mut batch = Batch::default();
-        let state = source.fill(&mut batch, Duration::from_micros(1))?;
-        for line in lines::split(&batch.data)
+        let mut chunk = Chunk::default();
+        let state = source.fill(&mut chunk, Duration::from_micros(1))?;
+        for line in lines::split(&chunk.data)
             .map(lines::unpadded)
             .filter(|line| !line.is_empty())
         {
