@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::frame::{Header, lines};
+use crate::delimited::Header;
+use crate::frame::lines;
 
 /// The bytes of whole records from one origin.
 ///

@@ -1,7 +1,54 @@
-//! Bytes into columns.
+//! Turns bytes into columns. This crate knows nothing of tables or of plugins.
+//!
+//! ```text
+//! file, pipe --> unpack, transcode --> Framer + Splitter --+
+//!                                                          +--> Chunk --> Decoder --> Records
+//! plugin --------------------------------------------------+
+//! ```
+//!
+//! | Type | Is |
+//! |---|---|
+//! | [`Format`] | One `inputFormat`, with its options. It makes splitters and decoders |
+//! | [`Splitter`] | Says where the whole records of a stream end. The [`frame::Framer`] does the reading |
+//! | [`Chunk`] | The bytes of whole records, about half a megabyte. Workers decode chunks side by side |
+//! | [`Decoder`] | Turns a chunk into batches of [`Records`]. Each worker has its own |
+//! | [`FieldNames`] | The fields that the spec reads. A decoder keeps no others |
+//! | [`RecordBuilder`] | Makes columns of a text format's records, one record at a time |
+//!
+//! To add a format, write one file like `regex.rs`, and name it in [`FORMATS`].
 
+mod builder;
 mod chunk;
+pub mod delimited;
+mod fields;
+mod format;
 pub mod frame;
-pub mod parse;
+pub mod json;
+#[cfg(any(test, fuzzing))]
+pub mod pieces;
+mod plan;
+mod records;
+mod regex;
+#[cfg(test)]
+mod tests;
+mod text;
 
+pub use builder::RecordBuilder;
 pub use chunk::{Chunk, Content, Framing, SideField, Unreadable};
+pub use fields::{FieldId, FieldNames};
+pub use format::{Consume, Decoder, Format, KeyPart, Split, Splitter};
+use hydrant_config::Object;
+pub use plan::{InputPlan, TimeField};
+pub use records::{Location, Numerals, Records};
+pub use text::ChunkText;
+
+/// Reads a format's own keys of `inputFormat`. `None` is an error, which the spec has noted.
+pub type ReadFormat = fn(&Object<'_>) -> Option<std::sync::Arc<dyn Format>>;
+
+/// By `inputFormat.type`.
+pub const FORMATS: &[(&str, ReadFormat)] = &[
+    ("json", json::read),
+    ("csv", delimited::read_csv),
+    ("tsv", delimited::read_tsv),
+    ("regex", regex::read),
+];

@@ -8,14 +8,12 @@ use super::{
     filters,
 };
 use hydrant_base::text::{excerpt, suggestion};
+use hydrant_engine::aggregators::{self, InputType};
 use hydrant_config::{Node, Object};
 use hydrant_values::filter::{Condition, Filter};
 
 /// Several times the widest tables that Druid is run with.
 const MAX_COLUMNS: usize = 10_000;
-const DEFAULT_STRING_BYTES: i64 = 1024;
-/// A row holds a text's length in 24 bits.
-const MAX_STRING_BYTES: i64 = (1 << 24) - 1;
 
 const SEVERAL_VALUES: [(&str, SeveralValues); 3] = [
     ("sorted_array", SeveralValues::Sorted),
@@ -166,23 +164,11 @@ fn read_named_metric<'a>(
             names,
         );
     }
-    let is_count = kind.value == "count";
-    let Some(aggregate) = Aggregate::all()
-        .find(|known| *kind.value == known.to_string())
-        .or(is_count.then_some(Aggregate::COUNT))
-    else {
-        let supported: Vec<_> = ["count", "filtered"]
-            .map(String::from)
-            .into_iter()
-            .chain(Aggregate::all().map(|known| known.to_string()))
-            .collect();
-        return kind
-            .unsupported(
-                "aggregator",
-                &supported.iter().map(String::as_str).collect::<Vec<_>>(),
-            )
-            .or(metric.abandon());
+    let Some(mut function) = kind.value.as_str().and_then(aggregators::named) else {
+        let supported: Vec<_> = Aggregate::all().map(|known| known.name()).chain(["filtered"]).collect();
+        return kind.unsupported("aggregator", &supported).or(metric.abandon());
     };
+    let is_count = function.input_type() == InputType::Count;
     metric.ignore(&["name"]);
     let name = outer_name
         .or_else(|| metric.require("name"))
@@ -195,19 +181,11 @@ fn read_named_metric<'a>(
             .require("fieldName")
             .and_then(|field| Some(MetricInput::Field(field.name()?.into()))),
     };
-    let time_field = metric.or("timeColumn", None, |node| Some(Some(node.name()?.into())));
-    let max_string_bytes = metric.or("maxStringBytes", DEFAULT_STRING_BYTES, |node| {
-        Some(node.integer()?)
-            .filter(|bytes| (0..=MAX_STRING_BYTES).contains(bytes))
-            .or_else(|| node.expected("a size below 16 MiB"))
-    });
-    let filter = Some(filter).filter(|filter| !matches!(filter.root, Condition::True));
+    function.configure(&metric)?;
     Some(Metric {
         name: name?,
         input: input?,
-        aggregate,
-        filter,
-        time_field: time_field?,
-        max_string_bytes: max_string_bytes? as usize,
+        aggregate: function.into(),
+        filter: (!matches!(filter.root, Condition::True)).then_some(filter),
     })
 }

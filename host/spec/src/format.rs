@@ -1,15 +1,17 @@
-//! Reads `inputFormat`, or the same keys in an older spec's `parseSpec`.
+//! Reads `inputFormat`, or the same keys in an older spec's `parseSpec`. Each format reads its own keys.
+
+use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
-use regex::Regex;
+use hydrant_config::{Node, Object};
+use hydrant_formats::json::Json;
+use hydrant_formats::{FORMATS, Format, KeyPart};
 
 use super::{Flattened, flatten};
-use hydrant_config::{Node, Object};
-use hydrant_values::expr::java_regex;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct InputFormat {
-    pub syntax: Syntax,
+    pub syntax: Arc<dyn Format>,
     /// `None` is UTF-8.
     pub encoding: Option<&'static Encoding>,
     pub flattened: Vec<Flattened>,
@@ -18,28 +20,10 @@ pub struct InputFormat {
     pub envelope: Option<Envelope>,
 }
 
-#[derive(Clone, Debug, Default)]
-pub enum Syntax {
-    #[default]
-    Json,
-    Delimited(Delimited),
-    /// Each group is a cell.
-    Regex(Regex, Delimited),
-}
-
-#[derive(Clone, Debug)]
-pub struct Delimited {
-    pub separator: String,
-    /// If not, another may be found in the input.
-    pub is_separator_stated: bool,
-    pub has_quotes: bool,
-    /// None if they come from a header.
-    pub columns: Vec<String>,
-    pub skipped_rows: u64,
-    pub list_separator: String,
-    pub parses_numbers: bool,
-    /// `None` if the spec does not say.
-    pub has_decimal_comma: Option<bool>,
+impl Default for InputFormat {
+    fn default() -> Self {
+        Self { syntax: Arc::new(Json), encoding: None, flattened: Vec::new(), hides_root_fields: false, envelope: None }
+    }
 }
 
 /// Druid's `kafka` format: what the spec calls the fields that travel beside a message.
@@ -48,13 +32,6 @@ pub struct Envelope {
     /// The source's name for a field, and the spec's. A name that ends in a dot is a prefix.
     pub names: Vec<(&'static str, String)>,
     pub key: KeyPart,
-}
-
-/// How much of a message's key is the field. Druid parses the key, and takes its first value.
-#[derive(Clone, Debug)]
-pub enum KeyPart {
-    FirstMember,
-    FirstGroup(Regex),
 }
 
 impl Envelope {
@@ -79,13 +56,10 @@ fn renamed(name: &str, from: &str, to: &str, is_prefix: bool) -> Option<String> 
         .map(|rest| format!("{to}{rest}"))
 }
 
-const KINDS: [&str; 5] = ["json", "csv", "tsv", "regex", "kafka"];
-
 pub fn read(format: Object<'_>) -> Option<InputFormat> {
-    match format
-        .require("type")
-        .and_then(|kind| kind.choice("input format", &KINDS.map(|kind| (kind, kind))))
-    {
+    let kinds = FORMATS.iter().map(|(name, _)| *name).chain(["kafka"]);
+    let kinds: Vec<_> = kinds.map(|kind| (kind, kind)).collect();
+    match format.require("type").and_then(|kind| kind.choice("input format", &kinds)) {
         None => format.abandon(),
         Some("kafka") => read_kafka(&format),
         Some(kind) => read_kind(kind, &format, format.get("encoding").as_ref()),
@@ -114,117 +88,19 @@ pub fn read_parse_spec(spec: &Object<'_>, encoding: Option<&Node<'_>>) -> Option
 }
 
 fn read_kind(kind: &str, format: &Object<'_>, encoding: Option<&Node<'_>>) -> Option<InputFormat> {
-    let label = |node: &Node<'_>| {
+    let encoding = encoding.map_or(Some(UTF_8), |node| {
         Encoding::for_label_no_replacement(node.text()?.as_bytes())
             .or_else(|| node.expected("an encoding such as \"windows-1252\""))
-    };
-    let encoding = encoding
-        .map_or(Some(UTF_8), label)
-        .map(|encoding| Some(encoding).filter(|encoding| *encoding != UTF_8));
-    if kind == "json" {
-        format.ignore(&[
-            "assumeNewlineDelimited",
-            "keepNullColumns",
-            "useJsonNodeReader",
-        ]);
-        if let Some(features) = format.get("featureSpec") {
-            let wanted = features
-                .value
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter(|(_, is_on)| **is_on != false);
-            for (name, value) in wanted {
-                features
-                    .child(name, value)
-                    .refuse::<()>(format!("the JSON feature {name}"));
-            }
-        }
-        let (flattened, hides_root_fields) =
-            format.or("flattenSpec", Default::default(), |node| {
-                flatten::read(&node.object()?)
-            })?;
-        return Some(InputFormat {
-            encoding: encoding?,
-            flattened,
-            hides_root_fields,
-            ..InputFormat::default()
-        });
-    }
-    let mut cells = read_delimited(kind, format)?;
-    let syntax = if kind == "regex" {
-        let pattern = format.require("pattern")?;
-        let regex = pattern.checked(java_regex(pattern.text()?).and_then(|_| {
-            java_regex(&format!(
-                "^(?:{})$",
-                pattern.value.as_str().unwrap_or_default()
-            ))
-        }))?;
-        cells.columns.extend(
-            (cells.columns.len() + 1..regex.captures_len())
-                .map(|number| format!("column_{number}")),
-        );
-        Syntax::Regex(regex, cells)
+    });
+    let (_, read_syntax) = FORMATS.iter().find(|(name, _)| *name == kind)?;
+    let syntax = read_syntax(format)?;
+    let (flattened, hides_root_fields) = if syntax.is_nested() {
+        format.or("flattenSpec", Default::default(), |node| flatten::read(&node.object()?))?
     } else {
-        Syntax::Delimited(cells)
+        Default::default()
     };
-    Some(InputFormat {
-        syntax,
-        encoding: encoding?,
-        ..InputFormat::default()
-    })
-}
-
-fn read_delimited(kind: &str, format: &Object<'_>) -> Option<Delimited> {
-    let separator_in = |node: &Node<'_>| {
-        Some(node.name()?.to_owned())
-            .filter(|text| !text.contains(['\n', '\r']))
-            .or_else(|| node.expected("a separator"))
-    };
-    let separator = format.or(
-        "delimiter",
-        if kind == "tsv" { "\t" } else { "," }.into(),
-        separator_in,
-    );
-    let list_separator = format.or("listDelimiter", "\u{1}".into(), separator_in);
-    let columns = format.or("columns", Vec::new(), |list| {
-        list.each(|name| name.text().map(String::from))
-    });
-    let has_header = format
-        .or("findColumnsFromHeader", false, Node::flag)
-        .zip(format.or("hasHeaderRow", false, Node::flag))
-        .map(|(new, old)| new || old);
-    let skipped_rows = format.or("skipHeaderRows", 0, |node| {
-        node.integer()?
-            .try_into()
-            .ok()
-            .or_else(|| node.expected("a number of rows"))
-    });
-    let parses_numbers = format.or("tryParseNumbers", false, Node::flag);
-    let has_decimal_comma = format.or("decimalSeparator", None, |node| {
-        node.choice("decimalSeparator", &[(",", Some(true)), (".", Some(false))])
-    });
-    let (columns, separator) = (if has_header? { Vec::new() } else { columns? }, separator?);
-    if columns.is_empty() && has_header == Some(false) && kind != "regex" {
-        return format
-            .node
-            .error("it needs \"columns\", or \"findColumnsFromHeader\": true");
-    }
-    if list_separator.as_ref() == Some(&separator) && kind != "regex" {
-        return format
-            .node
-            .error("listDelimiter must differ from the delimiter");
-    }
-    Some(Delimited {
-        has_quotes: kind == "csv",
-        is_separator_stated: format.get("delimiter").is_some(),
-        separator,
-        columns,
-        skipped_rows: skipped_rows?,
-        list_separator: list_separator?,
-        parses_numbers: parses_numbers?,
-        has_decimal_comma: has_decimal_comma?,
-    })
+    let encoding = (encoding? != UTF_8).then_some(encoding?);
+    Some(InputFormat { syntax, encoding, flattened, hides_root_fields, envelope: None })
 }
 
 fn read_kafka(format: &Object<'_>) -> Option<InputFormat> {
@@ -254,15 +130,9 @@ fn read_kafka(format: &Object<'_>) -> Option<InputFormat> {
             .choice("header format", &[("string", true)])
     });
     let key = format.or("keyFormat", None, |node| {
-        Some(Some(match read(node.object()?)?.syntax {
-            Syntax::Json => KeyPart::FirstMember,
-            Syntax::Regex(regex, _) => KeyPart::FirstGroup(regex),
-            Syntax::Delimited(cells) => KeyPart::FirstGroup(node.checked(Regex::new(&format!(
-                "^(.*?)(?:{}|$)",
-                regex::escape(&cells.separator)
-            )))?),
-        }))
-    })?;
+        let part = read(node.object()?)?.syntax.key_part();
+part.or_else(|| node.refuse("this format for keys")).map(Some)
+})?;
     let optional = [
         key.is_some().then_some(key_name),
         has_headers?.then_some(header_prefix),

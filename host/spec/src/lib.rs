@@ -3,12 +3,12 @@
 //! Reading never stops at the first problem: each is noted with its JSON path. A feature that
 //! Hydrant lacks is refused by name, never skipped. An unknown key is a warning.
 
-mod column;
 mod columns;
 mod data_schema;
 mod filters;
 mod flatten;
 mod format;
+mod input_plan;
 mod job;
 mod model;
 mod shapes;
@@ -19,9 +19,9 @@ mod tuning;
 use std::io::Read;
 use std::path::Path;
 
-pub use column::*;
+pub use hydrant_engine::{Aggregate, ColumnRequest, ColumnType, Role, TIME_COLUMN};
 pub use flatten::{Extraction, Flattened};
-pub use format::{Delimited, Envelope, InputFormat, KeyPart, Syntax};
+pub use format::{Envelope, InputFormat};
 use hydrant_config::{Findings, Node};
 pub use model::*;
 pub use tuning::DEFAULT as DEFAULT_TUNING;

@@ -10,8 +10,6 @@ use hydrant_values::expr::Expression;
 use hydrant_values::filter::Filter;
 use hydrant_values::time::{Granularity, Millis, TimeFormat, Zone};
 
-/// The column that holds each row's time.
-pub const TIME_COLUMN: &str = "__time";
 
 pub const BUILT_IN: [&str; 3] = ["inline", "local", "stdin"];
 
@@ -91,9 +89,6 @@ pub struct Metric {
     pub aggregate: Aggregate,
     /// Only the records that pass count.
     pub filter: Option<Filter>,
-    /// For a first or a last: the field that orders the records, in place of their time.
-    pub time_field: Option<String>,
-    pub max_string_bytes: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -205,15 +200,15 @@ pub struct Tuning {
 }
 
 impl Metric {
-    pub fn fields(&self) -> impl Iterator<Item = &String> {
+    pub fn fields(&self) -> impl Iterator<Item = &str> {
         let own = match &self.input {
             MetricInput::Count => &[],
             MetricInput::Field(field) => std::slice::from_ref(field),
             MetricInput::Expression(expression) => &expression.names[..],
         };
-        own.iter()
-            .chain(self.filter.iter().flat_map(|filter| &filter.names))
-            .chain(&self.time_field)
+        let filtered = self.filter.iter().flat_map(|filter| &filter.names);
+        let time = self.aggregate.order().and_then(|order| order.time_field);
+        own.iter().chain(filtered).map(String::as_str).chain(time)
     }
 }
 
@@ -221,25 +216,14 @@ impl Job {
     /// Every name that may be a field of the input, the time's first.
     pub fn fields(&self) -> Vec<String> {
         let schema = &self.schema;
-        let columns = schema
-            .dimensions
-            .iter()
-            .map(|dimension| &dimension.name)
-            .chain(schema.metrics.iter().flat_map(Metric::fields));
-        let computed = schema
-            .transforms
-            .iter()
-            .flat_map(|transform| &transform.expression.names)
-            .chain(schema.filter.iter().flat_map(|filter| &filter.names));
-        let others: BTreeSet<_> = columns
-            .chain(computed)
-            .filter(|name| **name != schema.time.field)
-            .collect();
-        [&schema.time.field]
-            .into_iter()
-            .chain(others)
-            .cloned()
-            .collect()
+        let mut others = BTreeSet::new();
+        others.extend(schema.dimensions.iter().map(|dimension| dimension.name.as_str()));
+        others.extend(schema.metrics.iter().flat_map(Metric::fields));
+        let transformed = schema.transforms.iter().flat_map(|transform| &transform.expression.names);
+        let filtered = schema.filter.iter().flat_map(|filter| &filter.names);
+        others.extend(transformed.chain(filtered).map(String::as_str));
+        others.remove(schema.time.field.as_str());
+        [schema.time.field.as_str()].into_iter().chain(others).map(String::from).collect()
     }
 
     /// Whether the order of records can change the result.
@@ -252,6 +236,6 @@ impl Job {
                 .any(|dimension| dimension.column_type.is_none());
         types_by_values
             || self.window.behind_newest.is_some()
-            || schema.metrics.iter().any(|metric| metric.aggregate.picks())
+            || schema.metrics.iter().any(|metric| metric.aggregate.order().is_some())
     }
 }

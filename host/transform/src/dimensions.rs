@@ -1,145 +1,124 @@
-//! Writes one dimension's value into a row's key.
+//! Converts a field's column to a dimension's type.
 
-use std::borrow::Cow;
-use std::fmt::Write;
+use hydrant_engine::{ColumnRequest, ColumnType, Role};
+use hydrant_spec::SeveralValues;
+use hydrant_values::columns::{Column, Kind, Mixed};
+use hydrant_values::value::{Cell, Value, java_order};
 
-use super::coerce::{self, Coerced, Whole};
-use super::key::{self, Value};
-use super::notices::{CellErrors, Warning, quoted};
-use hydrant_formats::parse::Numerals;
-use hydrant_spec::{ColumnRequest, ColumnType, Role, SeveralValues};
-use hydrant_values::value::{Cell, java_order};
+use crate::cells::Cells;
+use crate::notices::{Warning, quoted};
+use crate::numbers::{self, Whole};
+use crate::selection::CellErrors;
 
 pub struct DimensionColumn {
     pub name: String,
     pub column_type: ColumnType,
     several: SeveralValues,
+    is_discovered: bool,
     /// Given with the first row that has several values, which is also when the table needs a column for them.
     has_lists: Warning,
     cut_fraction: Warning,
 }
 
 impl DimensionColumn {
-    pub fn new(name: &str, column_type: ColumnType, several: SeveralValues) -> Self {
-        Self {
-            name: name.into(),
-            column_type,
-            several,
-            has_lists: Warning::default(),
-            cut_fraction: Warning::default(),
-        }
+    pub fn declared(name: &str, column_type: ColumnType, several: SeveralValues) -> Self {
+        let (has_lists, cut_fraction) = Default::default();
+        Self { name: name.into(), column_type, several, is_discovered: false, has_lists, cut_fraction }
     }
 
-    pub fn wanted(&self, is_discovered: bool) -> ColumnRequest {
+    pub fn discovered(name: &str, column_type: ColumnType) -> Self {
+        Self { is_discovered: true, ..Self::declared(name, column_type, SeveralValues::default()) }
+    }
+
+    pub fn request(&self) -> ColumnRequest {
         ColumnRequest {
             name: self.name.clone(),
             role: Role::Dimension(self.column_type),
             has_lists: self.has_lists.was_given(),
-            is_discovered,
+            is_discovered: self.is_discovered,
         }
     }
 
-    #[inline(never)]
-    pub fn push(
-        &self,
-        cell: Cell<'_>,
-        numerals: Numerals,
-        key: &mut Vec<u8>,
-        errors: &mut CellErrors,
-    ) {
-        match (self.column_type, cell) {
-            (ColumnType::String, Cell::Text(text)) => key::push(key, Value::Text(text.as_bytes())),
-            (_, Cell::Null) => key::push(key, Value::Null),
-            (ColumnType::String, Cell::Bool(true)) => key::push(key, Value::Text(b"true")),
-            (ColumnType::String, Cell::Bool(false)) => key::push(key, Value::Text(b"false")),
-            _ => self.push_converted(cell, numerals, key, errors),
+    /// The rows that are not among the cells are null.
+    pub fn convert<'a>(&self, cells: Cells<'_, 'a>, errors: &mut CellErrors) -> Column<'a> {
+        let numerals = cells.numerals;
+        match self.column_type {
+            _ if matches!(cells.column, Column::Absent) => Column::Absent,
+            ColumnType::String => Column::Mixed(self.texts(cells, errors)),
+            ColumnType::Json => cells.map(|cell| Value::Text(cell.to_json().into())),
+            ColumnType::Long => cells.longs(&self.name, errors, |cell| {
+                Ok(numbers::long_dimension(cell, numerals)?.map(|whole| self.warn_if_cut(whole, cell)))
+            }),
+            ColumnType::Float => cells.doubles(&self.name, errors, |cell| {
+                Ok(numbers::double_dimension(cell, numerals)?.map(|number| (number as f32).into()))
+            }),
+            ColumnType::Double => cells.doubles(&self.name, errors, |cell| numbers::double_dimension(cell, numerals)),
         }
     }
 
-    fn push_converted(
-        &self,
-        cell: Cell<'_>,
-        numerals: Numerals,
-        key: &mut Vec<u8>,
-        errors: &mut CellErrors,
-    ) {
-        let number = match self.column_type {
-            ColumnType::String if let Err(problem) = cell.check_length() => {
-                Ok(errors.note_that(&self.name, problem))
-            }
-            ColumnType::String => return self.push_texts(cell, key),
-            ColumnType::Json => return key::push(key, Value::Text(cell.to_json().as_bytes())),
-            ColumnType::Long => self
-                .whole(coerce::long_dimension(cell, numerals), cell)
-                .map(|number| number.map(Value::Long)),
-            ColumnType::Float => coerce::double_dimension(cell, numerals)
-                .map(|number| number.map(|number| double((number as f32).into()))),
-            ColumnType::Double => {
-                coerce::double_dimension(cell, numerals).map(|number| number.map(double))
-            }
-        };
-        key::push(
-            key,
-            number
-                .unwrap_or_else(|problem| errors.note(&self.name, cell, problem))
-                .unwrap_or(Value::Null),
-        );
-    }
-
-    fn whole(&self, whole: Coerced<Whole>, cell: Cell<'_>) -> Coerced<i64> {
-        let Some(Whole { value, was_cut }) = whole? else {
-            return Ok(None);
-        };
+    fn warn_if_cut(&self, Whole { value, was_cut }: Whole, cell: Cell<'_>) -> i64 {
         if was_cut {
             self.cut_fraction.give(|| {
-                format!(
-                    "\"{}\" holds longs, so {} became {value}; a double dimension keeps fractions",
-                    self.name,
-                    quoted(cell)
-                )
+                let (name, given) = (&self.name, quoted(cell));
+                format!("\"{name}\" holds longs, so {given} became {value}; a double dimension keeps fractions")
             });
         }
-        Ok(Some(value))
+        value
+    }
+
+    fn texts<'a>(&self, cells: Cells<'_, 'a>, errors: &mut CellErrors) -> Mixed<'a> {
+        let mut convert = |row: u32| {
+            let cell = cells.column.cell(row as usize);
+            match cell.check_length() {
+                Ok(()) => self.text(cell),
+                Err(problem) => {
+                    errors.note(row, &self.name, problem);
+                    Value::Null
+                }
+            }
+        };
+        let Column::Mixed(given) = cells.column else {
+            let mut texts = Mixed::nulls("", cells.row_count);
+            cells.rows.iter().for_each(|&row| texts.set(row as usize, convert(row)));
+            return texts;
+        };
+        // Up to this kind, a value is stored as the input spells it. Ids such as 007 and 7 stay apart.
+        let last_kept = if given.keeps_spelling && !self.is_discovered { Kind::Decimal } else { Kind::False };
+        let mut texts = Mixed::nulls(given.text, cells.row_count);
+        for &row in cells.rows {
+            let token = given.tokens[row as usize];
+            let is_plain_integer = || token.kind() == Kind::Integer && !given.keeps_spelling && &given.text[token.range()] != "-0";
+            if token.kind() <= last_kept || is_plain_integer() {
+                texts.tokens[row as usize] = token.as_text();
+            } else {
+                texts.set(row as usize, convert(row));
+            }
+        }
+        texts
     }
 
     /// A list of one is its value, and an empty one is null.
-    fn push_texts(&self, cell: Cell<'_>, key: &mut Vec<u8>) {
-        if let Cell::Long(number) = cell {
-            let mut digits = arrayvec::ArrayString::<20>::new();
-            let _ = write!(digits, "{number}");
-            return key::push(key, Value::Text(digits.as_bytes()));
-        }
-        let Some(items) = cell.items() else {
-            return key::push(key, text(&cell.text()));
-        };
+    #[inline]
+    fn text<'a>(&self, cell: Cell<'a>) -> Value<'a> {
+        let text = |text: Option<_>| text.map_or(Value::Null, Value::Text);
+        let Some(items) = cell.items() else { return text(cell.text()) };
         let mut texts: Vec<_> = items.iter().map(|item| item.cell().text()).collect();
         if self.several != SeveralValues::AsGiven {
-            texts.sort_by(|a, b| {
-                a.as_ref()
-                    .zip(b.as_ref())
-                    .map_or(a.is_some().cmp(&b.is_some()), |(a, b)| java_order(a, b))
+            texts.sort_by(|a, b| match (a, b) {
+                (Some(a), Some(b)) => java_order(a, b),
+                _ => a.is_some().cmp(&b.is_some()),
             });
         }
         if self.several == SeveralValues::SortedSet {
             texts.dedup();
         }
         if texts.len() < 2 {
-            return key::push(key, texts.first().map_or(Value::Null, text));
+            return text(texts.pop().flatten().map(|only| only.into_owned().into()));
         }
         self.has_lists.give(|| {
             let name = &self.name;
             format!("\"{name}\" has several values in a row, so it shows them as JSON text, and the column {name}__values holds them as a list")
         });
-        key::push_list(key, texts.iter().map(text));
+        Value::Nested(serde_json::json!(texts).to_string().into())
     }
-}
-
-fn text<'a>(text: &'a Option<Cow<'_, str>>) -> Value<'a> {
-    text.as_ref()
-        .map_or(Value::Null, |text| Value::Text(text.as_bytes()))
-}
-
-/// Keys are compared by their bits, and NaN has many.
-fn double(number: f64) -> Value<'static> {
-    Value::Double(if number.is_nan() { f64::NAN } else { number })
 }

@@ -1,182 +1,114 @@
-//! One metric's measures for a row.
+//! Makes the input of one metric's aggregator.
 
 use std::sync::Arc;
 
-use super::coerce::{self, Whole};
-use super::notices::{CellErrors, Warning, quoted};
-use super::record::{Bound, Input, Record};
-use super::{Row, push_text};
-use hydrant_formats::parse::Slot;
-use hydrant_spec::{Aggregate, ColumnType, Metric};
-use hydrant_values::expr::{Expression, to_double};
-use hydrant_values::filter::Filter;
-use hydrant_values::time::STORABLE;
+use hydrant_engine::Aggregate;
+use hydrant_engine::aggregators::InputType;
+use hydrant_values::columns::{Column, TooLarge, numbers};
+use hydrant_values::expr::{Computed, Expression, to_double};
+use hydrant_values::filter::{Filter, Selected};
 use hydrant_values::value::{Cell, Value};
+
+use crate::cells::Cells;
+use crate::inputs::{Bound, Input, Inputs};
+use crate::notices::{Warning, quoted};
+use crate::numbers::{Whole, double_metric, long_metric, storable_time};
+use crate::selection::CellErrors;
 
 pub struct MetricColumn {
     pub name: String,
     pub aggregate: Aggregate,
-    measured: Measured,
-    filter: Option<Bound<Filter>>,
-    /// What a first or a last goes by.
-    time: Input,
-    max_string_bytes: usize,
-    cut_fraction: Warning,
-    shortcut: Shortcut,
+    pub source: MetricSource,
+    pub filter: Option<Bound<Filter>>,
+    /// The time that orders the records, if their order matters.
+    pub order_time: Option<Input>,
+    pub cut_fraction: Warning,
 }
 
-/// Counts and small integers, which are most of all metrics, take a short way.
-#[derive(Clone, Copy)]
-enum Shortcut {
-    Count,
-    Integer(Slot),
-    None,
-}
-
-pub enum Measured {
+pub enum MetricSource {
     Count,
     Field(Input),
     Expression(Bound<Arc<Expression>>),
 }
 
 impl MetricColumn {
-    pub fn new(
-        metric: &Metric,
-        measured: Measured,
-        filter: Option<Bound<Filter>>,
-        time: Input,
-    ) -> Self {
-        let Metric {
-            aggregate,
-            max_string_bytes,
-            ..
-        } = *metric;
-        let shortcut = match &measured {
-            _ if filter.is_some()
-                || aggregate.column_type != ColumnType::Long
-                || aggregate.picks() =>
-            {
-                Shortcut::None
-            }
-            Measured::Count => Shortcut::Count,
-            Measured::Field(Input::Field(slot, _)) => Shortcut::Integer(*slot),
-            _ => Shortcut::None,
-        };
-        let (name, cut_fraction) = (metric.name.clone(), Warning::default());
-        Self {
-            name,
-            aggregate,
-            measured,
-            filter,
-            time,
-            max_string_bytes,
-            cut_fraction,
-            shortcut,
-        }
-    }
-
-    #[inline(always)]
-    pub fn push(&self, record: &Record<'_>, row: &mut Row, errors: &mut CellErrors) {
-        match self.shortcut {
-            Shortcut::Count => row.measures.push(Some(1)),
-            Shortcut::Integer(slot) if let Some(number) = record.fields.short_integer(slot) => {
-                row.measures.push(Some(number.cast_unsigned()));
-            }
-            _ => self.push_any(record, row, errors),
-        }
-    }
-
-    #[inline(never)]
-    fn push_any(&self, record: &Record<'_>, row: &mut Row, errors: &mut CellErrors) {
-        let counts = self.filter.as_ref().is_none_or(|filter| {
-            filter
-                .keeps(record)
-                .unwrap_or_else(|problem| errors.note_that(&self.name, &problem).unwrap_or(false))
-        });
-        let measure = match &self.measured {
-            Measured::Count => Some(counts.into()),
-            _ if !counts => None,
-            Measured::Field(input) => self.measure(record.get(input), record, row, errors),
-            Measured::Expression(expression) => {
-                self.measure_computed(expression, record, row, errors)
-            }
-        };
-        if self.aggregate.picks() {
-            let time = coerce::long_metric(record.get(&self.time), record.fields.numerals)
-                .ok()
-                .flatten()
-                .map(|time| time.value)
-                .filter(|time| STORABLE.contains(time));
-            let picked = measure
-                .zip(time)
-                .map(|(measure, time)| [measure, time.cast_unsigned(), record.place].map(Some));
-            row.measures.extend(picked.unwrap_or_default());
-        } else {
-            row.measures.push(measure);
-        }
-    }
-
-    fn measure_computed(
-        &self,
-        expression: &Bound<Arc<Expression>>,
-        record: &Record<'_>,
-        row: &mut Row,
+    /// `sequence` numbers the records within their source.
+    pub fn inputs<'a>(
+        &'a self,
+        inputs: &Inputs<'a>,
+        sequence: &Column<'a>,
+        rows: &[u32],
         errors: &mut CellErrors,
-    ) -> Option<u64> {
-        match expression.evaluate(record) {
-            // Here, unlike in a field, text that is no number is only null.
-            Ok(text @ Value::Text(_))
-                if self.aggregate.column_type != ColumnType::String
-                    && to_double(&text).is_none() =>
-            {
-                None
+    ) -> Result<Vec<Column<'a>>, TooLarge> {
+        let selected = self.filter.as_ref().map(|filter| filter.select(inputs, rows)).transpose()?;
+        let counted = match &selected {
+            Some(Selected { rows, failures }) => {
+                failures.iter().for_each(|(row, problem)| errors.note(*row, &self.name, problem));
+                rows
             }
-            Ok(value) => self.measure(value.cell(), record, row, errors),
-            Err(problem) => errors.note_that(&self.name, &problem),
+            None => rows,
+        };
+        let mut columns = vec![match &self.source {
+            MetricSource::Count => {
+                let mut counts = vec![0; inputs.row_count()];
+                counted.iter().for_each(|&row| counts[row as usize] = 1);
+                Column::Longs(counts.into())
+            }
+            MetricSource::Field(input) => self.convert(inputs.cells(inputs.column(*input), counted), errors),
+            MetricSource::Expression(expression) => {
+                let computed = self.computed(expression.evaluate(inputs, counted)?, counted, errors);
+                self.convert(inputs.cells(&computed, counted), errors).into_owned()
+            }
+        }];
+        if let Some(time) = self.order_time.map(|input| inputs.column(input)) {
+            let time = |&row: &u32| (row as usize, storable_time(time.cell(row as usize), inputs.numerals()));
+            columns.push(Column::Longs(numbers(inputs.row_count(), counted.iter().map(time))));
+            columns.push(sequence.clone());
+        }
+        Ok(columns)
+    }
+
+    pub fn takes_numbers(aggregate: &Aggregate) -> bool {
+        matches!(aggregate.input_type(), InputType::Count | InputType::Long | InputType::Double)
+    }
+
+    fn computed<'a>(&self, computed: Computed<'a>, rows: &[u32], errors: &mut CellErrors) -> Column<'a> {
+        let Computed { mut values, failures } = computed;
+        failures.iter().for_each(|(row, problem)| errors.note(*row, &self.name, problem));
+        if Self::takes_numbers(&self.aggregate) {
+            for &row in rows {
+                // Here, unlike in a field, text that is no number is only null.
+                if matches!(&values[row], text @ Value::Text(_) if to_double(text).is_none()) {
+                    values[row] = Value::Null;
+                }
+            }
+        }
+        values.into_column()
+    }
+
+    fn convert<'a>(&self, cells: Cells<'_, 'a>, errors: &mut CellErrors) -> Column<'a> {
+        let numerals = cells.numerals;
+        match self.aggregate.input_type() {
+            InputType::Count | InputType::Long => cells.longs(&self.name, errors, |cell| {
+                Ok(long_metric(cell, numerals)?.map(|whole| self.warn_if_cut(whole, cell)))
+            }),
+            InputType::Double => cells.doubles(&self.name, errors, |cell| double_metric(cell, numerals)),
+            InputType::Text => cells.map(|cell| cell.text().map_or(Value::Null, Value::Text)),
+            InputType::Any => cells.map(Value::from),
         }
     }
 
-    #[inline(always)]
-    fn measure(
-        &self,
-        cell: Cell<'_>,
-        record: &Record<'_>,
-        row: &mut Row,
-        errors: &mut CellErrors,
-    ) -> Option<u64> {
-        let bits = match self.aggregate.column_type {
-            ColumnType::Long => coerce::long_metric(cell, record.fields.numerals)
-                .map(|whole| whole.map(|whole| self.bits_of(whole, cell))),
-            ColumnType::Float | ColumnType::Double => {
-                coerce::double_metric(cell, record.fields.numerals)
-                    .map(|number| number.map(f64::to_bits))
-            }
-            ColumnType::String | ColumnType::Json => Ok(cell.text().map(|text| {
-                push_text(
-                    &mut row.texts,
-                    text[..text.floor_char_boundary(self.max_string_bytes)].as_bytes(),
-                )
-            })),
-        };
-        bits.unwrap_or_else(|problem| errors.note(&self.name, cell, problem))
-    }
-
-    #[inline(always)]
-    fn bits_of(&self, Whole { value, was_cut }: Whole, cell: Cell<'_>) -> u64 {
+    fn warn_if_cut(&self, Whole { value, was_cut }: Whole, cell: Cell<'_>) -> i64 {
         if was_cut {
-            let better = Aggregate {
-                column_type: ColumnType::Double,
-                ..self.aggregate
-            };
             self.cut_fraction.give(|| {
-                format!(
-                    "\"{}\" is a {}, so {} became {value}; a {better} keeps fractions",
-                    self.name,
-                    self.aggregate,
-                    quoted(cell)
-                )
+                let (name, kind, given) = (&self.name, self.aggregate.name(), quoted(cell));
+                let remedy = match kind.strip_prefix("long") {
+                    Some(rest) => format!("; a double{rest} keeps fractions"),
+                    None => String::new(),
+                };
+                format!("\"{name}\" is a {kind}, so {given} became {value}{remedy}")
             });
         }
-        value.cast_unsigned()
+        value
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use super::Reject;
+use hydrant_base::reject::Reject;
 use hydrant_base::sync::locked;
 use hydrant_base::text::{counted, excerpt, printable, suggestion};
-use hydrant_formats::frame::Title;
+use hydrant_formats::delimited::Title;
 use hydrant_values::value::Cell;
 
 /// Enough to find a near name among, for a stream whose keys are ids.
@@ -115,24 +115,3 @@ pub fn quoted(cell: Cell<'_>) -> String {
     }
 }
 
-/// The errors in one record's cells.
-#[derive(Default)]
-pub struct CellErrors(pub String);
-
-impl CellErrors {
-    /// Leaves the cell null.
-    #[cold]
-    pub fn note<T>(&mut self, column: &str, cell: Cell<'_>, problem: &str) -> Option<T> {
-        self.note_that(column, &format!("{} {problem}", quoted(cell)))
-    }
-
-    #[cold]
-    pub fn note_that<T>(&mut self, column: &str, cause: &str) -> Option<T> {
-        // A record with thousands of bad cells still gets a reason that can be read.
-        if self.0.len() < 1000 {
-            let separator = if self.0.is_empty() { "" } else { "; " };
-            self.0 += &format!("{separator}\"{column}\" is null, because {cause}");
-        }
-        None
-    }
-}

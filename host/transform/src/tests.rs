@@ -1,31 +1,52 @@
-use hydrant_formats::Chunk;
-use serde_json::json;
+use hydrant_base::error::Result;
+use hydrant_base::reject::Counters;
+use hydrant_formats::{Chunk, Framing, SideField};
+use serde_json::{Value, json};
 
-use super::{BatchReader, Outlet, Plan, Reject, Row, Work};
+use crate::{Pipeline, Plan, Work};
 
-#[derive(Default)]
-struct Keys(Vec<Vec<u8>>, Vec<Reject>);
+fn plan(mut schema: Value, format: Value) -> Plan {
+    schema["dataSource"] = "t".into();
+    let spec = json!({"dataSchema": schema, "ioConfig": {"firehose": {"type": "test"}, "inputFormat": format}});
+    Plan::new(&hydrant_spec::parse(&spec.to_string(), "spec.json").unwrap()[0], Vec::new())
+}
 
-impl Outlet for Keys {
-    fn row(&mut self, row: &Row) {
-        self.0.push(row.key.clone());
-    }
+fn push(chunk: &mut Chunk, message: &[u8]) {
+    chunk.data.extend_from_slice(message);
+    chunk.ends.push(chunk.data.len() as u32);
+    chunk.positions.push(3 * chunk.ends.len() as u64);
+    chunk.times.push(chunk.ends.len() as i64);
+}
 
-    fn reject(&mut self, reject: Reject) {
-        self.1.push(reject);
-    }
+#[derive(Debug, Default, PartialEq)]
+struct Found {
+    /// Each as its time and its dimensions.
+    rows: Vec<String>,
+    rejects: Vec<(Option<u64>, String, String)>,
+    counters: Counters,
+}
+
+/// With the number of batches.
+fn run(plan: &Plan, chunk: &Chunk) -> Result<(Found, usize)> {
+    let (mut found, mut batches) = (Found::default(), 0);
+    let work = Work { chunk, place: 0, await_turn: &|| () };
+    found.counters = Pipeline::new(plan).run(&work, &mut |output| {
+        batches += 1;
+        for row in output.stored.iter().map(|&row| row as usize) {
+            let cells: Vec<_> = output.rows.dimensions.iter().map(|it| it.cell(row).to_json()).collect();
+            found.rows.push(format!("{} {}", output.rows.times[row], cells.join(" ")));
+        }
+        found.rejects.extend(output.rejects.into_values().map(|it| (it.position, it.reason, it.raw)));
+        Ok(())
+    })?;
+    Ok((found, batches))
 }
 
 #[test]
 fn messages_that_are_read_as_lines_keep_their_rows_times_and_positions() {
-    let spec = json!({
-        "dataSchema": {"dataSource": "t", "timestampSpec": {"column": "source.time"},
-                       "dimensionsSpec": {"dimensions": [{"name": "id", "type": "long"}]}},
-        "ioConfig": {"firehose": {"type": "test"}, "inputFormat": {"type": "json"}}});
-    let plan = Plan::new(
-        &hydrant_spec::parse(&spec.to_string(), "spec.json").unwrap()[0],
-        Vec::new(),
-    );
+    let schema = json!({"timestampSpec": {"column": "source.time"},
+                        "dimensionsSpec": {"dimensions": [{"name": "id", "type": "long"}]}});
+    let plan = plan(schema, json!({"type": "json"}));
     let messages: [&[u8]; 8] = [
         br#"{"id":1}"#,
         br#"{"id":2}{"id":3}"#,
@@ -33,41 +54,49 @@ fn messages_that_are_read_as_lines_keep_their_rows_times_and_positions() {
         br#"{"id":"x"}"#,
         br#"{"id":"5}"#,
         br#"{"id":6,"a":{}"#,
-        b"{\r\"id\":7}",
         b"{\"id\":\"\xff\"}",
+        b"{\r\"id\":7}",
     ];
     let mut random = fastrand::Rng::with_seed(1);
-    for kinds in [messages.len() - 1, messages.len()] {
+    for kinds in messages.len() - 2..=messages.len() {
         let mut chunk = Chunk::default();
-        let push = |chunk: &mut Chunk, message: &[u8]| {
-            chunk.data.extend_from_slice(message);
-            chunk.ends.push(chunk.data.len() as u32);
-            chunk.positions.push(3 * chunk.ends.len() as u64);
-            chunk.times.push(chunk.ends.len() as i64);
-        };
-        let read = |chunk: &Chunk| {
-            let (work, mut keys) = (
-                Work {
-                    chunk,
-                    place: 0,
-                    await_turn: &|| (),
-                },
-                Keys::default(),
-            );
-            BatchReader::new(&plan).read(&work, &mut keys);
-            (
-                keys.0,
-                keys.1
-                    .into_iter()
-                    .map(|it| (it.position, it.reason, it.raw))
-                    .collect::<Vec<_>>(),
-            )
-        };
         (0..3000).for_each(|_| push(&mut chunk, messages[random.usize(..kinds)]));
-        let joined = read(&chunk);
-        // This gives no record, and makes the batch be read message by message.
+        let (joined, _) = run(&plan, &chunk).unwrap();
+        // This gives no record, and makes the chunk be read message by message.
         push(&mut chunk, b"\n");
-        assert!(joined.0.len() > 1000 && joined.1.len() > 1000);
-        assert_eq!(joined, read(&chunk));
+        assert!(joined.rows.len() > 1000 && joined.rejects.len() > 1000);
+        assert_eq!(joined, run(&plan, &chunk).unwrap().0);
     }
+}
+
+#[test]
+fn a_batch_whose_results_are_large_is_divided_and_each_record_still_counts_once() {
+    let schema = json!({"timestampSpec": {"column": "t", "format": "millis"}, "dimensionsSpec": {"dimensions": ["size"]},
+        "transformSpec": {"transforms": [{"name": "size", "expression": "strlen(repeat('0123456789', n))"}]}});
+    let lines = (0..12).map(|t| if t % 4 == 1 { "bad\n".into() } else { format!("{{\"t\":{t},\"n\":{}}}\n", 1_000_000 + t) });
+    let chunk = Chunk { data: String::from_iter(lines).into(), framing: Framing::Lines, positions: vec![1], ..Chunk::default() };
+    let (found, batches) = run(&plan(schema, json!({"type": "json"})), &chunk).unwrap();
+    let expected = (0..12).filter(|t| t % 4 != 1).map(|t| format!("{t} \"{}\"", 10_000_000 + 10 * t));
+    assert_eq!(found.rows, Vec::from_iter(expected));
+    assert_eq!(Vec::from_iter(found.rejects.iter().map(|it| it.0)), [2, 6, 10].map(Some));
+    assert_eq!((found.counters.processed, found.counters.total()), (9, 12));
+    assert!(batches > 1);
+}
+
+#[test]
+fn columns_are_discovered_in_the_order_of_the_records_and_a_records_own_field_wins_over_a_side_field() {
+    let schema = json!({"timestampSpec": {"column": "source.time"}, "dimensionsSpec": {"useSchemaDiscovery": true}});
+    let plan = plan(schema, json!({"type": "kafka", "valueFormat": {"type": "json"}}));
+    let topics = SideField { name: "kafka.topic".into(), entries: vec![1, 2, 3], ends: vec![1, 2, 3], text: "xyz".into() };
+    let mut chunk = Chunk { side_fields: vec![topics], ..Chunk::default() };
+    for message in [r#"{"b":null,"a":1}"#, r#"{"c":2.5,"b":"p","a":0.5}"#, r#"{"kafka.topic":"own","a":2.0}"#, r#"{"kafka.topic":null}"#] {
+        push(&mut chunk, message.as_bytes());
+    }
+    let (found, _) = run(&plan, &chunk).unwrap();
+    let columns = Vec::from_iter(plan.columns().iter().map(|it| format!("{}: {}", it.name, it.role)));
+    assert_eq!(
+        columns[1..],
+        ["a: long dimension", "c: double dimension", "b: string dimension", "a: double dimension", "kafka.topic: string dimension"]
+    );
+    assert_eq!(found.rows, ["1 1 null null null null", r#"2 null 2.5 "p" 0.5 "x""#, r#"3 2 null null null "own""#, "4 null null null null null"]);
 }

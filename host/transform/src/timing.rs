@@ -3,12 +3,17 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use super::notices::{Warning, quoted};
-use super::record::{Input, Record};
 use hydrant_base::reject::{Outcome, Problem};
-use hydrant_spec::{Grain, Job, TIME_COLUMN, TimeSpec, Window};
+use hydrant_engine::TIME_COLUMN;
+use hydrant_spec::{Grain, Job, TimeSpec, Window};
+use hydrant_values::columns::{Column, Failures, Kind};
 use hydrant_values::time::{DAY, Millis, STORABLE, TimeFormat, other_meaning, parse_usual, to_iso};
 use hydrant_values::value::Cell;
+
+use crate::inputs::{Input, Inputs};
+use crate::notices::{Warning, quoted};
+use crate::numbers::storable_time;
+use crate::selection::Selection;
 
 /// The kind of a reject that lacks its time.
 pub const NO_TIME: &str = "no-time";
@@ -20,7 +25,7 @@ pub struct Timing {
     window: Window,
     has_limits: bool,
     is_transformed: bool,
-    /// Batches take turns if this is used, so that it does not depend on the threads.
+    /// Chunks take turns if this is used, so that it does not depend on the threads.
     newest: AtomicI64,
     early_time: Warning,
 }
@@ -31,11 +36,10 @@ pub struct Buckets {
     query: Range<Millis>,
     /// The part of a segment that lies in one of the spec's intervals. Only the segment of all time has several.
     span: Range<Millis>,
-    segment: Millis,
 }
 
 impl Timing {
-    pub fn new(job: &Job, input: Input) -> Self {
+    pub(crate) fn new(job: &Job, input: Input) -> Self {
         let (spec, grain, window) = (
             job.schema.time.clone(),
             job.schema.grain.clone(),
@@ -60,41 +64,54 @@ impl Timing {
 
     /// Forgets the newest time, as a restart does. Rows that are read again would otherwise be late by their successors.
     pub fn rewind(&self) {
-        self.newest.store(Millis::MIN, Ordering::Relaxed);
+        self.rewind_to(Millis::MIN);
     }
 
-    pub fn needs_order(&self) -> bool {
+    pub(crate) fn newest(&self) -> Millis {
+        self.newest.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn rewind_to(&self, newest: Millis) {
+        self.newest.store(newest, Ordering::Relaxed);
+    }
+
+    pub(crate) fn needs_order(&self) -> bool {
         self.window.behind_newest.is_some()
     }
 
-    #[inline(always)]
-    pub fn read(&self, record: &Record<'_>) -> Result<Millis, Problem> {
-        if let (Input::Field(slot, _), TimeFormat::Auto | TimeFormat::Iso) =
-            (&self.input, &self.spec.format)
-            && let Some((block, Some(length))) = record.fields.short_text(*slot)
-            && let Some(time) = parse_usual(&block[..length])
-        {
-            return Ok(time);
-        }
-        self.read_any(record)
+    /// Each row's time. A row without one is rejected.
+    pub(crate) fn read(&self, inputs: &Inputs<'_>, selection: &mut Selection) -> Vec<Millis> {
+        let column = inputs.column(self.input);
+        let usual = |row: u32| match (column, &self.spec.format) {
+            (Column::Mixed(mixed), TimeFormat::Auto | TimeFormat::Iso) => {
+                let token = mixed.tokens[row as usize];
+                if token.kind() == Kind::Text { parse_usual(&mixed.text.as_bytes()[token.range()]) } else { None }
+            }
+            _ => None,
+        };
+        let mut times = vec![0; inputs.row_count()];
+        selection.retain(|row| {
+            times[row as usize] = match usual(row) {
+                Some(time) => time,
+                None => self.read_any(column.cell(row as usize), &|| inputs.source_time(row))?,
+            };
+            Ok(())
+        });
+        times
     }
 
     #[inline(never)]
-    fn read_any(&self, record: &Record<'_>) -> Result<Millis, Problem> {
-        let cell = record.get(&self.input);
-        let time = match (cell, &self.input) {
+    fn read_any(&self, cell: Cell<'_>, source_time: &dyn Fn() -> Millis) -> Result<Millis, Problem> {
+        let time = match (cell, self.input) {
             (Cell::Null, _) => self.spec.missing,
             (Cell::Long(millis), Input::SourceTime) => Some(millis),
-            _ => self
-                .spec
-                .format
-                .read_in(cell, self.spec.zone, &|| record.source_time()),
+            _ => self.spec.format.read_in(cell, self.spec.zone, source_time),
         };
         let Some(time) = time.filter(|time| STORABLE.contains(time)) else {
             return Err(self.bad_time(cell, time));
         };
         if !self.is_transformed {
-            self.check_meaning(record, time)?;
+            self.check_meaning(cell, time)?;
         }
         if (0..31 * DAY).contains(&time)
             && !self.is_transformed
@@ -108,7 +125,7 @@ impl Timing {
 
     /// Refuses a number that was read as `millis` and cannot be milliseconds.
     #[inline]
-    fn check_meaning(&self, record: &Record<'_>, millis: Millis) -> Result<(), Problem> {
+    fn check_meaning(&self, cell: Cell<'_>, millis: Millis) -> Result<(), Problem> {
         let TimeSpec {
             field,
             format: TimeFormat::Auto | TimeFormat::Iso,
@@ -120,7 +137,6 @@ impl Timing {
         let Some(meaning) = other_meaning(millis) else {
             return Ok(());
         };
-        let cell = record.get(&self.input);
         let is_number = cell
             .text()
             .is_some_and(|text| text.trim().trim_matches('"').parse::<f64>().is_ok());
@@ -134,17 +150,24 @@ impl Timing {
         Err(Problem::unparseable("bad-time", reason))
     }
 
-    /// The same after a transform of the time, unless that has made another time altogether of it.
-    pub fn check_transformed(
-        &self,
-        record: &Record<'_>,
-        transformed: Millis,
-    ) -> Result<(), Problem> {
-        if transformed.abs_diff(record.time) < 366 * DAY as u64 {
-            self.check_meaning(record, record.time)
-        } else {
+    /// Takes the results of a transform of the time for the rows' times.
+    pub(crate) fn replace(&self, inputs: &Inputs<'_>, results: &Column<'_>, failures: &Failures, times: &mut [Millis], selection: &mut Selection) {
+        let problem = |what| Problem::unparseable("bad-time", format!("the transform of {TIME_COLUMN} {what}"));
+        selection.retain(|row| {
+            if let Some(cause) = failures.get(&row) {
+                return Err(problem(format!("failed: {cause}")));
+            }
+            let result = results.cell(row as usize);
+            let Some(time) = storable_time(result, inputs.numerals()) else {
+                return Err(problem(format!("gave {}, which is no time in the years 1 to 9999", quoted(result))));
+            };
+            let read = std::mem::replace(&mut times[row as usize], time);
+            // If the transform has made another time altogether of it, the number was not meant as milliseconds.
+            if time.abs_diff(read) < 366 * DAY as u64 {
+                self.check_meaning(inputs.column(self.input).cell(row as usize), read)?;
+            }
             Ok(())
-        }
+        });
     }
 
     #[cold]
@@ -174,27 +197,16 @@ impl Timing {
         )
     }
 
-    #[inline(always)]
-    pub fn admit(&self, record: &Record<'_>) -> Result<(), Problem> {
+    /// Throws away the rows that lie outside the spec's intervals or its window.
+    pub(crate) fn admit(&self, inputs: &Inputs<'_>, times: &[Millis], selection: &mut Selection) {
         if self.has_limits {
-            self.judge(record)
-        } else {
-            Ok(())
+            selection.retain(|row| self.judge(times[row as usize], &|| inputs.source_time(row)));
         }
     }
 
-    #[inline(never)]
-    fn judge(&self, record: &Record<'_>) -> Result<(), Problem> {
-        let (
-            time,
-            Window {
-                late,
-                early,
-                not_before,
-                behind_newest,
-            },
-        ) = (record.time, self.window);
-        let age = || record.source_time().saturating_sub(time);
+    fn judge(&self, time: Millis, source_time: &dyn Fn() -> Millis) -> Result<(), Problem> {
+        let Window { late, early, not_before, behind_newest } = self.window;
+        let age = || source_time().saturating_sub(time);
         let (kind, problem) = if !self.grain.intervals.is_empty()
             && !self
                 .grain
@@ -232,9 +244,15 @@ impl Timing {
         })
     }
 
-    /// The start of its segment, and its stored time.
-    #[inline]
-    pub fn round(&self, time: Millis, last: &mut Buckets) -> (Millis, Millis) {
+    /// Makes each time the one that is stored.
+    pub(crate) fn round(&self, times: &mut [Millis], rows: &[u32], last: &mut Buckets) {
+        for &row in rows {
+            times[row as usize] = self.rounded(times[row as usize], last);
+        }
+    }
+
+    #[inline(always)]
+    fn rounded(&self, time: Millis, last: &mut Buckets) -> Millis {
         if !last.span.contains(&time) {
             let segment = self.grain.segment.bucket(time);
             let interval = self
@@ -244,11 +262,10 @@ impl Timing {
                 .find(|interval| interval.contains(&time))
                 .unwrap_or(&segment);
             last.span = segment.start.max(interval.start)..segment.end.min(interval.end);
-            last.segment = segment.start;
         }
         if !last.query.contains(&time) {
             last.query = self.grain.query.bucket(time);
         }
-        (last.segment, last.query.start.max(last.span.start))
+        last.query.start.max(last.span.start)
     }
 }

@@ -7,7 +7,7 @@ use hydrant_values::columns::{Column, numbers};
 use super::{Aggregator, Assignment};
 
 /// `i64` or `f64`.
-pub trait Number: Copy + Send + Sync + 'static {
+pub trait Number: arrow_buffer::ArrowNativeType {
     type Arrow: ArrowPrimitiveType<Native = Self>;
 
     fn array<'c>(column: &'c Column<'_>) -> Option<&'c PrimitiveArray<Self::Arrow>>;

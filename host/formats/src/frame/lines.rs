@@ -1,10 +1,8 @@
 //! Where lines start and end. LF, CR LF, CR CR LF and a lone CR each end one, in any mix.
 
-use std::borrow::Cow;
+use memchr::{memchr_iter, memchr2, memrchr2};
 
-use memchr::{memchr, memchr_iter, memchr2, memrchr, memrchr2};
-
-pub const BOM: &[u8] = "\u{feff}".as_bytes();
+pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();
 
 #[inline(always)]
 pub fn is_break(byte: u8) -> bool {
@@ -48,24 +46,7 @@ pub fn whole(bytes: &[u8]) -> usize {
     memrchr2(b'\n', b'\r', bytes).map_or(0, |end| end + 1)
 }
 
-/// The same bytes, with a line feed for each lone CR, but for those in a line that is one valid value with them.
-pub fn json_with_line_feeds(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let (mut mended, mut line_end, mut is_valid) = (Cow::Borrowed(bytes), 0, false);
-    for at in lone_returns(bytes) {
-        if at >= line_end {
-            line_end = memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |found| at + found);
-            let line = &bytes[memrchr(b'\n', &bytes[..at]).map_or(0, |end| end + 1)..line_end];
-            is_valid = line.starts_with(b"{")
-                && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok();
-        }
-        if !is_valid {
-            mended.to_mut()[at] = b'\n';
-        }
-    }
-    mended
-}
-
-fn lone_returns(bytes: &[u8]) -> impl Iterator<Item = usize> {
+pub(crate) fn lone_returns(bytes: &[u8]) -> impl Iterator<Item = usize> {
     memchr_iter(b'\r', bytes).filter(|&at| next(bytes, at) == at + 1)
 }
 
@@ -73,8 +54,14 @@ fn lone_returns(bytes: &[u8]) -> impl Iterator<Item = usize> {
 /// copytruncate or a crash leaves.
 #[inline]
 pub fn unpadded(mut line: &[u8]) -> &[u8] {
-    while let [0, rest @ ..] | [0xef, 0xbb, 0xbf, rest @ ..] = line {
+    while let Some(rest) = line.strip_prefix(b"\0").or(line.strip_prefix(BOM)) {
         line = rest;
     }
     line
+}
+
+/// Where that rest starts, for the line at `start`.
+#[inline]
+pub fn after_padding(bytes: &[u8], start: usize) -> usize {
+    bytes.len() - unpadded(&bytes[start..]).len()
 }

@@ -1,21 +1,16 @@
-//! Turns a stream's bytes into chunks of whole records, which workers then parse side by side.
+//! Reads a stream, and cuts it into chunks of whole records, whatever their format.
 
-pub mod cells;
-mod decode;
+mod encoding;
 mod fingerprint;
 mod framer;
-mod header;
 pub mod lines;
-pub mod objects;
-mod rules;
+mod pending;
 mod unpack;
 
-pub use crate::Chunk;
-pub use decode::{Coding, decoded, decoded_message};
+pub use encoding::{Coding, decoded, decoded_message};
 pub use fingerprint::{Fingerprint, Hasher};
-pub use framer::{Ending, Framer, Input, Place};
-pub use header::{Header, Title};
-pub use rules::{Rules, TimeField};
+pub use framer::{Framer, Input, Place};
+pub use pending::{Ending, Pending};
 pub use unpack::{is_compressed, skip_zeros};
 
 pub type Reader = Box<dyn std::io::Read + Send>;

@@ -21,6 +21,12 @@ impl<T: Default> ByRow<T> {
         Self { first_row, items: std::iter::repeat_with(T::default).take(count).collect() }
     }
 
+    pub fn of(rows: &[u32], mut item: impl FnMut(u32) -> T) -> Self {
+        let mut items = Self::new(rows);
+        rows.iter().for_each(|&row| items[row] = item(row));
+        items
+    }
+
     #[inline(always)]
     pub fn take(&mut self, row: u32) -> T {
         std::mem::take(&mut self[row])

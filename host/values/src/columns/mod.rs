@@ -21,7 +21,7 @@ pub use by_row::{Budget, ByRow, TooLarge};
 pub use mixed::{Kind, Mixed, Token};
 pub use typed::{TextsBuilder, numbers};
 
-use crate::value::Cell;
+use crate::value::{Cell, Value};
 
 /// How many rows go through the pipeline together, at most.
 pub const BATCH_ROWS: usize = 1024;
@@ -68,6 +68,20 @@ impl Column<'_> {
     #[inline(always)]
     pub fn cell(&self, row: usize) -> Cell<'_> {
         self.get(row).unwrap_or(Cell::Null)
+    }
+
+    pub fn into_owned(self) -> Column<'static> {
+        match self {
+            Self::Absent => Column::Absent,
+            Self::Longs(longs) => Column::Longs(longs),
+            Self::Doubles(doubles) => Column::Doubles(doubles),
+            Self::Texts(texts) => Column::Texts(texts),
+            Self::Bytes(bytes) => Column::Bytes(bytes),
+            Self::Mixed(ref mixed) => {
+                let values = (0..mixed.tokens.len()).map(|row| Value::from(self.cell(row)).into_owned());
+                Column::Mixed(Mixed::of_values(0, values.collect()))
+            }
+        }
     }
 
     /// A stand-in for every value that is not null, if it is quick to see that they are of one kind.

@@ -68,11 +68,7 @@ impl<'a> Run<'_, 'a> {
         let values = match node {
             Node::Constant(value) => return Ok(Operand::Constant(value)),
             Node::Field(index) => return Ok(Operand::Field(self.fields[*index])),
-            Node::Parameter(index) => {
-                let mut values = Values::new(rows);
-                rows.iter().for_each(|&row| values[row] = self.parameters[*index].clone());
-                values
-            }
+            Node::Parameter(index) => Values::of(rows, |_| self.parameters[*index].clone()),
             Node::Not(inner) => {
                 let mut inner = self.operand(inner, rows)?;
                 self.each(rows, |row| Ok(truth(&inner.take(row)?).map_or(Value::Null, |holds| flag(!holds))))?

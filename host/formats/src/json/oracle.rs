@@ -3,9 +3,8 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::JsonParser;
-use crate::frame::{Header, lines};
-use crate::parse::{FieldNames, Fields, Malformed, Sink, Slot};
+use super::decoder::{JsonDecoder, end_lines_with_line_feeds};
+use crate::{Chunk, ChunkText, Decoder, FieldNames, Framing, Records};
 use hydrant_values::value::Cell;
 
 const READ: [&str; 5] = [
@@ -19,59 +18,58 @@ const READ: [&str; 5] = [
 /// For each record its line, and its values or `None`.
 type Read = Vec<(u64, Option<Vec<Option<Value>>>)>;
 
-struct Collector {
-    slots: Vec<Slot>,
-    read: Read,
+struct Parser(JsonDecoder, FieldNames);
+
+fn parser() -> Parser {
+    let mut fields = FieldNames::default();
+    READ.map(|name| fields.keep(name));
+    Parser(JsonDecoder::new(None), fields)
 }
 
-impl Sink for Collector {
-    fn record(&mut self, fields: &Fields<'_>, _: &[u8], line: u64) {
-        let value = |cell| match cell {
-            Cell::Null | Cell::List(_) => Value::Null,
-            Cell::Bool(flag) => json!(flag),
-            Cell::Long(number) => json!(number),
-            Cell::Double(number) => json!(number),
-            Cell::Text(text) => json!(text),
-            Cell::Huge(text) | Cell::Nested(text) => serde_json::from_str(text).unwrap_or_default(),
+impl Parser {
+    /// As they are, with no CR taken for the end of one.
+    fn lines(&mut self, bytes: &[u8]) -> Read {
+        let chunk = Chunk { data: bytes.into(), framing: Framing::Lines, content: crate::Content::Utf8, ..Chunk::default() };
+        let mut read = Read::new();
+        let mut consume = |records: Records<'_>| {
+            read.extend(values(&records));
+            Ok(())
         };
-        for &slot in &self.slots {
-            let (cell, text) = (fields.get(slot), fields.short_text(slot));
-            assert!(
-                fields
-                    .short_integer(slot)
-                    .is_none_or(|number| cell == Some(Cell::Long(number)))
-            );
-            let text = text.map(|(block, length)| {
-                length.map(|length| str::from_utf8(&block[..length]).unwrap().into())
-            });
-            assert!(text.is_none() || text == cell.map(Cell::text));
-        }
-        self.read.push((
-            line,
-            Some(
-                self.slots
-                    .iter()
-                    .map(|&slot| fields.get(slot).map(value))
-                    .collect(),
-            ),
-        ));
+        ChunkText::new(&chunk, None).parse(&mut self.1, &mut consume, |entry, records| self.0.lines(entry, records)).unwrap();
+        read
     }
 
-    fn malformed(&mut self, _: Malformed, _: Option<&Header>, _: &[u8], line: u64) {
-        self.read.push((line, None));
+    fn messages(&mut self, messages: &[Vec<u8>]) -> Read {
+        let mut chunk = Chunk { content: crate::Content::Utf8, ..Chunk::default() };
+        for message in messages {
+            chunk.data.extend(message);
+            chunk.ends.push(chunk.data.len() as u32);
+        }
+        let mut read = Read::new();
+        let mut consume = |records: Records<'_>| {
+            read.extend(values(&records).into_iter().zip(records.locations).map(|((_, values), it)| (it.entry.into(), values)));
+            Ok(())
+        };
+        self.0.decode(&chunk, &mut self.1, &mut consume).unwrap();
+        read
     }
 }
 
-fn parser() -> (JsonParser, Collector) {
-    let mut names = FieldNames::default();
-    let slots = READ.map(|name| names.slot(name)).into();
-    (
-        JsonParser::new(names),
-        Collector {
-            slots,
-            read: Vec::new(),
-        },
-    )
+fn values(records: &Records<'_>) -> Read {
+    let value = |cell| match cell {
+        Cell::Null | Cell::List(_) => Value::Null,
+        Cell::Bool(flag) => json!(flag),
+        Cell::Long(number) => json!(number),
+        Cell::Double(number) => json!(number),
+        Cell::Text(text) => json!(text),
+        Cell::Huge(text) | Cell::Nested(text) => serde_json::from_str(text).unwrap_or_default(),
+    };
+    let record = |(row, location): (usize, &crate::Location)| {
+        let is_read = !records.failures.iter().any(|(failed, _)| *failed as usize == row);
+        let columns = records.columns.columns[1..].iter();
+        (location.line.into(), is_read.then(|| columns.map(|column| column.get(row).map(value)).collect()))
+    };
+    records.locations.iter().enumerate().map(record).collect()
 }
 
 fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
@@ -187,12 +185,14 @@ fn expected(record: &[u8], line: u64) -> Option<Read> {
 fn lines_and_messages_read_as_serde_json_reads_them() {
     let mut random = Rng::with_seed(3);
     // One parser throughout, so that it guesses from all that it has seen.
-    let (mut parser, mut collector) = parser();
+    let mut parser = parser();
     let mut rejected = 0;
     for _ in 0..3000 {
         // A damaged line ends at a CR, and starts after its zeros.
         let is_one_line = |record: &[u8]| {
-            *lines::json_with_line_feeds(record) == *record && record.first() != Some(&0)
+            let mut mended = record.into();
+end_lines_with_line_feeds(&mut mended);
+*mended == *record && record.first() != Some(&0)
         };
         let records = (0..8).map(|_| maybe_damaged(&mut random));
         let records: Vec<_> = records
@@ -204,30 +204,12 @@ fn lines_and_messages_read_as_serde_json_reads_them() {
             .collect();
         rejected += wanted.iter().filter(|(_, values)| values.is_none()).count();
         let lines = records.join(&b'\n');
-        parser.lines(&lines, &mut collector);
-        assert_eq!(
-            std::mem::take(&mut collector.read),
+        assert_eq!(parser.lines(&lines),
             wanted,
             "{}",
             String::from_utf8_lossy(&lines)
         );
-
-        let (bytes, mut start) = (records.concat(), 0);
-        for record in &records {
-            parser.message(
-                &bytes,
-                std::str::from_utf8(&bytes).ok(),
-                start..start + record.len(),
-                &mut collector,
-            );
-            assert_eq!(
-                Some(std::mem::take(&mut collector.read)),
-                expected(record, 0),
-                "{}",
-                String::from_utf8_lossy(record)
-            );
-            start += record.len();
-        }
+assert_eq!(parser.messages(&records), wanted, "{}", String::from_utf8_lossy(&lines));
     }
     assert!(rejected > 3000, "{rejected}");
 }
@@ -235,7 +217,7 @@ fn lines_and_messages_read_as_serde_json_reads_them() {
 #[test]
 fn long_runs_of_lines_read_through_the_index_as_they_do_alone() {
     let mut random = Rng::with_seed(4);
-    let ((mut indexing, mut together), (mut scanning, mut alone)) = (parser(), parser());
+    let (mut indexing, mut scanning) = (parser(), parser());
     for round in 0..60 {
         let record = |_| {
             let members = (0..random.usize(1..7)).map(|_| {
@@ -281,11 +263,9 @@ fn long_runs_of_lines_read_through_the_index_as_they_do_alone() {
             record
         };
         let records: Vec<_> = (0..1000).map(record).collect();
-        indexing.lines(&records.join(&b'\n'), &mut together);
-        let mut read = std::mem::take(&mut together.read).into_iter();
+        let mut read = indexing.lines(&records.join(&b'\n')).into_iter();
         for (line, record) in (0..).zip(&records) {
-            scanning.lines(record, &mut alone);
-            for (_, wanted) in alone.read.drain(..) {
+            for (_, wanted) in scanning.lines(record) {
                 assert_eq!(
                     read.next(),
                     Some((line, wanted)),
@@ -300,16 +280,14 @@ fn long_runs_of_lines_read_through_the_index_as_they_do_alone() {
 
 #[test]
 fn half_an_emoji_a_bom_and_deep_nesting_have_their_stated_results() {
-    let (mut parser, mut collector) = parser();
+    let mut parser = parser();
     let nested = |depth| format!("{{\"unread\":{}{}}}", "[".repeat(depth), "]".repeat(depth));
     let input = format!(
         "\u{feff}{{\"a\":\"\\ud83d!\"}}\r\n\n{}\n{}",
         nested(1000),
         nested(1001)
     );
-    parser.lines(input.as_bytes(), &mut collector);
-    let firsts: Vec<_> = collector
-        .read
+    let firsts: Vec<_> = parser.lines(input.as_bytes())
         .into_iter()
         .map(|(line, values)| (line, values.map(|values| values[0].clone())))
         .collect();
@@ -325,16 +303,9 @@ fn half_an_emoji_a_bom_and_deep_nesting_have_their_stated_results() {
 
 #[test]
 fn a_bad_line_in_a_message_costs_only_that_line() {
-    let (mut parser, mut collector) = parser();
+    let mut parser = parser();
     let message = "{\"a\":1}\n{\"a\":\n{\n  \"a\": 3\n}\n";
-    parser.message(
-        message.as_bytes(),
-        Some(message),
-        0..message.len(),
-        &mut collector,
-    );
-    let firsts: Vec<_> = collector
-        .read
+    let firsts: Vec<_> = parser.messages(&[message.into()])
         .into_iter()
         .map(|(_, values)| values.and_then(|values| values[0].clone()))
         .collect();

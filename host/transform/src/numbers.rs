@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use hydrant_formats::parse::Numerals;
+use hydrant_formats::Numerals;
+use hydrant_values::time::{Millis, STORABLE};
 use hydrant_values::value::{Cell, parse_double};
 
 /// The value, null, or what is wrong with it, as the end of a sentence.
@@ -108,6 +109,12 @@ pub fn double_metric(cell: Cell<'_>, numerals: Numerals) -> Coerced<f64> {
             .map(Some),
         Cell::Bool(_) | Cell::Nested(_) | Cell::List(_) => Err(NOT_A_NUMBER),
     }
+}
+
+/// Milliseconds in the years that a table can hold.
+pub fn storable_time(cell: Cell<'_>, numerals: Numerals) -> Option<Millis> {
+    let time = long_metric(cell, numerals).ok()??.value;
+    STORABLE.contains(&time).then_some(time)
 }
 
 /// A metric may also have blanks around it, and commas between its thousands.

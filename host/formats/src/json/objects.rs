@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::lines::{self, BOM};
+use crate::frame::lines;
 
 /// How many lines decide between one object a line and any other layout.
 const SNIFFED_LINES: usize = 100;
@@ -57,8 +57,8 @@ pub fn next(bytes: &[u8], mut at: usize, in_array: &mut bool, is_whole: bool) ->
         let rest = &bytes[at..];
         let length = match rest {
             [] => None,
-            [b' ' | b'\t' | b'\r' | b'\n' | b',' | 0, ..] => Some(1),
-            _ if rest.starts_with(BOM) => Some(BOM.len()),
+            [b' ' | b'\t' | b'\r' | b'\n' | b',', ..] => Some(1),
+ _ if let padding @ 1.. = lines::after_padding(rest, 0) => Some(padding),
             [b']', ..] if std::mem::take(in_array) => Some(1),
             [b'[', ..] if !*in_array && opens_array(rest, is_whole) != Some(false) => {
                 opens_array(rest, is_whole).map(|_| {

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use hydrant_formats::{Chunk, Framing};
-
-use hydrant_formats::frame::{Header, Rules, decoded_message};
-use hydrant_spec::Syntax;
+use super::Header;
+use crate::frame::decoded_message;
+use crate::{Chunk, Framing, InputPlan};
 
 pub struct BlockHeaders {
-    rules: Arc<Rules>,
+    plan: Arc<InputPlan>,
     /// The origin of the last block, with its header.
     last: Option<(String, Option<Arc<Header>>)>,
     /// The source goes on from a stored position, so its first block may lie anywhere in its origin.
@@ -16,19 +15,17 @@ pub struct BlockHeaders {
 }
 
 impl BlockHeaders {
-    pub fn new(rules: Arc<Rules>, is_resumed: bool) -> Self {
+    pub fn new(plan: Arc<InputPlan>, is_resumed: bool) -> Self {
         Self {
-            rules,
+            plan,
             last: None,
             is_resumed,
         }
     }
 
-    /// `None` if the batch has its own header, as a message has, and a block of lines that begins its origin.
+    /// `None` if the chunk has its own header, as a message has, and a block of lines that begins its origin.
     pub fn of(&mut self, chunk: &Chunk) -> Option<Arc<Header>> {
-        let Syntax::Delimited(format) = &self.rules.syntax else {
-            return None;
-        };
+        let format = self.plan.format.as_delimited()?;
         let is_declared = !format.columns.is_empty();
         if chunk.framing != Framing::Lines
             || chunk.is_empty()
@@ -37,9 +34,9 @@ impl BlockHeaders {
             return None;
         }
         let find = || {
-            self.rules.find_header(
+            self.plan.find_header(
                 format,
-                &decoded_message(&chunk.data, self.rules.encoding),
+                &decoded_message(&chunk.data, self.plan.encoding),
                 true,
             )
         };
@@ -59,15 +56,12 @@ impl BlockHeaders {
         let separator = || format.separator.clone();
         let header = earlier
             .and_then(|(_, header)| header.clone())
-            .unwrap_or_else(|| match is_declared {
-                true => Header::declared(format, separator()).into(),
-                false => Header::missing(
+            .unwrap_or_else(|| if is_declared { Header::declared(format, separator()).into() } else { Header::missing(
                     format,
                     separator(),
                     "it came apart from its header; give inputFormat.columns".into(),
                 )
-                .into(),
-            });
+                .into() });
         self.last = Some((chunk.origin.clone(), Some(header.clone())));
         Some(header)
     }

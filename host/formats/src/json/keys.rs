@@ -6,8 +6,8 @@
 use foldhash::HashMap;
 
 use super::scanner::{Fault, Scanner};
-use crate::parse::fields::{Kind, SeenNames};
-use crate::parse::{FieldNames, Slot};
+use hydrant_values::columns::Kind;
+use crate::{FieldNames, FieldId};
 use hydrant_base::vector::{Block, WIDTH, block_at, equal};
 use hydrant_values::value::unescape;
 
@@ -34,7 +34,7 @@ struct Known {
     /// The bits of a comparison that lie past the key. None of them for a key that is never guessed.
     ignored: u32,
     length: u8,
-    slot: Slot,
+    field: FieldId,
     /// The two keys that last followed this one. The second catches a field that comes and goes.
     followers: [KeyId; 2],
 }
@@ -45,7 +45,7 @@ impl Known {
         bytes: [0xff; WIDTH],
         ignored: 0,
         length: 0,
-        slot: Slot::UNREAD,
+        field: FieldId::UNREAD,
         followers: [Keys::UNKNOWN; 2],
     };
 
@@ -69,7 +69,6 @@ fn bucket_of(block: &Block) -> usize {
 }
 
 pub struct Keys {
-    pub names: FieldNames,
     known: Box<[Known; MAX_KEYS]>,
     count: usize,
     by_bytes: HashMap<Box<str>, KeyId>,
@@ -77,7 +76,6 @@ pub struct Keys {
     buckets: Box<[u16; BUCKETS]>,
     /// How often `recognise` found another key than the guess.
     pub misses: usize,
-    pub seen: SeenNames,
 }
 
 impl Keys {
@@ -86,16 +84,14 @@ impl Keys {
     /// Stands for every key that there was no room for.
     const UNKNOWN: KeyId = KeyId(1);
 
-    pub fn new(names: FieldNames) -> Self {
+    pub fn new() -> Self {
         let known = Box::new([Known::NEVER_GUESSED; _]);
         Self {
-            names,
             known,
             count: 2,
             misses: 0,
             by_bytes: HashMap::default(),
             buckets: Box::new([0; _]),
-            seen: SeenNames::default(),
         }
     }
 
@@ -104,36 +100,35 @@ impl Keys {
     pub fn next(
         &mut self,
         key: &mut KeyId,
-        scanner: &mut Scanner<'_>,
-    ) -> Result<Option<Slot>, Fault> {
+        scanner: &mut Scanner<'_>, names: &mut FieldNames) -> Result<Option<FieldId>, Fault> {
         let block = block_at(scanner.text.as_bytes(), scanner.at);
         for guess in self.known[key.index()].followers {
             let known = &self.known[guess.index()];
             if known.starts(&block) && scanner.at + known.length as usize <= scanner.end() {
                 scanner.at += known.length as usize;
                 *key = guess;
-                return Ok(Some(known.slot));
+                return Ok(Some(known.field));
             }
             if block[0] == b'}' && *key != Self::START && scanner.take(b'}') {
                 return Ok(None);
             }
         }
-        self.scan(key, scanner)
+        self.scan(key, scanner, names)
     }
 
     /// The key that last followed this one, with its slot and length, if the block starts with it.
     #[inline(always)]
-    pub fn guess(&self, before: KeyId, block: &Block) -> Option<(KeyId, Slot, usize)> {
+    pub fn guess(&self, before: KeyId, block: &Block) -> Option<(KeyId, FieldId, usize)> {
         let guess = self.known[before.index()].followers[0];
         let known = &self.known[guess.index()];
         known
             .starts(block)
-            .then_some((guess, known.slot, known.length.into()))
+            .then_some((guess, known.field, known.length.into()))
     }
 
     /// The same for any known key at the start of a block.
     #[inline(always)]
-    pub fn recognise(&mut self, before: KeyId, block: &Block) -> Option<(KeyId, Slot, usize)> {
+    pub fn recognise(&mut self, before: KeyId, block: &Block) -> Option<(KeyId, FieldId, usize)> {
         let mut bucket = bucket_of(block);
         let found = loop {
             let found = KeyId(self.buckets[bucket % BUCKETS].into());
@@ -146,11 +141,11 @@ impl Keys {
             std::mem::replace(&mut self.known[before.index()].followers[0], found) != found,
         );
         let known = &self.known[found.index()];
-        Some((found, known.slot, known.length.into()))
+        Some((found, known.field, known.length.into()))
     }
 
     #[inline(never)]
-    fn scan(&mut self, key: &mut KeyId, scanner: &mut Scanner<'_>) -> Result<Option<Slot>, Fault> {
+    fn scan(&mut self, key: &mut KeyId, scanner: &mut Scanner<'_>, names: &mut FieldNames) -> Result<Option<FieldId>, Fault> {
         let (start, is_first) = (scanner.at, *key == Self::START);
         if is_first && !scanner.take(b'{') {
             return Err(Fault("an opening brace is expected"));
@@ -164,21 +159,20 @@ impl Keys {
         }
         let name = scanner.key()?;
         let bytes = &scanner.text[start..scanner.at];
-        let (found, slot) = match self.by_bytes.get(bytes) {
-            Some(&found) => (found, self.known[found.index()].slot),
+        let (found, field) = match self.by_bytes.get(bytes) {
+            Some(&found) => (found, self.known[found.index()].field),
             None => self.learn(
                 bytes,
-                &scanner.text[name.start as usize..name.end as usize],
-                name.kind,
+                &scanner.text[name.range()], name.kind(), names
             ),
         };
         let followers = &mut self.known[key.index()].followers;
         *followers = [found, followers[0]];
         *key = found;
-        Ok(Some(slot))
+        Ok(Some(field))
     }
 
-    fn learn(&mut self, bytes: &str, name: &str, kind: Kind) -> (KeyId, Slot) {
+    fn learn(&mut self, bytes: &str, name: &str, kind: Kind, names: &mut FieldNames) -> (KeyId, FieldId) {
         let mut unescaped = String::new();
         if kind == Kind::Escaped {
             unescape(name, &mut unescaped);
@@ -188,13 +182,12 @@ impl Keys {
         } else {
             name
         };
-        let slot = self.names.slot_of_input(name);
-        self.seen.add(name, slot);
+        let field = names.resolve(name);
         if self.count == MAX_KEYS || bytes.len() > MAX_KEY_BYTES {
-            return (Self::UNKNOWN, slot);
+            return (Self::UNKNOWN, field);
         }
         let mut known = Known {
-            slot,
+            field,
             ..Known::NEVER_GUESSED
         };
         // A line break is a blank in a message, but it ends a record that lies on one line.
@@ -213,6 +206,6 @@ impl Keys {
         let id = KeyId(self.count as u32);
         (self.known[id.index()], self.count) = (known, self.count + 1);
         self.by_bytes.insert(bytes.into(), id);
-        (id, slot)
+        (id, field)
     }
 }

@@ -7,9 +7,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::cells::{Dialect, Quoting};
-use super::{Rules, TimeField, lines};
+use crate::{InputPlan, TimeField, frame::lines};
 use hydrant_base::text::{excerpt, suggestion};
-use hydrant_spec::Delimited;
+use super::Delimited;
 
 const SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
 const SEARCHED_ROWS: usize = 50;
@@ -67,10 +67,10 @@ struct Fit {
     has_only_names: bool,
 }
 
-impl Rules {
+impl InputPlan {
     /// The header and the offset of what follows it, in whole lines from an input's start. `None` if more lines
     /// could change the answer, or if there is no row at all.
-    pub fn find_header(
+    pub(crate) fn find_header(
         &self,
         format: &Delimited,
         bytes: &[u8],
@@ -91,14 +91,11 @@ impl Rules {
             .into_iter()
             .filter(|other| !format.is_separator_stated && *other != format.separator);
         let separators = std::iter::once(format.separator.as_str()).chain(others);
-        let (mut header, start, body) = match format.columns.is_empty() {
-            true => self.best_row(format, bytes, first, separators, is_whole)?,
-            false => (
+        let (mut header, start, body) = if format.columns.is_empty() { self.best_row(format, bytes, first, separators, is_whole)? } else { (
                 declared_by_rows(format, bytes, first, separators)?,
                 first,
                 first,
-            ),
-        };
+            ) };
         let filled = |bytes| {
             lines::split(bytes)
                 .map(lines::unpadded)
@@ -385,7 +382,7 @@ impl Row {
         let record = dialect.split(bytes, start, &mut cells);
         let filled = cells
             .iter()
-            .rposition(|cell| !bytes[cell.start..cell.end].trim_ascii().is_empty());
+            .rposition(|cell| !cell.is_blank(bytes));
         let cells = cells[..filled.map_or(0, |last| last + 1)]
             .iter()
             .map(|cell| {

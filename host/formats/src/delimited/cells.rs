@@ -1,11 +1,11 @@
-//! Where the records and cells of delimited text end. The framer and the parser both follow these rules.
+//! Where the records and cells of delimited text end. The splitter and the decoder both follow these rules.
 //!
 //! A quote opens a cell only at its start, and closes it only before a separator or the end of a line.
 //! One that is never closed costs only its own line.
 
 use memchr::{memchr, memchr_iter, memchr2, memchr3, memchr3_iter, memrchr2};
 
-use super::lines::{self, is_break};
+use crate::frame::lines::{self, is_break};
 use hydrant_base::vector::{WIDTH, equal};
 
 /// How far a quoted cell may run over several lines before its quote counts as unclosed.
@@ -41,6 +41,13 @@ pub struct RawCell {
     pub start: usize,
     pub end: usize,
     pub is_quoted: bool,
+}
+
+impl RawCell {
+    #[inline]
+    pub(crate) fn is_blank(&self, bytes: &[u8]) -> bool {
+        bytes[self.start..self.end].trim_ascii().is_empty()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,8 +107,8 @@ impl Dialect {
             let (end, flaw) = match close {
                 _ if cells.len() >= MAX_CELLS => (lines::end(bytes, at), Some(Flaw::TooManyCells)),
                 Close::Never | Close::Unknown => (lines::end(bytes, at), Some(Flaw::UnclosedQuote)),
-                Close::At(quote) => (self.next_stop(bytes, quote), None),
-                Close::Text => (self.next_stop(bytes, at), None),
+                Close::At(quote) => (self.next_delimiter(bytes, quote), None),
+                Close::Text => (self.next_delimiter(bytes, at), None),
             };
             if let Close::At(quote) = close {
                 has_quotes = true;
@@ -205,7 +212,7 @@ impl Dialect {
                 Close::Text
             } {
                 Close::At(end) => end + 1,
-                Close::Text => self.next_stop(bytes, quote),
+                Close::Text => self.next_delimiter(bytes, quote),
                 Close::Never => lines::end(bytes, quote),
                 Close::Unknown => return last_end,
             };
@@ -233,7 +240,7 @@ impl Dialect {
 
     /// The next separator or line break, or the end.
     #[inline]
-    fn next_stop(&self, bytes: &[u8], from: usize) -> usize {
+    fn next_delimiter(&self, bytes: &[u8], from: usize) -> usize {
         let rest = &bytes[from..];
         let found = match *self.separator.as_bytes() {
             [separator] => {
@@ -310,7 +317,7 @@ impl Dialect {
         };
         let inside = &bytes[open + 1..quote.unwrap_or(limit)];
         let is_cut = !is_whole && quote.map_or(limit, |quote| quote + 1) == bytes.len();
-        let is_split = self.next_stop(inside, 0) < inside.len();
+        let is_split = self.next_delimiter(inside, 0) < inside.len();
         if is_split && self.is_among_full_rows(bytes, open, open + 1 + inside.len(), is_whole) {
             return Close::Text;
         }
@@ -334,18 +341,18 @@ impl Dialect {
     /// Whether the lines from a quote up to `end` have the right number of cells as they stand, as with an inch mark
     /// or a ditto mark. The first two of them decide.
     fn is_among_full_rows(&self, bytes: &[u8], open: usize, end: usize, is_whole: bool) -> bool {
-        let (separator, is_stop) = (self.separator.as_bytes()[0], |at: &usize| {
+        let (separator, is_separator) = (self.separator.as_bytes()[0], |at: &usize| {
             bytes[*at] == self.separator.as_bytes()[0]
         });
         // Counting stops at the width, since a line may be long and full of quotes.
         let after = |from| {
-            let stops = memchr3_iter(separator, b'\n', b'\r', &bytes[from..]).map(|at| from + at);
-            stops.take(self.width).take_while(is_stop).count()
+            let delimiters = memchr3_iter(separator, b'\n', b'\r', &bytes[from..]).map(|at| from + at);
+            delimiters.take(self.width).take_while(is_separator).count()
         };
         let before = memchr3_iter(separator, b'\n', b'\r', &bytes[..open])
             .rev()
             .take(self.width)
-            .take_while(is_stop);
+            .take_while(is_separator);
         if self.width < 2 || before.count() + after(open) + 1 != self.width {
             return false;
         }

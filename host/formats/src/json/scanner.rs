@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
-use crate::parse::fields::{Kind, Span};
+use hydrant_values::columns::{Kind, Token};
 use hydrant_base::vector::{WIDTH, block_at, string_stops};
 
 /// Jackson, which Druid reads with, stops at the same depth.
@@ -26,20 +26,20 @@ pub struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    pub fn of_lines(text: &'a str) -> Self {
+    pub fn of_lines(text: &'a str, at: usize) -> Self {
         Self {
             text,
             bytes: text.as_bytes(),
-            at: 0,
+            at,
             spans_lines: false,
         }
     }
 
-    pub fn of_message(text: &'a str, place: Range<usize>) -> Self {
+    pub fn of_message(text: &'a str, range: Range<usize>) -> Self {
         Self {
             text,
-            bytes: &text.as_bytes()[..place.end],
-            at: place.start,
+            bytes: &text.as_bytes()[..range.end],
+            at: range.start,
             spans_lines: true,
         }
     }
@@ -97,23 +97,19 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline(always)]
-    pub fn value(&mut self) -> Result<Span, Fault> {
+    pub fn value(&mut self) -> Result<Token, Fault> {
         let first = self.skip_blanks();
         if !matches!(first, b'{' | b'[') {
             return self.scalar(first);
         }
-        let (start, (end, outcome)) = (self.at as u32, self.nested());
+        let (start, (end, outcome)) = (self.at, self.nested());
         self.at = end;
-        outcome.map(|()| Span {
-            kind: Kind::Nested,
-            start,
-            end: self.at as u32,
-        })
+        outcome.map(|()| Token::new(Kind::Nested, start, end))
     }
 
     #[inline(always)]
-    fn scalar(&mut self, first: u8) -> Result<Span, Fault> {
-        let start = self.at as u32;
+    fn scalar(&mut self, first: u8) -> Result<Token, Fault> {
+        let start = self.at;
         let kind = match first {
             b'"' => return self.string(),
             b'n' => self.word(b"null", Kind::Null)?,
@@ -122,16 +118,12 @@ impl<'a> Scanner<'a> {
             b'-' | b'0'..=b'9' => self.number()?,
             _ => return Err(self.fault("a value is expected")),
         };
-        Ok(Span {
-            kind,
-            start,
-            end: self.at as u32,
-        })
+        Ok(Token::new(kind, start, self.at))
     }
 
     /// Reads a key, its colon and the blanks around them.
     #[inline(always)]
-    pub fn key(&mut self) -> Result<Span, Fault> {
+    pub fn key(&mut self) -> Result<Token, Fault> {
         if self.skip_blanks() != b'"' {
             return Err(self.fault("a quoted key is expected"));
         }
@@ -146,9 +138,9 @@ impl<'a> Scanner<'a> {
 
     /// Starts on the opening quote. The span leaves the quotes out.
     #[inline(always)]
-    fn string(&mut self) -> Result<Span, Fault> {
+    fn string(&mut self) -> Result<Token, Fault> {
         self.at += 1;
-        let (start, mut kind) = (self.at as u32, Kind::Text);
+        let (start, mut kind) = (self.at, Kind::Text);
         loop {
             let delimiter_offsets = string_stops(&block_at(self.text.as_bytes(), self.at));
             if delimiter_offsets == 0 && self.at < self.end() {
@@ -159,11 +151,7 @@ impl<'a> Scanner<'a> {
             match self.peek() {
                 b'"' => {
                     self.at += 1;
-                    return Ok(Span {
-                        kind,
-                        start,
-                        end: self.at as u32 - 1,
-                    });
+                    return Ok(Token::new(kind, start, self.at - 1));
                 }
                 b'\\' => {
                     kind = Kind::Escaped;

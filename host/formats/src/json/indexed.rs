@@ -4,8 +4,8 @@
 use super::delimiter_offsets::{self, DelimiterOffsets, Finder, LEAD, WINDOW, Window};
 use super::keys::{KeyId, Keys};
 use super::scanner::Scanner;
-use crate::parse::Slot;
-use crate::parse::fields::{Kind, Span};
+use crate::FieldId;
+use hydrant_values::columns::{Kind, Token};
 use hydrant_base::vector::Block;
 
 /// What a value must look like, by its first byte.
@@ -18,7 +18,7 @@ struct Shape {
     /// How much longer than the least it may be.
     slack: u32,
     least: u32,
-    quotes: u32,
+    quotes: u8,
     kind: Kind,
 }
 
@@ -95,7 +95,7 @@ impl Index {
         &mut self,
         scanner: &Scanner<'_>,
         keys: &mut Keys,
-        mut store: impl FnMut(Slot, Span),
+        mut store: impl FnMut(FieldId, Token),
     ) -> Option<Line> {
         if scanner.at >= self.end {
             self.guesses = 4 * std::mem::take(&mut keys.misses) <= self.next;
@@ -105,51 +105,51 @@ impl Index {
         let view = View {
             window: scanner.text.as_bytes()[base - LEAD..].first_chunk()?,
             delimiter_offsets,
-            base: base as u32,
+            base,
         };
-        let (mut place, mut has_escapes) = (
-            Place {
+        let (mut cursor, mut has_escapes) = (
+            Cursor {
                 at: scanner.at - base,
                 next: self.next,
                 key: Keys::START,
             },
             false,
         );
-        while view.delimiter(place.next) <= place.at {
-            place.next += 1;
+        while view.delimiter(cursor.next) <= cursor.at {
+            cursor.next += 1;
         }
         // If this line is given up, the next one starts its search from here.
-        self.next = place.next;
+        self.next = cursor.next;
         loop {
             let mut guess = None;
             if self.guesses {
-                place = view.usual_members(place, keys, &mut store);
+                cursor = view.usual_members(cursor, keys, &mut store);
                 // That run also ends where only the value is unusual, as at the end of every line.
-                guess = keys.guess(place.key, view.block(place.at)?);
+                guess = keys.guess(cursor.key, view.block(cursor.at)?);
             }
-            let (key, slot, length) =
-                guess.or_else(|| keys.recognise(place.key, view.block(place.at)?))?;
-            let (start, mut delimiter) = (place.at + length, view.delimiter(place.next));
+            let (key, field, length) =
+                guess.or_else(|| keys.recognise(cursor.key, view.block(cursor.at)?))?;
+            let (start, mut delimiter) = (cursor.at + length, view.delimiter(cursor.next));
             let is_last = view.ends_line(delimiter);
-            if let Some(span) = view.plain(start, delimiter - usize::from(is_last)) {
-                store(slot, span);
+            if let Some(token) = view.plain(start, delimiter - usize::from(is_last)) {
+                store(field, token);
             } else {
-                let (span, end) = scanned(scanner.text, base + start)?;
-                has_escapes |= (span.kind == Kind::Escaped) & (slot != Slot::UNREAD);
-                store(slot, span);
-                while view.delimiter(place.next) < end - base {
-                    place.next += 1;
+                let (token, end) = scanned(scanner.text, base + start)?;
+                has_escapes |= (token.kind() == Kind::Escaped) & (field != FieldId::UNREAD);
+                store(field, token);
+                while view.delimiter(cursor.next) < end - base {
+                    cursor.next += 1;
                 }
-                delimiter = view.delimiter(place.next);
+                delimiter = view.delimiter(cursor.next);
                 (base + delimiter == end + usize::from(view.ends_line(delimiter))).then_some(())?;
             }
-            place = Place {
+            cursor = Cursor {
                 at: delimiter,
-                next: place.next + 1,
+                next: cursor.next + 1,
                 key,
             };
             if view.ends_line(delimiter) {
-                self.next = place.next;
+                self.next = cursor.next;
                 return Some(Line {
                     end: base + delimiter,
                     has_escapes,
@@ -172,7 +172,7 @@ impl Index {
 
 /// The start of a member, the index of the stop after that, and the key of the member before.
 #[derive(Clone, Copy)]
-struct Place {
+struct Cursor {
     at: usize,
     next: usize,
     key: KeyId,
@@ -183,7 +183,7 @@ struct Place {
 struct View<'a> {
     window: &'a Window,
     delimiter_offsets: &'a DelimiterOffsets,
-    base: u32,
+    base: usize,
 }
 
 impl View<'_> {
@@ -192,43 +192,39 @@ impl View<'_> {
     #[inline(never)]
     fn usual_members(
         self,
-        mut place: Place,
+        mut cursor: Cursor,
         keys: &Keys,
-        store: &mut impl FnMut(Slot, Span),
-    ) -> Place {
-        place.at %= WINDOW;
-        while let Some((key, slot, length)) = self
-            .block(place.at)
-            .and_then(|block| keys.guess(place.key, block))
-            && let delimiter = self.delimiter(place.next)
-            && let Some(span) = self.plain(place.at + length, delimiter)
+        store: &mut impl FnMut(FieldId, Token),
+    ) -> Cursor {
+        cursor.at %= WINDOW;
+        while let Some((key, field, length)) = self
+            .block(cursor.at)
+            .and_then(|block| keys.guess(cursor.key, block))
+            && let delimiter = self.delimiter(cursor.next)
+            && let Some(token) = self.plain(cursor.at + length, delimiter)
         {
-            store(slot, span);
-            place = Place {
+            store(field, token);
+            cursor = Cursor {
                 at: delimiter,
-                next: place.next + 1,
+                next: cursor.next + 1,
                 key,
             };
         }
-        place
+        cursor
     }
 
     /// A string with no escape, a word, or an integer of up to eight digits, which is all that lies between two places.
     #[inline(always)]
-    fn plain(self, start: usize, end: usize) -> Option<Span> {
+    fn plain(self, start: usize, end: usize) -> Option<Token> {
         let (first, length) = (*self.window.get(LEAD + start)?, end.wrapping_sub(start));
         let (shape, tail) = (
             &SHAPES[usize::from(first)],
             self.window.get(end..)?.first_chunk::<LEAD>()?,
         );
-        let span = |kind, quotes| Span {
-            kind,
-            start: self.base + start as u32 + quotes,
-            end: self.base + end as u32 - quotes,
-        };
+        let token = |kind, quotes: u8| Token::new(kind, self.base + start + usize::from(quotes), self.base + end - usize::from(quotes));
         if u32::from_le_bytes(*tail.last_chunk()?) & shape.tail_mask == shape.tail {
             return ((length as u32).wrapping_sub(shape.least) <= shape.slack)
-                .then(|| span(shape.kind, shape.quotes));
+                .then(|| token(shape.kind, shape.quotes));
         }
         let sign = usize::from(first == b'-');
         let digits = length.wrapping_sub(sign);
@@ -238,7 +234,7 @@ impl View<'_> {
         let are_digits = strays.wrapping_shr(digits.wrapping_mul(8).wrapping_neg() as u32) == 0;
         let most =
             std::hint::select_unpredictable(*self.window.get(LEAD + start + sign)? == b'0', 1, 8);
-        (are_digits && digits.wrapping_sub(1) < most).then(|| span(Kind::Integer, 0))
+        (are_digits && digits.wrapping_sub(1) < most).then(|| token(Kind::Integer, 0))
     }
 
     #[inline(always)]
@@ -260,8 +256,7 @@ impl View<'_> {
 
 /// With the place after it.
 #[inline(never)]
-fn scanned(text: &str, start: usize) -> Option<(Span, usize)> {
-    let mut scanner = Scanner::of_lines(text);
-    scanner.at = start;
+fn scanned(text: &str, start: usize) -> Option<(Token, usize)> {
+    let mut scanner = Scanner::of_lines(text, start);
     Some((scanner.value().ok()?, scanner.at))
 }

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::pieces::Records;
+use super::pieces::PieceReader;
 use crate::frame::{Ending, Place};
 
 /// As a pipe that pauses at that offset, and as a followed file that has grown that far when a run ends.
@@ -8,13 +8,13 @@ use crate::frame::{Ending, Place};
 fn assert_cut_anywhere(format: Value, input: &str, expected: Value) {
     for cut in 0..=input.len() {
         let (before, after) = input.as_bytes().split_at(cut);
-        let mut piped = Records::new(&format).unwrap();
+        let mut piped = PieceReader::new(&format).unwrap();
         piped
             .read(&[before, after], Place::default(), Ending::Final)
             .unwrap();
         assert_eq!(json!(piped.found), expected, "a pipe, at {cut}");
 
-        let mut followed = Records::new(&format).unwrap();
+        let mut followed = PieceReader::new(&format).unwrap();
         let place = followed
             .read(&[before], Place::default(), Ending::Growing)
             .unwrap();
@@ -132,7 +132,7 @@ fn tsv_loses_only_the_quotes_that_a_spreadsheet_needed() {
 #[test]
 fn the_header_is_the_row_that_fits_best_and_a_stated_delimiter_stays() {
     let rows = |format: Value, text: &str| {
-        let mut records = Records::new(&format).unwrap();
+        let mut records = PieceReader::new(&format).unwrap();
         records
             .read(&[text.as_bytes()], Place::default(), Ending::Final)
             .unwrap();

@@ -1,0 +1,246 @@
+//! Makes columns of records that a text format reads one at a time.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+
+use hydrant_base::error::Result;
+use hydrant_base::reject::Problem;
+use hydrant_values::columns::{BATCH_ROWS, Column, Columns, Kind, Mixed, Token};
+use hydrant_values::value::Value;
+
+use crate::delimited::Title;
+use crate::frame::lines;
+use crate::{ChunkText, Consume, FieldId, FieldNames, Location, Numerals, Records};
+
+/// A batch of wide records has fewer rows, so that its tokens fit the cache too.
+const BATCH_TOKENS: usize = 128 << 10;
+/// A batch ends once it spans this much text, since memory is freed between batches.
+const BATCH_BYTES: usize = 1 << 20;
+
+/// For each record, set its fields, and then call [`RecordBuilder::finish_record`] or [`RecordBuilder::reject`].
+///
+/// All ranges are within [`RecordBuilder::text`]. A line's number counts from 0 within its entry.
+pub struct RecordBuilder<'a> {
+    chunk: &'a ChunkText<'a>,
+    /// The whole chunk. A byte that is not UTF-8 reads as `?`: see [`RecordBuilder::is_utf8`].
+    pub text: &'a str,
+    pub fields: &'a mut FieldNames,
+    consume: Consume<'a>,
+    pub(crate) entry: u32,
+    /// The record that is being read, by field.
+    pub(crate) record: Vec<Token>,
+    pub(crate) field_order: Vec<FieldId>,
+    /// The numbers came as text.
+    pub(crate) keeps_spelling: bool,
+    columns: Vec<Mixed<'a>>,
+    locations: Vec<Location>,
+    failures: Vec<(u32, Problem)>,
+    numerals: Numerals,
+    header_text: Option<Arc<str>>,
+    pub(crate) passed_over: Vec<Title>,
+}
+
+impl<'a> RecordBuilder<'a> {
+    pub(crate) fn new<'c: 'a>(chunk: &'a ChunkText<'a>, text: &'a str, fields: &'a mut FieldNames, consume: &'a mut (dyn FnMut(Records<'_>) -> Result<()> + 'c)) -> Self {
+        let mut builder = Self {
+            chunk,
+            text,
+            fields,
+            consume,
+            entry: 0,
+            record: Vec::new(),
+            field_order: Vec::new(),
+            keeps_spelling: false,
+            columns: Vec::new(),
+            locations: Vec::new(),
+            failures: Vec::new(),
+            numerals: Numerals::default(),
+            header_text: None,
+            passed_over: Vec::new(),
+        };
+        builder.add_new_columns();
+        builder
+    }
+
+    /// The chunk as it came, or as it was transcoded.
+    pub fn bytes(&self) -> &'a [u8] {
+        &self.chunk.bytes
+    }
+
+    /// If not, the record must go to [`RecordBuilder::reject_encoding`].
+    #[inline]
+    pub fn is_utf8(&self, range: Range<usize>) -> bool {
+        if self.text.as_ptr() == self.bytes().as_ptr() {
+            return self.text.get(range).is_some();
+        }
+        simdutf8::basic::from_utf8(&self.bytes()[range]).is_ok()
+    }
+
+    /// Calls `parse` with the range and the number of each line that is not blank, and rejects those that are not UTF-8.
+    pub fn for_each_line(
+        &mut self,
+        entry: Range<usize>,
+        mut parse: impl FnMut(&mut Self, Range<usize>, u32) -> Result<()>,
+    ) -> Result<()> {
+        let bytes = &self.bytes()[..entry.end];
+        let (mut next, mut line) = (entry.start, 0);
+        while next < bytes.len() {
+            let start = lines::after_padding(bytes, next);
+            let range = start..lines::end(bytes, start);
+            next = lines::next(bytes, range.end);
+            if !self.is_utf8(range.clone()) {
+                self.reject_encoding(range, line)?;
+            } else if !bytes[range.clone()].trim_ascii().is_empty() {
+                parse(self, range, line)?;
+            }
+            line += 1;
+        }
+        Ok(())
+    }
+
+    /// Sets a field to a part of the text, which is not copied.
+    #[inline]
+    pub fn set_text(&mut self, field: FieldId, range: Range<usize>) {
+        self.set_token(field, Token::new(Kind::Text, range.start, range.end));
+    }
+
+    /// Sets a field to any value.
+    pub fn set(&mut self, field: FieldId, value: Value<'a>) {
+        let token = self.token_for(field, value);
+        self.set_token(field, token);
+    }
+
+    /// Of a repeated field the last value counts, and the first position.
+    #[inline(always)]
+    pub(crate) fn set_token(&mut self, field: FieldId, token: Token) {
+        if self.fields.keeps_all {
+            self.add_new_columns();
+            note_order(&mut self.field_order, field, self.record[field.index()]);
+        }
+        self.record[field.index()] = token;
+    }
+
+    pub(crate) fn token_for(&mut self, field: FieldId, value: Value<'a>) -> Token {
+        self.add_new_columns();
+        if field == FieldId::UNREAD { Token::NULL } else { self.columns[field.index()].token_for(value) }
+    }
+
+    /// Replaces each token of the record that is of this kind.
+    pub(crate) fn convert_tokens(&mut self, kind: Kind, convert: impl Fn(&'a str) -> Value<'a>) {
+        for (token, column) in self.record.iter_mut().zip(&mut self.columns).skip(1) {
+            if token.kind() == kind {
+                *token = column.token_for(convert(&self.text[token.range()]));
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn finish_record(&mut self, range: Range<usize>, line: u32) -> Result<()> {
+        for (column, token) in self.columns.iter_mut().zip(&mut self.record).skip(1) {
+            column.tokens.push(std::mem::take(token));
+        }
+        let (entry, line) = if self.chunk.are_lines_entries { (line, 0) } else { (self.entry, line) };
+        let fields = self.first_field() as u32..self.field_order.len() as u32;
+        self.locations.push(Location { bytes: range.start as u32..range.end as u32, entry, line, fields });
+        let rows = self.locations.len();
+        let is_full = rows == BATCH_ROWS
+            || rows * self.columns.len() > BATCH_TOKENS
+            || range.end > self.locations[0].bytes.start as usize + BATCH_BYTES;
+        if is_full { self.flush() } else { Ok(()) }
+    }
+
+    /// Makes a reject of the kind `malformed`. The reason is a sentence about "it", the record.
+    pub fn reject(&mut self, range: Range<usize>, line: u32, reason: impl Display) -> Result<()> {
+        self.reject_as("malformed", range, line, reason)
+    }
+
+    #[cold]
+    pub fn reject_encoding(&mut self, range: Range<usize>, line: u32) -> Result<()> {
+        let reason = match self.chunk.encoding {
+            Some(declared) => format!("it has bytes that {} lacks; check inputFormat.encoding", declared.name()),
+            None => {
+                let valid = str::from_utf8(&self.bytes()[range.clone()]).map_or_else(|error| error.valid_up_to(), |_| 0);
+                format!("it is not UTF-8 at byte {}; name the input's encoding in inputFormat.encoding", valid + 1)
+            }
+        };
+        self.reject_as("encoding", range, line, reason)
+    }
+
+    #[cold]
+    pub(crate) fn reject_as(&mut self, kind: &'static str, range: Range<usize>, line: u32, reason: impl Display) -> Result<()> {
+        self.clear_record();
+        self.failures.push((self.locations.len() as u32, Problem::unparseable(kind, reason.to_string())));
+        self.finish_record(range, line)
+    }
+
+    /// Forgets the fields that were set since the last record.
+    pub(crate) fn clear_record(&mut self) {
+        self.add_new_columns();
+        self.record.fill(Token::ABSENT);
+        self.field_order.truncate(self.first_field());
+    }
+
+    /// For the records from here on.
+    pub(crate) fn set_header(&mut self, text: Option<&Arc<str>>, numerals: Numerals) -> Result<()> {
+        if self.header_text.as_ref() != text || self.numerals != numerals {
+            self.flush()?;
+            (self.header_text, self.numerals) = (text.cloned(), numerals);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn first_field(&self) -> usize {
+        self.locations.last().map_or(0, |last| last.fields.end as usize)
+    }
+
+    #[inline]
+    fn add_new_columns(&mut self) {
+        while self.columns.len() < self.fields.column_count() {
+            let tokens = vec![Token::ABSENT; self.locations.len()];
+            self.columns.push(Mixed { text: self.text, tokens, ..Mixed::default() });
+            self.record.push(Token::ABSENT);
+        }
+    }
+
+    #[inline(never)]
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        let row_count = self.locations.len();
+        if row_count == 0 && self.passed_over.is_empty() {
+            return Ok(());
+        }
+        self.add_new_columns();
+        let take = |column: &mut Mixed<'a>| {
+            if column.tokens.iter().all(|token| *token == Token::ABSENT) {
+                column.tokens.clear();
+                return Column::Absent;
+            }
+            let next = Mixed { text: self.text, tokens: Vec::with_capacity(row_count), ..Mixed::default() };
+            Column::Mixed(Mixed { keeps_spelling: self.keeps_spelling, ..std::mem::replace(column, next) })
+        };
+        let columns = Columns { row_count, columns: self.columns.iter_mut().map(take).collect() };
+        (self.consume)(Records {
+            columns,
+            fields: self.fields,
+            bytes: &self.chunk.bytes,
+            locations: &self.locations,
+            failures: std::mem::take(&mut self.failures),
+            field_order: &self.field_order,
+            numerals: self.numerals,
+            header_text: self.header_text.clone(),
+            passed_over: std::mem::take(&mut self.passed_over),
+        })?;
+        self.locations.clear();
+        self.field_order.clear();
+        Ok(())
+    }
+}
+
+/// `earlier` is what the record has had for the field so far.
+#[inline(always)]
+pub(crate) fn note_order(order: &mut Vec<FieldId>, field: FieldId, earlier: Token) {
+    if field == FieldId::UNREAD || earlier == Token::ABSENT {
+        order.push(field);
+    }
+}

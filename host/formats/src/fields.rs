@@ -1,0 +1,83 @@
+//! The fields that a decoder keeps, and the names that it has seen.
+
+use foldhash::{HashMap, HashSet};
+
+/// How many names discovery keeps apart. It is well above the columns that it makes, since some are excluded or null.
+const MAX_DISCOVERED_NAMES: usize = 16_000;
+const MAX_HINTS: usize = 4096;
+const MAX_HINT_BYTES: usize = 256;
+
+/// The index of a field's column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FieldId(u32);
+
+impl FieldId {
+    /// Takes the values that nothing reads, which saves a branch for each.
+    pub const UNREAD: Self = Self(0);
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FieldNames {
+    ids: HashMap<String, FieldId>,
+    /// From index 1.
+    names: Vec<String>,
+    /// Every field of the input is kept, for discovery.
+    pub keeps_all: bool,
+    seen_in_order: Vec<String>,
+    seen: HashSet<String>,
+}
+
+impl FieldNames {
+    /// Asks for a field to be kept.
+    pub fn keep(&mut self, name: &str) -> FieldId {
+        *self.ids.entry(name.into()).or_insert_with(|| {
+            self.names.push(name.into());
+            FieldId(self.names.len() as u32)
+        })
+    }
+
+    /// For a name that the input has. A fast decoder remembers the answer.
+    pub fn resolve(&mut self, name: &str) -> FieldId {
+        let id = match self.find(name) {
+            Some(id) => id,
+            None if self.keeps_all && !self.is_full() => self.keep(name),
+            None => FieldId::UNREAD,
+        };
+        // Names that are not read serve only for hints, and a stream's keys may be ids.
+        let has_room = self.seen.len() < MAX_HINTS && name.len() <= MAX_HINT_BYTES;
+        if (id != FieldId::UNREAD || has_room) && !self.seen.contains(name) {
+            self.seen.insert(name.into());
+            self.seen_in_order.push(name.into());
+        }
+        id
+    }
+
+    pub fn find(&self, name: &str) -> Option<FieldId> {
+        self.ids.get(name).copied()
+    }
+
+    /// The fields that are kept.
+    pub fn iter(&self) -> impl Iterator<Item = (FieldId, &str)> {
+        (1..).map(FieldId).zip(self.names.iter().map(String::as_str))
+    }
+
+    /// With the one for [`FieldId::UNREAD`].
+    pub fn column_count(&self) -> usize {
+        self.names.len() + 1
+    }
+
+    /// Whether a new name would be unread even under discovery.
+    pub fn is_full(&self) -> bool {
+        self.names.len() >= MAX_DISCOVERED_NAMES
+    }
+
+    /// The names that records have had, read or not, in the order in which they came.
+    pub fn seen(&self) -> &[String] {
+        &self.seen_in_order
+    }
+}

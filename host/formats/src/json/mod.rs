@@ -1,0 +1,117 @@
+//! JSON objects: one a line, printed over several lines, or the items of an array.
+//!
+//! `objects` tells those layouts apart. `decoder` reads a record in one pass, with no tree: through `indexed` if it is
+//! a plain line among many, and otherwise through `scanner`. Both guess each key from the one before, with `keys`.
+
+mod decoder;
+mod delimiter_offsets;
+mod indexed;
+mod keys;
+mod objects;
+#[cfg(test)]
+mod oracle;
+mod scanner;
+
+use std::io;
+use std::sync::Arc;
+
+use hydrant_config::Object;
+use objects::Next;
+pub use objects::starts_array;
+
+use crate::delimited::Header;
+use crate::frame::{Ending, Pending, lines};
+use crate::{Chunk, Decoder, Format, InputPlan, KeyPart, Split, Splitter};
+
+#[derive(Debug)]
+pub struct Json;
+
+pub(crate) fn read(spec: &Object<'_>) -> Option<Arc<dyn Format>> {
+    spec.ignore(&["assumeNewlineDelimited", "keepNullColumns", "useJsonNodeReader"]);
+    if let Some(features) = spec.get("featureSpec") {
+        let all = features.value.as_object().into_iter().flatten();
+        for (name, value) in all.filter(|(_, is_on)| **is_on != false) {
+            features.child(name, value).refuse::<()>(format!("the JSON feature {name}"));
+        }
+    }
+    Some(Arc::new(Json))
+}
+
+impl Format for Json {
+    fn decoder(&self, plan: &Arc<InputPlan>) -> Box<dyn Decoder> {
+        Box::new(decoder::JsonDecoder::new(plan.encoding))
+    }
+
+    fn splitter(&self, start: Pending<'_>, _: &InputPlan) -> io::Result<Option<(Box<dyn Splitter>, usize)>> {
+        if starts_array(start.bytes, start.ends(Ending::Final)) {
+            return Ok(Some((Box::new(ObjectSplitter), 0)));
+        }
+        let lines = start.whole_lines();
+        let has_lines = !lines::unpadded(lines).trim_ascii().is_empty();
+        if !has_lines && !start.ends(Ending::Resting) && start.bytes.len() < Chunk::TARGET_BYTES {
+            return Ok(None);
+        }
+        let are_lines = objects::are_lines(if has_lines { lines } else { start.bytes });
+        Ok(Some((if are_lines { Box::new(LineSplitter) } else { Box::new(ObjectSplitter) }, 0)))
+    }
+
+    fn has_field(&self, name: &str, _: Option<&Header>, records: &[u8]) -> bool {
+        memchr::memmem::find(records, format!("\"{name}\"").as_bytes()).is_some()
+    }
+
+    fn is_nested(&self) -> bool {
+        true
+    }
+
+    fn key_part(&self) -> Option<KeyPart> {
+        Some(KeyPart::FirstMember)
+    }
+}
+
+/// One object a line.
+struct LineSplitter;
+
+impl Splitter for LineSplitter {
+    fn split(&self, pending: Pending<'_>, _: &mut bool) -> io::Result<Split> {
+        Ok(Split::lines(pending, |bytes, whole| {
+            if pending.ends(Ending::Resting) && objects::is_whole(&bytes[whole..]) {
+                return bytes.len();
+            }
+            // Within an object, a CR is a blank.
+            let is_end = |&at: &usize| bytes[at] == b'\n' || bytes[..at].ends_with(b"}");
+            memchr::memchr2_iter(b'\n', b'\r', bytes).rfind(is_end).map_or(0, |end| lines::next(bytes, end))
+        }))
+    }
+
+    fn can_share_line(&self, first_byte: u8) -> bool {
+        matches!(first_byte, b'{' | b' ')
+    }
+}
+
+/// Any other layout.
+struct ObjectSplitter;
+
+impl Splitter for ObjectSplitter {
+    /// What follows the last record is left, so that an array which gets more items still starts with what was read.
+    fn split(&self, pending: Pending<'_>, in_array: &mut bool) -> io::Result<Split> {
+        let is_last = pending.ends(Ending::Final);
+        let (mut ranges, mut used) = (Vec::new(), 0);
+        loop {
+            let mut in_array_after = *in_array;
+            match objects::next(pending.bytes, used, &mut in_array_after, is_last) {
+                Next::Record(range) => {
+                    (used, *in_array) = (range.end, in_array_after);
+                    ranges.push(range);
+                }
+                Next::Gap(_) if used > 0 => return Ok(Split::Messages { ranges, used }),
+                Next::Gap(_) if is_last && in_array_after => {
+                    return Err(io::Error::other("it ends inside its array, so it was cut short"));
+                }
+                Next::Gap(end) => {
+                    *in_array = in_array_after;
+                    return Ok(Split::Messages { ranges, used: end });
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Takes fields out of nested values, before anything else is done.
+
+use hydrant_formats::KeyPart;
+use hydrant_values::columns::{Budget, ByRow, Column, TooLarge};
+use hydrant_values::expr::Outcome;
+use hydrant_values::value::{Cell, Path, Value, members};
+use serde_json_path::JsonPath;
+
+use crate::inputs::{Input, Inputs};
+use crate::selection::Selection;
+
+/// A value in a tree takes some 70 bytes.
+const MAX_TREE_VALUES: usize = 1_000_000;
+const MAX_FOUND_BYTES: usize = 64 << 20;
+
+pub struct Flattener {
+    pub name: String,
+    pub method: Method,
+    pub summary: Option<fn(Value<'_>) -> Value<'static>>,
+}
+
+pub enum Method {
+    Path(Input, Path),
+    Query(JsonPath),
+    /// Of a Kafka message.
+    Key(Input, KeyPart),
+}
+
+/// One column for each flattener. It goes row by row, so that a record is made a tree only once for all its queries.
+pub fn flatten<'a>(flatteners: &[Flattener], inputs: &Inputs<'a>, selection: &mut Selection) -> Result<Vec<Column<'a>>, TooLarge> {
+    if flatteners.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut columns: Vec<_> = flatteners.iter().map(|_| ByRow::new(&selection.rows)).collect();
+    let mut budget = Budget::new(&selection.rows);
+    for &row in &selection.rows {
+        let mut tree = None;
+        for (flattener, values) in flatteners.iter().zip(&mut columns) {
+            match flattener.extract(inputs, row, &mut tree) {
+                Ok(value) => {
+                    budget.spend(&value)?;
+                    values[row] = value;
+                }
+                Err(problem) => selection.cell_errors.note(row, &flattener.name, &problem),
+            }
+        }
+    }
+    Ok(columns.into_iter().map(ByRow::into_column).collect())
+}
+
+impl Flattener {
+    fn extract<'a>(&self, inputs: &Inputs<'a>, row: u32, tree: &mut Option<serde_json::Value>) -> Outcome<'a> {
+        let cell = |input: &Input| inputs.column(*input).cell(row as usize);
+        let value = match &self.method {
+            Method::Path(input, path) => path.follow(cell(input).into()),
+            Method::Query(query) => match tree {
+                Some(tree) => search(query, tree)?,
+                None => search(query, tree.insert(parse_tree(inputs.records.raw(row))?))?,
+            },
+            Method::Key(input, part) => key_part(cell(input), part)?,
+        };
+        Ok(match self.summary {
+            Some(summary) => summary(value),
+            None => value,
+        })
+    }
+}
+
+fn parse_tree(record: &[u8]) -> Result<serde_json::Value, String> {
+    if memchr::memchr2_iter(b',', b'[', record).count() > MAX_TREE_VALUES {
+        return Err("the record has more than the 1,000,000 values that a JSONPath may search".into());
+    }
+    serde_json::from_slice(record).map_err(|error| error.to_string())
+}
+
+fn search(query: &JsonPath, tree: &serde_json::Value) -> Outcome<'static> {
+    let (mut values, mut bytes) = (Vec::new(), 0);
+    for found in query.query(tree) {
+        let json = found.to_string();
+        bytes += json.len();
+        if bytes > MAX_FOUND_BYTES {
+            return Err("what its path finds is over the limit of 64 MiB".into());
+        }
+        values.push(Value::of_json(&json).into_owned());
+    }
+    Ok(Value::List(values))
+}
+
+fn key_part<'a>(key: Cell<'a>, part: &KeyPart) -> Outcome<'a> {
+    let Cell::Text(key) = key else { return Ok(key.into()) };
+    Ok(match part {
+        KeyPart::FirstGroup(regex) => {
+            let first = regex.captures(key).and_then(|groups| groups.get(1));
+            first.map_or(Value::Null, |first| Value::Text(first.as_str().into()))
+        }
+        KeyPart::FirstMember => {
+            serde_json::from_str::<serde::de::IgnoredAny>(key).map_err(|error| format!("the key is not JSON: {error}"))?;
+            members(key.trim_start()).next().map_or(Value::Null, |(_, first)| Value::of_json(first))
+        }
+    })
+}

@@ -1,0 +1,131 @@
+//! Where a value comes from: the record's own fields, those beside it, or what was computed from them.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use hydrant_formats::{Chunk, FieldId, Numerals, Records, SideField};
+use hydrant_values::columns::{ByRow, Column, Mixed, TooLarge};
+use hydrant_values::expr::{Computed, Expression};
+use hydrant_values::filter::{Filter, Selected};
+use hydrant_values::time::{self, Millis};
+use hydrant_values::value::{Cell, Value, parse_double};
+
+use crate::cells::Cells;
+use crate::numbers::with_point;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    Field(FieldId),
+    Flattened(usize),
+    Transformed(usize),
+    Time,
+    /// When the record reached its source.
+    SourceTime,
+}
+
+pub static NO_COLUMN: Column<'static> = Column::Absent;
+
+/// The columns of a batch so far. Each step adds to them.
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub chunk: &'a Chunk,
+    pub records: &'a Records<'a>,
+    /// The fields that the spec reads, each with the side field of its name where a record lacks it.
+    pub fields: &'a [Cow<'a, Column<'a>>],
+    pub source_times: &'a Column<'a>,
+    pub flattened: &'a [Column<'a>],
+    pub times: &'a Column<'a>,
+    pub transformed: &'a [Column<'a>],
+}
+
+impl<'a> Inputs<'a> {
+    pub fn column(&self, input: Input) -> &'a Column<'a> {
+        match input {
+            Input::Field(field) => &self.fields[field.index()],
+            Input::Flattened(index) => &self.flattened[index],
+            Input::Transformed(index) => &self.transformed[index],
+            Input::Time => self.times,
+            Input::SourceTime => self.source_times,
+        }
+    }
+
+    pub fn cells<'r, 'c>(&self, column: &'c Column<'c>, rows: &'r [u32]) -> Cells<'r, 'c> {
+        Cells { column, rows, row_count: self.row_count(), numerals: self.numerals() }
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.records.columns.row_count
+    }
+
+    pub fn numerals(&self) -> Numerals {
+        self.records.numerals
+    }
+
+    pub fn source_time(&self, row: u32) -> Millis {
+        source_time(self.chunk, self.records, row)
+    }
+}
+
+pub fn source_time(chunk: &Chunk, records: &Records<'_>, row: u32) -> Millis {
+    let entry = records.locations[row as usize].entry;
+    chunk.times.get(entry as usize).copied().unwrap_or_else(time::now)
+}
+
+/// A record's own field wins over a side field, even if it is null.
+pub fn with_side_field<'a>(own: &'a Column<'a>, side: Option<&'a SideField>, records: &Records<'_>) -> Cow<'a, Column<'a>> {
+    let Some(side) = side else { return Cow::Borrowed(own) };
+    let mut merged = match own {
+        Column::Mixed(own) => own.clone(),
+        _ => Mixed::of_values(0, (0..records.columns.row_count).map(|row| own.cell(row).into()).collect()),
+    };
+    for (row, location) in records.locations.iter().enumerate() {
+        if own.get(row).is_none()
+            && let Some(text) = side.value(location.entry as usize)
+        {
+            merged.set(row, Value::Text(text.into()));
+        }
+    }
+    Cow::Owned(Column::Mixed(merged))
+}
+
+/// An expression or a filter, with an input for each of its names.
+pub struct Bound<T> {
+    pub inner: T,
+    pub inputs: Vec<Input>,
+}
+
+impl<T> Bound<T> {
+    fn columns<'a>(&self, inputs: &Inputs<'a>) -> Vec<&'a Column<'a>> {
+        self.inputs.iter().map(|input| inputs.column(*input)).collect()
+    }
+}
+
+impl Bound<Filter> {
+    pub fn select(&self, inputs: &Inputs<'_>, rows: &[u32]) -> Result<Selected, TooLarge> {
+        self.inner.select(&self.columns(inputs), rows)
+    }
+}
+
+impl Bound<Arc<Expression>> {
+    pub fn evaluate<'a>(&'a self, inputs: &Inputs<'a>, rows: &[u32]) -> Result<Computed<'a>, TooLarge> {
+        let columns = self.columns(inputs);
+        if inputs.numerals() != Numerals::DecimalComma {
+            return self.inner.evaluate(&columns, rows);
+        }
+        let columns: Vec<_> = columns.iter().map(|column| with_commas_read(column, rows)).collect();
+        let Computed { mut values, failures } = self.inner.evaluate(&Vec::from_iter(&columns), rows)?;
+        Ok(Computed { values: ByRow::of(rows, |row| values.take(row).into_owned()), failures })
+    }
+}
+
+/// Arithmetic would find no number in `2,5`.
+fn with_commas_read<'a>(column: &'a Column<'a>, rows: &[u32]) -> Column<'a> {
+    let value = |row: u32| match column.cell(row as usize) {
+        Cell::Text(text) if text.contains(',') => {
+            let number = with_point(text, Numerals::DecimalComma).ok().and_then(|text| parse_double(&text));
+            number.map_or(Value::Text(text.into()), Value::Double)
+        }
+        cell => cell.into(),
+    };
+    ByRow::of(rows, value).into_column()
+}
