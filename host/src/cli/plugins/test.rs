@@ -38,7 +38,7 @@ pub struct Arguments {
     only: Vec<String>,
     /// How long to wait for a call or a record
     #[arg(long, value_name = "SECONDS", default_value_t = 15, value_parser = clap::value_parser!(u64).range(1..=3600))]
-    backoff: u64,
+    patience: u64,
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
@@ -52,7 +52,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         trim: arguments.trim.clone(),
         seed,
         only: arguments.only.clone(),
-        backoff: Duration::from_secs(arguments.backoff),
+        backoff: Duration::from_secs(arguments.patience),
     };
     let mut outcomes = Vec::new();
     conformance::run(&settings, |outcome| {
