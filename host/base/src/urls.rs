@@ -53,6 +53,24 @@ pub fn mask_urls(text: &str) -> String {
     masked + &text[copied..]
 }
 
+/// A URL without its `USER@` or `USER:PASSWORD@`.
+///
+/// In doubt it removes more than [`mask_urls`] masks: a secret key may start with a slash, and so look like a port and a path.
+pub fn without_user(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else {
+        return url.into();
+    };
+    let authority = rest.split('/').next().unwrap_or_default();
+    let may_have_slash_in_password = authority.contains(':') && !authority.contains('@');
+    let searched = if may_have_slash_in_password {
+        rest
+    } else {
+        authority
+    };
+    let host_start = host_after_user(searched, &[]).map_or(0, |host| host.start);
+    format!("{scheme}://{}", &rest[host_start..])
+}
+
 /// `url` starts after its scheme. People leave `@`, `/` and `#` in a password unescaped, and `@` in a user's name.
 fn after_user(url: &str) -> Option<Password> {
     let (user, rest) = url.split_once(':')?;
@@ -61,15 +79,21 @@ fn after_user(url: &str) -> Option<Password> {
         // The colon is in the path or an IPv6 address, or comes before a port.
         return None;
     }
-    let first_at = rest.find('@')?;
-    let host_end = rest[first_at..]
-        .find(['/', '?', ';', ','])
-        .map_or(rest.len(), |length| first_at + length);
+    let host = host_after_user(rest, &['/', '?', ';', ','])?;
     let start = user.len() + 1;
     Some(Password {
-        place: start..start + rest[..host_end].rfind('@')?,
-        setting: 0..start + host_end,
+        place: start..start + host.start - 1,
+        setting: 0..start + host.end,
     })
+}
+
+/// Where the host stands that follows an `@`. It ends at the first of `ends` after any `@`, and holds no `@` itself.
+fn host_after_user(text: &str, ends: &[char]) -> Option<Range<usize>> {
+    let first_at = text.find('@')?;
+    let end = text[first_at..]
+        .find(ends)
+        .map_or(text.len(), |length| first_at + length);
+    Some(text[..end].rfind('@')? + 1..end)
 }
 
 fn in_parameters(url: &str, from: usize) -> impl Iterator<Item = Password> {
@@ -133,6 +157,22 @@ mod tests {
         ] {
             assert_eq!(mask_urls(plain), plain);
         }
+    }
+
+    #[test]
+    fn a_user_is_removed_whatever_its_password_holds() {
+        for user in [
+            "",
+            "me@",
+            "me:p@",
+            "me:p@ss@",
+            "me:a/b@",
+            "me:/a@",
+            "me:7/a@b/c@",
+        ] {
+            assert_eq!(without_user(&format!("s3://{user}lake/t")), "s3://lake/t");
+        }
+        assert_eq!(without_user("s3://lake/a:b@c"), "s3://lake/a:b@c");
     }
 
     #[test]

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use object_store::ObjectStore;
-use object_store::memory::InMemory;
+
 use url::Url;
 
-use super::store::Medium;
-use super::{Backoff, Created, Listed, Locked, Storage, Store};
+use crate::{Backoff, Created, Listed, Locked, Storage, Store};
+use hydrant_base::clock::Millis;
 use hydrant_base::error::{Error, Result};
-use hydrant_values::time::Millis;
+use hydrant_base::sync::locked;
 
 pub enum Fault {
     /// Nothing is done.
@@ -30,48 +30,42 @@ pub struct Faulty {
     inner: Store,
     faults: Mutex<VecDeque<(&'static str, Fault)>>,
     /// Asked before every call, and told whether it is a create.
-    outcome: Box<dyn Fn(bool) -> Option<Fault> + Send + Sync>,
-}
-
-impl Store {
-    pub fn in_memory() -> Self {
-        let (url, medium) = (Url::parse("memory:///").unwrap(), Medium::Bucket(().into()));
-        Self {
-            objects: Arc::new(InMemory::new()),
-            root: "t".into(),
-            url,
-            location: "t".into(),
-            medium,
-        }
-    }
+    next_fault: Box<dyn Fn(bool) -> Option<Fault> + Send + Sync>,
 }
 
 impl Faulty {
     pub fn new(folder: &tempfile::TempDir) -> Arc<Self> {
-        Self::over(Store::open(folder.path()).unwrap(), |_| None)
+        Self::over(
+            Store::open(folder.path()).expect("a temporary folder has a valid path"),
+            |_| None,
+        )
     }
 
     pub fn over(
         inner: Store,
-        outcome: impl Fn(bool) -> Option<Fault> + Send + Sync + 'static,
+        next_fault: impl Fn(bool) -> Option<Fault> + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Self {
             inner,
             faults: Mutex::default(),
-            outcome: Box::new(outcome),
+            next_fault: Box::new(next_fault),
         })
     }
 
     /// Queues a fault for the next create of a name that holds this text.
     pub fn inject(&self, name_part: &'static str, fault: Fault) {
-        self.faults.lock().unwrap().push_back((name_part, fault));
+        locked(&self.faults).push_back((name_part, fault));
     }
 
     pub fn has_struck(&self) -> bool {
-        self.faults.lock().unwrap().is_empty()
+        locked(&self.faults).is_empty()
     }
 
-    fn suffer<T>(&self, fault: Option<Fault>, call: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+    fn with_fault<T>(
+        &self,
+        fault: Option<Fault>,
+        call: impl FnOnce(&Store) -> Result<T>,
+    ) -> Result<T> {
         match fault {
             Some(Fault::Fails) => return Err(Error::failed("injected fault")),
             Some(Fault::LandsAndFails) => {
@@ -81,7 +75,7 @@ impl Faulty {
             Some(Fault::LandsAndKills) => {
                 return call(&self.inner).and(Err(Error::fenced("injected death")));
             }
-            Some(Fault::Before(interloper)) => interloper(),
+            Some(Fault::Before(action)) => action(),
             None => {}
         }
         call(&self.inner)
@@ -90,33 +84,29 @@ impl Faulty {
 
 impl Storage for Faulty {
     fn create(&self, name: &str, bytes: Bytes) -> Result<Created> {
-        let queued = self
-            .faults
-            .lock()
-            .unwrap()
-            .pop_front_if(|(part, _)| name.contains(*part));
-        self.suffer(
+        let queued = locked(&self.faults).pop_front_if(|(part, _)| name.contains(*part));
+        self.with_fault(
             queued
                 .map(|(_, fault)| fault)
-                .or_else(|| (self.outcome)(true)),
+                .or_else(|| (self.next_fault)(true)),
             |store| store.create(name, bytes),
         )
     }
 
     fn read(&self, name: &str) -> Result<Option<Bytes>> {
-        self.suffer((self.outcome)(false), |store| store.read(name))
+        self.with_fault((self.next_fault)(false), |store| store.read(name))
     }
 
     fn exists(&self, name: &str) -> Result<bool> {
-        self.suffer((self.outcome)(false), |store| store.exists(name))
+        self.with_fault((self.next_fault)(false), |store| store.exists(name))
     }
 
     fn list(&self, folder: &str) -> Result<Vec<Listed>> {
-        self.suffer((self.outcome)(false), |store| store.list(folder))
+        self.with_fault((self.next_fault)(false), |store| store.list(folder))
     }
 
     fn delete(&self, name: &str) -> Result<()> {
-        self.suffer((self.outcome)(false), |store| store.delete(name))
+        self.with_fault((self.next_fault)(false), |store| store.delete(name))
     }
 
     /// Backwards, so that the simulation would catch a caller that relies on their order.
@@ -137,10 +127,7 @@ impl Storage for Faulty {
     }
 
     fn backoff(&self) -> Backoff {
-        Backoff {
-            pause: Duration::ZERO,
-            ..Backoff::of(Duration::from_secs(600))
-        }
+        Backoff::new(Duration::ZERO, Duration::from_secs(600))
     }
 
     fn for_kernel(&self) -> (Arc<dyn ObjectStore>, Url) {
@@ -149,5 +136,9 @@ impl Storage for Faulty {
 
     fn location(&self) -> &str {
         self.inner.location()
+    }
+
+    fn path_of(&self, name: &str) -> String {
+        self.inner.path_of(name)
     }
 }

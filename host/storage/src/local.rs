@@ -8,27 +8,77 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
+use object_store::PutMode;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path as ObjectPath;
 use url::Url;
+use walkdir::WalkDir;
 
-use super::store::{Medium, Store};
-use super::{Locked, Storage};
+use crate::objects::Objects;
+use crate::{Created, Locked};
+use hydrant_base::clock::Millis;
 use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_values::time::Millis;
 
 /// Whoever only asks who holds a lock holds it for an instant, so a refusal is believed only after this long.
-const GLANCE: Duration = Duration::from_millis(20);
+const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(20);
 
-pub fn open(place: &Path) -> Result<Store> {
-    let folder = resolved(place).map_err(Error::failed)?;
-    Ok(Store {
-        objects: Arc::new(LocalFileSystem::new().with_fsync(true)),
-        root: ObjectPath::from_absolute_path(&folder).map_err(Error::failed)?,
-        url: Url::parse("file:///").map_err(Error::failed)?,
-        location: place.display().to_string(),
-        medium: Medium::Folder(folder),
-    })
+#[derive(Clone)]
+pub struct Folder {
+    pub objects: Objects,
+    path: PathBuf,
+}
+
+impl Folder {
+    pub fn open(given: &Path) -> Result<Self> {
+        let path = resolved(given).map_err(Error::failed)?;
+        let objects = Objects {
+            client: Arc::new(LocalFileSystem::new().with_fsync(true)),
+            root: ObjectPath::from_absolute_path(&path).map_err(Error::failed)?,
+            url: Url::parse("file:///").map_err(Error::failed)?,
+            location: given.display().to_string(),
+        };
+        Ok(Self { objects, path })
+    }
+
+    pub fn create(&self, name: &str, bytes: Bytes) -> Result<Created> {
+        self.objects.put(name, bytes, PutMode::Create)
+    }
+
+    pub fn lock(&self, name: &str, holder: &str, by_force: bool) -> Result<Locked> {
+        if by_force {
+            // The old holder keeps its lock, on a file that nobody finds any more.
+            self.objects.delete(name)?;
+        }
+        // This is a table's first write, so it must make the folders durably.
+        if !self.objects.exists(name)? {
+            self.create(name, Bytes::new())?;
+        }
+        lock_file(&self.path.join(name), holder)
+            .failed_at(format!("cannot lock {}", self.objects.path_of(name)))
+    }
+
+    pub fn holder(&self, name: &str) -> Result<Option<String>> {
+        holder_of_file(&self.path.join(name)).failed_at(self.objects.path_of(name))
+    }
+
+    /// `object_store` writes `NAME#1` and then links it, and never lists such a name.
+    pub fn sweep(&self, before: Millis) -> Result<()> {
+        let location = &self.objects.location;
+        for entry in WalkDir::new(&self.path).into_iter().flatten() {
+            if let Some(name) = entry.file_name().to_str()
+                && let Some((_, suffix)) = name.rsplit_once('#')
+                && suffix.parse::<u32>().is_ok()
+                && let Ok(metadata) = entry.metadata()
+                && metadata.is_file()
+            {
+                let modified = DateTime::<Utc>::from(metadata.modified().failed_at(location)?);
+                if modified.timestamp_millis() < before {
+                    std::fs::remove_file(entry.path()).failed_at(location)?;
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 /// An absolute path without `..`, which object paths cannot hold, for a folder that may not exist yet.
@@ -45,47 +95,27 @@ fn resolved(folder: &Path) -> io::Result<PathBuf> {
     }
 }
 
-pub fn lock(
-    store: &Store,
-    folder: &Path,
-    name: &str,
-    holder: &str,
-    by_force: bool,
-) -> Result<Locked> {
-    if by_force {
-        // The old holder keeps its lock, on a file that nobody finds any more.
-        store.delete(name)?;
-    }
-    // This is a table's first write, so it must make the folders durably.
-    if !store.exists(name)? {
-        store.create(name, Bytes::new())?;
-    }
-    let take = || {
-        let mut file = File::options()
-            .read(true)
-            .write(true)
-            .open(folder.join(name))?;
-        let again = |_| {
-            std::thread::sleep(GLANCE);
-            file.try_lock()
-        };
-        match file.try_lock().or_else(again) {
-            Ok(()) => {
-                file.set_len(0)?;
-                file.write_all(holder.as_bytes())?;
-                Ok(Locked::ByMe(Box::new(file)))
-            }
-            Err(TryLockError::WouldBlock) => Ok(Locked::ByOther {
-                holder: io::read_to_string(file)?,
-            }),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
+fn lock_file(path: &Path, holder: &str) -> io::Result<Locked> {
+    let mut file = File::options().read(true).write(true).open(path)?;
+    let try_again = |_| {
+        std::thread::sleep(LOCK_RETRY_PAUSE);
+        file.try_lock()
     };
-    take().failed_at(format!("cannot lock {}", store.path_of(name)))
+    match file.try_lock().or_else(try_again) {
+        Ok(()) => {
+            file.set_len(0)?;
+            file.write_all(holder.as_bytes())?;
+            Ok(Locked::ByMe(Box::new(file)))
+        }
+        Err(TryLockError::WouldBlock) => Ok(Locked::ByOther {
+            holder: io::read_to_string(file)?,
+        }),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
 }
 
-pub fn holder(lock: &Path) -> io::Result<Option<String>> {
-    let file = match File::open(lock) {
+fn holder_of_file(path: &Path) -> io::Result<Option<String>> {
+    let file = match File::open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         opened => opened?,
     };
@@ -94,25 +124,4 @@ pub fn holder(lock: &Path) -> io::Result<Option<String>> {
         Err(TryLockError::WouldBlock) => io::read_to_string(file).map(Some),
         Err(TryLockError::Error(error)) => Err(error),
     }
-}
-
-/// `object_store` writes `NAME#1` and then links it, and never lists such a name.
-pub fn sweep(folder: &Path, before: Millis) -> io::Result<()> {
-    for entry in walkdir::WalkDir::new(folder)
-        .into_iter()
-        .filter_map(|entry| entry.ok())
-    {
-        let suffix = entry
-            .file_name()
-            .to_str()
-            .and_then(|name| name.rsplit_once('#'))
-            .map(|(_, suffix)| suffix);
-        if suffix.is_some_and(|suffix| suffix.parse::<u32>().is_ok())
-            && let Some(metadata) = entry.metadata().ok().filter(|metadata| metadata.is_file())
-            && DateTime::<Utc>::from(metadata.modified()?).timestamp_millis() < before
-        {
-            std::fs::remove_file(entry.path())?;
-        }
-    }
-    Ok(())
 }

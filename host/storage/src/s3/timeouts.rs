@@ -10,7 +10,7 @@ use object_store::client::{
 use object_store::{ClientOptions, Result};
 
 /// How long a server may be silent. It is half of Storm's default message timeout.
-const SILENCE: Duration = Duration::from_secs(15);
+const MAX_SILENCE: Duration = Duration::from_secs(15);
 /// An upload over a link slower than 1 Mbit/s is given up.
 const MIN_BYTES_PER_SECOND: usize = 128 << 10;
 
@@ -30,7 +30,7 @@ impl HttpConnector for SizedTimeouts {
         let options = options.clone().with_timeout_disabled();
         Ok(HttpClient::new(Clients {
             for_small: ReqwestConnector::default()
-                .connect(&options.clone().with_read_timeout(SILENCE))?,
+                .connect(&options.clone().with_read_timeout(MAX_SILENCE))?,
             for_uploads: ReqwestConnector::default().connect(&options)?,
         }))
     }
@@ -44,7 +44,7 @@ impl Clients {
             return self.for_small.execute(request).await;
         }
         let reply =
-            tokio::time::timeout(SILENCE + sending, self.for_uploads.execute(request)).await;
+            tokio::time::timeout(MAX_SILENCE + sending, self.for_uploads.execute(request)).await;
         reply.map_err(|elapsed| HttpError::new(HttpErrorKind::Timeout, elapsed))?
     }
 }

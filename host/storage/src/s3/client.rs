@@ -1,36 +1,26 @@
-//! A table in an S3 bucket, set up by the usual `AWS_*` variables.
+//! Sets an S3 client up from the usual `AWS_*` variables.
 
 use std::io::Write;
 use std::os::fd::IntoRawFd;
-use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
+use object_store::RetryConfig;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
-use object_store::path::Path as ObjectPath;
-use object_store::{PutMode, RetryConfig};
-use url::Url;
 
-use super::store::{Medium, Store};
 use super::timeouts::SizedTimeouts;
-use super::{Created, Storage};
 use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_base::urls::without_user;
 
 const INSTANCE_ROLE: &str = "HYDRANT_S3_INSTANCE_ROLE";
-const PROBE: &str = "_hydrant/probe";
 
-/// `place` is `BUCKET/PREFIX`.
-pub fn open(place: &str, location: &str) -> Result<Store> {
-    let (bucket, prefix) = place.split_once('/').unwrap_or((place, ""));
-    // Few tries here: a write that still fails is tried again by one who knows how to learn whether it landed.
+pub fn from_environment() -> Result<AmazonS3Builder> {
+    // Few tries here: a write that still fails is tried again by a caller who knows how to learn whether it landed.
     let retries = RetryConfig {
         max_retries: 4,
         retry_timeout: Duration::from_secs(30),
         ..RetryConfig::default()
     };
-    let mut builder = AmazonS3Builder::from_env()
-        .with_bucket_name(bucket)
-        .with_retry(retries);
+    let mut builder = AmazonS3Builder::from_env().with_retry(retries);
     builder = with_container_token(builder)?;
     check_credentials(
         &builder,
@@ -49,36 +39,7 @@ pub fn open(place: &str, location: &str) -> Result<Store> {
     if std::env::var_os("AWS_TIMEOUT").is_none() {
         builder = builder.with_http_connector(SizedTimeouts);
     }
-    if bucket.is_empty() {
-        return Err(Error::usage("it names no bucket"));
-    }
-    let root = ObjectPath::parse(prefix).map_err(Error::usage)?;
-    let url = Url::parse(&format!("s3://{bucket}/")).map_err(Error::usage)?;
-    let objects = Arc::new(builder.build().map_err(Error::usage)?);
-    Ok(Store {
-        objects,
-        root,
-        url,
-        location: location.into(),
-        medium: Medium::Bucket(Default::default()),
-    })
-}
-
-/// A URL without its `USER:PASSWORD@`. A secret key may hold a slash, so after a colon the last `@` ends them.
-pub fn without_user(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else {
-        return url.into();
-    };
-    let authority = rest.split('/').next().unwrap_or_default();
-    let searched = if authority.contains(':') && !authority.contains('@') {
-        rest
-    } else {
-        authority
-    };
-    searched.rfind('@').map_or_else(
-        || url.into(),
-        |at| format!("{scheme}://{}", &rest[at + 1..]),
-    )
+    Ok(builder)
 }
 
 /// A container's token may be in a variable, or not be needed. `object_store` reads one only from a file.
@@ -122,23 +83,6 @@ fn check_credentials(builder: &AmazonS3Builder, may_use_instance_role: bool) -> 
     Err(Error::usage(format!(
         "there are no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or {INSTANCE_ROLE}=true on EC2"
     )))
-}
-
-/// A store that ignores `If-None-Match` would let two writers make the same commit, and one would be lost.
-pub fn probe(store: &Store) -> Result<()> {
-    let put = || {
-        store.put(
-            PROBE,
-            Bytes::from_static(b"This object must not be created twice.\n"),
-            PutMode::Create,
-        )
-    };
-    if put()? == Created::Yes && put()? == Created::Yes {
-        let problem =
-            "this store overwrites an object in spite of If-None-Match, so it would lose commits";
-        return Err(Error::usage(problem).at(store.location()));
-    }
-    Ok(())
 }
 
 #[cfg(test)]
