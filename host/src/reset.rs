@@ -3,17 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use hydrant_abi::message::{self, Advance, Checkpoint, ResetPlan, TypeCall, call};
+use hydrant_abi::message::{self, Checkpoint, ResetPlan, TypeCall, call};
 use serde_json::{Value, json};
 
 use crate::source::check_local_positions;
+use crate::table_requests;
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_base::text::{counted, excerpt};
 use hydrant_loader::{Catalog, Library, Services};
-use hydrant_spec::BUILT_IN;
-use hydrant_spec::{WriteMode, is_source_id};
-use hydrant_table::SourceInfo;
-use hydrant_table::{Claimant, Delivery, Owner, SourceState, Table};
+use hydrant_spec::{BUILT_IN, is_source_id};
+use hydrant_table::{Claimant, Delivery, Owner, PositionUpdate, SourceInfo, SourceState, Table};
 
 const KEEP_ROWS: &str = "Keep all rows, so records that are read again count twice.";
 
@@ -51,7 +50,8 @@ pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(Str
         .clone();
     let state = sources.remove(&id).unwrap_or_default();
     let lock = table
-        .lock_source(&id, false)
+        .source(&id)
+        .lock(false)
         .map_err(|error| Error::new(error.kind, format!("{error}; stop it first")))?;
     let library = library_of(&state.type_name, catalog)?;
     let make_plan = || plan(table, &id, library.as_deref(), request);
@@ -70,7 +70,7 @@ pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(Str
         Claimant {
             id: id.clone(),
             info,
-            mode: WriteMode::Append,
+            is_replace: false,
             spec_hash: None,
         },
         lock,
@@ -95,7 +95,7 @@ pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(Str
             .collect(),
     );
     owner.publish(Delivery {
-        advance: Advance {
+        position: PositionUpdate {
             changes,
             spool_floor: None,
             holds,
@@ -103,9 +103,9 @@ pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(Str
         ..Delivery::default()
     })?;
     owner.publish(Delivery {
-        advance: Advance {
+        position: PositionUpdate {
             holds: Some(BTreeSet::new()),
-            ..Advance::default()
+            ..PositionUpdate::default()
         },
         ..Delivery::default()
     })?;
@@ -120,7 +120,7 @@ fn start_afresh(table: &Table, id: &str, request: &Request) -> Result<(String, V
         ));
     }
     if request.is_confirmed {
-        table.start_afresh(id)?;
+        table.source(id).start_afresh()?;
     }
     let steps = [
         "Give up its lost positions. The next run starts as a first one does.",
@@ -159,7 +159,8 @@ fn plan(
 ) -> Result<ResetPlan> {
     let snapshot = table.snapshot()?;
     let state = snapshot.source(id)?.unwrap_or_default();
-    let (source, spool) = table.inspect(&snapshot, id, &state)?;
+    let (point, spool) = table.source(id).inspect(&snapshot, &state)?;
+    let source = table_requests::connect(point);
     let checkpoint = source.checkpoint.clone();
     let argument = json!(message::Reset {
         source,

@@ -6,6 +6,8 @@ use serde_json::json;
 use super::Global;
 use super::jobs::{JobArguments, Prepared};
 use super::output::{print, print_json};
+use crate::admission::check_source;
+use crate::intervals::fit_intervals;
 use hydrant_base::error::Result;
 use hydrant_base::text::counted;
 use hydrant_spec::WriteMode;
@@ -18,8 +20,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     arguments.job.prepare_unbuilt(global)?.into_iter().try_for_each(|Prepared { mut job, connector, table }| {
-        connector.iter().try_for_each(|connector| table.check_source(&job, connector.info()))?;
-        table.fit_intervals(&mut job)?;
+        connector.iter().try_for_each(|connector| check_source(&table, &job, connector.info()))?;
+        fit_intervals(&table, &mut job)?;
         let (schema, source) = (&job.schema, &job.source);
         if connector.is_none() {
             tracing::warn!(

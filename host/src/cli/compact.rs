@@ -35,7 +35,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     snapshot
         .definition()
         .map_err(|error| error.at(table.location()))?;
-    let mut inventory = table.inventory(&snapshot)?;
+    let mut inventory = Inventory::of(&table, &snapshot)?;
     let before = size(&inventory);
     let max_rows = arguments
         .max_rows

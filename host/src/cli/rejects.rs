@@ -33,7 +33,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         .limit
         .unwrap_or(if is_for_programs { u64::MAX } else { 50 });
     let (mut count, mut partial) = (0, 0);
-    table.for_each_reject(&*table.snapshot()?, |reject| {
+    table.rejects().for_each(&*table.snapshot()?, |reject| {
         count += 1;
         partial += u64::from(reject.stored == Stored::Partial);
         match global.json {

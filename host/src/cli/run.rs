@@ -17,7 +17,9 @@ use super::jobs::{JobArguments, Prepared};
 use super::logging::BARS;
 use super::output::{command_line, print, print_json};
 use super::signals::stop_on_signals;
+use crate::admission::check_source;
 use crate::ingest::{self, JobMetrics, OnConflict, Options, Phase, Progress, Summary};
+use crate::intervals::fit_intervals;
 use crate::monitor::{self, Watched};
 use crate::source::Connector;
 use hydrant_base::error::{FailedAt, Result};
@@ -70,8 +72,8 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
             .entry(job.schema.data_source.clone())
             .or_insert_with(|| Arc::new(table))
             .clone();
-        table.check_source(&job, connector.info())?;
-        table.fit_intervals(&mut job)?;
+        check_source(&table, &job, connector.info())?;
+        fit_intervals(&table, &mut job)?;
         jobs.push((
             Ready {
                 job,

@@ -112,8 +112,11 @@ fn sample(
         .filter(|_| job.mode == WriteMode::Append)
         && let Some(state) = snapshot.source(&job.source.id)?
     {
-        let (stored, spool) = table.inspect(&snapshot, &job.source.id, &state)?;
-        (request, services.spool) = (stored, Some(Arc::new(spool)));
+        let (stored, spool) = table.source(&job.source.id).inspect(&snapshot, &state)?;
+        (request, services.spool) = (
+            crate::table_requests::connect(stored),
+            Some(Arc::new(spool)),
+        );
     }
     let (table, source, batch_records) = (
         job.schema.data_source.clone(),

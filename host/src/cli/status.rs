@@ -5,7 +5,6 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use hydrant_abi::message::Checkpoint;
 use indicatif::{DecimalBytes, HumanCount};
 use serde::Serialize;
 
@@ -16,7 +15,7 @@ use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
 use hydrant_base::text::{counted, excerpt, printable};
 use hydrant_spec::Role;
-use hydrant_table::{Snapshot, Table};
+use hydrant_table::{Checkpoint, Snapshot, Table, segment_sizes};
 use hydrant_values::time::{self, Granularity};
 
 /// Longer lists are whole only under `--json`.
@@ -97,7 +96,8 @@ fn gather(table: &Table, snapshot: &Snapshot) -> Result<Status> {
     let definition = snapshot.definition()?;
     let mut sources = BTreeMap::new();
     for (id, state) in snapshot.sources()? {
-        let checkpoint = table.checkpoint(&id, &state)?;
+        let stored = table.source(&id);
+        let checkpoint = stored.checkpoint(&state)?;
         let source = SourceStatus {
             set_aside: if state.type_name == "local" {
                 files_set_aside(&checkpoint)
@@ -105,8 +105,8 @@ fn gather(table: &Table, snapshot: &Snapshot) -> Result<Status> {
                 BTreeMap::new()
             },
             checkpoint,
-            owner: table.owner_of(&id)?,
-            spool_bytes: table.spool_bytes(&id)?,
+            owner: stored.lock_holder()?,
+            spool_bytes: stored.spool_bytes()?,
             type_name: state.type_name,
             identity: state.identity,
             epoch: state.epoch,
@@ -130,15 +130,15 @@ fn gather(table: &Table, snapshot: &Snapshot) -> Result<Status> {
             type_name,
         }
     });
-    let segments = table.segments(snapshot)?;
+    let segments = segment_sizes(table, snapshot)?;
     Ok(Status {
         table: table.location().into(),
         version: snapshot.version,
         query_granularity: definition.query_granularity,
         segment_granularity: definition.segment_granularity,
         rollup: definition.rollup,
-        rows: segments.values().map(|extent| extent.rows).sum(),
-        bytes: segments.values().map(|extent| extent.bytes).sum(),
+        rows: segments.values().map(|size| size.rows).sum(),
+        bytes: segments.values().map(|size| size.bytes).sum(),
         columns: columns.collect(),
         sources,
         segments: segments

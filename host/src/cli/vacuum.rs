@@ -41,6 +41,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         .definition()
         .map_err(|error| error.at(table.location()))?;
     let retention = snapshot
+        .properties()
         .file_retention()
         .map_err(|error| error.at(table.location()))?;
     let age = arguments.older_than.unwrap_or(retention);

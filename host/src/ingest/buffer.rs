@@ -183,6 +183,6 @@ fn write_rejects(mut rejects: Vec<(u64, Vec<u8>)>, target: &Target<'_>) -> Resul
             all
         });
     joined
-        .map(|lines| target.table.write_rejects(lines))
+        .map(|lines| target.table.rejects().write(lines))
         .transpose()
 }

@@ -26,13 +26,14 @@ use target::Target;
 use workers::Workers;
 
 use crate::source::Connector;
+use crate::table_requests;
 use hydrant_base::error::{Error, Kind, Result};
 use hydrant_base::sync::{locked, spawn};
 use hydrant_base::text::counted;
 use hydrant_loader::Services;
 use hydrant_spec::{Job, WriteMode};
 use hydrant_table::upkeep::Maintenance;
-use hydrant_table::{Claimant, Owner, SourceLock, Table};
+use hydrant_table::{Owner, SourceLock, Table};
 use hydrant_transform::Plan;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -120,7 +121,7 @@ fn run_unwatched(
     let failures = &options.job_metrics.upkeep_failures;
     let maintenance = Maintenance {
         table,
-        tuning: &job.tuning,
+        retention: table_requests::retention(job),
         limits: run.target.limits(&stop_upkeep),
         failures,
     };
@@ -150,11 +151,13 @@ fn run_unwatched(
 /// `None` if the job is stopped before its turn.
 fn lock(job: &Job, table: &Table, options: &Options<'_>) -> Result<Option<SourceLock>> {
     loop {
-        let error =
-            match table.lock_source(&job.source.id, options.on_conflict == OnConflict::TakeOver) {
-                Ok(lock) => return Ok(Some(lock).filter(|_| !options.stop.load(Ordering::Relaxed))),
-                Err(error) => error,
-            };
+        let error = match table
+            .source(&job.source.id)
+            .lock(options.on_conflict == OnConflict::TakeOver)
+        {
+            Ok(lock) => return Ok(Some(lock).filter(|_| !options.stop.load(Ordering::Relaxed))),
+            Err(error) => error,
+        };
         let is_standing_by = *locked(&options.job_metrics.phase) == Phase::Standby;
         let pause = match error.kind {
             Kind::Fenced if options.on_conflict != OnConflict::StandBy => {
@@ -199,17 +202,13 @@ pub fn plan_for(job: &Job, table: &Table) -> Result<Plan> {
             .map(|column| (column.name, column.role))
             .collect(),
     );
-    table.check(&job.schema, &plan.columns()).map(|()| plan)
+    table_requests::table(job, &plan.columns()).check(table)?;
+    Ok(plan)
 }
 
 impl<'a> Run<'a> {
     fn claim(&self, lock: SourceLock) -> Result<Owner<'a>> {
-        let claimant = Claimant {
-            id: self.job.source.id.clone(),
-            info: self.connector.info().clone(),
-            mode: self.job.mode,
-            spec_hash: Some(self.job.hash.clone()),
-        };
+        let claimant = table_requests::claimant(self.job, self.connector.info());
         let owner = Owner::claim(self.target.table, claimant, lock)?;
         locked(&self.options.job_metrics.spool).clone_from(&owner.spool);
         Ok(owner)
@@ -270,7 +269,7 @@ impl<'a> Run<'a> {
             commit_period_millis: self.job.tuning.commit_period.as_millis() as u64,
             fields: self.target.plan.fields(),
             peers: self.options.peers,
-            ..owner.resume()?
+            ..table_requests::connect(owner.resume()?)
         };
         let services = Services {
             metrics: self.options.job_metrics.of_plugin.clone(),

@@ -10,6 +10,7 @@ use hydrant_abi::message::Advance;
 use super::JobMetrics;
 use super::buffer::{self, WorkerBuffer};
 use super::target::Target;
+use crate::table_requests;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::{catch_panic, locked, spawn};
 use hydrant_table::{Delivery, Owner};
@@ -107,7 +108,7 @@ fn publish(
     let Some(published) = target.deliver(
         owner,
         Delivery {
-            advance: cut.advance,
+            position: table_requests::position(cut.advance),
             ..delivery
         },
     )?

@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
+use crate::table_requests;
 use hydrant_base::error::Result;
 use hydrant_base::sync::locked;
 use hydrant_engine::{Layout, Segment};
 use hydrant_spec::{ColumnRequest, Job, WriteMode};
-use hydrant_table::upkeep::split_spanning;
 use hydrant_table::{
-    Column, DataFile, Delivery, MergeLimits, Owner, Published, Replace, Schema, Stop, Table,
+    Column, DataFile, Delivery, MergeLimits, Owner, Published, Schema, Stop, Table,
 };
 use hydrant_transform::Plan;
 
@@ -42,7 +42,9 @@ impl<'a> Target<'a> {
         let cuts_in_memory = if job.mode == WriteMode::Replace { 1 } else { 2 };
         let bytes_per_buffer = job.tuning.max_bytes_in_memory / (cuts_in_memory * threads);
         let draft = Mutex::new(match job.mode {
-            WriteMode::Replace => Some(table.draft_schema(&job.schema, &plan.columns())?),
+            WriteMode::Replace => {
+                Some(table_requests::table(job, &plan.columns()).draft_schema(table)?)
+            }
             WriteMode::Append => None,
         });
         let target = Self {
@@ -78,23 +80,7 @@ impl<'a> Target<'a> {
             return owner.publish(delivery);
         };
         let limits = self.limits(&|| Ok(()));
-        // A replace goes by segments, so no file may lie in several.
-        if let Some(snapshot) = self.table.awaited_snapshot()? {
-            split_spanning(
-                self.table,
-                &snapshot,
-                &mut locked(&self.table.upkeep).inventory,
-                limits,
-            )?;
-        }
-        owner.replace(
-            delivery,
-            &Replace {
-                job: self.job,
-                schema,
-                limits,
-            },
-        )
+        owner.replace(delivery, &table_requests::replace(self.job, schema, limits))
     }
 
     /// Columns that rows have brought are bound here, before any file holds them.
@@ -104,7 +90,7 @@ impl<'a> Target<'a> {
         if wanted != bound.0 {
             let columns = match &mut *locked(&self.draft) {
                 Some(draft) => draft.bind_all(&wanted)?,
-                None => self.table.define(&self.job.schema, &wanted)?,
+                None => table_requests::table(self.job, &wanted).apply(self.table)?,
             };
             *bound = (wanted, columns.into());
         }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Snapshot;
-use super::actions::{Action, Metadata, Unknown};
+use super::log::actions::{Action, Metadata, Unknown};
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_spec::{Aggregate, ColumnRequest, ColumnType, Role, TIME_COLUMN};
 

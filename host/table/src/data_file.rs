@@ -10,7 +10,7 @@ use delta_kernel::parquet::basic::{Compression, ZstdLevel};
 use delta_kernel::parquet::errors::Result as ParquetResult;
 use delta_kernel::parquet::file::properties::WriterProperties;
 
-use super::actions::Add;
+use super::log::actions::Add;
 use super::{Column, Table, arrays, names, provenance, statistics};
 use hydrant_base::error::{FailedAt, Result};
 use hydrant_engine::Segment;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::actions::{self, Action, Add};
-use super::segments::segments_of;
-use super::{Snapshot, Table, kernel, names};
+use crate::log::{StoredCommit, kernel};
+use crate::segments::segments_of;
+use crate::{Add, Definition, Snapshot, Table};
 use hydrant_base::error::Result;
 use hydrant_values::time::{Granularity, Millis};
 
@@ -20,10 +20,10 @@ pub struct Inventory {
 
 #[derive(Clone)]
 pub struct LiveFile {
-    pub add: Add,
+    pub(crate) add: Add,
     pub rows: u64,
     /// The starts of its first and its last segment, if its statistics say.
-    pub segments: Option<(Millis, Millis)>,
+    pub(crate) segments: Option<(Millis, Millis)>,
 }
 
 impl LiveFile {
@@ -36,7 +36,7 @@ impl LiveFile {
     }
 
     /// `None` for another program's file that may lie in several.
-    pub fn segment(&self) -> Option<Millis> {
+    pub(crate) fn segment(&self) -> Option<Millis> {
         self.segments
             .filter(|(first, last)| first == last)
             .map(|(first, _)| first)
@@ -44,64 +44,46 @@ impl LiveFile {
 }
 
 impl Inventory {
+    pub fn of(table: &Table, snapshot: &Snapshot) -> Result<Self> {
+        let mut inventory = Self::default();
+        inventory.catch_up(table, snapshot)?;
+        Ok(inventory)
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &LiveFile> {
         self.files.values()
     }
 
     /// Whether a file is still live, with the same rows.
-    pub fn has(&self, file: &LiveFile) -> bool {
+    pub(crate) fn has(&self, file: &LiveFile) -> bool {
         self.files
             .get(&file.add.path)
             .is_some_and(|live| live.add.deletion_vector == file.add.deletion_vector)
     }
 
-    pub fn is_at(&self, snapshot: &Snapshot) -> bool {
+    pub(crate) fn is_at(&self, snapshot: &Snapshot) -> bool {
         self.version == Some(snapshot.version)
     }
 
-    pub fn catch_up(&mut self, table: &Table, snapshot: &Snapshot) -> Result<()> {
-        let (storage, granularity) = (
-            &*table.storage,
-            snapshot.stored_definition()?.segment_granularity,
-        );
+    pub(crate) fn catch_up(&mut self, table: &Table, snapshot: &Snapshot) -> Result<()> {
+        let storage = &*table.storage;
+        let granularity = Definition::of(snapshot)?.segment_granularity;
         let entry = |add: Add| (add.path.clone(), LiveFile::new(add, granularity));
-        while let Some(next) = self.version.map(|known| known + 1)
-            && snapshot
-                .version
-                .checked_sub(next)
-                .is_some_and(|behind| behind < MAX_REPLAY)
-            && let Some(bytes) = storage
-                .backoff()
-                .retry(|| storage.read(&names::commit(next)))?
+        while let Some(known) = self.version
+            && (1..=MAX_REPLAY).contains(&snapshot.version.saturating_sub(known))
+            && let Some(commit) = StoredCommit::read_with_retries(storage, known + 1)?
         {
-            let (mut added, mut removed) = (Vec::new(), Vec::new());
-            for action in actions::decode(storage, next, &bytes)? {
-                match action {
-                    Action::Add(add) => added.push(entry(add)),
-                    Action::Remove(remove) => removed.push(remove.path),
-                    _ => {}
-                }
+            for removed in commit.removed() {
+                self.files.remove(&removed.path);
             }
-            removed
-                .iter()
-                .for_each(|path| drop(self.files.remove(path)));
-            self.files.extend(added);
-            self.version = Some(next);
+            self.files.extend(commit.added().cloned().map(entry));
+            self.version = Some(commit.version);
         }
         if !self.is_at(snapshot) {
-            self.files = kernel::live_files(storage, snapshot.version)?
-                .into_iter()
-                .map(entry)
-                .collect();
+            let files = kernel::live_files(storage, snapshot.version)?;
+            self.files = files.into_iter().map(entry).collect();
             self.version = Some(snapshot.version);
         }
         Ok(())
-    }
-}
-
-impl Table {
-    pub fn inventory(&self, snapshot: &Snapshot) -> Result<Inventory> {
-        let mut inventory = Inventory::default();
-        inventory.catch_up(self, snapshot).map(|()| inventory)
     }
 }

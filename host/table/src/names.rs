@@ -20,9 +20,21 @@ pub fn version_of(name: &str) -> Option<u64> {
         .ok()
 }
 
+pub fn pending_rejects(name: &str) -> String {
+    format!("{PENDING_REJECTS}/{name}")
+}
+
+pub fn final_rejects(name: &str) -> String {
+    format!("{REJECTS}/{name}")
+}
+
+pub fn source_folder(id: &str) -> String {
+    format!("_hydrant/sources/{id}")
+}
+
 /// A file or a folder that belongs to one source.
 pub fn of_source(id: &str, name: &str) -> String {
-    format!("_hydrant/sources/{id}/{name}")
+    format!("{}/{name}", source_folder(id))
 }
 
 pub fn spool(id: &str) -> String {
@@ -40,7 +52,7 @@ pub fn unique(kind: &str, extension: &str) -> String {
 
 /// When a file with a unique name was begun.
 pub fn begun(name: &str) -> Option<Millis> {
-    // Other engines' files have a shorter number in this place.
+    // Other engines' files have a shorter number here.
     name.split('-')
         .nth(1)
         .filter(|digits| digits.len() == 13)?

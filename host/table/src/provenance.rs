@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use serde_json::json;
 
-use super::actions::{self, Action, Add};
-use super::{DataFile, Snapshot, Table, names};
+use crate::log::StoredCommit;
+use crate::{Add, DataFile, Snapshot};
 use hydrant_base::error::Result;
+use hydrant_storage::Storage;
 use hydrant_values::time::Millis;
 
 const RECORDS_TAG: &str = "hydrant.records";
@@ -96,63 +97,69 @@ pub fn sources_within<'a>(
         .map(|(id, _)| id.clone())
 }
 
-impl Table {
-    /// The sources of files without tags: the log says who added them, or which files they were made from.
-    pub(crate) fn trace_sources(
-        &self,
-        snapshot: &Snapshot,
-        groups: Vec<HashSet<String>>,
-    ) -> Result<Vec<BTreeSet<String>>> {
-        let mut traces: Vec<_> = groups
-            .into_iter()
-            .map(|paths| (paths, BTreeSet::new()))
-            .collect();
-        for version in
-            (snapshot.version.saturating_sub(MAX_COMMITS_TRACED)..=snapshot.version).rev()
-        {
-            if traces.iter().all(|(paths, _)| paths.is_empty()) {
-                break;
-            }
-            let name = names::commit(version);
-            let Some(bytes) = self.storage.backoff().retry(|| self.storage.read(&name))? else {
-                break;
-            };
-            let actions = actions::decode(&*self.storage, version, &bytes)?;
-            traces
-                .iter_mut()
-                .for_each(|(paths, sources)| step_back(&actions, paths, sources));
+/// The sources of each group of files without tags: the log says who added them, or which files they were made from.
+pub fn trace_sources(
+    storage: &dyn Storage,
+    snapshot: &Snapshot,
+    groups: Vec<HashSet<String>>,
+) -> Result<Vec<BTreeSet<String>>> {
+    let mut traces: Vec<_> = groups.into_iter().map(Trace::new).collect();
+    for version in (snapshot.version.saturating_sub(MAX_COMMITS_TRACED)..=snapshot.version).rev() {
+        if traces.iter().all(Trace::is_done) {
+            break;
         }
-        let mut writers = snapshot.sources()?;
-        writers.retain(|_, state| state.counters.records.stored() > 0);
-        for (_, sources) in traces.iter_mut().filter(|(paths, _)| !paths.is_empty()) {
-            sources.extend(writers.keys().cloned());
-        }
-        Ok(traces.into_iter().map(|(_, sources)| sources).collect())
+        let Some(commit) = StoredCommit::read_with_retries(storage, version)? else {
+            break;
+        };
+        traces.iter_mut().for_each(|trace| trace.step_back(&commit));
     }
+    let mut writers = snapshot.sources()?;
+    writers.retain(|_, state| state.counters.records.stored() > 0);
+    for trace in traces.iter_mut().filter(|trace| !trace.is_done()) {
+        trace.sources.extend(writers.keys().cloned());
+    }
+    Ok(traces.into_iter().map(|trace| trace.sources).collect())
 }
 
-/// Turns the paths that a commit added into their sources, or into the paths that they were made from.
-fn step_back(commit: &[Action], paths: &mut HashSet<String>, sources: &mut BTreeSet<String>) {
-    let (mut is_untagged, mut removed) = (false, Vec::new());
-    for action in commit {
-        match action {
-            Action::Add(add) if paths.remove(&add.path) => match add.spans() {
-                Some(spans) => sources.extend(spans.into_keys()),
-                None => is_untagged = true,
-            },
-            Action::Remove(remove) => removed.push(remove.path.clone()),
-            _ => {}
+/// The search for one group's sources, from the newest commit backwards.
+struct Trace {
+    /// The files whose commit has not been found yet.
+    paths: HashSet<String>,
+    sources: BTreeSet<String>,
+}
+
+impl Trace {
+    fn new(paths: HashSet<String>) -> Self {
+        Self {
+            paths,
+            sources: BTreeSet::new(),
         }
     }
-    if !is_untagged {
-        return;
+
+    fn is_done(&self) -> bool {
+        self.paths.is_empty()
     }
-    let info = actions::own_info(commit).unwrap_or_default();
-    match info["source"].as_str() {
-        // A replace that wrote part of a file again, and could not tag it.
-        Some(_) if info["keepsRows"] == true => paths.extend(removed),
-        Some(id) => drop(sources.insert(id.into())),
-        None if removed.is_empty() => drop(sources.insert(ANOTHER_PROGRAM.into())),
-        None => paths.extend(removed),
+
+    /// Turns the paths that a commit added into their sources, or into the paths that they were made from.
+    fn step_back(&mut self, commit: &StoredCommit) {
+        let mut has_untagged = false;
+        for add in commit.added().filter(|add| self.paths.remove(&add.path)) {
+            match add.spans() {
+                Some(spans) => self.sources.extend(spans.into_keys()),
+                None => has_untagged = true,
+            }
+        }
+        if !has_untagged {
+            return;
+        }
+        let info = commit.own_info();
+        let removed: Vec<_> = commit.removed().map(|file| file.path.clone()).collect();
+        match info["source"].as_str() {
+            // A replace that wrote part of a file again, and could not tag it.
+            Some(_) if info["keepsRows"] == true => self.paths.extend(removed),
+            Some(id) => self.sources.extend([id.into()]),
+            None if removed.is_empty() => self.sources.extend([ANOTHER_PROGRAM.into()]),
+            None => self.paths.extend(removed),
+        }
     }
 }

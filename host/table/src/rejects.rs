@@ -6,43 +6,55 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 
-use super::names::{self, PENDING_REJECTS, REJECTS};
-use super::snapshot::versioned;
-use super::{Snapshot, Table};
+use crate::Snapshot;
+use crate::log::format::versioned;
+use crate::names::{self, REJECTS};
 use hydrant_base::error::Result;
 use hydrant_base::reject::Reject;
+use hydrant_storage::Storage;
 
-impl Table {
+/// A table's reject files.
+pub struct Rejects<'a> {
+    storage: &'a dyn Storage,
+}
+
+impl<'a> Rejects<'a> {
+    pub(crate) fn new(storage: &'a dyn Storage) -> Self {
+        Self { storage }
+    }
+
+    /// The names of the files that are committed, and may not have their final copy yet.
+    pub(crate) fn committed_pending(snapshot: &Snapshot) -> Result<BTreeSet<String>> {
+        let sources = snapshot.sources()?.into_values();
+        Ok(sources.flat_map(|source| source.pending_rejects).collect())
+    }
+
     /// Writes lines of rejects, and returns the name that a commit must give them.
-    pub fn write_rejects(&self, lines: Vec<u8>) -> Result<String> {
+    pub fn write(&self, lines: Vec<u8>) -> Result<String> {
         let name = names::unique("rejects", "jsonl");
         self.storage
-            .create_unique(&format!("{PENDING_REJECTS}/{name}"), lines.into())?;
+            .create_unique(&names::pending_rejects(&name), lines.into())?;
         Ok(name)
     }
 
     /// Gives a committed file its final name. It can be repeated after a crash at any point.
-    pub(crate) fn settle_rejects(&self, name: &str) -> Result<()> {
-        let pending = format!("{PENDING_REJECTS}/{name}");
+    pub(crate) fn finalize(&self, name: &str) -> Result<()> {
+        let pending = names::pending_rejects(name);
         let Some(lines) = self.storage.read(&pending)? else {
             return Ok(());
         };
         self.storage
-            .create_unique(&format!("{REJECTS}/{name}"), lines)?;
+            .create_unique(&names::final_rejects(name), lines)?;
         self.storage.delete(&pending)
     }
 
     /// Visits every committed reject, oldest file first.
-    pub fn for_each_reject(
+    pub fn for_each(
         &self,
         snapshot: &Snapshot,
         mut visit: impl FnMut(Reject) -> Result<()>,
     ) -> Result<()> {
-        let mut files: BTreeSet<String> = snapshot
-            .sources()?
-            .into_values()
-            .flat_map(|source| source.pending_rejects)
-            .collect();
+        let mut files = Self::committed_pending(snapshot)?;
         files.extend(
             self.storage
                 .list(REJECTS)?
@@ -51,14 +63,14 @@ impl Table {
                 .filter(|name| name.ends_with(".jsonl")),
         );
         for name in files {
-            let place = self.storage.path_of(&format!("{REJECTS}/{name}"));
+            let path = self.storage.path_of(&names::final_rejects(&name));
             let mut last_header = None;
             for line in self
-                .read_rejects(&name)?
+                .read(&name)?
                 .split(|&byte| byte == b'\n')
                 .filter(|line| !line.is_empty())
             {
-                let mut reject: Reject = versioned(line).map_err(|error| error.at(&place))?;
+                let mut reject: Reject = versioned(line).map_err(|error| error.at(&path))?;
                 reject.restore_header(&mut last_header);
                 visit(reject)?;
             }
@@ -67,12 +79,12 @@ impl Table {
     }
 
     /// The pending copy goes only after the final one is there, so a file that has neither in this order has expired.
-    fn read_rejects(&self, name: &str) -> Result<Bytes> {
-        match self.storage.read(&format!("{PENDING_REJECTS}/{name}"))? {
+    fn read(&self, name: &str) -> Result<Bytes> {
+        match self.storage.read(&names::pending_rejects(name))? {
             Some(bytes) => Ok(bytes),
             None => Ok(self
                 .storage
-                .read(&format!("{REJECTS}/{name}"))?
+                .read(&names::final_rejects(name))?
                 .unwrap_or_default()),
         }
     }

@@ -1,42 +1,34 @@
-//! Merges files into fewer, by the table's own definition, and swaps them in the log.
+//! Writes stored rows again as new files, merged by the table's own definition. It commits nothing.
 
-use serde_json::json;
-
-use super::actions::{Action, Add};
-use super::columns::Schema;
-use super::commit::{Commit, Precondition};
-use super::merger::Merger;
-use super::snapshot::FORMAT_VERSION;
-use super::{
-    Column, DataFile, Inventory, LiveFile, Snapshot, Statistics, Stop, Table, names, provenance,
+use crate::merger::Merger;
+use crate::{
+    Add, Column, DataFile, LiveFile, Schema, Snapshot, Statistics, Stop, Table, provenance,
 };
 use hydrant_base::error::{Error, Result};
 use hydrant_spec::Role;
 use hydrant_values::time::Millis;
 
-/// Within what means files are merged.
+/// The limits within which files are merged.
 #[derive(Clone, Copy)]
 pub struct MergeLimits<'a> {
+    /// Of one new file.
     pub max_rows: usize,
     /// If the rows of one instant need more than this, they are merged in several passes.
     pub max_bytes: usize,
     pub stop: Stop<'a>,
 }
 
-impl Table {
+pub struct Rewriter<'a> {
+    pub table: &'a Table,
+    pub snapshot: &'a Snapshot,
+    pub limits: MergeLimits<'a>,
+}
+
+impl Rewriter<'_> {
     /// Files with the same rows, each key once.
-    pub fn merge_files(
-        &self,
-        snapshot: &Snapshot,
-        inputs: &[LiveFile],
-        limits: MergeLimits<'_>,
-    ) -> Result<Vec<DataFile>> {
-        let mut outputs = self.rewrite(
-            snapshot,
-            &Vec::from_iter(inputs.iter().map(|it| &it.add)),
-            &|_| true,
-            limits,
-        )?;
+    pub fn merge(&self, inputs: &[LiveFile]) -> Result<Vec<DataFile>> {
+        let files: Vec<_> = inputs.iter().map(|input| &input.add).collect();
+        let mut outputs = self.rewrite(&files, &|_| true)?;
         // Deleted rows are taken to have stood for as many records as the others.
         let undeleted_records = |input: &LiveFile| {
             let written_rows = Statistics::of(&input.add).num_records;
@@ -46,7 +38,7 @@ impl Table {
         if let Some(records) = inputs.iter().map(undeleted_records).sum::<Option<u128>>() {
             provenance::set_records(&mut outputs, records as u64);
         }
-        if let Some(spans) = provenance::joined_spans(inputs.iter().map(|input| &input.add)) {
+        if let Some(spans) = provenance::joined_spans(files) {
             outputs
                 .iter_mut()
                 .for_each(|output| output.set_spans(&spans));
@@ -55,68 +47,19 @@ impl Table {
     }
 
     /// Merges the rows whose time is kept into new files, which have no tags yet.
-    pub(crate) fn rewrite(
+    pub fn rewrite(
         &self,
-        snapshot: &Snapshot,
         inputs: &[&Add],
         keeps: &dyn Fn(Millis) -> bool,
-        limits: MergeLimits<'_>,
     ) -> Result<Vec<DataFile>> {
-        let (definition, columns) = (
-            snapshot.definition()?,
-            all_columns(snapshot).map_err(|error| error.at(self.location()))?,
-        );
+        let definition = self.snapshot.definition()?;
+        let columns =
+            all_columns(self.snapshot).map_err(|error| error.at(self.table.location()))?;
         let files = inputs
             .iter()
-            .map(|input| self.rows(input, &columns))
+            .map(|input| self.table.rows(input, &columns))
             .collect::<Result<_>>()?;
-        Merger::new(self, &definition, &columns, files, limits).merge(keeps)
-    }
-
-    /// Puts files in the place of others with the same rows, or with no outputs drops rows.
-    /// It does nothing if an input has gone meanwhile. Either way the inventory is up to date afterwards.
-    pub fn swap_files(
-        &self,
-        inventory: &mut Inventory,
-        inputs: &[LiveFile],
-        outputs: Option<&[DataFile]>,
-    ) -> Result<()> {
-        let added = || outputs.into_iter().flatten().map(|file| &file.add);
-        // Most of the way is gone before the commit, which other writers of this process must wait for.
-        inventory.catch_up(
-            self,
-            &*self.awaited_snapshot()?.ok_or_else(|| self.missing())?,
-        )?;
-        let snapshot = self.commit(|snapshot| {
-            inventory.catch_up(self, snapshot.ok_or_else(|| self.missing())?)?;
-            if !inputs.iter().all(|input| inventory.has(input))
-                && Precondition::InputsLive.applies()
-            {
-                return Ok(None);
-            }
-            let removals = inputs
-                .iter()
-                .map(|input| input.add.removal(outputs.is_none()));
-            Ok(Some(Commit {
-                operation: if outputs.is_some() {
-                    "OPTIMIZE"
-                } else {
-                    "DELETE"
-                },
-                info: json!({"version": FORMAT_VERSION}),
-                actions: removals
-                    .chain(added().map(|add| {
-                        Action::Add(Add {
-                            data_change: false,
-                            ..add.clone()
-                        })
-                    }))
-                    .collect(),
-                begun: added().filter_map(|add| names::begun(&add.path)).min(),
-                ..Commit::default()
-            }))
-        })?;
-        inventory.catch_up(self, &snapshot)
+        Merger::new(self.table, &definition, &columns, files, self.limits).merge(keeps)
     }
 }
 

@@ -18,7 +18,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::arrays::data_type;
 use super::columns::Physical;
-use super::{Add, Column, Snapshot, Table, kernel};
+use super::log::kernel;
+use super::{Add, Column, Snapshot, Table};
 use hydrant_base::error::{FailedAt, Result};
 use hydrant_spec::Role;
 use hydrant_transform::key::{self, Value};

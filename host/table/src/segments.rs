@@ -1,12 +1,13 @@
-//! Which segment each data file belongs to, by its statistics.
+//! Where in time the table's rows lie, by their files' statistics wherever those tell.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use super::actions::Add;
-use super::replace::time_column;
-use super::{Snapshot, Table};
+use crate::{Add, Column, Inventory, Snapshot, Table};
 use hydrant_base::error::Result;
-use hydrant_values::time::{self, Granularity, Millis};
+use hydrant_spec::{Role, TIME_COLUMN};
+use hydrant_transform::key;
+use hydrant_values::time::{Granularity, Millis, STORABLE};
 
 /// The rows of one segment.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,20 +17,59 @@ pub struct Extent {
     pub bytes: u64,
 }
 
-impl Table {
-    /// By each segment's start. Files that lie in no one segment are under `None`.
-    pub fn segments(&self, snapshot: &Snapshot) -> Result<BTreeMap<Option<Millis>, Extent>> {
-        let mut segments = BTreeMap::<_, Extent>::new();
-        for file in self.inventory(snapshot)?.files() {
-            let extent = segments.entry(file.segment()).or_default();
-            extent.files += 1;
-            extent.rows += file.rows;
-            if file.add.stats.is_none() {
-                self.read_rows(&file.add, &[time_column()], |_| extent.rows += 1)?;
-            }
-            extent.bytes += file.add.size;
+/// By each segment's start. Files that lie in no one segment are under `None`.
+pub fn segment_sizes(
+    table: &Table,
+    snapshot: &Snapshot,
+) -> Result<BTreeMap<Option<Millis>, Extent>> {
+    let mut segments = BTreeMap::<_, Extent>::new();
+    for file in Inventory::of(table, snapshot)?.files() {
+        let size = segments.entry(file.segment()).or_default();
+        size.files += 1;
+        size.rows += file.rows;
+        if file.add.stats.is_none() {
+            table.read_rows(&file.add, &[time_column()], |_| size.rows += 1)?;
         }
-        Ok(segments)
+        size.bytes += file.add.size;
+    }
+    Ok(segments)
+}
+
+/// Tells whether one version of the table has rows at given times.
+pub struct StoredTimes<'a> {
+    table: &'a Table,
+    files: Vec<Add>,
+}
+
+impl<'a> StoredTimes<'a> {
+    /// Of the newest version. A table that does not exist has none.
+    pub fn read(table: &'a Table) -> Result<Self> {
+        let files = match table.awaited_snapshot()? {
+            Some(snapshot) => table.live_files(&snapshot)?,
+            None => Vec::new(),
+        };
+        Ok(Self { table, files })
+    }
+
+    pub fn any_within(&self, times: &Range<Millis>) -> Result<bool> {
+        for file in self
+            .files
+            .iter()
+            .filter(|file| overlap(&times_of(file), times))
+        {
+            let mut is_found = file
+                .times()
+                .is_some_and(|held| times.contains(held.start()));
+            if !is_found {
+                self.table.read_rows(file, &[time_column()], |row| {
+                    is_found |= times.contains(&key::time(&row.key))
+                })?;
+            }
+            if is_found {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
@@ -37,9 +77,29 @@ impl Table {
 pub fn segments_of(file: &Add, granularity: Granularity) -> Option<(Millis, Millis)> {
     let times = file.times()?;
     let start = |time: &Millis| {
-        time::STORABLE
+        STORABLE
             .contains(time)
             .then(|| granularity.bucket(*time).start)
     };
     start(times.start()).zip(start(times.end()))
+}
+
+pub fn time_column() -> Column {
+    Column {
+        name: TIME_COLUMN.into(),
+        stored_name: TIME_COLUMN.into(),
+        role: Role::Time,
+        helpers: Vec::new(),
+    }
+}
+
+/// All time, if the log does not say.
+pub fn times_of(file: &Add) -> Range<Millis> {
+    file.times().map_or(STORABLE, |times| {
+        *times.start()..times.end().saturating_add(1)
+    })
+}
+
+pub fn overlap(a: &Range<Millis>, b: &Range<Millis>) -> bool {
+    a.start.max(b.start) < a.end.min(b.end)
 }

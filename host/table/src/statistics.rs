@@ -7,8 +7,8 @@ use delta_kernel::parquet::file::statistics::Statistics as Chunk;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::actions::Add;
 use super::columns::{Column, Physical};
+use super::log::actions::Add;
 use hydrant_spec::TIME_COLUMN;
 use hydrant_transform::key;
 use hydrant_values::time::{self, Millis};

@@ -1,78 +1,83 @@
 use std::sync::Arc;
 
-use hydrant_abi::message::Advance;
 use serde_json::json;
 use tempfile::TempDir;
 
-use super::commit::Commit;
+use super::log::actions::Action;
+use super::rewrite::Rewriter;
+use super::transaction::{Commit, Operation};
+use super::upkeep::swap::{Swap, swap_files};
 use super::*;
-use crate::SourceInfo;
+use hydrant_base::clock::SIMULATED;
 use hydrant_base::error::Kind;
 use hydrant_base::reject::Counters;
 use hydrant_engine::{Layout, Rollup};
-use hydrant_spec::{Aggregate, Job, WriteMode};
+use hydrant_spec::{Aggregate, ColumnRequest, ColumnType, Role, TIME_COLUMN};
 use hydrant_storage::Store;
 use hydrant_storage::faults::{Fault, Faulty};
 use hydrant_transform::key::{self, Value};
-use hydrant_transform::{Outlet, Plan, Row};
-use hydrant_values::time::DAY;
+use hydrant_transform::{Outlet, Row};
+use hydrant_values::time::{self, DAY, Granularity};
 
 const COMMITS: &str = "_delta_log";
-
-fn job(id: &str) -> Job {
-    let spec = json!({
-        "dataSchema": {"dataSource": "t", "timestampSpec": {"column": "time"}, "dimensionsSpec": {"dimensions": ["name"]},
-                       "metricsSpec": [{"type": "doubleSum", "name": "total", "fieldName": "price"}]},
-        "ioConfig": {"id": id, "firehose": {"type": "test"}, "inputFormat": {"type": "json"}}});
-    hydrant_spec::parse(&spec.to_string(), "spec.json")
-        .unwrap()
-        .remove(0)
-}
+const DOUBLE_SUM: Aggregate = Aggregate {
+    column_type: ColumnType::Double,
+    ..Aggregate::COUNT
+};
 
 fn open(folder: &TempDir) -> (Table, Arc<Faulty>) {
     let storage = Faulty::new(folder);
     (Table::new(storage.clone()), storage)
 }
 
-fn claim<'a>(table: &'a Table, job: &'a Job) -> Owner<'a> {
-    let info = SourceInfo {
-        type_name: "test".into(),
-        ..SourceInfo::default()
+fn claim<'a>(table: &'a Table, id: &str) -> Owner<'a> {
+    claim_as(table, id, false)
+}
+
+/// Creates the table too.
+fn claim_as<'a>(table: &'a Table, id: &str, is_replace: bool) -> Owner<'a> {
+    let granularity = |name| serde_json::from_value::<Granularity>(json!(name)).unwrap();
+    let request = TableRequest {
+        name: "t",
+        definition: Definition::new(granularity("none"), granularity("day"), true),
+        columns: &[
+            ColumnRequest::declared(TIME_COLUMN, Role::Time),
+            ColumnRequest::declared("name", Role::Dimension(ColumnType::String)),
+            ColumnRequest::declared("total", Role::Metric(DOUBLE_SUM)),
+        ],
     };
+    request.apply(table).unwrap();
     let claimant = Claimant {
-        id: job.source.id.clone(),
-        info,
-        mode: job.mode,
+        id: id.into(),
+        info: SourceInfo {
+            type_name: "test".into(),
+            ..SourceInfo::default()
+        },
+        is_replace,
         spec_hash: None,
     };
-    table
-        .define(&job.schema, &Plan::new(job, Vec::new()).columns())
-        .unwrap();
-    let mut owner = Owner::claim(
-        table,
-        claimant,
-        table.lock_source(&job.source.id, false).unwrap(),
-    )
-    .unwrap();
+    let lock = table.source(id).lock(false).unwrap();
+    let mut owner = Owner::claim(table, claimant, lock).unwrap();
     owner.resume().unwrap();
     owner
 }
 
+/// A delivery of nothing but the `changes` and the `holds` of a JSON object.
 fn advance(json: serde_json::Value) -> Delivery {
+    let changes: Option<_> = serde_json::from_value(json["changes"].clone()).unwrap();
+    let position = PositionUpdate {
+        changes: changes.unwrap_or_default(),
+        spool_floor: None,
+        holds: serde_json::from_value(json["holds"].clone()).unwrap(),
+    };
     Delivery {
-        advance: serde_json::from_value::<Advance>(json).unwrap(),
+        position,
         ..Delivery::default()
     }
 }
 
 fn rows(table: &Table, day: i64, values: &[(&str, f64)]) -> Delivery {
-    let mut rollup = Rollup::new(Layout::new(
-        vec![Aggregate {
-            column_type: hydrant_spec::ColumnType::Double,
-            ..Aggregate::COUNT
-        }],
-        true,
-    ));
+    let mut rollup = Rollup::new(Layout::new(vec![DOUBLE_SUM], true));
     for (name, price) in values {
         let mut row = Row {
             segment: day * DAY,
@@ -116,22 +121,21 @@ fn limits(max_bytes: usize) -> MergeLimits<'static> {
 
 fn rows_by_day(folder: &TempDir) -> Vec<(i64, u64)> {
     let (table, _) = open(folder);
-    table
-        .segments(&table.snapshot().unwrap())
+    segment_sizes(&table, &table.snapshot().unwrap())
         .unwrap()
         .into_iter()
-        .map(|(start, extent)| (start.unwrap() / DAY, extent.rows))
+        .map(|(start, size)| (start.unwrap() / DAY, size.rows))
         .collect()
 }
 
 #[test]
 fn a_commit_that_lands_but_reports_an_error_is_made_once() {
     for fault in [|| Fault::LandsAndFails, || Fault::Fails] {
-        let (folder, job) = (TempDir::new().unwrap(), job("a"));
+        let folder = TempDir::new().unwrap();
         let (table, storage) = open(&folder);
         storage.inject("00000000000000000000.json", fault());
         storage.inject("00000000000000000001.json", fault());
-        let mut owner = claim(&table, &job);
+        let mut owner = claim(&table, "a");
         storage.inject(COMMITS, fault());
         owner
             .publish(rows(&table, 1, &[("x", 1.0), ("y", 2.0)]))
@@ -156,9 +160,9 @@ fn a_commit_that_lands_but_reports_an_error_is_made_once() {
 
 #[test]
 fn an_owner_that_never_learnt_of_its_commit_cannot_resume() {
-    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let folder = TempDir::new().unwrap();
     let (table, storage) = open(&folder);
-    let mut owner = claim(&table, &job);
+    let mut owner = claim(&table, "a");
     storage.inject(COMMITS, Fault::LandsAndKills);
     assert!(owner.publish(rows(&table, 1, &[("x", 1.0)])).is_err());
     assert!(
@@ -168,22 +172,22 @@ fn an_owner_that_never_learnt_of_its_commit_cannot_resume() {
             .to_string()
             .contains("has landed")
     );
-    assert_eq!(claim(&table, &job).resume().unwrap().checkpoint["day"], 1);
+    assert_eq!(claim(&table, "a").resume().unwrap().checkpoint["day"], 1);
 }
 
 #[test]
 fn of_two_hosts_that_claim_at_once_only_the_last_can_commit() {
     for contested in ["00000000000000000000.json", "00000000000000000001.json"] {
         let folder = TempDir::new().unwrap();
-        let job: &Job = Box::leak(Box::new(job("a")));
+
         let other: &Table = Box::leak(Box::new(open(&folder).0));
         let (table, storage) = open(&folder);
         let (claimed, first) = std::sync::mpsc::channel();
         storage.inject(
             contested,
-            Fault::Before(Box::new(move || claimed.send(claim(other, job)).unwrap())),
+            Fault::Before(Box::new(move || claimed.send(claim(other, "a")).unwrap())),
         );
-        let mut last = claim(&table, job);
+        let mut last = claim(&table, "a");
         let mut first = first.recv().unwrap();
 
         assert_eq!(
@@ -209,24 +213,21 @@ fn of_two_hosts_that_claim_at_once_only_the_last_can_commit() {
 #[test]
 fn a_replace_takes_only_its_segments_and_never_rows_that_came_during_it() {
     let folder = TempDir::new().unwrap();
-    let (stream, mut batch) = (
-        job("stream"),
-        Job {
-            mode: WriteMode::Replace,
-            ..job("batch")
-        },
-    );
-    batch.replace.has_consent = true;
+
     let (table, storage) = open(&folder);
-    let mut streaming = claim(&table, &stream);
+    let mut streaming = claim(&table, "stream");
     streaming
         .publish(rows(&table, 1, &[("x", 1.0), ("y", 1.0)]))
         .unwrap();
 
-    let mut replacing = claim(&table, &batch);
+    let mut replacing = claim_as(&table, "batch", true);
     streaming.publish(rows(&table, 2, &[("x", 1.0)])).unwrap();
     let replace = Replace {
-        job: &batch,
+        intervals: &[],
+        widened: &[],
+        drops_existing: false,
+        is_confirmed: true,
+        count_columns: Vec::new(),
         schema: &Schema::default(),
         limits: limits(1 << 20),
     };
@@ -257,12 +258,12 @@ fn a_replace_takes_only_its_segments_and_never_rows_that_came_during_it() {
 
 #[test]
 fn a_checkpoint_of_any_size_comes_back_whole_through_log_checkpoints() {
-    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let folder = TempDir::new().unwrap();
     let mut random = fastrand::Rng::with_seed(1);
-    let mut expected = hydrant_abi::message::Checkpoint::new();
+    let mut expected = Checkpoint::new();
     for _ in 0..6 {
         let (table, _) = open(&folder);
-        let mut owner = claim(&table, &job);
+        let mut owner = claim(&table, "a");
         assert_eq!(owner.resume().unwrap().checkpoint, expected);
         for _ in 0..20 {
             let change = |_| {
@@ -272,7 +273,7 @@ fn a_checkpoint_of_any_size_comes_back_whole_through_log_checkpoints() {
                 )
             };
             let changes = (0..30).map(change).collect();
-            checkpoint::apply(&mut expected, &changes);
+            sources::apply(&mut expected, &changes);
             owner.publish(advance(json!({"changes": changes}))).unwrap();
             owner.tidy();
         }
@@ -300,16 +301,16 @@ fn a_checkpoint_of_any_size_comes_back_whole_through_log_checkpoints() {
         std::fs::remove_file(folder.path().join(names::commit(version))).unwrap()
     });
     assert_eq!(
-        claim(&open(&folder).0, &job).resume().unwrap().checkpoint,
+        claim(&open(&folder).0, "a").resume().unwrap().checkpoint,
         expected
     );
 }
 
 #[test]
 fn an_exclusive_key_passes_between_siblings_with_its_position() {
-    let (folder, a, b) = (TempDir::new().unwrap(), job("a"), job("b"));
+    let folder = TempDir::new().unwrap();
     let (table, _) = open(&folder);
-    let (mut a, mut b) = (claim(&table, &a), claim(&table, &b));
+    let (mut a, mut b) = (claim(&table, "a"), claim(&table, "b"));
     a.publish(advance(json!({"changes": {"p0": 5}, "holds": ["p0"]})))
         .unwrap();
     assert_eq!(
@@ -341,7 +342,7 @@ fn an_exclusive_key_passes_between_siblings_with_its_position() {
 
 #[test]
 fn rejects_are_listed_once_wherever_the_host_dies() {
-    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let folder = TempDir::new().unwrap();
     let (table, _) = open(&folder);
     let listed = || {
         let mut ids = Vec::new();
@@ -350,13 +351,14 @@ fn rejects_are_listed_once_wherever_the_host_dies() {
             Ok(())
         };
         table
-            .for_each_reject(&table.snapshot().unwrap(), list)
+            .rejects()
+            .for_each(&table.snapshot().unwrap(), list)
             .unwrap();
         ids
     };
-    let mut owner = claim(&table, &job);
+    let mut owner = claim(&table, "a");
     let line = json!({"version": 1, "id": "r", "origin": "", "kind": "k", "reason": "", "stored": "none", "raw": ""});
-    let reject_files = vec![table.write_rejects(line.to_string().into()).unwrap()];
+    let reject_files = vec![table.rejects().write(line.to_string().into()).unwrap()];
     assert!(listed().is_empty());
     owner
         .publish(Delivery {
@@ -366,7 +368,7 @@ fn rejects_are_listed_once_wherever_the_host_dies() {
         .unwrap();
     assert_eq!(listed(), ["r"]);
     for position in 2..4 {
-        let mut successor = claim(&table, &job);
+        let mut successor = claim(&table, "a");
         assert_eq!(listed(), ["r"]);
         successor
             .publish(advance(json!({"changes": {"k": position}})))
@@ -377,24 +379,22 @@ fn rejects_are_listed_once_wherever_the_host_dies() {
 
 #[test]
 fn what_a_newer_release_stored_is_kept_or_refused() {
-    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let folder = TempDir::new().unwrap();
     let (table, _) = open(&folder);
     let store = |domain: &str, content: serde_json::Value| {
         table
             .commit(|_| {
-                Ok(Some(Commit {
-                    actions: vec![snapshot::domain_action(domain.into(), &content)?],
-                    ..Commit::default()
-                }))
+                let actions = vec![Action::set_domain(domain, &content)?];
+                Ok(Some(Commit::new(Operation::ClaimSource, actions)))
             })
             .unwrap()
     };
-    claim(&table, &job);
+    claim(&table, "a");
     store(
         "hydrant.source.a",
         json!({"version": 1, "type": "test", "new": 1, "counters": {"new": 2}, "checkpoint": {"new": 3}}),
     );
-    let mut owner = claim(&table, &job);
+    let mut owner = claim(&table, "a");
     owner.publish(rows(&table, 1, &[("x", 1.0)])).unwrap();
     let state = json!(table.snapshot().unwrap().source("a").unwrap());
     assert_eq!(
@@ -410,7 +410,7 @@ fn what_a_newer_release_stored_is_kept_or_refused() {
     let late = rows(&table, 2, &[("x", 1.0)]);
     store(
         "hydrant.upkeep",
-        json!({"version": 1, "vacuumCutoff": hydrant_values::time::now() + 1}),
+        json!({"version": 1, "vacuumCutoff": time::now() + 1}),
     );
     assert_eq!(owner.publish(late).err().unwrap().kind, Kind::Retry);
 
@@ -426,9 +426,9 @@ fn what_a_newer_release_stored_is_kept_or_refused() {
 
 #[test]
 fn statistics_never_hide_a_row() {
-    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let folder = TempDir::new().unwrap();
     let (table, _) = open(&folder);
-    claim(&table, &job);
+    claim(&table, "a");
     let stats = |values: &[(&str, f64)]| -> serde_json::Value {
         serde_json::from_str(
             rows(&table, -1, values).files[0]
@@ -461,9 +461,9 @@ fn statistics_never_hide_a_row() {
 
 #[test]
 fn keys_that_do_not_fit_in_memory_are_merged_all_the_same() {
-    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let folder = TempDir::new().unwrap();
     let (table, _) = open(&folder);
-    let mut owner = claim(&table, &job);
+    let mut owner = claim(&table, "a");
     let names: Vec<_> = (0..3000).map(|number| number.to_string()).collect();
     for price in [1.0, 2.0] {
         owner
@@ -475,16 +475,17 @@ fn keys_that_do_not_fit_in_memory_are_merged_all_the_same() {
             .unwrap();
     }
     let snapshot = table.snapshot().unwrap();
-    let inputs: Vec<_> = table
-        .inventory(&snapshot)
+    let inputs: Vec<_> = Inventory::of(&table, &snapshot)
         .unwrap()
         .files()
         .cloned()
         .collect();
-    let [output] = &table
-        .merge_files(&snapshot, &inputs, limits(20_000))
-        .unwrap()[..]
-    else {
+    let rewriter = Rewriter {
+        table: &table,
+        snapshot: &snapshot,
+        limits: limits(20_000),
+    };
+    let [output] = &rewriter.merge(&inputs).unwrap()[..] else {
         panic!("not one file")
     };
     let mut totals = Vec::new();
@@ -501,24 +502,21 @@ fn keys_that_do_not_fit_in_memory_are_merged_all_the_same() {
 
 #[test]
 fn vacuum_frees_removed_files_when_nothing_can_be_written() {
-    let (folder, job) = (TempDir::new().unwrap(), job("a"));
+    let folder = TempDir::new().unwrap();
     let (table, _) = open(&folder);
-    claim(&table, &job)
+    claim(&table, "a")
         .publish(rows(&table, 1, &[("x", 1.0)]))
         .unwrap();
-    let mut inventory = table.inventory(&table.snapshot().unwrap()).unwrap();
+    let mut inventory = Inventory::of(&table, &table.snapshot().unwrap()).unwrap();
     let dropped: Vec<_> = inventory.files().cloned().collect();
-    table.swap_files(&mut inventory, &dropped, None).unwrap();
+    swap_files(&table, &mut inventory, &dropped, Swap::Dropped).unwrap();
     let abandoned = rows(&table, 2, &[("x", 1.0)]).files.remove(0).add.path;
 
     let full = Faulty::over(Store::open(folder.path()).unwrap(), |is_create| {
         is_create.then_some(Fault::Kills)
     });
-    assert!(
-        Table::new(full)
-            .vacuum(hydrant_values::time::now() + 1, &|| Ok(()))
-            .is_err()
-    );
+    SIMULATED.set(Some(time::now() + 1));
+    assert!(upkeep::vacuum(&Table::new(full), 0, None, &|| Ok(())).is_err());
     assert_eq!(
         Vec::from_iter(
             table

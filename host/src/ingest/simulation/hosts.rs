@@ -100,7 +100,7 @@ impl Host {
             first_backoff: Duration::ZERO,
         };
         run.connections(
-            &mut run.claim(self.table.lock_source(source, false)?)?,
+            &mut run.claim(self.table.source(source).lock(false)?)?,
             None,
         )
     }

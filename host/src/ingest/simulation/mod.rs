@@ -165,7 +165,7 @@ fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
             }
         })?;
     }
-    table.for_each_reject(&snapshot, |reject| {
+    table.rejects().for_each(&snapshot, |reject| {
         let id = serde_json::from_str::<serde_json::Value>(&reject.raw).unwrap()["id"]
             .as_i64()
             .unwrap();

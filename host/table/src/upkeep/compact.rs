@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::{FULL_FILE_BYTES, Inventory, LiveFile, MergeLimits, Snapshot, Table};
+use super::swap::{Swap, swap_files};
+use crate::data_file::FULL_FILE_BYTES;
+use crate::rewrite::Rewriter;
+use crate::{Inventory, LiveFile, MergeLimits, Snapshot, Table};
 use hydrant_base::error::Result;
 
 /// A tier is merged once it has this many files, and each tier's files are this many times as large as the last's.
@@ -43,12 +46,19 @@ pub fn compact(
         }
         let max_inputs =
             (MAX_INPUT_COLUMNS / snapshot.columns()?.len().max(1)).clamp(2, MAX_INPUTS);
-        let merges = due(inventory, thoroughness, limits.max_rows, max_inputs);
+        let merges = due_merges(inventory, thoroughness, limits.max_rows, max_inputs);
+        let rewriter = Rewriter {
+            table,
+            snapshot: &snapshot,
+            limits,
+        };
         for inputs in &merges {
             (limits.stop)()?;
             if inputs.iter().all(|input| inventory.has(input)) {
-                match table.merge_files(&snapshot, inputs, limits) {
-                    Ok(outputs) => table.swap_files(inventory, inputs, Some(&outputs))?,
+                match rewriter.merge(inputs) {
+                    Ok(outputs) => {
+                        swap_files(table, inventory, inputs, Swap::MergedInto(&outputs))?
+                    }
                     Err(error) => outcome = outcome.and(Err(error)),
                 }
             }
@@ -73,16 +83,20 @@ pub fn split_spanning(
         .filter(|file| file.segment().is_none())
         .map(|file| [file.clone()])
         .collect();
-    spanning.iter().try_for_each(|file| {
-        table.swap_files(
-            inventory,
-            file,
-            Some(&table.merge_files(snapshot, file, limits)?),
-        )
-    })
+    let rewriter = Rewriter {
+        table,
+        snapshot,
+        limits,
+    };
+    for file in &spanning {
+        let outputs = rewriter.merge(file)?;
+        swap_files(table, inventory, file, Swap::MergedInto(&outputs))?;
+    }
+    Ok(())
 }
 
-fn due(
+/// The inputs of each merge that is due.
+fn due_merges(
     inventory: &Inventory,
     thoroughness: Thoroughness,
     max_rows: usize,

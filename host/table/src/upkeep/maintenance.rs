@@ -5,26 +5,35 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, RecvTimeoutError};
 
-use super::{Thoroughness, compact, drop_expired, vacuum};
-use crate::{MergeLimits, Table};
+use super::retention::drop_expired;
+use super::{Retention, Thoroughness, compact, vacuum};
+use crate::{Inventory, MergeLimits, Table};
 use hydrant_base::error::Result;
 use hydrant_base::sync::{catch_panic, locked};
-use hydrant_spec::Tuning;
+use hydrant_values::time::Millis;
 
 const VACUUM_PERIOD: Duration = Duration::from_secs(3600);
 /// What failed once will most likely fail again, and must not fill the log.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(60);
 
+/// What the jobs of one table share.
+#[derive(Default)]
+pub struct UpkeepState {
+    pub inventory: Inventory,
+    /// When it was, and from what age it deleted rejects.
+    last_vacuum: Option<(Instant, Millis)>,
+}
+
 pub struct Maintenance<'a> {
     pub table: &'a Table,
-    pub tuning: &'a Tuning,
+    pub retention: Retention,
     pub limits: MergeLimits<'a>,
     pub failures: &'a AtomicU64,
 }
 
 impl Maintenance<'_> {
-    /// Works at once, after each nudge and every hour, until the sender is dropped. No failure here stops the job.
-    pub fn serve(&self, nudges: Receiver<()>) {
+    /// Works at once, after each commit that it hears of and every hour, until the sender is dropped. No failure here stops the job.
+    pub fn serve(&self, commits: Receiver<()>) {
         let (mut next_merge, mut next_vacuum) = (Instant::now(), Instant::now());
         loop {
             if Instant::now() >= next_merge && !self.attempt(|| self.merge()) {
@@ -34,7 +43,7 @@ impl Maintenance<'_> {
                 self.attempt(|| self.vacuum());
                 next_vacuum = Instant::now() + VACUUM_PERIOD;
             }
-            if nudges.recv_deadline(next_vacuum) == Err(RecvTimeoutError::Disconnected) {
+            if commits.recv_deadline(next_vacuum) == Err(RecvTimeoutError::Disconnected) {
                 return;
             }
         }
@@ -42,16 +51,15 @@ impl Maintenance<'_> {
 
     fn merge(&self) -> Result<()> {
         let inventory = &mut locked(&self.table.upkeep).inventory;
-        self.tuning
-            .retention
-            .map(|age| drop_expired(self.table, inventory, age))
-            .transpose()?;
+        if let Some(age) = self.retention.segments {
+            drop_expired(self.table, inventory, age)?;
+        }
         compact(self.table, inventory, Thoroughness::Tiers, self.limits)
     }
 
     fn vacuum(&self) -> Result<()> {
         let mut shared = locked(&self.table.upkeep);
-        let reject_age = self.tuning.reject_retention;
+        let reject_age = self.retention.rejects;
         // Another of the table's jobs has just done the same.
         if shared
             .last_vacuum
@@ -63,6 +71,7 @@ impl Maintenance<'_> {
         let age = self
             .table
             .snapshot()?
+            .properties()
             .file_retention()
             .map_err(|error| error.at(self.table.location()))?;
         vacuum(self.table, age, Some(reject_age), self.limits.stop).map(drop)
@@ -71,14 +80,14 @@ impl Maintenance<'_> {
     /// Whether all is well.
     fn attempt(&self, work: impl FnOnce() -> Result<()>) -> bool {
         let is_stopping = || (self.limits.stop)().is_err();
-        let failure = (!is_stopping())
-            .then(|| catch_panic(work).err())
-            .flatten()
-            .filter(|_| !is_stopping());
-        if let Some(error) = &failure {
+        if !is_stopping()
+            && let Err(error) = catch_panic(work)
+            && !is_stopping()
+        {
             self.failures.fetch_add(1, Ordering::Relaxed);
             tracing::warn!("upkeep failed, and will be tried again: {error}");
+            return false;
         }
-        failure.is_none()
+        true
     }
 }

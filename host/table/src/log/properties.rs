@@ -1,6 +1,7 @@
 //! The table's Delta properties, which other engines set, read as Spark reads them.
 
-use super::Snapshot;
+use std::collections::BTreeMap;
+
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::excerpt;
 use hydrant_values::time::{DAY, HOUR, Millis};
@@ -21,16 +22,23 @@ const UNITS: [(&str, f64); 8] = [
     ("week", 7.0 * DAY as f64),
 ];
 
-impl Snapshot {
-    pub(crate) fn property(&self, name: &str) -> Option<&str> {
-        let mut properties = self.metadata.configuration.iter();
-        properties
+#[derive(Clone, Copy)]
+pub struct Properties<'a>(&'a BTreeMap<String, String>);
+
+impl<'a> Properties<'a> {
+    pub(crate) fn new(configuration: &'a BTreeMap<String, String>) -> Self {
+        Self(configuration)
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&'a str> {
+        self.0
+            .iter()
             .find(|(key, _)| key.eq_ignore_ascii_case(name))
             .map(|(_, value)| value.trim())
     }
 
     pub(crate) fn is_on(&self, name: &str) -> bool {
-        self.property(name)
+        self.get(name)
             .is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
@@ -42,14 +50,14 @@ impl Snapshot {
     /// `None` if the log is to be kept whole.
     pub(crate) fn log_retention(&self) -> Result<Option<Millis>> {
         const CLEANUP: &str = "delta.enableExpiredLogCleanup";
-        if self.property(CLEANUP).is_some() && !self.is_on(CLEANUP) {
+        if self.get(CLEANUP).is_some() && !self.is_on(CLEANUP) {
             return Ok(None);
         }
         self.duration(LOG_RETENTION, 30 * DAY).map(Some)
     }
 
     fn duration(&self, name: &str, default: Millis) -> Result<Millis> {
-        let Some(text) = self.property(name) else {
+        let Some(text) = self.get(name) else {
             return Ok(default);
         };
         parse_interval(text).ok_or_else(|| {

@@ -5,19 +5,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hydrant_abi::message::Checkpoint;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::SourceState;
-use super::actions::Unknown;
+use super::{Checkpoint, SourceState};
+use crate::log::actions::Unknown;
 use hydrant_base::error::{Error, Kind, Result};
 
+/// What a source stores of one exclusive key.
 #[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 #[serde(default)]
 pub struct Tenure {
-    turn: u64,
-    held: bool,
+    pub turn: u64,
+    pub held: bool,
     #[serde(flatten)]
     rest: Unknown,
 }
@@ -25,32 +25,19 @@ pub struct Tenure {
 /// The keys that a sibling had last, as they stood when this source connected.
 #[derive(Default)]
 pub struct Inheritance {
-    batch_order: BTreeMap<String, u64>,
+    turns: BTreeMap<String, u64>,
     /// Null where the sibling had no position.
     pub positions: Checkpoint,
-    pub still_held: BTreeSet<String>,
-}
-
-impl SourceState {
-    pub fn holds(&self) -> BTreeSet<String> {
-        self.exclusive
-            .iter()
-            .filter(|(_, tenure)| tenure.held)
-            .map(|(key, _)| key.clone())
-            .collect()
-    }
-
-    fn turn(&self, key: &str) -> u64 {
-        self.exclusive.get(key).map_or(0, |tenure| tenure.turn)
-    }
+    still_held: BTreeSet<String>,
 }
 
 impl Inheritance {
+    /// Notes the keys that this sibling had later than any source so far.
     pub fn consider(&mut self, own: &SourceState, sibling: &SourceState, positions: &Checkpoint) {
         for (key, tenure) in &sibling.exclusive {
             self.still_held.extend(tenure.held.then(|| key.clone()));
             if tenure.turn > self.last_turn(own, key) {
-                self.batch_order.insert(key.clone(), tenure.turn);
+                self.turns.insert(key.clone(), tenure.turn);
                 self.positions.insert(
                     key.clone(),
                     positions.get(key).cloned().unwrap_or(Value::Null),
@@ -59,19 +46,21 @@ impl Inheritance {
         }
     }
 
+    /// Whether a sibling had the key last, and has given it up.
+    pub fn is_given_up(&self, key: &str) -> bool {
+        self.positions.contains_key(key) && !self.still_held.contains(key)
+    }
+
     fn last_turn(&self, own: &SourceState, key: &str) -> u64 {
-        own.turn(key)
-            .max(self.batch_order.get(key).copied().unwrap_or(0))
+        own.turn(key).max(self.turns.get(key).copied().unwrap_or(0))
     }
 
     /// Makes `own` hold exactly these keys. A key that is taken from a sibling brings its position along.
     pub fn hold(&self, own: &mut SourceState, keys: &BTreeSet<String>, changes: &mut Checkpoint) {
         for key in own.holds().symmetric_difference(keys) {
             let last_turn = self.last_turn(own, key);
-            if let Some(position) = self
-                .positions
-                .get(key)
-                .filter(|_| last_turn > own.turn(key))
+            if last_turn > own.turn(key)
+                && let Some(position) = self.positions.get(key)
             {
                 changes
                     .entry(key.clone())

@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::names::{self, LOG};
-use super::vacuum::Garbage;
-use super::{Stop, Table};
+use super::Garbage;
+use crate::log::kernel;
+use crate::names::{self, LOG};
+use crate::transaction::{Commit, Operation};
+use crate::{Snapshot, Stop, Table};
 use hydrant_base::error::Result;
 use hydrant_storage::Listed;
 use hydrant_values::time::{self, HOUR, Millis};
@@ -12,40 +14,54 @@ use hydrant_values::time::{self, HOUR, Millis};
 /// A reader may still be opening a checkpoint for this long after it was the newest.
 const GRACE: Millis = 600_000;
 
-impl Table {
-    /// Returns what it has deleted.
-    pub fn clean_log(&self, stop: Stop<'_>) -> Result<Garbage> {
-        let snapshot = self.snapshot()?;
-        snapshot
-            .check_writable()
-            .map_err(|error| error.at(self.location()))?;
-        let retention = snapshot
-            .log_retention()
-            .map_err(|error| error.at(self.location()))?;
-        let Some(retention) = retention else {
-            return Ok(Garbage::new());
-        };
-        let log = self.storage.list(LOG)?;
-        let spent = spent(&log, time::now(), retention);
-        // An engine that drops a feature protects the history up to then, which must go all at once or not at all.
-        let protected = snapshot
-            .property("delta.requireCheckpointProtectionBeforeVersion")
-            .and_then(|it| it.parse().ok());
-        let is_protected =
-            |file: &&Listed| names::version_of(&file.name).is_some_and(|it| Some(it) < protected);
-        let spent_names: HashSet<_> = spent.iter().map(|(name, _)| name).collect();
-        let is_premature = log
-            .iter()
-            .filter(is_protected)
-            .any(|it| !spent_names.contains(&format!("{LOG}/{}", it.name)));
-        if spent.is_empty() || is_premature || !self.secure_domains()? {
-            return Ok(Garbage::new());
-        }
-        spent
-            .iter()
-            .try_for_each(|(name, _)| stop().and_then(|()| self.storage.delete(name)))
-            .map(|()| spent)
+/// Returns what it has deleted.
+pub fn clean_log(table: &Table, stop: Stop<'_>) -> Result<Garbage> {
+    let snapshot = table.writable_snapshot()?;
+    let retention = snapshot.properties().log_retention();
+    let Some(retention) = retention.map_err(|error| error.at(table.location()))? else {
+        return Ok(Garbage::new());
+    };
+    let log = table.storage.list(LOG)?;
+    let spent = spent(&log, time::now(), retention);
+    if spent.is_empty()
+        || leaves_protected_files(&snapshot, &log, &spent)
+        || !ensure_checkpoint_has_domains(table)?
+    {
+        return Ok(Garbage::new());
     }
+    for (name, _) in &spent {
+        stop()?;
+        table.storage.delete(name)?;
+    }
+    Ok(spent)
+}
+
+/// An engine that drops a feature protects the history up to then, which must go all at once or not at all.
+fn leaves_protected_files(snapshot: &Snapshot, log: &[Listed], deleted: &Garbage) -> bool {
+    const PROPERTY: &str = "delta.requireCheckpointProtectionBeforeVersion";
+    let Some(Ok(first_unprotected)) = snapshot.properties().get(PROPERTY).map(str::parse::<u64>)
+    else {
+        return false;
+    };
+    let deleted: HashSet<_> = deleted.iter().map(|(name, _)| name).collect();
+    log.iter().any(|file| {
+        names::version_of(&file.name).is_some_and(|version| version < first_unprotected)
+            && !deleted.contains(&format!("{LOG}/{}", file.name))
+    })
+}
+
+/// Whether the newest checkpoint holds the domains. If it does not, a better one is begun.
+fn ensure_checkpoint_has_domains(table: &Table) -> Result<bool> {
+    let loaded = kernel::load(&*table.storage)?;
+    if !loaded.has_bare_checkpoint || loaded.domains.is_empty() {
+        return Ok(true);
+    }
+    let mut commit = Commit::new(Operation::Checkpoint, Vec::new());
+    commit.wants_checkpoint = true;
+    // It is tried only once, since the next cleanup looks again.
+    let mut untried = Some(commit);
+    table.commit(|_| Ok(untried.take()))?;
+    Ok(false)
 }
 
 /// In the order of their versions: a host that finds its last commit still there trusts that no later one has expired.
@@ -64,10 +80,8 @@ fn spent(log: &[Listed], now: Millis, retention: Millis) -> Garbage {
             .find(|(_, file)| file.written < time)
             .map_or(0, |(version, _)| *version)
     };
-    let (oldest_kept, oldest_in_use) = (
-        last_before(now - retention.max(GRACE)),
-        last_before(now - GRACE),
-    );
+    let oldest_kept = last_before(now - retention.max(GRACE));
+    let oldest_in_use = last_before(now - GRACE);
     let mut hours = HashSet::new();
     let thinned = checkpoints
         .iter()

@@ -1,4 +1,4 @@
-//! What a replace does to each segment, and whether that needs the user's word.
+//! What a replace does to each segment, and whether that needs the user's consent.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -69,10 +69,8 @@ impl SegmentChange {
     }
 
     fn describe(&self) -> String {
-        let (start, before) = (
-            time::to_iso(self.segment.start),
-            counted(self.records_before, "record"),
-        );
+        let start = time::to_iso(self.segment.start);
+        let before = counted(self.records_before, "record");
         let mut line = format!(
             "{start}: {before} before, {} after",
             HumanCount(self.records_after)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use delta_kernel::actions::deletion_vector::DeletionVectorDescriptor;
 use delta_kernel::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StructArray};
-use delta_kernel::arrow::datatypes::{Int32Type, Int64Type};
+use delta_kernel::arrow::datatypes::{ArrowPrimitiveType, Int32Type, Int64Type};
 use delta_kernel::engine::arrow_data::ArrowEngineData;
 use delta_kernel::scan::StatsOptions;
 use delta_kernel::schema::{DataType, StructField, StructType};
@@ -26,15 +26,13 @@ use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_storage::{Storage, runtime};
 use hydrant_values::time::Millis;
 
-type Outcome<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type KernelResult<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// The newest version.
 pub fn load(storage: &dyn Storage) -> Result<Snapshot> {
     let (snapshot, found) = with_snapshot(storage, None, |kernel_snapshot, engine| {
-        let (configuration, found) = (
-            kernel_snapshot.table_configuration(),
-            domains_of(&kernel_snapshot, engine)?,
-        );
+        let configuration = kernel_snapshot.table_configuration();
+        let found = domains_of(&kernel_snapshot, engine)?;
         let snapshot = Snapshot {
             version: kernel_snapshot.version(),
             protocol: converted(configuration.protocol())?,
@@ -56,7 +54,7 @@ pub fn domains(storage: &dyn Storage, version: u64) -> Result<Found> {
     })
 }
 
-fn domains_of(kernel_snapshot: &KernelSnapshot, engine: &dyn Engine) -> Outcome<Found> {
+fn domains_of(kernel_snapshot: &KernelSnapshot, engine: &dyn Engine) -> KernelResult<Found> {
     let fields = [
         ("domain", DataType::STRING),
         ("configuration", DataType::STRING),
@@ -72,13 +70,11 @@ fn domains_of(kernel_snapshot: &KernelSnapshot, engine: &dyn Engine) -> Outcome<
         "domainMetadata",
         fields,
         |actions, is_in_checkpoint| {
-            let (names, contents) = (
-                actions.column(0).as_string::<i32>(),
-                actions.column(1).as_string::<i32>(),
-            );
+            let names = actions.column(0).as_string::<i32>();
+            let contents = actions.column(1).as_string::<i32>();
+            let removals = actions.column(2).as_boolean();
             for row in (0..actions.len()).filter(|&row| actions.is_valid(row)) {
-                let content = (!actions.column(2).as_boolean().value(row))
-                    .then(|| contents.value(row).into());
+                let content = (!removals.value(row)).then(|| contents.value(row).into());
                 found
                     .domains
                     .entry(names.value(row).into())
@@ -110,7 +106,7 @@ fn scan(
     kernel_snapshot: Arc<KernelSnapshot>,
     engine: &dyn Engine,
     statistics: StatsOptions,
-) -> Outcome<Vec<Add>> {
+) -> KernelResult<Vec<Add>> {
     let mut files = Vec::new();
     for found in kernel_snapshot
         .scan_builder()
@@ -122,77 +118,76 @@ fn scan(
             ArrowEngineData::try_from_engine_data(found?.scan_files.apply_selection_vector()?)?;
         let rows = StructArray::from(RecordBatch::from(selected));
         for row in 0..rows.len() {
-            files.push(add_at(&rows, row).ok_or("a data file's entry is incomplete")?);
+            let entry = Entry { array: &rows, row };
+            files.push(entry.to_add().ok_or("a data file's entry is incomplete")?);
         }
     }
     Ok(files)
 }
 
-fn add_at(files: &StructArray, row: usize) -> Option<Add> {
-    fn cell<'a>(parent: &'a StructArray, name: &str, row: usize) -> Option<&'a ArrayRef> {
-        parent
-            .column_by_name(name)
-            .filter(|column| column.is_valid(row))
+/// One row of the kernel's listing of files, or a struct within it.
+#[derive(Clone, Copy)]
+struct Entry<'a> {
+    array: &'a StructArray,
+    row: usize,
+}
+
+impl<'a> Entry<'a> {
+    fn to_add(self) -> Option<Add> {
+        let deletion_vector = match self.nested("deletionVector") {
+            Some(vector) => Some(DeletionVector {
+                storage_type: vector.text("storageType")?,
+                path_or_inline_dv: vector.text("pathOrInlineDv")?,
+                offset: vector.number::<Int32Type>("offset"),
+                size_in_bytes: vector.number::<Int32Type>("sizeInBytes")?,
+                cardinality: vector.number::<Int64Type>("cardinality")?.cast_unsigned(),
+            }),
+            None => None,
+        };
+        Some(Add {
+            path: self.text("path")?,
+            size: self.number::<Int64Type>("size")?.cast_unsigned(),
+            modification_time: self
+                .number::<Int64Type>("modificationTime")
+                .unwrap_or_default(),
+            stats: self.text("stats"),
+            tags: self.tags(),
+            deletion_vector,
+            ..Add::default()
+        })
     }
-    let text = |parent, name| {
-        Some(
-            cell(parent, name, row)?
-                .as_string_opt::<i32>()?
-                .value(row)
-                .to_owned(),
-        )
-    };
-    let long = |parent, name| {
-        Some(
-            cell(parent, name, row)?
-                .as_primitive_opt::<Int64Type>()?
-                .value(row),
-        )
-    };
-    let int = |parent, name| {
-        Some(
-            cell(parent, name, row)?
-                .as_primitive_opt::<Int32Type>()?
-                .value(row),
-        )
-    };
-    let deletion_vector = match cell(files, "deletionVector", row).and_then(|it| it.as_struct_opt())
-    {
-        Some(vector) => Some(DeletionVector {
-            storage_type: text(vector, "storageType")?,
-            path_or_inline_dv: text(vector, "pathOrInlineDv")?,
-            offset: int(vector, "offset"),
-            size_in_bytes: int(vector, "sizeInBytes")?,
-            cardinality: long(vector, "cardinality")?.cast_unsigned(),
-        }),
-        None => None,
-    };
-    let tags = || -> Option<Tags> {
-        let tags = cell(
-            cell(files, "fileConstantValues", row)?.as_struct_opt()?,
-            "tags",
-            row,
-        )?
-        .as_map_opt()?
-        .value(row);
-        let (keys, values) = (
-            tags.column(0).as_string_opt::<i32>()?,
-            tags.column(1).as_string_opt::<i32>()?,
-        );
+
+    fn tags(self) -> Option<Tags> {
+        let column = self.nested("fileConstantValues")?.column("tags")?;
+        let tags = column.as_map_opt()?.value(self.row);
+        let keys = tags.column(0).as_string_opt::<i32>()?;
+        let values = tags.column(1).as_string_opt::<i32>()?;
         keys.iter()
             .zip(values)
             .map(|(key, value)| Some((key?.into(), value.map(Into::into))))
             .collect()
-    };
-    Some(Add {
-        path: text(files, "path")?,
-        size: long(files, "size")?.cast_unsigned(),
-        modification_time: long(files, "modificationTime").unwrap_or_default(),
-        stats: text(files, "stats"),
-        tags: tags(),
-        deletion_vector,
-        ..Add::default()
-    })
+    }
+
+    fn text(self, name: &str) -> Option<String> {
+        let texts = self.column(name)?.as_string_opt::<i32>()?;
+        Some(texts.value(self.row).into())
+    }
+
+    fn number<T: ArrowPrimitiveType>(self, name: &str) -> Option<T::Native> {
+        Some(self.column(name)?.as_primitive_opt::<T>()?.value(self.row))
+    }
+
+    fn nested(self, name: &str) -> Option<Self> {
+        let array = self.column(name)?.as_struct_opt()?;
+        Some(Self { array, ..self })
+    }
+
+    /// `None` if it is null in this row.
+    fn column(self, name: &str) -> Option<&'a ArrayRef> {
+        self.array
+            .column_by_name(name)
+            .filter(|column| column.is_valid(self.row))
+    }
 }
 
 /// When each file was last removed, as far as the log remembers.
@@ -204,10 +199,8 @@ pub fn tombstones(storage: &dyn Storage, version: u64) -> Result<HashMap<String,
             ("deletionTimestamp", DataType::LONG),
         ];
         for_each_batch(&kernel_snapshot, engine, "remove", fields, |removes, _| {
-            let (paths, times) = (
-                removes.column(0).as_string::<i32>(),
-                removes.column(1).as_primitive::<Int64Type>(),
-            );
+            let paths = removes.column(0).as_string::<i32>();
+            let times = removes.column(1).as_primitive::<Int64Type>();
             for row in
                 (0..removes.len()).filter(|&row| removes.is_valid(row) && times.is_valid(row))
             {
@@ -235,29 +228,21 @@ pub fn write_log_checkpoint(storage: &dyn Storage, snapshot: &Snapshot) -> Resul
         |kernel_snapshot, engine| {
             // These only steer the kernel, which copies the real ones from the log. It knows one spelling of the time for
             // which removed files are remembered, and refuses writer features that have no bearing on a checkpoint.
-            let (mut metadata, mut protocol) = (
-                Metadata::clone(&snapshot.metadata),
-                snapshot.protocol.clone(),
-            );
-            let retention = snapshot.file_retention().unwrap_or(FOR_EVER);
+            let mut metadata = Metadata::clone(&snapshot.metadata);
+            let mut protocol = snapshot.protocol.clone();
+            let retention = snapshot.properties().file_retention().unwrap_or(FOR_EVER);
             metadata.configuration.insert(
                 FILE_RETENTION.into(),
                 format!("interval {retention} milliseconds"),
             );
             let for_readers = protocol.reader_features.iter().flatten().cloned();
             protocol.writer_features = Some(for_readers.chain([DOMAIN_METADATA.into()]).collect());
-            let (metadata, protocol, root) = (
-                converted(&metadata)?,
-                converted(&protocol)?,
-                kernel_snapshot.table_root().clone(),
-            );
+            let (metadata, protocol) = (converted(&metadata)?, converted(&protocol)?);
+            let root = kernel_snapshot.table_root().clone();
             let configuration =
                 TableConfiguration::try_new(metadata, protocol, root, snapshot.version)?;
-            Arc::new(KernelSnapshot::new(
-                kernel_snapshot.log_segment().clone(),
-                configuration,
-            )?)
-            .checkpoint(engine, None)?;
+            let log_segment = kernel_snapshot.log_segment().clone();
+            Arc::new(KernelSnapshot::new(log_segment, configuration)?).checkpoint(engine, None)?;
             Ok(())
         },
     )
@@ -270,7 +255,7 @@ fn for_each_batch(
     action: &str,
     fields: impl IntoIterator<Item = (&'static str, DataType)>,
     mut visit: impl FnMut(&StructArray, bool),
-) -> Outcome<()> {
+) -> KernelResult<()> {
     let fields = fields
         .into_iter()
         .map(|(name, data_type)| StructField::nullable(name, data_type));
@@ -309,7 +294,7 @@ fn engine(storage: &dyn Storage) -> Result<(impl Engine, Url)> {
 fn with_snapshot<T>(
     storage: &dyn Storage,
     version: Option<u64>,
-    work: impl FnOnce(Arc<KernelSnapshot>, &dyn Engine) -> Outcome<T>,
+    work: impl FnOnce(Arc<KernelSnapshot>, &dyn Engine) -> KernelResult<T>,
 ) -> Result<T> {
     let (engine, url) = engine(storage)?;
     let mut builder = KernelSnapshot::builder_for(url);

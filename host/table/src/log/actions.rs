@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::names;
 use hydrant_base::error::{FailedAt, Result};
-use hydrant_storage::Storage;
+
 use hydrant_values::time::Millis;
 
 /// The fields of a stored object that this release does not know, and writes back as they are.
@@ -100,8 +99,19 @@ pub struct Remove {
     pub deletion_vector: Option<DeletionVector>,
 }
 
+impl Action {
+    /// Sets a metadata domain to an object's JSON.
+    pub fn set_domain(name: &str, content: &impl Serialize) -> Result<Self> {
+        Ok(Self::DomainMetadata(Domain {
+            domain: name.into(),
+            configuration: serde_json::to_string(content).failed_at(name)?,
+            removed: false,
+        }))
+    }
+}
+
 impl Add {
-    pub fn removal(&self, data_change: bool) -> Action {
+    pub(crate) fn removal(&self, data_change: bool) -> Action {
         Action::Remove(Remove {
             path: self.path.clone(),
             deletion_timestamp: Some(hydrant_values::time::now()),
@@ -114,17 +124,6 @@ impl Add {
     }
 }
 
-/// What Hydrant added to a commit's info. `None` for another program's commit.
-pub fn own_info(commit: &[Action]) -> Option<&Value> {
-    commit.iter().find_map(|action| {
-        if let Action::CommitInfo(info) = action {
-            info.get("hydrant")
-        } else {
-            None
-        }
-    })
-}
-
 pub fn encode(actions: &[Action]) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     for action in actions {
@@ -132,14 +131,4 @@ pub fn encode(actions: &[Action]) -> Result<Vec<u8>> {
         bytes.push(b'\n');
     }
     Ok(bytes)
-}
-
-pub fn decode(storage: &dyn Storage, version: u64, bytes: &[u8]) -> Result<Vec<Action>> {
-    let actions: serde_json::Result<_> = serde_json::Deserializer::from_slice(bytes)
-        .into_iter()
-        .collect();
-    actions.failed_at(format!(
-        "{}: the commit is damaged",
-        storage.path_of(&names::commit(version))
-    ))
 }

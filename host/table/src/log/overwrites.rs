@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::actions::{self, Action};
-use super::{Snapshot, Table, names};
+use super::{Snapshot, StoredCommit};
+use crate::names;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::locked;
 use hydrant_storage::Storage;
@@ -34,17 +34,13 @@ struct OwnCommit {
 }
 
 impl OwnCommits {
-    pub fn note(&self, version: u64, bytes: &[u8], actions: &[Action]) {
-        let files = actions.iter().filter_map(|action| match action {
-            Action::Add(add) if add.data_change => Some(add.path.clone()),
-            _ => None,
-        });
-        let (checksum, made) = (crc32fast::hash(bytes), Instant::now());
+    pub fn note(&self, commit: &StoredCommit) {
+        let new_rows = commit.added().filter(|add| add.data_change);
         locked(&self.unchecked).push_back(OwnCommit {
-            version,
-            checksum,
-            made,
-            files: files.collect(),
+            version: commit.version,
+            checksum: commit.checksum,
+            made: Instant::now(),
+            files: new_rows.map(|add| add.path.clone()).collect(),
         });
     }
 
@@ -67,16 +63,14 @@ impl OwnCommits {
             .try_for_each(|commit| self.check(storage, commit))
     }
 
+    /// Fails once one of them is known to be overwritten.
     pub fn loss(&self) -> Result<()> {
         self.loss.get().cloned().map_or(Ok(()), Err)
     }
 
     fn check(&self, storage: &dyn Storage, commit: &OwnCommit) -> Result<()> {
-        let name = names::commit(commit.version);
-        if storage
-            .read(&name)?
-            .is_none_or(|bytes| crc32fast::hash(&bytes) == commit.checksum)
-        {
+        let stored = StoredCommit::read_checksum(storage, commit.version)?;
+        if stored.is_none_or(|checksum| checksum == commit.checksum) {
             return Ok(());
         }
         let rows = match &commit.files[..] {
@@ -88,7 +82,7 @@ impl OwnCommits {
         };
         let problem =
             format!("another program has overwritten this commit of ours{rows}; {ADVICE}");
-        let error = Error::failed(problem).at(storage.path_of(&name));
+        let error = Error::failed(problem).at(storage.path_of(&names::commit(commit.version)));
         // Upkeep may be the one who asks, and an idle job would not hear of it.
         if self.loss.set(error.clone()).is_ok() {
             tracing::error!("{error}");
@@ -97,40 +91,25 @@ impl OwnCommits {
     }
 }
 
-impl Table {
-    /// Fails if a commit of this process is known to be gone. A store that cannot be asked just now tells nothing.
-    pub fn check_own_commits(&self) -> Result<()> {
-        if let Err(error) = self.own_commits.check_all(&*self.storage) {
-            tracing::warn!("the last commits could not be read back: {error}");
-        }
-        self.own_commits.loss()
-    }
-
-    /// Says so if the source's latest commits skip a number, which its last host may not have lived to see.
-    pub(crate) fn warn_of_lost_commit(&self, snapshot: &Snapshot, id: &str) -> Result<()> {
-        let mut later = None;
-        for version in (snapshot.version.saturating_sub(COMMITS_SEARCHED)..=snapshot.version).rev()
+/// Says so if the source's latest commits skip a number, which its last host may not have lived to see.
+pub fn warn_of_lost_commit(storage: &dyn Storage, snapshot: &Snapshot, id: &str) -> Result<()> {
+    let mut later = None;
+    for version in (snapshot.version.saturating_sub(COMMITS_SEARCHED)..=snapshot.version).rev() {
+        let Some(commit) = StoredCommit::read(storage, version)? else {
+            break;
+        };
+        let info = commit.own_info();
+        if info["source"] == id
+            && let Some(sequence) = info["sequence"].as_u64()
+            && let Some((next_version, next_sequence)) = later.replace((version, sequence))
+            && next_sequence > sequence.saturating_add(1)
         {
-            let Some(bytes) = self.storage.read(&names::commit(version))? else {
-                break;
-            };
-            let actions = actions::decode(&*self.storage, version, &bytes)?;
-            let Some(info) = actions::own_info(&actions).filter(|info| info["source"] == id) else {
-                continue;
-            };
-            let Some(sequence) = info["sequence"].as_u64() else {
-                continue;
-            };
-            if let Some((next_version, next_sequence)) = later.replace((version, sequence))
-                && next_sequence > sequence.saturating_add(1)
-            {
-                tracing::warn!(
-                    "{}: another program has overwritten a commit of the source \"{id}\" between the versions \
-                     {version} and {next_version}, and its rows are missing; {ADVICE}",
-                    self.location()
-                );
-            }
+            tracing::warn!(
+                "{}: another program has overwritten a commit of the source \"{id}\" between the versions \
+                 {version} and {next_version}, and its rows are missing; {ADVICE}",
+                storage.location()
+            );
         }
-        Ok(())
     }
+    Ok(())
 }

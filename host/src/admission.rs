@@ -1,0 +1,65 @@
+//! Whether a job may write as its source. It is asked before the job changes anything.
+
+use hydrant_base::error::{Error, Result};
+use hydrant_spec::{BUILT_IN, Job, WriteMode, default_source_id};
+use hydrant_table::{Snapshot, SourceInfo, SourceState, Table};
+
+pub fn check_source(table: &Table, job: &Job, info: &SourceInfo) -> Result<()> {
+    let Some(snapshot) = table.awaited_snapshot()? else {
+        return Ok(());
+    };
+    check_against(&snapshot, job, info).map_err(|error| error.at(table.location()))
+}
+
+fn check_against(snapshot: &Snapshot, job: &Job, info: &SourceInfo) -> Result<()> {
+    let stored = SourceState::read_for_claim(snapshot, &job.source.id, info)?;
+    let is_new = stored.sequence == 0 && stored.spool_floor.is_none();
+    if is_new && job.source.is_id_default && job.mode == WriteMode::Append {
+        check_not_renamed(snapshot, &job.source.id, info)?;
+    }
+    Ok(())
+}
+
+/// An id is by default the type's name, so a type under a new name would be a new source, and start again.
+fn check_not_renamed(snapshot: &Snapshot, id: &str, info: &SourceInfo) -> Result<()> {
+    let is_built_in = |type_name: &str| BUILT_IN.contains(&type_name);
+    if is_built_in(&info.type_name) {
+        return Ok(());
+    }
+    let wanted = SourceState::of_kind(info);
+    for (other, state) in snapshot.sources()? {
+        if other == id || !state.has_positions() {
+            continue;
+        }
+        let has_own_name = other == default_source_id(&state.type_name);
+        let is_same = if state.is_like(&wanted) {
+            // Siblings hand exclusive keys on with their positions, and pushed input cannot be read again.
+            has_own_name || (!state.uses_exclusive_keys() && state.spool_floor.is_none())
+        } else {
+            has_own_name && state.identity.is_some() && state.identity == wanted.identity
+        };
+        let kind = state.kind();
+        if is_same && state.is_like(&wanted) {
+            return Err(Error::usage(format!(
+                "the table has read {kind} as the source \"{other}\", and this job would start again as \"{id}\"; \
+                 set ioConfig.id to \"{other}\" to go on from there, or to \"{id}\" if it reads other records"
+            )));
+        }
+        if is_same {
+            return Err(Error::usage(format!(
+                "the table has read {kind} as the source \"{other}\", and a job of another type cannot go on from \
+                 there; set ioConfig.id to \"{id}\" to start as a first run does"
+            )));
+        }
+        if has_own_name
+            && !is_built_in(&state.type_name)
+            && state.spool_floor.is_none()
+            && !info.needs_spool
+        {
+            tracing::warn!(
+                "\"{id}\" is a new source; if it reads what \"{other}\" has read, those records count twice"
+            );
+        }
+    }
+    Ok(())
+}

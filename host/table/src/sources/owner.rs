@@ -1,0 +1,297 @@
+//! The one host that writes for a source: how it claims the source, and what it commits.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::checkpoint::Positions;
+use super::exclusive::{self, Inheritance};
+use super::{
+    Checkpoint, Claimant, Delivery, PositionUpdate, Published, ResumePoint, SourceLock, SourceState,
+};
+use crate::log::format::FORMAT_VERSION;
+use crate::log::overwrites::warn_of_lost_commit;
+use crate::replace::ReplacePlanner;
+use crate::transaction::precondition::Precondition;
+use crate::transaction::{Commit, Operation};
+use crate::upkeep::split_spanning;
+use crate::{DataFile, Replace, Snapshot, Table, names};
+use hydrant_base::error::{Error, Result};
+use hydrant_base::sync::locked;
+use hydrant_storage::spool::Spool;
+use hydrant_values::time;
+
+pub struct Owner<'a> {
+    table: &'a Table,
+    claimant: Claimant,
+    pub spool: Option<Arc<Spool>>,
+    /// As last committed, less the reject files that have got their final copy since.
+    state: SourceState,
+    checkpoint: Positions,
+    inheritance: Inheritance,
+    /// The table's version when the source last connected.
+    connected_at_version: u64,
+    /// Bases of the checkpoint that the table no longer names.
+    unused_bases: Vec<String>,
+    _lock: SourceLock,
+}
+
+impl<'a> Owner<'a> {
+    /// Shuts out every host that had the source before.
+    pub fn claim(table: &'a Table, claimant: Claimant, lock: SourceLock) -> Result<Self> {
+        let (storage, id) = (&*table.storage, &claimant.id);
+        let snapshot = commit_claim(table, &claimant)?;
+        let state = snapshot.source(id)?.unwrap_or_default();
+        if state.sequence > 1 {
+            storage
+                .backoff()
+                .retry(|| warn_of_lost_commit(storage, &snapshot, id))?;
+        }
+        let mut owner = Self {
+            checkpoint: state.checkpoint.read(storage, id)?,
+            table,
+            claimant,
+            spool: None,
+            state,
+            inheritance: Inheritance::default(),
+            connected_at_version: snapshot.version,
+            unused_bases: Vec::new(),
+            _lock: lock,
+        };
+        if owner.claimant.info.needs_spool
+            && let Some(floor) = owner.state.spool_floor
+        {
+            let folder = names::spool(&owner.claimant.id);
+            let still_owner = || owner.stored_sequence(&*table.snapshot()?).map(drop);
+            let spool = Spool::start(table.storage.clone(), folder, floor, still_owner)?;
+            owner.spool = Some(Arc::new(spool));
+        }
+        owner.tidy();
+        Ok(owner)
+    }
+
+    pub fn state(&self) -> &SourceState {
+        &self.state
+    }
+
+    /// What the source must be told to go on from the table.
+    pub fn resume(&mut self) -> Result<ResumePoint> {
+        // A commit of nothing reads the newest version, and waits an outage out.
+        let snapshot = self.table.commit(|_| Ok(None))?;
+        if self.stored_sequence(&snapshot)? != self.state.sequence {
+            let problem = "a commit that seemed to fail has landed; run the job again";
+            return Err(Error::failed(problem).at(self.table.location()));
+        }
+        let source = self.table.source(&self.claimant.id);
+        let (mut point, inheritance) = source.resume_point(&snapshot, &self.state)?;
+        self.connected_at_version = snapshot.version;
+        self.inheritance = inheritance;
+        if !self.claimant.keeps_positions() {
+            point.checkpoint.clear();
+            point.siblings.clear();
+        }
+        Ok(point)
+    }
+
+    /// Those of the keys that a sibling had last, and has given up.
+    pub fn inherited(&self, keys: &Checkpoint) -> Vec<String> {
+        keys.keys()
+            .filter(|key| self.inheritance.is_given_up(key))
+            .cloned()
+            .collect()
+    }
+
+    /// A check that fails as fenced once another host has claimed the source. It borrows nothing of the owner.
+    pub fn tenancy(&self) -> impl Fn() -> Result<()> + use<'a> {
+        let table = self.table;
+        let (id, run_id) = (self.claimant.id.clone(), self.state.run_id.clone());
+        move || {
+            let stored = table.snapshot()?.source(&id)?.unwrap_or_default();
+            table.log.own_commits.loss()?;
+            if stored.run_id == run_id {
+                Ok(())
+            } else {
+                Err(taken_over(table, &id, &stored))
+            }
+        }
+    }
+
+    /// Commits rows, rejects and the position as one. `None` if nothing moved.
+    pub fn publish(&mut self, delivery: Delivery) -> Result<Option<Published>> {
+        self.deliver(delivery, None)
+    }
+
+    /// The same, but the rows take the place of stored ones.
+    pub fn replace(
+        &mut self,
+        delivery: Delivery,
+        replace: &Replace<'_>,
+    ) -> Result<Option<Published>> {
+        // A replace goes by segments, so no file may lie in several.
+        if let Some(snapshot) = self.table.awaited_snapshot()? {
+            let inventory = &mut locked(&self.table.upkeep).inventory;
+            split_spanning(self.table, &snapshot, inventory, replace.limits)?;
+        }
+        self.deliver(delivery, Some(replace))
+    }
+
+    /// What follows a commit, and can wait for the next one if it fails.
+    pub fn tidy(&mut self) {
+        let has_failed = |outcome: Result<()>| {
+            outcome
+                .inspect_err(|error| tracing::warn!("{error}; this will be tried again"))
+                .is_err()
+        };
+        let (table, id) = (self.table, &self.claimant.id);
+        self.state
+            .pending_rejects
+            .retain(|name| has_failed(table.rejects().finalize(name)));
+        self.unused_bases
+            .retain(|name| has_failed(table.storage.delete(&names::of_source(id, name))));
+        if let Some((spool, floor)) = self.spool.as_ref().zip(self.state.spool_floor) {
+            has_failed(spool.trim(floor));
+        }
+    }
+
+    fn deliver(
+        &mut self,
+        delivery: Delivery,
+        replace: Option<&Replace<'_>>,
+    ) -> Result<Option<Published>> {
+        let Delivery {
+            mut files,
+            reject_files,
+            counters,
+            bytes_read,
+            position,
+        } = delivery;
+        let (table, id) = (self.table, &self.claimant.id);
+        let (mut next, changes) = self.moved_by(position);
+        let has_moved = !changes.is_empty()
+            || next.spool_floor != self.state.spool_floor
+            || next.exclusive != self.state.exclusive;
+        let drops_rows = replace.is_some_and(|replace| replace.drops_existing);
+        if !has_moved && !drops_rows && counters.total() == 0 {
+            return Ok(None);
+        }
+        files.iter_mut().for_each(|file| file.set_source(id));
+        let new_base = next
+            .checkpoint
+            .advance(&*table.storage, id, &self.checkpoint, &changes)?;
+        next.sequence += 1;
+        next.committed_at = Some(time::now());
+        next.bytes_read += bytes_read;
+        next.counters.records += counters;
+        next.pending_rejects.extend_from_slice(&reject_files);
+
+        let operation = match replace {
+            Some(_) => Operation::Replace,
+            None => Operation::Append,
+        };
+        let mut replaced = Vec::new();
+        table.commit(|snapshot| {
+            if self.stored_sequence(snapshot)? == next.sequence && Precondition::NotLanded.applies()
+            {
+                return Ok(None);
+            }
+            if next.uses_exclusive_keys() && Precondition::ExclusiveKeys.applies() {
+                exclusive::check(&next, &next.siblings(snapshot, id)?)?;
+            }
+            let mut commit = source_commit(operation, &self.claimant, &next, &files)?;
+            for name in reject_files.iter().chain(&new_base) {
+                commit.needs_new_file(name);
+            }
+            if let Some(replace) = replace {
+                let planner = ReplacePlanner::new(table, snapshot, replace, &files)?;
+                replaced = planner.complete(&mut commit, id, self.connected_at_version)?;
+            }
+            Ok(Some(commit))
+        })?;
+
+        let is_unused = |base: &&String| next.checkpoint.bases().all(|kept| kept != *base);
+        self.unused_bases
+            .extend(self.state.checkpoint.bases().filter(is_unused).cloned());
+        self.state = next;
+        self.checkpoint.apply(&changes)?;
+        Ok(Some(Published { replaced }))
+    }
+
+    /// The state with the new floor and exclusive keys, and the positions that really change.
+    fn moved_by(&self, update: PositionUpdate) -> (SourceState, Checkpoint) {
+        let mut next = self.state.clone();
+        if !self.claimant.keeps_positions() {
+            return (next, Checkpoint::new());
+        }
+        let mut changes = update.changes;
+        if let Some(keys) = &update.holds {
+            self.inheritance.hold(&mut next, keys, &mut changes);
+        }
+        changes.retain(|key, position| !self.checkpoint.is_at(key, position));
+        next.spool_floor = next
+            .spool_floor
+            .map(|floor| floor.max(update.spool_floor.unwrap_or(0)));
+        (next, changes)
+    }
+
+    /// Fails unless the source is still this host's.
+    fn stored_sequence(&self, snapshot: &Snapshot) -> Result<u64> {
+        let id = &self.claimant.id;
+        let stored = snapshot.source(id)?.unwrap_or_default();
+        let is_mine = stored.run_id == self.state.run_id
+            && stored.sequence.wrapping_sub(self.state.sequence) <= 1;
+        if !is_mine && Precondition::Ownership.applies() {
+            return Err(taken_over(self.table, id, &stored));
+        }
+        Ok(stored.sequence)
+    }
+}
+
+fn commit_claim(table: &Table, claimant: &Claimant) -> Result<Arc<Snapshot>> {
+    let Claimant { id, info, .. } = claimant;
+    let run_id = uuid::Uuid::new_v4().to_string();
+    table.commit(|snapshot| {
+        let stored = SourceState::read_for_claim(snapshot, id, info)
+            .map_err(|error| error.at(table.location()))?;
+        if stored.run_id == run_id {
+            return Ok(None);
+        }
+        let claimed = SourceState {
+            version: FORMAT_VERSION,
+            type_name: info.type_name.clone(),
+            identity: info.identity.clone(),
+            epoch: stored.epoch + 1,
+            run_id: run_id.clone(),
+            spool_floor: stored.spool_floor.or(info.needs_spool.then_some(0)),
+            ..stored
+        };
+        source_commit(Operation::ClaimSource, claimant, &claimed, &[]).map(Some)
+    })
+}
+
+/// A commit of a source's new files and its state.
+fn source_commit(
+    operation: Operation,
+    claimant: &Claimant,
+    state: &SourceState,
+    files: &[DataFile],
+) -> Result<Commit> {
+    let mut commit = Commit::new(operation, Vec::new());
+    commit.info = json!({
+        "version": FORMAT_VERSION,
+        "source": claimant.id,
+        "epoch": state.epoch,
+        "sequence": state.sequence,
+        "specHash": claimant.spec_hash,
+    });
+    for file in files {
+        commit.add_new_file(file.add.clone());
+    }
+    commit.actions.push(state.to_action(&claimant.id)?);
+    Ok(commit)
+}
+
+fn taken_over(table: &Table, id: &str, stored: &SourceState) -> Error {
+    let epoch = stored.epoch;
+    let problem = format!("another host has taken over the source \"{id}\" (epoch {epoch})");
+    Error::fenced(problem).at(table.location())
+}

@@ -1,0 +1,79 @@
+//! The handle through which a table is read and changed.
+
+use std::sync::{Arc, Mutex};
+
+use crate::log::{Log, features};
+use crate::transaction::{Commit, Transaction};
+use crate::upkeep::UpkeepState;
+use crate::{Rejects, Snapshot, StoredSource};
+use hydrant_base::error::Result;
+use hydrant_storage::Storage;
+
+/// A table that may not exist yet. The jobs of one process share it, so that they never race for a commit.
+pub struct Table {
+    pub(crate) storage: Arc<dyn Storage>,
+    pub(crate) log: Log,
+    /// Held by whichever of the table's jobs is doing its upkeep, so that they do it once between them.
+    pub(crate) upkeep: Mutex<UpkeepState>,
+}
+
+impl Table {
+    /// Reads and creates nothing.
+    pub fn new(storage: Arc<dyn Storage>) -> Self {
+        Self {
+            log: Log::new(storage.clone()),
+            storage,
+            upkeep: Mutex::default(),
+        }
+    }
+
+    pub fn location(&self) -> &str {
+        self.storage.location()
+    }
+
+    /// The newest version. Fails if the table does not exist.
+    pub fn snapshot(&self) -> Result<Arc<Snapshot>> {
+        self.log.must_exist(self.try_snapshot()?)
+    }
+
+    /// The newest version, if the table exists.
+    pub fn try_snapshot(&self) -> Result<Option<Arc<Snapshot>>> {
+        self.log.newest()
+    }
+
+    /// The same for work that an outage must not end.
+    pub fn awaited_snapshot(&self) -> Result<Option<Arc<Snapshot>>> {
+        self.storage.backoff().retry(|| self.try_snapshot())
+    }
+
+    /// The newest version, for work that changes the table's files without a commit.
+    pub(crate) fn writable_snapshot(&self) -> Result<Arc<Snapshot>> {
+        let snapshot = self.snapshot()?;
+        features::check_writable(&snapshot).map_err(|error| error.at(self.location()))?;
+        Ok(snapshot)
+    }
+
+    /// Runs a [`Transaction`] on a table that must exist.
+    pub(crate) fn commit(
+        &self,
+        mut plan: impl FnMut(&Snapshot) -> Result<Option<Commit>>,
+    ) -> Result<Arc<Snapshot>> {
+        Transaction::begin(&self.log).run(|snapshot| plan(self.log.must_exist(snapshot)?))
+    }
+
+    pub fn source(&self, id: &str) -> StoredSource<'_> {
+        StoredSource::new(self, id)
+    }
+
+    pub fn rejects(&self) -> Rejects<'_> {
+        Rejects::new(&*self.storage)
+    }
+
+    /// Fails if a commit of this process is known to be gone. A store that cannot be asked just now tells nothing.
+    pub fn check_own_commits(&self) -> Result<()> {
+        if let Err(error) = self.log.own_commits.check_all(&*self.storage) {
+            tracing::warn!("the last commits could not be read back: {error}");
+        }
+        self.log.own_commits.loss()
+    }
+}
