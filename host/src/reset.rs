@@ -1,6 +1,6 @@
 //! Moves a source's position by hand. What a position means is its plugin's business.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use hydrant_abi::message::{self, Checkpoint, ResetPlan, TypeCall, call};
@@ -23,97 +23,112 @@ pub struct Request {
     pub is_confirmed: bool,
 }
 
-/// Returns the source's id, and what was or would be done. It fails while the source has a live owner.
-pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(String, Vec<String>)> {
+/// What was or would be done.
+pub struct Report {
+    pub source: String,
+    /// Sentences for the user.
+    pub steps: Vec<String>,
+}
+
+/// It fails while the source has a live owner.
+pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<Report> {
     let snapshot = table.snapshot()?;
-    let mut sources = snapshot.sources()?;
-    if let Some(id) = request
-        .source
-        .as_ref()
-        .filter(|id| is_source_id(id) && !sources.contains_key(*id))
+    let sources = snapshot.sources()?;
+    if let Some(id) = &request.source
+        && is_source_id(id)
+        && !sources.contains_key(id)
         && snapshot.has_lost_positions()
     {
         return start_afresh(table, id, request);
     }
-    let ids = sources.keys().cloned().collect::<Vec<_>>().join(", ");
-    let chosen = request.source.as_ref().map_or_else(
-        || sources.first_key_value().filter(|_| sources.len() == 1),
-        |id| sources.get_key_value(id),
-    );
-    let id = chosen
-        .ok_or_else(|| {
-            Error::usage(format!(
-                "name one of the table's sources with --source: {ids}"
-            ))
-        })?
-        .0
-        .clone();
-    let state = sources.remove(&id).unwrap_or_default();
+    let (id, state) = choose_source(&sources, request.source.as_deref())?;
     let lock = table
-        .source(&id)
+        .source(id)
         .lock(false)
         .map_err(|error| Error::new(error.kind, format!("{error}; stop it first")))?;
     let library = library_of(&state.type_name, catalog)?;
-    let make_plan = || plan(table, &id, library.as_deref(), request);
-    let shown = make_plan()?;
-    if !request.is_confirmed {
-        return Ok((id, shown.steps));
+    let make_plan = || plan(table, id, library.as_deref(), request);
+    let mut steps = make_plan()?.steps;
+    if request.is_confirmed {
+        let owner = Owner::claim(table, claimant(id, state), lock)?;
+        // Only now is it sure that no earlier host adds anything.
+        let plan = make_plan()?;
+        carry_out(owner, plan.changes, &plan.spool_entries)?;
+        steps = plan.steps;
     }
+    Ok(Report {
+        source: id.clone(),
+        steps,
+    })
+}
+
+/// The one that was named, or else the only one.
+fn choose_source<'a>(
+    sources: &'a BTreeMap<String, SourceState>,
+    named: Option<&str>,
+) -> Result<(&'a String, &'a SourceState)> {
+    let chosen = match named {
+        Some(id) => sources.get_key_value(id),
+        None if sources.len() == 1 => sources.first_key_value(),
+        None => None,
+    };
+    chosen.ok_or_else(|| {
+        let ids = sources.keys().cloned().collect::<Vec<_>>().join(", ");
+        Error::usage(format!(
+            "name one of the table's sources with --source: {ids}"
+        ))
+    })
+}
+
+/// Claims a source as what the table already knows it to be.
+fn claimant(id: &str, state: &SourceState) -> Claimant {
     let info = SourceInfo {
         needs_spool: state.spool_floor.is_some(),
-        type_name: state.type_name,
-        identity: state.identity,
+        type_name: state.type_name.clone(),
+        identity: state.identity.clone(),
         ..SourceInfo::default()
     };
-    let mut owner = Owner::claim(
-        table,
-        Claimant {
-            id: id.clone(),
-            info,
-            is_replace: false,
-            spec_hash: None,
-        },
-        lock,
-    )?;
-    // Only now is it sure that no earlier host adds anything.
-    let ResetPlan {
-        steps,
-        changes,
-        spool_entries,
-    } = make_plan()?;
-    if let Some(spool) = owner.spool.as_ref().filter(|_| !spool_entries.is_empty()) {
+    Claimant {
+        id: id.into(),
+        info,
+        is_replace: false,
+        spec_hash: None,
+    }
+}
+
+fn carry_out(mut owner: Owner<'_>, changes: Checkpoint, spool_entries: &[Vec<u8>]) -> Result<()> {
+    if let Some(spool) = &owner.spool
+        && !spool_entries.is_empty()
+    {
         spool.append(&spool_entries.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
     }
     owner.resume()?;
     // The true position of a key that a sibling gave up is the sibling's, until this source has held it.
-    let holds = Some(
-        owner
-            .state()
-            .holds()
-            .into_iter()
-            .chain(owner.inherited(&changes))
-            .collect(),
-    );
+    let mut holds = owner.state().holds();
+    holds.extend(owner.inherited(&changes));
+    publish_position(&mut owner, changes, holds)?;
+    publish_position(&mut owner, Checkpoint::new(), BTreeSet::new())
+}
+
+fn publish_position(
+    owner: &mut Owner<'_>,
+    changes: Checkpoint,
+    holds: BTreeSet<String>,
+) -> Result<()> {
+    let position = PositionUpdate {
+        changes,
+        spool_floor: None,
+        holds: Some(holds),
+    };
     owner.publish(Delivery {
-        position: PositionUpdate {
-            changes,
-            spool_floor: None,
-            holds,
-        },
+        position,
         ..Delivery::default()
     })?;
-    owner.publish(Delivery {
-        position: PositionUpdate {
-            holds: Some(BTreeSet::new()),
-            ..PositionUpdate::default()
-        },
-        ..Delivery::default()
-    })?;
-    Ok((id, steps))
+    Ok(())
 }
 
 /// For a source that the table may have forgotten, with its type.
-fn start_afresh(table: &Table, id: &str, request: &Request) -> Result<(String, Vec<String>)> {
+fn start_afresh(table: &Table, id: &str, request: &Request) -> Result<Report> {
     if request.to.is_some() {
         return Err(Error::usage(
             "the table no longer knows this source's type, so it can only be reset without --to",
@@ -126,7 +141,10 @@ fn start_afresh(table: &Table, id: &str, request: &Request) -> Result<(String, V
         "Give up its lost positions. The next run starts as a first one does.",
         KEEP_ROWS,
     ];
-    Ok((id.into(), steps.map(Into::into).into()))
+    Ok(Report {
+        source: id.into(),
+        steps: steps.map(Into::into).into(),
+    })
 }
 
 /// The table knows a type by its plugin's own name for it, which the registry may have changed.
@@ -142,13 +160,8 @@ fn library_of(type_name: &str, catalog: &Catalog) -> Result<Option<Arc<Library>>
             .find(|provider| provider.info.name == type_name)
             .ok_or(error)
     };
-    Library::load(
-        &catalog
-            .resolve(type_name, &BUILT_IN)
-            .or_else(renamed)?
-            .image,
-    )
-    .map(Some)
+    let provider = catalog.resolve(type_name, &BUILT_IN).or_else(renamed)?;
+    Library::load(&provider.image).map(Some)
 }
 
 fn plan(
@@ -176,73 +189,75 @@ fn plan(
         spool: Some(Arc::new(spool)),
         ..Services::default()
     };
-    let mut plan = match library
-        .map(|library| library.call_with(call::RESET, &asked, services))
-        .transpose()?
-        .flatten()
-    {
-        Some(reply) => serde_json::from_slice(&reply).failed_at(&state.type_name)?,
-        None => plain_plan(&state, checkpoint, request.to.as_deref())?,
+    let reply = match library {
+        Some(library) => library.call_with(call::RESET, &asked, services)?,
+        None => None,
     };
-    let held = state.holds().len() as u64;
-    plan.steps.extend((held > 0).then(|| {
-        format!(
-            "Give up {}, which other sources may then take.",
-            counted(held, "exclusive key")
-        )
-    }));
+    let mut plan = match reply {
+        Some(reply) => serde_json::from_slice(&reply).failed_at(&state.type_name)?,
+        None => default_plan(&state, checkpoint, request.to.as_deref())?,
+    };
+    if let held @ 1.. = state.holds().len() {
+        let keys = counted(held as u64, "exclusive key");
+        plan.steps.push(format!(
+            "Give up {keys}, which other sources may then take."
+        ));
+    }
     Ok(plan)
 }
 
 /// For a type that has no plan of its own.
-fn plain_plan(state: &SourceState, checkpoint: Checkpoint, to: Option<&str>) -> Result<ResetPlan> {
+fn default_plan(
+    state: &SourceState,
+    checkpoint: Checkpoint,
+    to: Option<&str>,
+) -> Result<ResetPlan> {
     if state.spool_floor.is_some() {
         return Err(Error::usage(format!(
             "\"{}\" keeps input in the spool and offers no reset; use another ioConfig.id",
             state.type_name
         )));
     }
-    let (changes, mut steps): (Checkpoint, Vec<_>) = match to {
-        None => {
-            let step = format!(
-                "Forget {}. The next run starts as a first one does.",
-                counted(checkpoint.len() as u64, "position")
-            );
-            (
-                checkpoint
-                    .into_keys()
-                    .map(|key| (key, Value::Null))
-                    .collect(),
-                vec![step],
-            )
-        }
-        Some(json) => {
-            let changes: Checkpoint = serde_json::from_str(json).map_err(|error| {
-                Error::usage(format!(
-                    "--to takes a JSON object of keys and positions: {error}"
-                ))
-            })?;
-            check(&state.type_name, &checkpoint, &changes)
-                .map_err(|error| Error::usage(format!("--to: {error}")))?;
-            let step = |(key, to): (&String, _)| {
-                format!(
-                    "Move {key} from {} to {to}.",
-                    excerpt(checkpoint.get(key).unwrap_or(&Value::Null).to_string())
-                )
-            };
-            let steps = changes.iter().map(step).collect();
-            (changes, steps)
-        }
+    let mut plan = match to {
+        None => forget_all(checkpoint),
+        Some(json) => move_to(json, &state.type_name, &checkpoint)?,
     };
-    steps.push(KEEP_ROWS.into());
+    plan.steps.push(KEEP_ROWS.into());
+    Ok(plan)
+}
+
+fn forget_all(checkpoint: Checkpoint) -> ResetPlan {
+    let positions = counted(checkpoint.len() as u64, "position");
+    let removals = checkpoint.into_keys().map(|key| (key, Value::Null));
+    ResetPlan {
+        steps: vec![format!(
+            "Forget {positions}. The next run starts as a first one does."
+        )],
+        changes: removals.collect(),
+        spool_entries: Vec::new(),
+    }
+}
+
+fn move_to(json: &str, type_name: &str, checkpoint: &Checkpoint) -> Result<ResetPlan> {
+    let changes: Checkpoint = serde_json::from_str(json).map_err(|error| {
+        Error::usage(format!(
+            "--to takes a JSON object of keys and positions: {error}"
+        ))
+    })?;
+    check_changes(type_name, checkpoint, &changes)
+        .map_err(|error| Error::usage(error).at("--to"))?;
+    let step = |(key, to): (&String, _)| {
+        let from = excerpt(checkpoint.get(key).unwrap_or(&Value::Null).to_string());
+        format!("Move {key} from {from} to {to}.")
+    };
     Ok(ResetPlan {
-        steps,
+        steps: changes.iter().map(step).collect(),
         changes,
         spool_entries: Vec::new(),
     })
 }
 
-fn check(type_name: &str, checkpoint: &Checkpoint, changes: &Checkpoint) -> Result<()> {
+fn check_changes(type_name: &str, checkpoint: &Checkpoint, changes: &Checkpoint) -> Result<()> {
     let (forgotten, set): (Checkpoint, Checkpoint) = changes
         .clone()
         .into_iter()

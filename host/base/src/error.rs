@@ -1,4 +1,4 @@
-//! The one error type. Its kind says what to do; its text names the place, the cause and the remedy.
+//! The one error type. Its kind says what to do; its text names the location, the cause and the remedy.
 
 use std::fmt::Display;
 
@@ -44,9 +44,9 @@ impl Error {
         Self::new(Kind::Fenced, message)
     }
 
-    /// Puts the place before the message.
-    pub fn at(self, place: impl Display) -> Self {
-        Self::new(self.kind, format!("{place}: {}", self.message))
+    /// Puts where it happened before the message: a path, a table or a key of the spec.
+    pub fn at(self, location: impl Display) -> Self {
+        Self::new(self.kind, format!("{location}: {}", self.message))
     }
 
     pub fn exit_status(&self) -> u8 {
@@ -58,13 +58,13 @@ impl Error {
     }
 }
 
-/// Turns another library's error into a failure at a place.
+/// Turns another library's error into a failure at a location.
 pub trait FailedAt<T> {
-    fn failed_at(self, place: impl Display) -> Result<T>;
+    fn failed_at(self, location: impl Display) -> Result<T>;
 }
 
 impl<T, E: Display> FailedAt<T> for std::result::Result<T, E> {
-    fn failed_at(self, place: impl Display) -> Result<T> {
-        self.map_err(|error| Error::failed(error).at(place))
+    fn failed_at(self, location: impl Display) -> Result<T> {
+        self.map_err(|error| Error::failed(error).at(location))
     }
 }

@@ -58,7 +58,7 @@ pub struct Reject {
     pub version: u32,
     pub id: String,
     pub origin: String,
-    /// The record's place in its origin: a line, an offset.
+    /// The record's position in its origin: a line, an offset.
     pub position: Option<u64>,
     pub kind: Cow<'static, str>,
     pub reason: String,
@@ -160,7 +160,7 @@ impl Reject {
         }
     }
 
-    /// Its place, its reason and the start of its text, fit to print.
+    /// Its origin, its reason and the start of its text, fit to print.
     pub fn describe(&self) -> String {
         let origin = if self.origin.is_empty() {
             "a record"
@@ -200,6 +200,7 @@ impl RejectCounts {
             .count += 1;
     }
 
+    /// Adds the other counts to these.
     pub fn absorb(&mut self, other: &Self) {
         for (kind, kind_count) in &other.0 {
             self.0

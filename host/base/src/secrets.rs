@@ -34,10 +34,12 @@ impl Secrets {
     }
 }
 
+/// Masks this text from now on.
 pub fn remember(secret: &str) {
     DECLARED.add(secret);
 }
 
+/// Masks the passwords of the URLs in this text from now on, wherever they stand.
 pub fn remember_urls(text: &str) {
     for password in passwords(text) {
         let written = &text[password.place];
@@ -52,11 +54,12 @@ pub fn remember_urls(text: &str) {
     }
 }
 
+/// Hides every remembered secret, and any URL's password.
 pub fn mask(text: &str) -> String {
     FROM_URLS.mask(&mask_identity(text))
 }
 
-/// A URL's password is masked only in its place. If it is also the queue's name, a new one must not make a new identity.
+/// A URL's password is masked only within the URL. If it is also the queue's name, a new one must not make a new identity.
 pub fn mask_identity(identity: &str) -> String {
     mask_urls(&DECLARED.mask(identity))
 }

@@ -9,7 +9,9 @@ const PARAMETERS: [&str; 7] = [
     "password", "passwd", "pwd", "secret", "token", "apikey", "api_key",
 ];
 
+/// Where a password stands in a text.
 pub struct Password {
+    /// The password alone.
     pub place: Range<usize>,
     /// With what tells it from another: `user:PASSWORD@host`, or `name=PASSWORD`.
     pub setting: Range<usize>,
@@ -25,8 +27,8 @@ pub fn passwords(text: &str) -> Vec<Password> {
             .split(|c: char| c.is_whitespace() || c == '"')
             .next()
             .unwrap_or_default();
-        let of_user = after_user(url);
-        let parameters = in_parameters(
+        let of_user = user_password(url);
+        let parameters = parameter_passwords(
             url,
             of_user.as_ref().map_or(0, |password| password.setting.end),
         );
@@ -72,7 +74,7 @@ pub fn without_user(url: &str) -> String {
 }
 
 /// `url` starts after its scheme. People leave `@`, `/` and `#` in a password unescaped, and `@` in a user's name.
-fn after_user(url: &str) -> Option<Password> {
+fn user_password(url: &str) -> Option<Password> {
     let (user, rest) = url.split_once(':')?;
     let after_digits = rest.trim_start_matches(|c: char| c.is_ascii_digit());
     if user.contains(['/', '?', '#', '[']) || after_digits.starts_with(['/', '?', ';', ',']) {
@@ -96,7 +98,7 @@ fn host_after_user(text: &str, ends: &[char]) -> Option<Range<usize>> {
     Some(text[..end].rfind('@')? + 1..end)
 }
 
-fn in_parameters(url: &str, from: usize) -> impl Iterator<Item = Password> {
+fn parameter_passwords(url: &str, from: usize) -> impl Iterator<Item = Password> {
     const SEPARATORS: [char; 3] = ['?', '&', ';'];
     url[from..]
         .match_indices(SEPARATORS)
@@ -177,10 +179,8 @@ mod tests {
 
     #[test]
     fn any_text_can_be_masked_and_once_is_enough() {
-        let (mut random, pieces) = (
-            fastrand::Rng::with_seed(8),
-            ["://", ":", "@", "/", "?", ";", "pwd=", "é", "7", " "],
-        );
+        let mut random = fastrand::Rng::with_seed(8);
+        let pieces = ["://", ":", "@", "/", "?", ";", "pwd=", "é", "7", " "];
         for _ in 0..20_000 {
             let text: String = (0..random.usize(..12))
                 .map(|_| pieces[random.usize(..pieces.len())])

@@ -88,10 +88,10 @@ mod portable {
 
 #[cfg(test)]
 #[test]
-fn the_vector_and_portable_forms_agree_on_every_byte_in_every_place() {
-    for (byte, place) in (0..=u8::MAX).flat_map(|byte| (0..WIDTH).map(move |place| (byte, place))) {
+fn the_vector_and_portable_forms_agree_on_every_byte_at_every_index() {
+    for (byte, index) in (0..=u8::MAX).flat_map(|byte| (0..WIDTH).map(move |index| (byte, index))) {
         let (plain, mut block) = ([b'a'; WIDTH], [b'a'; WIDTH]);
-        block[place] = byte;
+        block[index] = byte;
         assert_eq!(string_stops(&block), portable::string_stops(&block));
         assert_eq!(equal(&block, &plain), portable::equal(&block, &plain));
     }

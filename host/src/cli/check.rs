@@ -1,7 +1,7 @@
 //! `hydrant check`.
 
 use clap::Args;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Global;
 use super::jobs::{JobArguments, Prepared};
@@ -10,7 +10,7 @@ use crate::admission::check_source;
 use crate::intervals::fit_intervals;
 use hydrant_base::error::Result;
 use hydrant_base::text::counted;
-use hydrant_spec::WriteMode;
+use hydrant_spec::{Job, WriteMode};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -19,32 +19,58 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
-    arguments.job.prepare_unbuilt(global)?.into_iter().try_for_each(|Prepared { mut job, connector, table }| {
-        connector.iter().try_for_each(|connector| check_source(&table, &job, connector.info()))?;
+    for Prepared {
+        mut job,
+        connector,
+        table,
+    } in arguments.job.prepare_unbuilt(global)?
+    {
+        if let Some(connector) = &connector {
+            check_source(&table, &job, connector.info())?;
+        }
         fit_intervals(&table, &mut job)?;
-        let (schema, source) = (&job.schema, &job.source);
         if connector.is_none() {
             tracing::warn!(
                 "the config of \"{}\" is not checked, because its crate would have to be built; `hydrant sample` does that",
-                source.type_name
+                job.source.type_name
             );
         }
-        let (mode, verb) = match job.mode {
-            WriteMode::Append => ("append", "appends to"),
-            WriteMode::Replace => ("replace", "replaces segments of"),
-        };
         if global.json {
-            return print_json(
-                &json!({"dataSource": schema.data_source, "source": source.id, "type": source.type_name, "mode": mode}),
-            );
+            print_json(&to_json(&job))?;
+        } else {
+            print(&describe(&job, table.location()))?;
         }
-        let (dimensions, metrics) =
-            (counted(schema.dimensions.len() as u64, "dimension"), counted(schema.metrics.len() as u64, "metric"));
-        let found = if schema.discovery.is_some() { " (and all that it discovers)" } else { "" };
-        print(&format!(
-            "The job is valid. It reads \"{}\" and {verb} {}, with {dimensions}{found} and {metrics}.",
-            source.type_name,
-            table.location()
-        ))
+    }
+    Ok(())
+}
+
+fn to_json(job: &Job) -> Value {
+    let mode = match job.mode {
+        WriteMode::Append => "append",
+        WriteMode::Replace => "replace",
+    };
+    json!({
+        "dataSource": job.schema.data_source,
+        "source": job.source.id,
+        "type": job.source.type_name,
+        "mode": mode,
     })
+}
+
+fn describe(job: &Job, table: &str) -> String {
+    let verb = match job.mode {
+        WriteMode::Append => "appends to",
+        WriteMode::Replace => "replaces segments of",
+    };
+    let dimensions = counted(job.schema.dimensions.len() as u64, "dimension");
+    let metrics = counted(job.schema.metrics.len() as u64, "metric");
+    let discovered = if job.schema.discovery.is_some() {
+        " (and all that it discovers)"
+    } else {
+        ""
+    };
+    format!(
+        "The job is valid. It reads \"{}\" and {verb} {table}, with {dimensions}{discovered} and {metrics}.",
+        job.source.type_name
+    )
 }

@@ -7,7 +7,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::output::{print, print_json};
-use super::{Global, open_table};
+use super::{Global, open_table, readable_snapshot};
 use hydrant_base::error::Result;
 use hydrant_base::text::counted;
 use hydrant_spec::DEFAULT_TUNING;
@@ -25,42 +25,48 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let table = open_table(&arguments.table)?;
-    let size = |it: &Inventory| {
-        (
-            it.files().count() as u64,
-            it.files().map(|file| file.rows).sum::<u64>(),
-        )
-    };
-    let snapshot = table.snapshot()?;
-    snapshot
-        .definition()
-        .map_err(|error| error.at(table.location()))?;
+    let snapshot = readable_snapshot(&table)?;
     let mut inventory = Inventory::of(&table, &snapshot)?;
-    let before = size(&inventory);
-    let max_rows = arguments
-        .max_rows
-        .map_or(DEFAULT_TUNING.max_rows_per_file, NonZero::get);
-    let max_bytes = DEFAULT_TUNING.max_bytes_in_memory / 2;
-    compact(
-        &table,
-        &mut inventory,
-        Thoroughness::Whole,
-        MergeLimits {
-            max_rows,
-            max_bytes,
-            stop: &|| Ok(()),
-        },
-    )?;
-    let after = size(&inventory);
+    let before = Size::of(&inventory);
+    let limits = MergeLimits {
+        max_rows: arguments
+            .max_rows
+            .map_or(DEFAULT_TUNING.max_rows_per_file, NonZero::get),
+        max_bytes: DEFAULT_TUNING.max_bytes_in_memory / 2,
+        stop: &|| Ok(()),
+    };
+    compact(&table, &mut inventory, Thoroughness::Whole, limits)?;
+    let after = Size::of(&inventory);
     if global.json {
-        return print_json(
-            &json!({"filesBefore": before.0, "rowsBefore": before.1, "files": after.0, "rows": after.1}),
-        );
+        return print_json(&json!({
+            "filesBefore": before.files,
+            "rowsBefore": before.rows,
+            "files": after.files,
+            "rows": after.rows,
+        }));
     }
-    let [before, after] = [before, after]
-        .map(|(files, rows)| format!("{} in {}", counted(rows, "row"), counted(files, "file")));
+    let (before, after) = (before.describe(), after.describe());
     print(&format!(
         "{} had {before}, and has {after}.",
         table.location()
     ))
+}
+
+struct Size {
+    files: u64,
+    rows: u64,
+}
+
+impl Size {
+    fn of(inventory: &Inventory) -> Self {
+        Self {
+            files: inventory.files().count() as u64,
+            rows: inventory.files().map(|file| file.rows).sum(),
+        }
+    }
+
+    fn describe(&self) -> String {
+        let (rows, files) = (counted(self.rows, "row"), counted(self.files, "file"));
+        format!("{rows} in {files}")
+    }
 }

@@ -46,12 +46,12 @@ pub fn start(is_verbose: bool, format: Format) {
         )
         .init();
     std::panic::set_hook(Box::new(|panic| {
-        let place = panic
+        let location = panic
             .location()
             .map(ToString::to_string)
             .unwrap_or_default();
         tracing::error!(
-            "a bug in Hydrant, at {place}: {}",
+            "a bug in Hydrant, at {location}: {}",
             panic.payload_as_str().unwrap_or_default()
         );
     }));

@@ -12,6 +12,7 @@ mod query;
 mod rejects;
 mod reset;
 mod run;
+mod run_report;
 mod sample;
 mod signals;
 mod status;
@@ -27,7 +28,7 @@ use hydrant_base::error::Result;
 use hydrant_base::sync::catch_panic;
 use hydrant_loader::Catalog;
 use hydrant_storage::Store;
-use hydrant_table::Table;
+use hydrant_table::{Snapshot, Table};
 
 const EXIT_STATUSES: &str =
     "Exit status: 0 done, 1 failed, 2 wrong usage or spec, 3 another host owns the source.";
@@ -116,6 +117,15 @@ fn long_version() -> &'static str {
 
 fn open_table(path: &Path) -> Result<Table> {
     Ok(Table::new(Arc::new(Store::open(path)?)))
+}
+
+/// The newest version, unless Hydrant cannot read the table's rows.
+fn readable_snapshot(table: &Table) -> Result<Arc<Snapshot>> {
+    let snapshot = table.snapshot()?;
+    snapshot
+        .definition()
+        .map_err(|error| error.at(table.location()))?;
+    Ok(snapshot)
 }
 
 pub fn main() -> ExitCode {

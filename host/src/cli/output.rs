@@ -88,19 +88,18 @@ pub fn csv_cell(text: &str) -> String {
 /// A command of this program that can be pasted into a shell.
 pub fn command_line(arguments: &[&str]) -> String {
     let program = std::env::args_os().next().unwrap_or_default();
-    let quoted = |word: &str| match word
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-_./=:,".contains(c))
-    {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    };
-    [&*program.to_string_lossy()]
-        .iter()
-        .chain(arguments)
-        .map(|word| quoted(word))
-        .collect::<Vec<_>>()
-        .join(" ")
+    let program = program.to_string_lossy();
+    let words = std::iter::once(&*program).chain(arguments.iter().copied());
+    words.map(shell_quoted).collect::<Vec<_>>().join(" ")
+}
+
+fn shell_quoted(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,".contains(c);
+    if word.chars().all(is_plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }
 
 pub fn write(text: &str) -> Result<()> {

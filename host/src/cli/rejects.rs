@@ -7,8 +7,7 @@ use clap::Args;
 use super::output::{csv_cell, print, print_json, write};
 use super::{Global, open_table};
 use hydrant_base::error::Result;
-use hydrant_base::reject::Reject;
-use hydrant_base::reject::Stored;
+use hydrant_base::reject::{Reject, Stored};
 use hydrant_base::text::counted;
 
 #[derive(Args)]
@@ -36,15 +35,20 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     table.rejects().for_each(&*table.snapshot()?, |reject| {
         count += 1;
         partial += u64::from(reject.stored == Stored::Partial);
-        match global.json {
-            _ if count > limit => Ok(()),
-            true => print_json(&reject),
-            false if arguments.csv => write(&csv_line(&reject)),
-            false => print(&reject.describe()),
+        if count > limit {
+            Ok(())
+        } else if global.json {
+            print_json(&reject)
+        } else if arguments.csv {
+            write(&csv_line(&reject))
+        } else {
+            print(&reject.describe())
         }
     })?;
+    if is_for_programs {
+        return Ok(());
+    }
     match count {
-        _ if is_for_programs => Ok(()),
         0 => print("No record was rejected."),
         _ => print(&format!(
             "{}, {partial} of them stored in part. --json prints them all, whole.",

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::output::{print, print_json};
 use super::{Global, open_table};
-use crate::reset::{Request, reset};
+use crate::reset::{Report, Request, reset};
 use hydrant_base::error::{Error, Result};
 
 #[derive(Args)]
@@ -41,7 +41,8 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         keep_unstored: arguments.unstored.map(|choice| choice == Unstored::Keep),
         is_confirmed: arguments.yes,
     };
-    let (source, steps) = reset(&open_table(&arguments.table)?, &global.catalog()?, &request)?;
+    let table = open_table(&arguments.table)?;
+    let Report { source, steps } = reset(&table, &global.catalog()?, &request)?;
     if global.json {
         print_json(&json!({"source": source, "steps": steps, "done": arguments.yes}))?;
     } else {

@@ -167,87 +167,62 @@ fn describe(status: &Status) -> String {
         "  queryGranularity {query}, segmentGranularity {segment}, rollup {}\n\nColumns",
         status.rollup
     );
-    text += &aligned(
-        &status
-            .columns
-            .iter()
-            .map(|column| {
-                vec![
-                    column.stored_name.clone(),
-                    column.role.into(),
-                    column.type_name.clone(),
-                ]
-            })
-            .collect::<Vec<_>>(),
-    );
+    text += &aligned(&Vec::from_iter(status.columns.iter().map(column_cells)));
     for (id, source) in &status.sources {
-        let identity = source
-            .identity
-            .as_ref()
-            .map(|identity| format!(" of {}", printable(identity)))
-            .unwrap_or_default();
-        let _ = writeln!(
-            text,
-            "\nSource {id}: type {}{identity}, epoch {}",
-            source.type_name, source.epoch
-        );
-        let owner = source.owner.as_ref().map_or("not running".into(), |owner| {
-            format!("running as {}", printable(owner))
-        });
-        let spooled = source
-            .spool_floor
-            .map(|_| format!(", with {} in its spool", DecimalBytes(source.spool_bytes)));
-        let _ = writeln!(text, "  {owner}{}", spooled.unwrap_or_default());
-        let last = source
-            .committed_at
-            .as_ref()
-            .map(|time| format!(", the last at {time}"))
-            .unwrap_or_default();
-        let _ = writeln!(
-            text,
-            "  {}{last}\n  {}",
-            counted(source.sequence, "commit"),
-            describe_counters(&source.counters)
-        );
-        for (path, reason) in &source.set_aside {
-            let _ = writeln!(
-                text,
-                "  set aside: {}: {}",
-                printable(path),
-                printable(reason)
-            );
-        }
-        let positions = source.checkpoint.iter().take(SHOWN).map(|(key, position)| {
-            vec![
-                key.clone(),
-                excerpt(position.get("place").unwrap_or(position).to_string()),
-            ]
-        });
-        text += &(aligned(&positions.collect::<Vec<_>>())
-            + &left_out(source.checkpoint.len(), "position"));
+        text += &describe_source(id, source);
     }
-    let row = |segment: &SegmentStatus| {
-        let start = segment.start.clone().unwrap_or("(several)".into());
-        vec![
-            start,
-            counted(segment.rows, "row"),
-            counted(segment.files, "file"),
-            DecimalBytes(segment.bytes).to_string(),
-        ]
-    };
     if !status.segments.is_empty() {
+        let newest = status.segments.iter().rev().take(SHOWN);
         text += "\nSegments, newest first\n";
-        text += &aligned(
-            &status
-                .segments
-                .iter()
-                .rev()
-                .take(SHOWN)
-                .map(row)
-                .collect::<Vec<_>>(),
-        );
+        text += &aligned(&Vec::from_iter(newest.map(segment_cells)));
     }
     text + &left_out(status.segments.len(), "segment")
+}
+
+fn column_cells(column: &ColumnStatus) -> Vec<String> {
+    vec![
+        column.stored_name.clone(),
+        column.role.into(),
+        column.type_name.clone(),
+    ]
+}
+
+fn segment_cells(segment: &SegmentStatus) -> Vec<String> {
+    vec![
+        segment.start.clone().unwrap_or("(several)".into()),
+        counted(segment.rows, "row"),
+        counted(segment.files, "file"),
+        DecimalBytes(segment.bytes).to_string(),
+    ]
+}
+
+fn describe_source(id: &str, source: &SourceStatus) -> String {
+    let mut text = format!("\nSource {id}: type {}", source.type_name);
+    if let Some(identity) = &source.identity {
+        text += &format!(" of {}", printable(identity));
+    }
+    text += &format!(", epoch {}\n", source.epoch);
+    match &source.owner {
+        Some(owner) => text += &format!("  running as {}", printable(owner)),
+        None => text += "  not running",
+    }
+    if source.spool_floor.is_some() {
+        text += &format!(", with {} in its spool", DecimalBytes(source.spool_bytes));
+    }
+    text += &format!("\n  {}", counted(source.sequence, "commit"));
+    if let Some(time) = &source.committed_at {
+        text += &format!(", the last at {time}");
+    }
+    text += &format!("\n  {}\n", describe_counters(&source.counters));
+    for (path, reason) in &source.set_aside {
+        text += &format!("  set aside: {}: {}\n", printable(path), printable(reason));
+    }
+    let positions = source.checkpoint.iter().take(SHOWN).map(|(key, position)| {
+        let shown = position.get("place").unwrap_or(position);
+        vec![key.clone(), excerpt(shown.to_string())]
+    });
+    text += &aligned(&Vec::from_iter(positions));
+    text + &left_out(source.checkpoint.len(), "position")
 }
 
 fn left_out(count: usize, noun: &str) -> String {

@@ -7,7 +7,7 @@ use indicatif::DecimalBytes;
 use serde_json::json;
 
 use super::output::{print, print_json};
-use super::{Global, open_table};
+use super::{Global, open_table, readable_snapshot};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::counted;
 use hydrant_table::upkeep;
@@ -18,17 +18,17 @@ pub struct Arguments {
     /// The table's folder or URL: DATA_DIR/DATA_SOURCE
     table: PathBuf,
     /// Delete the files that have been out of use for this long, such as P2D [default: the table's retention]
-    #[arg(long, value_name = "PERIOD", value_parser = age)]
+    #[arg(long, value_name = "PERIOD", value_parser = parse_age)]
     older_than: Option<Millis>,
     /// Allow a period below the table's retention, which fails readers of older versions
     #[arg(long)]
     force: bool,
     /// Also delete the rejects that are this old
-    #[arg(long, value_name = "PERIOD", value_parser = age)]
+    #[arg(long, value_name = "PERIOD", value_parser = parse_age)]
     rejects_older_than: Option<Millis>,
 }
 
-fn age(text: &str) -> std::result::Result<Millis, &'static str> {
+fn parse_age(text: &str) -> std::result::Result<Millis, &'static str> {
     Period::parse(text)
         .map(Period::about)
         .ok_or("give an ISO 8601 period, such as P2D or PT6H")
@@ -36,10 +36,7 @@ fn age(text: &str) -> std::result::Result<Millis, &'static str> {
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let table = open_table(&arguments.table)?;
-    let snapshot = table.snapshot()?;
-    snapshot
-        .definition()
-        .map_err(|error| error.at(table.location()))?;
+    let snapshot = readable_snapshot(&table)?;
     let retention = snapshot
         .properties()
         .file_retention()
@@ -58,10 +55,8 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         )));
     }
     let deleted = upkeep::vacuum(&table, age, arguments.rejects_older_than, &|| Ok(()))?;
-    let (files, bytes) = (
-        deleted.len() as u64,
-        deleted.iter().map(|(_, size)| size).sum(),
-    );
+    let files = deleted.len() as u64;
+    let bytes = deleted.iter().map(|(_, size)| size).sum();
     if global.json {
         print_json(&json!({"filesDeleted": files, "bytesDeleted": bytes}))
     } else {

@@ -44,15 +44,10 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         .collect();
     let catalog = global.catalog()?;
     // A registry speaks only for its own folder, and may be the one in the crate that was just built.
-    for (name, provider) in names
-        .iter()
-        .zip(&providers)
-        .filter(|(name, _)| !catalog.is_registered(name))
-    {
-        if let Some(first) = catalog
-            .resolve(name, &BUILT_IN)
-            .ok()
-            .filter(|first| first.image.sha256 != provider.image.sha256)
+    for (name, provider) in names.iter().zip(&providers) {
+        if !catalog.is_registered(name)
+            && let Ok(first) = catalog.resolve(name, &BUILT_IN)
+            && first.image.sha256 != provider.image.sha256
         {
             tracing::warn!(
                 "\"{name}\" is still taken from {}, which is searched first",

@@ -68,11 +68,9 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
             .filter(|outcome| outcome.verdict == verdict)
             .count() as u64
     };
-    let (passed, failed, skipped) = (
-        count(Verdict::Pass),
-        count(Verdict::Fail),
-        count(Verdict::Skip),
-    );
+    let passed = count(Verdict::Pass);
+    let failed = count(Verdict::Fail);
+    let skipped = count(Verdict::Skip);
     if global.json {
         print_json(&json!({"seed": seed, "checks": outcomes}))?;
     } else {

@@ -154,12 +154,8 @@ impl Spool {
         let (spent, kept): (Vec<_>, _) = self.slots()?.into_iter().partition(is_spent);
         self.bytes
             .store(kept.iter().map(|(_, size)| size).sum(), Ordering::Relaxed);
-        self.storage.delete_many(
-            &spent
-                .into_iter()
-                .map(|(slot, _)| self.name(slot))
-                .collect::<Vec<_>>(),
-        )
+        let names: Vec<_> = spent.iter().map(|&(slot, _)| self.name(slot)).collect();
+        self.storage.delete_many(&names)
     }
 
     /// Writes as many waiting appends as one object holds.
@@ -215,13 +211,8 @@ impl Spool {
                 Err(error) => error,
             };
             match self.storage.read(&name) {
-                Ok(Some(stored)) => {
-                    return Ok(if stored == object {
-                        Created::Yes
-                    } else {
-                        Created::NameTaken
-                    });
-                }
+                Ok(Some(stored)) if stored == object => return Ok(Created::Yes),
+                Ok(Some(_)) => return Ok(Created::NameTaken),
                 Ok(None) | Err(_) => backoff.wait_after(unclear)?,
             }
         }

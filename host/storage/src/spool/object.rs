@@ -45,15 +45,10 @@ pub fn decode(slot: u64, mut object: Bytes) -> Result<Vec<Bytes>, &'static str> 
     }
     let mut entries = Vec::new();
     while !object.is_empty() {
-        let length = object
-            .try_get_u32_le()
-            .ok()
-            .filter(|&length| length as usize <= object.len());
-        entries.push(
-            object.split_to(
-                length.ok_or("the file is damaged: an entry runs past its end")? as usize,
-            ),
-        );
+        match object.try_get_u32_le().map(|length| length as usize) {
+            Ok(length) if length <= object.len() => entries.push(object.split_to(length)),
+            _ => return Err("the file is damaged: an entry runs past its end"),
+        }
     }
     Ok(entries)
 }
