@@ -1,16 +1,16 @@
 //! Hydrant lands a stream in a rolled-up Delta Lake table, exactly once.
 
-mod admission;
 mod cli;
 #[cfg(test)]
 mod histories;
 mod ingest;
-mod intervals;
 mod monitor;
 mod propose;
 mod query;
+mod replace_intervals;
 mod reset;
 mod source;
+mod source_check;
 mod table_requests;
 
 fn main() -> std::process::ExitCode {

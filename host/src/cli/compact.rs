@@ -11,7 +11,7 @@ use super::{Global, open_table, readable_snapshot};
 use hydrant_base::error::Result;
 use hydrant_base::text::counted;
 use hydrant_spec::DEFAULT_TUNING;
-use hydrant_table::upkeep::{Thoroughness, compact};
+use hydrant_table::upkeep::{CompactionMode, compact};
 use hydrant_table::{Inventory, MergeLimits};
 
 #[derive(Args)]
@@ -35,7 +35,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         max_bytes: DEFAULT_TUNING.max_bytes_in_memory / 2,
         stop: &|| Ok(()),
     };
-    compact(&table, &mut inventory, Thoroughness::Whole, limits)?;
+    compact(&table, &mut inventory, CompactionMode::Whole, limits)?;
     let after = Size::of(&inventory);
     if global.json {
         return print_json(&json!({

@@ -284,7 +284,7 @@ impl<'a> Run<'a> {
         }
         let is_untried = self.job.mode == WriteMode::Replace
             || (self.connector.info().is_finite && owner.state().counters.records.stored() == 0);
-        let (place, tenancy) = (owner.state().bytes_read, owner.tenancy());
+        let (place, tenancy) = (owner.state().bytes_read, owner.ownership_check());
         let outcome = std::thread::scope(|scope| {
             let workers =
                 Workers::start(scope, &self.target, place, self.connector.info().is_decoded)?;

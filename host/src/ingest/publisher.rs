@@ -52,7 +52,7 @@ impl Publisher {
                 *locked(&job_metrics.publishing_since) = None;
                 if matches!(outcome, Ok(true)) {
                     // First, so that a source which hears of the commit finds room in the spool.
-                    owner.tidy();
+                    owner.clean_up();
                     // If it is full, a nudge is waiting already.
                     let _ = nudge.map(|nudge| nudge.try_send(()));
                 }

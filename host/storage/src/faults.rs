@@ -9,7 +9,7 @@ use object_store::ObjectStore;
 
 use url::Url;
 
-use crate::{Backoff, Created, Listed, Locked, Storage, Store};
+use crate::{Backoff, Created, LockOutcome, ObjectInfo, Storage, Store};
 use hydrant_base::clock::Millis;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::locked;
@@ -57,7 +57,7 @@ impl Faulty {
         locked(&self.faults).push_back((name_part, fault));
     }
 
-    pub fn has_struck(&self) -> bool {
+    pub fn has_used_all_faults(&self) -> bool {
         locked(&self.faults).is_empty()
     }
 
@@ -101,7 +101,7 @@ impl Storage for Faulty {
         self.with_fault((self.next_fault)(false), |store| store.exists(name))
     }
 
-    fn list(&self, folder: &str) -> Result<Vec<Listed>> {
+    fn list(&self, folder: &str) -> Result<Vec<ObjectInfo>> {
         self.with_fault((self.next_fault)(false), |store| store.list(folder))
     }
 
@@ -114,16 +114,16 @@ impl Storage for Faulty {
         names.iter().rev().try_for_each(|name| self.delete(name))
     }
 
-    fn lock(&self, _: &str, _: &str, _: bool) -> Result<Locked> {
-        Ok(Locked::ByMe(Box::new(())))
+    fn lock(&self, _: &str, _: &str, _: bool) -> Result<LockOutcome> {
+        Ok(LockOutcome::Acquired(Box::new(())))
     }
 
     fn holder(&self, _: &str) -> Result<Option<String>> {
         Ok(None)
     }
 
-    fn sweep(&self, before: Millis) -> Result<()> {
-        self.inner.sweep(before)
+    fn delete_partial_writes(&self, before: Millis) -> Result<()> {
+        self.inner.delete_partial_writes(before)
     }
 
     fn backoff(&self) -> Backoff {

@@ -44,17 +44,17 @@ pub trait Storage: Send + Sync {
     fn read(&self, name: &str) -> Result<Option<Bytes>>;
     fn exists(&self, name: &str) -> Result<bool>;
     /// The objects directly in a folder, in the order of their names.
-    fn list(&self, folder: &str) -> Result<Vec<Listed>>;
+    fn list(&self, folder: &str) -> Result<Vec<ObjectInfo>>;
     /// Deleting what is not there is no error.
     fn delete(&self, name: &str) -> Result<()>;
     /// The same in any order, and on S3 in a thousandth of the requests.
     fn delete_many(&self, names: &[String]) -> Result<()>;
     /// Takes a lock that ends with this process, and says in it who holds it.
-    fn lock(&self, name: &str, holder: &str, by_force: bool) -> Result<Locked>;
+    fn lock(&self, name: &str, holder: &str, by_force: bool) -> Result<LockOutcome>;
     /// Who holds a lock, if anyone lives who does.
     fn holder(&self, name: &str) -> Result<Option<String>>;
     /// Removes what writers left half written before this time, which no listing shows.
-    fn sweep(&self, before: Millis) -> Result<()>;
+    fn delete_partial_writes(&self, before: Millis) -> Result<()>;
     /// How long a failed request is tried again here.
     fn backoff(&self) -> Backoff;
     /// The same objects for the Delta kernel, and the URL under which it finds them there.
@@ -94,17 +94,17 @@ pub enum Created {
 }
 
 #[derive(Clone, Debug)]
-pub struct Listed {
+pub struct ObjectInfo {
     /// Without its folder.
     pub name: String,
     pub size: u64,
     pub written: Millis,
 }
 
-pub enum Locked {
+pub enum LockOutcome {
     /// Released on drop.
-    ByMe(Box<dyn Send + Sync>),
-    ByOther {
+    Acquired(Box<dyn Send + Sync>),
+    HeldByOther {
         holder: String,
     },
 }

@@ -15,7 +15,7 @@ use url::Url;
 use walkdir::WalkDir;
 
 use crate::objects::Objects;
-use crate::{Created, Locked};
+use crate::{Created, LockOutcome};
 use hydrant_base::clock::Millis;
 use hydrant_base::error::{Error, FailedAt, Result};
 
@@ -44,7 +44,7 @@ impl Folder {
         self.objects.put(name, bytes, PutMode::Create)
     }
 
-    pub fn lock(&self, name: &str, holder: &str, by_force: bool) -> Result<Locked> {
+    pub fn lock(&self, name: &str, holder: &str, by_force: bool) -> Result<LockOutcome> {
         if by_force {
             // The old holder keeps its lock, on a file that nobody finds any more.
             self.objects.delete(name)?;
@@ -62,7 +62,7 @@ impl Folder {
     }
 
     /// `object_store` writes `NAME#1` and then links it, and never lists such a name.
-    pub fn sweep(&self, before: Millis) -> Result<()> {
+    pub fn delete_partial_writes(&self, before: Millis) -> Result<()> {
         let location = &self.objects.location;
         for entry in WalkDir::new(&self.path).into_iter().flatten() {
             if let Some(name) = entry.file_name().to_str()
@@ -95,7 +95,7 @@ fn resolved(folder: &Path) -> io::Result<PathBuf> {
     }
 }
 
-fn lock_file(path: &Path, holder: &str) -> io::Result<Locked> {
+fn lock_file(path: &Path, holder: &str) -> io::Result<LockOutcome> {
     let mut file = File::options().read(true).write(true).open(path)?;
     let try_again = |_| {
         std::thread::sleep(LOCK_RETRY_PAUSE);
@@ -105,9 +105,9 @@ fn lock_file(path: &Path, holder: &str) -> io::Result<Locked> {
         Ok(()) => {
             file.set_len(0)?;
             file.write_all(holder.as_bytes())?;
-            Ok(Locked::ByMe(Box::new(file)))
+            Ok(LockOutcome::Acquired(Box::new(file)))
         }
-        Err(TryLockError::WouldBlock) => Ok(Locked::ByOther {
+        Err(TryLockError::WouldBlock) => Ok(LockOutcome::HeldByOther {
             holder: io::read_to_string(file)?,
         }),
         Err(TryLockError::Error(error)) => Err(error),

@@ -11,7 +11,7 @@ use once_cell::sync::OnceCell;
 use tokio::runtime::Runtime;
 use url::Url;
 
-use crate::{Created, Listed};
+use crate::{Created, ObjectInfo};
 use hydrant_base::error::{FailedAt, Result};
 
 /// The objects under one table's root.
@@ -48,12 +48,12 @@ impl Objects {
         Ok(self.if_found(name, self.client.head(&object))?.is_some())
     }
 
-    pub fn list(&self, folder: &str) -> Result<Vec<Listed>> {
+    pub fn list(&self, folder: &str) -> Result<Vec<ObjectInfo>> {
         let prefix = self.object_path(folder)?;
         let listing = self.if_found(folder, self.client.list_with_delimiter(Some(&prefix)))?;
         let mut listed = Vec::new();
         for meta in listing.into_iter().flat_map(|listing| listing.objects) {
-            listed.extend(meta.location.filename().map(|name| Listed {
+            listed.extend(meta.location.filename().map(|name| ObjectInfo {
                 name: name.into(),
                 size: meta.size,
                 written: meta.last_modified.timestamp_millis(),

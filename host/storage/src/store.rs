@@ -10,7 +10,7 @@ use url::Url;
 use crate::local::Folder;
 use crate::objects::Objects;
 use crate::s3::{Bucket, lease};
-use crate::{Backoff, Created, Listed, Locked, Storage};
+use crate::{Backoff, Created, LockOutcome, ObjectInfo, Storage};
 use hydrant_base::clock::Millis;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::urls::without_user;
@@ -69,7 +69,7 @@ impl Storage for Store {
         self.objects().exists(name)
     }
 
-    fn list(&self, folder: &str) -> Result<Vec<Listed>> {
+    fn list(&self, folder: &str) -> Result<Vec<ObjectInfo>> {
         self.objects().list(folder)
     }
 
@@ -81,7 +81,7 @@ impl Storage for Store {
         self.objects().delete_many(names)
     }
 
-    fn lock(&self, name: &str, holder: &str, by_force: bool) -> Result<Locked> {
+    fn lock(&self, name: &str, holder: &str, by_force: bool) -> Result<LockOutcome> {
         match &self.0 {
             Backend::Folder(folder) => folder.lock(name, holder, by_force),
             Backend::Bucket(bucket) => lease::take(bucket, name, holder, by_force),
@@ -95,9 +95,9 @@ impl Storage for Store {
         }
     }
 
-    fn sweep(&self, before: Millis) -> Result<()> {
+    fn delete_partial_writes(&self, before: Millis) -> Result<()> {
         match &self.0 {
-            Backend::Folder(folder) => folder.sweep(before),
+            Backend::Folder(folder) => folder.delete_partial_writes(before),
             Backend::Bucket(_) => Ok(()),
         }
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::log::features;
-use crate::log::format::{FORMAT_VERSION, too_new, versioned};
+use crate::log::format::{FORMAT_VERSION, parse_versioned, too_new};
 use crate::{Schema, Snapshot};
 use hydrant_base::error::{Error, Result};
 use hydrant_values::time::Granularity;
@@ -51,7 +51,7 @@ impl Definition {
             return Err(too_new(format));
         }
         features::check_readable(snapshot)?;
-        versioned(json.as_bytes()).map_err(|error| error.at(DEFINITION_PROPERTY))
+        parse_versioned(json.as_bytes()).map_err(|error| error.at(DEFINITION_PROPERTY))
     }
 
     /// The same, but it fails unless the columns still say how rows merge.

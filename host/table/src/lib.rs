@@ -57,7 +57,7 @@ pub use log::actions::Add;
 pub use rejects::Rejects;
 pub use replace::{Replace, SegmentChange};
 pub use rewrite::MergeLimits;
-pub use segments::{Extent, StoredTimes, segment_sizes};
+pub use segments::{SegmentSize, StoredTimes, segment_sizes};
 pub use sources::{
     Checkpoint, Claimant, Delivery, Owner, PositionUpdate, Published, ResumePoint,
     SiblingPositions, SourceInfo, SourceLock, SourceState, StoredSource,

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 
 use crate::Snapshot;
-use crate::log::format::versioned;
+use crate::log::format::parse_versioned;
 use crate::names::{self, REJECTS};
 use hydrant_base::error::Result;
 use hydrant_base::reject::Reject;
@@ -70,7 +70,7 @@ impl<'a> Rejects<'a> {
                 .split(|&byte| byte == b'\n')
                 .filter(|line| !line.is_empty())
             {
-                let mut reject: Reject = versioned(line).map_err(|error| error.at(&path))?;
+                let mut reject: Reject = parse_versioned(line).map_err(|error| error.at(&path))?;
                 reject.restore_header(&mut last_header);
                 visit(reject)?;
             }

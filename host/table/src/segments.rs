@@ -11,7 +11,7 @@ use hydrant_values::time::{Granularity, Millis, STORABLE};
 
 /// The rows of one segment.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Extent {
+pub struct SegmentSize {
     pub files: u64,
     pub rows: u64,
     pub bytes: u64,
@@ -21,8 +21,8 @@ pub struct Extent {
 pub fn segment_sizes(
     table: &Table,
     snapshot: &Snapshot,
-) -> Result<BTreeMap<Option<Millis>, Extent>> {
-    let mut segments = BTreeMap::<_, Extent>::new();
+) -> Result<BTreeMap<Option<Millis>, SegmentSize>> {
+    let mut segments = BTreeMap::<_, SegmentSize>::new();
     for file in Inventory::of(table, snapshot)?.files() {
         let size = segments.entry(file.segment()).or_default();
         size.files += 1;
@@ -44,7 +44,7 @@ pub struct StoredTimes<'a> {
 impl<'a> StoredTimes<'a> {
     /// Of the newest version. A table that does not exist has none.
     pub fn read(table: &'a Table) -> Result<Self> {
-        let files = match table.awaited_snapshot()? {
+        let files = match table.try_snapshot_with_retries()? {
             Some(snapshot) => table.live_files(&snapshot)?,
             None => Vec::new(),
         };

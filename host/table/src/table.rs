@@ -42,7 +42,7 @@ impl Table {
     }
 
     /// The same for work that an outage must not end.
-    pub fn awaited_snapshot(&self) -> Result<Option<Arc<Snapshot>>> {
+    pub fn try_snapshot_with_retries(&self) -> Result<Option<Arc<Snapshot>>> {
         self.storage.backoff().retry(|| self.try_snapshot())
     }
 
@@ -74,6 +74,6 @@ impl Table {
         if let Err(error) = self.log.own_commits.check_all(&*self.storage) {
             tracing::warn!("the last commits could not be read back: {error}");
         }
-        self.log.own_commits.loss()
+        self.log.own_commits.check_none_lost()
     }
 }

@@ -27,7 +27,7 @@ pub struct TableRequest<'a> {
 impl TableRequest<'_> {
     /// Whether the job may write here. Changes nothing.
     pub fn check(&self, table: &Table) -> Result<()> {
-        let Some(snapshot) = table.awaited_snapshot()? else {
+        let Some(snapshot) = table.try_snapshot_with_retries()? else {
             return Ok(());
         };
         features::check_writable(&snapshot)
@@ -56,7 +56,7 @@ impl TableRequest<'_> {
 
     /// The table's schema, for columns to be added to. Only a table that has none of its own gets these at once.
     pub fn draft_schema(&self, table: &Table) -> Result<Schema> {
-        let stored = || match table.awaited_snapshot()? {
+        let stored = || match table.try_snapshot_with_retries()? {
             Some(snapshot) => Schema::of(&snapshot),
             None => Ok(Schema::default()),
         };

@@ -142,7 +142,7 @@ fn a_commit_that_lands_but_reports_an_error_is_made_once() {
             .unwrap();
         owner.publish(rows(&table, 2, &[("x", 1.0)])).unwrap();
 
-        assert!(storage.has_struck());
+        assert!(storage.has_used_all_faults());
         assert_eq!(rows_by_day(&folder), [(1, 2), (2, 1)]);
         let snapshot = table.snapshot().unwrap();
         let state = snapshot.source("a").unwrap().unwrap();
@@ -275,7 +275,7 @@ fn a_checkpoint_of_any_size_comes_back_whole_through_log_checkpoints() {
             let changes = (0..30).map(change).collect();
             sources::apply(&mut expected, &changes);
             owner.publish(advance(json!({"changes": changes}))).unwrap();
-            owner.tidy();
+            owner.clean_up();
         }
         let files = table.storage.list("_hydrant/sources/a").unwrap();
         assert_eq!(

@@ -13,7 +13,7 @@ use super::sources::{Input, Simulated};
 use hydrant_base::error::Result;
 use hydrant_spec::Job;
 use hydrant_table::SourceInfo;
-use hydrant_table::upkeep::{self, Thoroughness};
+use hydrant_table::upkeep::{self, CompactionMode};
 use hydrant_table::{Inventory, MergeLimits, Table};
 
 pub struct Host {
@@ -51,7 +51,7 @@ impl Host {
         upkeep::compact(
             &self.table,
             &mut Inventory::default(),
-            Thoroughness::Whole,
+            CompactionMode::Whole,
             limits,
         )
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Bucket;
-use crate::{Created, Locked};
+use crate::{Created, LockOutcome};
 use hydrant_base::clock::{self, Millis};
 use hydrant_base::error::{FailedAt, Result};
 
@@ -28,9 +28,9 @@ struct Lease {
 }
 
 /// Renews the lease until it is dropped, and then gives it back.
-struct Held(Option<(Sender<()>, JoinHandle<()>)>);
+struct HeldLease(Option<(Sender<()>, JoinHandle<()>)>);
 
-pub fn take(bucket: &Bucket, name: &str, holder: &str, by_force: bool) -> Result<Locked> {
+pub fn take(bucket: &Bucket, name: &str, holder: &str, by_force: bool) -> Result<LockOutcome> {
     let own = Lease {
         version: 1,
         id: uuid::Uuid::new_v4().to_string(),
@@ -44,7 +44,7 @@ pub fn take(bucket: &Bucket, name: &str, holder: &str, by_force: bool) -> Result
             None if bucket.backoff().retry(create)? == Created::Yes => break,
             Some(seen) if by_force || seen.id == own.id => break,
             Some(seen) if Some(&seen) != first_seen.as_ref() => {
-                return Ok(Locked::ByOther {
+                return Ok(LockOutcome::HeldByOther {
                     holder: seen.holder,
                 });
             }
@@ -59,7 +59,9 @@ pub fn take(bucket: &Bucket, name: &str, holder: &str, by_force: bool) -> Result
         .name("lease".into())
         .spawn(move || renew_until_stopped(&bucket, &name, &own, &stopped))
         .failed_at("cannot start a thread")?;
-    Ok(Locked::ByMe(Box::new(Held(Some((stop, thread))))))
+    Ok(LockOutcome::Acquired(Box::new(HeldLease(Some((
+        stop, thread,
+    ))))))
 }
 
 fn renew_until_stopped(bucket: &Bucket, name: &str, own: &Lease, stopped: &Receiver<()>) {
@@ -115,7 +117,7 @@ impl Lease {
     }
 }
 
-impl Drop for Held {
+impl Drop for HeldLease {
     fn drop(&mut self) {
         if let Some((stop, thread)) = self.0.take() {
             drop(stop);

@@ -149,12 +149,12 @@ impl Spool {
 
     /// Deletes the data below a floor that is committed.
     pub fn trim(&self, floor: u64) -> Result<()> {
-        let is_spent =
+        let is_expired =
             |&(slot, size): &(u64, u64)| slot < floor >> INDEX_BITS && size > object::FENCE_BYTES;
-        let (spent, kept): (Vec<_>, _) = self.slots()?.into_iter().partition(is_spent);
+        let (expired, kept): (Vec<_>, _) = self.slots()?.into_iter().partition(is_expired);
         self.bytes
             .store(kept.iter().map(|(_, size)| size).sum(), Ordering::Relaxed);
-        let names: Vec<_> = spent.iter().map(|&(slot, _)| self.name(slot)).collect();
+        let names: Vec<_> = expired.iter().map(|&(slot, _)| self.name(slot)).collect();
         self.storage.delete_many(&names)
     }
 

@@ -92,7 +92,7 @@ fn an_append_is_stored_once_whether_or_not_a_failed_write_landed() {
         storage.inject("spool", fault);
         spool.append(&[entry]).unwrap();
     }
-    assert!(storage.has_struck());
+    assert!(storage.has_used_all_faults());
     assert_eq!(entries(&start(&storage, 0), 0), ["a", "b"]);
 }
 

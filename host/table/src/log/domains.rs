@@ -16,11 +16,11 @@ use hydrant_storage::Storage;
 
 pub const PREFIX: &str = "hydrant.";
 /// Present once positions were lost for good, so that no source is taken for a new one unasked.
-pub const LOSS: &str = "hydrant.lostPositions";
+pub const LOST_POSITIONS: &str = "hydrant.lostPositions";
 
 /// What a version's newest checkpoint and the commits after it say.
 #[derive(Default)]
-pub struct Found {
+pub struct LoggedDomains {
     /// `None` where a domain was removed.
     pub domains: BTreeMap<String, Option<Arc<str>>>,
     /// The checkpoint's version, if it holds none of Hydrant's domains.
@@ -28,8 +28,8 @@ pub struct Found {
 }
 
 /// All domains, by way of as many earlier checkpoints as it takes.
-pub fn complete(storage: &dyn Storage, found: Found) -> Result<BTreeMap<String, Arc<str>>> {
-    let Found {
+pub fn complete(storage: &dyn Storage, found: LoggedDomains) -> Result<BTreeMap<String, Arc<str>>> {
+    let LoggedDomains {
         mut domains,
         mut bare_checkpoint,
     } = found;
@@ -42,11 +42,11 @@ pub fn complete(storage: &dyn Storage, found: Found) -> Result<BTreeMap<String, 
                     domains.entry(change.domain).or_insert(content);
                 }
             }
-            earlier = found_before(storage, version)?;
+            earlier = logged_before(storage, version)?;
         }
         let Some(earlier) = earlier else {
             domains.insert(
-                LOSS.into(),
+                LOST_POSITIONS.into(),
                 Some(json!({"version": FORMAT_VERSION}).to_string().into()),
             );
             break;
@@ -63,9 +63,9 @@ pub fn complete(storage: &dyn Storage, found: Found) -> Result<BTreeMap<String, 
 }
 
 /// `None` if that part of the log has expired.
-fn found_before(storage: &dyn Storage, version: u64) -> Result<Option<Found>> {
+fn logged_before(storage: &dyn Storage, version: u64) -> Result<Option<LoggedDomains>> {
     let Some(before) = version.checked_sub(1) else {
-        return Ok(Some(Found::default()));
+        return Ok(Some(LoggedDomains::default()));
     };
     // The log expires from its start, so it is whole from its first commit or from any checkpoint.
     let is_a_start = |name: &str| {

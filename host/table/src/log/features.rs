@@ -9,7 +9,8 @@ use hydrant_base::error::{Error, Result};
 use hydrant_base::text::excerpt;
 
 pub const DOMAIN_METADATA: &str = "domainMetadata";
-pub const WAY_BACK: &str = "drop it with the engine that added it (ALTER TABLE ... DROP FEATURE)";
+pub const DROP_FEATURE_ADVICE: &str =
+    "drop it with the engine that added it (ALTER TABLE ... DROP FEATURE)";
 
 /// Those that Hydrant follows, or that ask nothing of what it does. Column mapping is checked by its mode.
 const READER_FEATURES: [&str; 11] = [
@@ -29,7 +30,7 @@ const READER_FEATURES: [&str; 11] = [
 pub fn check_readable(snapshot: &Snapshot) -> Result<()> {
     let protocol = &snapshot.protocol;
     if protocol.min_reader_version > 3 {
-        return Err(obstacle(
+        return Err(unsupported(
             "a newer Delta protocol",
             "read",
             "upgrade Hydrant",
@@ -41,10 +42,10 @@ pub fn check_readable(snapshot: &Snapshot) -> Result<()> {
         .flatten()
         .find(|it| !READER_FEATURES.contains(&it.as_str()))
     {
-        return Err(obstacle(
+        return Err(unsupported(
             &format!("the Delta feature \"{}\"", excerpt(feature)),
             "read",
-            WAY_BACK,
+            DROP_FEATURE_ADVICE,
         ));
     }
     if snapshot
@@ -52,14 +53,14 @@ pub fn check_readable(snapshot: &Snapshot) -> Result<()> {
         .get("delta.columnMapping.mode")
         .is_some_and(|mode| !mode.eq_ignore_ascii_case("none"))
     {
-        return Err(obstacle(
+        return Err(unsupported(
             "column mapping",
             "read",
             "set its property delta.columnMapping.mode to none",
         ));
     }
     if !snapshot.metadata.partition_columns.is_empty() {
-        return Err(obstacle(
+        return Err(unsupported(
             "partition columns",
             "read",
             "overwrite it with the same rows and no partitions",
@@ -80,11 +81,11 @@ pub fn check_writable(snapshot: &Snapshot) -> Result<()> {
     {
         let remedy =
             format!("give it writer version 7 and the feature \"{DOMAIN_METADATA}\" again");
-        return Err(obstacle("another Delta protocol", "write", &remedy));
+        return Err(unsupported("another Delta protocol", "write", &remedy));
     }
     for feature in features {
         if let Some(remedy) = remedy_for(snapshot, feature)? {
-            return Err(obstacle(
+            return Err(unsupported(
                 &format!("the Delta feature \"{}\"", excerpt(feature)),
                 "write",
                 &remedy,
@@ -138,11 +139,11 @@ fn remedy_for(snapshot: &Snapshot, feature: &str) -> Result<Option<String>> {
         "icebergCompatV2" => turn_off("delta.enableIcebergCompatV2"),
         "rowTracking" if snapshot.properties().is_on("delta.rowTrackingSuspended") => None,
         _ if READER_FEATURES.contains(&feature) => None,
-        _ => Some(WAY_BACK.into()),
+        _ => Some(DROP_FEATURE_ADVICE.into()),
     })
 }
 
-fn obstacle(what: &str, verb: &str, remedy: &str) -> Error {
+fn unsupported(what: &str, verb: &str, remedy: &str) -> Error {
     Error::failed(format!(
         "another program gave the table {what}, which Hydrant cannot {verb}; {remedy}"
     ))

@@ -43,7 +43,7 @@ impl Log {
     /// Brings a snapshot up to date.
     pub fn refresh(&self, snapshot: &mut Option<Arc<Snapshot>>) -> Result<()> {
         let storage = &*self.storage;
-        self.own_commits.check_settled(storage)?;
+        self.own_commits.check_old(storage)?;
         if let Some(known) = snapshot {
             let mut newest = known.clone();
             while let Some(commit) = StoredCommit::read(storage, newest.version + 1)? {

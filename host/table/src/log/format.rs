@@ -9,7 +9,7 @@ use hydrant_base::error::{Error, FailedAt, Result};
 pub const FORMAT_VERSION: u32 = 1;
 
 /// Reads a stored JSON object, unless a newer release wrote it.
-pub fn versioned<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+pub fn parse_versioned<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u32,

@@ -19,8 +19,8 @@ use url::Url;
 
 use super::Snapshot;
 use super::actions::{Add, DeletionVector, Metadata, Tags};
-use super::domains::{self, Found};
-use super::features::{DOMAIN_METADATA, WAY_BACK};
+use super::domains::{self, LoggedDomains};
+use super::features::{DOMAIN_METADATA, DROP_FEATURE_ADVICE};
 use super::properties::{FILE_RETENTION, FOR_EVER};
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_storage::{Storage, runtime};
@@ -35,8 +35,8 @@ pub fn load(storage: &dyn Storage) -> Result<Snapshot> {
         let found = domains_of(&kernel_snapshot, engine)?;
         let snapshot = Snapshot {
             version: kernel_snapshot.version(),
-            protocol: converted(configuration.protocol())?,
-            metadata: converted(configuration.metadata())?,
+            protocol: convert_via_json(configuration.protocol())?,
+            metadata: convert_via_json(configuration.metadata())?,
             has_bare_checkpoint: found.bare_checkpoint.is_some(),
             ..Snapshot::default()
         };
@@ -48,21 +48,24 @@ pub fn load(storage: &dyn Storage) -> Result<Snapshot> {
     })
 }
 
-pub fn domains(storage: &dyn Storage, version: u64) -> Result<Found> {
+pub fn domains(storage: &dyn Storage, version: u64) -> Result<LoggedDomains> {
     with_snapshot(storage, Some(version), |kernel_snapshot, engine| {
         domains_of(&kernel_snapshot, engine)
     })
 }
 
-fn domains_of(kernel_snapshot: &KernelSnapshot, engine: &dyn Engine) -> KernelResult<Found> {
+fn domains_of(
+    kernel_snapshot: &KernelSnapshot,
+    engine: &dyn Engine,
+) -> KernelResult<LoggedDomains> {
     let fields = [
         ("domain", DataType::STRING),
         ("configuration", DataType::STRING),
         ("removed", DataType::BOOLEAN),
     ];
-    let mut found = Found {
+    let mut found = LoggedDomains {
         bare_checkpoint: kernel_snapshot.log_segment().checkpoint_version,
-        ..Found::default()
+        ..LoggedDomains::default()
     };
     for_each_batch(
         kernel_snapshot,
@@ -215,7 +218,7 @@ pub fn tombstones(storage: &dyn Storage, version: u64) -> Result<HashMap<String,
 /// The numbers of a file's deleted rows, in order.
 pub fn deleted_rows(storage: &dyn Storage, vector: &DeletionVector) -> Result<Vec<u64>> {
     let (engine, url) = engine(storage)?;
-    let descriptor: DeletionVectorDescriptor = converted(vector).map_err(Error::failed)?;
+    let descriptor: DeletionVectorDescriptor = convert_via_json(vector).map_err(Error::failed)?;
     descriptor
         .row_indexes(engine.storage_handler(), &url)
         .failed_at("cannot read its deletion vector")
@@ -237,7 +240,7 @@ pub fn write_log_checkpoint(storage: &dyn Storage, snapshot: &Snapshot) -> Resul
             );
             let for_readers = protocol.reader_features.iter().flatten().cloned();
             protocol.writer_features = Some(for_readers.chain([DOMAIN_METADATA.into()]).collect());
-            let (metadata, protocol) = (converted(&metadata)?, converted(&protocol)?);
+            let (metadata, protocol) = (convert_via_json(&metadata)?, convert_via_json(&protocol)?);
             let root = kernel_snapshot.table_root().clone();
             let configuration =
                 TableConfiguration::try_new(metadata, protocol, root, snapshot.version)?;
@@ -276,7 +279,7 @@ fn for_each_batch(
 }
 
 /// Between the kernel's types and ours, which are the same JSON.
-fn converted<T: DeserializeOwned>(value: &impl Serialize) -> serde_json::Result<T> {
+fn convert_via_json<T: DeserializeOwned>(value: &impl Serialize) -> serde_json::Result<T> {
     serde_json::from_value(serde_json::to_value(value)?)
 }
 
@@ -304,7 +307,7 @@ fn with_snapshot<T>(
     let outcome = match builder.build(&engine) {
         Ok(kernel_snapshot) => work(kernel_snapshot, &engine),
         Err(error) if is_unsupported(&error) => Err(format!(
-            "{error}; another program gave the table this, so {WAY_BACK}, or upgrade Hydrant"
+            "{error}; another program gave the table this, so {DROP_FEATURE_ADVICE}, or upgrade Hydrant"
         )
         .into()),
         Err(error) => Err(error.into()),

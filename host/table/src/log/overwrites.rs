@@ -11,7 +11,7 @@ use hydrant_base::sync::locked;
 use hydrant_storage::Storage;
 
 /// Such a writer lists the log and then writes the first free name. This is far longer than it takes in between.
-const DANGER_PERIOD: Duration = Duration::from_secs(30);
+const OVERWRITE_WINDOW: Duration = Duration::from_secs(30);
 /// How far back a starting host looks for a commit that its source has lost.
 const COMMITS_SEARCHED: u64 = 16;
 const ADVICE: &str =
@@ -44,12 +44,12 @@ impl OwnCommits {
         });
     }
 
-    /// Reads back those that are out of danger, and forgets them.
-    pub fn check_settled(&self, storage: &dyn Storage) -> Result<()> {
+    /// Reads back those that nobody can overwrite any more, and forgets them.
+    pub fn check_old(&self, storage: &dyn Storage) -> Result<()> {
         let mut unchecked = locked(&self.unchecked);
         while let Some(commit) = unchecked
             .front()
-            .filter(|commit| commit.made.elapsed() > DANGER_PERIOD)
+            .filter(|commit| commit.made.elapsed() > OVERWRITE_WINDOW)
         {
             self.check(storage, commit)?;
             unchecked.pop_front();
@@ -64,7 +64,7 @@ impl OwnCommits {
     }
 
     /// Fails once one of them is known to be overwritten.
-    pub fn loss(&self) -> Result<()> {
+    pub fn check_none_lost(&self) -> Result<()> {
         self.loss.get().cloned().map_or(Ok(()), Err)
     }
 

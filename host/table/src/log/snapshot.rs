@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::StoredCommit;
 use super::actions::{Action, Metadata, Protocol};
 use super::domains;
-use super::format::versioned;
+use super::format::parse_versioned;
 use super::properties::Properties;
 use crate::{Definition, SourceState};
 use hydrant_base::error::Result;
@@ -72,13 +72,13 @@ impl Snapshot {
 
     /// Whether another engine's log checkpoint has dropped sources' positions for good.
     pub fn has_lost_positions(&self) -> bool {
-        self.domains.contains_key(domains::LOSS)
+        self.domains.contains_key(domains::LOST_POSITIONS)
     }
 
     pub(crate) fn domain<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         self.domains
             .get(name)
-            .map(|json| versioned(json.as_bytes()).map_err(|error| error.at(name)))
+            .map(|json| parse_versioned(json.as_bytes()).map_err(|error| error.at(name)))
             .transpose()
     }
 }

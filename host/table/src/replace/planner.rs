@@ -84,7 +84,7 @@ impl<'a> ReplacePlanner<'a> {
         });
         let changes: Vec<_> = changes.into_values().collect();
         if !self.request.is_confirmed {
-            SegmentChange::guard(&changes, source_id)
+            SegmentChange::check_is_harmless(&changes, source_id)
                 .map_err(|error| error.at(self.table.location()))?;
         }
 

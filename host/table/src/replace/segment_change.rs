@@ -32,7 +32,7 @@ impl SegmentChange {
     }
 
     /// Fails if the replace of the source `id` looks like a mistake.
-    pub(crate) fn guard(changes: &[Self], id: &str) -> Result<()> {
+    pub(crate) fn check_is_harmless(changes: &[Self], id: &str) -> Result<()> {
         let shrinks = |change: &Self| change.records_after < change.records_before.div_ceil(2);
         let takes_others = |change: &Self| change.sources.iter().any(|source| source != id);
         let mut concerns = Vec::new();

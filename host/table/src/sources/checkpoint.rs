@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Checkpoint;
 use crate::log::actions::Unknown;
-use crate::log::format::{FORMAT_VERSION, versioned};
+use crate::log::format::{FORMAT_VERSION, parse_versioned};
 use crate::names;
 use hydrant_base::error::{FailedAt, Result};
 use hydrant_storage::Storage;
@@ -31,14 +31,14 @@ pub struct StoredCheckpoint {
 
 /// A whole checkpoint, as a base file holds it. Each position stays JSON text, which takes a tenth of a tree's memory.
 #[derive(Serialize, Deserialize, Clone, Default)]
-pub struct Positions {
+pub struct WholeCheckpoint {
     version: u32,
     positions: BTreeMap<String, Box<RawValue>>,
     #[serde(flatten)]
     rest: Unknown,
 }
 
-impl Positions {
+impl WholeCheckpoint {
     pub fn parse(self) -> Result<Checkpoint> {
         let parse = |(key, text): (String, Box<RawValue>)| {
             let position = serde_json::from_str(text.get()).failed_at(&key)?;
@@ -77,12 +77,13 @@ impl StoredCheckpoint {
     }
 
     /// The whole checkpoint of the source `id`.
-    pub fn read(&self, storage: &dyn Storage, id: &str) -> Result<Positions> {
-        let mut positions = Positions::default();
+    pub fn read(&self, storage: &dyn Storage, id: &str) -> Result<WholeCheckpoint> {
+        let mut positions = WholeCheckpoint::default();
         if let Some(base) = &self.base {
             let name = names::of_source(id, base);
             let bytes = storage.read_required(&name)?;
-            positions = versioned(&bytes).map_err(|error| error.at(storage.path_of(&name)))?;
+            positions =
+                parse_versioned(&bytes).map_err(|error| error.at(storage.path_of(&name)))?;
         }
         positions.apply(&self.changes)?;
         Ok(positions)
@@ -93,7 +94,7 @@ impl StoredCheckpoint {
         &mut self,
         storage: &dyn Storage,
         id: &str,
-        whole: &Positions,
+        whole: &WholeCheckpoint,
         changes: &Checkpoint,
     ) -> Result<Option<String>> {
         let is_removed = |key| changes.get(key).is_some_and(Value::is_null);
@@ -109,7 +110,7 @@ impl StoredCheckpoint {
         if json!(self.changes).to_string().len() <= MAX_INLINE_BYTES {
             return Ok(None);
         }
-        let mut base = Positions {
+        let mut base = WholeCheckpoint {
             version: FORMAT_VERSION,
             ..whole.clone()
         };

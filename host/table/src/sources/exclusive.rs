@@ -15,7 +15,7 @@ use hydrant_base::error::{Error, Kind, Result};
 /// What a source stores of one exclusive key.
 #[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 #[serde(default)]
-pub struct Tenure {
+pub struct ExclusiveKey {
     pub turn: u64,
     pub held: bool,
     #[serde(flatten)]
@@ -24,20 +24,25 @@ pub struct Tenure {
 
 /// The keys that a sibling had last, as they stood when this source connected.
 #[derive(Default)]
-pub struct Inheritance {
+pub struct SiblingKeys {
     turns: BTreeMap<String, u64>,
     /// Null where the sibling had no position.
     pub positions: Checkpoint,
     still_held: BTreeSet<String>,
 }
 
-impl Inheritance {
+impl SiblingKeys {
     /// Notes the keys that this sibling had later than any source so far.
-    pub fn consider(&mut self, own: &SourceState, sibling: &SourceState, positions: &Checkpoint) {
-        for (key, tenure) in &sibling.exclusive {
-            self.still_held.extend(tenure.held.then(|| key.clone()));
-            if tenure.turn > self.last_turn(own, key) {
-                self.turns.insert(key.clone(), tenure.turn);
+    pub fn add_sibling(
+        &mut self,
+        own: &SourceState,
+        sibling: &SourceState,
+        positions: &Checkpoint,
+    ) {
+        for (key, stored) in &sibling.exclusive {
+            self.still_held.extend(stored.held.then(|| key.clone()));
+            if stored.turn > self.last_turn(own, key) {
+                self.turns.insert(key.clone(), stored.turn);
                 self.positions.insert(
                     key.clone(),
                     positions.get(key).cloned().unwrap_or(Value::Null),
@@ -66,8 +71,8 @@ impl Inheritance {
                     .entry(key.clone())
                     .or_insert_with(|| position.clone());
             }
-            let tenure = own.exclusive.entry(key.clone()).or_default();
-            (tenure.turn, tenure.held) = (last_turn + 1, keys.contains(key));
+            let stored = own.exclusive.entry(key.clone()).or_default();
+            (stored.turn, stored.held) = (last_turn + 1, keys.contains(key));
         }
     }
 }
@@ -75,16 +80,16 @@ impl Inheritance {
 /// Whether the keys that `own` is about to store as held are its to hold.
 pub fn check(own: &SourceState, siblings: &BTreeMap<String, SourceState>) -> Result<()> {
     for key in own.holds() {
-        for (id, tenure) in siblings
+        for (id, stored) in siblings
             .iter()
             .filter_map(|(id, sibling)| Some((id, sibling.exclusive.get(&key)?)))
         {
-            if tenure.held {
+            if stored.held {
                 return Err(Error::failed(format!(
                     "the source \"{id}\" already reads {key}, so rows would count twice; give it to only one of them"
                 )));
             }
-            if tenure.turn >= own.turn(&key) {
+            if stored.turn >= own.turn(&key) {
                 return Err(Error::new(
                     Kind::Retry,
                     format!("the source \"{id}\" has read {key} since this one connected"),

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::checkpoint::Positions;
-use super::exclusive::{self, Inheritance};
+use super::checkpoint::WholeCheckpoint;
+use super::exclusive::{self, SiblingKeys};
 use super::{
     Checkpoint, Claimant, Delivery, PositionUpdate, Published, ResumePoint, SourceLock, SourceState,
 };
@@ -27,8 +27,8 @@ pub struct Owner<'a> {
     pub spool: Option<Arc<Spool>>,
     /// As last committed, less the reject files that have got their final copy since.
     state: SourceState,
-    checkpoint: Positions,
-    inheritance: Inheritance,
+    checkpoint: WholeCheckpoint,
+    sibling_keys: SiblingKeys,
     /// The table's version when the source last connected.
     connected_at_version: u64,
     /// Bases of the checkpoint that the table no longer names.
@@ -53,7 +53,7 @@ impl<'a> Owner<'a> {
             claimant,
             spool: None,
             state,
-            inheritance: Inheritance::default(),
+            sibling_keys: SiblingKeys::default(),
             connected_at_version: snapshot.version,
             unused_bases: Vec::new(),
             _lock: lock,
@@ -66,7 +66,7 @@ impl<'a> Owner<'a> {
             let spool = Spool::start(table.storage.clone(), folder, floor, still_owner)?;
             owner.spool = Some(Arc::new(spool));
         }
-        owner.tidy();
+        owner.clean_up();
         Ok(owner)
     }
 
@@ -83,9 +83,9 @@ impl<'a> Owner<'a> {
             return Err(Error::failed(problem).at(self.table.location()));
         }
         let source = self.table.source(&self.claimant.id);
-        let (mut point, inheritance) = source.resume_point(&snapshot, &self.state)?;
+        let (mut point, sibling_keys) = source.resume_point(&snapshot, &self.state)?;
         self.connected_at_version = snapshot.version;
-        self.inheritance = inheritance;
+        self.sibling_keys = sibling_keys;
         if !self.claimant.keeps_positions() {
             point.checkpoint.clear();
             point.siblings.clear();
@@ -96,18 +96,18 @@ impl<'a> Owner<'a> {
     /// Those of the keys that a sibling had last, and has given up.
     pub fn inherited(&self, keys: &Checkpoint) -> Vec<String> {
         keys.keys()
-            .filter(|key| self.inheritance.is_given_up(key))
+            .filter(|key| self.sibling_keys.is_given_up(key))
             .cloned()
             .collect()
     }
 
     /// A check that fails as fenced once another host has claimed the source. It borrows nothing of the owner.
-    pub fn tenancy(&self) -> impl Fn() -> Result<()> + use<'a> {
+    pub fn ownership_check(&self) -> impl Fn() -> Result<()> + use<'a> {
         let table = self.table;
         let (id, run_id) = (self.claimant.id.clone(), self.state.run_id.clone());
         move || {
             let stored = table.snapshot()?.source(&id)?.unwrap_or_default();
-            table.log.own_commits.loss()?;
+            table.log.own_commits.check_none_lost()?;
             if stored.run_id == run_id {
                 Ok(())
             } else {
@@ -128,7 +128,7 @@ impl<'a> Owner<'a> {
         replace: &Replace<'_>,
     ) -> Result<Option<Published>> {
         // A replace goes by segments, so no file may lie in several.
-        if let Some(snapshot) = self.table.awaited_snapshot()? {
+        if let Some(snapshot) = self.table.try_snapshot_with_retries()? {
             let inventory = &mut locked(&self.table.upkeep).inventory;
             split_spanning(self.table, &snapshot, inventory, replace.limits)?;
         }
@@ -136,7 +136,7 @@ impl<'a> Owner<'a> {
     }
 
     /// What follows a commit, and can wait for the next one if it fails.
-    pub fn tidy(&mut self) {
+    pub fn clean_up(&mut self) {
         let has_failed = |outcome: Result<()>| {
             outcome
                 .inspect_err(|error| tracing::warn!("{error}; this will be tried again"))
@@ -224,7 +224,7 @@ impl<'a> Owner<'a> {
         }
         let mut changes = update.changes;
         if let Some(keys) = &update.holds {
-            self.inheritance.hold(&mut next, keys, &mut changes);
+            self.sibling_keys.hold(&mut next, keys, &mut changes);
         }
         changes.retain(|key, position| !self.checkpoint.is_at(key, position));
         next.spool_floor = next

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::SourceInfo;
 use super::checkpoint::StoredCheckpoint;
-use super::exclusive::Tenure;
+use super::exclusive::ExclusiveKey;
 use crate::Snapshot;
 use crate::log::actions::{Action, Unknown};
 use hydrant_base::error::{Error, Result};
@@ -38,7 +38,7 @@ pub struct SourceState {
     pub counters: StoredCounters,
     /// Reject files that are committed, and may not have their final copy yet.
     pub(crate) pending_rejects: Vec<String>,
-    pub(crate) exclusive: BTreeMap<String, Tenure>,
+    pub(crate) exclusive: BTreeMap<String, ExclusiveKey>,
     #[serde(flatten)]
     pub(crate) rest: Unknown,
 }
@@ -123,12 +123,12 @@ impl SourceState {
 
     /// The exclusive keys that it holds.
     pub fn holds(&self) -> BTreeSet<String> {
-        let held = self.exclusive.iter().filter(|(_, tenure)| tenure.held);
+        let held = self.exclusive.iter().filter(|(_, stored)| stored.held);
         held.map(|(key, _)| key.clone()).collect()
     }
 
     pub(super) fn turn(&self, key: &str) -> u64 {
-        self.exclusive.get(key).map_or(0, |tenure| tenure.turn)
+        self.exclusive.get(key).map_or(0, |stored| stored.turn)
     }
 
     /// The other sources of the same type and identity. `id` is this one's.

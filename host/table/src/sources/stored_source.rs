@@ -1,13 +1,13 @@
 //! One source of a table, for a host that does not own it, or not yet.
 
 use super::checkpoint;
-use super::exclusive::Inheritance;
+use super::exclusive::SiblingKeys;
 use super::{Checkpoint, ResumePoint, SiblingPositions, SourceState};
 use crate::log::format::FORMAT_VERSION;
 use crate::transaction::{Commit, Operation};
 use crate::{Snapshot, Table, names};
 use hydrant_base::error::{Error, Result};
-use hydrant_storage::Locked;
+use hydrant_storage::LockOutcome;
 use hydrant_storage::spool::Spool;
 
 const LOCK: &str = "owner.lock";
@@ -39,8 +39,8 @@ impl<'a> StoredSource<'a> {
         let me = format!("process {} on {}", std::process::id(), machine.trim());
         let name = names::of_source(id, LOCK);
         match self.table.storage.lock(&name, &me, by_force)? {
-            Locked::ByMe(held) => Ok(SourceLock { _held: held }),
-            Locked::ByOther { holder } => {
+            LockOutcome::Acquired(held) => Ok(SourceLock { _held: held }),
+            LockOutcome::HeldByOther { holder } => {
                 let problem = format!(
                     "another host ({holder}) owns the source \"{id}\" (a job with other input needs its own ioConfig.id)"
                 );
@@ -107,12 +107,12 @@ impl<'a> StoredSource<'a> {
         &self,
         snapshot: &Snapshot,
         state: &SourceState,
-    ) -> Result<(ResumePoint, Inheritance)> {
+    ) -> Result<(ResumePoint, SiblingKeys)> {
         let mut siblings = Vec::new();
-        let mut inheritance = Inheritance::default();
+        let mut sibling_keys = SiblingKeys::default();
         for (source, sibling) in state.siblings(snapshot, &self.id)? {
             let checkpoint = self.table.source(&source).checkpoint(&sibling)?;
-            inheritance.consider(state, &sibling, &checkpoint);
+            sibling_keys.add_sibling(state, &sibling, &checkpoint);
             siblings.push(SiblingPositions {
                 source,
                 checkpoint,
@@ -120,7 +120,7 @@ impl<'a> StoredSource<'a> {
             });
         }
         let mut checkpoint = self.checkpoint(state)?;
-        checkpoint::apply(&mut checkpoint, &inheritance.positions);
+        checkpoint::apply(&mut checkpoint, &sibling_keys.positions);
         let point = ResumePoint {
             source: self.id.clone(),
             epoch: state.epoch,
@@ -128,6 +128,6 @@ impl<'a> StoredSource<'a> {
             spool_floor: state.spool_floor.unwrap_or(0),
             siblings,
         };
-        Ok((point, inheritance))
+        Ok((point, sibling_keys))
     }
 }

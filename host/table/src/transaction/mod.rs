@@ -72,7 +72,7 @@ impl<'a> Transaction<'a> {
     }
 
     fn check_writable(&self) -> Result<()> {
-        self.log.own_commits.loss()?;
+        self.log.own_commits.check_none_lost()?;
         let Some(snapshot) = &*self.newest else {
             return Ok(());
         };

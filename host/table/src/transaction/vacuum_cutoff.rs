@@ -18,7 +18,7 @@ const DOMAIN: &str = "hydrant.upkeep";
 
 #[derive(Serialize, Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
-struct Upkeep {
+struct UpkeepDomain {
     version: u32,
     /// Files begun before this, and in no commit, may have been deleted.
     vacuum_cutoff: Millis,
@@ -28,11 +28,11 @@ struct Upkeep {
 
 /// The commit that raises the cutoff, unless it is that high already.
 pub fn raise(snapshot: &Snapshot, cutoff: Millis) -> Result<Option<Commit>> {
-    let stored: Upkeep = snapshot.domain(DOMAIN)?.unwrap_or_default();
+    let stored: UpkeepDomain = snapshot.domain(DOMAIN)?.unwrap_or_default();
     if stored.vacuum_cutoff >= cutoff {
         return Ok(None);
     }
-    let raised = Upkeep {
+    let raised = UpkeepDomain {
         version: FORMAT_VERSION,
         vacuum_cutoff: cutoff,
         ..stored
@@ -46,7 +46,7 @@ pub fn raise(snapshot: &Snapshot, cutoff: Millis) -> Result<Option<Commit>> {
 }
 
 pub(super) fn check(snapshot: &Snapshot, oldest_new_file: Option<Millis>) -> Result<()> {
-    let stored: Upkeep = snapshot.domain(DOMAIN)?.unwrap_or_default();
+    let stored: UpkeepDomain = snapshot.domain(DOMAIN)?.unwrap_or_default();
     let cutoff = stored.vacuum_cutoff;
     if oldest_new_file.is_some_and(|begun| begun < cutoff) && Precondition::NotVacuumed.applies() {
         let problem = format!(

@@ -21,7 +21,7 @@ const MAX_INPUT_BYTES: u64 = 2 * FULL_FILE_BYTES;
 const MAX_ROUNDS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Thoroughness {
+pub enum CompactionMode {
     /// Until no segment has two files that are not full.
     Whole,
     /// Only the tiers that have filled up.
@@ -32,7 +32,7 @@ pub enum Thoroughness {
 pub fn compact(
     table: &Table,
     inventory: &mut Inventory,
-    thoroughness: Thoroughness,
+    mode: CompactionMode,
     limits: MergeLimits<'_>,
 ) -> Result<()> {
     let mut snapshot = table.snapshot()?;
@@ -46,7 +46,7 @@ pub fn compact(
         }
         let max_inputs =
             (MAX_INPUT_COLUMNS / snapshot.columns()?.len().max(1)).clamp(2, MAX_INPUTS);
-        let merges = due_merges(inventory, thoroughness, limits.max_rows, max_inputs);
+        let merges = due_merges(inventory, mode, limits.max_rows, max_inputs);
         let rewriter = Rewriter {
             table,
             snapshot: &snapshot,
@@ -98,16 +98,16 @@ pub fn split_spanning(
 /// The inputs of each merge that is due.
 fn due_merges(
     inventory: &Inventory,
-    thoroughness: Thoroughness,
+    mode: CompactionMode,
     max_rows: usize,
     max_inputs: usize,
 ) -> Vec<Vec<LiveFile>> {
     // The writer ends a file on an estimate, so one that it took for full may be smaller.
     let is_full =
         |file: &LiveFile| file.rows >= max_rows as u64 || file.add.size >= FULL_FILE_BYTES / 2;
-    let tier = |file: &LiveFile| match thoroughness {
-        Thoroughness::Whole => None,
-        Thoroughness::Tiers => (file.add.size / FIRST_TIER_BYTES).checked_ilog(TIER_FILES as u64),
+    let tier = |file: &LiveFile| match mode {
+        CompactionMode::Whole => None,
+        CompactionMode::Tiers => (file.add.size / FIRST_TIER_BYTES).checked_ilog(TIER_FILES as u64),
     };
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for file in inventory
@@ -119,7 +119,7 @@ fn due_merges(
             .or_default()
             .push(file);
     }
-    let enough = if thoroughness == Thoroughness::Whole {
+    let enough = if mode == CompactionMode::Whole {
         2
     } else {
         TIER_FILES

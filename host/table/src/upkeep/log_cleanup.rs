@@ -8,7 +8,7 @@ use crate::names::{self, LOG};
 use crate::transaction::{Commit, Operation};
 use crate::{Snapshot, Stop, Table};
 use hydrant_base::error::Result;
-use hydrant_storage::Listed;
+use hydrant_storage::ObjectInfo;
 use hydrant_values::time::{self, HOUR, Millis};
 
 /// A reader may still be opening a checkpoint for this long after it was the newest.
@@ -22,22 +22,22 @@ pub fn clean_log(table: &Table, stop: Stop<'_>) -> Result<Garbage> {
         return Ok(Garbage::new());
     };
     let log = table.storage.list(LOG)?;
-    let spent = spent(&log, time::now(), retention);
-    if spent.is_empty()
-        || leaves_protected_files(&snapshot, &log, &spent)
+    let expired = expired(&log, time::now(), retention);
+    if expired.is_empty()
+        || leaves_protected_files(&snapshot, &log, &expired)
         || !ensure_checkpoint_has_domains(table)?
     {
         return Ok(Garbage::new());
     }
-    for (name, _) in &spent {
+    for (name, _) in &expired {
         stop()?;
         table.storage.delete(name)?;
     }
-    Ok(spent)
+    Ok(expired)
 }
 
 /// An engine that drops a feature protects the history up to then, which must go all at once or not at all.
-fn leaves_protected_files(snapshot: &Snapshot, log: &[Listed], deleted: &Garbage) -> bool {
+fn leaves_protected_files(snapshot: &Snapshot, log: &[ObjectInfo], deleted: &Garbage) -> bool {
     const PROPERTY: &str = "delta.requireCheckpointProtectionBeforeVersion";
     let Some(Ok(first_unprotected)) = snapshot.properties().get(PROPERTY).map(str::parse::<u64>)
     else {
@@ -65,12 +65,12 @@ fn ensure_checkpoint_has_domains(table: &Table) -> Result<bool> {
 }
 
 /// In the order of their versions: a host that finds its last commit still there trusts that no later one has expired.
-fn spent(log: &[Listed], now: Millis, retention: Millis) -> Garbage {
-    let versioned = || {
+fn expired(log: &[ObjectInfo], now: Millis, retention: Millis) -> Garbage {
+    let with_versions = || {
         log.iter()
             .filter_map(|file| Some((names::version_of(&file.name)?, file)))
     };
-    let checkpoints: Vec<_> = versioned()
+    let checkpoints: Vec<_> = with_versions()
         .filter(|(_, file)| file.name.ends_with(".checkpoint.parquet"))
         .collect();
     let last_before = |time| {
@@ -90,9 +90,9 @@ fn spent(log: &[Listed], now: Millis, retention: Millis) -> Garbage {
         .filter(|(_, file)| !hours.insert(file.written / HOUR))
         .map(|(_, file)| &file.name)
         .collect();
-    let spent = versioned()
+    let expired = with_versions()
         .filter(|(version, file)| *version < oldest_kept || thinned.contains(&file.name));
-    spent
+    expired
         .map(|(_, file)| (format!("{LOG}/{}", file.name), file.size))
         .collect()
 }
@@ -101,7 +101,7 @@ fn spent(log: &[Listed], now: Millis, retention: Millis) -> Garbage {
 #[test]
 fn every_version_within_the_retention_can_still_be_read() {
     // A commit every five minutes for five hours, and a checkpoint every third.
-    let file = |version: i64, kind| Listed {
+    let file = |version: i64, kind| ObjectInfo {
         name: format!("{version:020}.{kind}"),
         size: 0,
         written: version * 300_000,
@@ -113,13 +113,13 @@ fn every_version_within_the_retention_can_still_be_read() {
             .map(|version| file(version, "checkpoint.parquet")),
     );
     log.sort_by_key(|file| file.name.clone());
-    let spent: Vec<_> = spent(&log, 5 * HOUR, 2 * HOUR)
+    let expired: Vec<_> = expired(&log, 5 * HOUR, 2 * HOUR)
         .into_iter()
         .map(|(name, _)| name)
         .collect();
     let kept = |kind| -> Vec<_> {
         let kept = log.iter().filter(|file| {
-            file.name.ends_with(kind) && !spent.contains(&format!("{LOG}/{}", file.name))
+            file.name.ends_with(kind) && !expired.contains(&format!("{LOG}/{}", file.name))
         });
         kept.filter_map(|file| names::version_of(&file.name))
             .collect()
@@ -128,5 +128,5 @@ fn every_version_within_the_retention_can_still_be_read() {
         (kept("json"), kept("parquet")),
         ((33..=60).collect(), vec![33, 36, 48, 57, 60])
     );
-    assert!(spent.is_sorted());
+    assert!(expired.is_sorted());
 }

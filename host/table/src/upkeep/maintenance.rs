@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, RecvTimeoutError};
 
 use super::retention::drop_expired;
-use super::{Retention, Thoroughness, compact, vacuum};
+use super::{CompactionMode, Retention, compact, vacuum};
 use crate::{Inventory, MergeLimits, Table};
 use hydrant_base::error::Result;
 use hydrant_base::sync::{catch_panic, locked};
@@ -54,7 +54,7 @@ impl Maintenance<'_> {
         if let Some(age) = self.retention.segments {
             drop_expired(self.table, inventory, age)?;
         }
-        compact(self.table, inventory, Thoroughness::Tiers, self.limits)
+        compact(self.table, inventory, CompactionMode::Tiers, self.limits)
     }
 
     fn vacuum(&self) -> Result<()> {

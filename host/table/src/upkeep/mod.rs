@@ -11,7 +11,7 @@ pub(crate) mod swap;
 mod vacuum;
 
 pub(crate) use compact::split_spanning;
-pub use compact::{Thoroughness, compact};
+pub use compact::{CompactionMode, compact};
 pub use maintenance::Maintenance;
 pub(crate) use maintenance::UpkeepState;
 pub use retention::Retention;

@@ -24,7 +24,10 @@ pub fn swap_files(
     swap: Swap<'_>,
 ) -> Result<()> {
     // Catching up is slow, and other writers of this process must wait for what is left of it in the plan.
-    inventory.catch_up(table, &*table.log.must_exist(table.awaited_snapshot()?)?)?;
+    inventory.catch_up(
+        table,
+        &*table.log.must_exist(table.try_snapshot_with_retries()?)?,
+    )?;
     let after = table.commit(|snapshot| {
         inventory.catch_up(table, snapshot)?;
         let are_live = inputs.iter().all(|input| inventory.has(input));

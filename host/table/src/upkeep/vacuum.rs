@@ -54,7 +54,9 @@ impl Vacuum<'_> {
         let table = self.table;
         let snapshot = table.writable_snapshot()?;
         // A half-written file's name is used again, so one is removed only when its writer is surely gone.
-        table.storage.sweep(cutoff.min(time::now() - time::DAY))?;
+        table
+            .storage
+            .delete_partial_writes(cutoff.min(time::now() - time::DAY))?;
         let Unused { removed, abandoned } = self.find_unused(&snapshot, cutoff)?;
         // These need no commit, for which a full disk has no room until they are gone.
         let mut deleted = self.delete_all(removed)?;

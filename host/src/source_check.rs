@@ -5,7 +5,7 @@ use hydrant_spec::{BUILT_IN, Job, WriteMode, default_source_id};
 use hydrant_table::{Snapshot, SourceInfo, SourceState, Table};
 
 pub fn check_source(table: &Table, job: &Job, info: &SourceInfo) -> Result<()> {
-    let Some(snapshot) = table.awaited_snapshot()? else {
+    let Some(snapshot) = table.try_snapshot_with_retries()? else {
         return Ok(());
     };
     check_against(&snapshot, job, info).map_err(|error| error.at(table.location()))
