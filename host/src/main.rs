@@ -7,8 +7,11 @@ mod ingest;
 mod monitor;
 mod propose;
 mod query;
+mod replace_intervals;
 mod reset;
 mod source;
+mod source_check;
+mod table_requests;
 
 fn main() -> std::process::ExitCode {
     cli::main()

@@ -9,7 +9,9 @@ const PARAMETERS: [&str; 7] = [
     "password", "passwd", "pwd", "secret", "token", "apikey", "api_key",
 ];
 
+/// Where a password stands in a text.
 pub struct Password {
+    /// The password alone.
     pub place: Range<usize>,
     /// With what tells it from another: `user:PASSWORD@host`, or `name=PASSWORD`.
     pub setting: Range<usize>,
@@ -25,8 +27,8 @@ pub fn passwords(text: &str) -> Vec<Password> {
             .split(|c: char| c.is_whitespace() || c == '"')
             .next()
             .unwrap_or_default();
-        let of_user = after_user(url);
-        let parameters = in_parameters(
+        let of_user = user_password(url);
+        let parameters = parameter_passwords(
             url,
             of_user.as_ref().map_or(0, |password| password.setting.end),
         );
@@ -53,26 +55,50 @@ pub fn mask_urls(text: &str) -> String {
     masked + &text[copied..]
 }
 
+/// A URL without its `USER@` or `USER:PASSWORD@`.
+///
+/// In doubt it removes more than [`mask_urls`] masks: a secret key may start with a slash, and so look like a port and a path.
+pub fn without_user(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else {
+        return url.into();
+    };
+    let authority = rest.split('/').next().unwrap_or_default();
+    let may_have_slash_in_password = authority.contains(':') && !authority.contains('@');
+    let searched = if may_have_slash_in_password {
+        rest
+    } else {
+        authority
+    };
+    let host_start = host_after_user(searched, &[]).map_or(0, |host| host.start);
+    format!("{scheme}://{}", &rest[host_start..])
+}
+
 /// `url` starts after its scheme. People leave `@`, `/` and `#` in a password unescaped, and `@` in a user's name.
-fn after_user(url: &str) -> Option<Password> {
+fn user_password(url: &str) -> Option<Password> {
     let (user, rest) = url.split_once(':')?;
     let after_digits = rest.trim_start_matches(|c: char| c.is_ascii_digit());
     if user.contains(['/', '?', '#', '[']) || after_digits.starts_with(['/', '?', ';', ',']) {
         // The colon is in the path or an IPv6 address, or comes before a port.
         return None;
     }
-    let first_at = rest.find('@')?;
-    let host_end = rest[first_at..]
-        .find(['/', '?', ';', ','])
-        .map_or(rest.len(), |length| first_at + length);
+    let host = host_after_user(rest, &['/', '?', ';', ','])?;
     let start = user.len() + 1;
     Some(Password {
-        place: start..start + rest[..host_end].rfind('@')?,
-        setting: 0..start + host_end,
+        place: start..start + host.start - 1,
+        setting: 0..start + host.end,
     })
 }
 
-fn in_parameters(url: &str, from: usize) -> impl Iterator<Item = Password> {
+/// Where the host stands that follows an `@`. It ends at the first of `ends` after any `@`, and holds no `@` itself.
+fn host_after_user(text: &str, ends: &[char]) -> Option<Range<usize>> {
+    let first_at = text.find('@')?;
+    let end = text[first_at..]
+        .find(ends)
+        .map_or(text.len(), |length| first_at + length);
+    Some(text[..end].rfind('@')? + 1..end)
+}
+
+fn parameter_passwords(url: &str, from: usize) -> impl Iterator<Item = Password> {
     const SEPARATORS: [char; 3] = ['?', '&', ';'];
     url[from..]
         .match_indices(SEPARATORS)
@@ -136,11 +162,25 @@ mod tests {
     }
 
     #[test]
+    fn a_user_is_removed_whatever_its_password_holds() {
+        for user in [
+            "",
+            "me@",
+            "me:p@",
+            "me:p@ss@",
+            "me:a/b@",
+            "me:/a@",
+            "me:7/a@b/c@",
+        ] {
+            assert_eq!(without_user(&format!("s3://{user}lake/t")), "s3://lake/t");
+        }
+        assert_eq!(without_user("s3://lake/a:b@c"), "s3://lake/a:b@c");
+    }
+
+    #[test]
     fn any_text_can_be_masked_and_once_is_enough() {
-        let (mut random, pieces) = (
-            fastrand::Rng::with_seed(8),
-            ["://", ":", "@", "/", "?", ";", "pwd=", "é", "7", " "],
-        );
+        let mut random = fastrand::Rng::with_seed(8);
+        let pieces = ["://", ":", "@", "/", "?", ";", "pwd=", "é", "7", " "];
         for _ in 0..20_000 {
             let text: String = (0..random.usize(..12))
                 .map(|_| pieces[random.usize(..pieces.len())])

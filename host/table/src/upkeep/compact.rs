@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::{FULL_FILE_BYTES, Inventory, LiveFile, MergeLimits, Snapshot, Table};
+use super::swap::{Swap, swap_files};
+use crate::data_file::FULL_FILE_BYTES;
+use crate::rewrite::Rewriter;
+use crate::{Inventory, LiveFile, MergeLimits, Snapshot, Table};
 use hydrant_base::error::Result;
 
 /// A tier is merged once it has this many files, and each tier's files are this many times as large as the last's.
@@ -18,7 +21,7 @@ const MAX_INPUT_BYTES: u64 = 2 * FULL_FILE_BYTES;
 const MAX_ROUNDS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Thoroughness {
+pub enum CompactionMode {
     /// Until no segment has two files that are not full.
     Whole,
     /// Only the tiers that have filled up.
@@ -29,7 +32,7 @@ pub enum Thoroughness {
 pub fn compact(
     table: &Table,
     inventory: &mut Inventory,
-    thoroughness: Thoroughness,
+    mode: CompactionMode,
     limits: MergeLimits<'_>,
 ) -> Result<()> {
     let mut snapshot = table.snapshot()?;
@@ -43,12 +46,19 @@ pub fn compact(
         }
         let max_inputs =
             (MAX_INPUT_COLUMNS / snapshot.columns()?.len().max(1)).clamp(2, MAX_INPUTS);
-        let merges = due(inventory, thoroughness, limits.max_rows, max_inputs);
+        let merges = due_merges(inventory, mode, limits.max_rows, max_inputs);
+        let rewriter = Rewriter {
+            table,
+            snapshot: &snapshot,
+            limits,
+        };
         for inputs in &merges {
             (limits.stop)()?;
             if inputs.iter().all(|input| inventory.has(input)) {
-                match table.merge_files(&snapshot, inputs, limits) {
-                    Ok(outputs) => table.swap_files(inventory, inputs, Some(&outputs))?,
+                match rewriter.merge(inputs) {
+                    Ok(outputs) => {
+                        swap_files(table, inventory, inputs, Swap::MergedInto(&outputs))?
+                    }
                     Err(error) => outcome = outcome.and(Err(error)),
                 }
             }
@@ -73,27 +83,31 @@ pub fn split_spanning(
         .filter(|file| file.segment().is_none())
         .map(|file| [file.clone()])
         .collect();
-    spanning.iter().try_for_each(|file| {
-        table.swap_files(
-            inventory,
-            file,
-            Some(&table.merge_files(snapshot, file, limits)?),
-        )
-    })
+    let rewriter = Rewriter {
+        table,
+        snapshot,
+        limits,
+    };
+    for file in &spanning {
+        let outputs = rewriter.merge(file)?;
+        swap_files(table, inventory, file, Swap::MergedInto(&outputs))?;
+    }
+    Ok(())
 }
 
-fn due(
+/// The inputs of each merge that is due.
+fn due_merges(
     inventory: &Inventory,
-    thoroughness: Thoroughness,
+    mode: CompactionMode,
     max_rows: usize,
     max_inputs: usize,
 ) -> Vec<Vec<LiveFile>> {
     // The writer ends a file on an estimate, so one that it took for full may be smaller.
     let is_full =
         |file: &LiveFile| file.rows >= max_rows as u64 || file.add.size >= FULL_FILE_BYTES / 2;
-    let tier = |file: &LiveFile| match thoroughness {
-        Thoroughness::Whole => None,
-        Thoroughness::Tiers => (file.add.size / FIRST_TIER_BYTES).checked_ilog(TIER_FILES as u64),
+    let tier = |file: &LiveFile| match mode {
+        CompactionMode::Whole => None,
+        CompactionMode::Tiers => (file.add.size / FIRST_TIER_BYTES).checked_ilog(TIER_FILES as u64),
     };
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for file in inventory
@@ -105,7 +119,7 @@ fn due(
             .or_default()
             .push(file);
     }
-    let enough = if thoroughness == Thoroughness::Whole {
+    let enough = if mode == CompactionMode::Whole {
         2
     } else {
         TIER_FILES
