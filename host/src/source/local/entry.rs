@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::format1;
 use super::samples::Samples;
 use super::stamp::Stamp;
 use hydrant_formats::frame::{Chunk, Fingerprint, Framer, Place, Rules};
@@ -94,6 +95,11 @@ impl Entry {
 
     pub fn has_records(&self) -> bool {
         self.read.first.is_some()
+    }
+
+    /// Nothing has been read of its file, by this version or an earlier one.
+    pub fn is_empty(&self) -> bool {
+        !self.has_records() && !format1::is_old(self)
     }
 
     /// No copy or successor of its file was made before this time.

@@ -2,8 +2,10 @@
 //! killed at any moment. Each record must be stored once.
 
 mod logs;
+mod quiet;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -22,7 +24,6 @@ use hydrant_config::Findings;
 use hydrant_config::Node;
 use hydrant_formats::frame::lines;
 use hydrant_loader::{Services, State};
-use hydrant_spec::{self};
 use hydrant_values::time::{self, Millis};
 
 /// Before any file was really made.
@@ -37,6 +38,28 @@ struct Host {
 }
 
 impl Host {
+    fn new(folder: &Path, filter: &str, is_watching: bool, is_csv: bool) -> Result<Self> {
+        let format = if is_csv {
+            json!({"type": "csv", "columns": ["time", "id", "text"]})
+        } else {
+            json!({"type": "json"})
+        };
+        let source =
+            json!({"type": "local", "baseDir": folder, "filter": filter, "watch": is_watching});
+        let spec = json!({"dataSchema": {"dataSource": "t", "timestampSpec": {"column": "time"}},
+                          "ioConfig": {"firehose": source, "inputFormat": format}});
+        let job = hydrant_spec::parse(&spec.to_string(), "spec.json")?.remove(0);
+        let findings = Findings::new("spec.json");
+        let config = Node::new(&job.source.config, "", &findings);
+        Ok(Self {
+            local: super::read_config(&config, &job).unwrap(),
+            source: None,
+            uncommitted: Vec::new(),
+            checkpoint: Checkpoint::new(),
+            stored: BTreeMap::new(),
+        })
+    }
+
     /// Starts it, if it is down. False once it has ended.
     fn step(&mut self) -> Result<bool> {
         let Some(source) = &mut self.source else {
@@ -130,30 +153,8 @@ fn history(seed: u64) -> Result<()> {
         has_banner: random.u8(..3) == 0,
         writes_half_lines: is_watching,
     };
-    let format = if config.is_csv {
-        json!({"type": "csv", "columns": ["time", "id", "text"]})
-    } else {
-        json!({"type": "json"})
-    };
     let filter = if lists_old_files { "*.log*" } else { "*.log" };
-    let source =
-        json!({"type": "local", "baseDir": folder.path(), "filter": filter, "watch": is_watching});
-    let spec = json!({"dataSchema": {"dataSource": "t", "timestampSpec": {"column": "time"}},
-                      "ioConfig": {"firehose": source, "inputFormat": format}});
-    let job = hydrant_spec::parse(&spec.to_string(), "spec.json")?.remove(0);
-    let local = super::read_config(
-        &Node::new(&job.source.config, "", &Findings::new("spec.json")),
-        &job,
-    )
-    .unwrap();
-    let (source, uncommitted, checkpoint, stored) = Default::default();
-    let mut host = Host {
-        local,
-        source,
-        uncommitted,
-        checkpoint,
-        stored,
-    };
+    let mut host = Host::new(folder.path(), filter, is_watching, config.is_csv)?;
     let mut logs: Vec<_> = ["app.log", "web.log"][..random.usize(1..=2)]
         .iter()
         .map(|name| Log::new(folder.path().join(name), config))
@@ -246,10 +247,10 @@ fn no_rotation_loses_or_repeats_a_record() {
     assert_all_are_clean(40, history);
 }
 
-/// A banner that every file starts with, and lines that come between a copy and its truncation.
+/// A banner that every file starts with, lines that come between a copy and its truncation, and a name that two runs miss.
 #[test]
 fn rare_rotations_lose_and_repeat_nothing() {
-    for seed in [1520, 2435, 4497, 5085, 6252, 6802, 8049, 8652, 9317] {
+    for seed in [1520, 2435, 4497, 5085, 6252, 6802, 8049, 8116, 8652, 9317] {
         history(seed).unwrap();
     }
 }

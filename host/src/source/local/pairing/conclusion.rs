@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::Pairing;
 use crate::source::local::entry::{Absence, Entry};
+use crate::source::local::names;
 use crate::source::local::successor::{self, Predecessor};
 use crate::source::local::survey::deleted_key;
-use crate::source::local::{format1, names};
 use hydrant_base::error::Result;
 use hydrant_base::text::shown;
 
@@ -62,10 +62,7 @@ impl Pairing<'_> {
             deleted_key(entry.name(key), &entry.stamp),
         );
         let is_displaced = self.changed.contains_key(key) || self.claims.contains_key(key);
-        let (is_new, is_empty) = (
-            entry.absence.is_none(),
-            !entry.has_records() && !format1::is_old(&entry),
-        );
+        let (is_new, is_empty) = (entry.absence.is_none(), entry.is_empty());
         let mut absence = entry.absence.unwrap_or(Absence {
             since: self.listing.time,
             ..Absence::default()
@@ -88,12 +85,12 @@ impl Pairing<'_> {
         {
             tracing::warn!("{}: it has gone before it was read to its end", shown(key));
         }
-        // The entry of a log's own name stays after a rotation, for the next file of that name.
-        let has_left = to.is_some_and(|to| self.changed.contains_key(to) || entry.was_moved)
-            && !is_displaced
-            && !key.exists();
-        let is_useless = is_empty
-            && (is_displaced || entry.was_moved || (absence.is_settled && !absence.is_found));
+        // The entry of a log's own name stays, even if nothing was read under it and however long the name is missing.
+        // It alone leads to the files that have that name later, and are rotated before a listing meets them.
+        let is_listed = |path: &Path| self.changed.get(path).is_some_and(|it| it.is_listed);
+        let has_left =
+            to.is_some_and(|to| is_listed(to) || entry.was_moved) && !is_displaced && !key.exists();
+        let is_useless = is_empty && (is_displaced || entry.was_moved || absence.is_retired);
         self.state.next_checks.remove(key);
         if !is_displaced {
             entry.set_aside = None;

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::entry::{Absence, Entry, Progress};
+use super::ledger::Ledger;
 use super::search::{self, Neighbours};
 use super::stamp::{FileId, RESTING_TIME, Stamp};
 use super::state::SourceState;
@@ -32,12 +33,14 @@ pub struct Pairing<'a> {
     claims: BTreeMap<PathBuf, Entry>,
     /// Where the text of an open entry is now.
     found: HashMap<PathBuf, PathBuf>,
-    /// The open entries whose text another entry has too.
+    /// The open entries whose text is elsewhere too, though no file there is paired with them.
     known_copies: HashSet<PathBuf>,
     /// Paths that changed even as they were looked at. They are left to the next listing.
     undecided: HashSet<PathBuf>,
     /// Unlisted files that are followed from now on.
     adopted: Vec<Present>,
+    /// The absent entries whose names may have come and gone again while no host ran.
+    absent_logs: HashSet<PathBuf>,
 }
 
 impl<'a> Pairing<'a> {
@@ -94,10 +97,14 @@ impl<'a> Pairing<'a> {
             .into_iter()
             .map(|it| (it.file.path.clone(), it.clone()))
             .collect();
+        let absent_logs = if listing.is_first {
+            absent_logs(&state.ledger)
+        } else {
+            HashSet::new()
+        };
         let is_open = |(key, entry): &(&Path, &Entry)| {
-            // A rotated log's name may have come and gone again while no host ran.
             let is_closed = |it: Absence| {
-                it.is_settled && !(it.is_found && listing.is_first) && entry.set_aside.is_none()
+                it.is_settled && !absent_logs.contains(*key) && entry.set_aside.is_none()
             };
             !unchanged.contains(key)
                 && (changed.contains_key(*key) || !entry.absence.is_some_and(is_closed))
@@ -119,6 +126,7 @@ impl<'a> Pairing<'a> {
             known_copies,
             undecided,
             adopted,
+            absent_logs,
         }
     }
 
@@ -137,7 +145,7 @@ impl<'a> Pairing<'a> {
             let there = self.changed.get(*key).map(|it| it.file.stamp);
             let is_due = match entry.absence {
                 None => there != Some(entry.stamp) || entry.has_records(),
-                Some(absence) if absence.is_found && self.listing.is_first => true,
+                Some(_) if self.absent_logs.contains(*key) => true,
                 Some(absence) => {
                     there.is_some() || (!absence.is_settled && self.is_overdue(absence))
                 }
@@ -345,6 +353,26 @@ impl<'a> Pairing<'a> {
             *found = file.path;
         }
     }
+}
+
+/// The absent entries that are known to be rotated: their text has turned up elsewhere, or files are followed under
+/// their name.
+fn absent_logs(ledger: &Ledger) -> HashSet<PathBuf> {
+    let followed_names: HashSet<_> = ledger
+        .entries()
+        .filter(|(_, entry)| entry.was_moved)
+        .filter_map(|(_, entry)| entry.listed_as.as_deref())
+        .collect();
+    let is_absent_log = |(key, entry): &(&Path, &Entry)| {
+        entry
+            .absence
+            .is_some_and(|absence| absence.is_found || followed_names.contains(key))
+    };
+    ledger
+        .entries()
+        .filter(is_absent_log)
+        .map(|(key, _)| key.into())
+        .collect()
 }
 
 /// Whether nothing new can be learnt of a file by looking at it again.

@@ -45,6 +45,10 @@ impl Pairing<'_> {
             .chain(alike)
             .filter_map(|path| search::listed(path))
             .collect();
+        // A rotation that packs an empty log leaves no text to find, and no file worth following.
+        if !later.is_empty() && entry.is_empty() {
+            self.known_copies.insert(key.into());
+        }
         later.retain(|file| file.stamp.modified_millis() >= since);
         later.sort_by_key(|file| file.stamp.modified);
         for file in later {
