@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use hydrant_abi::message::{self, Advance, Checkpoint, ResetPlan, TypeCall, call};
-use serde_json::{Value, json};
+use hydrant_abi::message::{self, Advance, Checkpoint, ResetPlan};
+use serde_json::Value;
 
-use crate::source::check_local_positions;
-use hydrant_base::error::{Error, FailedAt, Result};
+use crate::source::{Services, SourceType, type_in_table};
+use hydrant_base::error::{Error, Result};
 use hydrant_base::text::{counted, excerpt};
-use hydrant_loader::{Catalog, Library, Services};
-use hydrant_spec::BUILT_IN;
+use hydrant_loader::Catalog;
 use hydrant_spec::{WriteMode, is_source_id};
 use hydrant_table::SourceInfo;
 use hydrant_table::{Claimant, Delivery, Owner, SourceState, Table};
@@ -53,8 +52,11 @@ pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<(Str
     let lock = table
         .lock_source(&id, false)
         .map_err(|error| Error::new(error.kind, format!("{error}; stop it first")))?;
-    let library = library_of(&state.type_name, catalog)?;
-    let make_plan = || plan(table, &id, library.as_deref(), request);
+    let has_type = !state.type_name.is_empty();
+    let source_type = has_type
+        .then(|| type_in_table(&state.type_name, catalog))
+        .transpose()?;
+    let make_plan = || plan(table, &id, source_type.as_deref(), request);
     let shown = make_plan()?;
     if !request.is_confirmed {
         return Ok((id, shown.steps));
@@ -129,59 +131,29 @@ fn start_afresh(table: &Table, id: &str, request: &Request) -> Result<(String, V
     Ok((id.into(), steps.map(Into::into).into()))
 }
 
-/// The table knows a type by its plugin's own name for it, which the registry may have changed.
-fn library_of(type_name: &str, catalog: &Catalog) -> Result<Option<Arc<Library>>> {
-    if type_name.is_empty() || BUILT_IN.contains(&type_name) {
-        return Ok(None);
-    }
-    let renamed = |error| {
-        catalog
-            .list()
-            .types
-            .into_values()
-            .find(|provider| provider.info.name == type_name)
-            .ok_or(error)
-    };
-    Library::load(
-        &catalog
-            .resolve(type_name, &BUILT_IN)
-            .or_else(renamed)?
-            .image,
-    )
-    .map(Some)
-}
-
 fn plan(
     table: &Table,
     id: &str,
-    library: Option<&Library>,
+    source_type: Option<&dyn SourceType>,
     request: &Request,
 ) -> Result<ResetPlan> {
     let snapshot = table.snapshot()?;
     let state = snapshot.source(id)?.unwrap_or_default();
     let (source, spool) = table.inspect(&snapshot, id, &state)?;
     let checkpoint = source.checkpoint.clone();
-    let argument = json!(message::Reset {
+    let asked = message::Reset {
         source,
         to: request.to.clone(),
-        keep_unstored: request.keep_unstored
-    });
-    let asked = TypeCall {
-        type_name: state.type_name.clone(),
-        config: Value::Null,
-        argument,
+        keep_unstored: request.keep_unstored,
     };
     let services = Services {
         spool: Some(Arc::new(spool)),
         ..Services::default()
     };
-    let mut plan = match library
-        .map(|library| library.call_with(call::RESET, &asked, services))
-        .transpose()?
-        .flatten()
-    {
-        Some(reply) => serde_json::from_slice(&reply).failed_at(&state.type_name)?,
-        None => plain_plan(&state, checkpoint, request.to.as_deref())?,
+    let own_plan = source_type.map(|it| it.plan_reset(asked, services));
+    let mut plan = match own_plan.transpose()?.flatten() {
+        Some(plan) => plan,
+        None => plain_plan(source_type, &state, checkpoint, request.to.as_deref())?,
     };
     let held = state.holds().len() as u64;
     plan.steps.extend((held > 0).then(|| {
@@ -194,7 +166,12 @@ fn plan(
 }
 
 /// For a type that has no plan of its own.
-fn plain_plan(state: &SourceState, checkpoint: Checkpoint, to: Option<&str>) -> Result<ResetPlan> {
+fn plain_plan(
+    source_type: Option<&dyn SourceType>,
+    state: &SourceState,
+    checkpoint: Checkpoint,
+    to: Option<&str>,
+) -> Result<ResetPlan> {
     if state.spool_floor.is_some() {
         return Err(Error::usage(format!(
             "\"{}\" keeps input in the spool and offers no reset; use another ioConfig.id",
@@ -221,7 +198,7 @@ fn plain_plan(state: &SourceState, checkpoint: Checkpoint, to: Option<&str>) -> 
                     "--to takes a JSON object of keys and positions: {error}"
                 ))
             })?;
-            check(&state.type_name, &checkpoint, &changes)
+            check(source_type, &checkpoint, &changes)
                 .map_err(|error| Error::usage(format!("--to: {error}")))?;
             let step = |(key, to): (&String, _)| {
                 format!(
@@ -241,7 +218,11 @@ fn plain_plan(state: &SourceState, checkpoint: Checkpoint, to: Option<&str>) -> 
     })
 }
 
-fn check(type_name: &str, checkpoint: &Checkpoint, changes: &Checkpoint) -> Result<()> {
+fn check(
+    source_type: Option<&dyn SourceType>,
+    checkpoint: &Checkpoint,
+    changes: &Checkpoint,
+) -> Result<()> {
     let (forgotten, set): (Checkpoint, Checkpoint) = changes
         .clone()
         .into_iter()
@@ -257,9 +238,5 @@ fn check(type_name: &str, checkpoint: &Checkpoint, changes: &Checkpoint) -> Resu
             "the source has no position \"{key}\"; {hint}"
         )));
     }
-    if type_name == "local" {
-        check_local_positions(set)
-    } else {
-        Ok(())
-    }
+    source_type.map_or(Ok(()), |it| it.check_positions(set))
 }

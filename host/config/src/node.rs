@@ -91,6 +91,11 @@ impl<'a> Node<'a> {
         ))
     }
 
+    /// Another value at the same path, such as this one after substitution.
+    pub fn with_value(&self, value: &'a Value) -> Self {
+        Self::new(value, &self.path, self.findings)
+    }
+
     pub fn child(&self, key: &str, value: &'a Value) -> Self {
         let path = if self.path.is_empty() {
             key.into()

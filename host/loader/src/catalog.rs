@@ -20,6 +20,8 @@ const CAPABILITIES: [&str; 2] = [capability::SPOOL, capability::EXCLUSIVE_KEYS];
 pub struct Catalog {
     registry: Registry,
     folders: Vec<Folder>,
+    /// The types that the host has by itself.
+    built_in: Vec<String>,
 }
 
 /// One type of one library that has passed its probe.
@@ -44,11 +46,22 @@ pub struct Skipped {
 }
 
 impl Catalog {
-    pub fn new(plugin_dirs: &[PathBuf], registry: Option<&Path>) -> Result<Self> {
+    pub fn new(
+        plugin_dirs: &[PathBuf],
+        registry: Option<&Path>,
+        built_in: Vec<String>,
+    ) -> Result<Self> {
         Ok(Self {
-            registry: Registry::read(registry)?,
+            registry: Registry::read(registry, &built_in)?,
             folders: search::folders(plugin_dirs)?,
+            built_in,
         })
+    }
+
+    /// The host's own types, less those whose names the registry gives to plugins.
+    pub fn built_in(&self) -> Vec<&str> {
+        let names = self.built_in.iter().map(String::as_str);
+        names.filter(|name| !self.is_registered(name)).collect()
     }
 
     pub fn is_registered(&self, name: &str) -> bool {
@@ -65,8 +78,7 @@ impl Catalog {
         entry.is_some_and(|entry| self.may_bind(name, entry))
     }
 
-    /// `built_in` only feeds the suggestion.
-    pub fn resolve(&self, name: &str, built_in: &[&str]) -> Result<Provider> {
+    pub fn resolve(&self, name: &str) -> Result<Provider> {
         if let Some(entry) = self.registry.types.get(name) {
             let file = self.registry.file.display();
             if self.may_bind(name, entry) {
@@ -89,13 +101,7 @@ impl Catalog {
             }
         }
         let mut message = format!("no plugin provides \"{}\"", printable(name));
-        if let Some(close) = nearest(
-            name,
-            names
-                .iter()
-                .map(String::as_str)
-                .chain(built_in.iter().copied()),
-        ) {
+        if let Some(close) = nearest(name, names.iter().chain(&self.built_in).map(String::as_str)) {
             let _ = write!(message, "\n  did you mean \"{close}\"?");
         }
         message.extend(how_to_get(name));

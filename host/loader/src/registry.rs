@@ -12,7 +12,6 @@ use serde_json::Value;
 
 use super::search::Folder;
 use hydrant_base::error::{Error, Result};
-use hydrant_spec::BUILT_IN;
 
 #[derive(Default)]
 pub struct Registry {
@@ -46,11 +45,9 @@ impl Entry {
 
 impl Registry {
     /// Reads the named file, or else the working directory's if there is one and it is Hydrant's.
-    pub fn read(named: Option<&Path>) -> Result<Self> {
-        let (file, is_named) = (
-            named.unwrap_or(Path::new("registry.json")).to_owned(),
-            named.is_some(),
-        );
+    pub fn read(named: Option<&Path>, built_in: &[String]) -> Result<Self> {
+        let file = named.unwrap_or(Path::new("registry.json")).to_owned();
+        let is_named = named.is_some();
         if !is_named && !file.is_file() {
             return Ok(Self::default());
         }
@@ -73,7 +70,7 @@ impl Registry {
             types: contents.types,
             is_named,
         };
-        for name in BUILT_IN {
+        for name in built_in {
             if !is_named && registry.types.remove(name).is_some() {
                 tracing::warn!(
                     "{}: {}",

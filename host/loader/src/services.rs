@@ -15,7 +15,7 @@ use hydrant_storage::spool::Spool;
 /// A label that holds an id would otherwise grow without end.
 const MAX_SERIES: usize = 10_000;
 
-/// A plugin's gauges and counters.
+/// A source's gauges and counters.
 #[derive(Clone, Default)]
 pub struct Metrics(Arc<Mutex<BTreeMap<Series, f64>>>);
 
@@ -31,6 +31,36 @@ pub struct Series {
 impl Metrics {
     pub fn values(&self) -> BTreeMap<Series, f64> {
         locked(&self.0).clone()
+    }
+
+    /// Adds to a counter that has no labels.
+    pub fn count(&self, name: &str, amount: u64) {
+        self.update(name, true, &[], amount as f64);
+    }
+
+    /// Sets a gauge that has no labels.
+    pub fn set(&self, name: &str, value: u64) {
+        self.update(name, false, &[], value as f64);
+    }
+
+    fn update(
+        &self,
+        name: &str,
+        is_counter: bool,
+        labels: &[Tuple2<RStr<'_>, RStr<'_>>],
+        value: f64,
+    ) {
+        let labels = labels.iter().map(|label| Series::label(&label.0, &label.1));
+        let series = Series {
+            name: identifier(name),
+            is_counter,
+            labels: labels.collect(),
+        };
+        let mut values = locked(&self.0);
+        if values.len() < MAX_SERIES || values.contains_key(&series) {
+            let total = values.entry(series).or_default();
+            *total = if is_counter { *total + value } else { value };
+        }
     }
 }
 
@@ -91,24 +121,8 @@ impl hydrant_abi::Host for Services {
         labels: RSlice<'_, Tuple2<RStr<'_>, RStr<'_>>>,
         value: f64,
     ) {
-        let labels = labels
-            .iter()
-            .map(|label| Series::label(&label.0, &label.1))
-            .collect();
-        let series = Series {
-            name: identifier(&name),
-            is_counter: kind == metric::COUNTER,
-            labels,
-        };
-        let mut values = locked(&self.metrics.0);
-        if values.len() < MAX_SERIES || values.contains_key(&series) {
-            let total = values.entry(series).or_default();
-            *total = if kind == metric::COUNTER {
-                *total + value
-            } else {
-                value
-            };
-        }
+        self.metrics
+            .update(&name, kind == metric::COUNTER, &labels, value);
     }
 
     fn spool_append(&self, entries: RSlice<'_, RSlice<'_, u8>>) -> Outcome<u64> {

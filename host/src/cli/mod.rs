@@ -101,7 +101,11 @@ enum Command {
 
 impl Global {
     fn catalog(&self) -> Result<Catalog> {
-        Catalog::new(&self.plugin_dir, self.registry.as_deref())
+        Catalog::new(
+            &self.plugin_dir,
+            self.registry.as_deref(),
+            crate::source::built_in_names(),
+        )
     }
 }
 

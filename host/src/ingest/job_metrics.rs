@@ -5,8 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::Summary;
-use crate::source::Call;
-use hydrant_loader::Metrics;
+use crate::source::{Call, Metrics};
 use hydrant_storage::spool::Spool;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

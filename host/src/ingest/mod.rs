@@ -25,11 +25,10 @@ pub use summary::Summary;
 use target::Target;
 use workers::Workers;
 
-use crate::source::Connector;
+use crate::source::{Connector, Services};
 use hydrant_base::error::{Error, Kind, Result};
 use hydrant_base::sync::{locked, spawn};
 use hydrant_base::text::counted;
-use hydrant_loader::Services;
 use hydrant_spec::{Job, WriteMode};
 use hydrant_table::upkeep::Maintenance;
 use hydrant_table::{Claimant, Owner, SourceLock, Table};

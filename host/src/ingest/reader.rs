@@ -4,13 +4,11 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::publisher::{Cut, Publisher};
-use super::worker::Content;
 use super::workers::Workers;
 use super::{Options, Progress, TICK};
-use crate::source::Source;
+use crate::source::{Source, State};
 use hydrant_base::error::{Error, Kind, Result};
 use hydrant_base::text::counted;
-use hydrant_loader::State;
 use hydrant_spec::{Job, WriteMode};
 
 /// How often a position that moves without rows is committed.
@@ -165,13 +163,15 @@ impl<'a> Reader<'a> {
         } else {
             TICK.min(until_look)
         };
-        let (state, content) = match self.source.tap() {
-            Some(tap) => (State::Ready, Content::InSource(tap)),
-            None => (self.source.fill(&mut chunk, timeout)?, Content::InBatch),
+        let read_from = self.source.direct_queue();
+        let state = if read_from.is_some() {
+            State::Ready
+        } else {
+            self.source.fill(&mut chunk, timeout)?
         };
         self.is_at_boundary = chunk.is_boundary || (self.is_at_boundary && chunk.is_empty());
         self.is_commit_wanted |= chunk.wants_commit;
-        self.workers.dispatch(chunk, content)?;
+        self.workers.dispatch(chunk, read_from)?;
         self.check_error_limit(None)?;
         if now >= self.next_progress {
             self.next_progress = now + TICK;

@@ -1,13 +1,14 @@
 //! One thread that takes batches in the source's order, and folds them.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use crossbeam::channel::{Receiver, Sender};
 
 use super::batch_order::BatchOrder;
 use super::buffer::WorkerBuffer;
 use super::target::Target;
-use crate::source::Tap;
+use crate::source::InputQueue;
 use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
 use hydrant_base::sync::{catch_panic, locked};
@@ -17,14 +18,8 @@ use hydrant_transform::{BatchReader, Work};
 pub struct Dispatch {
     pub number: u64,
     pub chunk: Chunk,
-    pub content: Content,
-}
-
-/// Where the records of a dispatch are.
-pub enum Content {
-    InBatch,
-    /// The worker draws them into a batch of its own, which stays in its core's cache.
-    InSource(Arc<dyn Tap>),
+    /// If there is one, `chunk` is empty, and the worker reads into a chunk of its own, which stays in its core's cache.
+    pub read_from: Option<Arc<InputQueue>>,
 }
 
 /// A worker holds this until it has its records, so that their order is that of the dispatches.
@@ -51,18 +46,18 @@ impl Worker<'_> {
             let Ok(Dispatch {
                 number,
                 chunk,
-                content,
+                read_from,
             }) = intake.dispatches.recv()
             else {
                 return;
             };
             let counters = catch_panic(|| {
-                let chunk = match content {
-                    Content::InBatch => &chunk,
-                    Content::InSource(tap) => {
-                        tap.draw(&mut own)?;
+                let chunk = match read_from {
+                    Some(queue) => {
+                        queue.fill(&mut own, Duration::ZERO)?;
                         &own
                     }
+                    None => &chunk,
                 };
                 let place = intake.place;
                 intake.place += chunk.data.len() as u64;

@@ -9,7 +9,8 @@ use hydrant_formats::Chunk;
 use super::batch_order::BatchOrder;
 use super::buffer::WorkerBuffer;
 use super::target::Target;
-use super::worker::{Content, Dispatch, Intake, Worker, emptied};
+use super::worker::{Dispatch, Intake, Worker, emptied};
+use crate::source::InputQueue;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::reject::Counters;
 use hydrant_base::reject::RejectCounts;
@@ -90,8 +91,8 @@ impl<'a> Workers<'a> {
         }
     }
 
-    pub fn dispatch(&mut self, chunk: Chunk, content: Content) -> Result<()> {
-        if chunk.is_empty() && matches!(content, Content::InBatch) {
+    pub fn dispatch(&mut self, chunk: Chunk, read_from: Option<Arc<InputQueue>>) -> Result<()> {
+        if chunk.is_empty() && read_from.is_none() {
             self.spare.push(emptied(chunk));
             return Ok(());
         }
@@ -102,7 +103,7 @@ impl<'a> Workers<'a> {
             .send(Dispatch {
                 number: self.dispatched,
                 chunk,
-                content,
+                read_from,
             })
             .map_err(|_| gone())
     }

@@ -1,58 +1,91 @@
-//! One interface for the built-in sources and for plugins. It is the firehose contract, a batch at a time.
+//! Where records come from. Built-in sources and plugins look alike from here on.
+//!
+//! ```text
+//! SourceType --configure--> Connector --connect--> Source --fill--> Chunk
+//! ```
+//!
+//! A new built-in source is a file that implements the three traits, and a line in [`built_in_types`]. [`stdin`] is the
+//! shortest example. Only [`plugin`] knows how a plugin is called.
 
 mod block_headers;
 mod calls;
-mod lanes;
+mod inline;
+mod input_queue;
 mod local;
 mod pipe;
 mod plugin;
-mod stream;
+mod stdin;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use hydrant_abi::message::{Advance, Connect};
-use hydrant_spec::BUILT_IN;
+use hydrant_abi::message::{Advance, Checkpoint, Connect, Reset, ResetPlan};
+use hydrant_base::error::Result;
+use hydrant_config::{Findings, Node};
+use hydrant_formats::Chunk;
+use hydrant_loader::Catalog;
+use hydrant_spec::{Job, WriteMode};
 use hydrant_table::SourceInfo;
 
-use hydrant_base::error::Result;
-use hydrant_config::Findings;
-use hydrant_config::Node;
-use hydrant_formats::Chunk;
-use hydrant_loader::{Catalog, Services, State};
-use hydrant_spec::{Job, WriteMode};
-
 pub use calls::Call;
-pub use local::{check_positions as check_local_positions, set_aside as files_set_aside};
+pub use hydrant_loader::{Metrics, Services, State};
+pub use input_queue::InputQueue;
+pub use local::set_aside as files_set_aside;
+use plugin::Plugin;
 
-/// A source whose config has been checked. Nothing is connected or written yet.
+/// What the `type` of a spec's source stands for.
+pub trait SourceType {
+    /// The name under which tables know it.
+    fn name(&self) -> &str;
+
+    /// Checks a config, without connecting or writing. `None` if it is wrong, which the node has then been told.
+    fn configure(&self, config: &Node<'_>, job: &Job) -> Result<Option<Box<dyn Connector>>>;
+
+    /// What `hydrant reset` should do. `None` leaves it to the host, which sets or forgets positions as they are given.
+    fn plan_reset(&self, _request: Reset, _services: Services) -> Result<Option<ResetPlan>> {
+        Ok(None)
+    }
+
+    /// Fails unless a run could go on from these positions, which a user has written.
+    fn check_positions(&self, _positions: Checkpoint) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A source whose config has been checked. A job connects through it, and again after each failure that may pass.
 pub trait Connector: Send + Sync {
     fn info(&self) -> &SourceInfo;
+
     /// The request's type and config are the connector's to fill in.
     fn connect(&self, request: Connect, services: Services) -> Result<Box<dyn Source>>;
 
-    /// The call to a plugin that is under way, if any.
+    /// The call into foreign code that is under way, if any, for the watchdog.
     fn current_call(&self) -> Option<Call> {
         None
     }
 }
 
+/// One connection. It is the firehose contract, a chunk at a time.
 pub trait Source {
-    /// Fills a cleared batch, and never blocks past the timeout.
+    /// Fills a cleared chunk, and never waits for input past the timeout.
     fn fill(&mut self, chunk: &mut Chunk, timeout: Duration) -> Result<State>;
-    /// How far the source has moved, with every record handed over so far.
-    fn commit(&mut self, sequence: u64) -> Result<Advance>;
-    /// Takes no new input, so that `fill` soon reports the end.
-    fn deactivate(&mut self) -> Result<()>;
 
-    /// While there is one, the next batches may be drawn from it in place of `fill`. All draws must end before a `commit`.
-    fn tap(&self) -> Option<Arc<dyn Tap>> {
+    /// While there is one, workers may fill their chunks from it in place of `fill`, each on the core that will parse
+    /// it. Every such chunk ends at a boundary. All those reads must end before a `commit`.
+    fn direct_queue(&self) -> Option<Arc<InputQueue>> {
         None
     }
 
+    /// How far the source has moved, with every record handed over so far.
+    fn commit(&mut self, sequence: u64) -> Result<Advance>;
+
+    /// That commit is in the table.
     fn committed(&mut self, _sequence: u64) -> Result<()> {
         Ok(())
     }
+
+    /// Takes no new input, so that `fill` soon reports the end.
+    fn deactivate(&mut self) -> Result<()>;
 
     fn close(&mut self) -> Result<()> {
         Ok(())
@@ -64,38 +97,48 @@ pub trait Source {
     }
 }
 
-/// Lets a worker read a batch on the core that will parse it.
-pub trait Tap: Send + Sync {
-    /// Fills a cleared batch up to a boundary, or leaves it empty.
-    fn draw(&self, chunk: &mut Chunk) -> Result<()>;
+fn built_in_types() -> Vec<Box<dyn SourceType>> {
+    vec![
+        Box::new(inline::Inline),
+        Box::new(local::Local),
+        Box::new(stdin::Stdin),
+    ]
+}
+
+pub fn built_in_names() -> Vec<String> {
+    built_in_types().iter().map(|it| it.name().into()).collect()
+}
+
+fn built_in(name: &str) -> Option<Box<dyn SourceType>> {
+    built_in_types().into_iter().find(|it| it.name() == name)
+}
+
+/// The type that a spec means by a name. A registry may give a built-in name to a plugin.
+fn type_in_spec(name: &str, catalog: &Catalog) -> Result<Box<dyn SourceType>> {
+    match built_in(name) {
+        Some(built_in) if !catalog.is_registered(name) => Ok(built_in),
+        _ => Ok(Box::new(Plugin::in_spec(name, catalog)?)),
+    }
+}
+
+/// The type that a table means by a name.
+pub fn type_in_table(name: &str, catalog: &Catalog) -> Result<Box<dyn SourceType>> {
+    match built_in(name) {
+        Some(built_in) => Ok(built_in),
+        None => Ok(Box::new(Plugin::in_table(name, catalog)?)),
+    }
 }
 
 /// Finds the job's source and checks its config.
 pub fn prepare(job: &Job, catalog: &Catalog) -> Result<Box<dyn Connector>> {
-    let spec = &job.source;
+    let (spec, name) = (&job.source, &job.source.type_name);
+    let source_type = type_in_spec(name, catalog)
+        .map_err(|error| error.at(format!("{}: {}.type", spec.file, spec.path)))?;
     let findings = Findings::new(&spec.file);
     let config = Node::new(&spec.config, &spec.path, &findings);
-    let name = spec.type_name.as_str();
-    let connector = match name {
-        "inline" if !catalog.is_registered(name) => stream::inline(&config, job),
-        "stdin" if !catalog.is_registered(name) => stream::stdin(&config, job),
-        "local" if !catalog.is_registered(name) => local::prepare(&config, job),
-        _ => {
-            let provider = catalog.resolve(name, &BUILT_IN);
-            plugin::prepare(
-                &provider
-                    .map_err(|error| error.at(format!("{}: {}.type", spec.file, spec.path)))?,
-                &config,
-                job,
-                &findings,
-            )?
-        }
-    };
-    if job.mode == WriteMode::Replace
-        && connector
-            .as_ref()
-            .is_some_and(|connector| !connector.info().is_finite)
-    {
+    let connector = source_type.configure(&config, job)?;
+    let is_endless = connector.as_ref().is_some_and(|it| !it.info().is_finite);
+    if is_endless && job.mode == WriteMode::Replace {
         config.error::<()>(format!(
             "\"{name}\" never ends, so it cannot replace segments; set appendToExisting to true"
         ));

@@ -2,124 +2,145 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::lanes::{Lane, Piece, Stop};
+use super::input_queue::{ChunkReader, ReadOutcome, StopFlag};
 use hydrant_base::error::Error;
-use hydrant_formats::Unreadable;
 use hydrant_formats::frame::{Ending, Framer, Input, Rules, decoded, lines};
+use hydrant_formats::{Chunk, Unreadable};
 
 /// How soon a stop is noticed while nothing comes.
-const TICK: Timespec = Timespec {
+const POLL_PERIOD: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 50_000_000,
 };
 /// How long a stop waits for the rest of a line.
 const LINE_WAIT: Duration = Duration::from_secs(2);
 
+/// Ends at the first line break after a stop.
 struct Pipe {
     file: File,
-    stop: Stop,
+    stop: StopFlag,
     is_in_line: bool,
     stopped_at: Option<Instant>,
-    /// It was left before its writer closed it.
-    was_left: Arc<AtomicBool>,
+    /// A stop ended it before its writer closed it.
+    was_cut_off: Arc<AtomicBool>,
 }
 
 impl Read for Pipe {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let mut wanted = buffer.len();
-            if self.stop.is_asked() {
+            if self.stop.is_set() {
                 if !self.is_in_line
                     || self.stopped_at.get_or_insert_with(Instant::now).elapsed() > LINE_WAIT
                 {
-                    self.was_left.store(true, Ordering::Relaxed);
+                    self.was_cut_off.store(true, Ordering::Relaxed);
                     return Ok(0);
                 }
                 // The next line stays in the pipe.
                 wanted = wanted.min(1);
             }
-            if rustix::io::retry_on_intr(|| {
-                poll(&mut [PollFd::new(&self.file, PollFlags::IN)], Some(&TICK))
-            })? > 0
-            {
-                let count = match self.file.read(&mut buffer[..wanted]) {
-                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
-                    count => count?,
-                };
-                self.is_in_line = buffer[..count]
-                    .last()
-                    .is_some_and(|&last| !lines::is_break(last));
-                return Ok(count);
+            let wait = || {
+                poll(
+                    &mut [PollFd::new(&self.file, PollFlags::IN)],
+                    Some(&POLL_PERIOD),
+                )
+            };
+            if rustix::io::retry_on_intr(wait)? == 0 {
+                continue;
             }
+            let count = match self.file.read(&mut buffer[..wanted]) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
+                count => count?,
+            };
+            self.is_in_line = buffer[..count]
+                .last()
+                .is_some_and(|&last| !lines::is_break(last));
+            return Ok(count);
         }
     }
 }
 
-pub fn read<M>(file: File, name: &Path, rules: &Rules, lane: &Lane<M>) -> io::Result<()> {
-    let was_left = Arc::<AtomicBool>::default();
-    let pipe = Pipe {
-        file,
-        stop: lane.stop.clone(),
-        is_in_line: false,
-        stopped_at: None,
-        was_left: was_left.clone(),
-    };
-    let was_left = || was_left.load(Ordering::Relaxed);
-    let outcome = decoded(pipe, rules.encoding).and_then(|(reader, _)| {
-        send_chunks(
-            Input {
+/// Belongs in a read-ahead queue, since it waits for its writer.
+pub struct PipeReader {
+    name: PathBuf,
+    rules: Arc<Rules>,
+    /// `None` once it has been called.
+    open: Option<Box<dyn FnOnce() -> io::Result<File> + Send>>,
+    framer: Option<Framer>,
+    was_cut_off: Arc<AtomicBool>,
+}
+
+impl PipeReader {
+    pub fn new(
+        name: PathBuf,
+        rules: Arc<Rules>,
+        open: impl FnOnce() -> io::Result<File> + Send + 'static,
+    ) -> Self {
+        Self {
+            name,
+            rules,
+            open: Some(Box::new(open)),
+            framer: None,
+            was_cut_off: Arc::default(),
+        }
+    }
+
+    fn try_read(&mut self, chunk: &mut Chunk, stop: &StopFlag) -> io::Result<ReadOutcome> {
+        if let Some(open) = self.open.take() {
+            let pipe = Pipe {
+                file: open()?,
+                stop: stop.clone(),
+                is_in_line: false,
+                stopped_at: None,
+                was_cut_off: self.was_cut_off.clone(),
+            };
+            let (reader, _) = decoded(pipe, self.rules.encoding)?;
+            let input = Input {
                 reader,
                 is_live: true,
                 ending: Ending::Final,
-            },
-            name,
-            rules,
-            lane,
-            &was_left,
-        )
-    });
-    // An array or a compressed stream that a stop has left is not damaged.
-    if was_left() { Ok(()) } else { outcome }
-}
-
-/// `was_left` says whether the input's end is only that of a stop, so that its last line may lack a part.
-pub fn send_chunks<M>(
-    input: Input,
-    name: &Path,
-    rules: &Rules,
-    lane: &Lane<M>,
-    was_left: &dyn Fn() -> bool,
-) -> io::Result<()> {
-    let Some(mut framer) = Framer::open(input, rules)? else {
-        return Ok(());
-    };
-    loop {
-        let mut chunk = lane.spare_chunk();
-        if !framer.next(&mut chunk)? {
-            return Ok(());
+            };
+            self.framer = Framer::open(input, &self.rules)?;
         }
-        if framer.place.is_unended && was_left() {
+        let Some(framer) = &mut self.framer else {
+            return Ok(ReadOutcome::END);
+        };
+        if !framer.next(chunk)? {
+            return Ok(ReadOutcome::END);
+        }
+        if framer.place.is_unended && self.was_cut_off.load(Ordering::Relaxed) {
             chunk.unreadable.push(Unreadable {
                 entry: 0,
                 reason: "a stop came before the end of its line".into(),
             });
         }
-        lane.send(Piece {
-            chunk: Some(chunk),
-            ..Piece::empty(name.into())
-        })?;
+        Ok(ReadOutcome::CHUNK)
+    }
+}
+
+impl ChunkReader for PipeReader {
+    fn name(&self) -> &Path {
+        &self.name
+    }
+
+    fn read(&mut self, chunk: &mut Chunk, stop: &StopFlag) -> io::Result<ReadOutcome> {
+        match self.try_read(chunk, stop) {
+            // An array or a compressed stream that a stop has cut off is not damaged.
+            Err(_) if self.was_cut_off.load(Ordering::Relaxed) => Ok(ReadOutcome::END),
+            outcome => outcome,
+        }
     }
 }
 
 /// For a second connection to a pipe.
-pub fn spent(name: &str) -> Error {
+pub fn cannot_reread(name: &str) -> Error {
     Error::failed(format!(
         "{name} cannot be read again, so what came since the last commit is not stored; send it again"
     ))

@@ -1,22 +1,22 @@
-//! A plugin's type as a source.
+//! A plugin's type as a source. This is the only step of a job that calls the loader.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use hydrant_abi::message::{Advance, Checked, Connect, TypeCall, call, capability};
+use hydrant_abi::message::{
+    Advance, Checked, Connect, Reset, ResetPlan, TypeCall, call, capability,
+};
 use hydrant_formats::Chunk;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::block_headers::BlockHeaders;
 use super::calls::{Call, Calls};
-use super::{Connector, Source, SourceInfo};
+use super::{Connector, Source, SourceInfo, SourceType};
 use hydrant_base::error::{Error, FailedAt, Kind, Result};
 use hydrant_base::secrets;
-use hydrant_config::Findings;
-use hydrant_config::Node;
-use hydrant_config::substitute;
+use hydrant_config::{Node, substitute};
 use hydrant_formats::frame::Rules;
-use hydrant_loader::{Firehose, Library, Provider, Services, State, prepare_config};
+use hydrant_loader::{Catalog, Firehose, Library, Provider, Services, State, prepare_config};
 use hydrant_spec::Job;
 
 /// Kafka may wait a minute for its brokers.
@@ -26,7 +26,12 @@ const CALL_LIMIT: Duration = Duration::from_secs(10);
 /// Past a call's own timeout, for a machine that is busy.
 const GRACE: Duration = Duration::from_secs(3);
 
-struct PluginType {
+pub struct Plugin {
+    provider: Provider,
+    name: String,
+}
+
+struct PluginConnector {
     library: Arc<Library>,
     config: Value,
     rules: Arc<Rules>,
@@ -34,51 +39,89 @@ struct PluginType {
     calls: Calls,
 }
 
-/// `None` if the config is wrong, which the findings then say.
-pub fn prepare(
-    provider: &Provider,
-    node: &Node<'_>,
-    job: &Job,
-    findings: &Findings,
-) -> Result<Option<Box<dyn Connector>>> {
-    let Some(config) = substitute(node) else {
-        return Ok(None);
-    };
-    let config = prepare_config(
-        &Node::new(&config, &node.path, findings),
-        &provider.info.schema,
-        &mut secrets::remember,
-    );
-    let library =
-        Library::load(&provider.image).map_err(|error| error.at(provider.image.path.display()))?;
-    let request = TypeCall {
-        type_name: provider.info.name.clone(),
-        config,
-        argument: Value::Null,
-    };
-    let checked: Checked = match library.call(call::CHECK, &request) {
-        Ok(Some(reply)) => serde_json::from_slice(&reply).failed_at(&request.type_name)?,
-        Ok(None) => Checked::default(),
-        Err(error) if error.kind == Kind::Usage => return Ok(node.error(error)),
-        Err(error) => return Err(error.at(&request.type_name)),
-    };
-    let info = SourceInfo {
-        type_name: request.type_name,
-        identity: checked.identity.as_deref().map(secrets::mask_identity),
-        is_finite: checked.finite,
-        needs_spool: provider.requires(capability::SPOOL),
-        has_ledger: false,
-    };
-    Ok(Some(Box::new(PluginType {
-        library,
-        config: request.config,
-        rules: Rules::of(job),
-        info,
-        calls: Calls::default(),
-    })))
+impl Plugin {
+    pub fn in_spec(name: &str, catalog: &Catalog) -> Result<Self> {
+        let provider = catalog.resolve(name)?;
+        Ok(Self {
+            name: provider.info.name.clone(),
+            provider,
+        })
+    }
+
+    /// A table knows a type by its plugin's own name for it, which the registry may have changed.
+    pub fn in_table(name: &str, catalog: &Catalog) -> Result<Self> {
+        let renamed = |error| {
+            let mut providers = catalog.list().types.into_values();
+            providers
+                .find(|provider| provider.info.name == name)
+                .ok_or(error)
+        };
+        Ok(Self {
+            provider: catalog.resolve(name).or_else(renamed)?,
+            name: name.into(),
+        })
+    }
 }
 
-impl Connector for PluginType {
+impl SourceType for Plugin {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn configure(&self, node: &Node<'_>, job: &Job) -> Result<Option<Box<dyn Connector>>> {
+        let provider = &self.provider;
+        let Some(config) = substitute(node) else {
+            return Ok(None);
+        };
+        let config = prepare_config(
+            &node.with_value(&config),
+            &provider.info.schema,
+            &mut secrets::remember,
+        );
+        let library = Library::load(&provider.image)
+            .map_err(|error| error.at(provider.image.path.display()))?;
+        let request = TypeCall {
+            type_name: self.name.clone(),
+            config,
+            argument: Value::Null,
+        };
+        let checked: Checked = match library.call(call::CHECK, &request) {
+            Ok(Some(reply)) => serde_json::from_slice(&reply).failed_at(&request.type_name)?,
+            Ok(None) => Checked::default(),
+            Err(error) if error.kind == Kind::Usage => return Ok(node.error(error)),
+            Err(error) => return Err(error.at(&request.type_name)),
+        };
+        let info = SourceInfo {
+            type_name: request.type_name,
+            identity: checked.identity.as_deref().map(secrets::mask_identity),
+            is_finite: checked.finite,
+            needs_spool: provider.requires(capability::SPOOL),
+            has_ledger: false,
+        };
+        Ok(Some(Box::new(PluginConnector {
+            library,
+            config: request.config,
+            rules: Rules::of(job),
+            info,
+            calls: Calls::default(),
+        })))
+    }
+
+    fn plan_reset(&self, request: Reset, services: Services) -> Result<Option<ResetPlan>> {
+        let request = TypeCall {
+            type_name: self.name.clone(),
+            config: Value::Null,
+            argument: json!(request),
+        };
+        let reply =
+            Library::load(&self.provider.image)?.call_with(call::RESET, &request, services)?;
+        reply
+            .map(|reply| serde_json::from_slice(&reply).failed_at(&self.name))
+            .transpose()
+    }
+}
+
+impl Connector for PluginConnector {
     fn info(&self) -> &SourceInfo {
         &self.info
     }

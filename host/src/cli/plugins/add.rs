@@ -11,7 +11,6 @@ use crate::cli::output::{print, print_json};
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_loader::cargo::{self, Profile};
 use hydrant_loader::install::install;
-use hydrant_spec::BUILT_IN;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -50,7 +49,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         .filter(|(name, _)| !catalog.is_registered(name))
     {
         if let Some(first) = catalog
-            .resolve(name, &BUILT_IN)
+            .resolve(name)
             .ok()
             .filter(|first| first.image.sha256 != provider.image.sha256)
         {

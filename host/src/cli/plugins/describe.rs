@@ -6,16 +6,15 @@ use crate::cli::Global;
 use crate::cli::output::{aligned, print, print_json};
 use hydrant_base::error::{Error, Result};
 use hydrant_loader::Provider;
-use hydrant_spec::BUILT_IN;
 
 pub fn run(name: &str, global: &Global) -> Result<()> {
     let catalog = global.catalog()?;
-    if BUILT_IN.contains(&name) && !catalog.is_registered(name) {
+    if catalog.built_in().contains(&name) {
         return Err(Error::usage(format!(
             "\"{name}\" is built in, not a plugin; docs/files.md describes it"
         )));
     }
-    let provider = catalog.resolve(name, &BUILT_IN)?;
+    let provider = catalog.resolve(name)?;
     if global.json {
         return print_json(&to_json(name, &provider));
     }

@@ -6,15 +6,11 @@ use super::describe::to_json;
 use crate::cli::Global;
 use crate::cli::output::{aligned, print, print_json};
 use hydrant_base::error::Result;
-use hydrant_spec::BUILT_IN;
 
 pub fn run(global: &Global) -> Result<()> {
     let catalog = global.catalog()?;
     let listing = catalog.list();
-    let built_in: Vec<_> = BUILT_IN
-        .into_iter()
-        .filter(|name| !catalog.is_registered(name))
-        .collect();
+    let built_in = catalog.built_in();
     if global.json {
         let types: Vec<_> = listing
             .types

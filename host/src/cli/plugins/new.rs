@@ -9,7 +9,6 @@ use crate::cli::Global;
 use crate::cli::output::{print, print_json};
 use hydrant_base::error::{Error, Result};
 use hydrant_loader::scaffold;
-use hydrant_spec::BUILT_IN;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -23,7 +22,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let folder = arguments.dir.display();
     let name = scaffold::type_name(&arguments.dir).map_err(|error| error.at(&folder))?;
-    if BUILT_IN.contains(&name.as_str()) {
+    if crate::source::built_in_names().contains(&name) {
         return Err(Error::usage(format!(
             "\"{name}\" is a built-in type; name the folder otherwise"
         )));

@@ -11,9 +11,8 @@ use hydrant_formats::{Chunk, Framing};
 use serde_json::json;
 
 use super::records::{Promises, line_of};
-use crate::source::{Connector, Source};
+use crate::source::{Connector, Services, Source, State};
 use hydrant_base::error::{Error, Kind, Result};
-use hydrant_loader::{Services, State};
 use hydrant_storage::spool::Spool;
 use hydrant_table::SourceInfo;
 use hydrant_values::time;

@@ -4,21 +4,24 @@ use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use super::Local;
+use super::Settings;
 use super::entry::{Entry, Progress};
 use super::recognise::Match;
 use super::stamp::Stamp;
-use super::state::{End, Mark, SourceState};
+use super::state::{End, LedgerUpdate, SourceState};
 use super::successor::edit_reason;
 use super::survey::UnreadFile;
 use super::text::{Depth, ListedFile, is_stale, stale};
-use crate::source::lanes::Piece;
+use crate::source::input_queue::{ChunkReader, ReadOutcome, StopFlag};
 use hydrant_base::sync::locked;
-use hydrant_formats::frame::{Chunk, Ending, Framer};
+use hydrant_formats::Chunk;
+use hydrant_formats::frame::{Ending, Framer};
 
 pub struct FileReader {
-    local: Arc<Local>,
+    local: Arc<Settings>,
+    state: Arc<Mutex<SourceState>>,
     file: ListedFile,
     entry: Entry,
     ending: Ending,
@@ -32,25 +35,65 @@ pub struct FileReader {
 }
 
 enum Step {
-    Chunk(Chunk),
+    /// The chunk has been filled.
+    Chunk,
     End(End),
 }
 
+impl ChunkReader for FileReader {
+    fn name(&self) -> &Path {
+        &self.file.path
+    }
+
+    fn read(&mut self, chunk: &mut Chunk, stop: &StopFlag) -> io::Result<ReadOutcome> {
+        // The next run goes on from the last chunk.
+        if stop.is_set() {
+            return Ok(ReadOutcome::END);
+        }
+        let step = if self.framer.is_some() {
+            self.frame(chunk)
+        } else {
+            self.start(chunk, stop)
+        };
+        let end = match step {
+            Ok(Step::Chunk) => None,
+            Ok(Step::End(end)) => Some(end),
+            Err(error) => Some(self.end_after(error)?),
+        };
+        let position = if end.is_some() {
+            self.file.stamp.size
+        } else {
+            self.position.load(Ordering::Relaxed)
+        };
+        let update = LedgerUpdate {
+            path: self.file.path.clone(),
+            bytes: position.saturating_sub(std::mem::replace(&mut self.reported_bytes, position)),
+            entry: self.entry.clone(),
+            end,
+            reserved: self.reserved,
+        };
+        let state = self.state.clone();
+        Ok(ReadOutcome {
+            is_end: end.is_some(),
+            on_delivery: Some(Box::new(move || locked(&state).apply(update))),
+        })
+    }
+}
+
 impl FileReader {
-    pub fn new(
-        UnreadFile {
+    pub fn new(unread: UnreadFile, local: Arc<Settings>, state: Arc<Mutex<SourceState>>) -> Self {
+        let UnreadFile {
             file,
             entry,
             ending,
-        }: UnreadFile,
-        local: Arc<Local>,
-    ) -> Self {
+        } = unread;
         let entry = Entry {
             by_replace: local.is_replace,
             ..entry
         };
         Self {
             local,
+            state,
             file,
             entry,
             ending,
@@ -61,59 +104,27 @@ impl FileReader {
         }
     }
 
-    /// Fills an empty chunk. The last piece has none. `wait` is called while a file that starts alike is being read.
-    pub fn next(
-        &mut self,
-        chunk: Chunk,
-        state: &Mutex<SourceState>,
-        wait: &dyn Fn() -> io::Result<()>,
-    ) -> io::Result<Piece<Mark>> {
-        let step = match self.framer {
-            Some(_) => self.frame(chunk),
-            None => self.start(chunk, state, wait),
-        };
-        let (chunk, end) = match step {
-            Ok(Step::Chunk(chunk)) => (Some(chunk), None),
-            Ok(Step::End(end)) => (None, Some(end)),
-            Err(error) if is_stale(&error) => (None, Some(End::Stale)),
-            Err(error) if self.local.is_watching => {
-                self.entry.set_aside = Some(error.to_string());
-                // The system's own errors may pass, so those files are tried again.
-                (
-                    None,
-                    Some(if error.raw_os_error().is_some() {
-                        End::Deferred
-                    } else {
-                        End::Exhausted(self.ending)
-                    }),
-                )
-            }
-            Err(error) => return Err(error),
-        };
-        let position = if end.is_some() {
-            self.file.stamp.size
+    /// Under `watch` a file that cannot be read is set aside. Otherwise it fails the job.
+    fn end_after(&mut self, error: io::Error) -> io::Result<End> {
+        if is_stale(&error) {
+            return Ok(End::Stale);
+        }
+        if !self.local.is_watching {
+            return Err(error);
+        }
+        self.entry.set_aside = Some(error.to_string());
+        // The system's own errors may pass, so those files are tried again.
+        if error.raw_os_error().is_some() {
+            Ok(End::Deferred)
         } else {
-            self.position.load(Ordering::Relaxed)
-        };
-        Ok(Piece {
-            chunk,
-            mark: Some(Mark {
-                entry: self.entry.clone(),
-                end,
-                reserved: self.reserved,
-            }),
-            bytes: position.saturating_sub(std::mem::replace(&mut self.reported_bytes, position)),
-            ..Piece::empty(self.file.path.clone())
-        })
+            Ok(End::Exhausted(self.ending))
+        }
     }
 
-    fn start(
-        &mut self,
-        mut chunk: Chunk,
-        state: &Mutex<SourceState>,
-        wait: &dyn Fn() -> io::Result<()>,
-    ) -> io::Result<Step> {
-        let (local, own) = (self.local.clone(), self.entry.read.clone());
+    /// Finds where to go on, and reads the first chunk from there.
+    fn start(&mut self, chunk: &mut Chunk, stop: &StopFlag) -> io::Result<Step> {
+        let (local, state) = (self.local.clone(), self.state.clone());
+        let own = self.entry.read.clone();
         let handle = self.file.handle.insert(self.file.open()?);
         // The size at which it was listed is no longer its end, and may lie within a line.
         let now = Stamp::of(&handle.metadata()?);
@@ -136,24 +147,29 @@ impl FileReader {
             };
             while opening.first.is_none() {
                 chunk.clear();
-                if !framer.next(&mut chunk)? {
+                if !framer.next(chunk)? {
                     return Ok(self.finish(framer.has_used_all()));
                 }
-                opening.advance(&framer, &chunk, &local.rules);
+                opening.advance(&framer, chunk, &local.rules);
             }
             ahead = Some(framer);
         }
         let first = opening.first.unwrap_or_default();
-        while !locked(state).in_progress.insert(first) {
-            wait()?;
+        // Another thread is reading a file that starts alike, of which this one may be a copy.
+        while !locked(&state).in_progress.insert(first) {
+            std::thread::sleep(Duration::from_millis(1));
+            if stop.is_set() {
+                return Err(stale());
+            }
         }
         self.reserved = Some(first);
-        match (self.recognise(&opening, &mut locked(state))?, ahead) {
+        match (self.recognise(&opening, &mut locked(&state))?, ahead) {
             (Some(end), _) => Ok(end),
             (None, Some(framer)) if self.entry.read == own => {
-                (self.framer, self.entry.read, self.entry.set_aside) =
-                    (Some(framer), opening, None);
-                Ok(Step::Chunk(chunk))
+                self.framer = Some(framer);
+                self.entry.read = opening;
+                self.entry.set_aside = None;
+                Ok(Step::Chunk)
             }
             (None, _) => {
                 self.framer = text.framer(&self.entry.read, self.ending)?;
@@ -169,11 +185,8 @@ impl FileReader {
         opening: &Progress,
         state: &mut SourceState,
     ) -> io::Result<Option<Step>> {
-        let (file, own, first) = (
-            &self.file,
-            &self.entry.read,
-            opening.first.unwrap_or_default(),
-        );
+        let (file, own) = (&self.file, &self.entry.read);
+        let first = opening.first.unwrap_or_default();
         let has_relatives = state.ledger.longer(first, &[], 0).next().is_some();
         // It may be the copy of a log that is about to be truncated, which only the next listing can tell.
         if opening.is_timeless
@@ -188,12 +201,12 @@ impl FileReader {
         if opening.is_timeless && state.ledger.edits == 0 {
             return Ok(None);
         }
-        let admits = |key: &Path, entry: &Entry| match entry.is_edit {
-            true => {
-                entry.name(key) != file.path
-                    && (!opening.is_timeless || entry.stamp.id() == file.stamp.id())
+        let admits = |key: &Path, entry: &Entry| {
+            if !entry.is_edit {
+                return !opening.is_timeless;
             }
-            false => !opening.is_timeless,
+            entry.name(key) != file.path
+                && (!opening.is_timeless || entry.stamp.id() == file.stamp.id())
         };
         let found = state
             .recogniser(&self.local.rules)
@@ -244,23 +257,23 @@ impl FileReader {
         Ok(is_within.then(|| self.finish(true)))
     }
 
-    fn frame(&mut self, mut chunk: Chunk) -> io::Result<Step> {
+    fn frame(&mut self, chunk: &mut Chunk) -> io::Result<Step> {
         let Some(framer) = &mut self.framer else {
             return Ok(self.finish(false));
         };
-        if !framer.next(&mut chunk)? {
+        if !framer.next(chunk)? {
             let has_used_all = framer.has_used_all();
             return Ok(self.finish(has_used_all));
         }
-        self.entry.read.advance(framer, &chunk, &self.local.rules);
+        self.entry.read.advance(framer, chunk, &self.local.rules);
         self.entry.set_aside = None;
-        Ok(Step::Chunk(chunk))
+        Ok(Step::Chunk)
     }
 
     /// A line that waits for its end is not finished with: a later ending may take it.
     fn finish(&mut self, has_used_all: bool) -> Step {
-        (self.entry.is_finished, self.entry.set_aside) =
-            (has_used_all || self.ending == Ending::Final, None);
+        self.entry.is_finished = has_used_all || self.ending == Ending::Final;
+        self.entry.set_aside = None;
         Step::End(End::Exhausted(self.ending))
     }
 }

@@ -9,7 +9,6 @@ use super::handles::Handles;
 use super::ledger::Ledger;
 use super::recognise::Recogniser;
 use super::stamp::Stamp;
-use crate::source::lanes::Piece;
 use hydrant_base::text::{printable, shown};
 use hydrant_formats::frame::{Ending, Rules};
 use hydrant_values::time::{self, Millis};
@@ -52,10 +51,13 @@ pub struct Successor {
     pub stamp: Option<Stamp>,
 }
 
-/// What a piece changes, once it has been handed over.
-pub struct Mark {
+/// What a read of a file changes, once its chunk has been handed over.
+pub struct LedgerUpdate {
+    pub path: PathBuf,
+    /// Of the file's own bytes, for the progress bar.
+    pub bytes: u64,
     pub entry: Entry,
-    /// For a file's last piece.
+    /// For a file's last read.
     pub end: Option<End>,
     /// What the file has in [`SourceState::in_progress`].
     pub reserved: Option<u32>,
@@ -92,28 +94,26 @@ impl SourceState {
             .insert(path.into(), time::now() + wait.as_millis() as Millis);
     }
 
-    pub fn enter(&mut self, piece: Piece<Mark>) {
-        self.read_bytes += piece.bytes;
-        let Some(Mark {
+    pub fn apply(&mut self, update: LedgerUpdate) {
+        let LedgerUpdate {
+            path,
+            bytes,
             entry,
             end,
             reserved,
-        }) = piece.mark
-        else {
-            return;
-        };
+        } = update;
+        self.read_bytes += bytes;
         if let (Some(_), Some(first)) = (end, reserved) {
             self.in_progress.remove(&first);
         }
         match end {
             Some(End::Exhausted(ending)) if !entry.is_finished => {
-                self.exhausted
-                    .insert(piece.origin.clone(), (entry.stamp, ending));
+                self.exhausted.insert(path.clone(), (entry.stamp, ending));
             }
             Some(End::Stale) => self.is_stale = true,
             _ => {}
         }
-        self.record(&piece.origin, entry);
+        self.record(&path, entry);
     }
 
     /// Stores an entry, and tells of a file that is newly set aside.

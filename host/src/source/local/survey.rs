@@ -12,7 +12,7 @@ use super::selection::{Scope, Selected};
 use super::stamp::Stamp;
 use super::state::SourceState;
 use super::text::ListedFile;
-use super::{Local, format1, successor};
+use super::{Settings, format1, successor};
 use hydrant_base::error::Result;
 use hydrant_formats::frame::{Ending, lines};
 use hydrant_values::time::{self, Millis};
@@ -38,10 +38,10 @@ pub enum Unread {
 }
 
 impl Unread {
-    pub fn path(&self) -> &Path {
+    pub fn file(&self) -> Option<&ListedFile> {
         match self {
-            Self::File(it) => &it.file.path,
-            Self::Pipe(path) => path,
+            Self::File(it) => Some(&it.file),
+            Self::Pipe(_) => None,
         }
     }
 }
@@ -54,7 +54,7 @@ pub struct UnreadFile {
 
 /// What every step of a listing goes by.
 pub struct Listing<'a> {
-    pub local: &'a Local,
+    pub local: &'a Settings,
     pub scope: Scope<'a>,
     /// From before any stamp was taken.
     pub time: Millis,
@@ -62,7 +62,7 @@ pub struct Listing<'a> {
 }
 
 /// Brings the ledger up to date, and returns what there is to read: followed files first, then the listed ones in order.
-pub fn survey(local: &Local, state: &mut SourceState, is_first: bool) -> Result<Vec<Unread>> {
+pub fn survey(local: &Settings, state: &mut SourceState, is_first: bool) -> Result<Vec<Unread>> {
     let listing = Listing {
         local,
         scope: local.selection.scope(),

@@ -15,23 +15,22 @@ use hydrant_formats::Chunk;
 use logs::{Config, Log, Style};
 use serde_json::json;
 
-use super::{Local, Reading};
+use super::{Connection, Settings};
 use crate::histories::assert_all_are_clean;
-use crate::source::Source;
+use crate::source::{Metrics, Source, State};
 use hydrant_base::clock::SIMULATED;
 use hydrant_base::error::{Error, Result};
 use hydrant_config::Findings;
 use hydrant_config::Node;
 use hydrant_formats::frame::lines;
-use hydrant_loader::{Services, State};
 use hydrant_values::time::{self, Millis};
 
 /// Before any file was really made.
 const EPOCH: Millis = 1_700_000_000_000;
 
 struct Host {
-    local: Arc<Local>,
-    source: Option<Reading>,
+    local: Arc<Settings>,
+    source: Option<Connection>,
     uncommitted: Vec<u64>,
     checkpoint: Checkpoint,
     stored: BTreeMap<u64, u64>,
@@ -67,7 +66,7 @@ impl Host {
                 checkpoint: self.checkpoint.clone(),
                 ..Connect::default()
             };
-            self.source = Some(Reading::start(&self.local, request, Services::default())?);
+            self.source = Some(Connection::start(&self.local, request, Metrics::default())?);
             return Ok(true);
         };
         let mut chunk = Chunk::default();
@@ -121,7 +120,7 @@ impl Host {
                 && self
                     .source
                     .as_ref()
-                    .is_some_and(|source| source.flow.is_some())
+                    .is_some_and(|source| source.queue.is_some())
             {}
         }
         self.commit()
