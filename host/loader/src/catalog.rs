@@ -17,6 +17,7 @@ use hydrant_base::text::{counted, nearest, printable};
 
 const CAPABILITIES: [&str; 2] = [capability::SPOOL, capability::EXCLUSIVE_KEYS];
 
+/// Where plugins are looked for: the registry, and then the search folders in order.
 pub struct Catalog {
     registry: Registry,
     folders: Vec<Folder>,
@@ -78,6 +79,7 @@ impl Catalog {
         entry.is_some_and(|entry| self.may_bind(name, entry))
     }
 
+    /// The plugin that a spec means by a name. The error says where it was looked for.
     pub fn resolve(&self, name: &str) -> Result<Provider> {
         if let Some(entry) = self.registry.types.get(name) {
             let file = self.registry.file.display();
@@ -120,7 +122,7 @@ impl Catalog {
     /// only the working directory offers.
     pub fn list(&self) -> Listing {
         let mut listing = Listing::default();
-        // The names that an earlier place has claimed, even in vain.
+        // The names that the registry or an earlier folder has claimed, even in vain.
         let mut claimed = Vec::new();
         for (name, entry) in &self.registry.types {
             let library = printable(&entry.library);
@@ -256,7 +258,7 @@ impl Listing {
 
 impl Provider {
     /// One type of an image. With no name, the image must have only one.
-    pub fn named(image: Image, name: Option<&str>) -> Result<Self> {
+    pub(crate) fn named(image: Image, name: Option<&str>) -> Result<Self> {
         let mut providers = Self::all(image, Failures::TriedAgain)?;
         let names = providers
             .iter()
@@ -276,7 +278,7 @@ impl Provider {
     }
 
     /// Each of an image's types by name, or why this host cannot use it.
-    pub fn all(image: Image, failures: Failures) -> Result<Vec<(String, Result<Self>)>> {
+    pub(crate) fn all(image: Image, failures: Failures) -> Result<Vec<(String, Result<Self>)>> {
         let Manifest {
             name: plugin,
             version,

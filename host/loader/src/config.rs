@@ -107,9 +107,10 @@ fn unquoted(text: &str, shapes: &[&Value]) -> Option<Value> {
         };
         shapes.iter().any(|shape| is_named(&shape["type"]))
     };
-    let value: Value = serde_json::from_str(text)
-        .ok()
-        .filter(|_| !allows("string"))?;
+    if allows("string") {
+        return None;
+    }
+    let value: Value = serde_json::from_str(text).ok()?;
     let fits = (value.is_number() && (allows("integer") || allows("number")))
         || (value.is_boolean() && allows("boolean"));
     fits.then_some(value)
@@ -124,10 +125,8 @@ fn quoted_values_are_read_and_secrets_are_found_in_the_tagged_alternative() {
         {"properties": {"type": {"const": "key"}, "value": secret}},
         {"properties": {"type": {"const": "flag"}, "value": {"type": "boolean"}}}]}}}});
     let config = |port: Value, flag: Value| json!({"port": port, "name": "7", "logins": [{"type": "key", "value": "true"}, {"type": "flag", "value": flag}]});
-    let (given, findings) = (
-        config(json!("80"), json!("false")),
-        hydrant_config::Findings::new("job.json"),
-    );
+    let given = config(json!("80"), json!("false"));
+    let findings = hydrant_config::Findings::new("job.json");
     let mut secrets = Vec::new();
     let prepared = prepare_config(&Node::new(&given, "", &findings), &schema, &mut |secret| {
         secrets.push(secret.to_owned())

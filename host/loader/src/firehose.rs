@@ -21,6 +21,7 @@ pub enum State {
     Ended,
 }
 
+/// A connected plugin.
 pub struct Firehose {
     inner: FirehoseBox,
     type_name: String,

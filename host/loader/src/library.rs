@@ -33,7 +33,7 @@ pub struct Image {
 }
 
 impl Image {
-    pub fn read(path: &Path) -> Result<Self> {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         // Reading a pipe or a device might never end.
         if !std::fs::metadata(path).map_err(Error::failed)?.is_file() {
             return Err(Error::failed("it is not a file"));
@@ -61,6 +61,7 @@ impl Image {
     }
 }
 
+/// A plugin whose code is in this process.
 pub struct Library {
     pub(crate) root: PluginRef,
     pub manifest: Manifest,

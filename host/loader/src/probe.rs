@@ -18,12 +18,12 @@ type Verdict = std::result::Result<Manifest, String>;
 
 /// A failure may have had a cause outside the file, such as a missing system library.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Failures {
+pub(crate) enum Failures {
     Remembered,
     TriedAgain,
 }
 
-pub fn manifest(image: &Image, failures: Failures) -> Result<Manifest> {
+pub(crate) fn manifest(image: &Image, failures: Failures) -> Result<Manifest> {
     let cache = cache_file(image);
     let cached = cache.as_deref().and_then(read_verdict);
     if let Some(verdict) =
@@ -69,7 +69,10 @@ fn ask_child(image: &Image) -> Result<Verdict> {
 }
 
 /// Kills a child that is late, and then returns `None`.
-pub fn wait_at_most(child: &mut Child, time: Duration) -> std::io::Result<Option<ExitStatus>> {
+pub(crate) fn wait_at_most(
+    child: &mut Child,
+    time: Duration,
+) -> std::io::Result<Option<ExitStatus>> {
     let started = Instant::now();
     while started.elapsed() < time {
         if let Some(status) = child.try_wait()? {

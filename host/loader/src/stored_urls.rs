@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use hydrant_abi::message::{Advance, Checkpoint, Connect};
 use serde_json::Value;
 
+use crate::json::map_texts;
 use hydrant_base::text::sha256;
 use hydrant_base::urls::{MASK, Password, passwords};
 
@@ -129,16 +130,4 @@ fn map_positions(positions: &mut Checkpoint, mut map: impl FnMut(&str) -> String
     *positions = entries
         .map(|(key, position)| (map(&key), map_texts(position, &mut map)))
         .collect();
-}
-
-fn map_texts(value: Value, map: &mut impl FnMut(&str) -> String) -> Value {
-    match value {
-        Value::String(text) => map(&text).into(),
-        Value::Array(items) => items.into_iter().map(|item| map_texts(item, map)).collect(),
-        Value::Object(members) => members
-            .into_iter()
-            .map(|(key, item)| (map(&key), map_texts(item, map)))
-            .collect(),
-        other => other,
-    }
 }

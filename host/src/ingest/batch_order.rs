@@ -1,11 +1,11 @@
-//! Lets a worker wait until all batches before its own are done, for the few steps that must follow record order.
+//! Lets a worker wait until all chunks before its own are done, for the few steps that must follow record order.
 
 use std::collections::BTreeSet;
 use std::sync::{Condvar, Mutex};
 
 use hydrant_base::sync::locked;
 
-/// Workers take batches in order, so every earlier one is in another worker's hands, and no wait is for ever.
+/// Workers take chunks in order, so every earlier one is in another worker's hands, and no wait is for ever.
 #[derive(Default)]
 pub struct BatchOrder {
     unfinished: Mutex<BTreeSet<u64>>,

@@ -23,7 +23,7 @@ pub enum Phase {
 pub struct JobMetrics {
     pub summary: Mutex<Summary>,
     pub phase: Mutex<Phase>,
-    /// When the cut in flight was made.
+    /// When the flush in flight was made.
     pub publishing_since: Mutex<Option<Instant>>,
     pub spool: Mutex<Option<Arc<Spool>>>,
     /// A call that the plugin should have come back from.

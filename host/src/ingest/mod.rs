@@ -1,4 +1,13 @@
-//! Runs a job: a reader hands batches to workers, and at each cut a publisher commits what they have folded.
+//! Runs a job.
+//!
+//! ```text
+//! source --> reader --chunks--> workers --buffers--> publisher --> one commit
+//! ```
+//!
+//! The [reader] is the one thread that calls the source. [Workers](workers) parse its chunks and roll them up, each
+//! into a buffer of its own. A *flush* takes all the buffers, with the source's position after them, and the
+//! [publisher] commits both at once while reading goes on. After a failure that may pass, all that was not committed is
+//! dropped, and the job connects again from the table.
 
 mod batch_order;
 mod buffer;
@@ -112,9 +121,11 @@ fn run_unwatched(
     let (nudge, nudges) = bounded(1);
     let has_failed = AtomicBool::new(false);
     let reasons = [&has_failed, options.stop];
-    let stop_upkeep = || match reasons.iter().any(|reason| reason.load(Ordering::Relaxed)) {
-        true => Err(Error::failed("the job is stopping")),
-        false => Ok(()),
+    let stop_upkeep = || {
+        if reasons.iter().any(|reason| reason.load(Ordering::Relaxed)) {
+            return Err(Error::failed("the job is stopping"));
+        }
+        Ok(())
     };
     let failures = &options.job_metrics.upkeep_failures;
     let maintenance = Maintenance {
@@ -126,10 +137,8 @@ fn run_unwatched(
     std::thread::scope(|scope| {
         spawn(scope, "upkeep", || maintenance.serve(nudges))?;
         // A job that ends by itself tidies up after earlier runs, and keeps its cores for its own input.
-        let outcome = run.connections(
-            &mut owner,
-            Some(nudge).filter(|_| !connector.info().is_finite),
-        );
+        let nudge = (!connector.info().is_finite).then_some(nudge);
+        let outcome = run.connections(&mut owner, nudge);
         has_failed.store(outcome.is_err(), Ordering::Relaxed);
         outcome
     })?;
@@ -146,12 +155,13 @@ fn run_unwatched(
     Ok(summary)
 }
 
-/// `None` if the job is stopped before its turn.
+/// `None` if the job is stopped before it gets the lock.
 fn lock(job: &Job, table: &Table, options: &Options<'_>) -> Result<Option<SourceLock>> {
     loop {
         let error =
             match table.lock_source(&job.source.id, options.on_conflict == OnConflict::TakeOver) {
-                Ok(lock) => return Ok(Some(lock).filter(|_| !options.stop.load(Ordering::Relaxed))),
+                Ok(_) if options.stop.load(Ordering::Relaxed) => return Ok(None),
+                Ok(lock) => return Ok(Some(lock)),
                 Err(error) => error,
             };
         let is_standing_by = *locked(&options.job_metrics.phase) == Phase::Standby;
@@ -256,7 +266,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// From `connect` to `close`. Whatever was read after the last cut is dropped with it.
+    /// From `connect` to `close`. Whatever was read after the last flush is dropped with it.
     fn connection(
         &self,
         owner: &mut Owner<'_>,
@@ -284,9 +294,10 @@ impl<'a> Run<'a> {
         }
         let is_untried = self.job.mode == WriteMode::Replace
             || (self.connector.info().is_finite && owner.state().counters.records.stored() == 0);
-        let (place, tenancy) = (owner.state().bytes_read, owner.tenancy());
+        let stream_offset = owner.state().bytes_read;
+        let check_ownership = owner.tenancy();
         let outcome = std::thread::scope(|scope| {
-            let workers = Workers::start(scope, &self.target, place)?;
+            let workers = Workers::start(scope, &self.target, stream_offset)?;
             let publisher =
                 Publisher::start(scope, owner, &self.target, self.options.job_metrics, nudge)?;
             Reader::new(
@@ -297,7 +308,7 @@ impl<'a> Run<'a> {
                 publisher,
                 is_untried,
             )
-            .run(&tenancy)
+            .run(&check_ownership)
         });
         outcome.and(source.close())
     }

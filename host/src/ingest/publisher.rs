@@ -1,4 +1,4 @@
-//! The thread that writes and commits one cut while the next is being read.
+//! The thread that writes and commits one flush while the next is being read.
 
 use std::sync::atomic::Ordering;
 use std::thread::Scope;
@@ -25,15 +25,15 @@ pub struct Cut {
 
 pub struct Publisher {
     cuts: Sender<Cut>,
-    /// The source's stored sequence after each cut.
+    /// The source's stored sequence after each flush.
     receipts: Receiver<Result<u64>>,
-    /// The sequence of the cut in flight, or else of the next one. A cut in which nothing moved does not use it up.
+    /// The sequence of the flush in flight, or else of the next one. A flush in which nothing moved does not use it up.
     pub sequence: u64,
     pub is_busy: bool,
 }
 
 impl Publisher {
-    /// The thread finishes its cut and ends when this is dropped.
+    /// The thread finishes its flush and ends when this is dropped.
     pub fn start<'scope>(
         scope: &'scope Scope<'scope, '_>,
         owner: &'scope mut Owner<'_>,
@@ -52,8 +52,10 @@ impl Publisher {
                 if matches!(outcome, Ok(true)) {
                     // First, so that a source which hears of the commit finds room in the spool.
                     owner.tidy();
-                    // If it is full, a nudge is waiting already.
-                    let _ = nudge.map(|nudge| nudge.try_send(()));
+                    // If it is full, upkeep has yet to hear of an earlier commit.
+                    if let Some(nudge) = nudge {
+                        let _ = nudge.try_send(());
+                    }
                 }
                 let _ = done.send(outcome.map(|_| owner.state().sequence));
             }
@@ -82,7 +84,7 @@ impl Publisher {
         let _ = select.ready_timeout(timeout);
     }
 
-    /// Waits for the cut in flight, and returns its sequence once it is in the table.
+    /// Waits for the flush in flight, and returns its sequence once it is in the table.
     pub fn wait(&mut self) -> Result<Option<u64>> {
         if !std::mem::take(&mut self.is_busy) {
             return Ok(None);

@@ -1,4 +1,4 @@
-//! The one thread that calls the source, and decides where to cut.
+//! The one thread that calls the source, and decides when to flush.
 
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -35,10 +35,12 @@ pub struct Reader<'a> {
     drain_deadline: Option<Instant>,
 }
 
-/// Why a cut is considered.
+/// Why a flush is considered.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Occasion {
+    /// The commit period has passed.
     Period,
+    /// The source asks for a commit, and goes on meanwhile.
     Asked,
     /// The source has ended, or gives nothing more until it is told of a commit.
     Standstill,
@@ -105,13 +107,10 @@ impl<'a> Reader<'a> {
             }
             if !self.publisher.is_busy && last_check.elapsed() > TENANCY_PERIOD {
                 // Any other failure is the next commit's to report.
-                tenancy().or_else(|error| {
-                    if error.kind == Kind::Fenced {
-                        Err(error)
-                    } else {
-                        Ok(())
-                    }
-                })?;
+                match tenancy() {
+                    Err(error) if error.kind == Kind::Fenced => return Err(error),
+                    _ => {}
+                }
                 last_check = Instant::now();
             }
             if self.has_drained_too_long()? {
@@ -194,11 +193,14 @@ impl<'a> Reader<'a> {
                 Ok(())
             };
         }
-        let occasion = match self.is_commit_wanted {
-            true if is_stuck => Occasion::Standstill,
-            true => Occasion::Asked,
-            false if Instant::now() >= self.next_look => Occasion::Period,
-            false => return Ok(()),
+        let occasion = if is_stuck {
+            Occasion::Standstill
+        } else if self.is_commit_wanted {
+            Occasion::Asked
+        } else if Instant::now() >= self.next_look {
+            Occasion::Period
+        } else {
+            return Ok(());
         };
         if is_stuck && self.publisher.is_busy {
             self.publisher.await_receipt(TICK_WHILE_PUBLISHING);
@@ -215,9 +217,9 @@ impl<'a> Reader<'a> {
         let (counters, rejects) = self.workers.settle()?;
         self.check_error_limit(rejects.most_common())?;
         self.is_untried &= counters.stored() == 0;
-        if let Some(example) = rejects
-            .most_common()
-            .filter(|_| self.is_untried && rejects.total() == counters.total())
+        if self.is_untried
+            && rejects.total() == counters.total()
+            && let Some(example) = rejects.most_common()
         {
             let problem = format!(
                 "nothing was stored, because every record was rejected ({})",
@@ -257,7 +259,7 @@ impl<'a> Reader<'a> {
     }
 
     fn cut(&mut self) -> Result<()> {
-        // In this order, since a worker that draws from the source moves its position.
+        // In this order, since a worker that reads from the source moves its position.
         let buffers = self.workers.take_buffers()?;
         let advance = self.source.commit(self.publisher.sequence)?;
         (self.last_cut, self.is_commit_wanted) = (Instant::now(), false);

@@ -16,7 +16,7 @@ pub struct Summary {
     pub replaced: Vec<SegmentChange>,
     pub files_written: u64,
     pub commits: u64,
-    /// From each cut until it was in the table.
+    /// From each flush until it was in the table.
     pub commit_time: Duration,
     pub last_commit: Option<Instant>,
     /// As it is stored, so rounded down to the query granularity.

@@ -1,4 +1,4 @@
-//! One thread that takes batches in the source's order, and folds them.
+//! One thread that takes chunks in the source's order, and rolls them up into its buffer.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -22,11 +22,11 @@ pub struct Dispatch {
     pub read_from: Option<Arc<InputQueue>>,
 }
 
-/// A worker holds this until it has its records, so that their order is that of the dispatches.
+/// A worker holds this until it has its records, so that their order is that of the tasks.
 pub struct Intake {
     pub dispatches: Receiver<Dispatch>,
     /// How many bytes the source has given, over all runs.
-    pub place: u64,
+    pub stream_offset: u64,
 }
 
 pub struct Worker<'a> {
@@ -37,7 +37,7 @@ pub struct Worker<'a> {
 }
 
 impl Worker<'_> {
-    /// Sends each dispatch's batch back with its counters, until either channel is closed.
+    /// Sends each task's chunk back with its counters, until either channel is closed.
     pub fn serve(&self, done: &Sender<Result<(Chunk, Counters)>>) {
         let mut reader = BatchReader::new(self.target.plan);
         let mut own = Chunk::default();
@@ -59,12 +59,12 @@ impl Worker<'_> {
                     }
                     None => &chunk,
                 };
-                let place = intake.place;
-                intake.place += chunk.data.len() as u64;
+                let stream_offset = intake.stream_offset;
+                intake.stream_offset += chunk.data.len() as u64;
                 drop(intake);
                 let work = Work {
                     chunk,
-                    place,
+                    place: stream_offset,
                     await_turn: &|| self.batch_order.wait_for(number),
                 };
                 locked(&self.buffer).add(number, &work, &mut reader, self.target)

@@ -1,4 +1,4 @@
-//! The threads that parse and roll up, each into a fold of its own, and the batches that go round between them and the reader.
+//! The threads that parse and roll up, each into a buffer of its own, and the chunks that go round between them and the reader.
 
 use std::sync::{Arc, Mutex};
 use std::thread::Scope;
@@ -21,14 +21,14 @@ pub struct Workers<'a> {
     buffers: Vec<Arc<Mutex<WorkerBuffer>>>,
     to_workers: Sender<Dispatch>,
     batch_order: Arc<BatchOrder>,
-    /// Each batch comes back with its counters.
+    /// Each chunk comes back with its counters.
     finished: Receiver<Result<(Chunk, Counters)>>,
     spare: Vec<Chunk>,
     dispatched: u64,
-    /// How many had been dispatched at the last cut.
-    cut: u64,
+    /// How many had been dispatched at the last flush.
+    flushed: u64,
     in_flight: usize,
-    /// Of all batches that have come back.
+    /// Of all chunks that have come back.
     pub counters: Counters,
 }
 
@@ -37,7 +37,7 @@ impl<'a> Workers<'a> {
     pub fn start<'scope>(
         scope: &'scope Scope<'scope, '_>,
         target: &'a Target<'a>,
-        place: u64,
+        stream_offset: u64,
     ) -> Result<Self>
     where
         'a: 'scope,
@@ -50,7 +50,10 @@ impl<'a> Workers<'a> {
             .map(|_| Arc::new(Mutex::new(WorkerBuffer::new(target))))
             .collect();
         let batch_order = Arc::new(BatchOrder::default());
-        let intake = Arc::new(Mutex::new(Intake { dispatches, place }));
+        let intake = Arc::new(Mutex::new(Intake {
+            dispatches,
+            stream_offset,
+        }));
         for buffer in &buffers {
             let worker = Worker {
                 target,
@@ -72,13 +75,13 @@ impl<'a> Workers<'a> {
             finished,
             spare,
             dispatched: 0,
-            cut: 0,
+            flushed: 0,
             in_flight: 0,
             counters: Counters::default(),
         })
     }
 
-    /// An empty batch. It waits while all are in use, which is what slows a source that outruns the workers.
+    /// An empty chunk. It waits while all are in use, which is what slows a source that outruns the workers.
     pub fn spare_batch(&mut self) -> Result<Chunk> {
         loop {
             while !self.finished.is_empty() {
@@ -108,7 +111,7 @@ impl<'a> Workers<'a> {
             .map_err(|_| gone())
     }
 
-    /// Waits until every batch is folded, and says what the folds hold.
+    /// Waits until every chunk is rolled up, and says what the buffers hold.
     pub fn settle(&mut self) -> Result<(Counters, RejectCounts)> {
         while self.in_flight > 0 {
             self.take_back()?;
@@ -122,13 +125,13 @@ impl<'a> Workers<'a> {
     }
 
     pub fn has_uncut_batches(&self) -> bool {
-        self.dispatched > self.cut
+        self.dispatched > self.flushed
     }
 
     /// Everything that was dispatched since the last time.
     pub fn take_buffers(&mut self) -> Result<Vec<WorkerBuffer>> {
         self.settle()?;
-        self.cut = self.dispatched;
+        self.flushed = self.dispatched;
         Ok(self
             .buffers
             .iter()

@@ -24,7 +24,7 @@ impl BlockHeaders {
         }
     }
 
-    /// `None` if the batch has its own header, as a message has, and a block of lines that begins its origin.
+    /// `None` if the chunk has its own header, as a message has, and a block of lines that begins its origin.
     pub fn of(&mut self, chunk: &Chunk) -> Option<Arc<Header>> {
         let Syntax::Delimited(format) = &self.rules.syntax else {
             return None;

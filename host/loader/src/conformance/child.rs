@@ -44,49 +44,36 @@ fn answer(
     library: &Library,
     firehoses: &mut HashMap<String, Firehose>,
 ) -> Result<Value> {
+    let call_type = |name, type_name, config, argument| {
+        library.call(
+            name,
+            &TypeCall {
+                type_name,
+                config,
+                argument,
+            },
+        )
+    };
     match request {
         Request::Check { type_name, config } => {
-            let reply = library.call(
-                call::CHECK,
-                &TypeCall {
-                    type_name,
-                    config,
-                    argument: Value::Null,
-                },
-            )?;
-            reply.map_or(Ok(json!({})), |reply| {
-                serde_json::from_slice(&reply).map_err(Error::failed)
-            })
+            match call_type(call::CHECK, type_name, config, Value::Null)? {
+                Some(reply) => serde_json::from_slice(&reply).map_err(Error::failed),
+                None => Ok(json!({})),
+            }
         }
         Request::Feed {
             type_name,
             config,
             records,
         } => {
-            let argument = json!(records.iter().map(Raw::bytes).collect::<Vec<_>>());
-            Ok(library
-                .call(
-                    call::FEED,
-                    &TypeCall {
-                        type_name,
-                        config,
-                        argument,
-                    },
-                )?
-                .is_some()
-                .into())
+            let records: Vec<_> = records.iter().map(Raw::bytes).collect();
+            let reply = call_type(call::FEED, type_name, config, json!(records))?;
+            Ok(reply.is_some().into())
         }
-        Request::Trim { type_name, config } => Ok(library
-            .call(
-                call::TRIM,
-                &TypeCall {
-                    type_name,
-                    config,
-                    argument: Value::Null,
-                },
-            )?
-            .is_some()
-            .into()),
+        Request::Trim { type_name, config } => {
+            let reply = call_type(call::TRIM, type_name, config, Value::Null)?;
+            Ok(reply.is_some().into())
+        }
         Request::Connect { request, spool } => {
             let is_read_only = request.mode != MODE_RUN;
             let start = |folder: &Path| {
@@ -97,12 +84,10 @@ fn answer(
                     || Ok(()),
                 )
             };
-            let spool = spool
-                .as_deref()
-                .filter(|_| !is_read_only)
-                .map(start)
-                .transpose()?
-                .map(Arc::new);
+            let spool = match spool {
+                Some(folder) if !is_read_only => Some(Arc::new(start(&folder)?)),
+                _ => None,
+            };
             let firehose = Firehose::connect(
                 library,
                 &request,

@@ -15,6 +15,7 @@ use tempfile::{NamedTempFile, TempDir};
 use super::driver::Driver;
 use super::wire::{Raw, Request};
 use super::{Finding, Found, Kit};
+use crate::json::map_texts;
 use crate::prepare_config;
 use crate::probe::wait_at_most;
 use hydrant_base::error::{Error, FailedAt, Result};
@@ -243,16 +244,5 @@ impl Drop for Feeding {
 
 /// Replaces text in every string and key.
 pub fn replaced(value: Value, from: &str, to: &str) -> Value {
-    match value {
-        Value::String(text) => text.replace(from, to).into(),
-        Value::Array(items) => items
-            .into_iter()
-            .map(|item| replaced(item, from, to))
-            .collect(),
-        Value::Object(map) => map
-            .into_iter()
-            .map(|(key, value)| (key.replace(from, to), replaced(value, from, to)))
-            .collect(),
-        other => other,
-    }
+    map_texts(value, &mut |text| text.replace(from, to))
 }

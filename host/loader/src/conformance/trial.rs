@@ -35,7 +35,7 @@ pub struct Trial<'k> {
     sequence: u64,
     /// With their origins.
     pub stored: Vec<(String, Raw)>,
-    /// Read since the last cut. A crash forgets them.
+    /// Read since the last flush. A crash forgets them.
     pub unstored: Vec<(String, Raw)>,
     /// How long a missing record is waited for.
     pub backoff: Duration,
@@ -194,8 +194,9 @@ impl<'k> Trial<'k> {
 
     /// Reads to the first boundary after `wanted` more records, if that many come.
     pub fn read(&mut self, driver: &mut Driver, wanted: usize) -> Found<Pause> {
-        let (before, mut last_progress, mut is_at_boundary) =
-            (self.unstored.len(), Instant::now(), true);
+        let before = self.unstored.len();
+        let mut last_progress = Instant::now();
+        let mut is_at_boundary = true;
         loop {
             let Filled {
                 state,
@@ -217,16 +218,19 @@ impl<'k> Trial<'k> {
             self.unstored
                 .extend(records.into_iter().map(|record| (origin.clone(), record)));
             self.watch_feed()?;
-            let (count, expected) = (
-                self.stored.len() + self.unstored.len(),
-                self.expected.records.len(),
-            );
-            let is_dry = last_progress.elapsed()
-                > if count >= expected {
-                    AFTERWATCH
-                } else {
-                    self.backoff
-                };
+            let count = self.stored.len() + self.unstored.len();
+            let expected = self.expected.records.len();
+            let wait = if count >= expected {
+                AFTERWATCH
+            } else {
+                self.backoff
+            };
+            let limit = if self.expected.is_prefix {
+                expected
+            } else {
+                3 * expected
+            };
+            let is_dry = last_progress.elapsed() > wait || count >= limit;
             if !is_at_boundary {
                 let is_cut_off = state == State::Ended
                     || last_progress.elapsed() > self.backoff
@@ -237,18 +241,11 @@ impl<'k> Trial<'k> {
                 })?;
             } else if state == State::Ended {
                 return Ok(Pause::Ended);
-            } else if is_dry
-                || count
-                    >= if self.expected.is_prefix {
-                        expected
-                    } else {
-                        3 * expected
-                    }
-            {
+            } else if is_dry {
                 return Ok(Pause::Dry);
             } else if self.unstored.len() - before >= wanted {
                 return Ok(Pause::Enough);
-            } else if wants_commit && (state == State::Idle && !self.unstored.is_empty()) {
+            } else if wants_commit && state == State::Idle && !self.unstored.is_empty() {
                 return Ok(Pause::WantsCommit);
             }
         }

@@ -76,25 +76,13 @@ impl Request {
             Self::Feed { .. } => "feed",
             Self::Trim { .. } => "trim",
             Self::Connect { .. } => "connect",
-            Self::Call {
-                call: Call::Fill { .. },
-                ..
-            } => "has_more or next_row",
-            Self::Call {
-                call: Call::Commit { .. },
-                ..
-            } => "commit",
-            Self::Call {
-                call: Call::Committed { .. },
-                ..
-            } => "the committer",
-            Self::Call {
-                call: Call::Deactivate,
-                ..
-            } => "deactivate",
-            Self::Call {
-                call: Call::Close, ..
-            } => "close",
+            Self::Call { call, .. } => match call {
+                Call::Fill { .. } => "has_more or next_row",
+                Call::Commit { .. } => "commit",
+                Call::Committed { .. } => "the committer",
+                Call::Deactivate => "deactivate",
+                Call::Close => "close",
+            },
         }
     }
 }

@@ -41,12 +41,10 @@ const CAST: [Role; 13] = [
     |host| host.vacuum(),
 ];
 
-/// The places of a history's hosts in the cast. Most faults need only two or three, and a short log replays faster.
+/// The indexes in `ROLES` of a history's hosts. Most faults need only two or three, and a short log replays faster.
 fn cast(seed: u64) -> Vec<usize> {
-    let (mut random, mut cast) = (
-        fastrand::Rng::with_seed(!seed),
-        Vec::from_iter(0..CAST.len()),
-    );
+    let mut random = fastrand::Rng::with_seed(!seed);
+    let mut cast = Vec::from_iter(0..CAST.len());
     random.shuffle(&mut cast);
     cast.truncate(if seed.is_multiple_of(20) {
         CAST.len()
@@ -59,11 +57,9 @@ fn cast(seed: u64) -> Vec<usize> {
 /// Fails with what was lost or repeated.
 fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
     let cast = cast(seed);
-    let (store, promises, scheduler) = (
-        Store::in_memory(),
-        Arc::<Mutex<_>>::default(),
-        Scheduler::new(seed, cast.len()),
-    );
+    let store = Store::in_memory();
+    let promises = Arc::<Mutex<_>>::default();
+    let scheduler = Scheduler::new(seed, cast.len());
     let healthy = || Host {
         table: Table::new(Arc::new(store.clone())),
         promises: promises.clone(),

@@ -24,7 +24,7 @@ pub struct Promises {
     pub replace_began: BTreeMap<i64, Millis>,
 }
 
-/// It has no time, or is the last of its batch and two days late.
+/// It has no time, or is the last of its chunk and two days late.
 pub fn is_reject(id: i64) -> bool {
     if WINDOWED.contains(&id) {
         id == WINDOWED.start + 5

@@ -17,14 +17,14 @@ use hydrant_storage::spool::Spool;
 use hydrant_table::SourceInfo;
 use hydrant_values::time;
 
-/// Records in a batch of a partition.
+/// Records in a chunk of a partition.
 const BATCH: usize = 3;
 
 #[derive(Clone)]
 pub enum Input {
     /// Stores what is in its spool, and takes these records too.
     Pushed(Range<i64>),
-    /// Reads at most this many batches of a partition, and gives it up.
+    /// Reads at most this many chunks of a partition, and gives it up.
     Partition(Range<i64>, usize),
     /// Two records from this id, for a replace.
     Whole(i64),

@@ -1,6 +1,6 @@
 //! Upgrades the entries of format 1, which have hashes of a file's first and last 4 KiB and of its last lines.
 //!
-//! An entry is upgraded once a file is seen that has those hashes, by reading that file up to the entry's place.
+//! An entry is upgraded once a file is seen that has those hashes, by reading that file up to the entry's offset.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, Read};
@@ -106,11 +106,10 @@ pub fn upgrade(listing: &Listing<'_>, listed: &[Present], ledger: &mut Ledger) {
         .for_each(|(key, old)| by_head.entry(old.head()).or_default().push(key.clone()));
     let lengths: BTreeSet<_> = by_head.keys().map(|(length, _)| *length).collect();
     for file in &files {
-        let Some(text) = file
-            .text(&listing.local.rules)
-            .ok()
-            .filter(|_| !waiting.is_empty())
-        else {
+        if waiting.is_empty() {
+            break;
+        }
+        let Ok(text) = file.text(&listing.local.rules) else {
             continue;
         };
         for key in heads(&text, &lengths)
@@ -225,13 +224,11 @@ fn read_up_to(text: &Text<'_>, place: Place, rules: &Rules) -> io::Result<Progre
             .after(&read.text, Depth::Tail)?
             .ok_or_else(text::stale)?;
         hasher.read_to(length, &mut reader)?;
-        (read.place, read.text) = (
-            Place {
-                offset: length,
-                ..place
-            },
-            hasher.fingerprint(),
-        );
+        read.place = Place {
+            offset: length,
+            ..place
+        };
+        read.text = hasher.fingerprint();
     }
     Ok(read)
 }

@@ -113,17 +113,16 @@ impl Ledger {
             since: time::now(),
             ..Absence::default()
         });
-        let key = match entry.is_edit {
-            true => former_key(path, "edited"),
-            false => former_key(path, &format!("earlier text {:08x}", entry.read.text.crc)),
+        let key = if entry.is_edit {
+            former_key(path, "edited")
+        } else {
+            former_key(path, &format!("earlier text {:08x}", entry.read.text.crc))
         };
-        let (listed_as, absence) = (
-            Some(entry.name(path).into()),
-            Some(Absence {
-                is_retired: true,
-                ..absence
-            }),
-        );
+        let listed_as = Some(entry.name(path).into());
+        let absence = Some(Absence {
+            is_retired: true,
+            ..absence
+        });
         self.insert(
             &key,
             Entry {

@@ -1,7 +1,17 @@
 //! The source `local`: files on this machine. Every chunk's end is a boundary, so a large file commits as it goes.
 //!
-//! A file is known by its content. The [ledger] holds a checksum of all that was read of each, and a [survey] of the
+//! A file is known by its content. The [ledger] holds a checksum of all that was read of each, and a [listing] of the
 //! folder pairs those entries with the files as they are now. Paths, inodes and times only say where to look.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [connection] | Lists, reads and lists again |
+//! | [selection] | Which files the config names |
+//! | [listing] | One listing, which ends with the files that have something to read |
+//! | [pairing] | Which entry each changed file belongs to, through renames, copies and rotations |
+//! | [successor] | Whether another text at a known path is new data or an edit |
+//! | [file](mod@file), [recognise] | Reads one file, from where it or any copy of it was left |
+//! | [ledger], [entry] | What is stored as the source's position |
 
 mod connection;
 mod entry;

@@ -127,9 +127,10 @@ impl Recogniser<'_> {
                 entry.absence.is_some() || self.absent.is_some_and(|absent| absent.contains(key));
             let is_there =
                 !is_absent || key.metadata().is_ok_and(|it| Stamp::of(&it) == entry.stamp);
-            let is_within = match is_there {
-                true => self.has_start(key, entry, whole, depth)?,
-                false => is_likely_start(file, whole, key, entry),
+            let is_within = if is_there {
+                self.has_start(key, entry, whole, depth)?
+            } else {
+                is_likely_start(file, whole, key, entry)
             };
             if is_within {
                 // A copy may end in the middle of a record, and get the rest later.

@@ -1,5 +1,6 @@
 //! Which files a `local` source names.
 
+use std::collections::HashSet;
 use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -39,7 +40,7 @@ pub struct Selected {
 pub struct Scope<'s> {
     /// Its folder as it is written, and without links.
     search: Option<([PathBuf; 2], &'s Pattern)>,
-    files: std::collections::HashSet<PathBuf>,
+    files: HashSet<PathBuf>,
 }
 
 impl Selection {
@@ -85,10 +86,9 @@ impl Selection {
                 file => files.push(file.failed_at(shown(path))?),
             }
         }
-        if let Some(Search { folder, filter, .. }) = self
-            .search
-            .as_ref()
-            .filter(|_| files.is_empty() && !is_watching)
+        if files.is_empty()
+            && !is_watching
+            && let Some(Search { folder, filter, .. }) = &self.search
         {
             return Err(Error::failed(format!(
                 "no file in {} matches \"{filter}\"",
@@ -137,10 +137,8 @@ impl Scope<'_> {
 
 impl Search {
     fn find(&self, is_watching: bool) -> Result<Vec<Selected>> {
-        let (root, real_root) = (
-            absolute(&self.folder),
-            self.folder.canonicalize().failed_at(shown(&self.folder))?,
-        );
+        let root = absolute(&self.folder);
+        let real_root = self.folder.canonicalize().failed_at(shown(&self.folder))?;
         let is_wanted = |path: &Path| {
             path.file_name()
                 .is_some_and(|name| self.pattern.matches(&name.to_string_lossy()))

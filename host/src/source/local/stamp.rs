@@ -97,10 +97,12 @@ impl Stamp {
         };
         let is_complete = self.rest() >= COMPLETING_TIME.max(10 * writing_time)
             && !self.size.is_multiple_of(BLOCK_BYTES);
-        match self.is_resting() {
-            false => Ending::Growing,
-            true if was_rotated || is_complete => Ending::Final,
-            true => Ending::Resting,
+        if !self.is_resting() {
+            Ending::Growing
+        } else if was_rotated || is_complete {
+            Ending::Final
+        } else {
+            Ending::Resting
         }
     }
 }

@@ -68,16 +68,10 @@ pub fn take_in(
             };
             successor.stamp = (file.stamp.size == 0).then_some(file.stamp);
             state.successors.insert(path.clone(), successor);
-            let old = state.ledger.get(path).cloned();
-            old.into_iter().for_each(|old| {
-                state.record(
-                    path,
-                    Entry {
-                        set_aside: None,
-                        ..old
-                    },
-                )
-            });
+            if let Some(mut old) = state.ledger.get(path).cloned() {
+                old.set_aside = None;
+                state.record(path, old);
+            }
             return Ok(());
         }
         Err(error) if is_stale(&error) => {
@@ -121,10 +115,8 @@ fn judge(
     old: &Predecessor,
     since: Option<Millis>,
 ) -> io::Result<Verdict> {
-    let (local, was_rotated) = (
-        listing.local,
-        old.entry.absence.is_some_and(|it| it.is_found),
-    );
+    let local = listing.local;
+    let was_rotated = old.entry.absence.is_some_and(|it| it.is_found);
     let (text, ending) = (file.text(&local.rules)?, listing.ending(file, false));
     let Some(first) = text.opening(ending)?.first else {
         return Ok(if was_rotated {
@@ -138,10 +130,8 @@ fn judge(
     if local.is_watching && !was_rotated && !has_waited {
         return Ok(Verdict::TooEarly { has_records: true });
     }
-    let (mut comparison, mut old_lines) = (
-        old.entry.read.samples.comparison(),
-        format1::Comparison::of(&old.entry),
-    );
+    let mut comparison = old.entry.read.samples.comparison();
+    let mut old_lines = format1::Comparison::of(&old.entry);
     let mut left = 2 * old.entry.read.place.offset + SEARCHED_BYTES;
     text.skim(&mut Progress::default(), ending, |chunk| {
         comparison.add(chunk);

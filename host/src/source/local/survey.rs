@@ -122,8 +122,9 @@ pub fn survey(local: &Settings, state: &mut SourceState, is_first: bool) -> Resu
             ));
         }
     }
-    let pipes = pipes.into_iter().filter(|_| is_first || local.is_watching);
-    unread.extend(pipes.map(|pipe| Unread::Pipe(pipe.path)));
+    if is_first || local.is_watching {
+        unread.extend(pipes.into_iter().map(|pipe| Unread::Pipe(pipe.path)));
+    }
     Ok(unread)
 }
 
@@ -214,20 +215,14 @@ fn followed(listing: &Listing<'_>, listed: &[Present], state: &SourceState) -> V
         if entry.absence.is_some() || listed.contains(&id) || !listing.wants(key, entry) {
             return None;
         }
-        let (stamp, handle) = match key == deleted_key(name, &entry.stamp) {
-            true => {
-                let stamp = state.handles.locate(id)?.0;
-                (
-                    stamp,
-                    Some(
-                        state
-                            .handles
-                            .get(id)
-                            .filter(|_| !is_done_with(entry, &stamp))?,
-                    ),
-                )
+        let (stamp, handle) = if key == deleted_key(name, &entry.stamp) {
+            let (stamp, _) = state.handles.locate(id)?;
+            if is_done_with(entry, &stamp) {
+                return None;
             }
-            false => (Stamp::of(&key.metadata().ok()?), None),
+            (stamp, Some(state.handles.get(id)?))
+        } else {
+            (Stamp::of(&key.metadata().ok()?), None)
         };
         let file = ListedFile {
             path: key.into(),

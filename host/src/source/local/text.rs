@@ -160,7 +160,9 @@ impl Text<'_> {
             },
             self.rules,
         )?;
-        if let Some(framer) = framer.as_mut().filter(|_| read.first.is_some()) {
+        if read.first.is_some()
+            && let Some(framer) = &mut framer
+        {
             let Cursor { reader, hasher } =
                 self.after(&read.text, Depth::Tail)?.ok_or_else(stale)?;
             framer.resume(read.place, Box::new(reader), hasher);

@@ -104,12 +104,16 @@ fn live_until(
             death,
         )?;
     }
-    if death >= Step::AfterCommit {
-        let cut = trial.cut(&mut driver)?;
-        let committed = (death >= Step::AfterStoring).then(|| trial.store(cut));
-        if let Some(committed) = committed.filter(|_| death >= Step::DuringCommitter) {
-            perform(&mut driver, committed, Step::DuringCommitter)?;
-        }
+    if death < Step::AfterCommit {
+        return Ok(());
+    }
+    let cut = trial.cut(&mut driver)?;
+    if death < Step::AfterStoring {
+        return Ok(());
+    }
+    let committed = trial.store(cut);
+    if death >= Step::DuringCommitter {
+        perform(&mut driver, committed, Step::DuringCommitter)?;
     }
     Ok(())
 }

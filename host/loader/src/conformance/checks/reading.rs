@@ -45,9 +45,12 @@ pub const READS_BACK: Check = Check {
                 "it says that it is finite, and never reports Ended".into()
             })?;
         }
+        if !trial.is_fed {
+            return Ok(());
+        }
         let places: BTreeMap<_, _> = trial.expected.records.iter().zip(0..).collect();
         let mut last_places = HashMap::new();
-        for (origin, record) in trial.stored.iter().filter(|_| trial.is_fed) {
+        for (origin, record) in &trial.stored {
             let is_in_order =
                 last_places.insert(origin, places.get(record)).flatten() < places.get(record);
             require(is_in_order, || {

@@ -101,11 +101,10 @@ impl Log {
         let mut bytes = std::mem::take(&mut self.pending);
         for id in ids {
             let (time, filler) = (time::now(), "x".repeat(random.usize(..60)));
-            match self.config.is_csv {
-                true => writeln!(bytes, "{time},{id},{filler}").unwrap(),
-                false => {
-                    writeln!(bytes, r#"{{"time":{time},"id":{id},"text":"{filler}"}}"#).unwrap()
-                }
+            if self.config.is_csv {
+                writeln!(bytes, "{time},{id},{filler}").unwrap();
+            } else {
+                writeln!(bytes, r#"{{"time":{time},"id":{id},"text":"{filler}"}}"#).unwrap();
             }
             if !self.is_copied {
                 self.written.insert(id);
@@ -163,7 +162,12 @@ impl Log {
             return self.steps.push_back(Step::Relink);
         }
         let is_packed = |path: &Path| path.extension().is_some_and(|it| it == "gz");
-        for index in (0..self.old.len()).rev().filter(|_| !self.config.has_dates) {
+        let renumbered = if self.config.has_dates {
+            0
+        } else {
+            self.old.len()
+        };
+        for index in (0..renumbered).rev() {
             let to = with_suffix(
                 &self.old_name(index + 2),
                 if is_packed(&self.old[index]) {
@@ -215,14 +219,12 @@ impl Log {
                 .open(path)
                 .unwrap();
             let done = file.metadata().unwrap().len() as usize;
-            file.write_all(
-                &bytes[done..if is_whole {
-                    bytes.len()
-                } else {
-                    bytes.len() / 2
-                }],
-            )
-            .unwrap();
+            let end = if is_whole {
+                bytes.len()
+            } else {
+                bytes.len() / 2
+            };
+            file.write_all(&bytes[done..end]).unwrap();
             touch(&file);
             file
         };
@@ -260,10 +262,8 @@ impl Log {
             }
             Step::Remove(path) => fs::remove_file(path).unwrap(),
             Step::Relink => {
-                let (target, link) = (
-                    self.old_name(self.rotations),
-                    self.path.with_file_name("new-link"),
-                );
+                let target = self.old_name(self.rotations);
+                let link = self.path.with_file_name("new-link");
                 self.open(&target);
                 std::os::unix::fs::symlink(target, &link).unwrap();
                 fs::rename(link, &self.path).unwrap();

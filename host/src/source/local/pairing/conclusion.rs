@@ -14,8 +14,8 @@ use hydrant_base::text::shown;
 impl Pairing<'_> {
     /// Writes the claims and the absences into the ledger, and takes in the files that no entry has.
     pub(super) fn conclude(mut self) -> Result<HashMap<PathBuf, Entry>> {
-        let (mut predecessors, known): (_, HashSet<_>) =
-            (HashMap::new(), self.open.keys().cloned().collect());
+        let mut predecessors = HashMap::new();
+        let known: HashSet<_> = self.open.keys().cloned().collect();
         for (key, entry) in std::mem::take(&mut self.open) {
             if !self.undecided.contains(&key) && self.found.get(&key) != Some(&key) {
                 predecessors.extend(self.mark_absent(&key, entry).map(|it| (key, it)));
@@ -46,7 +46,7 @@ impl Pairing<'_> {
             {
                 successor::take_in(self.listing, self.state, file, entry, old)?;
             } else if self.listing.local.is_watching || known.contains(path) {
-                // So that it is looked for, if it goes before its turn.
+                // So that it is looked for, if it goes before it is read.
                 self.state.record(path, entry);
             } else {
                 new.insert(path.clone(), entry);
@@ -57,10 +57,8 @@ impl Pairing<'_> {
 
     /// For an entry whose text is not at its path. `None` if no file there need be judged against it.
     fn mark_absent(&mut self, key: &Path, mut entry: Entry) -> Option<Predecessor> {
-        let (to, deleted) = (
-            self.found.get(key),
-            deleted_key(entry.name(key), &entry.stamp),
-        );
+        let to = self.found.get(key);
+        let deleted = deleted_key(entry.name(key), &entry.stamp);
         let is_displaced = self.changed.contains_key(key) || self.claims.contains_key(key);
         let (is_new, is_empty) = (entry.absence.is_none(), entry.is_empty());
         let mut absence = entry.absence.unwrap_or(Absence {

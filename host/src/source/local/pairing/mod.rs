@@ -31,9 +31,9 @@ pub struct Pairing<'a> {
     changed: BTreeMap<PathBuf, Present>,
     /// The new entry of each file that has been paired.
     claims: BTreeMap<PathBuf, Entry>,
-    /// Where the text of an open entry is now.
+    /// Where the text of a suspect entry is now.
     found: HashMap<PathBuf, PathBuf>,
-    /// The open entries whose text is elsewhere too, though no file there is paired with them.
+    /// The suspect entries whose text is elsewhere too, though no file there is paired with them.
     known_copies: HashSet<PathBuf>,
     /// Paths that changed even as they were looked at. They are left to the next listing.
     undecided: HashSet<PathBuf>,
@@ -115,17 +115,16 @@ impl<'a> Pairing<'a> {
             .filter(is_open)
             .map(|(key, entry)| (key.into(), entry.clone()))
             .collect();
-        let (claims, found, known_copies, undecided, adopted) = Default::default();
         Self {
             listing,
             state,
             open,
             changed,
-            claims,
-            found,
-            known_copies,
-            undecided,
-            adopted,
+            claims: BTreeMap::new(),
+            found: HashMap::new(),
+            known_copies: HashSet::new(),
+            undecided: HashSet::new(),
+            adopted: Vec::new(),
             absent_logs,
         }
     }
@@ -169,7 +168,7 @@ impl<'a> Pairing<'a> {
         self.found.contains_key(key) || self.undecided.contains(key)
     }
 
-    /// The open entries that have no file yet, either those with records or those without.
+    /// The suspect entries that have no file yet, either those with records or those without.
     fn unpaired(&self, with_records: bool) -> Vec<PathBuf> {
         let is_it = |(key, entry): &(&PathBuf, &Entry)| {
             entry.has_records() == with_records && !self.is_done(key)
@@ -255,7 +254,8 @@ impl<'a> Pairing<'a> {
             file.text(&self.listing.local.rules)?
                 .starts_with(&entry.read.text, depth)
         };
-        match if is_known { Ok(true) } else { holds() } {
+        let has_text = if is_known { Ok(true) } else { holds() };
+        match has_text {
             Ok(true) => {
                 let is_finished = entry.is_finished
                     && is_same_file
@@ -328,16 +328,18 @@ impl<'a> Pairing<'a> {
             file.path == old.name(key) || self.open.get(&file.path).is_some_and(|it| !it.was_moved)
         };
         let is_new_log = !is_in_place && old.may_be_any_text() && is_own_name();
+        let stays_set_aside = old.is_edit || (old.absence.is_none() && !is_finished);
         let entry = Entry {
             read,
             is_finished,
             seen: if is_in_place { old.seen } else { fresh.seen },
             is_unchecked: fresh.is_unchecked || depth == Depth::Tail,
             was_moved: (old.was_moved || has_moved) && !is_new_log,
-            set_aside: old
-                .set_aside
-                .clone()
-                .filter(|_| old.is_edit || (old.absence.is_none() && !is_finished)),
+            set_aside: if stays_set_aside {
+                old.set_aside.clone()
+            } else {
+                None
+            },
             is_adopted: old.is_adopted && is_in_place,
             is_edit: old.is_edit,
             by_replace: old.by_replace && is_finished,

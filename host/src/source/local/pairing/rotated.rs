@@ -27,19 +27,17 @@ impl Pairing<'_> {
         };
         // Packing keeps the time, to the second at least, of a file that was listed and hardly read.
         let is_unread = !entry.has_records() || (entry.may_be_any_text() && !entry.is_finished);
-        let since = match is_unread && entry.stamp.size > 0 {
-            false => entry.earliest_copy(),
-            true => entry
-                .earliest_copy()
-                .min(entry.stamp.modified_millis() / 1000 * 1000),
-        };
+        let mut since = entry.earliest_copy();
+        if is_unread && entry.stamp.size > 0 {
+            since = since.min(entry.stamp.modified_millis() / 1000 * 1000);
+        }
         let numbered = neighbours.numbered_after(live);
         let is_like = |path: &Path| {
             example.is_some_and(|example| names::is_rotated_like(path, live, example))
         };
-        let alike = example
-            .into_iter()
-            .flat_map(|_| neighbours.related_to(live))
+        let alike = neighbours
+            .related_to(live)
+            .iter()
             .filter(|path| is_like(path));
         let mut later: Vec<_> = numbered
             .chain(alike)
