@@ -29,11 +29,11 @@ pub fn build(folder: &Path, package: Option<&str>, profile: Profile) -> Result<P
             "it is neither a library nor a folder with a Cargo.toml",
         ));
     }
-    let place = std::path::absolute(folder).unwrap_or_else(|_| folder.into());
+    let location = std::path::absolute(folder).unwrap_or_else(|_| folder.into());
     tracing::info!(
         "building {} in {} with cargo, which runs its code",
         package.unwrap_or("the crate"),
-        place.display()
+        location.display()
     );
     // Not the cargo in $CARGO: the folder's own rust-toolchain.toml decides.
     let mut cargo = Command::new("cargo");

@@ -9,7 +9,7 @@ use hydrant_abi::message::{self, Manifest, TypeInfo, capability};
 
 use super::Image;
 use super::cargo::{self, Profile};
-use super::probe::{self, Failures};
+use super::probe::{self, CachedFailures};
 use super::registry::{Entry, Registry, how_to_get};
 use super::search::{self, Folder};
 use hydrant_base::error::{Error, Result};
@@ -92,12 +92,12 @@ impl Catalog {
         }
         let mut skipped = Vec::new();
         let mut names: Vec<String> = self.registry.types.keys().cloned().collect();
-        for failures in [Failures::Remembered, Failures::TriedAgain] {
+        for cached_failures in [CachedFailures::Trust, CachedFailures::Retry] {
             skipped.clear();
             for folder in &self.folders {
-                let mut offered = offers(folder, failures, &mut skipped);
+                let mut offered = providers_in(folder, cached_failures, &mut skipped);
                 if let Some(providers) = offered.remove(name) {
-                    return sole(name, providers);
+                    return single_provider(name, providers);
                 }
                 names.extend(offered.into_keys());
             }
@@ -150,9 +150,11 @@ impl Catalog {
             }
         }
         for folder in &self.folders {
-            for (name, providers) in offers(folder, Failures::TriedAgain, &mut listing.skipped) {
+            for (name, providers) in
+                providers_in(folder, CachedFailures::Retry, &mut listing.skipped)
+            {
                 if !claimed.contains(&name) {
-                    listing.add(&name, sole(&name, providers), &folder.path);
+                    listing.add(&name, single_provider(&name, providers), &folder.path);
                     claimed.push(name);
                     continue;
                 }
@@ -197,8 +199,9 @@ impl Catalog {
     }
 
     fn may_bind(&self, name: &str, entry: &Entry) -> bool {
-        let has_it =
-            |folder| offers(folder, Failures::Remembered, &mut Vec::new()).contains_key(name);
+        let has_it = |folder| {
+            providers_in(folder, CachedFailures::Trust, &mut Vec::new()).contains_key(name)
+        };
         self.is_trusted(entry) || !self.folders.iter().any(has_it)
     }
 
@@ -242,13 +245,13 @@ impl Catalog {
 }
 
 impl Listing {
-    fn add(&mut self, name: &str, provider: Result<Provider>, place: &Path) {
+    fn add(&mut self, name: &str, provider: Result<Provider>, location: &Path) {
         match provider {
             Ok(provider) => drop(self.types.insert(name.into(), provider)),
             Err(error) => {
                 let reason = error.to_string().lines().next().unwrap_or_default().into();
                 self.skipped.push(Skipped {
-                    file: place.into(),
+                    file: location.into(),
                     reason,
                 });
             }
@@ -259,7 +262,7 @@ impl Listing {
 impl Provider {
     /// One type of an image. With no name, the image must have only one.
     pub(crate) fn named(image: Image, name: Option<&str>) -> Result<Self> {
-        let mut providers = Self::all(image, Failures::TriedAgain)?;
+        let mut providers = Self::all(image, CachedFailures::Retry)?;
         let names = providers
             .iter()
             .map(|(name, _)| name.as_str())
@@ -278,13 +281,16 @@ impl Provider {
     }
 
     /// Each of an image's types by name, or why this host cannot use it.
-    pub(crate) fn all(image: Image, failures: Failures) -> Result<Vec<(String, Result<Self>)>> {
+    pub(crate) fn all(
+        image: Image,
+        cached_failures: CachedFailures,
+    ) -> Result<Vec<(String, Result<Self>)>> {
         let Manifest {
             name: plugin,
             version,
             types,
             ..
-        } = probe::manifest(&image, failures)?;
+        } = probe::manifest(&image, cached_failures)?;
         let image = Arc::new(image);
         let provider = |info: TypeInfo| {
             check_usable(&info)?;
@@ -338,14 +344,14 @@ fn check_usable(info: &TypeInfo) -> Result<()> {
     }
 }
 
-fn offers(
+fn providers_in(
     folder: &Folder,
-    failures: Failures,
+    cached_failures: CachedFailures,
     skipped: &mut Vec<Skipped>,
 ) -> BTreeMap<String, Vec<Provider>> {
     let mut offered: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for file in folder.libraries() {
-        let types = Image::read(&file).and_then(|image| Provider::all(image, failures));
+        let types = Image::read(&file).and_then(|image| Provider::all(image, cached_failures));
         for (name, provider) in types.unwrap_or_else(|error| vec![(String::new(), Err(error))]) {
             match provider {
                 Ok(provider) => offered.entry(name).or_default().push(provider),
@@ -359,13 +365,13 @@ fn offers(
     offered
 }
 
-fn sole(name: &str, providers: Vec<Provider>) -> Result<Provider> {
+fn single_provider(name: &str, providers: Vec<Provider>) -> Result<Provider> {
     <[Provider; 1]>::try_from(providers)
         .map(|[provider]| provider)
-        .map_err(|rivals| {
-            let files: Vec<_> = rivals
+        .map_err(|providers| {
+            let files: Vec<_> = providers
                 .iter()
-                .map(|rival| rival.image.path.display().to_string())
+                .map(|provider| provider.image.path.display().to_string())
                 .collect();
             Error::usage(format!(
                 "{} both provide \"{name}\"; remove one, or choose in registry.json",

@@ -39,7 +39,7 @@ impl Firehose {
         );
         let type_name = request.type_name;
         Ok(Self {
-            inner: named(connected, &type_name)?,
+            inner: into_result(connected, &type_name)?,
             type_name,
             urls,
         })
@@ -53,7 +53,7 @@ impl Firehose {
             .try_into()
             .unwrap_or(u32::MAX);
         let mut batch = batch::from_buffers(chunk);
-        let reported = named(self.inner.fill(&mut batch, millis), &self.type_name)?;
+        let reported = into_result(self.inner.fill(&mut batch, millis), &self.type_name)?;
         *chunk = batch::into_chunk(batch).failed_at(format!(
             "{}: the plugin gave a broken batch",
             self.type_name
@@ -70,27 +70,27 @@ impl Firehose {
     }
 
     pub fn commit(&mut self, sequence: u64) -> Result<Advance> {
-        let advance = named(self.inner.commit(sequence), &self.type_name)?;
-        let place = format!("{}: the plugin's position cannot be read", self.type_name);
+        let advance = into_result(self.inner.commit(sequence), &self.type_name)?;
+        let location = format!("{}: the plugin's position cannot be read", self.type_name);
         Ok(self
             .urls
-            .masked(serde_json::from_slice(&advance).failed_at(place)?))
+            .masked(serde_json::from_slice(&advance).failed_at(location)?))
     }
 
     pub fn committed(&mut self, sequence: u64) -> Result<()> {
-        named(self.inner.committed(sequence), &self.type_name)
+        into_result(self.inner.committed(sequence), &self.type_name)
     }
 
     pub fn deactivate(&mut self) -> Result<()> {
-        named(self.inner.deactivate(), &self.type_name)
+        into_result(self.inner.deactivate(), &self.type_name)
     }
 
     pub fn close(&mut self) -> Result<()> {
-        named(self.inner.close(), &self.type_name)
+        into_result(self.inner.close(), &self.type_name)
     }
 }
 
-fn named<T>(outcome: Outcome<T>, type_name: &str) -> Result<T> {
+fn into_result<T>(outcome: Outcome<T>, type_name: &str) -> Result<T> {
     outcome
         .into_result()
         .map_err(|failure| from_failure(failure).at(type_name))

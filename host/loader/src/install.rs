@@ -6,14 +6,14 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::probe::Failures;
+use super::probe::CachedFailures;
 use super::search::{self, Folder};
 use super::{Image, Provider};
 use hydrant_base::error::{Error, FailedAt, Result};
 
 /// Returns the installed file and its types. An earlier version of the same plugin is replaced.
 pub fn install(library: &Path) -> Result<(PathBuf, Vec<Provider>)> {
-    let types = Provider::all(Image::read(library)?, Failures::TriedAgain)?;
+    let types = Provider::all(Image::read(library)?, CachedFailures::Retry)?;
     let providers = types
         .into_iter()
         .map(|(_, provider)| provider)
@@ -34,7 +34,7 @@ pub fn install(library: &Path) -> Result<(PathBuf, Vec<Provider>)> {
         .filter(|other| *other != file)
     {
         let types = Image::read(&other)
-            .and_then(|image| Provider::all(image, Failures::Remembered))
+            .and_then(|image| Provider::all(image, CachedFailures::Trust))
             .unwrap_or_default();
         if let Some((name, _)) = types
             .iter()

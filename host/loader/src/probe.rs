@@ -18,20 +18,20 @@ type Verdict = std::result::Result<Manifest, String>;
 
 /// A failure may have had a cause outside the file, such as a missing system library.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Failures {
-    Remembered,
-    TriedAgain,
+pub(crate) enum CachedFailures {
+    Trust,
+    Retry,
 }
 
-pub(crate) fn manifest(image: &Image, failures: Failures) -> Result<Manifest> {
+pub(crate) fn manifest(image: &Image, cached_failures: CachedFailures) -> Result<Manifest> {
     let cache = cache_file(image);
     let cached = cache.as_deref().and_then(read_verdict);
     if let Some(verdict) =
-        cached.filter(|verdict| verdict.is_ok() || failures == Failures::Remembered)
+        cached.filter(|verdict| verdict.is_ok() || cached_failures == CachedFailures::Trust)
     {
         return verdict.map_err(Error::failed);
     }
-    let verdict = ask_child(image)?;
+    let verdict = probe_in_child(image)?;
     if let Some(Err(error)) = cache.map(|file| write_verdict(&file, &verdict)) {
         tracing::debug!("cannot cache a probe: {error}");
     }
@@ -46,7 +46,7 @@ pub fn answer(library: &Path, verdict_file: &Path) -> Result<()> {
     write_verdict(verdict_file, &verdict).failed_at(verdict_file.display())
 }
 
-fn ask_child(image: &Image) -> Result<Verdict> {
+fn probe_in_child(image: &Image) -> Result<Verdict> {
     let copy = image.private_copy()?;
     let run = || {
         let verdict_file = tempfile::NamedTempFile::new()?;
@@ -62,7 +62,7 @@ fn ask_child(image: &Image) -> Result<Verdict> {
         }
         let status = wait_at_most(&mut command.spawn()?, DEADLINE)?;
         std::io::Result::Ok(
-            read_verdict(verdict_file.path()).unwrap_or_else(|| Err(cause_of_death(status))),
+            read_verdict(verdict_file.path()).unwrap_or_else(|| Err(describe_failure(status))),
         )
     };
     run().failed_at("cannot start a process to probe it")
@@ -86,7 +86,7 @@ pub(crate) fn wait_at_most(
     child.wait().map(|_| None)
 }
 
-fn cause_of_death(status: Option<ExitStatus>) -> String {
+fn describe_failure(status: Option<ExitStatus>) -> String {
     match status {
         None => format!(
             "it hangs while it loads (for {} s); remove it, or tell its author",

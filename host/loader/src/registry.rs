@@ -59,7 +59,7 @@ impl Registry {
             other => other.map_err(|error| Error::usage(error).at(file.display()))?,
         };
         let text = encoding_rs::UTF_8.decode(&bytes).0;
-        if !is_named && !is_hydrants(&text) {
+        if !is_named && !is_hydrant_registry(&text) {
             return Ok(Self::default());
         }
         let contents: Contents =
@@ -83,9 +83,9 @@ impl Registry {
     }
 
     /// Why an entry is ignored.
-    pub fn cannot_rebind(&self, name: &str, standing: &str) -> String {
+    pub fn cannot_rebind(&self, name: &str, status: &str) -> String {
         format!(
-            "types.{name} is ignored, as that type is {standing}; to use it, add --registry {}",
+            "types.{name} is ignored, as that type is {status}; to use it, add --registry {}",
             self.file.display()
         )
     }
@@ -105,7 +105,7 @@ impl Registry {
 }
 
 /// Other tools use the same file name. A mistake in one of ours must still be reported, or a pin would be dropped unseen.
-fn is_hydrants(text: &str) -> bool {
+fn is_hydrant_registry(text: &str) -> bool {
     let Ok(contents) = serde_json::from_str::<Value>(text) else {
         return text.contains("\"types\"") && text.contains("\"library\"");
     };

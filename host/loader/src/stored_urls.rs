@@ -35,10 +35,10 @@ impl StoredUrls {
         let mut urls = Self::default();
         for (plain, masked) in &found {
             // URLs that differ in nothing but their passwords must not share a position.
-            let has_rival = found
+            let is_ambiguous = found
                 .iter()
                 .any(|other| other.1 == *masked && other.0 != *plain);
-            let mask = if has_rival {
+            let mask = if is_ambiguous {
                 format!("{MASK}{}", &sha256(plain)[..8])
             } else {
                 MASK.into()

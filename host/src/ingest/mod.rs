@@ -9,8 +9,8 @@
 //! [publisher] commits both at once while reading goes on. After a failure that may pass, all that was not committed is
 //! dropped, and the job connects again from the table.
 
-mod batch_order;
 mod buffer;
+mod chunk_order;
 mod job_metrics;
 mod publisher;
 mod reader;
@@ -43,13 +43,13 @@ use hydrant_table::upkeep::Maintenance;
 use hydrant_table::{Claimant, Owner, SourceLock, Table};
 use hydrant_transform::Plan;
 
-const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-const LAST_BACKOFF: Duration = Duration::from_secs(30);
+const MIN_BACKOFF: Duration = Duration::from_millis(500);
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// How soon a request to stop is noticed.
 const TICK: Duration = Duration::from_millis(100);
-const STANDBY_LOOK: Duration = Duration::from_millis(250);
+const STANDBY_POLL_PERIOD: Duration = Duration::from_millis(250);
 /// A host that was deposed by force keeps its port until it notices.
-const EVICTION_TIME: Duration = Duration::from_secs(15);
+const TAKE_OVER_TIME: Duration = Duration::from_secs(15);
 
 /// What to do if the source has a live owner.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,7 +84,7 @@ struct Run<'a> {
     connector: &'a dyn Connector,
     options: &'a Options<'a>,
     target: Target<'a>,
-    first_backoff: Duration,
+    min_backoff: Duration,
 }
 
 /// Ingests until the source ends or the job is stopped, and says what was committed.
@@ -115,10 +115,10 @@ fn run_unwatched(
         connector,
         options,
         target,
-        first_backoff: FIRST_BACKOFF,
+        min_backoff: MIN_BACKOFF,
     };
     let mut owner = run.claim(lock)?;
-    let (nudge, nudges) = bounded(1);
+    let (to_upkeep, commits) = bounded(1);
     let has_failed = AtomicBool::new(false);
     let reasons = [&has_failed, options.stop];
     let stop_upkeep = || {
@@ -135,10 +135,10 @@ fn run_unwatched(
         failures,
     };
     std::thread::scope(|scope| {
-        spawn(scope, "upkeep", || maintenance.serve(nudges))?;
+        spawn(scope, "upkeep", || maintenance.serve(commits))?;
         // A job that ends by itself tidies up after earlier runs, and keeps its cores for its own input.
-        let nudge = (!connector.info().is_finite).then_some(nudge);
-        let outcome = run.connections(&mut owner, nudge);
+        let to_upkeep = (!connector.info().is_finite).then_some(to_upkeep);
+        let outcome = run.run_with_reconnects(&mut owner, to_upkeep);
         has_failed.store(outcome.is_err(), Ordering::Relaxed);
         outcome
     })?;
@@ -171,9 +171,9 @@ fn lock(job: &Job, table: &Table, options: &Options<'_>) -> Result<Option<Source
                     "{error}; stop it first, or add --standby or --take-over"
                 )));
             }
-            Kind::Fenced => STANDBY_LOOK,
+            Kind::Fenced => STANDBY_POLL_PERIOD,
             // A standby must outlast the outage that may be the end of the owner.
-            Kind::Failed if is_standing_by => LAST_BACKOFF / 6,
+            Kind::Failed if is_standing_by => MAX_BACKOFF / 6,
             _ => return Err(error),
         };
         if !is_standing_by || error.kind == Kind::Failed {
@@ -224,27 +224,31 @@ impl<'a> Run<'a> {
         Ok(owner)
     }
 
-    /// Connects again after each failure that may pass. `nudge` hears of every commit.
-    fn connections(&self, owner: &mut Owner<'_>, nudge: Option<Sender<()>>) -> Result<()> {
-        let (started, mut backoff, mut is_again) = (Instant::now(), self.first_backoff, false);
+    /// Connects again after each failure that may pass. `to_upkeep` hears of every commit.
+    fn run_with_reconnects(
+        &self,
+        owner: &mut Owner<'_>,
+        to_upkeep: Option<Sender<()>>,
+    ) -> Result<()> {
+        let (started, mut backoff, mut is_reconnect) = (Instant::now(), self.min_backoff, false);
         loop {
             let connected_at = Instant::now();
-            let Err(error) = self.connection(owner, nudge.as_ref(), is_again) else {
+            let Err(error) = self.run_connection(owner, to_upkeep.as_ref(), is_reconnect) else {
                 return Ok(());
             };
             let phase = std::mem::replace(
                 &mut *locked(&self.options.job_metrics.phase),
                 Phase::Reconnecting,
             );
-            let is_evicting = self.options.on_conflict == OnConflict::TakeOver
-                && started.elapsed() < EVICTION_TIME;
+            let is_taking_over = self.options.on_conflict == OnConflict::TakeOver
+                && started.elapsed() < TAKE_OVER_TIME;
             if error.kind != Kind::Retry
-                && !(error.kind == Kind::Failed && is_evicting && phase != Phase::Connected)
+                && !(error.kind == Kind::Failed && is_taking_over && phase != Phase::Connected)
             {
                 return Err(error);
             }
-            if connected_at.elapsed() > 2 * LAST_BACKOFF {
-                backoff = self.first_backoff;
+            if connected_at.elapsed() > 2 * MAX_BACKOFF {
+                backoff = self.min_backoff;
             }
             let guess = if error.kind == Kind::Retry {
                 ""
@@ -262,16 +266,16 @@ impl<'a> Run<'a> {
                     Ok(())
                 };
             }
-            (backoff, is_again) = (LAST_BACKOFF.min(2 * backoff), true);
+            (backoff, is_reconnect) = (MAX_BACKOFF.min(2 * backoff), true);
         }
     }
 
     /// From `connect` to `close`. Whatever was read after the last flush is dropped with it.
-    fn connection(
+    fn run_connection(
         &self,
         owner: &mut Owner<'_>,
-        nudge: Option<&Sender<()>>,
-        is_again: bool,
+        to_upkeep: Option<&Sender<()>>,
+        is_reconnect: bool,
     ) -> Result<()> {
         let request = Connect {
             mode: MODE_RUN.into(),
@@ -289,24 +293,29 @@ impl<'a> Run<'a> {
         self.target.plan.timing.rewind();
         let mut source = self.connector.connect(request, services)?;
         *locked(&self.options.job_metrics.phase) = Phase::Connected;
-        if is_again {
+        if is_reconnect {
             tracing::info!("connected again");
         }
-        let is_untried = self.job.mode == WriteMode::Replace
+        let is_spec_unproven = self.job.mode == WriteMode::Replace
             || (self.connector.info().is_finite && owner.state().counters.records.stored() == 0);
         let stream_offset = owner.state().bytes_read;
         let check_ownership = owner.tenancy();
         let outcome = std::thread::scope(|scope| {
             let workers = Workers::start(scope, &self.target, stream_offset)?;
-            let publisher =
-                Publisher::start(scope, owner, &self.target, self.options.job_metrics, nudge)?;
+            let publisher = Publisher::start(
+                scope,
+                owner,
+                &self.target,
+                self.options.job_metrics,
+                to_upkeep,
+            )?;
             Reader::new(
                 self.job,
                 self.options,
                 &mut *source,
                 workers,
                 publisher,
-                is_untried,
+                is_spec_unproven,
             )
             .run(&check_ownership)
         });

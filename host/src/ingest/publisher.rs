@@ -18,15 +18,15 @@ use hydrant_table::{Delivery, Owner};
 const RECORDS_BEFORE_A_FIELD_IS_MISSED: u64 = 10_000;
 
 /// The records up to a boundary, and the position that follows them.
-pub struct Cut {
+pub struct Flush {
     pub buffers: Vec<WorkerBuffer>,
     pub advance: Advance,
 }
 
 pub struct Publisher {
-    cuts: Sender<Cut>,
+    flushes: Sender<Flush>,
     /// The source's stored sequence after each flush.
-    receipts: Receiver<Result<u64>>,
+    results: Receiver<Result<u64>>,
     /// The sequence of the flush in flight, or else of the next one. A flush in which nothing moved does not use it up.
     pub sequence: u64,
     pub is_busy: bool,
@@ -39,48 +39,48 @@ impl Publisher {
         owner: &'scope mut Owner<'_>,
         target: &'scope Target<'_>,
         job_metrics: &'scope JobMetrics,
-        nudge: Option<&'scope Sender<()>>,
+        to_upkeep: Option<&'scope Sender<()>>,
     ) -> Result<Self> {
-        let (cuts, waiting) = bounded(1);
-        let (done, receipts) = bounded(1);
+        let (flushes, waiting) = bounded(1);
+        let (done, results) = bounded(1);
         let sequence = owner.state().sequence + 1;
         spawn(scope, "publisher", move || {
-            for cut in waiting {
+            for flush in waiting {
                 *locked(&job_metrics.publishing_since) = Some(Instant::now());
-                let outcome = catch_panic(|| publish(cut, owner, target, job_metrics));
+                let outcome = catch_panic(|| publish(flush, owner, target, job_metrics));
                 *locked(&job_metrics.publishing_since) = None;
                 if matches!(outcome, Ok(true)) {
                     // First, so that a source which hears of the commit finds room in the spool.
                     owner.tidy();
                     // If it is full, upkeep has yet to hear of an earlier commit.
-                    if let Some(nudge) = nudge {
-                        let _ = nudge.try_send(());
+                    if let Some(to_upkeep) = to_upkeep {
+                        let _ = to_upkeep.try_send(());
                     }
                 }
                 let _ = done.send(outcome.map(|_| owner.state().sequence));
             }
         })?;
         Ok(Self {
-            cuts,
-            receipts,
+            flushes,
+            results,
             sequence,
             is_busy: false,
         })
     }
 
-    pub fn send(&mut self, cut: Cut) -> Result<()> {
+    pub fn send(&mut self, flush: Flush) -> Result<()> {
         self.is_busy = true;
-        self.cuts.send(cut).map_err(|_| gone())
+        self.flushes.send(flush).map_err(|_| stopped_error())
     }
 
-    pub fn has_receipt(&self) -> bool {
-        !self.receipts.is_empty()
+    pub fn has_result(&self) -> bool {
+        !self.results.is_empty()
     }
 
     /// Returns early once there is one.
-    pub fn await_receipt(&self, timeout: Duration) {
+    pub fn await_result(&self, timeout: Duration) {
         let mut select = Select::new();
-        select.recv(&self.receipts);
+        select.recv(&self.results);
         let _ = select.ready_timeout(timeout);
     }
 
@@ -89,27 +89,27 @@ impl Publisher {
         if !std::mem::take(&mut self.is_busy) {
             return Ok(None);
         }
-        let stored = self.receipts.recv().map_err(|_| gone())??;
+        let stored = self.results.recv().map_err(|_| stopped_error())??;
         Ok(Some(std::mem::replace(&mut self.sequence, stored + 1)))
     }
 }
 
 /// Returns whether there was anything to commit.
 fn publish(
-    cut: Cut,
+    flush: Flush,
     owner: &mut Owner<'_>,
     target: &Target<'_>,
     job_metrics: &JobMetrics,
 ) -> Result<bool> {
     let started = Instant::now();
-    let (delivery, reject_counts) = buffer::write(cut.buffers, target)?;
+    let (delivery, reject_counts) = buffer::write(flush.buffers, target)?;
     let (counters, files) = (delivery.counters, delivery.files.len() as u64);
     let rows: u64 = delivery.files.iter().map(|file| file.rows).sum();
     let newest = delivery.files.iter().map(|file| file.newest).max();
     let Some(published) = target.deliver(
         owner,
         Delivery {
-            advance: cut.advance,
+            advance: flush.advance,
             ..delivery
         },
     )?
@@ -147,6 +147,6 @@ fn publish(
     Ok(true)
 }
 
-fn gone() -> Error {
+fn stopped_error() -> Error {
     Error::failed("the publisher has stopped")
 }

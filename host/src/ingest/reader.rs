@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::publisher::{Cut, Publisher};
+use super::publisher::{Flush, Publisher};
 use super::workers::Workers;
 use super::{Options, Progress, TICK};
 use crate::source::{Source, State};
@@ -14,7 +14,7 @@ use hydrant_spec::{Job, WriteMode};
 /// How often a position that moves without rows is committed.
 const QUIET_COMMIT_PERIOD: Duration = Duration::from_secs(300);
 /// How soon a host with nothing to commit learns that it was deposed.
-const TENANCY_PERIOD: Duration = Duration::from_secs(3);
+const OWNERSHIP_CHECK_PERIOD: Duration = Duration::from_secs(3);
 pub const DRAIN_LIMIT: Duration = Duration::from_secs(30);
 /// The source may be waiting to hear of the commit in flight.
 const TICK_WHILE_PUBLISHING: Duration = Duration::from_millis(5);
@@ -26,24 +26,24 @@ pub struct Reader<'a> {
     workers: Workers<'a>,
     publisher: Publisher,
     /// Nothing shows yet that the spec fits the input. Rejects alone are then not committed, so a rerun can read them again.
-    is_untried: bool,
+    is_spec_unproven: bool,
     is_at_boundary: bool,
     is_commit_wanted: bool,
-    last_cut: Instant,
-    next_look: Instant,
+    last_flush: Instant,
+    next_period: Instant,
     next_progress: Instant,
     drain_deadline: Option<Instant>,
 }
 
 /// Why a flush is considered.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Occasion {
+enum FlushReason {
     /// The commit period has passed.
     Period,
     /// The source asks for a commit, and goes on meanwhile.
-    Asked,
+    Requested,
     /// The source has ended, or gives nothing more until it is told of a commit.
-    Standstill,
+    Stalled,
 }
 
 pub fn interrupted() -> Error {
@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
         source: &'a mut dyn Source,
         workers: Workers<'a>,
         publisher: Publisher,
-        is_untried: bool,
+        is_spec_unproven: bool,
     ) -> Self {
         let now = Instant::now();
         Self {
@@ -66,25 +66,25 @@ impl<'a> Reader<'a> {
             source,
             workers,
             publisher,
-            is_untried,
+            is_spec_unproven,
             is_at_boundary: true,
             is_commit_wanted: false,
-            last_cut: now,
-            next_look: now + job.tuning.commit_period,
+            last_flush: now,
+            next_period: now + job.tuning.commit_period,
             next_progress: now,
             drain_deadline: None,
         }
     }
 
-    /// `tenancy` fails once the source is another host's.
-    pub fn run(mut self, tenancy: &dyn Fn() -> Result<()>) -> Result<()> {
-        let outcome = self.read_all(tenancy);
+    /// `check_ownership` fails once the source is another host's.
+    pub fn run(mut self, check_ownership: &dyn Fn() -> Result<()>) -> Result<()> {
+        let outcome = self.read_all(check_ownership);
         // A commit whose fate is unknown must end the job, even if the source's own failure would pass.
-        let has_dropped =
-            self.options.stop.load(Ordering::Relaxed) && self.workers.has_uncut_batches();
+        let has_dropped_records =
+            self.options.stop.load(Ordering::Relaxed) && self.workers.has_unflushed_chunks();
         match (outcome, self.publisher.wait()) {
             // There will be no other connection, so the job must not end as if all that it read were stored.
-            (Err(error), Ok(_)) if error.kind == Kind::Retry && has_dropped => {
+            (Err(error), Ok(_)) if error.kind == Kind::Retry && has_dropped_records => {
                 Err(Error::failed(format!(
                     "{error}; what was read since the last commit is not stored, and the next run reads it again"
                 )))
@@ -94,20 +94,20 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn read_all(&mut self, tenancy: &dyn Fn() -> Result<()>) -> Result<()> {
+    fn read_all(&mut self, check_ownership: &dyn Fn() -> Result<()>) -> Result<()> {
         if self.job.mode == WriteMode::Append {
             // A source that starts "from now" must not choose another now after a crash.
-            self.cut()?;
+            self.flush()?;
             self.finish_publishing()?;
         }
         let mut last_check = Instant::now();
         loop {
-            if self.publisher.has_receipt() {
+            if self.publisher.has_result() {
                 self.finish_publishing()?;
             }
-            if !self.publisher.is_busy && last_check.elapsed() > TENANCY_PERIOD {
+            if !self.publisher.is_busy && last_check.elapsed() > OWNERSHIP_CHECK_PERIOD {
                 // Any other failure is the next commit's to report.
-                match tenancy() {
+                match check_ownership() {
                     Err(error) if error.kind == Kind::Fenced => return Err(error),
                     _ => {}
                 }
@@ -120,19 +120,19 @@ impl<'a> Reader<'a> {
                 );
                 break;
             }
-            match self.read_batch()? {
+            match self.read_chunk()? {
                 State::Ended if self.is_at_boundary || self.drain_deadline.is_some() => break,
                 State::Ended => {
                     return Err(Error::failed(
                         "the source ended inside a transaction; nothing after the last commit was stored",
                     ));
                 }
-                state => self.cut_if_due(state)?,
+                state => self.flush_if_due(state)?,
             }
         }
         self.finish_publishing()?;
         if self.is_at_boundary {
-            self.consider_cut(Occasion::Standstill)?;
+            self.consider_flush(FlushReason::Stalled)?;
         }
         self.finish_publishing()
     }
@@ -153,14 +153,14 @@ impl<'a> Reader<'a> {
             .is_some_and(|deadline| Instant::now() > deadline))
     }
 
-    fn read_batch(&mut self) -> Result<State> {
-        let mut chunk = self.workers.spare_batch()?;
+    fn read_chunk(&mut self) -> Result<State> {
+        let mut chunk = self.workers.spare_chunk()?;
         let now = Instant::now();
-        let until_look = self.next_look.checked_duration_since(now).unwrap_or(TICK);
+        let until_period = self.next_period.checked_duration_since(now).unwrap_or(TICK);
         let timeout = if self.publisher.is_busy {
             TICK_WHILE_PUBLISHING
         } else {
-            TICK.min(until_look)
+            TICK.min(until_period)
         };
         let read_from = self.source.direct_queue();
         let state = if read_from.is_some() {
@@ -182,42 +182,42 @@ impl<'a> Reader<'a> {
         Ok(state)
     }
 
-    fn cut_if_due(&mut self, state: State) -> Result<()> {
-        let is_stuck = self.is_commit_wanted && state == State::Idle;
+    fn flush_if_due(&mut self, state: State) -> Result<()> {
+        let is_stalled = self.is_commit_wanted && state == State::Idle;
         if self.job.mode == WriteMode::Replace {
             self.is_commit_wanted = false;
             let problem = "the source waits for a commit, and a replace commits only at its end; set appendToExisting to true";
-            return if is_stuck {
+            return if is_stalled {
                 Err(Error::failed(problem))
             } else {
                 Ok(())
             };
         }
-        let occasion = if is_stuck {
-            Occasion::Standstill
+        let reason = if is_stalled {
+            FlushReason::Stalled
         } else if self.is_commit_wanted {
-            Occasion::Asked
-        } else if Instant::now() >= self.next_look {
-            Occasion::Period
+            FlushReason::Requested
+        } else if Instant::now() >= self.next_period {
+            FlushReason::Period
         } else {
             return Ok(());
         };
-        if is_stuck && self.publisher.is_busy {
-            self.publisher.await_receipt(TICK_WHILE_PUBLISHING);
+        if is_stalled && self.publisher.is_busy {
+            self.publisher.await_result(TICK_WHILE_PUBLISHING);
         }
         if self.is_at_boundary && !self.publisher.is_busy {
-            self.consider_cut(occasion)
+            self.consider_flush(reason)
         } else {
             Ok(())
         }
     }
 
-    fn consider_cut(&mut self, occasion: Occasion) -> Result<()> {
-        self.next_look = Instant::now() + self.job.tuning.commit_period;
-        let (counters, rejects) = self.workers.settle()?;
+    fn consider_flush(&mut self, reason: FlushReason) -> Result<()> {
+        self.next_period = Instant::now() + self.job.tuning.commit_period;
+        let (counters, rejects) = self.workers.await_idle()?;
         self.check_error_limit(rejects.most_common())?;
-        self.is_untried &= counters.stored() == 0;
-        if self.is_untried
+        self.is_spec_unproven &= counters.stored() == 0;
+        if self.is_spec_unproven
             && rejects.total() == counters.total()
             && let Some(example) = rejects.most_common()
         {
@@ -225,19 +225,21 @@ impl<'a> Reader<'a> {
                 "nothing was stored, because every record was rejected ({})",
                 counted(rejects.total(), "record")
             );
-            return match occasion {
-                Occasion::Standstill => Err(Error::failed(format!(
+            return match reason {
+                FlushReason::Stalled => Err(Error::failed(format!(
                     "{problem}; most of them like this one:\n  {example}"
                 ))),
-                Occasion::Period | Occasion::Asked => Ok(()),
+                FlushReason::Period | FlushReason::Requested => Ok(()),
             };
         }
         let is_quiet = counters.stored() + rejects.total() == 0;
-        if is_quiet && occasion == Occasion::Period && self.last_cut.elapsed() < QUIET_COMMIT_PERIOD
+        if is_quiet
+            && reason == FlushReason::Period
+            && self.last_flush.elapsed() < QUIET_COMMIT_PERIOD
         {
             return Ok(());
         }
-        self.cut()
+        self.flush()
     }
 
     fn check_error_limit(&self, example: Option<&str>) -> Result<()> {
@@ -258,12 +260,12 @@ impl<'a> Reader<'a> {
         )))
     }
 
-    fn cut(&mut self) -> Result<()> {
+    fn flush(&mut self) -> Result<()> {
         // In this order, since a worker that reads from the source moves its position.
         let buffers = self.workers.take_buffers()?;
         let advance = self.source.commit(self.publisher.sequence)?;
-        (self.last_cut, self.is_commit_wanted) = (Instant::now(), false);
-        self.publisher.send(Cut { buffers, advance })
+        (self.last_flush, self.is_commit_wanted) = (Instant::now(), false);
+        self.publisher.send(Flush { buffers, advance })
     }
 
     fn finish_publishing(&mut self) -> Result<()> {

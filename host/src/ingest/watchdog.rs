@@ -43,7 +43,7 @@ pub fn watch<T: Send>(
             if options.stop.load(Ordering::Relaxed) {
                 stopped_at.get_or_insert_with(Instant::now);
             }
-            look(
+            check_current_call(
                 connector,
                 options,
                 stopped_at.is_some_and(|at| at.elapsed() > DRAIN_LIMIT),
@@ -52,7 +52,7 @@ pub fn watch<T: Send>(
     })
 }
 
-fn look(connector: &dyn Connector, options: &Options<'_>, has_drained: bool) {
+fn check_current_call(connector: &dyn Connector, options: &Options<'_>, has_drained: bool) {
     let (plugin, call) = (&connector.info().type_name, connector.current_call());
     if let Some(call) = call.filter(|call| has_drained && call.began.elapsed() > LAST_CALL_LIMIT) {
         tracing::error!(

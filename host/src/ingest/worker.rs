@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crossbeam::channel::{Receiver, Sender};
 
-use super::batch_order::BatchOrder;
 use super::buffer::WorkerBuffer;
+use super::chunk_order::ChunkOrder;
 use super::target::Target;
 use crate::source::InputQueue;
 use hydrant_base::error::Result;
@@ -15,7 +15,7 @@ use hydrant_base::sync::{catch_panic, locked};
 use hydrant_formats::Chunk;
 use hydrant_transform::{BatchReader, Work};
 
-pub struct Dispatch {
+pub struct Task {
     pub number: u64,
     pub chunk: Chunk,
     /// If there is one, `chunk` is empty, and the worker reads into a chunk of its own, which stays in its core's cache.
@@ -23,8 +23,8 @@ pub struct Dispatch {
 }
 
 /// A worker holds this until it has its records, so that their order is that of the tasks.
-pub struct Intake {
-    pub dispatches: Receiver<Dispatch>,
+pub struct TaskQueue {
+    pub tasks: Receiver<Task>,
     /// How many bytes the source has given, over all runs.
     pub stream_offset: u64,
 }
@@ -32,45 +32,45 @@ pub struct Intake {
 pub struct Worker<'a> {
     pub target: &'a Target<'a>,
     pub buffer: Arc<Mutex<WorkerBuffer>>,
-    pub intake: Arc<Mutex<Intake>>,
-    pub batch_order: Arc<BatchOrder>,
+    pub queue: Arc<Mutex<TaskQueue>>,
+    pub chunk_order: Arc<ChunkOrder>,
 }
 
 impl Worker<'_> {
     /// Sends each task's chunk back with its counters, until either channel is closed.
     pub fn serve(&self, done: &Sender<Result<(Chunk, Counters)>>) {
         let mut reader = BatchReader::new(self.target.plan);
-        let mut own = Chunk::default();
+        let mut own_chunk = Chunk::default();
         loop {
-            let mut intake = locked(&self.intake);
-            let Ok(Dispatch {
+            let mut queue = locked(&self.queue);
+            let Ok(Task {
                 number,
                 chunk,
                 read_from,
-            }) = intake.dispatches.recv()
+            }) = queue.tasks.recv()
             else {
                 return;
             };
             let counters = catch_panic(|| {
                 let chunk = match read_from {
-                    Some(queue) => {
-                        queue.fill(&mut own, Duration::ZERO)?;
-                        &own
+                    Some(inputs) => {
+                        inputs.fill(&mut own_chunk, Duration::ZERO)?;
+                        &own_chunk
                     }
                     None => &chunk,
                 };
-                let stream_offset = intake.stream_offset;
-                intake.stream_offset += chunk.data.len() as u64;
-                drop(intake);
+                let stream_offset = queue.stream_offset;
+                queue.stream_offset += chunk.data.len() as u64;
+                drop(queue);
                 let work = Work {
                     chunk,
                     place: stream_offset,
-                    await_turn: &|| self.batch_order.wait_for(number),
+                    await_turn: &|| self.chunk_order.wait_for(number),
                 };
                 locked(&self.buffer).add(number, &work, &mut reader, self.target)
             });
-            self.batch_order.finish(number);
-            own = emptied(own);
+            self.chunk_order.finish(number);
+            own_chunk = recycled(own_chunk);
             if done
                 .send(counters.map(|counters| (chunk, counters)))
                 .is_err()
@@ -82,7 +82,7 @@ impl Worker<'_> {
 }
 
 /// One huge record must not keep its memory for the rest of the run.
-pub fn emptied(mut chunk: Chunk) -> Chunk {
+pub fn recycled(mut chunk: Chunk) -> Chunk {
     chunk.clear();
     if chunk.data.capacity() > 8 * Chunk::TARGET_BYTES {
         Chunk::default()

@@ -6,10 +6,10 @@ use std::thread::Scope;
 use crossbeam::channel::{Receiver, Sender, bounded};
 use hydrant_formats::Chunk;
 
-use super::batch_order::BatchOrder;
 use super::buffer::WorkerBuffer;
+use super::chunk_order::ChunkOrder;
 use super::target::Target;
-use super::worker::{Dispatch, Intake, Worker, emptied};
+use super::worker::{Task, TaskQueue, Worker, recycled};
 use crate::source::InputQueue;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::reject::Counters;
@@ -19,8 +19,8 @@ use hydrant_base::sync::{locked, spawn};
 pub struct Workers<'a> {
     target: &'a Target<'a>,
     buffers: Vec<Arc<Mutex<WorkerBuffer>>>,
-    to_workers: Sender<Dispatch>,
-    batch_order: Arc<BatchOrder>,
+    to_workers: Sender<Task>,
+    chunk_order: Arc<ChunkOrder>,
     /// Each chunk comes back with its counters.
     finished: Receiver<Result<(Chunk, Counters)>>,
     spare: Vec<Chunk>,
@@ -43,35 +43,35 @@ impl<'a> Workers<'a> {
         'a: 'scope,
     {
         // One for each worker to read, one waiting for it, and one for the reader to fill.
-        let batches = 2 * target.threads + 1;
-        let (to_workers, dispatches) = bounded::<Dispatch>(batches);
-        let (done, finished) = bounded(batches);
+        let chunk_count = 2 * target.threads + 1;
+        let (to_workers, tasks) = bounded::<Task>(chunk_count);
+        let (done, finished) = bounded(chunk_count);
         let buffers: Vec<_> = (0..target.threads)
             .map(|_| Arc::new(Mutex::new(WorkerBuffer::new(target))))
             .collect();
-        let batch_order = Arc::new(BatchOrder::default());
-        let intake = Arc::new(Mutex::new(Intake {
-            dispatches,
+        let chunk_order = Arc::new(ChunkOrder::default());
+        let queue = Arc::new(Mutex::new(TaskQueue {
+            tasks,
             stream_offset,
         }));
         for buffer in &buffers {
             let worker = Worker {
                 target,
                 buffer: buffer.clone(),
-                intake: intake.clone(),
-                batch_order: batch_order.clone(),
+                queue: queue.clone(),
+                chunk_order: chunk_order.clone(),
             };
             let done = done.clone();
             spawn(scope, "worker", move || worker.serve(&done))?;
         }
         let spare = std::iter::repeat_with(Chunk::default)
-            .take(batches)
+            .take(chunk_count)
             .collect();
         Ok(Self {
             target,
             buffers,
             to_workers,
-            batch_order,
+            chunk_order,
             finished,
             spare,
             dispatched: 0,
@@ -82,39 +82,39 @@ impl<'a> Workers<'a> {
     }
 
     /// An empty chunk. It waits while all are in use, which is what slows a source that outruns the workers.
-    pub fn spare_batch(&mut self) -> Result<Chunk> {
+    pub fn spare_chunk(&mut self) -> Result<Chunk> {
         loop {
             while !self.finished.is_empty() {
-                self.take_back()?;
+                self.receive_finished()?;
             }
             match self.spare.pop() {
                 Some(chunk) => return Ok(chunk),
-                None => self.take_back()?,
+                None => self.receive_finished()?,
             }
         }
     }
 
     pub fn dispatch(&mut self, chunk: Chunk, read_from: Option<Arc<InputQueue>>) -> Result<()> {
         if chunk.is_empty() && read_from.is_none() {
-            self.spare.push(emptied(chunk));
+            self.spare.push(recycled(chunk));
             return Ok(());
         }
         self.dispatched += 1;
         self.in_flight += 1;
-        self.batch_order.begin(self.dispatched);
+        self.chunk_order.begin(self.dispatched);
         self.to_workers
-            .send(Dispatch {
+            .send(Task {
                 number: self.dispatched,
                 chunk,
                 read_from,
             })
-            .map_err(|_| gone())
+            .map_err(|_| stopped_error())
     }
 
     /// Waits until every chunk is rolled up, and says what the buffers hold.
-    pub fn settle(&mut self) -> Result<(Counters, RejectCounts)> {
+    pub fn await_idle(&mut self) -> Result<(Counters, RejectCounts)> {
         while self.in_flight > 0 {
-            self.take_back()?;
+            self.receive_finished()?;
         }
         let (mut counters, mut reject_counts) = <(Counters, RejectCounts)>::default();
         for buffer in self.buffers.iter().map(|buffer| locked(buffer)) {
@@ -124,13 +124,13 @@ impl<'a> Workers<'a> {
         Ok((counters, reject_counts))
     }
 
-    pub fn has_uncut_batches(&self) -> bool {
+    pub fn has_unflushed_chunks(&self) -> bool {
         self.dispatched > self.flushed
     }
 
     /// Everything that was dispatched since the last time.
     pub fn take_buffers(&mut self) -> Result<Vec<WorkerBuffer>> {
-        self.settle()?;
+        self.await_idle()?;
         self.flushed = self.dispatched;
         Ok(self
             .buffers
@@ -139,15 +139,15 @@ impl<'a> Workers<'a> {
             .collect())
     }
 
-    fn take_back(&mut self) -> Result<()> {
-        let (chunk, counters) = self.finished.recv().map_err(|_| gone())??;
+    fn receive_finished(&mut self) -> Result<()> {
+        let (chunk, counters) = self.finished.recv().map_err(|_| stopped_error())??;
         self.in_flight -= 1;
         self.counters += counters;
-        self.spare.push(emptied(chunk));
+        self.spare.push(recycled(chunk));
         Ok(())
     }
 }
 
-fn gone() -> Error {
+fn stopped_error() -> Error {
     Error::failed("the workers have stopped")
 }

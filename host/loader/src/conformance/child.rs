@@ -14,7 +14,7 @@ use hydrant_abi::message::{MODE_RUN, TypeCall, call};
 use hydrant_formats::{Chunk, Framing};
 use serde_json::{Value, json};
 
-use super::wire::{Call, Filled, Raw, Request};
+use super::wire::{Call, FillReply, RecordBytes, Request};
 use crate::{Firehose, Image, Library, Services};
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_storage::Store;
@@ -66,7 +66,7 @@ fn answer(
             config,
             records,
         } => {
-            let records: Vec<_> = records.iter().map(Raw::bytes).collect();
+            let records: Vec<_> = records.iter().map(RecordBytes::bytes).collect();
             let reply = call_type(call::FEED, type_name, config, json!(records))?;
             Ok(reply.is_some().into())
         }
@@ -123,7 +123,7 @@ fn answer(
     }
 }
 
-fn fill(firehose: &mut Firehose, timeout: Duration) -> Result<Filled> {
+fn fill(firehose: &mut Firehose, timeout: Duration) -> Result<FillReply> {
     let (mut chunk, started) = (Chunk::default(), Instant::now());
     let state = firehose.fill(&mut chunk, timeout)?;
     let millis = started.elapsed().as_millis() as u64;
@@ -131,14 +131,14 @@ fn fill(firehose: &mut Firehose, timeout: Duration) -> Result<Filled> {
         chunk
             .data
             .split_inclusive(|&byte| byte == b'\n')
-            .map(|line| Raw::new(line.strip_suffix(b"\n").unwrap_or(line)))
+            .map(|line| RecordBytes::new(line.strip_suffix(b"\n").unwrap_or(line)))
             .collect()
     } else {
         (0..chunk.entry_count())
-            .map(|index| Raw::new(chunk.entry(index)))
+            .map(|index| RecordBytes::new(chunk.entry(index)))
             .collect()
     };
-    Ok(Filled {
+    Ok(FillReply {
         state,
         is_boundary: chunk.is_boundary,
         wants_commit: chunk.wants_commit,

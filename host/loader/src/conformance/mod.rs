@@ -6,7 +6,7 @@
 
 mod checks;
 mod child;
-mod driver;
+mod process;
 mod source;
 mod trial;
 mod wire;
@@ -32,7 +32,7 @@ pub struct Settings {
     pub seed: u64,
     /// Empty for all checks.
     pub only: Vec<String>,
-    pub backoff: Duration,
+    pub timeout: Duration,
 }
 
 #[derive(Serialize, Clone, Copy, PartialEq, Eq)]
@@ -55,26 +55,26 @@ pub struct Outcome {
 
 /// Why a check did not pass.
 #[derive(Clone, Debug)]
-enum Finding {
+enum NotPassed {
     Fail(String),
     /// A failure that is more likely the feed's than the firehose's.
-    Unfed(String),
+    FeedFailed(String),
     Skip(String),
 }
 
-type Found<T = ()> = std::result::Result<T, Finding>;
+type CheckResult<T = ()> = std::result::Result<T, NotPassed>;
 
-impl From<Error> for Finding {
+impl From<Error> for NotPassed {
     fn from(error: Error) -> Self {
         Self::Fail(error.to_string())
     }
 }
 
-fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Found {
+fn require(holds: bool, otherwise: impl FnOnce() -> String) -> CheckResult {
     if holds {
         Ok(())
     } else {
-        Err(Finding::Fail(otherwise()))
+        Err(NotPassed::Fail(otherwise()))
     }
 }
 
@@ -83,7 +83,7 @@ struct Kit<'a> {
     settings: &'a Settings,
     provider: Provider,
     /// What a source that cannot be fed gives by itself.
-    own_records: OnceCell<Found<source::Expected>>,
+    own_records: OnceCell<CheckResult<source::Expected>>,
 }
 
 const FEED_REMEDY: &str = "see that the source's server is running, and that `feed` or --feed writes to the source that the config reads";
@@ -96,8 +96,9 @@ pub fn check_names() -> impl Iterator<Item = &'static str> {
 }
 
 pub fn run(settings: &Settings, mut report: impl FnMut(Outcome) -> Result<()>) -> Result<()> {
-    let place = settings.library.display();
-    let image = Image::read(&settings.library).map_err(|error| Error::usage(error).at(&place))?;
+    let location = settings.library.display();
+    let image =
+        Image::read(&settings.library).map_err(|error| Error::usage(error).at(&location))?;
     let loads = |found| {
         outcome(
             MANIFEST,
@@ -108,7 +109,7 @@ pub fn run(settings: &Settings, mut report: impl FnMut(Outcome) -> Result<()>) -
     };
     let provider = match Provider::named(image, settings.type_name.as_deref()) {
         Ok(provider) => provider,
-        Err(error) if error.kind == Kind::Usage => return Err(error.at(&place)),
+        Err(error) if error.kind == Kind::Usage => return Err(error.at(&location)),
         Err(error) => return report(loads(Err(error.into()))),
     };
     report(loads(Ok(())))?;
@@ -117,17 +118,21 @@ pub fn run(settings: &Settings, mut report: impl FnMut(Outcome) -> Result<()>) -
         provider,
         own_records: OnceCell::new(),
     };
-    let mut failed_gate = None;
+    let mut failed_prerequisite = None;
     for check in CHECKS.iter().filter(|check| {
         settings.only.is_empty() || settings.only.iter().any(|name| name == check.name)
     }) {
-        let found = match failed_gate {
-            Some(gate) => Err(Finding::Skip(format!("it needs \"{gate}\" to pass"))),
+        let found = match failed_prerequisite {
+            Some(prerequisite) => Err(NotPassed::Skip(format!(
+                "it needs \"{prerequisite}\" to pass"
+            ))),
             // Each check has its own generator, so that a seed means the same with --only.
             None => (check.run)(&kit, &mut fastrand::Rng::with_seed(settings.seed)),
         };
-        if check.is_gate && matches!(found, Err(Finding::Fail(_) | Finding::Unfed(_))) {
-            failed_gate = Some(check.name);
+        if check.is_prerequisite
+            && matches!(found, Err(NotPassed::Fail(_) | NotPassed::FeedFailed(_)))
+        {
+            failed_prerequisite = Some(check.name);
         }
         report(outcome(check.name, check.claim, check.remedy, found))?;
     }
@@ -138,17 +143,19 @@ fn outcome(
     check: &'static str,
     claim: &'static str,
     remedy: &'static str,
-    found: Found,
+    found: CheckResult,
 ) -> Outcome {
     let (verdict, detail, remedy) = match found {
         Ok(()) => (Verdict::Pass, String::new(), ""),
-        Err(Finding::Skip(reason)) => (Verdict::Skip, reason, ""),
-        Err(Finding::Unfed(detail)) => (
+        Err(NotPassed::Skip(reason)) => (Verdict::Skip, reason, ""),
+        Err(NotPassed::FeedFailed(detail)) => (
             Verdict::Fail,
             hydrant_base::secrets::mask(&detail),
             FEED_REMEDY,
         ),
-        Err(Finding::Fail(detail)) => (Verdict::Fail, hydrant_base::secrets::mask(&detail), remedy),
+        Err(NotPassed::Fail(detail)) => {
+            (Verdict::Fail, hydrant_base::secrets::mask(&detail), remedy)
+        }
     };
     Outcome {
         check,

@@ -12,9 +12,9 @@ use hydrant_abi::message::capability;
 use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
 
-use super::driver::Driver;
-use super::wire::{Raw, Request};
-use super::{Finding, Found, Kit};
+use super::process::ChildProcess;
+use super::wire::{RecordBytes, Request};
+use super::{CheckResult, Kit, NotPassed};
 use crate::json::map_texts;
 use crate::prepare_config;
 use crate::probe::wait_at_most;
@@ -26,17 +26,17 @@ use hydrant_config::Node;
 use hydrant_config::substitute;
 
 /// A feed does many of the plugin's steps in one call.
-const FEED_PATIENCE_FACTOR: u32 = 4;
+const FEED_TIMEOUT_FACTOR: u32 = 4;
 
 /// What a source must give.
 #[derive(Clone)]
 pub struct Expected {
-    pub records: Vec<Raw>,
+    pub records: Vec<RecordBytes>,
     /// The source goes on after these.
     pub is_prefix: bool,
 }
 
-pub struct Source {
+pub struct TestSource {
     pub config: Value,
     pub secrets: Vec<String>,
     /// What stands for each of the config's placeholders.
@@ -45,9 +45,9 @@ pub struct Source {
 }
 
 /// A feed that is under way. Dropping it ends it.
-pub struct Feeding {
-    how: Feeder,
-    backoff: std::time::Duration,
+pub struct RunningFeed {
+    feeder: Feeder,
+    timeout: std::time::Duration,
 }
 
 enum Feeder {
@@ -61,8 +61,8 @@ enum Feeder {
     },
 }
 
-pub fn numbered(ids: std::ops::Range<u32>) -> Vec<Raw> {
-    ids.map(|id| Raw::new(format!(r#"{{"time":"2024-01-01T00:00:00Z","id":{id}}}"#)))
+pub fn numbered(ids: std::ops::Range<u32>) -> Vec<RecordBytes> {
+    ids.map(|id| RecordBytes::new(format!(r#"{{"time":"2024-01-01T00:00:00Z","id":{id}}}"#)))
         .collect()
 }
 
@@ -83,7 +83,7 @@ impl Kit<'_> {
     }
 }
 
-impl Source {
+impl TestSource {
     pub fn new(kit: &Kit<'_>, config: &Value) -> Result<Self> {
         let prepare = || {
             let scratch = TempDir::new()?;
@@ -129,7 +129,7 @@ impl Source {
         self.scratch.path().join("table")
     }
 
-    pub fn feed(&self, kit: &Kit<'_>, records: &[Raw]) -> Result<Feeding> {
+    pub fn feed(&self, kit: &Kit<'_>, records: &[RecordBytes]) -> Result<RunningFeed> {
         let request = Request::Feed {
             type_name: kit.provider.info.name.clone(),
             config: self.config.clone(),
@@ -139,7 +139,7 @@ impl Source {
     }
 
     /// Drops all but the last record. False if there is no way to.
-    pub fn trim(&self, kit: &Kit<'_>) -> Found<bool> {
+    pub fn trim(&self, kit: &Kit<'_>) -> CheckResult<bool> {
         let request = Request::Trim {
             type_name: kit.provider.info.name.clone(),
             config: self.config.clone(),
@@ -153,24 +153,24 @@ impl Source {
         &self,
         kit: &Kit<'_>,
         command: Option<&str>,
-        input: &[Raw],
+        input: &[RecordBytes],
         request: Request,
-    ) -> Result<Feeding> {
-        let backoff = kit.settings.backoff * FEED_PATIENCE_FACTOR;
-        let how = if let Some(command) = command {
+    ) -> Result<RunningFeed> {
+        let timeout = kit.settings.timeout * FEED_TIMEOUT_FACTOR;
+        let feeder = if let Some(command) = command {
             self.run_command(command, input)
                 .failed_at("cannot run the command")?
         } else {
-            let mut driver = Driver::with_patience(&kit.settings.library, backoff)?;
+            let mut process = ChildProcess::with_timeout(&kit.settings.library, timeout)?;
             Feeder::Plugin {
-                socket: driver.socket()?,
-                reply: Some(std::thread::spawn(move || driver.ask(&request))),
+                socket: process.socket()?,
+                reply: Some(std::thread::spawn(move || process.call(&request))),
             }
         };
-        Ok(Feeding { how, backoff })
+        Ok(RunningFeed { feeder, timeout })
     }
 
-    fn run_command(&self, command: &str, records: &[Raw]) -> std::io::Result<Feeder> {
+    fn run_command(&self, command: &str, records: &[RecordBytes]) -> std::io::Result<Feeder> {
         let (mut lines, log) = (NamedTempFile::new()?, NamedTempFile::new()?);
         lines.write_all(
             &records
@@ -192,23 +192,23 @@ impl Source {
     }
 }
 
-impl Feeding {
+impl RunningFeed {
     pub fn is_over(&mut self) -> bool {
-        match &mut self.how {
+        match &mut self.feeder {
             Feeder::Plugin { reply, .. } => reply.as_ref().is_none_or(JoinHandle::is_finished),
             Feeder::Command { process, .. } => !matches!(process.try_wait(), Ok(None)),
         }
     }
 
     /// Waits for the end. False if the plugin has no feed.
-    pub fn finish(mut self) -> Found<bool> {
-        let outcome = match &mut self.how {
+    pub fn finish(mut self) -> CheckResult<bool> {
+        let outcome = match &mut self.feeder {
             Feeder::Plugin { reply, .. } => reply
                 .take()
                 .and_then(|reply| reply.join().ok())
                 .unwrap_or(Err(Error::failed("it was lost"))),
             Feeder::Command { process, log } => {
-                match wait_at_most(process, self.backoff).map_err(Error::failed)? {
+                match wait_at_most(process, self.timeout).map_err(Error::failed)? {
                     Some(status) if status.success() => Ok(true),
                     Some(status) => Err(Error::failed(format!(
                         "{status}: {}",
@@ -218,13 +218,15 @@ impl Feeding {
                 }
             }
         };
-        outcome.map_err(|error| Finding::Unfed(format!("the source could not be set up: {error}")))
+        outcome.map_err(|error| {
+            NotPassed::FeedFailed(format!("the source could not be set up: {error}"))
+        })
     }
 }
 
-impl Drop for Feeding {
+impl Drop for RunningFeed {
     fn drop(&mut self) {
-        match &mut self.how {
+        match &mut self.feeder {
             Feeder::Plugin { reply, socket } => {
                 let _ = socket.shutdown(Shutdown::Both);
                 let _ = reply.take().map(JoinHandle::join);

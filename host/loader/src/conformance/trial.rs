@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use hydrant_abi::message::{Advance, Checkpoint, Connect, MODE_RUN};
 use serde::de::DeserializeOwned;
 
-use super::driver::Driver;
-use super::source::{Expected, Feeding, Source, numbered};
-use super::wire::{Call, Filled, Raw, Request};
-use super::{Finding, Found, Kit, require};
+use super::process::ChildProcess;
+use super::source::{Expected, RunningFeed, TestSource, numbered};
+use super::wire::{Call, FillReply, RecordBytes, Request};
+use super::{CheckResult, Kit, NotPassed, require};
 use crate::State;
 use hydrant_base::error::Result;
 use hydrant_base::text::{counted, excerpt};
@@ -21,59 +21,59 @@ const MAX_OWN_RECORDS: usize = 20_000;
 const BATCHES: usize = 80;
 const FILL_MILLIS: u64 = 20;
 /// How long a source that should have nothing more is watched for a record too many.
-const AFTERWATCH: Duration = Duration::from_millis(100);
+const EXTRA_RECORD_WAIT: Duration = Duration::from_millis(100);
 
 pub struct Trial<'k> {
     kit: &'k Kit<'k>,
-    pub source: Source,
+    pub source: TestSource,
     pub expected: Expected,
     pub is_fed: bool,
-    feeding: Option<Feeding>,
+    feeding: Option<RunningFeed>,
     pub checkpoint: Checkpoint,
     spool_floor: u64,
     epoch: u64,
     sequence: u64,
     /// With their origins.
-    pub stored: Vec<(String, Raw)>,
+    pub stored: Vec<(String, RecordBytes)>,
     /// Read since the last flush. A crash forgets them.
-    pub unstored: Vec<(String, Raw)>,
+    pub unstored: Vec<(String, RecordBytes)>,
     /// How long a missing record is waited for.
-    pub backoff: Duration,
+    pub timeout: Duration,
 }
 
 /// What `commit` returned, with the records that it covers.
-pub struct Cut {
+pub struct Flush {
     sequence: u64,
     advance: Advance,
-    records: Vec<(String, Raw)>,
+    records: Vec<(String, RecordBytes)>,
 }
 
 /// Why reading stopped. Each is at a boundary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pause {
+pub enum StopReason {
     Enough,
     WantsCommit,
     /// Nothing more comes.
-    Dry,
+    Exhausted,
     Ended,
 }
 
-impl Pause {
+impl StopReason {
     pub fn is_last(self) -> bool {
-        matches!(self, Self::Dry | Self::Ended)
+        matches!(self, Self::Exhausted | Self::Ended)
     }
 }
 
 impl<'k> Trial<'k> {
-    pub fn new(kit: &'k Kit<'k>) -> Found<Self> {
+    pub fn new(kit: &'k Kit<'k>) -> CheckResult<Self> {
         Self::with(kit, numbered(0..FED_RECORDS))
     }
 
     /// A source that holds these records or, if it cannot be fed, its own.
-    pub fn with(kit: &'k Kit<'k>, records: Vec<Raw>) -> Found<Self> {
+    pub fn with(kit: &'k Kit<'k>, records: Vec<RecordBytes>) -> CheckResult<Self> {
         let mut trial = Self::unfed(
             kit,
-            Source::new(kit, &kit.config())?,
+            TestSource::new(kit, &kit.config())?,
             Expected {
                 records,
                 is_prefix: false,
@@ -92,7 +92,7 @@ impl<'k> Trial<'k> {
         Ok(trial)
     }
 
-    pub fn unfed(kit: &'k Kit<'k>, source: Source, expected: Expected) -> Self {
+    pub fn unfed(kit: &'k Kit<'k>, source: TestSource, expected: Expected) -> Self {
         Self {
             kit,
             source,
@@ -105,20 +105,20 @@ impl<'k> Trial<'k> {
             sequence: 0,
             stored: Vec::new(),
             unstored: Vec::new(),
-            backoff: kit.settings.backoff,
+            timeout: kit.settings.timeout,
         }
     }
 
-    fn read_own_records(kit: &'k Kit<'k>) -> Found<Expected> {
+    fn read_own_records(kit: &'k Kit<'k>) -> CheckResult<Expected> {
         let unknown = Expected {
-            records: vec![Raw::new(""); MAX_OWN_RECORDS],
+            records: vec![RecordBytes::new(""); MAX_OWN_RECORDS],
             is_prefix: true,
         };
-        let mut trial = Self::unfed(kit, Source::new(kit, &kit.config())?, unknown);
-        let mut driver = trial.start()?;
-        if !trial.read(&mut driver, 1)?.is_last() {
-            trial.backoff = trial.backoff.min(Duration::from_secs(2));
-            trial.read_to_end(&mut driver)?;
+        let mut trial = Self::unfed(kit, TestSource::new(kit, &kit.config())?, unknown);
+        let mut process = trial.start()?;
+        if !trial.read(&mut process, 1)?.is_last() {
+            trial.timeout = trial.timeout.min(Duration::from_secs(2));
+            trial.read_to_end(&mut process)?;
         }
         let records: Vec<_> = trial
             .stored
@@ -127,7 +127,9 @@ impl<'k> Trial<'k> {
             .map(|(_, record)| record)
             .collect();
         if records.is_empty() {
-            return Err(Finding::Unfed("it gave no record, and has no feed".into()));
+            return Err(NotPassed::FeedFailed(
+                "it gave no record, and has no feed".into(),
+            ));
         }
         Ok(Expected {
             is_prefix: records.len() >= MAX_OWN_RECORDS,
@@ -136,16 +138,16 @@ impl<'k> Trial<'k> {
     }
 
     /// A new process, connected.
-    pub fn start(&mut self) -> Found<Driver> {
-        let mut driver = Driver::start(self.kit)?;
-        self.connect(&mut driver)?;
-        Ok(driver)
+    pub fn start(&mut self) -> CheckResult<ChildProcess> {
+        let mut process = ChildProcess::start(self.kit)?;
+        self.connect(&mut process)?;
+        Ok(process)
     }
 
     /// Connects from the table and commits the starting position, as the host does.
-    pub fn connect(&mut self, driver: &mut Driver) -> Found {
-        driver.ask::<()>(&self.connection(MODE_RUN))?;
-        self.commit(driver)
+    pub fn connect(&mut self, process: &mut ChildProcess) -> CheckResult {
+        process.call::<()>(&self.connection(MODE_RUN))?;
+        self.commit(process)
     }
 
     pub fn connection(&mut self, mode: &str) -> Request {
@@ -183,22 +185,22 @@ impl<'k> Trial<'k> {
         }
     }
 
-    pub fn call<T: DeserializeOwned>(&self, driver: &mut Driver, call: Call) -> Result<T> {
-        driver.ask(&self.request(call))
+    pub fn call<T: DeserializeOwned>(&self, process: &mut ChildProcess, call: Call) -> Result<T> {
+        process.call(&self.request(call))
     }
 
     /// A share of the records, such that a dozen of them leave some over.
-    pub fn some(&self, random: &mut fastrand::Rng) -> usize {
+    pub fn random_share(&self, random: &mut fastrand::Rng) -> usize {
         random.usize(1..=self.expected.records.len().div_ceil(16))
     }
 
     /// Reads to the first boundary after `wanted` more records, if that many come.
-    pub fn read(&mut self, driver: &mut Driver, wanted: usize) -> Found<Pause> {
+    pub fn read(&mut self, process: &mut ChildProcess, wanted: usize) -> CheckResult<StopReason> {
         let before = self.unstored.len();
         let mut last_progress = Instant::now();
         let mut is_at_boundary = true;
         loop {
-            let Filled {
+            let FillReply {
                 state,
                 is_boundary,
                 wants_commit,
@@ -206,7 +208,7 @@ impl<'k> Trial<'k> {
                 records,
                 ..
             } = self.call(
-                driver,
+                process,
                 Call::Fill {
                     timeout_millis: FILL_MILLIS,
                 },
@@ -221,44 +223,44 @@ impl<'k> Trial<'k> {
             let count = self.stored.len() + self.unstored.len();
             let expected = self.expected.records.len();
             let wait = if count >= expected {
-                AFTERWATCH
+                EXTRA_RECORD_WAIT
             } else {
-                self.backoff
+                self.timeout
             };
             let limit = if self.expected.is_prefix {
                 expected
             } else {
                 3 * expected
             };
-            let is_dry = last_progress.elapsed() > wait || count >= limit;
+            let is_exhausted = last_progress.elapsed() > wait || count >= limit;
             if !is_at_boundary {
                 let is_cut_off = state == State::Ended
-                    || last_progress.elapsed() > self.backoff
+                    || last_progress.elapsed() > self.timeout
                     || count > 10 * expected;
                 require(!is_cut_off, || {
                     "`progress` never came back to a boundary, so the host could never commit"
                         .into()
                 })?;
             } else if state == State::Ended {
-                return Ok(Pause::Ended);
-            } else if is_dry {
-                return Ok(Pause::Dry);
+                return Ok(StopReason::Ended);
+            } else if is_exhausted {
+                return Ok(StopReason::Exhausted);
             } else if self.unstored.len() - before >= wanted {
-                return Ok(Pause::Enough);
+                return Ok(StopReason::Enough);
             } else if wants_commit && state == State::Idle && !self.unstored.is_empty() {
-                return Ok(Pause::WantsCommit);
+                return Ok(StopReason::WantsCommit);
             }
         }
     }
 
-    fn watch_feed(&mut self) -> Found {
+    fn watch_feed(&mut self) -> CheckResult {
         match self
             .feeding
-            .take_if(Feeding::is_over)
-            .map(Feeding::finish)
+            .take_if(RunningFeed::is_over)
+            .map(RunningFeed::finish)
             .transpose()?
         {
-            Some(false) => Err(Finding::Unfed(
+            Some(false) => Err(NotPassed::FeedFailed(
                 "nothing pushes records to it, since it has no feed".into(),
             )),
             _ => Ok(()),
@@ -269,10 +271,10 @@ impl<'k> Trial<'k> {
         self.sequence + 1
     }
 
-    pub fn cut(&mut self, driver: &mut Driver) -> Found<Cut> {
+    pub fn flush(&mut self, process: &mut ChildProcess) -> CheckResult<Flush> {
         let sequence = self.next_sequence();
-        let advance = self.call(driver, Call::Commit { sequence })?;
-        Ok(Cut {
+        let advance = self.call(process, Call::Commit { sequence })?;
+        Ok(Flush {
             sequence,
             advance,
             records: std::mem::take(&mut self.unstored),
@@ -280,47 +282,47 @@ impl<'k> Trial<'k> {
     }
 
     /// The table's commit. Returns the call that tells the plugin of it.
-    pub fn store(&mut self, cut: Cut) -> Request {
-        self.stored.extend(cut.records);
-        self.checkpoint.extend(cut.advance.changes);
+    pub fn store(&mut self, flush: Flush) -> Request {
+        self.stored.extend(flush.records);
+        self.checkpoint.extend(flush.advance.changes);
         self.checkpoint.retain(|_, position| !position.is_null());
-        self.spool_floor = self.spool_floor.max(cut.advance.spool_floor.unwrap_or(0));
-        self.sequence = cut.sequence;
+        self.spool_floor = self.spool_floor.max(flush.advance.spool_floor.unwrap_or(0));
+        self.sequence = flush.sequence;
         self.request(Call::Committed {
-            sequence: cut.sequence,
+            sequence: flush.sequence,
         })
     }
 
-    pub fn commit(&mut self, driver: &mut Driver) -> Found {
-        let cut = self.cut(driver)?;
-        Ok(driver.ask(&self.store(cut))?)
+    pub fn commit(&mut self, process: &mut ChildProcess) -> CheckResult {
+        let flush = self.flush(process)?;
+        Ok(process.call(&self.store(flush))?)
     }
 
     /// Reads and commits until nothing more comes.
-    pub fn read_to_end(&mut self, driver: &mut Driver) -> Found<Pause> {
+    pub fn read_to_end(&mut self, process: &mut ChildProcess) -> CheckResult<StopReason> {
         loop {
-            let pause = self.read(driver, self.expected.records.len().div_ceil(4))?;
-            self.commit(driver)?;
-            if pause.is_last() {
-                return Ok(pause);
+            let stop_reason = self.read(process, self.expected.records.len().div_ceil(4))?;
+            self.commit(process)?;
+            if stop_reason.is_last() {
+                return Ok(stop_reason);
             }
         }
     }
 
     /// Ends a check: a new process reads what is left, and the table must then be right.
-    pub fn conclude(&mut self) -> Found {
-        let mut driver = self.start()?;
-        self.read_to_end(&mut driver)?;
+    pub fn finish_and_verify(&mut self) -> CheckResult {
+        let mut process = self.start()?;
+        self.read_to_end(&mut process)?;
         self.verify()
     }
 
-    pub fn verify(&self) -> Found {
+    pub fn verify(&self) -> CheckResult {
         let compared = if self.expected.is_prefix {
             self.expected.records.len()
         } else {
             usize::MAX
         };
-        let mut surplus = BTreeMap::<&Raw, i64>::new();
+        let mut surplus = BTreeMap::<&RecordBytes, i64>::new();
         self.stored
             .iter()
             .take(compared)

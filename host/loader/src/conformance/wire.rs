@@ -18,7 +18,7 @@ pub enum Request {
     Feed {
         type_name: String,
         config: Value,
-        records: Vec<Raw>,
+        records: Vec<RecordBytes>,
     },
     Trim {
         type_name: String,
@@ -45,20 +45,20 @@ pub enum Call {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Filled {
+pub struct FillReply {
     pub state: State,
     pub is_boundary: bool,
     pub wants_commit: bool,
     pub origin: String,
-    pub records: Vec<Raw>,
+    pub records: Vec<RecordBytes>,
     pub millis: u64,
 }
 
 /// A record's bytes, in Base64.
 #[derive(Serialize, Deserialize, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Raw(String);
+pub struct RecordBytes(String);
 
-impl Raw {
+impl RecordBytes {
     pub fn new(bytes: impl AsRef<[u8]>) -> Self {
         Self(BASE64_STANDARD.encode(bytes))
     }

@@ -52,7 +52,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         trim: arguments.trim.clone(),
         seed,
         only: arguments.only.clone(),
-        backoff: Duration::from_secs(arguments.patience),
+        timeout: Duration::from_secs(arguments.patience),
     };
     let mut outcomes = Vec::new();
     conformance::run(&settings, |outcome| {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::super::{JobMetrics, OnConflict, Options, Run, Target, plan_for};
-use super::records::{PARTITION, Promises, WINDOWED};
+use super::records::{Guarantees, PARTITION, WINDOWED};
 use super::sources::{Input, Simulated};
 use hydrant_base::error::Result;
 use hydrant_spec::Job;
@@ -18,7 +18,7 @@ use hydrant_table::{Inventory, MergeLimits, Table};
 
 pub struct Host {
     pub table: Table,
-    pub promises: Arc<Mutex<Promises>>,
+    pub guarantees: Arc<Mutex<Guarantees>>,
     /// Decides when its sources fail. `None` if they never do.
     pub seed: Option<u64>,
 }
@@ -30,8 +30,8 @@ impl Host {
     }
 
     /// Reads some more of the partition, and gives it up.
-    pub fn pull(&self, source: &str, batches: usize) -> Result<()> {
-        self.ingest(source, Input::Partition(PARTITION, batches))
+    pub fn pull(&self, source: &str, chunks: usize) -> Result<()> {
+        self.ingest(source, Input::Partition(PARTITION, chunks))
     }
 
     pub fn pull_windowed(&self) -> Result<()> {
@@ -78,7 +78,7 @@ impl Host {
                 needs_spool: source == "push",
                 ..SourceInfo::default()
             },
-            promises: self.promises.clone(),
+            guarantees: self.guarantees.clone(),
             input: Arc::new(Mutex::new(input)),
             random: self
                 .seed
@@ -97,9 +97,9 @@ impl Host {
             connector: &connector,
             options: &options,
             target,
-            first_backoff: Duration::ZERO,
+            min_backoff: Duration::ZERO,
         };
-        run.connections(
+        run.run_with_reconnects(
             &mut run.claim(self.table.lock_source(source, false)?)?,
             None,
         )

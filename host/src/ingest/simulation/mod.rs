@@ -11,7 +11,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use hosts::Host;
-use records::{PARTITION, Promises, REPLACING, WINDOWED, column_of, is_on_replaced_day, is_reject};
+use records::{
+    Guarantees, PARTITION, REPLACING, WINDOWED, column_of, is_on_replaced_day, is_reject,
+};
 use scheduler::Scheduler;
 
 use crate::histories::assert_all_are_clean;
@@ -25,7 +27,7 @@ use hydrant_transform::key::{self, Value};
 type Role = fn(&Host) -> Result<()>;
 
 const WINDOWED_ROLE: usize = 0;
-const CAST: [Role; 13] = [
+const ROLES: [Role; 13] = [
     |host| host.pull_windowed(),
     |host| host.receive(100..106),
     |host| host.receive(200..206),
@@ -42,27 +44,27 @@ const CAST: [Role; 13] = [
 ];
 
 /// The indexes in `ROLES` of a history's hosts. Most faults need only two or three, and a short log replays faster.
-fn cast(seed: u64) -> Vec<usize> {
+fn role_indexes(seed: u64) -> Vec<usize> {
     let mut random = fastrand::Rng::with_seed(!seed);
-    let mut cast = Vec::from_iter(0..CAST.len());
-    random.shuffle(&mut cast);
-    cast.truncate(if seed.is_multiple_of(20) {
-        CAST.len()
+    let mut role_indexes = Vec::from_iter(0..ROLES.len());
+    random.shuffle(&mut role_indexes);
+    role_indexes.truncate(if seed.is_multiple_of(20) {
+        ROLES.len()
     } else {
         random.usize(3..=6)
     });
-    cast
+    role_indexes
 }
 
 /// Fails with what was lost or repeated.
 fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
-    let cast = cast(seed);
+    let role_indexes = role_indexes(seed);
     let store = Store::in_memory();
-    let promises = Arc::<Mutex<_>>::default();
-    let scheduler = Scheduler::new(seed, cast.len());
+    let guarantees = Arc::<Mutex<_>>::default();
+    let scheduler = Scheduler::new(seed, role_indexes.len());
     let healthy = || Host {
         table: Table::new(Arc::new(store.clone())),
-        promises: promises.clone(),
+        guarantees: guarantees.clone(),
         seed: None,
     };
     SIMULATED.set(Some(Scheduler::BEFORE));
@@ -72,22 +74,22 @@ fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
         healthy().pull("b", 1)?;
     }
     std::thread::scope(|scope| {
-        for (number, role) in cast.iter().map(|&place| CAST[place]).enumerate() {
-            let (scheduler, fates) = (&scheduler, scheduler.clone());
+        for (number, role) in role_indexes.iter().map(|&index| ROLES[index]).enumerate() {
+            let (scheduler, fault_source) = (&scheduler, scheduler.clone());
             let outcome = move |is_create| {
                 // Whichever of the host's threads calls.
                 WAIVED.set(waived);
-                fates.outcome(number, is_create)
+                fault_source.outcome(number, is_create)
             };
             let table = Table::new(Faulty::over(store.clone(), outcome));
             let host = Host {
                 table,
-                promises: promises.clone(),
+                guarantees: guarantees.clone(),
                 seed: Some(seed * 100 + number as u64),
             };
             scope.spawn(move || {
                 // Any host may fail. None may break a promise.
-                scheduler.play(number, || drop(role(&host)));
+                scheduler.run_host(number, || drop(role(&host)));
             });
         }
     });
@@ -96,25 +98,27 @@ fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
     host.receive(0..0)?;
     host.pull("b", 0)?;
     host.pull("a", usize::MAX)?;
-    let windowed = if cast.contains(&WINDOWED_ROLE) {
+    let windowed = if role_indexes.contains(&WINDOWED_ROLE) {
         host.pull_windowed().map(|()| WINDOWED)?
     } else {
         0..0
     };
     host.vacuum()?;
-    judge(
+    verify(
         &host.table,
         PARTITION.chain(windowed),
-        &promises.lock().unwrap(),
+        &guarantees.lock().unwrap(),
     )
 }
 
-fn judge(table: &Table, pulled: impl Iterator<Item = i64>, promises: &Promises) -> Result<()> {
+fn verify(table: &Table, pulled: impl Iterator<Item = i64>, guarantees: &Guarantees) -> Result<()> {
     let counts = counts(table)?;
     let replacing: Vec<_> = counts.range(REPLACING..).map(|(id, _)| *id).collect();
     let replaced_until = match replacing[..] {
         [] => 0,
-        [first, second] if first % 2 == 0 && second == first + 1 => promises.replace_began[&first],
+        [first, second] if first % 2 == 0 && second == first + 1 => {
+            guarantees.replace_began[&first]
+        }
         _ => {
             return Err(Error::failed(format!(
                 "the rows of these replaces are mixed: {replacing:?}"
@@ -127,13 +131,13 @@ fn judge(table: &Table, pulled: impl Iterator<Item = i64>, promises: &Promises) 
     let may_be_replaced = |id: i64| {
         is_on_replaced_day(id)
             && !is_reject(id)
-            && promises
+            && guarantees
                 .first_published
                 .get(&id)
                 .is_some_and(|at| *at <= replaced_until)
     };
     let lost = pulled
-        .chain(promises.acknowledged.iter().copied())
+        .chain(guarantees.acknowledged.iter().copied())
         .find(|id| !counts.contains_key(id) && !may_be_replaced(*id));
     lost.map_or(Ok(()), |id| Err(Error::failed(format!("{id} is lost"))))
 }

@@ -16,7 +16,7 @@ pub const REPLACING: i64 = 10_000;
 
 /// What the hosts have told the world.
 #[derive(Default)]
-pub struct Promises {
+pub struct Guarantees {
     pub acknowledged: BTreeSet<i64>,
     /// When each stream record was first on its way into a commit.
     pub first_published: BTreeMap<i64, Millis>,

@@ -11,7 +11,7 @@ const EPOCH: Millis = 1_800_000_000_000;
 
 pub struct Scheduler {
     state: Mutex<State>,
-    batch_order: Vec<Condvar>,
+    wake_ups: Vec<Condvar>,
     /// For the rare moments at which two threads of a host call.
     callers: Vec<Mutex<()>>,
 }
@@ -28,7 +28,7 @@ struct State {
 }
 
 impl Scheduler {
-    /// The hosts start at random times, and each must run in [`play`](Self::play).
+    /// The hosts start at random times, and each must run in [`run_host`](Self::play).
     pub fn new(seed: u64, hosts: usize) -> Arc<Self> {
         let mut random = fastrand::Rng::with_seed(seed);
         let spread = [30, 150, 500][random.usize(..3)];
@@ -44,10 +44,10 @@ impl Scheduler {
             stalls_next: vec![false; hosts],
         };
         state.choose();
-        let (batch_order, callers) = (0..hosts).map(|_| Default::default()).unzip();
+        let (wake_ups, callers) = (0..hosts).map(|_| Default::default()).unzip();
         Arc::new(Self {
             state: Mutex::new(state),
-            batch_order,
+            wake_ups,
             callers,
         })
     }
@@ -56,7 +56,7 @@ impl Scheduler {
     pub const BEFORE: Millis = EPOCH - 1;
     pub const AFTER: Millis = EPOCH + 1_000_000;
 
-    pub fn play(&self, host: usize, work: impl FnOnce()) {
+    pub fn run_host(&self, host: usize, work: impl FnOnce()) {
         self.await_turn(host);
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
         self.pass_on(|state| state.wakes[host] = None);
@@ -95,11 +95,11 @@ impl Scheduler {
         state.choose();
         state
             .running
-            .inspect(|&next| self.batch_order[next].notify_one());
+            .inspect(|&next| self.wake_ups[next].notify_one());
     }
 
     fn await_turn(&self, host: usize) {
-        let state = self.batch_order[host].wait_while(self.state.lock().unwrap(), |state| {
+        let state = self.wake_ups[host].wait_while(self.state.lock().unwrap(), |state| {
             state.running != Some(host)
         });
         SIMULATED.set(Some(state.unwrap().clock));

@@ -10,7 +10,7 @@ use hydrant_abi::message::{Advance, Connect};
 use hydrant_formats::{Chunk, Framing};
 use serde_json::json;
 
-use super::records::{Promises, line_of};
+use super::records::{Guarantees, line_of};
 use crate::source::{Connector, Services, Source, State};
 use hydrant_base::error::{Error, Kind, Result};
 use hydrant_storage::spool::Spool;
@@ -18,7 +18,7 @@ use hydrant_table::SourceInfo;
 use hydrant_values::time;
 
 /// Records in a chunk of a partition.
-const BATCH: usize = 3;
+const CHUNK_RECORDS: usize = 3;
 
 #[derive(Clone)]
 pub enum Input {
@@ -33,7 +33,7 @@ pub enum Input {
 #[derive(Clone)]
 pub struct Simulated {
     pub info: SourceInfo,
-    pub promises: Arc<Mutex<Promises>>,
+    pub guarantees: Arc<Mutex<Guarantees>>,
     /// What is left of it, over all connections.
     pub input: Arc<Mutex<Input>>,
     /// Decides when it fails. `None` if it never does.
@@ -46,7 +46,7 @@ struct Connection {
     /// The next offset or spool position.
     position: u64,
     has_read: bool,
-    uncommitted_batches: usize,
+    uncommitted_chunks: usize,
     is_waiting: bool,
     has_ended: bool,
 }
@@ -58,7 +58,7 @@ impl Connector for Simulated {
 
     fn connect(&self, request: Connect, services: Services) -> Result<Box<dyn Source>> {
         if let Input::Whole(first) = *self.input.lock().unwrap() {
-            self.promises
+            self.guarantees
                 .lock()
                 .unwrap()
                 .replace_began
@@ -74,7 +74,7 @@ impl Connector for Simulated {
             spool,
             position,
             has_read: false,
-            uncommitted_batches: 0,
+            uncommitted_chunks: 0,
             is_waiting: false,
             has_ended: false,
         }))
@@ -92,7 +92,7 @@ impl Connection {
     /// With whether it then waits for a commit. No ids are the end.
     fn next_ids(&mut self) -> Result<(Vec<i64>, bool)> {
         let may_go_on =
-            self.source.random.is_none() || (self.uncommitted_batches == 0 && self.one_in(2));
+            self.source.random.is_none() || (self.uncommitted_chunks == 0 && self.one_in(2));
         Ok(match &mut *self.source.input.lock().unwrap() {
             Input::Pushed(ids) => {
                 let spool = self.spool.as_ref().unwrap();
@@ -101,7 +101,7 @@ impl Connection {
                 {
                     spool.append(&[&first.to_le_bytes(), &second.to_le_bytes()])?;
                     self.source
-                        .promises
+                        .guarantees
                         .lock()
                         .unwrap()
                         .acknowledged
@@ -118,13 +118,13 @@ impl Connection {
                 )
             }
             Input::Partition(_, 0) => (Vec::new(), false),
-            Input::Partition(ids, batches) => {
+            Input::Partition(ids, chunks) => {
                 let ids: Vec<_> = ids
                     .clone()
                     .skip(self.position as usize)
-                    .take(BATCH)
+                    .take(CHUNK_RECORDS)
                     .collect();
-                (self.position, *batches) = (self.position + ids.len() as u64, *batches - 1);
+                (self.position, *chunks) = (self.position + ids.len() as u64, *chunks - 1);
                 (ids, !may_go_on)
             }
             Input::Whole(_) if self.has_read => (Vec::new(), false),
@@ -140,12 +140,12 @@ impl Source for Connection {
             chunk.wants_commit = true;
             return Ok(State::Idle);
         }
-        if self.uncommitted_batches > 0 && self.one_in(3) {
+        if self.uncommitted_chunks > 0 && self.one_in(3) {
             return Err(Error::new(Kind::Retry, "the connection was lost"));
         }
         let (ids, waits) = self.next_ids()?;
         if ids.is_empty()
-            && self.uncommitted_batches > 0
+            && self.uncommitted_chunks > 0
             && matches!(*self.source.input.lock().unwrap(), Input::Partition(..))
         {
             // Its last records are committed while it still holds the key.
@@ -156,9 +156,9 @@ impl Source for Connection {
             self.has_ended = true;
             return Ok(State::Ended);
         }
-        let mut promises = self.source.promises.lock().unwrap();
+        let mut guarantees = self.source.guarantees.lock().unwrap();
         ids.iter()
-            .for_each(|&id| _ = promises.first_published.entry(id).or_insert(time::now()));
+            .for_each(|&id| _ = guarantees.first_published.entry(id).or_insert(time::now()));
         chunk.framing = Framing::Lines;
         chunk.data = ids
             .into_iter()
@@ -167,12 +167,12 @@ impl Source for Connection {
             .into_bytes();
         chunk.wants_commit = waits;
         (self.has_read, self.is_waiting) = (true, waits);
-        self.uncommitted_batches += 1;
+        self.uncommitted_chunks += 1;
         Ok(State::Ready)
     }
 
     fn commit(&mut self, _: u64) -> Result<Advance> {
-        if self.uncommitted_batches > 0 && self.one_in(10) {
+        if self.uncommitted_chunks > 0 && self.one_in(10) {
             return Err(Error::new(Kind::Retry, "the connection was lost"));
         }
         let mut advance = Advance::default();
@@ -188,7 +188,7 @@ impl Source for Connection {
             }
             Input::Whole(_) => {}
         }
-        self.uncommitted_batches = 0;
+        self.uncommitted_chunks = 0;
         Ok(advance)
     }
 

@@ -16,8 +16,8 @@ use rustix::fs::OFlags;
 use super::Settings;
 use super::file::FileReader;
 use super::ledger::Ledger;
+use super::listing::{self, Unread};
 use super::state::SourceState;
-use super::survey::{self, Unread};
 use crate::source::input_queue::{ChunkReader, InputQueue};
 use crate::source::pipe::{self, PipeReader};
 use crate::source::{Metrics, Source, State};
@@ -32,7 +32,7 @@ const MAX_LISTINGS: u64 = 10;
 const MAX_UNPACKING_THREADS: usize = 8;
 
 pub struct Connection {
-    local: Arc<Settings>,
+    settings: Arc<Settings>,
     state: Arc<Mutex<SourceState>>,
     metrics: Metrics,
     /// What the last listing found to read. `None` once that has been read.
@@ -52,18 +52,18 @@ enum Phase {
 }
 
 impl Connection {
-    pub fn start(local: &Arc<Settings>, request: Connect, metrics: Metrics) -> Result<Self> {
-        if local.has_read_a_pipe.load(Ordering::Relaxed) {
+    pub fn start(settings: &Arc<Settings>, request: Connect, metrics: Metrics) -> Result<Self> {
+        if settings.has_read_a_pipe.load(Ordering::Relaxed) {
             return Err(pipe::cannot_reread("a pipe"));
         }
         // A replace reads everything, and its entries replace the stored ones.
-        let ledger = if local.is_replace {
+        let ledger = if settings.is_replace {
             Ledger::default()
         } else {
-            local.ledger(request.checkpoint, request.siblings)?
+            settings.ledger(request.checkpoint, request.siblings)?
         };
         let mut connection = Self {
-            local: local.clone(),
+            settings: settings.clone(),
             state: Arc::new(Mutex::new(SourceState {
                 ledger,
                 ..SourceState::default()
@@ -81,7 +81,8 @@ impl Connection {
 
     fn list(&mut self) -> Result<()> {
         let started = time::now();
-        let mut unread = survey::survey(&self.local, &mut locked(&self.state), self.listings == 0)?;
+        let mut unread =
+            listing::find_unread(&self.settings, &mut locked(&self.state), self.listings == 0)?;
         self.listings += 1;
         self.next_listing =
             time::now() + (10 * (time::now() - started)).clamp(WATCH_PERIOD, MAX_WATCH_PERIOD);
@@ -102,15 +103,15 @@ impl Connection {
     /// Plain files are read directly. The first file says whether the others are likely to be packed.
     fn enqueue(&self, unread: Vec<Unread>) -> Result<InputQueue> {
         let is_packed = unread.first().and_then(Unread::file).is_some_and(|file| {
-            let text = file.text(&self.local.rules);
+            let text = file.text(&self.settings.rules);
             text.and_then(|text| text.is_compressed()).unwrap_or(false)
         });
         let has_pipes = unread.iter().any(|it| it.file().is_none());
-        let (local, state) = (self.local.clone(), self.state.clone());
+        let (settings, state) = (self.settings.clone(), self.state.clone());
         let readers = unread
             .into_iter()
-            .map(move |it| reader_of(it, &local, &state));
-        if is_packed && self.local.may_interleave {
+            .map(move |it| reader_of(it, &settings, &state));
+        if is_packed && self.settings.may_interleave {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
             InputQueue::read_ahead(readers, cores.min(MAX_UNPACKING_THREADS))
         } else if is_packed || has_pipes {
@@ -124,7 +125,7 @@ impl Connection {
     fn list_when_due(&mut self, timeout: Duration) -> Result<State> {
         self.report_metrics();
         let is_stale = locked(&self.state).is_stale;
-        match (self.phase, self.local.is_watching) {
+        match (self.phase, self.settings.is_watching) {
             (Phase::Stopping, true) => self.phase = Phase::ReadingDeleted,
             (Phase::Running, true) => {
                 // The clock may have been set back.
@@ -136,7 +137,7 @@ impl Connection {
             }
             // A replace has one chance to read each file whole.
             (Phase::Running, false)
-                if is_stale && (self.listings == MAX_LISTINGS || self.local.is_replace) =>
+                if is_stale && (self.listings == MAX_LISTINGS || self.settings.is_replace) =>
             {
                 return Err(Error::failed(
                     "a file was replaced or truncated while the job read it; run the job again",
@@ -150,11 +151,11 @@ impl Connection {
 
     fn report_metrics(&self) {
         let mut state = locked(&self.state);
-        if state.copies > 0 || self.local.is_watching {
+        if state.copies > 0 || self.settings.is_watching {
             let copies = std::mem::take(&mut state.copies);
             self.metrics.count("copies_passed_over_total", copies);
         }
-        if self.local.is_watching {
+        if self.settings.is_watching {
             self.metrics
                 .set("files_set_aside", state.ledger.set_aside as u64);
         }
@@ -163,18 +164,18 @@ impl Connection {
 
 fn reader_of(
     unread: Unread,
-    local: &Arc<Settings>,
+    settings: &Arc<Settings>,
     state: &Arc<Mutex<SourceState>>,
 ) -> Box<dyn ChunkReader> {
     match unread {
-        Unread::File(file) => Box::new(FileReader::new(*file, local.clone(), state.clone())),
+        Unread::File(file) => Box::new(FileReader::new(*file, settings.clone(), state.clone())),
         Unread::Pipe(path) => {
-            local.has_read_a_pipe.store(true, Ordering::Relaxed);
+            settings.has_read_a_pipe.store(true, Ordering::Relaxed);
             // Opening it would otherwise wait for a writer, where no stop can reach.
             let flags = OFlags::NONBLOCK.bits().cast_signed();
             let name = path.clone();
             let open = move || File::options().read(true).custom_flags(flags).open(path);
-            Box::new(PipeReader::new(name, local.rules.clone(), open))
+            Box::new(PipeReader::new(name, settings.rules.clone(), open))
         }
     }
 }
@@ -182,7 +183,7 @@ fn reader_of(
 impl Source for Connection {
     fn fill(&mut self, chunk: &mut Chunk, timeout: Duration) -> Result<State> {
         let wants_commit =
-            self.local.is_watching && std::mem::take(&mut locked(&self.state).wants_commit);
+            self.settings.is_watching && std::mem::take(&mut locked(&self.state).wants_commit);
         let state = match &self.queue {
             Some(queue) => match queue.fill(chunk, timeout)? {
                 State::Ended => {
@@ -217,6 +218,6 @@ impl Source for Connection {
     }
 
     fn extent(&self) -> Option<(u64, u64)> {
-        (!self.local.is_watching).then(|| (locked(&self.state).read_bytes, self.total_bytes))
+        (!self.settings.is_watching).then(|| (locked(&self.state).read_bytes, self.total_bytes))
     }
 }

@@ -103,12 +103,12 @@ impl Entry {
     }
 
     /// No copy or successor of its file was made before this time.
-    pub fn earliest_copy(&self) -> Millis {
+    pub fn earliest_copy_time(&self) -> Millis {
         self.seen - self.stamp.clock_step()
     }
 
     /// So little has been read that the next file of its name may well start with that too.
-    pub fn may_be_any_text(&self) -> bool {
+    pub fn may_be_only_a_banner(&self) -> bool {
         self.read.text.length < BANNER_BYTES
     }
 }

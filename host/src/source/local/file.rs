@@ -8,19 +8,19 @@ use std::time::Duration;
 
 use super::Settings;
 use super::entry::{Entry, Progress};
+use super::listing::UnreadFile;
 use super::recognise::Match;
 use super::stamp::Stamp;
-use super::state::{End, LedgerUpdate, SourceState};
+use super::state::{FileEnd, LedgerUpdate, SourceState};
 use super::successor::edit_reason;
-use super::survey::UnreadFile;
-use super::text::{Depth, ListedFile, is_stale, stale};
+use super::text::{CompareDepth, ListedFile, is_stale, stale};
 use crate::source::input_queue::{ChunkReader, ReadOutcome, StopFlag};
 use hydrant_base::sync::locked;
 use hydrant_formats::Chunk;
 use hydrant_formats::frame::{Ending, Framer};
 
 pub struct FileReader {
-    local: Arc<Settings>,
+    settings: Arc<Settings>,
     state: Arc<Mutex<SourceState>>,
     file: ListedFile,
     entry: Entry,
@@ -28,7 +28,7 @@ pub struct FileReader {
     /// `None` until it is known where to start.
     framer: Option<Framer>,
     /// Its first record, for which other files wait until it is done.
-    reserved: Option<u32>,
+    locked_first_record: Option<u32>,
     /// How far its own bytes have been read, and how far the progress bar knows of that.
     position: Arc<AtomicU64>,
     reported_bytes: u64,
@@ -37,7 +37,7 @@ pub struct FileReader {
 enum Step {
     /// The chunk has been filled.
     Chunk,
-    End(End),
+    End(FileEnd),
 }
 
 impl ChunkReader for FileReader {
@@ -70,7 +70,7 @@ impl ChunkReader for FileReader {
             bytes: position.saturating_sub(std::mem::replace(&mut self.reported_bytes, position)),
             entry: self.entry.clone(),
             end,
-            reserved: self.reserved,
+            locked_first_record: self.locked_first_record,
         };
         let state = self.state.clone();
         Ok(ReadOutcome {
@@ -81,49 +81,53 @@ impl ChunkReader for FileReader {
 }
 
 impl FileReader {
-    pub fn new(unread: UnreadFile, local: Arc<Settings>, state: Arc<Mutex<SourceState>>) -> Self {
+    pub fn new(
+        unread: UnreadFile,
+        settings: Arc<Settings>,
+        state: Arc<Mutex<SourceState>>,
+    ) -> Self {
         let UnreadFile {
             file,
             entry,
             ending,
         } = unread;
         let entry = Entry {
-            by_replace: local.is_replace,
+            by_replace: settings.is_replace,
             ..entry
         };
         Self {
-            local,
+            settings,
             state,
             file,
             entry,
             ending,
             framer: None,
-            reserved: None,
+            locked_first_record: None,
             position: Arc::default(),
             reported_bytes: 0,
         }
     }
 
     /// Under `watch` a file that cannot be read is set aside. Otherwise it fails the job.
-    fn end_after(&mut self, error: io::Error) -> io::Result<End> {
+    fn end_after(&mut self, error: io::Error) -> io::Result<FileEnd> {
         if is_stale(&error) {
-            return Ok(End::Stale);
+            return Ok(FileEnd::Stale);
         }
-        if !self.local.is_watching {
+        if !self.settings.is_watching {
             return Err(error);
         }
         self.entry.set_aside = Some(error.to_string());
         // The system's own errors may pass, so those files are tried again.
         if error.raw_os_error().is_some() {
-            Ok(End::Deferred)
+            Ok(FileEnd::Deferred)
         } else {
-            Ok(End::Exhausted(self.ending))
+            Ok(FileEnd::Exhausted(self.ending))
         }
     }
 
     /// Finds where to go on, and reads the first chunk from there.
     fn start(&mut self, chunk: &mut Chunk, stop: &StopFlag) -> io::Result<Step> {
-        let (local, state) = (self.local.clone(), self.state.clone());
+        let (settings, state) = (self.settings.clone(), self.state.clone());
         let own = self.entry.read.clone();
         let handle = self.file.handle.insert(self.file.open()?);
         // The size at which it was listed is no longer its end, and may lie within a line.
@@ -133,41 +137,41 @@ impl FileReader {
             // It may have been truncated and filled again, and the age of a text helps to know its copy.
             self.entry.stamp.modified = now.modified;
         }
-        let text = self.file.text(&local.rules)?;
+        let text = self.file.text(&settings.rules)?;
         self.position = text.position.clone();
         // A file that is being packed would be unpacked anew at each listing, only to end too soon.
-        if local.is_watching && !self.file.stamp.is_resting() && text.is_compressed()? {
-            return Ok(Step::End(End::Deferred));
+        if settings.is_watching && !self.file.stamp.is_resting() && text.is_compressed()? {
+            return Ok(Step::End(FileEnd::Deferred));
         }
         // A new file's first chunk is needed to recognise it, and is seldom read in vain.
-        let (mut opening, mut ahead) = (own.clone(), None);
+        let (mut head, mut ahead) = (own.clone(), None);
         if own.first.is_none() {
             let Some(mut framer) = text.framer(&own, self.ending)? else {
                 return Ok(self.finish(self.file.stamp.size == 0));
             };
-            while opening.first.is_none() {
+            while head.first.is_none() {
                 chunk.clear();
                 if !framer.next(chunk)? {
                     return Ok(self.finish(framer.has_used_all()));
                 }
-                opening.advance(&framer, chunk, &local.rules);
+                head.advance(&framer, chunk, &settings.rules);
             }
             ahead = Some(framer);
         }
-        let first = opening.first.unwrap_or_default();
+        let first = head.first.unwrap_or_default();
         // Another thread is reading a file that starts alike, of which this one may be a copy.
-        while !locked(&state).in_progress.insert(first) {
+        while !locked(&state).first_records_in_use.insert(first) {
             std::thread::sleep(Duration::from_millis(1));
             if stop.is_set() {
                 return Err(stale());
             }
         }
-        self.reserved = Some(first);
-        match (self.recognise(&opening, &mut locked(&state))?, ahead) {
+        self.locked_first_record = Some(first);
+        match (self.recognise(&head, &mut locked(&state))?, ahead) {
             (Some(end), _) => Ok(end),
             (None, Some(framer)) if self.entry.read == own => {
                 self.framer = Some(framer);
-                self.entry.read = opening;
+                self.entry.read = head;
                 self.entry.set_aside = None;
                 Ok(Step::Chunk)
             }
@@ -180,43 +184,40 @@ impl FileReader {
     }
 
     /// Moves the entry past what has been read under other names. Returns the end, if nothing is to be read now.
-    fn recognise(
-        &mut self,
-        opening: &Progress,
-        state: &mut SourceState,
-    ) -> io::Result<Option<Step>> {
+    fn recognise(&mut self, head: &Progress, state: &mut SourceState) -> io::Result<Option<Step>> {
         let (file, own) = (&self.file, &self.entry.read);
-        let first = opening.first.unwrap_or_default();
-        let has_relatives = state.ledger.longer(first, &[], 0).next().is_some();
+        let first = head.first.unwrap_or_default();
+        let has_relatives = state.ledger.longer_texts(first, &[], 0).next().is_some();
         // It may be the copy of a log that is about to be truncated, which only the next listing can tell.
-        if opening.is_timeless
+        if head.is_timeless
             && own.first.is_none()
-            && self.local.is_watching
+            && self.settings.is_watching
             && has_relatives
-            && file.stamp.is_newborn()
+            && file.stamp.is_just_created()
         {
-            return Ok(Some(Step::End(End::Deferred)));
+            return Ok(Some(Step::End(FileEnd::Deferred)));
         }
         // Nothing else could be admitted, however many entries have this text.
-        if opening.is_timeless && state.ledger.edits == 0 {
+        if head.is_timeless && state.ledger.edits == 0 {
             return Ok(None);
         }
-        let admits = |key: &Path, entry: &Entry| {
+        let is_candidate = |key: &Path, entry: &Entry| {
             if !entry.is_edit {
-                return !opening.is_timeless;
+                return !head.is_timeless;
             }
             entry.name(key) != file.path
-                && (!opening.is_timeless || entry.stamp.id() == file.stamp.id())
+                && (!head.is_timeless || entry.stamp.id() == file.stamp.id())
         };
-        let found = state
-            .recogniser(&self.local.rules)
-            .recognise(file, first, own, &admits)?;
+        let found =
+            state
+                .recogniser(&self.settings.rules)
+                .recognise(file, first, own, &is_candidate)?;
         // Otherwise the answer may be about another text than the chunk that has been read.
         if has_relatives
             && own.first.is_none()
             && !file
-                .text(&self.local.rules)?
-                .starts_with(&opening.text, Depth::Tail)?
+                .text(&self.settings.rules)?
+                .starts_with(&head.text, CompareDepth::Tail)?
         {
             return Err(stale());
         }
@@ -230,7 +231,7 @@ impl FileReader {
         };
         // More may come, and part from the other text.
         if is_within && self.ending == Ending::Growing {
-            return Ok(Some(Step::End(End::Deferred)));
+            return Ok(Some(Step::End(FileEnd::Deferred)));
         }
         let Some(original) = state.ledger.get(&key).cloned() else {
             return Ok(None);
@@ -244,7 +245,7 @@ impl FileReader {
         }
         self.entry.read = read;
         if original.is_edit {
-            if !self.local.is_watching {
+            if !self.settings.is_watching {
                 return Err(io::Error::other(edit_reason(&file.path)));
             }
             // The copy stands for the edit from now on, so that a reset of its path is enough to have it read.
@@ -252,7 +253,7 @@ impl FileReader {
                 state.ledger.remove(&key);
             }
             (self.entry.is_edit, self.entry.set_aside) = (true, Some(edit_reason(&file.path)));
-            return Ok(Some(Step::End(End::Exhausted(self.ending))));
+            return Ok(Some(Step::End(FileEnd::Exhausted(self.ending))));
         }
         Ok(is_within.then(|| self.finish(true)))
     }
@@ -265,7 +266,7 @@ impl FileReader {
             let has_used_all = framer.has_used_all();
             return Ok(self.finish(has_used_all));
         }
-        self.entry.read.advance(framer, chunk, &self.local.rules);
+        self.entry.read.advance(framer, chunk, &self.settings.rules);
         self.entry.set_aside = None;
         Ok(Step::Chunk)
     }
@@ -274,6 +275,6 @@ impl FileReader {
     fn finish(&mut self, has_used_all: bool) -> Step {
         self.entry.is_finished = has_used_all || self.ending == Ending::Final;
         self.entry.set_aside = None;
-        Step::End(End::Exhausted(self.ending))
+        Step::End(FileEnd::Exhausted(self.ending))
     }
 }

@@ -10,11 +10,11 @@ use serde::Deserialize;
 
 use super::entry::{Entry, Progress};
 use super::ledger::Ledger;
+use super::listing::{FoundFile, Listing};
 use super::names;
 use super::search::{self, Neighbours};
 use super::stamp::Stamp;
-use super::survey::{Listing, Present};
-use super::text::{self, Cursor, Depth, ListedFile, Text};
+use super::text::{self, CompareDepth, Cursor, ListedFile, Text};
 use hydrant_formats::frame::{Chunk, Coding, Ending, Framer, Input, Place, Reader, Rules, decoded};
 
 const HASHED_BYTES: u64 = 4096;
@@ -38,7 +38,7 @@ fn old(entry: &Entry) -> Option<OldEntry> {
     is_old(entry).then(|| OldEntry::deserialize(&entry.unknown).ok())?
 }
 
-pub fn upgrade(listing: &Listing<'_>, listed: &[Present], ledger: &mut Ledger) {
+pub fn upgrade(listing: &Listing<'_>, listed: &[FoundFile], ledger: &mut Ledger) {
     let is_new = |file: &&ListedFile| {
         ledger
             .get(&file.path)
@@ -96,7 +96,7 @@ pub fn upgrade(listing: &Listing<'_>, listed: &[Present], ledger: &mut Ledger) {
         files.extend(
             paths
                 .into_iter()
-                .filter_map(|path| search::listed(path))
+                .filter_map(|path| search::stat(path))
                 .chain(renamed),
         );
     }
@@ -109,7 +109,7 @@ pub fn upgrade(listing: &Listing<'_>, listed: &[Present], ledger: &mut Ledger) {
         if waiting.is_empty() {
             break;
         }
-        let Ok(text) = file.text(&listing.local.rules) else {
+        let Ok(text) = file.text(&listing.settings.rules) else {
             continue;
         };
         for key in heads(&text, &lengths)
@@ -162,7 +162,7 @@ impl OldEntry {
         file: &ListedFile,
         listing: &Listing<'_>,
     ) -> io::Result<Option<Entry>> {
-        let (rules, text) = (&listing.local.rules, file.text(&listing.local.rules)?);
+        let (rules, text) = (&listing.settings.rules, file.text(&listing.settings.rules)?);
         let has_tail = |mut reader: Reader| {
             let (mut tail, before) = (Vec::new(), self.size.saturating_sub(HASHED_BYTES));
             let read = io::copy(&mut (&mut reader).take(before), &mut io::sink());
@@ -221,7 +221,7 @@ fn read_up_to(text: &Text<'_>, place: Place, rules: &Rules) -> io::Result<Progre
             mut reader,
             mut hasher,
         } = text
-            .after(&read.text, Depth::Tail)?
+            .after(&read.text, CompareDepth::Tail)?
             .ok_or_else(text::stale)?;
         hasher.read_to(length, &mut reader)?;
         read.place = Place {

@@ -47,7 +47,7 @@ pub fn entries_of(checkpoint: Checkpoint) -> impl Iterator<Item = Result<(PathBu
 }
 
 impl Ledger {
-    pub fn of(checkpoint: Checkpoint) -> Result<Self> {
+    pub fn from_checkpoint(checkpoint: Checkpoint) -> Result<Self> {
         let entries: BTreeMap<_, _> = entries_of(checkpoint).collect::<Result<_>>()?;
         let by_content = entries
             .iter()
@@ -103,7 +103,7 @@ impl Ledger {
     pub fn retire(&mut self, path: &Path, entry: Entry) {
         let text = &entry.read.text;
         let has_twin = entry.read.first.is_some_and(|first| {
-            self.equal(first, &text.marks, text.length, text.crc)
+            self.equal_texts(first, &text.marks, text.length, text.crc)
                 .any(|(key, twin)| key != path && twin.is_edit == entry.is_edit)
         });
         if has_twin {
@@ -162,7 +162,7 @@ impl Ledger {
     }
 
     /// The entries with this first record that have these marks or more, and reach past `length`. The shortest come first.
-    pub fn longer<'l>(
+    pub fn longer_texts<'l>(
         &'l self,
         first: u32,
         marks: &'l [u32],
@@ -179,7 +179,7 @@ impl Ledger {
     }
 
     /// The entries of exactly this text.
-    pub fn equal<'l>(
+    pub fn equal_texts<'l>(
         &'l self,
         first: u32,
         marks: &'l [u32],

@@ -19,6 +19,7 @@ mod file;
 mod format1;
 mod handles;
 mod ledger;
+mod listing;
 #[cfg(test)]
 mod model;
 mod names;
@@ -30,7 +31,6 @@ mod selection;
 mod stamp;
 mod state;
 mod successor;
-mod survey;
 mod text;
 
 use std::collections::BTreeMap;
@@ -75,7 +75,7 @@ impl SourceType for Local {
     }
 
     fn check_positions(&self, positions: Checkpoint) -> Result<()> {
-        Ledger::of(positions).map(drop)
+        Ledger::from_checkpoint(positions).map(drop)
     }
 }
 
@@ -111,13 +111,13 @@ pub fn set_aside(positions: &Checkpoint) -> BTreeMap<String, String> {
 impl Settings {
     /// With the files of this source that a replace has read since, under whatever `ioConfig.id`.
     fn ledger(&self, checkpoint: Checkpoint, siblings: Vec<Sibling>) -> Result<Ledger> {
-        let (mut ledger, scope) = (Ledger::of(checkpoint)?, self.selection.scope());
+        let (mut ledger, scope) = (Ledger::from_checkpoint(checkpoint)?, self.selection.scope());
         let others = siblings
             .into_iter()
             .flat_map(|sibling| ledger::entries_of(sibling.checkpoint))
             .flatten();
         for (path, entry) in
-            others.filter(|(path, entry)| entry.by_replace && scope.names(entry.name(path)))
+            others.filter(|(path, entry)| entry.by_replace && scope.includes(entry.name(path)))
         {
             if ledger.get(&path).is_none_or(|own| own.seen < entry.seen) {
                 ledger.insert(

@@ -12,7 +12,7 @@ use super::handles::Handles;
 use super::ledger::Ledger;
 use super::names;
 use super::stamp::{RESTING_TIME, Stamp};
-use super::text::{Depth, ListedFile, Text, stale};
+use super::text::{CompareDepth, ListedFile, Text, stale};
 use hydrant_formats::frame::{Ending, Fingerprint, Rules};
 
 /// Many files may start with one banner, and each comparison opens one.
@@ -35,31 +35,33 @@ pub struct Recogniser<'a> {
 }
 
 impl Recogniser<'_> {
-    /// The entry, among those that `admits` lets through, that has read the most of a file. `None` if none has read
+    /// The entry, among those that `is_candidate` lets through, that has read the most of a file. `None` if none has read
     /// more than `own`, which the file is known to start with.
     pub fn recognise(
         &self,
         file: &ListedFile,
         first: u32,
         own: &Progress,
-        admits: &dyn Fn(&Path, &Entry) -> bool,
+        is_candidate: &dyn Fn(&Path, &Entry) -> bool,
     ) -> io::Result<Option<Match>> {
         if self
             .ledger
-            .longer(first, &own.text.marks, own.text.length)
+            .longer_texts(first, &own.text.marks, own.text.length)
             .next()
             .is_none()
         {
             return Ok(None);
         }
         let text = file.text(self.rules)?;
-        let mut cursor = text.after(&own.text, Depth::Tail)?.ok_or_else(stale)?;
+        let mut cursor = text
+            .after(&own.text, CompareDepth::Tail)?
+            .ok_or_else(stale)?;
         let mut best = None;
         loop {
             let hasher = &mut cursor.hasher;
             let next = self
                 .ledger
-                .longer(first, hasher.marks(), hasher.length())
+                .longer_texts(first, hasher.marks(), hasher.length())
                 .next()
                 .map(|(_, it)| it.read.text.length);
             let Some(next) = next else { return Ok(best) };
@@ -75,13 +77,13 @@ impl Recogniser<'_> {
                     return Ok(best);
                 }
                 return Ok(self
-                    .within(file, &text, first, own, &hasher.fingerprint(), admits)?
+                    .within(file, &text, first, own, &hasher.fingerprint(), is_candidate)?
                     .or(best));
             }
-            let equal = self
-                .ledger
-                .equal(first, hasher.marks(), hasher.length(), hasher.crc());
-            for (key, entry) in equal.filter(|(key, entry)| admits(key, entry)) {
+            let equal_texts =
+                self.ledger
+                    .equal_texts(first, hasher.marks(), hasher.length(), hasher.crc());
+            for (key, entry) in equal_texts.filter(|(key, entry)| is_candidate(key, entry)) {
                 best = Some(Match {
                     key: key.into(),
                     read: entry.read.clone(),
@@ -103,25 +105,25 @@ impl Recogniser<'_> {
         first: u32,
         own: &Progress,
         whole: &Fingerprint,
-        admits: &dyn Fn(&Path, &Entry) -> bool,
+        is_candidate: &dyn Fn(&Path, &Entry) -> bool,
     ) -> io::Result<Option<Match>> {
         // A copy that keeps growing beside its original must not be compared from its start each time.
         let depth = if own.first.is_some() {
-            Depth::Tail
+            CompareDepth::Tail
         } else {
-            Depth::Whole
+            CompareDepth::Whole
         };
-        let longer = || {
+        let longer_texts = || {
             self.ledger
-                .longer(first, &whole.marks, whole.length)
-                .filter(|(key, entry)| admits(key, entry))
+                .longer_texts(first, &whole.marks, whole.length)
+                .filter(|(key, entry)| is_candidate(key, entry))
         };
-        let related = longer()
+        let related = longer_texts()
             .take(1000)
             .filter(|(key, entry)| names::are_related(entry.name(key), &file.path));
         for (key, entry) in related
             .take(MAX_COMPARED_FILES)
-            .chain(longer().take(MAX_COMPARED_FILES))
+            .chain(longer_texts().take(MAX_COMPARED_FILES))
         {
             let is_absent =
                 entry.absence.is_some() || self.absent.is_some_and(|absent| absent.contains(key));
@@ -152,7 +154,7 @@ impl Recogniser<'_> {
         key: &Path,
         entry: &Entry,
         start: &Fingerprint,
-        depth: Depth,
+        depth: CompareDepth,
     ) -> io::Result<bool> {
         let original = ListedFile {
             path: key.into(),
@@ -163,7 +165,7 @@ impl Recogniser<'_> {
         if text.starts_with(start, depth)? {
             return Ok(true);
         }
-        if text.starts_with(&entry.read.text, Depth::Tail)? {
+        if text.starts_with(&entry.read.text, CompareDepth::Tail)? {
             Ok(false)
         } else {
             Err(stale())

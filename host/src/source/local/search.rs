@@ -67,7 +67,7 @@ impl Neighbours {
     }
 
     pub fn with_inode(&self, inode: u64) -> Option<ListedFile> {
-        listed(self.by_inode.get(&inode)?)
+        stat(self.by_inode.get(&inode)?)
     }
 
     /// Those whose names may come from this one.
@@ -94,7 +94,7 @@ impl Neighbours {
     }
 }
 
-pub fn listed(path: &Path) -> Option<ListedFile> {
+pub fn stat(path: &Path) -> Option<ListedFile> {
     let metadata = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
     Some(ListedFile {
         path: path.into(),

@@ -124,7 +124,7 @@ impl Selection {
 }
 
 impl Scope<'_> {
-    pub fn names(&self, path: &Path) -> bool {
+    pub fn includes(&self, path: &Path) -> bool {
         let is_found = |(folders, pattern): &([PathBuf; 2], &Pattern)| {
             folders.iter().any(|folder| path.starts_with(folder))
                 && path

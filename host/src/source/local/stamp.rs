@@ -55,12 +55,12 @@ impl Stamp {
     }
 
     /// How long ago it was last written. A time in the future, as another machine's clock gives, counts as long ago.
-    pub fn rest(&self) -> Millis {
+    pub fn idle_time(&self) -> Millis {
         (time::now() - self.modified_millis()).abs()
     }
 
     pub fn is_resting(&self) -> bool {
-        self.rest() >= RESTING_TIME
+        self.idle_time() >= RESTING_TIME
     }
 
     pub fn modified_millis(&self) -> Millis {
@@ -71,7 +71,7 @@ impl Stamp {
         self.changed / NANOS_PER_MILLI
     }
 
-    pub fn is_newborn(&self) -> bool {
+    pub fn is_just_created(&self) -> bool {
         (time::now() - self.born / NANOS_PER_MILLI).abs() < RESTING_TIME
     }
 
@@ -95,7 +95,7 @@ impl Stamp {
         } else {
             self.modified.saturating_sub(self.born) / NANOS_PER_MILLI
         };
-        let is_complete = self.rest() >= COMPLETING_TIME.max(10 * writing_time)
+        let is_complete = self.idle_time() >= COMPLETING_TIME.max(10 * writing_time)
             && !self.size.is_multiple_of(BLOCK_BYTES);
         if !self.is_resting() {
             Ending::Growing

@@ -26,11 +26,11 @@ pub struct SourceState {
     /// Files with something left over, as they were when they were last read. Another try would give no more.
     pub exhausted: HashMap<PathBuf, (Stamp, Ending)>,
     /// Files that have taken a path and not been accepted.
-    pub successors: HashMap<PathBuf, Successor>,
+    pub successors: HashMap<PathBuf, PendingSuccessor>,
     /// When a growing file may next be compared whole.
     pub next_checks: HashMap<PathBuf, Millis>,
     /// The first records of the files being read. A file that starts alike must wait to be recognised.
-    pub in_progress: HashSet<u32>,
+    pub first_records_in_use: HashSet<u32>,
     /// Something has changed since the last listing, so that a file was left.
     pub is_stale: bool,
     /// A file has been set aside or taken up again, which `status` should show soon.
@@ -44,7 +44,7 @@ pub struct SourceState {
 }
 
 #[derive(Clone, Copy)]
-pub struct Successor {
+pub struct PendingSuccessor {
     /// When it first had a record.
     pub since: Option<Millis>,
     /// As it was when it was last judged.
@@ -58,13 +58,13 @@ pub struct LedgerUpdate {
     pub bytes: u64,
     pub entry: Entry,
     /// For a file's last read.
-    pub end: Option<End>,
+    pub end: Option<FileEnd>,
     /// What the file has in [`SourceState::in_progress`].
-    pub reserved: Option<u32>,
+    pub locked_first_record: Option<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum End {
+pub enum FileEnd {
     /// Nothing more can be read from it while its stamp and its ending stay.
     Exhausted(Ending),
     /// It has changed since it was listed.
@@ -88,7 +88,7 @@ impl SourceState {
     }
 
     /// After a comparison of a whole file that has taken this long.
-    pub fn put_off_check(&mut self, path: &Path, cost: Duration) {
+    pub fn postpone_check(&mut self, path: &Path, cost: Duration) {
         let wait = (cost * CHECK_SHARE).min(MAX_CHECK_PERIOD);
         self.next_checks
             .insert(path.into(), time::now() + wait.as_millis() as Millis);
@@ -100,17 +100,17 @@ impl SourceState {
             bytes,
             entry,
             end,
-            reserved,
+            locked_first_record,
         } = update;
         self.read_bytes += bytes;
-        if let (Some(_), Some(first)) = (end, reserved) {
-            self.in_progress.remove(&first);
+        if let (Some(_), Some(first)) = (end, locked_first_record) {
+            self.first_records_in_use.remove(&first);
         }
         match end {
-            Some(End::Exhausted(ending)) if !entry.is_finished => {
+            Some(FileEnd::Exhausted(ending)) if !entry.is_finished => {
                 self.exhausted.insert(path.clone(), (entry.stamp, ending));
             }
-            Some(End::Stale) => self.is_stale = true,
+            Some(FileEnd::Stale) => self.is_stale = true,
             _ => {}
         }
         self.record(&path, entry);

@@ -11,10 +11,10 @@ use serde_json::json;
 
 use super::entry::{Absence, Entry, Progress};
 use super::format1;
+use super::listing::Listing;
 use super::search::{self, Neighbours};
 use super::stamp::RESTING_TIME;
-use super::state::{SourceState, Successor};
-use super::survey::Listing;
+use super::state::{PendingSuccessor, SourceState};
 use super::text::{ListedFile, is_stale};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::shown;
@@ -43,7 +43,7 @@ enum Verdict {
 }
 
 /// Gives the file its fresh entry, or sets it aside. A run that does not watch fails on an edit.
-pub fn take_in(
+pub fn accept_or_set_aside(
     listing: &Listing<'_>,
     state: &mut SourceState,
     file: &ListedFile,
@@ -51,7 +51,7 @@ pub fn take_in(
     old: &Predecessor,
 ) -> Result<()> {
     let (path, started) = (&file.path, Instant::now());
-    let mut successor = state.successors.remove(path).unwrap_or(Successor {
+    let mut successor = state.successors.remove(path).unwrap_or(PendingSuccessor {
         since: None,
         stamp: None,
     });
@@ -78,8 +78,8 @@ pub fn take_in(
             state.is_stale = true;
             return Ok(());
         }
-        Ok(Verdict::Edit) if !listing.local.is_watching => return Err(edit_error(path)),
-        Err(error) if !listing.local.is_watching => {
+        Ok(Verdict::Edit) if !listing.settings.is_watching => return Err(edit_error(path)),
+        Err(error) if !listing.settings.is_watching => {
             return Err(Error::failed(error).at(format!("cannot read {}", shown(path))));
         }
         Ok(Verdict::Edit) => {
@@ -89,10 +89,10 @@ pub fn take_in(
         Err(error) => error.to_string(),
     };
     // A log that goes on growing is read whole for each judgement.
-    state.put_off_check(path, started.elapsed());
+    state.postpone_check(path, started.elapsed());
     state.successors.insert(
         path.clone(),
-        Successor {
+        PendingSuccessor {
             stamp: Some(file.stamp),
             ..successor
         },
@@ -115,10 +115,10 @@ fn judge(
     old: &Predecessor,
     since: Option<Millis>,
 ) -> io::Result<Verdict> {
-    let local = listing.local;
+    let settings = listing.settings;
     let was_rotated = old.entry.absence.is_some_and(|it| it.is_found);
-    let (text, ending) = (file.text(&local.rules)?, listing.ending(file, false));
-    let Some(first) = text.opening(ending)?.first else {
+    let (text, ending) = (file.text(&settings.rules)?, listing.ending(file, false));
+    let Some(first) = text.first_record(ending)?.first else {
         return Ok(if was_rotated {
             Verdict::Another
         } else {
@@ -127,7 +127,7 @@ fn judge(
     };
     let has_waited =
         file.stamp.is_resting() || since.is_some_and(|since| listing.time - since >= RESTING_TIME);
-    if local.is_watching && !was_rotated && !has_waited {
+    if settings.is_watching && !was_rotated && !has_waited {
         return Ok(Verdict::TooEarly { has_records: true });
     }
     let mut comparison = old.entry.read.samples.comparison();
@@ -149,11 +149,11 @@ fn judge(
         && old.is_new
         && !old.has_copy;
     if is_rewritten
-        && !local.is_watching
+        && !settings.is_watching
         && text.start()?.2 == 0
         && !has_rotated_file(&file.path, &old.entry)
     {
-        let copy = state.recogniser(&local.rules).recognise(
+        let copy = state.recogniser(&settings.rules).recognise(
             file,
             first,
             &Progress::default(),
@@ -173,8 +173,8 @@ fn has_rotated_file(log: &Path, entry: &Entry) -> bool {
     let neighbours = Neighbours::of([log].into_iter(), &HashSet::new());
     let mut numbered = neighbours
         .numbered_after(log)
-        .filter_map(|path| search::listed(path));
-    numbered.any(|file| file.stamp.modified_millis() >= entry.earliest_copy())
+        .filter_map(|path| search::stat(path));
+    numbered.any(|file| file.stamp.modified_millis() >= entry.earliest_copy_time())
 }
 
 fn accept(state: &mut SourceState, file: &ListedFile, fresh: Entry, old: &Predecessor) {
@@ -204,7 +204,7 @@ fn remember_edit(
     mut entry: Entry,
 ) {
     let skim = file
-        .text(&listing.local.rules)
+        .text(&listing.settings.rules)
         .and_then(|text| text.skim(&mut entry.read, listing.ending(file, false), |_| true));
     if skim.is_ok() {
         let absence = Some(Absence {

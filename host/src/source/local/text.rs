@@ -45,7 +45,7 @@ pub fn is_stale(error: &io::Error) -> bool {
 
 /// How much of a text is compared with a fingerprint.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Depth {
+pub enum CompareDepth {
     /// Enough to go on reading. It costs next to nothing in a plain file.
     Tail,
     Whole,
@@ -117,12 +117,12 @@ impl Text<'_> {
     }
 
     /// The text after the part that has this fingerprint. `None` if it does not start with that.
-    pub fn after(&self, known: &Fingerprint, depth: Depth) -> io::Result<Option<Cursor>> {
+    pub fn after(&self, known: &Fingerprint, depth: CompareDepth) -> io::Result<Option<Cursor>> {
         let (mut reader, coding, hole) = self.start()?;
         if coding == Coding::Plain && hole + known.length > self.size {
             return Ok(None);
         }
-        if coding == Coding::Plain && depth == Depth::Tail && known.length > 0 {
+        if coding == Coding::Plain && depth == CompareDepth::Tail && known.length > 0 {
             let mut reader = self.bytes(hole + known.tail_start());
             let hasher = Hasher::after(known, &mut reader)?;
             return Ok(hasher.map(|hasher| Cursor {
@@ -140,7 +140,7 @@ impl Text<'_> {
         Ok((hasher.crc() == known.crc).then_some(Cursor { reader, hasher }))
     }
 
-    pub fn starts_with(&self, known: &Fingerprint, depth: Depth) -> io::Result<bool> {
+    pub fn starts_with(&self, known: &Fingerprint, depth: CompareDepth) -> io::Result<bool> {
         Ok(self.after(known, depth)?.is_some())
     }
 
@@ -163,26 +163,28 @@ impl Text<'_> {
         if read.first.is_some()
             && let Some(framer) = &mut framer
         {
-            let Cursor { reader, hasher } =
-                self.after(&read.text, Depth::Tail)?.ok_or_else(stale)?;
+            let Cursor { reader, hasher } = self
+                .after(&read.text, CompareDepth::Tail)?
+                .ok_or_else(stale)?;
             framer.resume(read.place, Box::new(reader), hasher);
         }
         Ok(framer)
     }
 
-    /// Moves `read` over records without handing them on, for as long as `goes_on` says.
+    /// Moves `read` over records without handing them on, for as long as `should_continue` says.
     pub fn skim(
         &self,
         read: &mut Progress,
         ending: Ending,
-        goes_on: impl FnMut(&Chunk) -> bool,
+        should_continue: impl FnMut(&Chunk) -> bool,
     ) -> io::Result<()> {
-        self.framer(read, ending)?
-            .map_or(Ok(()), |framer| skim(framer, read, self.rules, goes_on))
+        self.framer(read, ending)?.map_or(Ok(()), |framer| {
+            skim(framer, read, self.rules, should_continue)
+        })
     }
 
     /// As far as it takes to know its first record.
-    pub fn opening(&self, ending: Ending) -> io::Result<Progress> {
+    pub fn first_record(&self, ending: Ending) -> io::Result<Progress> {
         let mut read = Progress::default();
         self.skim(&mut read, ending, |chunk| {
             chunk.data.trim_ascii().is_empty()
@@ -195,7 +197,7 @@ pub fn skim(
     mut framer: Framer,
     read: &mut Progress,
     rules: &Rules,
-    mut goes_on: impl FnMut(&Chunk) -> bool,
+    mut should_continue: impl FnMut(&Chunk) -> bool,
 ) -> io::Result<()> {
     loop {
         let mut chunk = Chunk::default();
@@ -203,7 +205,7 @@ pub fn skim(
             return Ok(());
         }
         read.advance(&framer, &chunk, rules);
-        if !goes_on(&chunk) {
+        if !should_continue(&chunk) {
             return Ok(());
         }
     }

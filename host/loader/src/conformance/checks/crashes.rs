@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use hydrant_abi::message::MODE_RUN;
 
 use super::Check;
-use crate::conformance::driver::Driver;
-use crate::conformance::trial::{Pause, Trial};
+use crate::conformance::process::ChildProcess;
+use crate::conformance::trial::{StopReason, Trial};
 use crate::conformance::wire::{Call, Request};
-use crate::conformance::{Finding, Found, Kit, require};
+use crate::conformance::{CheckResult, Kit, NotPassed, require};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Step {
@@ -40,80 +40,83 @@ pub const KILLS: Check = Check {
     name: "kills",
     claim: "SIGKILL at each step of a commit, and during recovery, loses and repeats nothing",
     remedy: "resume from the checkpoint alone, and let nothing depend on a committer or on close having run",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, random| {
         let mut steps = STEPS;
         random.shuffle(&mut steps);
         let found = survives(kit, &steps, random);
-        let Err(Finding::Fail(problem)) = found else {
+        let Err(NotPassed::Fail(problem)) = found else {
             return found;
         };
         // One step at a time takes eight times as long, so it is done only to name the one at fault.
         let at_fault = steps
             .iter()
             .find(|step| survives(kit, &[**step], random).is_err());
-        Err(Finding::Fail(format!(
+        Err(NotPassed::Fail(format!(
             "killed {}: {problem}",
             at_fault.map_or("at each step in turn", |(_, when)| when)
         )))
     },
 };
 
-fn survives(kit: &Kit<'_>, steps: &[(Step, &str)], random: &mut fastrand::Rng) -> Found {
+fn survives(kit: &Kit<'_>, steps: &[(Step, &str)], random: &mut fastrand::Rng) -> CheckResult {
     let mut trial = Trial::new(kit)?;
     // The first life leaves a position to recover from.
     for (step, _) in [(Step::AfterCommitter, "")].iter().chain(steps) {
-        live_until(*step, kit, &mut trial, random)?;
+        run_until(*step, kit, &mut trial, random)?;
     }
-    trial.conclude()
+    trial.finish_and_verify()
 }
 
-fn live_until(
-    death: Step,
+fn run_until(
+    kill_at: Step,
     kit: &Kit<'_>,
     trial: &mut Trial<'_>,
     random: &mut fastrand::Rng,
-) -> Found {
-    let mut driver = Driver::start(kit)?;
+) -> CheckResult {
+    let mut process = ChildProcess::start(kit)?;
     let a_moment = Duration::from_micros(random.u64(..2000));
     // Whatever it answers, the library is loaded once it has.
-    drop(driver.try_ask::<()>(&trial.request(Call::Deactivate))?);
-    let perform = |driver: &mut Driver, request: Request, during| {
-        driver.tell(&request);
-        if death == during {
+    drop(process.try_call::<()>(&trial.request(Call::Deactivate))?);
+    let perform = |process: &mut ChildProcess, request: Request, during| {
+        process.send(&request);
+        if kill_at == during {
             std::thread::sleep(a_moment);
             return Ok(false);
         }
-        driver
-            .hear::<serde_json::Value>(request.name())?
+        process
+            .receive::<serde_json::Value>(request.name())?
             .map(|_| true)
     };
-    if !perform(&mut driver, trial.connection(MODE_RUN), Step::DuringConnect)?
-        || death == Step::AfterConnect
+    if !perform(
+        &mut process,
+        trial.connection(MODE_RUN),
+        Step::DuringConnect,
+    )? || kill_at == Step::AfterConnect
     {
         return Ok(());
     }
-    trial.commit(&mut driver)?;
-    trial.read(&mut driver, trial.some(random))?;
-    if death == Step::DuringCommit {
+    trial.commit(&mut process)?;
+    trial.read(&mut process, trial.random_share(random))?;
+    if kill_at == Step::DuringCommit {
         perform(
-            &mut driver,
+            &mut process,
             trial.request(Call::Commit {
                 sequence: trial.next_sequence(),
             }),
-            death,
+            kill_at,
         )?;
     }
-    if death < Step::AfterCommit {
+    if kill_at < Step::AfterCommit {
         return Ok(());
     }
-    let cut = trial.cut(&mut driver)?;
-    if death < Step::AfterStoring {
+    let flush = trial.flush(&mut process)?;
+    if kill_at < Step::AfterStoring {
         return Ok(());
     }
-    let committed = trial.store(cut);
-    if death >= Step::DuringCommitter {
-        perform(&mut driver, committed, Step::DuringCommitter)?;
+    let committed = trial.store(flush);
+    if kill_at >= Step::DuringCommitter {
+        perform(&mut process, committed, Step::DuringCommitter)?;
     }
     Ok(())
 }
@@ -122,27 +125,27 @@ pub const COMMITTERS: Check = Check {
     name: "committers",
     claim: "a committer may run late, twice or never",
     remedy: "acknowledge in Commit::then only what that commit covered: move its position into the closure",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, random| {
         let mut trial = Trial::new(kit)?;
         for (runs, when) in [(1, "late"), (2, "twice"), (0, "never")] {
             let mut round = || {
-                let mut driver = trial.start()?;
-                trial.read(&mut driver, trial.some(random))?;
-                let cut = trial.cut(&mut driver)?;
-                let committed = trial.store(cut);
+                let mut process = trial.start()?;
+                trial.read(&mut process, trial.random_share(random))?;
+                let flush = trial.flush(&mut process)?;
+                let committed = trial.store(flush);
                 // These are handed over before the committer runs, and never stored.
-                trial.read(&mut driver, trial.some(random))?;
-                Found::Ok((0..runs).try_for_each(|_| driver.ask(&committed))?)
+                trial.read(&mut process, trial.random_share(random))?;
+                CheckResult::Ok((0..runs).try_for_each(|_| process.call(&committed))?)
             };
-            round().map_err(|finding| match finding {
-                Finding::Fail(problem) => Finding::Fail(format!(
+            round().map_err(|reason| match reason {
+                NotPassed::Fail(problem) => NotPassed::Fail(format!(
                     "when a committer ran {when}, or just before: {problem}"
                 )),
                 other => other,
             })?;
         }
-        trial.conclude()
+        trial.finish_and_verify()
     },
 };
 
@@ -150,22 +153,22 @@ pub const STOP: Check = Check {
     name: "stop",
     claim: "after deactivate it drains and ends, and the next run gets the rest",
     remedy: "return Drain::Nothing from deactivate, or else report Poll::Ended once all that is held has been handed over",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, random| {
         let mut trial = Trial::new(kit)?;
-        let mut driver = trial.start()?;
-        trial.read(&mut driver, trial.some(random))?;
-        trial.call::<()>(&mut driver, Call::Deactivate)?;
-        let deadline = Instant::now() + trial.backoff;
-        while trial.read(&mut driver, usize::MAX)? != Pause::Ended {
+        let mut process = trial.start()?;
+        trial.read(&mut process, trial.random_share(random))?;
+        trial.call::<()>(&mut process, Call::Deactivate)?;
+        let deadline = Instant::now() + trial.timeout;
+        while trial.read(&mut process, usize::MAX)? != StopReason::Ended {
             require(Instant::now() < deadline, || {
                 "it did not report Ended after deactivate".into()
             })?;
-            trial.commit(&mut driver)?;
+            trial.commit(&mut process)?;
         }
-        trial.commit(&mut driver)?;
-        trial.call::<()>(&mut driver, Call::Close)?;
-        drop(driver);
-        trial.conclude()
+        trial.commit(&mut process)?;
+        trial.call::<()>(&mut process, Call::Close)?;
+        drop(process);
+        trial.finish_and_verify()
     },
 };

@@ -5,10 +5,10 @@ use object::{Object, ObjectSymbol};
 use serde_json::{Value, json};
 
 use super::Check;
-use crate::conformance::driver::Driver;
-use crate::conformance::source::Source;
+use crate::conformance::process::ChildProcess;
+use crate::conformance::source::TestSource;
 use crate::conformance::wire::Request;
-use crate::conformance::{Finding, require};
+use crate::conformance::{NotPassed, require};
 use hydrant_base::error::{FailedAt, Kind};
 
 const SECRET_WORDS: [&str; 6] = [
@@ -24,7 +24,7 @@ pub const EXPORTS: Check = Check {
     name: "exports",
     claim: "only the entry symbol is exported",
     remedy: "remove #[no_mangle] and #[export_name]; such a symbol can collide with another library's",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, _| {
         let file = object::File::parse(&*kit.provider.image.bytes)
             .failed_at("its symbols cannot be read")?;
@@ -46,7 +46,7 @@ pub const DESCRIBED: Check = Check {
     name: "described",
     claim: "the type and each config key have help",
     remedy: "put a doc comment on the config's struct and on each of its fields",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, _| {
         let schema = &kit.provider.info.schema;
         let mut described = vec![("the config itself", schema)];
@@ -65,7 +65,7 @@ pub const SECRETS_MARKED: Check = Check {
     name: "secrets-marked",
     claim: "keys that are named like secrets are marked",
     remedy: "give the field the type hydrant_plugin::Secret",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, _| {
         let mut all = Vec::new();
         keys(&kit.provider.info.schema, &mut all);
@@ -88,19 +88,19 @@ pub const CONFIG: Check = Check {
     name: "config",
     claim: "a good config is accepted, and a bad one is refused",
     remedy: "give a working config in `self_test` or --config, and return Error::config from `check`, starting with the key",
-    is_gate: true,
+    is_prerequisite: true,
     run: |kit, _| {
-        let source = Source::new(kit, &kit.config())?;
+        let source = TestSource::new(kit, &kit.config())?;
         let (good, schema) = (&source.config, &kit.provider.info.schema);
-        let mut driver = Driver::start(kit)?;
+        let mut process = ChildProcess::start(kit)?;
         let mut check = |config| {
-            driver.try_ask::<Value>(&Request::Check {
+            process.try_call::<Value>(&Request::Check {
                 type_name: kit.provider.info.name.clone(),
                 config,
             })
         };
         check(good.clone())?
-            .map_err(|error| Finding::Fail(format!("{} is refused: {error}", kit.config())))?;
+            .map_err(|error| NotPassed::Fail(format!("{} is refused: {error}", kit.config())))?;
         let required = schema["required"]
             .as_array()
             .into_iter()

@@ -6,11 +6,11 @@ use hydrant_abi::message::{Checked, MODE_RUN};
 use serde_json::json;
 
 use super::Check;
-use crate::conformance::driver::Driver;
-use crate::conformance::source::{Expected, Source};
+use crate::conformance::process::ChildProcess;
+use crate::conformance::source::{Expected, TestSource};
 use crate::conformance::trial::Trial;
-use crate::conformance::wire::{Call, Filled, Request};
-use crate::conformance::{Finding, Found, Kit, require};
+use crate::conformance::wire::{Call, FillReply, Request};
+use crate::conformance::{CheckResult, Kit, NotPassed, require};
 
 /// A pool that a library keeps for the whole process may grow during these.
 const WARM_UP_CONNECTS: usize = 3;
@@ -20,21 +20,21 @@ pub const LEAKS: Check = Check {
     name: "leaks",
     claim: "many connects leave no threads or descriptors behind",
     remedy: "in close, stop and join every thread that the firehose started, and drop its sockets and files",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, _| {
         let mut trial = Trial::new(kit)?;
-        let mut driver = Driver::start(kit)?;
-        let mut census_after = |connects| {
+        let mut process = ChildProcess::start(kit)?;
+        let mut count_after = |connects| {
             for _ in 0..connects {
-                trial.connect(&mut driver)?;
-                trial.call::<Filled>(&mut driver, Call::Fill { timeout_millis: 10 })?;
-                trial.call::<()>(&mut driver, Call::Close)?;
+                trial.connect(&mut process)?;
+                trial.call::<FillReply>(&mut process, Call::Fill { timeout_millis: 10 })?;
+                trial.call::<()>(&mut process, Call::Close)?;
             }
             // A thread that has been joined takes a moment to leave the list.
             std::thread::sleep(Duration::from_millis(50));
-            Found::Ok([driver.count("task")?, driver.count("fd")?])
+            CheckResult::Ok([process.count("task")?, process.count("fd")?])
         };
-        let (before, after) = (census_after(WARM_UP_CONNECTS)?, census_after(CONNECTS)?);
+        let (before, after) = (count_after(WARM_UP_CONNECTS)?, count_after(CONNECTS)?);
         ["threads", "descriptors"]
             .into_iter()
             .zip(before.into_iter().zip(after))
@@ -50,7 +50,7 @@ pub const SECRETS_KEPT: Check = Check {
     name: "secrets-kept",
     claim: "no secret shows in logs, errors, positions, origins or the identity",
     remedy: "call Secret::expose only where the secret is sent, and keep it out of URLs that are logged",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, _| {
         let mut trial = Trial::new(kit)?;
         let properties = kit.provider.info.schema["properties"]
@@ -62,7 +62,7 @@ pub const SECRETS_KEPT: Check = Check {
             .map(|(key, _)| key)
             .collect();
         if marked.is_empty() && trial.source.secrets.is_empty() {
-            return Err(Finding::Skip("the config has no secret".into()));
+            return Err(NotPassed::Skip("the config has no secret".into()));
         }
         search(kit, &mut trial)?;
         // A wrong secret makes the plugin fail, and error messages are where secrets most often show.
@@ -76,7 +76,7 @@ pub const SECRETS_KEPT: Check = Check {
         }
         let mut refused = Trial::unfed(
             kit,
-            Source::new(kit, &config)?,
+            TestSource::new(kit, &config)?,
             Expected {
                 records: Vec::new(),
                 is_prefix: false,
@@ -86,21 +86,21 @@ pub const SECRETS_KEPT: Check = Check {
     },
 };
 
-fn search(kit: &Kit<'_>, trial: &mut Trial<'_>) -> Found {
-    let mut driver = Driver::start(kit)?;
-    let checked = driver.try_ask::<Checked>(&Request::Check {
+fn search(kit: &Kit<'_>, trial: &mut Trial<'_>) -> CheckResult {
+    let mut process = ChildProcess::start(kit)?;
+    let checked = process.try_call::<Checked>(&Request::Check {
         type_name: kit.provider.info.name.clone(),
         config: trial.source.config.clone(),
     })?;
     let mut work = || {
-        driver.ask::<()>(&trial.connection(MODE_RUN))?;
-        trial.commit(&mut driver)?;
-        trial.read_to_end(&mut driver)?;
-        Found::Ok(trial.call::<()>(&mut driver, Call::Close)?)
+        process.call::<()>(&trial.connection(MODE_RUN))?;
+        trial.commit(&mut process)?;
+        trial.read_to_end(&mut process)?;
+        CheckResult::Ok(trial.call::<()>(&mut process, Call::Close)?)
     };
     let outcome = work();
     let texts = [
-        ("its log", driver.log()),
+        ("its log", process.log()),
         ("an error", format!("{outcome:?}")),
         ("its identity or a config error", format!("{checked:?}")),
         ("its position", json!(trial.checkpoint).to_string()),
@@ -120,8 +120,10 @@ fn search(kit: &Kit<'_>, trial: &mut Trial<'_>) -> Found {
         .iter()
         .filter(|secret| secret.len() >= 6)
     {
-        for (place, text) in &texts {
-            require(!text.contains(secret), || format!("a secret is in {place}"))?;
+        for (location, text) in &texts {
+            require(!text.contains(secret), || {
+                format!("a secret is in {location}")
+            })?;
         }
     }
     Ok(())

@@ -6,15 +6,15 @@ mod hygiene;
 mod positions;
 mod reading;
 
-use super::{Found, Kit};
+use super::{CheckResult, Kit};
 
 pub struct Check {
     pub name: &'static str,
     pub claim: &'static str,
     pub remedy: &'static str,
     /// If it fails, those after it would only fail for the same reason.
-    pub is_gate: bool,
-    pub run: fn(&Kit<'_>, &mut fastrand::Rng) -> Found,
+    pub is_prerequisite: bool,
+    pub run: fn(&Kit<'_>, &mut fastrand::Rng) -> CheckResult,
 }
 
 pub const CHECKS: [Check; 19] = [

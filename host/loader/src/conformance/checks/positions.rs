@@ -6,15 +6,15 @@ use hydrant_abi::message::MODE_SAMPLE;
 use serde_json::{Value, json};
 
 use super::Check;
-use crate::conformance::driver::Driver;
+use crate::conformance::process::ChildProcess;
 use crate::conformance::source::{numbered, replaced};
 use crate::conformance::trial::Trial;
-use crate::conformance::wire::{Call, Filled};
-use crate::conformance::{Finding, Found, Kit, require};
+use crate::conformance::wire::{Call, FillReply};
+use crate::conformance::{CheckResult, Kit, NotPassed, require};
 use hydrant_base::error::{Error, Kind, Result};
 
 /// How long a source that should refuse its position is watched for a record.
-const WATCH: Duration = Duration::from_secs(2);
+const REFUSAL_WAIT: Duration = Duration::from_secs(2);
 
 const NEVER_EXPIRES: &str = "its positions are in the spool, which never expires";
 
@@ -22,20 +22,20 @@ pub const RESUME: Check = Check {
     name: "resume",
     claim: "connect goes on from the stored position",
     remedy: "return from `commit` the position after the last record that next_row gave, and start exactly there",
-    is_gate: true,
+    is_prerequisite: true,
     run: |kit, random| {
         let mut trial = Trial::new(kit)?;
-        let mut driver = Driver::start(kit)?;
+        let mut process = ChildProcess::start(kit)?;
         for _ in 0..4 {
-            trial.connect(&mut driver)?;
-            trial.read(&mut driver, trial.some(random))?;
-            trial.commit(&mut driver)?;
-            trial.call::<()>(&mut driver, Call::Close)?;
+            trial.connect(&mut process)?;
+            trial.read(&mut process, trial.random_share(random))?;
+            trial.commit(&mut process)?;
+            trial.call::<()>(&mut process, Call::Close)?;
         }
-        drop(driver);
-        trial.conclude()?;
+        drop(process);
+        trial.finish_and_verify()?;
         // At its very end too.
-        trial.conclude()
+        trial.finish_and_verify()
     },
 };
 
@@ -43,15 +43,15 @@ pub const READING_ALONE: Check = Check {
     name: "reading-alone",
     claim: "records that were read and not stored come again",
     remedy: "acknowledge or delete only in Commit::then: never in next_row, commit or close",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, _| {
         let mut trial = Trial::new(kit)?;
-        let mut driver = trial.start()?;
-        trial.read(&mut driver, trial.expected.records.len() / 2)?;
-        trial.cut(&mut driver)?;
-        trial.call::<()>(&mut driver, Call::Close)?;
-        drop(driver);
-        trial.conclude()
+        let mut process = trial.start()?;
+        trial.read(&mut process, trial.expected.records.len() / 2)?;
+        trial.flush(&mut process)?;
+        trial.call::<()>(&mut process, Call::Close)?;
+        drop(process);
+        trial.finish_and_verify()
     },
 };
 
@@ -59,24 +59,24 @@ pub const SAMPLE: Check = Check {
     name: "sample",
     claim: "a sample takes nothing away from the source",
     remedy: "under Mode::Sample, acknowledge, create and announce nothing",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, _| {
         let mut trial = Trial::new(kit)?;
-        let mut driver = Driver::start(kit)?;
-        driver.ask::<()>(&trial.connection(MODE_SAMPLE))?;
+        let mut process = ChildProcess::start(kit)?;
+        process.call::<()>(&trial.connection(MODE_SAMPLE))?;
         if kit.is_pushed() {
-            trial.call::<Filled>(
-                &mut driver,
+            trial.call::<FillReply>(
+                &mut process,
                 Call::Fill {
                     timeout_millis: 100,
                 },
             )?;
         } else {
-            trial.read(&mut driver, trial.expected.records.len() / 2)?;
+            trial.read(&mut process, trial.expected.records.len() / 2)?;
         }
-        trial.call::<()>(&mut driver, Call::Close)?;
-        drop(driver);
-        trial.conclude()
+        trial.call::<()>(&mut process, Call::Close)?;
+        drop(process);
+        trial.finish_and_verify()
     },
 };
 
@@ -84,15 +84,15 @@ pub const CORRUPT: Check = Check {
     name: "corrupt-position",
     claim: "a position that cannot be read is an error, never a fresh start",
     remedy: "pass the error of Context::position on with `?`",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, random| {
         let mut trial = Trial::new(kit)?;
-        let mut driver = trial.start()?;
-        trial.read(&mut driver, trial.some(random))?;
-        trial.commit(&mut driver)?;
-        drop(driver);
+        let mut process = trial.start()?;
+        trial.read(&mut process, trial.random_share(random))?;
+        trial.commit(&mut process)?;
+        drop(process);
         if trial.checkpoint.is_empty() {
-            return Err(Finding::Skip("the source stores no position".into()));
+            return Err(NotPassed::Skip("the source stores no position".into()));
         }
         for position in trial.checkpoint.values_mut() {
             *position = if position.is_boolean() {
@@ -114,19 +114,19 @@ pub const EXPIRED: Check = Check {
     name: "expired-position",
     claim: "a position past the source's end is never a fresh start",
     remedy: "return Error::stop if the source ends before the stored position",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, _| {
         if kit.is_pushed() {
-            return Err(Finding::Skip(NEVER_EXPIRES.into()));
+            return Err(NotPassed::Skip(NEVER_EXPIRES.into()));
         }
         // The short source is made first, so that its records are also the earlier ones by the clock.
         let (mut short, mut long) = (Trial::with(kit, numbered(0..5))?, Trial::new(kit)?);
         if !long.is_fed {
-            return Err(Finding::Skip("the source makes its own records".into()));
+            return Err(NotPassed::Skip("the source makes its own records".into()));
         }
-        long.conclude()?;
+        long.finish_and_verify()?;
         if long.checkpoint.is_empty() {
-            return Err(Finding::Skip("the source stores no position".into()));
+            return Err(NotPassed::Skip("the source stores no position".into()));
         }
         let renames = long
             .source
@@ -151,18 +151,18 @@ pub const TRIMMED: Check = Check {
     name: "trimmed-position",
     claim: "records that the source dropped before they were read are an error, never skipped",
     remedy: "return Error::stop if the source's oldest record is past the stored position",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, random| {
         if kit.is_pushed() {
-            return Err(Finding::Skip(NEVER_EXPIRES.into()));
+            return Err(NotPassed::Skip(NEVER_EXPIRES.into()));
         }
         let mut trial = Trial::new(kit)?;
-        let mut driver = trial.start()?;
-        trial.read(&mut driver, trial.some(random))?;
-        trial.commit(&mut driver)?;
-        drop(driver);
+        let mut process = trial.start()?;
+        trial.read(&mut process, trial.random_share(random))?;
+        trial.commit(&mut process)?;
+        drop(process);
         if !trial.source.trim(kit)? {
-            return Err(Finding::Skip(
+            return Err(NotPassed::Skip(
                 "if the source can drop old records, implement `trim` or pass --trim".into(),
             ));
         }
@@ -176,14 +176,14 @@ pub const TRIMMED: Check = Check {
 };
 
 /// How many records come from the trial's position, or the plugin's own error.
-fn read_from(kit: &Kit<'_>, trial: &mut Trial<'_>) -> Found<Result<usize>> {
-    let mut driver = Driver::start(kit)?;
-    if let Err(error) = driver.try_ask::<()>(&trial.connection(hydrant_abi::message::MODE_RUN))? {
+fn read_from(kit: &Kit<'_>, trial: &mut Trial<'_>) -> CheckResult<Result<usize>> {
+    let mut process = ChildProcess::start(kit)?;
+    if let Err(error) = process.try_call::<()>(&trial.connection(hydrant_abi::message::MODE_RUN))? {
         return Ok(Err(error));
     }
     let started = std::time::Instant::now();
-    while started.elapsed() < WATCH {
-        match driver.try_ask::<Filled>(&trial.request(Call::Fill { timeout_millis: 50 }))? {
+    while started.elapsed() < REFUSAL_WAIT {
+        match process.try_call::<FillReply>(&trial.request(Call::Fill { timeout_millis: 50 }))? {
             Ok(filled) if filled.records.is_empty() && filled.state != crate::State::Ended => {}
             other => return Ok(other.map(|filled| filled.records.len())),
         }
@@ -191,7 +191,7 @@ fn read_from(kit: &Kit<'_>, trial: &mut Trial<'_>) -> Found<Result<usize>> {
     Ok(Ok(0))
 }
 
-fn is_final(error: &Error) -> Found {
+fn is_final(error: &Error) -> CheckResult {
     require(error.kind != Kind::Retry, || {
         format!("the host would try again for ever: {error}")
     })

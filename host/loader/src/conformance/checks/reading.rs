@@ -6,11 +6,11 @@ use hydrant_abi::message::Checked;
 
 use super::Check;
 use crate::State;
-use crate::conformance::driver::Driver;
+use crate::conformance::process::ChildProcess;
 use crate::conformance::source::numbered;
-use crate::conformance::trial::{Pause, Trial};
-use crate::conformance::wire::{Call, Filled, Raw, Request};
-use crate::conformance::{Finding, require};
+use crate::conformance::trial::{StopReason, Trial};
+use crate::conformance::wire::{Call, FillReply, RecordBytes, Request};
+use crate::conformance::{NotPassed, require};
 use hydrant_base::text::excerpt;
 
 /// Larger than a batch, and within the default limit of common brokers.
@@ -23,36 +23,36 @@ pub const READS_BACK: Check = Check {
     name: "reads-back",
     claim: "each record comes once, in the order of its origin",
     remedy: "let has_more only look, and next_row hand over the next record's bytes unchanged; --verbose shows the plugin's log",
-    is_gate: true,
+    is_prerequisite: true,
     run: |kit, _| {
         let mut trial = Trial::new(kit)?;
-        let mut driver = trial.start()?;
-        let last = trial.read_to_end(&mut driver)?;
+        let mut process = trial.start()?;
+        let last = trial.read_to_end(&mut process)?;
         if trial.stored.is_empty() {
-            return Err(Finding::Unfed("none of the records came".into()));
+            return Err(NotPassed::FeedFailed("none of the records came".into()));
         }
         trial.verify()?;
-        let checked: Checked = driver.ask(&Request::Check {
+        let checked: Checked = process.call(&Request::Check {
             type_name: kit.provider.info.name.clone(),
             config: trial.source.config.clone(),
         })?;
-        if checked.finite && !trial.expected.is_prefix && last != Pause::Ended {
+        if checked.finite && !trial.expected.is_prefix && last != StopReason::Ended {
             trial
                 .expected
                 .records
-                .push(Raw::new("so that the end is waited for"));
-            require(trial.read(&mut driver, 1)? == Pause::Ended, || {
+                .push(RecordBytes::new("so that the end is waited for"));
+            require(trial.read(&mut process, 1)? == StopReason::Ended, || {
                 "it says that it is finite, and never reports Ended".into()
             })?;
         }
         if !trial.is_fed {
             return Ok(());
         }
-        let places: BTreeMap<_, _> = trial.expected.records.iter().zip(0..).collect();
-        let mut last_places = HashMap::new();
+        let indexes: BTreeMap<_, _> = trial.expected.records.iter().zip(0..).collect();
+        let mut last_indexes = HashMap::new();
         for (origin, record) in &trial.stored {
             let is_in_order =
-                last_places.insert(origin, places.get(record)).flatten() < places.get(record);
+                last_indexes.insert(origin, indexes.get(record)).flatten() < indexes.get(record);
             require(is_in_order, || {
                 format!(
                     "{} came after a later record; give each partition its own origin",
@@ -68,18 +68,18 @@ pub const ODD_RECORDS: Check = Check {
     name: "odd-records",
     claim: "empty, huge and non-UTF-8 records arrive unchanged",
     remedy: "treat a record as bytes: do not decode, trim, cut or skip it; a --feed command must pass these on too",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, _| {
         let odd = [
-            Raw::new(""),
-            Raw::new(vec![b'x'; HUGE_BYTES]),
-            Raw::new(b" caf\xe9 \xff\t"),
+            RecordBytes::new(""),
+            RecordBytes::new(vec![b'x'; HUGE_BYTES]),
+            RecordBytes::new(b" caf\xe9 \xff\t"),
         ];
         let mut trial = Trial::with(kit, [&numbered(0..2), &odd[..], &numbered(2..4)].concat())?;
         if trial.is_fed {
-            trial.conclude()
+            trial.finish_and_verify()
         } else {
-            Err(Finding::Skip("the source makes its own records".into()))
+            Err(NotPassed::Skip("the source makes its own records".into()))
         }
     },
 };
@@ -88,23 +88,23 @@ pub const IDLE: Check = Check {
     name: "idle",
     claim: "has_more keeps its timeout when nothing comes, and an end stays an end",
     remedy: "wait no longer than the timeout, which may be zero, and then return Poll::Idle",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, _| {
         let mut trial = Trial::with(kit, numbered(0..3))?;
-        let mut driver = trial.start()?;
-        let last = trial.read_to_end(&mut driver)?;
+        let mut process = trial.start()?;
+        let last = trial.read_to_end(&mut process)?;
         for timeout_millis in [0, IDLE_TIMEOUT_MILLIS, 0, IDLE_TIMEOUT_MILLIS] {
-            let Filled {
+            let FillReply {
                 state,
                 millis,
                 records,
                 ..
-            } = trial.call(&mut driver, Call::Fill { timeout_millis })?;
+            } = trial.call(&mut process, Call::Fill { timeout_millis })?;
             require(millis <= timeout_millis + IDLE_SLACK_MILLIS, || {
                 format!("it took {millis} ms with a timeout of {timeout_millis} ms")
             })?;
             require(
-                last != Pause::Ended || (state == State::Ended && records.is_empty()),
+                last != StopReason::Ended || (state == State::Ended && records.is_empty()),
                 || "it went on after Ended".into(),
             )?;
         }
@@ -116,21 +116,21 @@ pub const ISOLATION: Check = Check {
     name: "isolation",
     claim: "two instances in one process keep their records and configs apart",
     remedy: "keep all state in the firehose and none in a static, and put ${dir}, ${port} or ${name} in the test config",
-    is_gate: false,
+    is_prerequisite: false,
     run: |kit, random| {
         let mut trials = [
             Trial::with(kit, numbered(0..100))?,
             Trial::with(kit, numbered(1000..1100))?,
         ];
-        let mut driver = Driver::start(kit)?;
+        let mut process = ChildProcess::start(kit)?;
         trials
             .iter_mut()
-            .try_for_each(|trial| trial.connect(&mut driver))?;
+            .try_for_each(|trial| trial.connect(&mut process))?;
         let mut reading: Vec<_> = trials.iter_mut().collect();
         while let Some(trial) = reading.pop() {
-            let pause = trial.read(&mut driver, trial.some(random))?;
-            trial.commit(&mut driver)?;
-            if !pause.is_last() {
+            let stop_reason = trial.read(&mut process, trial.random_share(random))?;
+            trial.commit(&mut process)?;
+            if !stop_reason.is_last() {
                 reading.insert(0, trial);
             }
         }

@@ -29,7 +29,7 @@ use hydrant_values::time::{self, Millis};
 const EPOCH: Millis = 1_700_000_000_000;
 
 struct Host {
-    local: Arc<Settings>,
+    settings: Arc<Settings>,
     source: Option<Connection>,
     uncommitted: Vec<u64>,
     checkpoint: Checkpoint,
@@ -51,7 +51,7 @@ impl Host {
         let findings = Findings::new("spec.json");
         let config = Node::new(&job.source.config, "", &findings);
         Ok(Self {
-            local: super::read_config(&config, &job).unwrap(),
+            settings: super::read_config(&config, &job).unwrap(),
             source: None,
             uncommitted: Vec::new(),
             checkpoint: Checkpoint::new(),
@@ -66,7 +66,11 @@ impl Host {
                 checkpoint: self.checkpoint.clone(),
                 ..Connect::default()
             };
-            self.source = Some(Connection::start(&self.local, request, Metrics::default())?);
+            self.source = Some(Connection::start(
+                &self.settings,
+                request,
+                Metrics::default(),
+            )?);
             return Ok(true);
         };
         let mut chunk = Chunk::default();
@@ -113,7 +117,7 @@ impl Host {
     fn catch_up(&mut self) -> Result<()> {
         self.kill();
         for _ in 0..4 {
-            pass(2500);
+            advance_clock(2500);
             self.step()?;
             // A compressed file is read by other threads, which the simulated clock does not wait for.
             while self.step()?
@@ -127,7 +131,7 @@ impl Host {
     }
 }
 
-fn pass(millis: Millis) {
+fn advance_clock(millis: Millis) {
     SIMULATED.set(Some(time::now() + millis));
 }
 
@@ -165,7 +169,7 @@ fn history(seed: u64) -> Result<()> {
     let (mut next_id, mut is_down, host_share) = (0, false, random.u8(10..70));
     for _ in 0..random.usize(50..250) {
         let pause = if random.u8(..10) == 0 { 2500 } else { 150 };
-        pass(random.i64(1..pause));
+        advance_clock(random.i64(1..pause));
         let log = random.usize(..logs.len());
         let log = &mut logs[log];
         match random.u8(..100) {
@@ -215,10 +219,10 @@ fn history(seed: u64) -> Result<()> {
         }
     }
     host.catch_up().map_err(describe)?;
-    judge(&host, &logs).map_err(describe)
+    verify(&host, &logs).map_err(describe)
 }
 
-fn judge(host: &Host, logs: &[Log]) -> Result<()> {
+fn verify(host: &Host, logs: &[Log]) -> Result<()> {
     let lost: Vec<_> = logs
         .iter()
         .flat_map(|log| &log.written)

@@ -8,7 +8,7 @@ use hydrant_base::error::Result;
 use tempfile::TempDir;
 
 use super::logs::{Config, Log, Style};
-use super::{EPOCH, Host, judge, pass};
+use super::{EPOCH, Host, advance_clock, verify};
 use crate::histories::assert_all_are_clean;
 
 /// As logrotate's `nocreate` and `compress`.
@@ -23,7 +23,7 @@ const NO_CREATE: Config = Config {
 };
 
 /// One log, and a job whose filter does not name the rotated files.
-struct Scene {
+struct Scenario {
     folder: TempDir,
     log: Log,
     host: Host,
@@ -32,7 +32,7 @@ struct Scene {
     _first_file: File,
 }
 
-impl Scene {
+impl Scenario {
     /// The job has seen the log once, before it had any records.
     fn new(config: Config, is_watching: bool) -> Result<Self> {
         SIMULATED.set(Some(EPOCH));
@@ -54,7 +54,7 @@ impl Scene {
     /// Into a file that has the log's name.
     fn write(&mut self, count: u64) {
         self.finish_rotation();
-        pass(100);
+        advance_clock(100);
         let ids = self.next_id..self.next_id + count;
         self.next_id = ids.end;
         self.log.write(ids, &mut Rng::with_seed(self.next_id));
@@ -80,71 +80,71 @@ impl Scene {
         self.host.catch_up().unwrap();
     }
 
-    fn judge(mut self) -> Result<()> {
+    fn verify(mut self) -> Result<()> {
         self.host.catch_up()?;
-        judge(&self.host, &[self.log])
+        verify(&self.host, &[self.log])
     }
 }
 
 #[test]
 fn a_log_that_was_only_seen_empty_is_followed_though_no_run_meets_its_name_again() {
-    let mut scene = Scene::new(NO_CREATE, false).unwrap();
+    let mut scenario = Scenario::new(NO_CREATE, false).unwrap();
     // Its first file is packed, so that the inode leads nowhere.
     for _ in 0..2 {
-        scene.write(30);
-        scene.rotate_away();
+        scenario.write(30);
+        scenario.rotate_away();
     }
-    scene.run_twice();
-    scene.write(30);
-    scene.rotate_away();
-    scene.judge().unwrap();
+    scenario.run_twice();
+    scenario.write(30);
+    scenario.rotate_away();
+    scenario.verify().unwrap();
 }
 
 #[test]
 fn a_log_that_was_packed_empty_is_followed_though_no_run_meets_its_name_again() {
-    let mut scene = Scene::new(NO_CREATE, false).unwrap();
-    scene.rotate_away();
-    scene.finish_rotation();
-    fs::remove_file(&scene.log.path).unwrap();
-    scene.run_twice();
+    let mut scenario = Scenario::new(NO_CREATE, false).unwrap();
+    scenario.rotate_away();
+    scenario.finish_rotation();
+    fs::remove_file(&scenario.log.path).unwrap();
+    scenario.run_twice();
     let unpacked = Config {
         compresses_from: None,
         ..NO_CREATE
     };
-    scene.log = Log::new(scene.log.path.clone(), unpacked);
-    scene.write(30);
-    scene.rotate_away();
-    scene.judge().unwrap();
+    scenario.log = Log::new(scenario.log.path.clone(), unpacked);
+    scenario.write(30);
+    scenario.rotate_away();
+    scenario.verify().unwrap();
 }
 
 #[test]
 fn a_log_whose_read_text_is_gone_is_followed_though_no_run_meets_its_name_again() {
-    let mut scene = Scene::new(NO_CREATE, false).unwrap();
-    scene.write(30);
-    scene.host.catch_up().unwrap();
-    scene.rotate_away();
-    scene.write(30);
-    scene.rotate_away();
+    let mut scenario = Scenario::new(NO_CREATE, false).unwrap();
+    scenario.write(30);
+    scenario.host.catch_up().unwrap();
+    scenario.rotate_away();
+    scenario.write(30);
+    scenario.rotate_away();
     // As `rotate 1` leaves it. An empty file stands in for the next rename.
-    let oldest = scene.folder.path().join("app.log.2.gz");
+    let oldest = scenario.folder.path().join("app.log.2.gz");
     fs::remove_file(&oldest).unwrap();
-    scene.run_twice();
+    scenario.run_twice();
     fs::write(oldest, "").unwrap();
-    scene.write(30);
-    scene.rotate_away();
-    scene.judge().unwrap();
+    scenario.write(30);
+    scenario.rotate_away();
+    scenario.verify().unwrap();
 }
 
 #[test]
 fn an_empty_log_that_was_deleted_is_followed_once_it_is_back() {
-    let mut scene = Scene::new(NO_CREATE, false).unwrap();
-    fs::remove_file(&scene.log.path).unwrap();
-    scene.run_twice();
-    scene.log = Log::new(scene.log.path.clone(), NO_CREATE);
-    scene.write(30);
-    scene.rotate_away();
-    scene.finish_rotation();
-    scene.judge().unwrap();
+    let mut scenario = Scenario::new(NO_CREATE, false).unwrap();
+    fs::remove_file(&scenario.log.path).unwrap();
+    scenario.run_twice();
+    scenario.log = Log::new(scenario.log.path.clone(), NO_CREATE);
+    scenario.write(30);
+    scenario.rotate_away();
+    scenario.finish_rotation();
+    scenario.verify().unwrap();
 }
 
 fn history(seed: u64) -> Result<()> {
@@ -158,25 +158,25 @@ fn history(seed: u64) -> Result<()> {
         ..NO_CREATE
     };
     let is_watching = random.u8(..4) == 0;
-    let mut scene = Scene::new(config, is_watching)?;
+    let mut scenario = Scenario::new(config, is_watching)?;
     let mut play = || {
         for _ in 0..random.usize(5..14) {
             match random.u8(..8) {
-                0..3 => scene.host.catch_up()?,
-                3 => scene.rotate_away(),
-                4 => scene.finish_rotation(),
-                5 => scene.write(random.u64(1..40)),
+                0..3 => scenario.host.catch_up()?,
+                3 => scenario.rotate_away(),
+                4 => scenario.finish_rotation(),
+                5 => scenario.write(random.u64(1..40)),
                 _ => {
-                    scene.write(random.u64(1..80));
-                    scene.rotate_away();
+                    scenario.write(random.u64(1..80));
+                    scenario.rotate_away();
                 }
             }
-            pass(random.i64(1..3000));
+            advance_clock(random.i64(1..3000));
         }
         Ok(())
     };
     play()
-        .and_then(|()| scene.judge())
+        .and_then(|()| scenario.verify())
         .map_err(|error| error.at(format!("{config:?}, watch {is_watching}")))
 }
 

@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 
 use super::Pairing;
 use crate::source::local::entry::{Absence, Entry};
+use crate::source::local::listing::deleted_key;
 use crate::source::local::names;
 use crate::source::local::successor::{self, Predecessor};
-use crate::source::local::survey::deleted_key;
 use hydrant_base::error::Result;
 use hydrant_base::text::shown;
 
 impl Pairing<'_> {
     /// Writes the claims and the absences into the ledger, and takes in the files that no entry has.
-    pub(super) fn conclude(mut self) -> Result<HashMap<PathBuf, Entry>> {
+    pub(super) fn write_to_ledger(mut self) -> Result<HashMap<PathBuf, Entry>> {
         let mut predecessors = HashMap::new();
-        let known: HashSet<_> = self.open.keys().cloned().collect();
-        for (key, entry) in std::mem::take(&mut self.open) {
+        let known: HashSet<_> = self.suspects.keys().cloned().collect();
+        for (key, entry) in std::mem::take(&mut self.suspects) {
             if !self.undecided.contains(&key) && self.found.get(&key) != Some(&key) {
                 predecessors.extend(self.mark_absent(&key, entry).map(|it| (key, it)));
             }
@@ -39,13 +39,13 @@ impl Pairing<'_> {
             .iter()
             .filter(|(path, _)| !self.undecided.contains(*path))
         {
-            let (entry, file) = (self.fresh(present), &present.file);
+            let (entry, file) = (self.new_entry(present), &present.file);
             if let Some(old) = predecessors
                 .get(path)
                 .or_else(|| by_id.get(&file.stamp.id()).copied())
             {
-                successor::take_in(self.listing, self.state, file, entry, old)?;
-            } else if self.listing.local.is_watching || known.contains(path) {
+                successor::accept_or_set_aside(self.listing, self.state, file, entry, old)?;
+            } else if self.listing.settings.is_watching || known.contains(path) {
                 // So that it is looked for, if it goes before it is read.
                 self.state.record(path, entry);
             } else {
@@ -68,7 +68,7 @@ impl Pairing<'_> {
         absence.is_found |=
             to.is_some_and(|to| !names::is_backup(to)) || self.known_copies.contains(key);
         absence.is_retired |= key == deleted;
-        absence.is_settled |= self.is_overdue(absence);
+        absence.is_settled |= self.is_search_over(absence);
         let has_copy = to.is_some() || absence.is_found || self.claims.contains_key(&deleted);
 
         let had_more = !entry.is_finished

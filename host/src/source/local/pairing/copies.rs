@@ -9,11 +9,11 @@ use crate::source::local::names;
 use crate::source::local::recognise::{Match, Recogniser};
 use crate::source::local::search::{self, Neighbours};
 use crate::source::local::stamp::RESTING_TIME;
-use crate::source::local::text::{Depth, ListedFile, is_stale};
+use crate::source::local::text::{CompareDepth, ListedFile, is_stale};
 
 impl Pairing<'_> {
     /// Among the listed files, then those with related names, and then all others in the folder.
-    pub(super) fn pair_by_content(&mut self, sought: &[PathBuf], neighbours: &Neighbours) {
+    pub(super) fn pair_by_content(&mut self, missing: &[PathBuf], neighbours: &Neighbours) {
         let lost: HashSet<_> = self.unpaired(true).into_iter().collect();
         if lost.is_empty() {
             return;
@@ -23,36 +23,36 @@ impl Pairing<'_> {
             .into_iter()
             .for_each(|file| self.try_content(file, &lost));
 
-        let sought: HashSet<_> = sought
+        let missing: HashSet<_> = missing
             .iter()
             .filter(|key| lost.contains(*key))
             .cloned()
             .collect();
-        let Some(since) = sought
+        let Some(since) = missing
             .iter()
-            .map(|key| self.open[key].earliest_copy())
+            .map(|key| self.suspects[key].earliest_copy_time())
             .min()
         else {
             return;
         };
-        let names = sought
+        let names = missing
             .iter()
-            .flat_map(|key| [key, self.open[key].name(key)]);
+            .flat_map(|key| [key, self.suspects[key].name(key)]);
         let stems: BTreeMap<_, _> = names.map(|name| (names::stem(name), name)).collect();
         let related: BTreeSet<_> = stems
             .values()
             .flat_map(|name| neighbours.related_to(name))
             .collect();
         let try_all = |pairing: &mut Self, paths: BTreeSet<&PathBuf>| {
-            let files = paths.into_iter().filter_map(|path| search::listed(path));
+            let files = paths.into_iter().filter_map(|path| search::stat(path));
             files
                 .filter(|file| file.stamp.changed_millis() >= since)
-                .for_each(|file| pairing.try_content(file, &sought));
+                .for_each(|file| pairing.try_content(file, &missing));
         };
         try_all(self, related.clone());
-        sought.iter().for_each(|key| self.find_known_copy(key));
+        missing.iter().for_each(|key| self.find_known_copy(key));
 
-        let displaced = sought
+        let displaced = missing
             .iter()
             .filter(|key| !self.is_done(key) && self.changed.contains_key(*key));
         let folders: BTreeMap<_, _> = displaced.map(|key| (key.parent(), key)).collect();
@@ -65,7 +65,7 @@ impl Pairing<'_> {
 
     /// The copy may have an entry of its own already, from a listing before the truncation.
     fn find_known_copy(&mut self, key: &Path) {
-        let (entry, text) = (&self.open[key], &self.open[key].read.text);
+        let (entry, text) = (&self.suspects[key], &self.suspects[key].read.text);
         let Some(first) = entry.read.first else {
             return;
         };
@@ -73,10 +73,10 @@ impl Pairing<'_> {
             return;
         }
         let is_copy = |(path, other): &(&Path, &Entry)| {
-            let holds = || {
-                search::listed(path).is_some_and(|file| {
-                    file.text(&self.listing.local.rules)
-                        .and_then(|it| it.starts_with(text, Depth::Tail))
+            let starts_with_text = || {
+                search::stat(path).is_some_and(|file| {
+                    file.text(&self.listing.settings.rules)
+                        .and_then(|it| it.starts_with(text, CompareDepth::Tail))
                         .unwrap_or(false)
                 })
             };
@@ -85,7 +85,7 @@ impl Pairing<'_> {
             *path != key
                 && other.absence.is_none()
                 && names::are_related(key, path)
-                && (is_start || holds())
+                && (is_start || starts_with_text())
         };
         // A banner may be the first record of any number of files.
         let claims = self
@@ -94,7 +94,7 @@ impl Pairing<'_> {
             .map(|(path, claim)| (path.as_path(), claim))
             .filter(|(_, it)| it.read.first == Some(first));
         if claims
-            .chain(self.state.ledger.longer(first, &[], 0))
+            .chain(self.state.ledger.longer_texts(first, &[], 0))
             .take(1000)
             .any(|it| is_copy(&it))
         {
@@ -106,9 +106,12 @@ impl Pairing<'_> {
         if !self.is_free(&file.path) {
             return;
         }
-        let (rules, ending) = (&self.listing.local.rules, self.listing.ending(&file, false));
+        let (rules, ending) = (
+            &self.listing.settings.rules,
+            self.listing.ending(&file, false),
+        );
         // Records without times prove nothing by themselves, so such a text moves only once, at once, and in name too.
-        let admits = |key: &Path, entry: &Entry| {
+        let is_candidate = |key: &Path, entry: &Entry| {
             let is_named_alike = || {
                 names::are_related(entry.name(key), &file.path)
                     || names::are_related(key, &file.path)
@@ -121,7 +124,9 @@ impl Pairing<'_> {
             };
             // Another log's new file may start with the same banner.
             let is_another_log = || {
-                entry.may_be_any_text() && self.open.contains_key(&file.path) && !is_named_alike()
+                entry.may_be_only_a_banner()
+                    && self.suspects.contains_key(&file.path)
+                    && !is_named_alike()
             };
             lost.contains(key)
                 && key != file.path
@@ -129,14 +134,14 @@ impl Pairing<'_> {
                 && !is_another_log()
         };
         let recognise = || {
-            let Some(first) = file.text(rules)?.opening(ending)?.first else {
+            let Some(first) = file.text(rules)?.first_record(ending)?.first else {
                 return Ok(None);
             };
             let recogniser = Recogniser {
                 absent: Some(lost),
                 ..self.state.recogniser(rules)
             };
-            recogniser.recognise(&file, first, &Progress::default(), &admits)
+            recogniser.recognise(&file, first, &Progress::default(), &is_candidate)
         };
         match recognise() {
             Ok(Some(Match {
@@ -149,7 +154,7 @@ impl Pairing<'_> {
                 {
                     self.state.report_copy(&file.path, &key, is_within);
                 }
-                self.claim(&key, file, read, is_within, Depth::Whole);
+                self.claim(&key, file, read, is_within, CompareDepth::Whole);
             }
             Err(error) if is_stale(&error) => self.state.is_stale = true,
             Ok(None) | Err(_) => {}

@@ -14,11 +14,11 @@ use std::time::Instant;
 
 use super::entry::{Absence, Entry, Progress};
 use super::ledger::Ledger;
+use super::listing::{FoundFile, Listing};
 use super::search::{self, Neighbours};
 use super::stamp::{FileId, RESTING_TIME, Stamp};
 use super::state::SourceState;
-use super::survey::{Listing, Present};
-use super::text::{Depth, ListedFile, is_stale};
+use super::text::{CompareDepth, ListedFile, is_stale};
 use super::{format1, names};
 use hydrant_base::error::Result;
 
@@ -26,9 +26,9 @@ pub struct Pairing<'a> {
     listing: &'a Listing<'a>,
     state: &'a mut SourceState,
     /// The entries that do not simply match the files at their paths.
-    open: BTreeMap<PathBuf, Entry>,
+    suspects: BTreeMap<PathBuf, Entry>,
     /// The files that do not simply match the entries at their paths, with those that nothing has been read of.
-    changed: BTreeMap<PathBuf, Present>,
+    changed: BTreeMap<PathBuf, FoundFile>,
     /// The new entry of each file that has been paired.
     claims: BTreeMap<PathBuf, Entry>,
     /// Where the text of a suspect entry is now.
@@ -38,7 +38,7 @@ pub struct Pairing<'a> {
     /// Paths that changed even as they were looked at. They are left to the next listing.
     undecided: HashSet<PathBuf>,
     /// Unlisted files that are followed from now on.
-    adopted: Vec<Present>,
+    adopted: Vec<FoundFile>,
     /// The absent entries whose names may have come and gone again while no host ran.
     absent_logs: HashSet<PathBuf>,
 }
@@ -48,21 +48,21 @@ impl<'a> Pairing<'a> {
     /// that need not be stored before they are read.
     pub fn run(
         listing: &'a Listing<'a>,
-        present: &mut Vec<Present>,
+        present: &mut Vec<FoundFile>,
         state: &'a mut SourceState,
     ) -> Result<HashMap<PathBuf, Entry>> {
         let mut pairing = Self::new(listing, present, state);
-        let in_place: Vec<_> = pairing
-            .open
+        let at_own_path: Vec<_> = pairing
+            .suspects
             .iter()
-            .filter(|(key, entry)| pairing.is_in_place(key, entry))
+            .filter(|(key, entry)| pairing.is_at_own_path(key, entry))
             .map(|(key, _)| key.clone())
             .collect();
-        in_place.iter().for_each(|key| pairing.try_path(key));
-        let sought = pairing.sought();
-        let folders = sought
+        at_own_path.iter().for_each(|key| pairing.try_path(key));
+        let missing = pairing.missing();
+        let folders = missing
             .iter()
-            .flat_map(|key| [key.as_path(), pairing.open[key].name(key)]);
+            .flat_map(|key| [key.as_path(), pairing.suspects[key].name(key)]);
         let neighbours = Neighbours::of(
             folders,
             &present.iter().map(|it| it.file.path.as_path()).collect(),
@@ -73,19 +73,19 @@ impl<'a> Pairing<'a> {
             .map(|it| (it.file.stamp.id(), it.file.clone()))
             .collect();
         pairing.pair_by_inode(&by_id, &neighbours, true);
-        pairing.pair_by_path(true, &in_place);
-        pairing.pair_by_content(&sought, &neighbours);
+        pairing.pair_by_path(true, &at_own_path);
+        pairing.pair_by_content(&missing, &neighbours);
         pairing.pair_by_inode(&by_id, &neighbours, false);
         pairing.pair_by_path(false, &[]);
-        for key in &sought {
+        for key in &missing {
             pairing.adopt_later_files(key, &neighbours);
-            pairing.hold_deleted(key);
+            pairing.follow_deleted(key);
         }
         present.splice(..0, std::mem::take(&mut pairing.adopted));
-        pairing.conclude()
+        pairing.write_to_ledger()
     }
 
-    fn new(listing: &'a Listing<'a>, present: &[Present], state: &'a mut SourceState) -> Self {
+    fn new(listing: &'a Listing<'a>, present: &[FoundFile], state: &'a mut SourceState) -> Self {
         let (unchanged, changed): (Vec<_>, Vec<_>) = present
             .iter()
             .partition(|it| is_unchanged(&it.file, listing, state));
@@ -102,23 +102,23 @@ impl<'a> Pairing<'a> {
         } else {
             HashSet::new()
         };
-        let is_open = |(key, entry): &(&Path, &Entry)| {
+        let is_suspect = |(key, entry): &(&Path, &Entry)| {
             let is_closed = |it: Absence| {
                 it.is_settled && !absent_logs.contains(*key) && entry.set_aside.is_none()
             };
             !unchanged.contains(key)
                 && (changed.contains_key(*key) || !entry.absence.is_some_and(is_closed))
         };
-        let open = state
+        let suspects = state
             .ledger
             .entries()
-            .filter(is_open)
+            .filter(is_suspect)
             .map(|(key, entry)| (key.into(), entry.clone()))
             .collect();
         Self {
             listing,
             state,
-            open,
+            suspects,
             changed,
             claims: BTreeMap::new(),
             found: HashMap::new(),
@@ -129,7 +129,7 @@ impl<'a> Pairing<'a> {
         }
     }
 
-    fn is_in_place(&self, key: &Path, entry: &Entry) -> bool {
+    fn is_at_own_path(&self, key: &Path, entry: &Entry) -> bool {
         entry.has_records()
             && self
                 .changed
@@ -139,28 +139,28 @@ impl<'a> Pairing<'a> {
 
     /// The entries that are worth a look around the folder: when they go, once more after that, and whenever their path
     /// gets another file. Some cannot show a rotation by themselves.
-    fn sought(&self) -> Vec<PathBuf> {
-        let is_sought = |(key, entry): &(&PathBuf, &Entry)| {
+    fn missing(&self) -> Vec<PathBuf> {
+        let is_missing = |(key, entry): &(&PathBuf, &Entry)| {
             let there = self.changed.get(*key).map(|it| it.file.stamp);
             let is_due = match entry.absence {
                 None => there != Some(entry.stamp) || entry.has_records(),
                 Some(_) if self.absent_logs.contains(*key) => true,
                 Some(absence) => {
-                    there.is_some() || (!absence.is_settled && self.is_overdue(absence))
+                    there.is_some() || (!absence.is_settled && self.is_search_over(absence))
                 }
             };
             let is_unsure =
-                entry.may_be_any_text() && there.is_some_and(|there| there != entry.stamp);
+                entry.may_be_only_a_banner() && there.is_some_and(|there| there != entry.stamp);
             ((is_due && !self.is_done(key)) || is_unsure) && self.listing.wants(key, entry)
         };
-        self.open
+        self.suspects
             .iter()
-            .filter(is_sought)
+            .filter(is_missing)
             .map(|(key, _)| key.clone())
             .collect()
     }
 
-    fn is_overdue(&self, absence: Absence) -> bool {
+    fn is_search_over(&self, absence: Absence) -> bool {
         self.listing.time - absence.since >= RESTING_TIME
     }
 
@@ -173,7 +173,7 @@ impl<'a> Pairing<'a> {
         let is_it = |(key, entry): &(&PathBuf, &Entry)| {
             entry.has_records() == with_records && !self.is_done(key)
         };
-        self.open
+        self.suspects
             .iter()
             .filter(is_it)
             .map(|(key, _)| key.clone())
@@ -187,11 +187,11 @@ impl<'a> Pairing<'a> {
         with_records: bool,
     ) {
         for key in self.unpaired(with_records) {
-            let (entry, id) = (&self.open[&key], self.open[&key].stamp.id());
+            let (entry, id) = (&self.suspects[&key], self.suspects[&key].stamp.id());
             let unlisted = || {
                 neighbours
                     .with_id(id)
-                    .or_else(|| search::listed(&self.state.handles.locate(id)?.1?))
+                    .or_else(|| search::stat(&self.state.handles.locate(id)?.1?))
             };
             let file = by_id
                 .get(&id)
@@ -224,11 +224,14 @@ impl<'a> Pairing<'a> {
 
     /// Gives the file to the entry, if it is free and starts with the entry's text.
     fn try_file(&mut self, key: &Path, file: ListedFile) {
-        let entry = &self.open[key];
+        let entry = &self.suspects[key];
         // An empty file's inode may have gone to a newer version of the file at this path.
         let is_taken = !entry.has_records()
             && file.path != key
-            && self.open.get(&file.path).is_some_and(Entry::has_records)
+            && self
+                .suspects
+                .get(&file.path)
+                .is_some_and(Entry::has_records)
             && !self.found.contains_key(&file.path);
         if is_taken || !self.is_free(&file.path) || format1::is_old(entry) {
             return;
@@ -238,23 +241,27 @@ impl<'a> Pairing<'a> {
         let is_renamed = is_same_file
             && file.path != key
             && (old.size, old.modified) == (new.size, new.modified);
-        let has_grown = self.listing.local.is_watching
+        let has_grown = self.listing.settings.is_watching
             && !self.listing.is_first
             && is_same_file
             && new.size > old.size;
         let is_due = self.state.is_check_due(&file.path, self.listing.time);
         let depth = if has_grown && entry.absence.is_none() && !is_due {
-            Depth::Tail
+            CompareDepth::Tail
         } else {
-            Depth::Whole
+            CompareDepth::Whole
         };
         let is_known =
             !entry.has_records() || (is_renamed && !entry.is_unchecked && entry.absence.is_none());
-        let holds = || {
-            file.text(&self.listing.local.rules)?
+        let starts_with_text = || {
+            file.text(&self.listing.settings.rules)?
                 .starts_with(&entry.read.text, depth)
         };
-        let has_text = if is_known { Ok(true) } else { holds() };
+        let has_text = if is_known {
+            Ok(true)
+        } else {
+            starts_with_text()
+        };
         match has_text {
             Ok(true) => {
                 let is_finished = entry.is_finished
@@ -262,10 +269,10 @@ impl<'a> Pairing<'a> {
                     && old.size == new.size
                     && entry.has_records();
                 let read = entry.read.clone();
-                if depth == Depth::Whole && self.listing.local.is_watching {
+                if depth == CompareDepth::Whole && self.listing.settings.is_watching {
                     // The time is shared among all the files that are growing.
                     self.state
-                        .put_off_check(&file.path, started.elapsed() * self.changed.len() as u32);
+                        .postpone_check(&file.path, started.elapsed() * self.changed.len() as u32);
                 }
                 self.claim(key, file, read, is_finished, depth);
             }
@@ -285,12 +292,12 @@ impl<'a> Pairing<'a> {
             .ledger
             .get(path)
             .is_some_and(|it| it.absence.is_none())
-            && !self.open.contains_key(path);
+            && !self.suspects.contains_key(path);
         !is_unchanged && !self.claims.contains_key(path) && !self.undecided.contains(path)
     }
 
-    fn fresh(&self, present: &Present) -> Entry {
-        let Present {
+    fn new_entry(&self, present: &FoundFile) -> Entry {
+        let FoundFile {
             file, listed_as, ..
         } = present;
         let is_unchecked = file.stamp.may_hide_a_write();
@@ -309,42 +316,50 @@ impl<'a> Pairing<'a> {
         file: ListedFile,
         read: Progress,
         is_finished: bool,
-        depth: Depth,
+        depth: CompareDepth,
     ) {
-        let old = &self.open[key];
+        let old = &self.suspects[key];
         let present = self.changed.get(&file.path).cloned().unwrap_or_else(|| {
-            self.adopted.push(Present {
+            self.adopted.push(FoundFile {
                 file: file.clone(),
                 listed_as: Some(old.name(key).into()),
                 is_listed: false,
             });
             self.adopted[self.adopted.len() - 1].clone()
         });
-        let (fresh, is_in_place) = (self.fresh(&present), file.path == key);
+        let (new_entry, is_at_own_path) = (self.new_entry(&present), file.path == key);
         let has_moved =
-            key.file_name() != file.path.file_name() || (!is_in_place && !present.is_listed);
+            key.file_name() != file.path.file_name() || (!is_at_own_path && !present.is_listed);
         // A rotated file's banner is the start of the log's new file too, and that is still to be rotated.
         let is_own_name = || {
-            file.path == old.name(key) || self.open.get(&file.path).is_some_and(|it| !it.was_moved)
+            file.path == old.name(key)
+                || self
+                    .suspects
+                    .get(&file.path)
+                    .is_some_and(|it| !it.was_moved)
         };
-        let is_new_log = !is_in_place && old.may_be_any_text() && is_own_name();
+        let is_new_log = !is_at_own_path && old.may_be_only_a_banner() && is_own_name();
         let stays_set_aside = old.is_edit || (old.absence.is_none() && !is_finished);
         let entry = Entry {
             read,
             is_finished,
-            seen: if is_in_place { old.seen } else { fresh.seen },
-            is_unchecked: fresh.is_unchecked || depth == Depth::Tail,
+            seen: if is_at_own_path {
+                old.seen
+            } else {
+                new_entry.seen
+            },
+            is_unchecked: new_entry.is_unchecked || depth == CompareDepth::Tail,
             was_moved: (old.was_moved || has_moved) && !is_new_log,
             set_aside: if stays_set_aside {
                 old.set_aside.clone()
             } else {
                 None
             },
-            is_adopted: old.is_adopted && is_in_place,
+            is_adopted: old.is_adopted && is_at_own_path,
             is_edit: old.is_edit,
             by_replace: old.by_replace && is_finished,
             unknown: old.unknown.clone(),
-            ..fresh
+            ..new_entry
         };
         self.claims.insert(file.path.clone(), entry);
         let found = self

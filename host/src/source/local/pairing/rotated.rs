@@ -4,18 +4,18 @@ use std::path::Path;
 
 use super::Pairing;
 use crate::source::local::entry::Entry;
+use crate::source::local::listing::{FoundFile, deleted_key, may_release};
 use crate::source::local::names;
 use crate::source::local::search::{self, Neighbours};
-use crate::source::local::survey::{Present, deleted_key, is_done_with};
 use crate::source::local::text::ListedFile;
 use hydrant_base::text::shown;
 
 impl Pairing<'_> {
     /// Follows the files that had an entry's path after it, and were rotated away unseen.
     pub(super) fn adopt_later_files(&mut self, key: &Path, neighbours: &Neighbours) {
-        let entry = &self.open[key];
+        let entry = &self.suspects[key];
         let (to, name) = (self.found.get(key), entry.name(key).to_owned());
-        let (live, example) = match (entry.was_moved, entry.may_be_any_text()) {
+        let (live, example) = match (entry.was_moved, entry.may_be_only_a_banner()) {
             _ if self.undecided.contains(key) => return,
             // Nothing but a name leads to the packed copy of a rotated file of which next to nothing was read.
             (true, true) if to.is_none_or(|to| to != key) => (name.as_path(), None),
@@ -26,8 +26,9 @@ impl Pairing<'_> {
             ),
         };
         // Packing keeps the time, to the second at least, of a file that was listed and hardly read.
-        let is_unread = !entry.has_records() || (entry.may_be_any_text() && !entry.is_finished);
-        let mut since = entry.earliest_copy();
+        let is_unread =
+            !entry.has_records() || (entry.may_be_only_a_banner() && !entry.is_finished);
+        let mut since = entry.earliest_copy_time();
         if is_unread && entry.stamp.size > 0 {
             since = since.min(entry.stamp.modified_millis() / 1000 * 1000);
         }
@@ -41,7 +42,7 @@ impl Pairing<'_> {
             .filter(|path| is_like(path));
         let mut later: Vec<_> = numbered
             .chain(alike)
-            .filter_map(|path| search::listed(path))
+            .filter_map(|path| search::stat(path))
             .collect();
         // A rotation that packs an empty log leaves no text to find, and no file worth following.
         if !later.is_empty() && entry.is_empty() {
@@ -56,7 +57,7 @@ impl Pairing<'_> {
                     shown(&file.path),
                     shown(&name)
                 );
-                let present = Present {
+                let present = FoundFile {
                     file,
                     listed_as: Some(name.clone()),
                     is_listed: false,
@@ -64,7 +65,7 @@ impl Pairing<'_> {
                 let entry = Entry {
                     was_moved: true,
                     is_adopted: true,
-                    ..self.fresh(&present)
+                    ..self.new_entry(&present)
                 };
                 self.claims.insert(present.file.path.clone(), entry);
                 self.adopted.push(present);
@@ -73,8 +74,8 @@ impl Pairing<'_> {
     }
 
     /// Goes on in a file that has no name any more. Its entry still counts as not found, for whatever takes its path.
-    pub(super) fn hold_deleted(&mut self, key: &Path) {
-        let (entry, id) = (&self.open[key], self.open[key].stamp.id());
+    pub(super) fn follow_deleted(&mut self, key: &Path) {
+        let (entry, id) = (&self.suspects[key], self.suspects[key].stamp.id());
         let Some((stamp, None)) = self.state.handles.locate(id) else {
             return;
         };
@@ -87,7 +88,7 @@ impl Pairing<'_> {
         let is_lost = !self.is_done(key)
             || (!entry.has_records() && self.found.get(key).is_some_and(|to| to == key));
         let is_wanted =
-            entry.absence.is_none() && entry.set_aside.is_none() && !is_done_with(entry, &stamp);
+            entry.absence.is_none() && entry.set_aside.is_none() && !may_release(entry, &stamp);
         if is_lost && is_wanted && file.path != key {
             let found = self.found.remove(key);
             self.try_file(key, file);

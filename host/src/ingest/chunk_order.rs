@@ -7,27 +7,27 @@ use hydrant_base::sync::locked;
 
 /// Workers take chunks in order, so every earlier one is in another worker's hands, and no wait is for ever.
 #[derive(Default)]
-pub struct BatchOrder {
+pub struct ChunkOrder {
     unfinished: Mutex<BTreeSet<u64>>,
     finished: Condvar,
 }
 
-impl BatchOrder {
-    pub fn begin(&self, chunk: u64) {
-        locked(&self.unfinished).insert(chunk);
+impl ChunkOrder {
+    pub fn begin(&self, number: u64) {
+        locked(&self.unfinished).insert(number);
     }
 
-    pub fn wait_for(&self, chunk: u64) {
+    pub fn wait_for(&self, number: u64) {
         drop(
             self.finished
                 .wait_while(locked(&self.unfinished), |unfinished| {
-                    unfinished.first() != Some(&chunk)
+                    unfinished.first() != Some(&number)
                 }),
         );
     }
 
-    pub fn finish(&self, chunk: u64) {
-        locked(&self.unfinished).remove(&chunk);
+    pub fn finish(&self, number: u64) {
+        locked(&self.unfinished).remove(&number);
         self.finished.notify_all();
     }
 }

@@ -25,7 +25,7 @@ const WRITING_TIME: Millis = 200;
 
 /// A file that the source names, or follows under another name.
 #[derive(Clone)]
-pub struct Present {
+pub struct FoundFile {
     pub file: ListedFile,
     /// As in its entry.
     pub listed_as: Option<PathBuf>,
@@ -54,7 +54,7 @@ pub struct UnreadFile {
 
 /// What every step of a listing goes by.
 pub struct Listing<'a> {
-    pub local: &'a Settings,
+    pub settings: &'a Settings,
     pub scope: Scope<'a>,
     /// From before any stamp was taken.
     pub time: Millis,
@@ -62,18 +62,22 @@ pub struct Listing<'a> {
 }
 
 /// Brings the ledger up to date, and returns what there is to read: followed files first, then the listed ones in order.
-pub fn survey(local: &Settings, state: &mut SourceState, is_first: bool) -> Result<Vec<Unread>> {
+pub fn find_unread(
+    settings: &Settings,
+    state: &mut SourceState,
+    is_first: bool,
+) -> Result<Vec<Unread>> {
     let listing = Listing {
-        local,
-        scope: local.selection.scope(),
+        settings,
+        scope: settings.selection.scope(),
         time: time::now(),
         is_first,
     };
     (state.is_stale, state.named_copies) = (false, 0);
-    state.in_progress.clear();
-    let (listed, pipes): (Vec<_>, Vec<_>) = local
+    state.first_records_in_use.clear();
+    let (listed, pipes): (Vec<_>, Vec<_>) = settings
         .selection
-        .files(local.is_watching, is_first)?
+        .files(settings.is_watching, is_first)?
         .into_iter()
         .partition(|file| file.metadata.is_file());
     let listed = without_links(listed, state);
@@ -81,14 +85,14 @@ pub fn survey(local: &Settings, state: &mut SourceState, is_first: bool) -> Resu
     let mut present = followed(&listing, &listed, state);
     present.extend(listed);
     let mut fresh = Pairing::run(&listing, &mut present, state)?;
-    if local.is_watching {
+    if settings.is_watching {
         state
             .handles
             .hold(present.iter().map(|it| &it.file).collect());
     }
     state.ledger.forget_oldest_retired();
     let (mut unread, mut exhausted) = (Vec::new(), std::mem::take(&mut state.exhausted));
-    for Present {
+    for FoundFile {
         file, is_listed, ..
     } in present
     {
@@ -98,11 +102,11 @@ pub fn survey(local: &Settings, state: &mut SourceState, is_first: bool) -> Resu
         else {
             continue;
         };
-        if entry.is_edit && !local.is_watching {
+        if entry.is_edit && !settings.is_watching {
             return Err(successor::edit_error(&file.path));
         }
         let ending = listing.ending(&file, (entry.was_moved || !is_listed) && !entry.is_adopted);
-        if !local.is_watching {
+        if !settings.is_watching {
             await_writer(&file);
         }
         if exhausted.remove(&file.path) == Some((file.stamp, ending)) {
@@ -122,7 +126,7 @@ pub fn survey(local: &Settings, state: &mut SourceState, is_first: bool) -> Resu
             ));
         }
     }
-    if is_first || local.is_watching {
+    if is_first || settings.is_watching {
         unread.extend(pipes.into_iter().map(|pipe| Unread::Pipe(pipe.path)));
     }
     Ok(unread)
@@ -130,7 +134,7 @@ pub fn survey(local: &Settings, state: &mut SourceState, is_first: bool) -> Resu
 
 impl Listing<'_> {
     pub fn ending(&self, file: &ListedFile, was_rotated: bool) -> Ending {
-        if self.local.is_watching {
+        if self.settings.is_watching {
             file.stamp.ending(was_rotated)
         } else {
             Ending::Final
@@ -139,13 +143,13 @@ impl Listing<'_> {
 
     /// Whether the source still names the file that an entry was made for.
     pub fn wants(&self, key: &Path, entry: &Entry) -> bool {
-        self.scope.names(entry.name(key))
+        self.scope.includes(entry.name(key))
     }
 }
 
 /// Gives a writer that is in the middle of a file's last line a moment to show it.
 fn await_writer(file: &ListedFile) {
-    let (wait, mut last) = (WRITING_TIME - file.stamp.rest(), [0]);
+    let (wait, mut last) = (WRITING_TIME - file.stamp.idle_time(), [0]);
     let offset = file.stamp.size.saturating_sub(1);
     if wait > 0
         && file
@@ -165,8 +169,8 @@ fn unfinished(file: &ListedFile, state: &SourceState) -> Option<Entry> {
 }
 
 /// Each file once, under the name that the ledger has for it, or else the first.
-fn without_links(selected: Vec<Selected>, state: &mut SourceState) -> Vec<Present> {
-    let (mut files, mut places) = (Vec::<Present>::new(), HashMap::new());
+fn without_links(selected: Vec<Selected>, state: &mut SourceState) -> Vec<FoundFile> {
+    let (mut files, mut indexes) = (Vec::<FoundFile>::new(), HashMap::new());
     for Selected {
         path,
         link,
@@ -178,20 +182,20 @@ fn without_links(selected: Vec<Selected>, state: &mut SourceState) -> Vec<Presen
             stamp: Stamp::of(&metadata),
             handle: None,
         };
-        let mut present = Present {
+        let mut present = FoundFile {
             file,
             listed_as: link,
             is_listed: true,
         };
-        let kept = match places.entry((metadata.dev(), metadata.ino())) {
-            hash_map::Entry::Occupied(place) => &mut files[*place.get()],
-            hash_map::Entry::Vacant(place) => {
-                place.insert(files.len());
+        let kept = match indexes.entry((metadata.dev(), metadata.ino())) {
+            hash_map::Entry::Occupied(slot) => &mut files[*slot.get()],
+            hash_map::Entry::Vacant(slot) => {
+                slot.insert(files.len());
                 files.push(present);
                 continue;
             }
         };
-        let is_known = |it: &Present| {
+        let is_known = |it: &FoundFile| {
             state
                 .ledger
                 .get(&it.file.path)
@@ -208,7 +212,7 @@ fn without_links(selected: Vec<Selected>, state: &mut SourceState) -> Vec<Presen
 }
 
 /// The files that are not listed, and are still where their entries say.
-fn followed(listing: &Listing<'_>, listed: &[Present], state: &SourceState) -> Vec<Present> {
+fn followed(listing: &Listing<'_>, listed: &[FoundFile], state: &SourceState) -> Vec<FoundFile> {
     let listed: HashSet<_> = listed.iter().map(|it| it.file.stamp.id()).collect();
     let follow = |(key, entry): (&Path, &Entry)| {
         let (id, name) = (entry.stamp.id(), entry.listed_as.as_ref()?);
@@ -217,7 +221,7 @@ fn followed(listing: &Listing<'_>, listed: &[Present], state: &SourceState) -> V
         }
         let (stamp, handle) = if key == deleted_key(name, &entry.stamp) {
             let (stamp, _) = state.handles.locate(id)?;
-            if is_done_with(entry, &stamp) {
+            if may_release(entry, &stamp) {
                 return None;
             }
             (stamp, Some(state.handles.get(id)?))
@@ -229,7 +233,7 @@ fn followed(listing: &Listing<'_>, listed: &[Present], state: &SourceState) -> V
             stamp,
             handle,
         };
-        (stamp.id() == id).then(|| Present {
+        (stamp.id() == id).then(|| FoundFile {
             file,
             listed_as: Some(name.clone()),
             is_listed: false,
@@ -239,8 +243,8 @@ fn followed(listing: &Listing<'_>, listed: &[Present], state: &SourceState) -> V
 }
 
 /// Whether a deleted file, as it is now, need not be held any longer.
-pub fn is_done_with(entry: &Entry, stamp: &Stamp) -> bool {
-    entry.is_finished && stamp.size == entry.stamp.size && stamp.rest() > DELETED_FILE_TIME
+pub fn may_release(entry: &Entry, stamp: &Stamp) -> bool {
+    entry.is_finished && stamp.size == entry.stamp.size && stamp.idle_time() > DELETED_FILE_TIME
 }
 
 /// The key of a file that is read through its handle alone.

@@ -16,26 +16,26 @@ use crate::probe::wait_at_most;
 use hydrant_base::error::{Error, FailedAt, Result};
 
 /// From the end of its socket to its exit status.
-const TIME_TO_DIE: Duration = Duration::from_secs(1);
+const EXIT_WAIT: Duration = Duration::from_secs(1);
 
-pub struct Driver {
+pub struct ChildProcess {
     process: Child,
     socket: BufReader<UnixStream>,
     /// The child's standard output and error.
     log: NamedTempFile,
-    backoff: Duration,
+    timeout: Duration,
 }
 
-impl Driver {
+impl ChildProcess {
     pub fn start(kit: &Kit<'_>) -> Result<Self> {
-        Self::with_patience(&kit.settings.library, kit.settings.backoff)
+        Self::with_timeout(&kit.settings.library, kit.settings.timeout)
     }
 
-    pub fn with_patience(library: &Path, backoff: Duration) -> Result<Self> {
+    pub fn with_timeout(library: &Path, timeout: Duration) -> Result<Self> {
         let start = || {
             let (ours, theirs) = UnixStream::pair()?;
-            ours.set_read_timeout(Some(backoff))?;
-            ours.set_write_timeout(Some(backoff))?;
+            ours.set_read_timeout(Some(timeout))?;
+            ours.set_write_timeout(Some(timeout))?;
             let log = NamedTempFile::new()?;
             let mut command = Command::new(std::env::current_exe()?);
             command
@@ -50,40 +50,40 @@ impl Driver {
                 process,
                 socket: BufReader::new(ours),
                 log,
-                backoff,
+                timeout,
             })
         };
         start().failed_at("cannot start a child process")
     }
 
-    pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
-        self.try_ask(request)?
+    pub fn call<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+        self.try_call(request)?
     }
 
     /// The outer error is a crash or a hang. The inner one is the plugin's own answer.
-    pub fn try_ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Result<T>> {
-        self.tell(request);
-        self.hear(request.name())
+    pub fn try_call<T: DeserializeOwned>(&mut self, request: &Request) -> Result<Result<T>> {
+        self.send(request);
+        self.receive(request.name())
     }
 
-    /// Starts a call. If that fails, the child is dead or stuck, and `hear` says which.
-    pub fn tell(&mut self, request: &Request) {
+    /// Starts a call. If that fails, the child is dead or stuck, and `receive` says which.
+    pub fn send(&mut self, request: &Request) {
         let _ = self
             .socket
             .get_mut()
             .write_all((serde_json::json!(request).to_string() + "\n").as_bytes());
     }
 
-    pub fn hear<T: DeserializeOwned>(&mut self, call: &str) -> Result<Result<T>> {
+    pub fn receive<T: DeserializeOwned>(&mut self, call: &str) -> Result<Result<T>> {
         let mut line = String::new();
         match self.socket.read_line(&mut line) {
             Ok(_) if line.ends_with('\n') => serde_json::from_str(&line).failed_at(call),
             Err(error) if error.kind() == ErrorKind::WouldBlock => Err(Error::failed(format!(
                 "{call} did not return within {} s",
-                self.backoff.as_secs()
+                self.timeout.as_secs()
             ))),
             _ => {
-                let status = wait_at_most(&mut self.process, TIME_TO_DIE).ok().flatten();
+                let status = wait_at_most(&mut self.process, EXIT_WAIT).ok().flatten();
                 Err(Error::failed(format!(
                     "the process died in {call} ({})",
                     status.map_or("killed".into(), |status| status.to_string())
@@ -108,7 +108,7 @@ impl Driver {
     }
 }
 
-impl Drop for Driver {
+impl Drop for ChildProcess {
     fn drop(&mut self) {
         let _ = self.process.kill();
         let _ = self.process.wait();
