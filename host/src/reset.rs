@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use hydrant_abi::message::{self, Checkpoint, ResetPlan, TypeCall, call};
-use serde_json::{Value, json};
+use hydrant_abi::message::{self, Checkpoint, ResetPlan};
+use serde_json::Value;
 
-use crate::source::check_local_positions;
+use crate::source::{Services, SourceType, type_in_table};
 use crate::table_requests;
-use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_base::error::{Error, Result};
 use hydrant_base::text::{counted, excerpt};
-use hydrant_loader::{Catalog, Library, Services};
-use hydrant_spec::{BUILT_IN, is_source_id};
+use hydrant_loader::Catalog;
+use hydrant_spec::is_source_id;
 use hydrant_table::{Claimant, Delivery, Owner, PositionUpdate, SourceInfo, SourceState, Table};
 
 const KEEP_ROWS: &str = "Keep all rows, so records that are read again count twice.";
@@ -46,8 +46,11 @@ pub fn reset(table: &Table, catalog: &Catalog, request: &Request) -> Result<Repo
         .source(id)
         .lock(false)
         .map_err(|error| Error::new(error.kind, format!("{error}; stop it first")))?;
-    let library = library_of(&state.type_name, catalog)?;
-    let make_plan = || plan(table, id, library.as_deref(), request);
+    let has_type = !state.type_name.is_empty();
+    let source_type = has_type
+        .then(|| type_in_table(&state.type_name, catalog))
+        .transpose()?;
+    let make_plan = || plan(table, id, source_type.as_deref(), request);
     let mut steps = make_plan()?.steps;
     if request.is_confirmed {
         let owner = Owner::claim(table, claimant(id, state), lock)?;
@@ -147,27 +150,10 @@ fn start_afresh(table: &Table, id: &str, request: &Request) -> Result<Report> {
     })
 }
 
-/// The table knows a type by its plugin's own name for it, which the registry may have changed.
-fn library_of(type_name: &str, catalog: &Catalog) -> Result<Option<Arc<Library>>> {
-    if type_name.is_empty() || BUILT_IN.contains(&type_name) {
-        return Ok(None);
-    }
-    let renamed = |error| {
-        catalog
-            .list()
-            .types
-            .into_values()
-            .find(|provider| provider.info.name == type_name)
-            .ok_or(error)
-    };
-    let provider = catalog.resolve(type_name, &BUILT_IN).or_else(renamed)?;
-    Library::load(&provider.image).map(Some)
-}
-
 fn plan(
     table: &Table,
     id: &str,
-    library: Option<&Library>,
+    source_type: Option<&dyn SourceType>,
     request: &Request,
 ) -> Result<ResetPlan> {
     let snapshot = table.snapshot()?;
@@ -175,27 +161,19 @@ fn plan(
     let (point, spool) = table.source(id).inspect(&snapshot, &state)?;
     let source = table_requests::connect(point);
     let checkpoint = source.checkpoint.clone();
-    let argument = json!(message::Reset {
+    let asked = message::Reset {
         source,
         to: request.to.clone(),
-        keep_unstored: request.keep_unstored
-    });
-    let asked = TypeCall {
-        type_name: state.type_name.clone(),
-        config: Value::Null,
-        argument,
+        keep_unstored: request.keep_unstored,
     };
     let services = Services {
         spool: Some(Arc::new(spool)),
         ..Services::default()
     };
-    let reply = match library {
-        Some(library) => library.call_with(call::RESET, &asked, services)?,
-        None => None,
-    };
-    let mut plan = match reply {
-        Some(reply) => serde_json::from_slice(&reply).failed_at(&state.type_name)?,
-        None => default_plan(&state, checkpoint, request.to.as_deref())?,
+    let own_plan = source_type.map(|it| it.plan_reset(asked, services));
+    let mut plan = match own_plan.transpose()?.flatten() {
+        Some(plan) => plan,
+        None => default_plan(source_type, &state, checkpoint, request.to.as_deref())?,
     };
     if let held @ 1.. = state.holds().len() {
         let keys = counted(held as u64, "exclusive key");
@@ -208,6 +186,7 @@ fn plan(
 
 /// For a type that has no plan of its own.
 fn default_plan(
+    source_type: Option<&dyn SourceType>,
     state: &SourceState,
     checkpoint: Checkpoint,
     to: Option<&str>,
@@ -220,7 +199,7 @@ fn default_plan(
     }
     let mut plan = match to {
         None => forget_all(checkpoint),
-        Some(json) => move_to(json, &state.type_name, &checkpoint)?,
+        Some(json) => move_to(json, source_type, &checkpoint)?,
     };
     plan.steps.push(KEEP_ROWS.into());
     Ok(plan)
@@ -238,13 +217,13 @@ fn forget_all(checkpoint: Checkpoint) -> ResetPlan {
     }
 }
 
-fn move_to(json: &str, type_name: &str, checkpoint: &Checkpoint) -> Result<ResetPlan> {
+fn move_to(json: &str, source_type: Option<&dyn SourceType>, checkpoint: &Checkpoint) -> Result<ResetPlan> {
     let changes: Checkpoint = serde_json::from_str(json).map_err(|error| {
         Error::usage(format!(
             "--to takes a JSON object of keys and positions: {error}"
         ))
     })?;
-    check_changes(type_name, checkpoint, &changes)
+    check_changes(source_type, checkpoint, &changes)
         .map_err(|error| Error::usage(error).at("--to"))?;
     let step = |(key, to): (&String, _)| {
         let from = excerpt(checkpoint.get(key).unwrap_or(&Value::Null).to_string());
@@ -257,7 +236,11 @@ fn move_to(json: &str, type_name: &str, checkpoint: &Checkpoint) -> Result<Reset
     })
 }
 
-fn check_changes(type_name: &str, checkpoint: &Checkpoint, changes: &Checkpoint) -> Result<()> {
+fn check_changes(
+    source_type: Option<&dyn SourceType>,
+    checkpoint: &Checkpoint,
+    changes: &Checkpoint,
+) -> Result<()> {
     let (forgotten, set): (Checkpoint, Checkpoint) = changes
         .clone()
         .into_iter()
@@ -273,9 +256,5 @@ fn check_changes(type_name: &str, checkpoint: &Checkpoint, changes: &Checkpoint)
             "the source has no position \"{key}\"; {hint}"
         )));
     }
-    if type_name == "local" {
-        check_local_positions(set)
-    } else {
-        Ok(())
-    }
+    source_type.map_or(Ok(()), |it| it.check_positions(set))
 }

@@ -12,7 +12,6 @@ use serde_json::Value;
 
 use super::search::Folder;
 use hydrant_base::error::{Error, Result};
-use hydrant_spec::BUILT_IN;
 
 #[derive(Default)]
 pub struct Registry {
@@ -46,11 +45,9 @@ impl Entry {
 
 impl Registry {
     /// Reads the named file, or else the working directory's if there is one and it is Hydrant's.
-    pub fn read(named: Option<&Path>) -> Result<Self> {
-        let (file, is_named) = (
-            named.unwrap_or(Path::new("registry.json")).to_owned(),
-            named.is_some(),
-        );
+    pub fn read(named: Option<&Path>, built_in: &[String]) -> Result<Self> {
+        let file = named.unwrap_or(Path::new("registry.json")).to_owned();
+        let is_named = named.is_some();
         if !is_named && !file.is_file() {
             return Ok(Self::default());
         }
@@ -62,7 +59,7 @@ impl Registry {
             other => other.map_err(|error| Error::usage(error).at(file.display()))?,
         };
         let text = encoding_rs::UTF_8.decode(&bytes).0;
-        if !is_named && !is_hydrants(&text) {
+        if !is_named && !is_hydrant_registry(&text) {
             return Ok(Self::default());
         }
         let contents: Contents =
@@ -73,7 +70,7 @@ impl Registry {
             types: contents.types,
             is_named,
         };
-        for name in BUILT_IN {
+        for name in built_in {
             if !is_named && registry.types.remove(name).is_some() {
                 tracing::warn!(
                     "{}: {}",
@@ -86,9 +83,9 @@ impl Registry {
     }
 
     /// Why an entry is ignored.
-    pub fn cannot_rebind(&self, name: &str, standing: &str) -> String {
+    pub fn cannot_rebind(&self, name: &str, status: &str) -> String {
         format!(
-            "types.{name} is ignored, as that type is {standing}; to use it, add --registry {}",
+            "types.{name} is ignored, as that type is {status}; to use it, add --registry {}",
             self.file.display()
         )
     }
@@ -108,7 +105,7 @@ impl Registry {
 }
 
 /// Other tools use the same file name. A mistake in one of ours must still be reported, or a pin would be dropped unseen.
-fn is_hydrants(text: &str) -> bool {
+fn is_hydrant_registry(text: &str) -> bool {
     let Ok(contents) = serde_json::from_str::<Value>(text) else {
         return text.contains("\"types\"") && text.contains("\"library\"");
     };

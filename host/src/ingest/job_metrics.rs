@@ -5,8 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::Summary;
-use crate::source::Call;
-use hydrant_loader::Metrics;
+use crate::source::{Call, Metrics};
 use hydrant_storage::spool::Spool;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,7 +23,7 @@ pub enum Phase {
 pub struct JobMetrics {
     pub summary: Mutex<Summary>,
     pub phase: Mutex<Phase>,
-    /// When the cut in flight was made.
+    /// When the flush in flight was made.
     pub publishing_since: Mutex<Option<Instant>>,
     pub spool: Mutex<Option<Arc<Spool>>>,
     /// A call that the plugin should have come back from.

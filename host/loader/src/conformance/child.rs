@@ -14,7 +14,7 @@ use hydrant_abi::message::{MODE_RUN, TypeCall, call};
 use hydrant_formats::{Chunk, Framing};
 use serde_json::{Value, json};
 
-use super::wire::{Call, Filled, Raw, Request};
+use super::wire::{Call, FillReply, RecordBytes, Request};
 use crate::{Firehose, Image, Library, Services};
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_storage::Store;
@@ -44,49 +44,36 @@ fn answer(
     library: &Library,
     firehoses: &mut HashMap<String, Firehose>,
 ) -> Result<Value> {
+    let call_type = |name, type_name, config, argument| {
+        library.call(
+            name,
+            &TypeCall {
+                type_name,
+                config,
+                argument,
+            },
+        )
+    };
     match request {
         Request::Check { type_name, config } => {
-            let reply = library.call(
-                call::CHECK,
-                &TypeCall {
-                    type_name,
-                    config,
-                    argument: Value::Null,
-                },
-            )?;
-            reply.map_or(Ok(json!({})), |reply| {
-                serde_json::from_slice(&reply).map_err(Error::failed)
-            })
+            match call_type(call::CHECK, type_name, config, Value::Null)? {
+                Some(reply) => serde_json::from_slice(&reply).map_err(Error::failed),
+                None => Ok(json!({})),
+            }
         }
         Request::Feed {
             type_name,
             config,
             records,
         } => {
-            let argument = json!(records.iter().map(Raw::bytes).collect::<Vec<_>>());
-            Ok(library
-                .call(
-                    call::FEED,
-                    &TypeCall {
-                        type_name,
-                        config,
-                        argument,
-                    },
-                )?
-                .is_some()
-                .into())
+            let records: Vec<_> = records.iter().map(RecordBytes::bytes).collect();
+            let reply = call_type(call::FEED, type_name, config, json!(records))?;
+            Ok(reply.is_some().into())
         }
-        Request::Trim { type_name, config } => Ok(library
-            .call(
-                call::TRIM,
-                &TypeCall {
-                    type_name,
-                    config,
-                    argument: Value::Null,
-                },
-            )?
-            .is_some()
-            .into()),
+        Request::Trim { type_name, config } => {
+            let reply = call_type(call::TRIM, type_name, config, Value::Null)?;
+            Ok(reply.is_some().into())
+        }
         Request::Connect { request, spool } => {
             let is_read_only = request.mode != MODE_RUN;
             let start = |folder: &Path| {
@@ -97,12 +84,10 @@ fn answer(
                     || Ok(()),
                 )
             };
-            let spool = spool
-                .as_deref()
-                .filter(|_| !is_read_only)
-                .map(start)
-                .transpose()?
-                .map(Arc::new);
+            let spool = match spool {
+                Some(folder) if !is_read_only => Some(Arc::new(start(&folder)?)),
+                _ => None,
+            };
             let firehose = Firehose::connect(
                 library,
                 &request,
@@ -138,7 +123,7 @@ fn answer(
     }
 }
 
-fn fill(firehose: &mut Firehose, timeout: Duration) -> Result<Filled> {
+fn fill(firehose: &mut Firehose, timeout: Duration) -> Result<FillReply> {
     let (mut chunk, started) = (Chunk::default(), Instant::now());
     let state = firehose.fill(&mut chunk, timeout)?;
     let millis = started.elapsed().as_millis() as u64;
@@ -146,14 +131,14 @@ fn fill(firehose: &mut Firehose, timeout: Duration) -> Result<Filled> {
         chunk
             .data
             .split_inclusive(|&byte| byte == b'\n')
-            .map(|line| Raw::new(line.strip_suffix(b"\n").unwrap_or(line)))
+            .map(|line| RecordBytes::new(line.strip_suffix(b"\n").unwrap_or(line)))
             .collect()
     } else {
         (0..chunk.entry_count())
-            .map(|index| Raw::new(chunk.entry(index)))
+            .map(|index| RecordBytes::new(chunk.entry(index)))
             .collect()
     };
-    Ok(Filled {
+    Ok(FillReply {
         state,
         is_boundary: chunk.is_boundary,
         wants_commit: chunk.wants_commit,

@@ -18,7 +18,7 @@ pub enum Request {
     Feed {
         type_name: String,
         config: Value,
-        records: Vec<Raw>,
+        records: Vec<RecordBytes>,
     },
     Trim {
         type_name: String,
@@ -45,20 +45,20 @@ pub enum Call {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Filled {
+pub struct FillReply {
     pub state: State,
     pub is_boundary: bool,
     pub wants_commit: bool,
     pub origin: String,
-    pub records: Vec<Raw>,
+    pub records: Vec<RecordBytes>,
     pub millis: u64,
 }
 
 /// A record's bytes, in Base64.
 #[derive(Serialize, Deserialize, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Raw(String);
+pub struct RecordBytes(String);
 
-impl Raw {
+impl RecordBytes {
     pub fn new(bytes: impl AsRef<[u8]>) -> Self {
         Self(BASE64_STANDARD.encode(bytes))
     }
@@ -76,25 +76,13 @@ impl Request {
             Self::Feed { .. } => "feed",
             Self::Trim { .. } => "trim",
             Self::Connect { .. } => "connect",
-            Self::Call {
-                call: Call::Fill { .. },
-                ..
-            } => "has_more or next_row",
-            Self::Call {
-                call: Call::Commit { .. },
-                ..
-            } => "commit",
-            Self::Call {
-                call: Call::Committed { .. },
-                ..
-            } => "the committer",
-            Self::Call {
-                call: Call::Deactivate,
-                ..
-            } => "deactivate",
-            Self::Call {
-                call: Call::Close, ..
-            } => "close",
+            Self::Call { call, .. } => match call {
+                Call::Fill { .. } => "has_more or next_row",
+                Call::Commit { .. } => "commit",
+                Call::Committed { .. } => "the committer",
+                Call::Deactivate => "deactivate",
+                Call::Close => "close",
+            },
         }
     }
 }

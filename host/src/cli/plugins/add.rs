@@ -11,7 +11,6 @@ use crate::cli::output::{print, print_json};
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_loader::cargo::{self, Profile};
 use hydrant_loader::install::install;
-use hydrant_spec::BUILT_IN;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -46,7 +45,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     // A registry speaks only for its own folder, and may be the one in the crate that was just built.
     for (name, provider) in names.iter().zip(&providers) {
         if !catalog.is_registered(name)
-            && let Ok(first) = catalog.resolve(name, &BUILT_IN)
+            && let Ok(first) = catalog.resolve(name)
             && first.image.sha256 != provider.image.sha256
         {
             tracing::warn!(

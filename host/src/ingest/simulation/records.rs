@@ -16,7 +16,7 @@ pub const REPLACING: i64 = 10_000;
 
 /// What the hosts have told the world.
 #[derive(Default)]
-pub struct Promises {
+pub struct Guarantees {
     pub acknowledged: BTreeSet<i64>,
     /// When each stream record was first on its way into a commit.
     pub first_published: BTreeMap<i64, Millis>,
@@ -24,7 +24,7 @@ pub struct Promises {
     pub replace_began: BTreeMap<i64, Millis>,
 }
 
-/// It has no time, or is the last of its batch and two days late.
+/// It has no time, or is the last of its chunk and two days late.
 pub fn is_reject(id: i64) -> bool {
     if WINDOWED.contains(&id) {
         id == WINDOWED.start + 5

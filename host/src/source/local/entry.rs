@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::format1;
 use super::samples::Samples;
 use super::stamp::Stamp;
 use hydrant_formats::frame::{Chunk, Fingerprint, Framer, Place, Rules};
@@ -96,13 +97,18 @@ impl Entry {
         self.read.first.is_some()
     }
 
+    /// Nothing has been read of its file, by this version or an earlier one.
+    pub fn is_empty(&self) -> bool {
+        !self.has_records() && !format1::is_old(self)
+    }
+
     /// No copy or successor of its file was made before this time.
-    pub fn earliest_copy(&self) -> Millis {
+    pub fn earliest_copy_time(&self) -> Millis {
         self.seen - self.stamp.clock_step()
     }
 
     /// So little has been read that the next file of its name may well start with that too.
-    pub fn may_be_any_text(&self) -> bool {
+    pub fn may_be_only_a_banner(&self) -> bool {
         self.read.text.length < BANNER_BYTES
     }
 }

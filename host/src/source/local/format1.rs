@@ -1,6 +1,6 @@
 //! Upgrades the entries of format 1, which have hashes of a file's first and last 4 KiB and of its last lines.
 //!
-//! An entry is upgraded once a file is seen that has those hashes, by reading that file up to the entry's place.
+//! An entry is upgraded once a file is seen that has those hashes, by reading that file up to the entry's offset.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, Read};
@@ -10,11 +10,11 @@ use serde::Deserialize;
 
 use super::entry::{Entry, Progress};
 use super::ledger::Ledger;
+use super::listing::{FoundFile, Listing};
 use super::names;
 use super::search::{self, Neighbours};
 use super::stamp::Stamp;
-use super::survey::{Listing, Present};
-use super::text::{self, Cursor, Depth, ListedFile, Text};
+use super::text::{self, CompareDepth, Cursor, ListedFile, Text};
 use hydrant_formats::frame::{Chunk, Coding, Ending, Framer, Input, Place, Reader, Rules, decoded};
 
 const HASHED_BYTES: u64 = 4096;
@@ -38,7 +38,7 @@ fn old(entry: &Entry) -> Option<OldEntry> {
     is_old(entry).then(|| OldEntry::deserialize(&entry.unknown).ok())?
 }
 
-pub fn upgrade(listing: &Listing<'_>, listed: &[Present], ledger: &mut Ledger) {
+pub fn upgrade(listing: &Listing<'_>, listed: &[FoundFile], ledger: &mut Ledger) {
     let is_new = |file: &&ListedFile| {
         ledger
             .get(&file.path)
@@ -96,7 +96,7 @@ pub fn upgrade(listing: &Listing<'_>, listed: &[Present], ledger: &mut Ledger) {
         files.extend(
             paths
                 .into_iter()
-                .filter_map(|path| search::listed(path))
+                .filter_map(|path| search::stat(path))
                 .chain(renamed),
         );
     }
@@ -106,11 +106,10 @@ pub fn upgrade(listing: &Listing<'_>, listed: &[Present], ledger: &mut Ledger) {
         .for_each(|(key, old)| by_head.entry(old.head()).or_default().push(key.clone()));
     let lengths: BTreeSet<_> = by_head.keys().map(|(length, _)| *length).collect();
     for file in &files {
-        let Some(text) = file
-            .text(&listing.local.rules)
-            .ok()
-            .filter(|_| !waiting.is_empty())
-        else {
+        if waiting.is_empty() {
+            break;
+        }
+        let Ok(text) = file.text(&listing.settings.rules) else {
             continue;
         };
         for key in heads(&text, &lengths)
@@ -163,7 +162,7 @@ impl OldEntry {
         file: &ListedFile,
         listing: &Listing<'_>,
     ) -> io::Result<Option<Entry>> {
-        let (rules, text) = (&listing.local.rules, file.text(&listing.local.rules)?);
+        let (rules, text) = (&listing.settings.rules, file.text(&listing.settings.rules)?);
         let has_tail = |mut reader: Reader| {
             let (mut tail, before) = (Vec::new(), self.size.saturating_sub(HASHED_BYTES));
             let read = io::copy(&mut (&mut reader).take(before), &mut io::sink());
@@ -222,16 +221,14 @@ fn read_up_to(text: &Text<'_>, place: Place, rules: &Rules) -> io::Result<Progre
             mut reader,
             mut hasher,
         } = text
-            .after(&read.text, Depth::Tail)?
+            .after(&read.text, CompareDepth::Tail)?
             .ok_or_else(text::stale)?;
         hasher.read_to(length, &mut reader)?;
-        (read.place, read.text) = (
-            Place {
-                offset: length,
-                ..place
-            },
-            hasher.fingerprint(),
-        );
+        read.place = Place {
+            offset: length,
+            ..place
+        };
+        read.text = hasher.fingerprint();
     }
     Ok(read)
 }

@@ -2,8 +2,10 @@
 //! killed at any moment. Each record must be stored once.
 
 mod logs;
+mod quiet;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,30 +15,50 @@ use hydrant_formats::Chunk;
 use logs::{Config, Log, Style};
 use serde_json::json;
 
-use super::{Local, Reading};
+use super::{Connection, Settings};
 use crate::histories::assert_all_are_clean;
-use crate::source::Source;
+use crate::source::{Metrics, Source, State};
 use hydrant_base::clock::SIMULATED;
 use hydrant_base::error::{Error, Result};
 use hydrant_config::Findings;
 use hydrant_config::Node;
 use hydrant_formats::frame::lines;
-use hydrant_loader::{Services, State};
-use hydrant_spec::{self};
 use hydrant_values::time::{self, Millis};
 
 /// Before any file was really made.
 const EPOCH: Millis = 1_700_000_000_000;
 
 struct Host {
-    local: Arc<Local>,
-    source: Option<Reading>,
+    settings: Arc<Settings>,
+    source: Option<Connection>,
     uncommitted: Vec<u64>,
     checkpoint: Checkpoint,
     stored: BTreeMap<u64, u64>,
 }
 
 impl Host {
+    fn new(folder: &Path, filter: &str, is_watching: bool, is_csv: bool) -> Result<Self> {
+        let format = if is_csv {
+            json!({"type": "csv", "columns": ["time", "id", "text"]})
+        } else {
+            json!({"type": "json"})
+        };
+        let source =
+            json!({"type": "local", "baseDir": folder, "filter": filter, "watch": is_watching});
+        let spec = json!({"dataSchema": {"dataSource": "t", "timestampSpec": {"column": "time"}},
+                          "ioConfig": {"firehose": source, "inputFormat": format}});
+        let job = hydrant_spec::parse(&spec.to_string(), "spec.json")?.remove(0);
+        let findings = Findings::new("spec.json");
+        let config = Node::new(&job.source.config, "", &findings);
+        Ok(Self {
+            settings: super::read_config(&config, &job).unwrap(),
+            source: None,
+            uncommitted: Vec::new(),
+            checkpoint: Checkpoint::new(),
+            stored: BTreeMap::new(),
+        })
+    }
+
     /// Starts it, if it is down. False once it has ended.
     fn step(&mut self) -> Result<bool> {
         let Some(source) = &mut self.source else {
@@ -44,7 +66,11 @@ impl Host {
                 checkpoint: self.checkpoint.clone(),
                 ..Connect::default()
             };
-            self.source = Some(Reading::start(&self.local, request, Services::default())?);
+            self.source = Some(Connection::start(
+                &self.settings,
+                request,
+                Metrics::default(),
+            )?);
             return Ok(true);
         };
         let mut chunk = Chunk::default();
@@ -91,21 +117,21 @@ impl Host {
     fn catch_up(&mut self) -> Result<()> {
         self.kill();
         for _ in 0..4 {
-            pass(2500);
+            advance_clock(2500);
             self.step()?;
             // A compressed file is read by other threads, which the simulated clock does not wait for.
             while self.step()?
                 && self
                     .source
                     .as_ref()
-                    .is_some_and(|source| source.flow.is_some())
+                    .is_some_and(|source| source.queue.is_some())
             {}
         }
         self.commit()
     }
 }
 
-fn pass(millis: Millis) {
+fn advance_clock(millis: Millis) {
     SIMULATED.set(Some(time::now() + millis));
 }
 
@@ -130,30 +156,8 @@ fn history(seed: u64) -> Result<()> {
         has_banner: random.u8(..3) == 0,
         writes_half_lines: is_watching,
     };
-    let format = if config.is_csv {
-        json!({"type": "csv", "columns": ["time", "id", "text"]})
-    } else {
-        json!({"type": "json"})
-    };
     let filter = if lists_old_files { "*.log*" } else { "*.log" };
-    let source =
-        json!({"type": "local", "baseDir": folder.path(), "filter": filter, "watch": is_watching});
-    let spec = json!({"dataSchema": {"dataSource": "t", "timestampSpec": {"column": "time"}},
-                      "ioConfig": {"firehose": source, "inputFormat": format}});
-    let job = hydrant_spec::parse(&spec.to_string(), "spec.json")?.remove(0);
-    let local = super::read_config(
-        &Node::new(&job.source.config, "", &Findings::new("spec.json")),
-        &job,
-    )
-    .unwrap();
-    let (source, uncommitted, checkpoint, stored) = Default::default();
-    let mut host = Host {
-        local,
-        source,
-        uncommitted,
-        checkpoint,
-        stored,
-    };
+    let mut host = Host::new(folder.path(), filter, is_watching, config.is_csv)?;
     let mut logs: Vec<_> = ["app.log", "web.log"][..random.usize(1..=2)]
         .iter()
         .map(|name| Log::new(folder.path().join(name), config))
@@ -165,7 +169,7 @@ fn history(seed: u64) -> Result<()> {
     let (mut next_id, mut is_down, host_share) = (0, false, random.u8(10..70));
     for _ in 0..random.usize(50..250) {
         let pause = if random.u8(..10) == 0 { 2500 } else { 150 };
-        pass(random.i64(1..pause));
+        advance_clock(random.i64(1..pause));
         let log = random.usize(..logs.len());
         let log = &mut logs[log];
         match random.u8(..100) {
@@ -215,10 +219,10 @@ fn history(seed: u64) -> Result<()> {
         }
     }
     host.catch_up().map_err(describe)?;
-    judge(&host, &logs).map_err(describe)
+    verify(&host, &logs).map_err(describe)
 }
 
-fn judge(host: &Host, logs: &[Log]) -> Result<()> {
+fn verify(host: &Host, logs: &[Log]) -> Result<()> {
     let lost: Vec<_> = logs
         .iter()
         .flat_map(|log| &log.written)
@@ -246,10 +250,10 @@ fn no_rotation_loses_or_repeats_a_record() {
     assert_all_are_clean(40, history);
 }
 
-/// A banner that every file starts with, and lines that come between a copy and its truncation.
+/// A banner that every file starts with, lines that come between a copy and its truncation, and a name that two runs miss.
 #[test]
 fn rare_rotations_lose_and_repeat_nothing() {
-    for seed in [1520, 2435, 4497, 5085, 6252, 6802, 8049, 8652, 9317] {
+    for seed in [1520, 2435, 4497, 5085, 6252, 6802, 8049, 8116, 8652, 9317] {
         history(seed).unwrap();
     }
 }
