@@ -11,8 +11,6 @@ use hydrant_values::filter::Filter;
 use hydrant_values::time::{Granularity, Millis, TimeFormat, Zone};
 
 
-pub const BUILT_IN: [&str; 3] = ["inline", "local", "stdin"];
-
 #[derive(Clone, Debug)]
 pub struct Job {
     pub schema: DataSchema,

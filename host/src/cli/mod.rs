@@ -17,6 +17,7 @@ mod sample;
 mod signals;
 mod status;
 mod vacuum;
+mod values;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

@@ -4,15 +4,14 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use serde::{Serialize, Serializer};
-use serde_json::Value;
 
+use super::values::{JsonRow, ShownValue};
 use super::output::{aligned, command_line, csv_cell, print, print_json, write};
 use super::{Global, open_table};
-use crate::query::{Datum, Query, Question};
+use crate::query::{Query, Question};
 use hydrant_base::error::Result;
 use hydrant_base::text::counted;
-use hydrant_spec::{DataSchema, Merge, MetricInput};
+use hydrant_spec::{DataSchema, MetricInput};
 use hydrant_values::time::{self, Granularity, Zone};
 
 /// What the format `table` shows without `--limit`.
@@ -94,110 +93,26 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     } else {
         usize::MAX
     };
-    let (headings, answer, zone) = (
-        query.headings(),
-        query.answer(&table, &snapshot, shown)?,
-        query.zone,
-    );
+    let (headings, answer) = (query.headings(), query.answer(&table, &snapshot, shown)?);
+    let names = headings.iter().map(|heading| heading.name.as_str());
+    let mut rows = answer.rows.iter().map(|row| {
+        let values = row.iter().zip(&headings);
+        values.map(|(value, heading)| ShownValue { value, stored_type: heading.stored_type, zone: query.zone })
+    });
     match format {
-        Format::Json => answer.rows.iter().try_for_each(|row| {
-            print_json(&JsonRow {
-                headings: &headings,
-                row,
-                zone,
-            })
-        }),
-        Format::Csv => [headings.into_iter().map(Datum::Text).collect()]
-            .iter()
-            .chain(&answer.rows)
-            .try_for_each(|row| write(&csv_line(row, zone))),
+        Format::Json => rows.try_for_each(|row| print_json(&JsonRow(names.clone().zip(row).collect()))),
+        Format::Csv => {
+            let write_line = |cells: Vec<String>| write(&(cells.join(",") + "\n"));
+            write_line(names.map(csv_cell).collect())?;
+            rows.try_for_each(|row| write_line(row.map(ShownValue::for_csv).collect()))
+        }
         Format::Table => {
-            let rows = answer
-                .rows
-                .iter()
-                .map(|row| row.iter().map(|cell| for_people(cell, zone)).collect());
-            let lines: Vec<_> = [headings].into_iter().chain(rows).collect();
-            let rest = match answer.count > shown {
-                true => format!("; the first {shown} are shown, and --limit shows more"),
-                false => String::new(),
-            };
-            print(&format!(
-                "{}{}{rest}",
-                aligned(&lines),
-                counted(answer.count as u64, "row")
-            ))
+            let mut lines = vec![names.map(String::from).collect()];
+            lines.extend(rows.map(|row| row.map(ShownValue::for_people).collect()));
+            let rest = if answer.count > shown { format!("; the first {shown} are shown, and --limit shows more") } else { String::new() };
+            print(&format!("{}{}{rest}", aligned(&lines), counted(answer.count as u64, "row")))
         }
     }
-}
-
-struct JsonRow<'a> {
-    headings: &'a [String],
-    row: &'a [Datum],
-    zone: Zone,
-}
-
-/// A JSON value cannot hold a sum past 64 bits.
-#[derive(Serialize)]
-#[serde(untagged)]
-enum JsonCell {
-    Long(i128),
-    Other(Value),
-}
-
-impl Serialize for JsonRow<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        let cell = |datum: &Datum| match datum {
-            Datum::Long(number) => JsonCell::Long(*number),
-            other => JsonCell::Other(to_json(other, self.zone)),
-        };
-        serializer.collect_map(self.headings.iter().zip(self.row.iter().map(cell)))
-    }
-}
-
-pub fn to_json(datum: &Datum, zone: Zone) -> Value {
-    match datum {
-        Datum::Null => Value::Null,
-        Datum::Time(millis) => zone.to_iso(*millis).into(),
-        Datum::Long(number) => {
-            i64::try_from(*number).map_or_else(|_| number.to_string().into(), Value::from)
-        }
-        // With the fewest digits that give the same float.
-        Datum::Float(number) => to_json(
-            &Datum::Double(number.to_string().parse().unwrap_or(f64::NAN)),
-            zone,
-        ),
-        Datum::Double(number) if number.is_finite() => (*number).into(),
-        Datum::Double(number) => number.to_string().replace("inf", "Infinity").into(),
-        Datum::Text(text) => text.as_str().into(),
-    }
-}
-
-fn plain(datum: &Datum, zone: Zone) -> String {
-    match to_json(datum, zone) {
-        Value::String(text) => text,
-        other => other.to_string(),
-    }
-}
-
-/// Eight digits hide the rounding noise of a sum.
-fn for_people(datum: &Datum, zone: Zone) -> String {
-    match datum {
-        Datum::Double(number) if number.abs() < 1e6 => plain(
-            &Datum::Double(format!("{number:.7e}").parse().unwrap_or(*number)),
-            zone,
-        ),
-        Datum::Double(number) if number.abs() < 1e15 => format!("{number:.2}"),
-        other => plain(other, zone),
-    }
-}
-
-fn csv_line(row: &[Datum], zone: Zone) -> String {
-    let cell = |datum: &Datum| match datum {
-        Datum::Null => String::new(),
-        Datum::Text(text) => csv_cell(text),
-        other => plain(other, zone),
-    };
-    row.iter().map(cell).collect::<Vec<_>>().join(",") + "\n"
 }
 
 /// What to type next to see a job's table.
@@ -206,7 +121,7 @@ pub fn suggest(schema: &DataSchema, table: &str) -> String {
         schema
             .metrics
             .iter()
-            .filter(|metric| metric.filter.is_none() && metric.aggregate.merge == Merge::Sum)
+            .filter(|metric| metric.filter.is_none() && metric.aggregate.is_sum())
     };
     let count = unfiltered().find(|metric| matches!(metric.input, MetricInput::Count));
     let average = unfiltered().find_map(|sum| match &sum.input {

@@ -11,16 +11,16 @@ use serde_json::{Value, json};
 use super::Global;
 use super::jobs::{JobArguments, Prepared};
 use super::output::{print, print_json};
-use super::query::to_json;
+use super::values::ShownValue;
 use crate::ingest::plan_for;
-use crate::query::Datum;
+use crate::query::shown;
 use hydrant_base::error::Result;
-use hydrant_base::reject::Problem;
 use hydrant_base::text::{excerpt, printable};
 use hydrant_loader::{Services, State};
-use hydrant_spec::WriteMode;
-use hydrant_transform::{BatchReader, Outlet, Plan, Row, Work};
-use hydrant_values::time::Zone;
+use hydrant_spec::{Job, WriteMode};
+use hydrant_engine::{ColumnRequest, Grouping, Layout, Rollup};
+use hydrant_transform::{Output, Pipeline, Plan, Work};
+use hydrant_values::time::{Granularity, Zone};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,40 +34,28 @@ pub struct Arguments {
     wait: u16,
 }
 
-/// Keeps the first records, each with its row and its problem.
-struct Samples<'p> {
-    plan: &'p Plan,
-    limit: usize,
-    taken: Vec<Value>,
-    is_full: bool,
-}
-
-impl Outlet for Samples<'_> {
-    fn record(&mut self, raw: &[u8], problem: Option<&Problem>) {
-        self.is_full = self.taken.len() == self.limit;
-        self.taken.extend((!self.is_full).then(
-            || json!({"raw": String::from_utf8_lossy(raw), "row": null, "problem": problem.map(|it| &it.reason)}),
-        ));
-    }
-
-    fn row(&mut self, row: &Row) {
-        let Some(sample) = self.taken.last_mut().filter(|_| !self.is_full) else {
-            return;
-        };
-        let columns = self.plan.columns();
-        let cells = Datum::of_row(
-            columns.iter().map(|column| column.role),
-            &row.key,
-            |measure| row.measures[measure],
-            &row.texts,
-        );
-        sample["row"] = columns
-            .iter()
-            .zip(&cells)
-            .filter(|(_, cell)| **cell != Datum::Null)
-            .map(|(column, cell)| (&column.name, to_json(cell, Zone::UTC)))
-            .collect();
-    }
+/// Each record of a batch, with its row and its problem.
+fn samples(output: &Output<'_>, job: &Job, plan: &Plan) -> impl Iterator<Item = Value> {
+    let columns = plan.columns();
+    let aggregates = job.schema.metrics.iter().map(|metric| metric.aggregate.clone());
+    let mut rollup = Rollup::new(Layout::new(aggregates.collect(), Grouping::Off, Granularity::All, 1));
+    output.range.clone().map(move |row| {
+        let problem = output.rejects.get(&row).map(|reject| &reject.reason);
+        let mut sample = json!({"raw": String::from_utf8_lossy(output.records.raw(row)), "row": null, "problem": problem});
+        if output.stored.contains(&row) {
+            rollup.update(output.rows, &[row]);
+        }
+        let roles: Vec<_> = columns.iter().map(|column| &column.role).collect();
+        shown::for_each_row(&mut rollup, &roles, |values| {
+            let filled = columns.iter().zip(&values).filter(|(_, value)| !value.is_null());
+            let member = |(column, value): (&ColumnRequest, _)| {
+                let shown = ShownValue { value, stored_type: column.role.stored_type(), zone: Zone::UTC };
+                (column.name.clone(), shown.to_json())
+            };
+            sample["row"] = filled.map(member).collect();
+        });
+        sample
+    })
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
@@ -134,39 +122,27 @@ fn sample(
         },
         services,
     )?;
-    let mut reader = BatchReader::new(&plan);
-    let mut samples = Samples {
-        plan: &plan,
-        limit: arguments.limit,
-        taken: Vec::new(),
-        is_full: false,
-    };
+    let mut pipeline = Pipeline::new(&plan);
+    let mut taken = Vec::new();
     let (deadline, mut state, mut records) = (
         Instant::now() + Duration::from_secs(arguments.wait.into()),
         State::Ready,
         0,
     );
-    while samples.taken.len() < arguments.limit
+    while taken.len() < arguments.limit
         && state != State::Ended
         && (state == State::Ready || Instant::now() < deadline)
     {
         let mut chunk = Chunk::default();
         state = source.fill(&mut chunk, Duration::from_millis(100))?;
-        records += reader
-            .read(
-                &Work {
-                    chunk: &chunk,
-                    place: 0,
-                    await_turn: &|| (),
-                },
-                &mut samples,
-            )
-            .total();
+        let work = Work { chunk: &chunk, stream_offset: 0, await_turn: &|| () };
+let counters = pipeline.run(&work, &mut |output| { taken.extend(samples(&output, job, &plan).take(arguments.limit - taken.len())); Ok(()) })?;
+records += counters.total();
     }
     if records > 0 {
         plan.warn_of_unseen_fields(records);
     }
-    source.close().map(|()| samples.taken)
+    source.close().map(|()| taken)
 }
 
 fn describe(sample: &Value) -> String {

@@ -1,14 +1,14 @@
-//! Where a job's rows are written, and within what means.
+//! Where a job's rows are written, and within what limits.
 
 use std::sync::{Arc, Mutex};
 
 use crate::table_requests;
 use hydrant_base::error::Result;
 use hydrant_base::sync::locked;
-use hydrant_engine::{Layout, Segment};
+use hydrant_engine::{Grouping, Layout, Segment};
 use hydrant_spec::{ColumnRequest, Job, WriteMode};
 use hydrant_table::{
-    Column, DataFile, Delivery, MergeLimits, Owner, Published, Schema, Stop, Table,
+    Column, DataFile, Delivery, MergeLimits, Owner, Published, Schema, Stop, Table, write_segment,
 };
 use hydrant_transform::Plan;
 
@@ -17,7 +17,7 @@ pub struct Target<'a> {
     job: &'a Job,
     pub plan: &'a Plan,
     /// The plan's columns when they were last looked at, and where the table stores them.
-    bound: Mutex<(Vec<ColumnRequest>, Arc<[Column]>)>,
+    stored_columns: Mutex<(Vec<ColumnRequest>, Arc<[Column]>)>,
     /// A replace adds its columns here, and to the table only with its rows, so that one that fails adds none.
     draft: Mutex<Option<Schema>>,
     pub layout: Arc<Layout>,
@@ -34,13 +34,13 @@ impl<'a> Target<'a> {
             job.schema
                 .metrics
                 .iter()
-                .map(|metric| metric.aggregate)
+                .map(|metric| metric.aggregate.clone())
                 .collect(),
-            job.schema.grain.rollup,
+            Grouping::of_table(job.schema.grain.rollup), job.schema.grain.segment, threads
         );
-        // While one cut is written the workers fill the next. A replace has only one.
-        let cuts_in_memory = if job.mode == WriteMode::Replace { 1 } else { 2 };
-        let bytes_per_buffer = job.tuning.max_bytes_in_memory / (cuts_in_memory * threads);
+        // While one flush is written the workers fill the next. A replace has only one.
+        let flushes_in_memory = if job.mode == WriteMode::Replace { 1 } else { 2 };
+        let bytes_per_buffer = job.tuning.max_bytes_in_memory / (flushes_in_memory * threads);
         let draft = Mutex::new(match job.mode {
             WriteMode::Replace => {
                 Some(table_requests::table(job, &plan.columns()).draft_schema(table)?)
@@ -51,7 +51,7 @@ impl<'a> Target<'a> {
             table,
             job,
             plan,
-            bound: Mutex::default(),
+            stored_columns: Mutex::default(),
             draft,
             layout,
             threads,
@@ -61,9 +61,8 @@ impl<'a> Target<'a> {
         target.columns().map(|_| target)
     }
 
-    pub fn write_segment(&self, segment: Segment) -> Result<Vec<DataFile>> {
-        self.table
-            .write_segment(&self.columns()?, self.job.tuning.max_rows_per_file, segment)
+    pub fn write_segment(&self, parts: Vec<Segment>) -> Result<Vec<DataFile>> {
+        write_segment(self.table, &self.columns()?, self.job.tuning.max_rows_per_file, parts)
     }
 
     pub fn limits<'s>(&self, stop: Stop<'s>) -> MergeLimits<'s> {
@@ -74,7 +73,7 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// Commits a cut, beside the stored rows or in their place.
+    /// Commits a flush, beside the stored rows or in their place.
     pub fn deliver(&self, owner: &mut Owner<'_>, delivery: Delivery) -> Result<Option<Published>> {
         let Some(schema) = &*locked(&self.draft) else {
             return owner.publish(delivery);
@@ -85,15 +84,15 @@ impl<'a> Target<'a> {
 
     /// Columns that rows have brought are bound here, before any file holds them.
     fn columns(&self) -> Result<Arc<[Column]>> {
-        let mut bound = locked(&self.bound);
-        let wanted = self.plan.columns();
-        if wanted != bound.0 {
+        let mut stored_columns = locked(&self.stored_columns);
+        let requests = self.plan.columns();
+        if requests != stored_columns.0 {
             let columns = match &mut *locked(&self.draft) {
-                Some(draft) => draft.bind_all(&wanted)?,
-                None => table_requests::table(self.job, &wanted).apply(self.table)?,
+                Some(draft) => draft.bind_all(&requests)?,
+                None => table_requests::table(self.job, &requests).apply(self.table)?,
             };
-            *bound = (wanted, columns.into());
+            *stored_columns = (requests, columns.into());
         }
-        Ok(bound.1.clone())
+        Ok(stored_columns.1.clone())
     }
 }

@@ -13,7 +13,7 @@ use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
 use hydrant_base::sync::{catch_panic, locked};
 use hydrant_formats::Chunk;
-use hydrant_transform::{BatchReader, Work};
+use hydrant_transform::{Pipeline, Work};
 
 pub struct Task {
     pub number: u64,
@@ -39,7 +39,7 @@ pub struct Worker<'a> {
 impl Worker<'_> {
     /// Sends each task's chunk back with its counters, until either channel is closed.
     pub fn serve(&self, done: &Sender<Result<(Chunk, Counters)>>) {
-        let mut reader = BatchReader::new(self.target.plan);
+        let mut reader = Pipeline::new(self.target.plan);
         let mut own_chunk = Chunk::default();
         loop {
             let mut queue = locked(&self.queue);
@@ -64,7 +64,7 @@ impl Worker<'_> {
                 drop(queue);
                 let work = Work {
                     chunk,
-                    place: stream_offset,
+                    stream_offset,
                     await_turn: &|| self.chunk_order.wait_for(number),
                 };
                 locked(&self.buffer).add(number, &work, &mut reader, self.target)

@@ -1,12 +1,15 @@
 //! Guesses a file's format.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::logs::{self, Log};
-use hydrant_formats::frame::cells::Dialect;
-use hydrant_formats::frame::{Rules, objects};
-use hydrant_spec::{Delimited, Syntax};
-use hydrant_values::expr::java_regex;
+use hydrant_base::error::{Error, Result};
+use hydrant_config::{Findings, Node};
+use hydrant_formats::delimited::Dialect;
+use hydrant_formats::json::starts_array;
+use hydrant_formats::{FORMATS, Format};
 use hydrant_values::time::TimeFormat;
 use hydrant_values::value::{Cell, parse_double};
 
@@ -15,13 +18,14 @@ const GUESSED_ROWS: usize = 200;
 pub struct Guess {
     /// As a spec gives it.
     pub format: Value,
-    pub rules: Rules,
+    /// The names in its header.
+    pub fields: Vec<String>,
     /// If the layout settles it.
     pub time_format: Option<&'static str>,
 }
 
 pub fn guess(text: &str) -> Guess {
-    let text = text.trim_start_matches(['\u{feff}', '\0']);
+    let text = &text[hydrant_formats::frame::lines::after_padding(text.as_bytes(), 0)..];
     let lines: Vec<_> = text
         .split(['\n', '\r'])
         .map(str::trim)
@@ -33,33 +37,25 @@ pub fn guess(text: &str) -> Guess {
         columns,
         time_format,
     }) = logs::guess(&lines)
-        && let Ok(regex) = java_regex(&format!("^(?:{pattern})$"))
     {
         let format = json!({"type": "regex", "pattern": pattern, "columns": columns});
-        let syntax = Syntax::Regex(
-            regex,
-            cells(",", columns.into_iter().map(String::from).collect()),
-        );
         return Guess {
             format,
-            rules: Rules {
-                syntax,
-                ..Rules::default()
-            },
+            fields: Vec::new(),
             time_format: Some(time_format),
         };
     }
     let is_json_like = |line: &&&str| {
         line.starts_with(['{', '}', ']'])
-            || objects::starts_array(line.as_bytes(), true)
+            || starts_array(line.as_bytes(), true)
             || (line.starts_with('"') && line.contains("\":"))
     };
     if 2 * lines.iter().filter(is_json_like).count() >= lines.len()
-        || objects::starts_array(text.as_bytes(), true)
+        || starts_array(text.as_bytes(), true)
     {
         return Guess {
             format: json!({"type": "json"}),
-            rules: Rules::default(),
+            fields: Vec::new(),
             time_format: None,
         };
     }
@@ -93,29 +89,29 @@ pub fn guess(text: &str) -> Guess {
         .flatten()
         .filter(|name| !name.is_empty())
         .collect();
-    let rules = Rules {
-        syntax: Syntax::Delimited(cells(separator, columns)),
-        fields,
-        ..Rules::default()
-    };
+    
     Guess {
         format,
-        rules,
+fields,
         time_format: None,
     }
 }
 
-fn cells(separator: &str, columns: Vec<String>) -> Delimited {
-    Delimited {
-        separator: separator.into(),
-        is_separator_stated: true,
-        has_quotes: separator != "\t",
-        columns,
-        skipped_rows: 0,
-        list_separator: "\u{1}".into(),
-        parses_numbers: false,
-        has_decimal_comma: None,
+/// As a run would read it, but with the separator settled.
+pub fn read(format: &Value) -> Result<Arc<dyn Format>> {
+    let mut format = format.clone();
+    let (name, read) = FORMATS.iter().find(|(name, _)| format["type"] == *name).ok_or_else(|| Error::failed("its format is not known"))?;
+    match (*name, &format["delimiter"]) {
+        ("csv", Value::Null) => format["delimiter"] = ",".into(),
+        ("tsv", Value::Null) => format["delimiter"] = "\t".into(),
+        _ => {}
     }
+    let findings = Findings::new("the proposed format");
+    let read = Node::new(&format, "", &findings).object().and_then(|spec| {
+        spec.ignore(&["type"]);
+        read(&spec)
+    });
+    findings.conclude(read)
 }
 
 /// The most common number of cells, and the rows that have that many and are no title.

@@ -16,8 +16,10 @@ use hydrant_abi::message::SOURCE_TIME;
 use serde_json::json;
 
 use hydrant_base::error::{Error, Result};
-use hydrant_formats::frame::{Chunk, Ending, Framer, Header, Input, Rules, decoded};
-use hydrant_formats::parse::{FieldNames, Fields, Malformed, Parser, Sink, Slot};
+use hydrant_formats::Chunk;
+use hydrant_formats::InputPlan;
+use hydrant_formats::frame::{Ending, Framer, Input, decoded};
+use hydrant_formats::{FieldId, FieldNames, Records};
 use hydrant_values::value::Value;
 
 const SAMPLED_BYTES: u64 = 4 << 20;
@@ -36,9 +38,9 @@ struct Sampled {
 #[derive(Default)]
 struct Sample {
     fields: Vec<Sampled>,
-    places: HashMap<String, usize>,
+    indices: HashMap<String, usize>,
     records: usize,
-    first_problem: Option<Malformed>,
+    first_problem: Option<String>,
 }
 
 impl Sample {
@@ -57,29 +59,26 @@ impl Sample {
     }
 }
 
-impl Sink for Sample {
-    fn record(&mut self, fields: &Fields<'_>, _: &[u8], _: u64) {
-        self.records += 1;
-        for &slot in fields.order.iter().filter(|slot| **slot != Slot::UNREAD) {
-            let name = fields.name(slot);
-            let place = *self.places.entry(name.into()).or_insert_with(|| {
-                self.fields.push(Sampled {
-                    name: name.into(),
-                    values: Vec::new(),
+impl Sample {
+    fn add(&mut self, records: Records<'_>) {
+        let names: Vec<_> = records.fields.iter().map(|(_, name)| name).collect();
+        for row in 0..records.columns.row_count {
+            for field in records.fields_of(row as u32).iter().filter(|field| **field != FieldId::UNREAD) {
+                let name = names[field.index() - 1];
+                let index = *self.indices.entry(name.into()).or_insert_with(|| {
+                    self.fields.push(Sampled { name: name.into(), values: Vec::new() });
+                    self.fields.len() - 1
                 });
-                self.fields.len() - 1
-            });
-            self.fields[place].values.extend(
-                fields
-                    .get(slot)
-                    .map(|cell| Value::from(cell).into_owned())
-                    .filter(|value| !value.is_null()),
-            );
+                let value = Value::from(records.columns.columns[field.index()].cell(row));
+                if !value.is_null() {
+                    self.fields[index].values.push(value.into_owned());
+                }
+            }
         }
-    }
-
-    fn malformed(&mut self, problem: Malformed, _: Option<&Header>, _: &[u8], _: u64) {
-        self.first_problem.get_or_insert(problem);
+        self.records += records.columns.row_count - records.failures.len();
+        if let Some((_, problem)) = records.failures.into_iter().next() {
+            self.first_problem.get_or_insert(problem.reason);
+        }
     }
 }
 
@@ -100,10 +99,11 @@ pub fn propose(file: &Path, hints: &Hints) -> Result<serde_json::Value> {
     }
     let Guess {
         mut format,
-        rules,
-        time_format,
+        fields,
+ time_format,
     } = format::guess(&String::from_utf8_lossy(&start));
-    let mut sample = read_sample(start, is_cut, &Arc::new(rules)).map_err(Error::failed)?;
+    let plan = InputPlan { format: format::read(&format)?, fields, ..InputPlan::default() };
+let mut sample = read_sample(start, is_cut, &Arc::new(plan))?;
     if sample.records == 0 {
         return Err(Error::failed(
             sample
@@ -145,40 +145,19 @@ pub fn propose(file: &Path, hints: &Hints) -> Result<serde_json::Value> {
     )
 }
 
-fn read_sample(start: Vec<u8>, is_cut: bool, rules: &Arc<Rules>) -> std::io::Result<Sample> {
-    let mut names = FieldNames::default();
-    names.is_open = true;
-    let (mut sample, mut parser) = (Sample::default(), Parser::new(rules, names));
-    let ending = if is_cut {
-        Ending::Resting
-    } else {
-        Ending::Final
-    };
-    let Some(mut framer) = Framer::open(
-        Input {
-            reader: Box::new(Cursor::new(start)),
-            is_live: false,
-            ending,
-        },
-        rules,
-    )?
-    else {
-        return Ok(sample);
-    };
-    loop {
-        let mut chunk = Chunk::default();
-        if !framer.next(&mut chunk)? {
-            return Ok(sample);
-        }
-        for entry in 0..chunk.entry_count() {
-            match chunk.framing {
-                hydrant_formats::Framing::Lines => {
-                    parser.lines(&chunk.data, chunk.header.as_ref(), &mut sample)
-                }
-                hydrant_formats::Framing::Messages => {
-                    parser.message(&chunk.data, None, chunk.entry_range(entry), &mut sample)
-                }
-            }
-        }
+fn read_sample(start: Vec<u8>, is_cut: bool, plan: &Arc<InputPlan>) -> Result<Sample> {
+    let ending = if is_cut { Ending::Resting } else { Ending::Final };
+    let input = Input { reader: Box::new(Cursor::new(start)), is_live: false, ending };
+    let mut sample = Sample::default();
+    let Some(mut framer) = Framer::open(input, plan).map_err(Error::failed)? else { return Ok(sample) };
+    let (mut decoder, mut fields, mut chunk) = (plan.format.decoder(plan), FieldNames::default(), Chunk::default());
+    fields.keeps_all = true;
+    while framer.next(&mut chunk).map_err(Error::failed)? {
+        decoder.decode(&chunk, &mut fields, &mut |records| {
+            sample.add(records);
+            Ok(())
+        })?;
+        chunk.clear();
     }
+    Ok(sample)
 }

@@ -1,12 +1,12 @@
 //! Rolls a table's rows up again, with the merge that made them. It is for a look at the data; engines do the rest.
 
 mod answer;
-mod datum;
+mod conditions;
 mod plan;
+pub mod shown;
 mod sql;
 
-pub use datum::Datum;
-pub use plan::Query;
+pub use plan::{Heading, Query};
 
 use hydrant_values::time::{Granularity, Zone};
 

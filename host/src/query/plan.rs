@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::{Datum, Question};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::suggestion;
-use hydrant_spec::{ColumnType, Role, TIME_COLUMN};
-use hydrant_table::{Column, Snapshot};
+use hydrant_engine::{ColumnType, Role, StoredType, TIME_COLUMN};
+use hydrant_table::{Column, Predicate, Snapshot};
 use hydrant_values::time::{self, DAY, Granularity, Millis, STORABLE, Zone};
+use hydrant_values::value::Value;
+
+use super::Question;
 
 pub struct Query {
     pub(super) time: Column,
@@ -20,142 +22,99 @@ pub struct Query {
     pub(super) metrics: Vec<Column>,
     /// A table that does not roll up is shown as it is, unless a grouping is asked for.
     pub(super) merges: bool,
-    pub(super) interval: Option<Range<Millis>>,
-    /// A row must have one of each column's values.
-    pub(super) conditions: Vec<(Column, Vec<Datum>)>,
-    /// With the places of their two metrics.
+    pub(super) predicate: Predicate,
+    /// With the indices of their two metrics.
     pub(super) ratios: Vec<(String, [usize; 2])>,
-    /// Places among the headings, and whether the order is descending.
+    /// Indices of the headings, and whether the order is descending.
     pub(super) order: Vec<(usize, bool)>,
     pub(super) limit: Option<usize>,
 }
 
+/// A column of the answer.
+pub struct Heading {
+    pub name: String,
+    /// It tells a time from a long, and a float from a double.
+    pub stored_type: StoredType,
+}
+
 impl Query {
     pub fn new(question: &Question, snapshot: &Snapshot) -> Result<Self> {
-        let (definition, columns) = (snapshot.definition()?, snapshot.columns()?);
-        let own_zone = || {
-            definition
-                .query_granularity
-                .zone()
-                .or(definition.segment_granularity.zone())
-        };
-        let zone = question.zone.or_else(own_zone).unwrap_or(Zone::UTC);
-        let with_role = |is_wanted: fn(Role) -> bool| {
-            columns
-                .iter()
-                .filter(|column| is_wanted(column.role))
-                .cloned()
-                .collect::<Vec<_>>()
-        };
-        let (dimensions, metrics) = (
-            with_role(|role| matches!(role, Role::Dimension(_))),
-            with_role(|role| matches!(role, Role::Metric(_))),
-        );
-        let dimension = |name: &str| {
-            find(&dimensions, name, "dimension").map(|place| dimensions[place].clone())
-        };
-        let mut groups: Vec<_> = match &question.group_by {
-            None => dimensions.clone(),
-            Some(names) => names
-                .iter()
-                .filter(|name| !name.is_empty())
-                .map(|name| dimension(name))
-                .collect::<Result<_>>()
-                .map_err(|error| error.at("--group-by"))?,
-        };
-        // In a group, several values count as the one text that shows them.
-        groups.iter_mut().for_each(|column| column.helpers.clear());
-        let interval = question
-            .interval
-            .as_ref()
-            .and_then(|text| time::parse_interval_in(text, zone));
-        let granularity = question
-            .granularity
-            .or(question.group_by.is_none().then_some(Granularity::NONE));
-        warn_of_split_buckets(
-            question.granularity,
-            interval.as_ref(),
-            zone,
-            definition.query_granularity,
-        );
+        let definition = snapshot.definition()?;
+        let (mut time, mut dimensions, mut metrics) = (None, Vec::new(), Vec::new());
+        for column in snapshot.columns()? {
+            match column.role {
+                Role::Time => time = Some(column),
+                Role::Dimension(_) => dimensions.push(column),
+                Role::Metric(_) => metrics.push(column),
+            }
+        }
+        let own_zone = definition.query_granularity.zone().or(definition.segment_granularity.zone());
+        let zone = question.zone.or(own_zone).unwrap_or(Zone::UTC);
+        let groups = groups(question.group_by.as_deref(), &dimensions).map_err(|error| error.at("--group-by"))?;
+        let interval = question.interval.as_ref().and_then(|text| time::parse_interval_in(text, zone));
+        warn_of_split_buckets(question.granularity, interval.as_ref(), zone, definition.query_granularity);
+        let ratios = question.ratios.iter().map(|text| ratio(text, &metrics));
+        let ratios = ratios.collect::<Result<_>>().map_err(|error| error.at("--ratio"))?;
+        let conditions = conditions(&question.conditions, &dimensions).map_err(|error| error.at("--where"))?;
         let mut query = Self {
-            time: with_role(|role| role == Role::Time)
-                .pop()
-                .ok_or_else(|| Error::failed(format!("the table has no {TIME_COLUMN}")))?,
-            granularity: granularity.filter(|granularity| *granularity != Granularity::All),
+            time: time.ok_or_else(|| Error::failed(format!("the table has no {TIME_COLUMN}")))?,
+            granularity: match question.granularity {
+                Some(Granularity::All) => None,
+                None if question.group_by.is_none() => Some(Granularity::NONE),
+                given => given,
+            },
             zone,
             groups,
-            merges: definition.rollup
-                || question.group_by.is_some()
-                || question.granularity.is_some(),
-            interval,
-            conditions: Vec::new(),
-            ratios: question
-                .ratios
-                .iter()
-                .map(|text| ratio(text, &metrics).map_err(|error| error.at("--ratio")))
-                .collect::<Result<_>>()?,
             metrics,
+            merges: definition.rollup || question.group_by.is_some() || question.granularity.is_some(),
+            predicate: Predicate { interval, conditions },
+            ratios,
             order: Vec::new(),
             limit: question.limit,
         };
-        for text in &question.conditions {
-            let (column, value) =
-                condition(text, dimension).map_err(|error| error.at("--where"))?;
-            match query
-                .conditions
-                .iter_mut()
-                .find(|(known, _)| *known == column)
-            {
-                Some((_, values)) => values.push(value),
-                None => query.conditions.push((column, vec![value])),
-            }
-        }
-        let headings = query.headings();
-        let mut distinct = HashSet::new();
-        if let Some(twice) = headings.iter().find(|heading| !distinct.insert(*heading)) {
-            return Err(Error::usage(format!(
-                "the result would have two columns named \"{twice}\""
-            )));
-        }
-        for text in &question.order_by {
-            let (name, is_descending) = text
-                .strip_suffix(":desc")
-                .map_or((text.strip_suffix(":asc").unwrap_or(text), false), |name| {
-                    (name, true)
-                });
-            let missing = || {
-                Error::usage(format!(
-                    "--order-by: the result has no \"{name}\", only {}",
-                    headings.join(", ")
-                ))
-            };
-            query.order.push((
-                headings
-                    .iter()
-                    .position(|heading| heading == name)
-                    .ok_or_else(missing)?,
-                is_descending,
-            ));
-        }
-        let keys = usize::from(query.granularity.is_some()) + query.groups.len();
-        query.order.extend((0..keys).map(|place| (place, false)));
+        query.order = query.order_by(&question.order_by)?;
         Ok(query)
     }
 
-    pub fn headings(&self) -> Vec<String> {
-        let columns = self
-            .granularity
-            .map(|_| &self.time)
-            .into_iter()
-            .chain(&self.groups)
-            .chain(&self.metrics);
-        columns
-            .map(|column| &column.stored_name)
-            .chain(self.ratios.iter().map(|(name, _)| name))
-            .cloned()
-            .collect()
+    pub fn headings(&self) -> Vec<Heading> {
+        let time = self.granularity.is_some().then_some(&self.time);
+        let columns = time.into_iter().chain(&self.groups).chain(&self.metrics);
+        let stored = columns.map(|column| (&column.stored_name, column.role.stored_type()));
+        let ratios = self.ratios.iter().map(|(name, _)| (name, StoredType::Double));
+        stored.chain(ratios).map(|(name, stored_type)| Heading { name: name.clone(), stored_type }).collect()
     }
+
+    /// What was asked for, and then the keys.
+    fn order_by(&self, asked: &[String]) -> Result<Vec<(usize, bool)>> {
+        let names: Vec<_> = self.headings().into_iter().map(|heading| heading.name).collect();
+        let mut distinct = HashSet::new();
+        if let Some(twice) = names.iter().find(|name| !distinct.insert(*name)) {
+            return Err(Error::usage(format!("the result would have two columns named \"{twice}\"")));
+        }
+        let mut order = Vec::new();
+        for text in asked {
+            let (name, is_descending) = match text.strip_suffix(":desc") {
+                Some(name) => (name, true),
+                None => (text.strip_suffix(":asc").unwrap_or(text), false),
+            };
+            let Some(index) = names.iter().position(|known| known == name) else {
+                let names = names.join(", ");
+                return Err(Error::usage(format!("--order-by: the result has no \"{name}\", only {names}")));
+            };
+            order.push((index, is_descending));
+        }
+        let keys = usize::from(self.granularity.is_some()) + self.groups.len();
+        order.extend((0..keys).map(|index| (index, false)));
+        Ok(order)
+    }
+}
+
+/// In a group, several values count as the one text that shows them.
+fn groups(names: Option<&[String]>, dimensions: &[Column]) -> Result<Vec<Column>> {
+    let as_text = |column: &Column| Column { helpers: Vec::new(), ..column.clone() };
+    let Some(names) = names else { return Ok(dimensions.iter().map(as_text).collect()) };
+    let names = names.iter().filter(|name| !name.is_empty());
+    names.map(|name| Ok(as_text(&dimensions[find(dimensions, name, "dimension")?]))).collect()
 }
 
 /// A stored row cannot be divided, and goes whole to where its bucket starts. In another time zone that is the day before.
@@ -221,25 +180,23 @@ fn ratio(text: &str, metrics: &[Column]) -> Result<(String, [usize; 2])> {
     ))
 }
 
-fn condition(text: &str, dimension: impl Fn(&str) -> Result<Column>) -> Result<(Column, Datum)> {
-    let (name, value) = text
-        .split_once('=')
-        .ok_or_else(|| Error::usage(format!("\"{text}\" is not COLUMN=VALUE")))?;
-    let column = dimension(name)?;
-    let datum = match column.role {
-        Role::Dimension(ColumnType::Long) => value
-            .parse::<i64>()
-            .ok()
-            .map(|number| Datum::Long(number.into())),
-        Role::Dimension(ColumnType::Double) => value.parse().ok().map(Datum::Double),
-        Role::Dimension(ColumnType::Float) => value.parse().ok().map(Datum::Float),
-        _ => Some(Datum::Text(value.into())),
-    };
-    let datum = datum.ok_or_else(|| {
-        Error::usage(format!(
-            "\"{value}\" does not fit \"{name}\", a {}",
-            column.role
-        ))
-    })?;
-    Ok((column, datum))
+/// Those on one column are alternatives.
+fn conditions(texts: &[String], dimensions: &[Column]) -> Result<Vec<(Column, Vec<Value<'static>>)>> {
+    let mut conditions: Vec<(Column, Vec<_>)> = Vec::new();
+    for text in texts {
+        let (name, given) = text.split_once('=').ok_or_else(|| Error::usage(format!("\"{text}\" is not COLUMN=VALUE")))?;
+        let column = &dimensions[find(dimensions, name, "dimension")?];
+        let value = match column.role {
+            Role::Dimension(ColumnType::Long) => given.parse().ok().map(Value::Long),
+            Role::Dimension(ColumnType::Double) => given.parse().ok().map(Value::Double),
+            Role::Dimension(ColumnType::Float) => given.parse().ok().map(|float: f32| Value::Double(float.into())),
+            _ => Some(Value::Text(given.to_owned().into())),
+        };
+        let value = value.ok_or_else(|| Error::usage(format!("\"{given}\" does not fit \"{name}\", a {}", column.role)))?;
+        match conditions.iter_mut().find(|(known, _)| known == column) {
+            Some((_, values)) => values.push(value),
+            None => conditions.push((column.clone(), vec![value])),
+        }
+    }
+    Ok(conditions)
 }

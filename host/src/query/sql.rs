@@ -1,122 +1,66 @@
 //! A query in DuckDB's SQL.
 
-use super::{Datum, Query};
 use hydrant_base::text::is_control;
-use hydrant_spec::{Merge, Role};
+use hydrant_engine::StoredType;
 use hydrant_table::Column;
 use hydrant_values::time::{self, Granularity, Zone};
+use hydrant_values::value::Value;
+
+use super::Query;
 
 impl Query {
     pub fn to_sql(&self, table: &str) -> String {
         let time = name(&self.time.stored_name);
-        let keys = self
-            .granularity
-            .map(|granularity| bucket(granularity, self.zone, &time))
-            .into_iter()
-            .chain(self.groups.iter().map(|column| name(&column.stored_name)));
-        let keys: Vec<_> = keys.collect();
-        let metrics: Vec<_> = self
-            .metrics
-            .iter()
-            .map(|column| self.merged(column))
-            .collect();
-        let ratios = self.ratios.iter().map(|(_, [above, below])| {
-            format!("{} / nullif({}, 0)", metrics[*above], metrics[*below])
-        });
-        let selected = keys
-            .iter()
-            .chain(&metrics)
-            .cloned()
-            .chain(ratios)
-            .zip(self.headings());
-        let selected: Vec<_> = selected
-            .map(|(value, heading)| {
-                if value == name(&heading) {
-                    value
-                } else {
-                    format!("{value} as {}", name(&heading))
-                }
-            })
-            .collect();
-
-        let instant = |millis| format!("timestamptz {}", text(&time::to_iso(millis)));
-        let interval = self.interval.iter().map(|interval| {
-            format!(
-                "{time} >= {} and {time} < {}",
-                instant(interval.start),
-                instant(interval.end)
-            )
-        });
-        let conditions = self.conditions.iter().map(|(column, values)| {
-            let values = values.iter().map(literal).collect::<Vec<_>>().join(", ");
-            let is_one = format!("{} in ({values})", name(&column.stored_name));
-            column.helpers.first().map_or(is_one.clone(), |list| {
-                format!("({is_one} or list_has_any({}, [{values}]))", name(list))
-            })
-        });
-        let order = self.order.iter().map(|(place, is_descending)| {
-            format!("{}{}", place + 1, if *is_descending { " desc" } else { "" })
-        });
+        let mut keys = Vec::from_iter(self.granularity.map(|granularity| bucket(granularity, self.zone, &time)));
+        keys.extend(self.groups.iter().map(|column| name(&column.stored_name)));
+        let grouped = if self.merges { keys.len() } else { 0 };
+        let direction = |is_descending| if is_descending { " desc" } else { "" };
+        let order = self.order.iter().map(|&(index, is_descending)| format!("{}{}", index + 1, direction(is_descending)));
         let clauses = [
-            ("select", selected.join(", ")),
+            ("select", self.selected(&keys).join(", ")),
             ("from", format!("delta_scan({})", text(table))),
-            (
-                "where",
-                interval.chain(conditions).collect::<Vec<_>>().join(" and "),
-            ),
-            (
-                "group by",
-                (1..=keys.len())
-                    .filter(|_| self.merges)
-                    .map(|place| place.to_string())
-                    .collect::<Vec<_>>()
-                    .join(", "),
-            ),
+            ("where", self.conditions(&time).join(" and ")),
+            ("group by", Vec::from_iter((1..=grouped).map(|number| number.to_string())).join(", ")),
             // With no key, SQL would give one row of nulls where there are no rows.
-            (
-                "having",
-                if keys.is_empty() {
-                    "count(*) > 0".into()
-                } else {
-                    String::new()
-                },
-            ),
-            ("order by", order.collect::<Vec<_>>().join(", ")),
-            (
-                "limit",
-                self.limit
-                    .map(|limit| limit.to_string())
-                    .unwrap_or_default(),
-            ),
+            ("having", if keys.is_empty() { "count(*) > 0".into() } else { String::new() }),
+            ("order by", Vec::from_iter(order).join(", ")),
+            ("limit", self.limit.map(|limit| limit.to_string()).unwrap_or_default()),
         ];
-        let lines: Vec<_> = clauses
-            .iter()
-            .filter(|(_, body)| !body.is_empty())
-            .map(|(keyword, body)| format!("{keyword} {body}"))
-            .collect();
-        lines.join("\n") + ";"
+        let given = clauses.iter().filter(|(_, body)| !body.is_empty());
+        Vec::from_iter(given.map(|(keyword, body)| format!("{keyword} {body}"))).join("\n") + ";"
+    }
+
+    fn selected(&self, keys: &[String]) -> Vec<String> {
+        let metrics: Vec<_> = self.metrics.iter().map(|column| self.merged(column)).collect();
+        let ratios = self.ratios.iter().map(|(_, [above, below])| format!("{} / nullif({}, 0)", metrics[*above], metrics[*below]));
+        let values = keys.iter().chain(&metrics).cloned().chain(ratios);
+        let names = self.headings().into_iter().map(|heading| name(&heading.name));
+        values.zip(names).map(|(value, name)| if value == name { value } else { format!("{value} as {name}") }).collect()
     }
 
     fn merged(&self, column: &Column) -> String {
-        let (Role::Metric(aggregate), true) = (column.role, self.merges) else {
-            return name(&column.stored_name);
-        };
-        let (value, order) = (
-            name(&column.stored_name),
-            column
-                .helpers
-                .iter()
-                .map(|helper| name(helper))
-                .collect::<Vec<_>>()
-                .join(", "),
-        );
-        match aggregate.merge {
-            Merge::Sum => format!("sum({value})"),
-            Merge::Min => format!("min({value})"),
-            Merge::Max => format!("max({value})"),
-            Merge::First => format!("arg_min({value}, ({order}))"),
-            Merge::Last => format!("arg_max({value}, ({order}))"),
+        let helpers: Vec<_> = column.helpers.iter().map(|helper| name(helper)).collect();
+        match column.role.aggregate() {
+            Some(aggregate) if self.merges => aggregate.sql(&name(&column.stored_name), &helpers),
+            _ => name(&column.stored_name),
         }
+    }
+
+    fn conditions(&self, time: &str) -> Vec<String> {
+        let mut conditions = Vec::new();
+        if let Some(interval) = &self.predicate.interval {
+            let [start, end] = [interval.start, interval.end].map(|millis| text(&time::to_iso(millis)));
+            conditions.push(format!("{time} >= timestamptz {start} and {time} < timestamptz {end}"));
+        }
+        for (column, values) in &self.predicate.conditions {
+            let values = Vec::from_iter(values.iter().map(|value| literal(value, column.role.stored_type()))).join(", ");
+            let is_one = format!("{} in ({values})", name(&column.stored_name));
+            conditions.push(match column.helpers.first() {
+                Some(list) => format!("({is_one} or list_has_any({}, [{values}]))", name(list)),
+                None => is_one,
+            });
+        }
+        conditions
     }
 }
 
@@ -150,14 +94,12 @@ fn bucket(granularity: Granularity, zone: Zone, time: &str) -> String {
     }
 }
 
-fn literal(datum: &Datum) -> String {
-    match datum {
-        Datum::Text(value) => text(value),
-        Datum::Long(number) => number.to_string(),
-        Datum::Time(number) => number.to_string(),
-        Datum::Float(number) => format!("'{number:?}'::float"),
-        Datum::Double(number) => format!("'{number:?}'::double"),
-        Datum::Null => "null".into(),
+fn literal(value: &Value<'_>, stored_type: StoredType) -> String {
+    match value {
+        Value::Double(number) if stored_type == StoredType::Float => format!("'{:?}'::float", *number as f32),
+        Value::Double(number) => format!("'{number:?}'::double"),
+        Value::Long(number) => number.to_string(),
+        other => text(&other.cell().text().unwrap_or_default()),
     }
 }
 

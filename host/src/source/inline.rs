@@ -11,7 +11,8 @@ use hydrant_base::error::{FailedAt, Result};
 use hydrant_base::text::sha256;
 use hydrant_config::Node;
 use hydrant_formats::Chunk;
-use hydrant_formats::frame::{Ending, Framer, Input, Rules};
+use hydrant_formats::InputPlan;
+use hydrant_formats::frame::{Ending, Framer, Input};
 use hydrant_spec::Job;
 
 use super::{Connector, Services, Source, SourceInfo, SourceType, State};
@@ -22,14 +23,14 @@ pub struct Inline;
 
 struct InlineConnector {
     data: String,
-    rules: Arc<Rules>,
+    input_plan: Arc<InputPlan>,
     info: SourceInfo,
 }
 
 struct Connection {
     /// `None` once it is in the framer, or if an earlier run has stored it.
     data: Option<String>,
-    rules: Arc<Rules>,
+    input_plan: Arc<InputPlan>,
     framer: Option<Framer>,
     /// The data's hash, until it has gone into `advance`.
     key: Option<String>,
@@ -50,7 +51,7 @@ impl SourceType for Inline {
         };
         Ok(Some(Box::new(InlineConnector {
             data: data.into(),
-            rules: Rules::of(job),
+            input_plan: job.input_plan(),
             info: SourceInfo {
                 type_name: self.name().into(),
                 is_finite: true,
@@ -70,7 +71,7 @@ impl Connector for InlineConnector {
         let is_new = !request.checkpoint.contains_key(&key);
         Ok(Box::new(Connection {
             data: is_new.then(|| self.data.clone()),
-            rules: self.rules.clone(),
+            input_plan: self.input_plan.clone(),
             framer: None,
             key: Some(key),
             advance: Advance::default(),
@@ -87,7 +88,7 @@ impl Connection {
                 is_live: false,
                 ending: Ending::Final,
             };
-            self.framer = Framer::open(input, &self.rules)?;
+            self.framer = Framer::open(input, &self.input_plan)?;
         }
         self.framer
             .as_mut()

@@ -7,7 +7,6 @@
 //! A new built-in source is a file that implements the three traits, and a line in [`built_in_types`]. [`stdin`] is the
 //! shortest example. Only [`plugin`] knows how a plugin is called.
 
-mod block_headers;
 mod calls;
 mod inline;
 mod input_queue;

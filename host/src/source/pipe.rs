@@ -11,7 +11,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::input_queue::{ChunkReader, ReadOutcome, StopFlag};
 use hydrant_base::error::Error;
-use hydrant_formats::frame::{Ending, Framer, Input, Rules, decoded, lines};
+use hydrant_formats::InputPlan;
+use hydrant_formats::frame::{Ending, Framer, Input, decoded, lines};
 use hydrant_formats::{Chunk, Unreadable};
 
 /// How soon a stop is noticed while nothing comes.
@@ -70,7 +71,7 @@ impl Read for Pipe {
 /// Belongs in a read-ahead queue, since it waits for its writer.
 pub struct PipeReader {
     name: PathBuf,
-    rules: Arc<Rules>,
+    input_plan: Arc<InputPlan>,
     /// `None` once it has been called.
     open: Option<Box<dyn FnOnce() -> io::Result<File> + Send>>,
     framer: Option<Framer>,
@@ -80,12 +81,12 @@ pub struct PipeReader {
 impl PipeReader {
     pub fn new(
         name: PathBuf,
-        rules: Arc<Rules>,
+        input_plan: Arc<InputPlan>,
         open: impl FnOnce() -> io::Result<File> + Send + 'static,
     ) -> Self {
         Self {
             name,
-            rules,
+            input_plan,
             open: Some(Box::new(open)),
             framer: None,
             was_cut_off: Arc::default(),
@@ -101,13 +102,13 @@ impl PipeReader {
                 stopped_at: None,
                 was_cut_off: self.was_cut_off.clone(),
             };
-            let (reader, _) = decoded(pipe, self.rules.encoding)?;
+            let (reader, _) = decoded(pipe, self.input_plan.encoding)?;
             let input = Input {
                 reader,
                 is_live: true,
                 ending: Ending::Final,
             };
-            self.framer = Framer::open(input, &self.rules)?;
+            self.framer = Framer::open(input, &self.input_plan)?;
         }
         let Some(framer) = &mut self.framer else {
             return Ok(ReadOutcome::END);

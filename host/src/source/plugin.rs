@@ -9,13 +9,13 @@ use hydrant_abi::message::{
 use hydrant_formats::Chunk;
 use serde_json::{Value, json};
 
-use super::block_headers::BlockHeaders;
+use hydrant_formats::delimited::BlockHeaders;
 use super::calls::{Call, Calls};
 use super::{Connector, Source, SourceInfo, SourceType};
 use hydrant_base::error::{Error, FailedAt, Kind, Result};
 use hydrant_base::secrets;
 use hydrant_config::{Node, substitute};
-use hydrant_formats::frame::Rules;
+use hydrant_formats::InputPlan;
 use hydrant_loader::{Catalog, Firehose, Library, Provider, Services, State, prepare_config};
 use hydrant_spec::Job;
 
@@ -34,7 +34,7 @@ pub struct Plugin {
 struct PluginConnector {
     library: Arc<Library>,
     config: Value,
-    rules: Arc<Rules>,
+    input_plan: Arc<InputPlan>,
     info: SourceInfo,
     calls: Calls,
 }
@@ -101,7 +101,7 @@ impl SourceType for Plugin {
         Ok(Some(Box::new(PluginConnector {
             library,
             config: request.config,
-            rules: Rules::of(job),
+            input_plan: job.input_plan(),
             info,
             calls: Calls::default(),
         })))
@@ -135,7 +135,7 @@ impl Connector for PluginConnector {
         let firehose = self.calls.during("connect", CONNECT_LIMIT, || {
             Firehose::connect(&self.library, &request, services)
         })?;
-        let headers = BlockHeaders::new(self.rules.clone(), !request.checkpoint.is_empty());
+        let headers = BlockHeaders::new(self.input_plan.clone(), !request.checkpoint.is_empty());
         Ok(Box::new(Connection {
             firehose: Some(firehose),
             calls: self.calls.clone(),

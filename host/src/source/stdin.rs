@@ -9,7 +9,7 @@ use hydrant_abi::message::{Advance, Connect};
 use hydrant_base::error::Result;
 use hydrant_config::Node;
 use hydrant_formats::Chunk;
-use hydrant_formats::frame::Rules;
+use hydrant_formats::InputPlan;
 use hydrant_spec::Job;
 
 use super::input_queue::{ChunkReader, InputQueue};
@@ -21,7 +21,7 @@ const ORIGIN: &str = "standard input";
 pub struct Stdin;
 
 struct StdinConnector {
-    rules: Arc<Rules>,
+    input_plan: Arc<InputPlan>,
     info: SourceInfo,
     was_connected: AtomicBool,
 }
@@ -38,7 +38,7 @@ impl SourceType for Stdin {
             return Ok(None);
         }
         Ok(Some(Box::new(StdinConnector {
-            rules: Rules::of(job),
+            input_plan: job.input_plan(),
             info: SourceInfo {
                 type_name: self.name().into(),
                 is_finite: true,
@@ -60,7 +60,7 @@ impl Connector for StdinConnector {
         }
         let open = || Ok(std::io::stdin().as_fd().try_clone_to_owned()?.into());
         let reader: Box<dyn ChunkReader> =
-            Box::new(PipeReader::new(ORIGIN.into(), self.rules.clone(), open));
+            Box::new(PipeReader::new(ORIGIN.into(), self.input_plan.clone(), open));
         let queue = InputQueue::read_ahead([reader].into_iter(), 1)?;
         Ok(Box::new(Connection(queue)))
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Snapshot;
 use super::log::actions::{Action, Metadata, Unknown};
 use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_spec::{Aggregate, ColumnRequest, ColumnType, Role, TIME_COLUMN};
+use hydrant_engine::{ColumnRequest, Role, StoredType, TIME_COLUMN};
 
 const NAME_KEY: &str = "hydrant.name";
 const ROLE_KEY: &str = "hydrant.role";
@@ -24,68 +24,31 @@ pub struct Column {
     pub name: String,
     pub stored_name: String,
     pub role: Role,
-    /// The stored names of its helper columns: a dimension's values, or a first's or a last's time and place.
+    /// The stored names of its helper columns: a dimension's values, or the rest of an aggregator's state.
     pub helpers: Vec<String>,
 }
 
-/// A type in the table.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Physical {
-    Time,
-    Text,
-    Long,
-    Float,
-    Double,
-    Texts,
-}
-
-impl Physical {
-    fn of(role: Role) -> Self {
-        match role {
-            Role::Time => Self::Time,
-            Role::Dimension(column_type) | Role::Metric(Aggregate { column_type, .. }) => {
-                match column_type {
-                    ColumnType::String | ColumnType::Json => Self::Text,
-                    ColumnType::Long => Self::Long,
-                    ColumnType::Float => Self::Float,
-                    ColumnType::Double => Self::Double,
-                }
-            }
-        }
-    }
-
-    fn in_delta(self) -> Value {
-        match self {
-            Self::Time => json!("timestamp"),
-            Self::Text => json!("string"),
-            Self::Long => json!("long"),
-            Self::Float => json!("float"),
-            Self::Double => json!("double"),
-            Self::Texts => json!({"type": "array", "elementType": "string", "containsNull": true}),
-        }
-    }
-}
-
-/// The suffix and the type of each helper that a column of this role can have.
-fn helpers_of(role: Role) -> &'static [(&'static str, Physical)] {
-    match role {
-        Role::Dimension(ColumnType::String) => &[("values", Physical::Texts)],
-        Role::Metric(aggregate) if aggregate.picks() => {
-            &[("time", Physical::Long), ("seq", Physical::Long)]
-        }
-        _ => &[],
+fn delta_type(stored_type: StoredType) -> Value {
+    match stored_type {
+        StoredType::Time => json!("timestamp"),
+        StoredType::Text => json!("string"),
+        StoredType::Long => json!("long"),
+        StoredType::Float => json!("float"),
+        StoredType::Double => json!("double"),
+        StoredType::TextList => json!({"type": "array", "elementType": "string", "containsNull": true}),
+        StoredType::Bytes => json!("binary"),
     }
 }
 
 impl Column {
     /// Itself, and then its helpers.
-    pub(crate) fn fields(&self) -> impl Iterator<Item = (&str, Physical)> {
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (&str, StoredType)> {
         let helpers = self
             .helpers
             .iter()
-            .zip(helpers_of(self.role))
-            .map(|(name, (_, physical))| (name.as_str(), *physical));
-        [(self.stored_name.as_str(), Physical::of(self.role))]
+            .zip(self.role.helpers())
+            .map(|(name, (_, stored_type))| (name.as_str(), *stored_type));
+        [(self.stored_name.as_str(), self.role.stored_type())]
             .into_iter()
             .chain(helpers)
     }
@@ -96,7 +59,7 @@ impl Column {
 #[serde(tag = "type", rename = "struct")]
 pub struct Schema {
     fields: Vec<Field>,
-    /// The places of the fields that were added or adopted since it was read.
+    /// The indices of the fields that were added or adopted since it was read.
     #[serde(skip)]
     changed: Vec<usize>,
 }
@@ -125,7 +88,7 @@ impl Field {
 struct Binder<'s> {
     schema: &'s mut Schema,
     by_name: HashMap<String, Vec<Column>>,
-    /// The place of each name in lower case, since Delta refuses names that differ only by case.
+    /// The index of each name in lower case, since Delta refuses names that differ only by case.
     taken: HashMap<String, usize>,
 }
 
@@ -178,13 +141,13 @@ impl Schema {
     /// What makes the same changes to a later version, unless that has them all.
     pub(crate) fn added_to(&self, snapshot: &Snapshot) -> Result<Option<Action>> {
         let mut later = Self::of(snapshot)?;
-        let places = later.places();
-        for field in self.changed.iter().map(|place| &self.fields[*place]) {
-            let place = places
+        let indices = later.indices();
+        for field in self.changed.iter().map(|index| &self.fields[*index]) {
+            let index = indices
                 .get(&field.name.to_lowercase())
                 .copied()
                 .unwrap_or(later.fields.len());
-            match later.fields.get_mut(place) {
+            match later.fields.get_mut(index) {
                 Some(stored) if stored == field => continue,
                 Some(stored) if stored.is_foreign() && stored.data_type == field.data_type => {
                     stored.clone_from(field)
@@ -196,16 +159,16 @@ impl Schema {
                 }
                 None => later.fields.push(field.clone()),
             }
-            later.changed.push(place);
+            later.changed.push(index);
         }
         Ok(later.has_changed().then(|| later.to_action(snapshot)))
     }
 
-    fn places(&self) -> HashMap<String, usize> {
+    fn indices(&self) -> HashMap<String, usize> {
         self.fields
             .iter()
             .enumerate()
-            .map(|(place, field)| (field.name.to_lowercase(), place))
+            .map(|(index, field)| (field.name.to_lowercase(), index))
             .collect()
     }
 
@@ -215,11 +178,7 @@ impl Schema {
 
     /// Those that another program added are left out. One that a newer release added is an error, since no rows could be merged without it.
     fn columns(&self) -> Result<Vec<Column>> {
-        let roles = [Role::Time]
-            .into_iter()
-            .chain(ColumnType::ALL.map(Role::Dimension))
-            .chain(Aggregate::all().map(Role::Metric));
-        let roles: HashMap<_, _> = roles.map(|role| (role.to_string(), role)).collect();
+        let roles: HashMap<_, _> = Role::all().map(|role| (role.to_string(), role)).collect();
         let helpers: HashMap<_, _> = self
             .fields
             .iter()
@@ -228,20 +187,20 @@ impl Schema {
             })
             .collect();
         let column = |(field, name): (&Field, &str)| {
-            let role = *field.text(ROLE_KEY).and_then(|role| roles.get(role)).ok_or_else(|| {
+            let role = field.text(ROLE_KEY).and_then(|role| roles.get(role)).ok_or_else(|| {
                 Error::failed(format!("this release does not know the kind of the column \"{name}\"; upgrade Hydrant"))
             })?;
-            if Physical::of(role).in_delta() != field.data_type {
-                return Err(retyped(field, Physical::of(role)));
+            if delta_type(role.stored_type()) != field.data_type {
+                return Err(retyped(field, role.stored_type()));
             }
-            let helpers = helpers_of(role)
+            let helpers = role.helpers()
                 .iter()
                 .filter_map(|(suffix, _)| helpers.get(&(field.name.as_str(), *suffix)))
                 .map(|name| name.to_string());
             Ok(Column {
                 name: name.into(),
                 stored_name: field.name.clone(),
-                role,
+ role: role.clone(),
                 helpers: helpers.collect(),
             })
         };
@@ -259,7 +218,7 @@ impl Schema {
             .into_iter()
             .for_each(|column| by_name.entry(column.name.clone()).or_default().push(column));
         let mut binder = Binder {
-            taken: self.places(),
+            taken: self.indices(),
             schema: self,
             by_name,
         };
@@ -290,10 +249,10 @@ impl Binder<'_> {
             }
         };
         if column.helpers.is_empty() && (wanted.has_lists || matches!(role, Role::Metric(_))) {
-            for (suffix, physical) in helpers_of(*role) {
+            for (suffix, stored_type) in role.helpers() {
                 let helper = self.add_field(
                     &format!("{}__{suffix}", column.stored_name),
-                    *physical,
+                    *stored_type,
                     [(HELPS_KEY, &column.stored_name), (ROLE_KEY, suffix)],
                     false,
                 )?;
@@ -312,11 +271,11 @@ impl Binder<'_> {
         } = wanted;
         let metadata = [(NAME_KEY, name.as_str()), (ROLE_KEY, &role.to_string())];
         let stored_name =
-            self.add_field(stored_name, Physical::of(*role), metadata, !is_discovered)?;
+            self.add_field(stored_name, role.stored_type(), metadata, !is_discovered)?;
         let column = Column {
             name: name.clone(),
             stored_name,
-            role: *role,
+            role: role.clone(),
             helpers: Vec::new(),
         };
         self.by_name
@@ -330,7 +289,7 @@ impl Binder<'_> {
     fn add_field(
         &mut self,
         name: &str,
-        physical: Physical,
+        stored_type: StoredType,
         metadata: [(&str, &str); 2],
         is_declared: bool,
     ) -> Result<String> {
@@ -339,42 +298,42 @@ impl Binder<'_> {
             &mut self.schema.fields,
         );
         let (mut name, mut suffix) = (plain.clone(), 1);
-        let place = loop {
-            let place = *self
+        let index = loop {
+            let index = *self
                 .taken
                 .entry(name.to_lowercase())
                 .or_insert(fields.len());
-            let Some(field) = fields.get(place) else {
-                let (data_type, metadata) = (physical.in_delta(), Unknown::new());
+            let Some(field) = fields.get(index) else {
+                let (data_type, metadata) = (delta_type(stored_type), Unknown::new());
                 fields.push(Field {
                     name: name.clone(),
                     data_type,
                     nullable: true,
                     metadata,
                 });
-                break place;
+                break index;
             };
             if field.is_foreign() && field.name == name {
-                if field.data_type == physical.in_delta() {
-                    break place;
+                if field.data_type == delta_type(stored_type) {
+                    break index;
                 }
                 if is_declared {
-                    return Err(retyped(field, physical));
+                    return Err(retyped(field, stored_type));
                 }
             }
             suffix += 1;
             name = format!("{plain}_{suffix}");
         };
-        fields[place]
+        fields[index]
             .metadata
             .extend(metadata.map(|(key, value)| (key.into(), value.into())));
-        self.schema.changed.push(place);
+        self.schema.changed.push(index);
         Ok(name)
     }
 }
 
-fn retyped(field: &Field, wanted: Physical) -> Error {
-    let (name, held, wanted) = (&field.name, &field.data_type, wanted.in_delta());
+fn retyped(field: &Field, wanted: StoredType) -> Error {
+    let (name, held, wanted) = (&field.name, &field.data_type, delta_type(wanted));
     Error::failed(format!(
         "another program gave the column \"{name}\" the type {held}; rewrite it as {wanted}, or RESTORE an earlier version"
     ))

@@ -1,4 +1,4 @@
-//! The Delta table, and the only home of Arrow, Parquet and the Delta kernel.
+//! The Delta table, and the only home of Parquet and the Delta kernel.
 //!
 //! A source's position is in the same commit as its rows, so either both are there or neither is.
 //! The crate knows nothing of specs or plugins: callers say what they want in its own request types.
@@ -13,6 +13,7 @@
 //! | [`StoredSource`] | Reads a source's positions and spool, and locks it |
 //! | [`Owner`] | The one host that commits for a source |
 //! | [`Replace`] | Asks an owner to put its rows in the place of stored ones |
+//! | [`Scan`] | Reads stored rows, for queries, compaction and every rewrite |
 //! | [`Rejects`] | The records that were not stored whole |
 //! | [`Inventory`] | The live data files, by segment |
 //! | [`upkeep`] | Compaction, retention, vacuum and log cleanup |
@@ -21,26 +22,21 @@
 //!
 //! 1. [`StoredSource::lock`] keeps other hosts away, and [`TableRequest::apply`] makes the table.
 //! 2. [`Owner::claim`] fences every earlier host, and [`Owner::resume`] says where to read on.
-//! 3. Rows become [`DataFile`]s, which are durable and in no commit yet.
+//! 3. [`write_segment`] makes [`DataFile`]s, which are durable and in no commit yet.
 //! 4. [`Owner::publish`] commits them with the source's new position, as one [`Delivery`].
 //! 5. Beside that, [`upkeep::Maintenance`] merges small files and deletes unused ones.
 
-mod arrays;
 mod columns;
-mod data_file;
+mod data;
 mod definition;
 mod inventory;
 mod log;
-mod merger;
 mod names;
 mod provenance;
 mod rejects;
 mod replace;
-mod rewrite;
-mod scan;
 mod segments;
 mod sources;
-mod statistics;
 mod table;
 mod table_request;
 #[cfg(test)]
@@ -49,20 +45,19 @@ mod transaction;
 pub mod upkeep;
 
 pub use columns::{Column, Schema};
-pub use data_file::DataFile;
+pub use data::rewrite::MergeLimits;
+pub use data::{DataFile, Predicate, Scan, Statistics, write_segment};
 pub use definition::Definition;
 pub use inventory::{Inventory, LiveFile};
 pub use log::Snapshot;
 pub use log::actions::Add;
 pub use rejects::Rejects;
 pub use replace::{Replace, SegmentChange};
-pub use rewrite::MergeLimits;
 pub use segments::{SegmentSize, StoredTimes, segment_sizes};
 pub use sources::{
     Checkpoint, Claimant, Delivery, Owner, PositionUpdate, Published, ResumePoint,
     SiblingPositions, SourceInfo, SourceLock, SourceState, StoredSource,
 };
-pub use statistics::Statistics;
 pub use table::Table;
 pub use table_request::TableRequest;
 #[cfg(feature = "simulation")]

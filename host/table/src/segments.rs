@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::{Add, Column, Inventory, Snapshot, Table};
+use crate::{Add, Column, Inventory, Scan, Snapshot, Table};
 use hydrant_base::error::Result;
-use hydrant_spec::{Role, TIME_COLUMN};
-use hydrant_transform::key;
+use hydrant_engine::{Role, TIME_COLUMN};
 use hydrant_values::time::{Granularity, Millis, STORABLE};
 
 /// The rows of one segment.
@@ -28,7 +27,7 @@ pub fn segment_sizes(
         size.files += 1;
         size.rows += file.rows;
         if file.add.stats.is_none() {
-            table.read_rows(&file.add, &[time_column()], |_| size.rows += 1)?;
+            for rows in Scan::all_rows(table, &[time_column()]).open(&file.add)? { size.rows += rows?.times.len() as u64; }
         }
         size.bytes += file.add.size;
     }
@@ -57,17 +56,10 @@ impl<'a> StoredTimes<'a> {
             .iter()
             .filter(|file| overlap(&times_of(file), times))
         {
-            let mut is_found = file
-                .times()
-                .is_some_and(|held| times.contains(held.start()));
-            if !is_found {
-                self.table.read_rows(file, &[time_column()], |row| {
-                    is_found |= times.contains(&key::time(&row.key))
-                })?;
-            }
-            if is_found {
-                return Ok(true);
-            }
+            if file.times().is_some_and(|held| times.contains(held.start())) { return Ok(true); }
+for rows in Scan::all_rows(self.table, &[time_column()]).open(file)? {
+if rows?.times.iter().any(|time| times.contains(time)) { return Ok(true); }
+}
         }
         Ok(false)
     }

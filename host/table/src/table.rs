@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::log::{Log, features};
+use crate::log::{Log, features, kernel};
 use crate::transaction::{Commit, Transaction};
 use crate::upkeep::UpkeepState;
-use crate::{Rejects, Snapshot, StoredSource};
+use crate::{Add, Rejects, Snapshot, StoredSource};
 use hydrant_base::error::Result;
 use hydrant_storage::Storage;
 
@@ -59,6 +59,10 @@ impl Table {
         mut plan: impl FnMut(&Snapshot) -> Result<Option<Commit>>,
     ) -> Result<Arc<Snapshot>> {
         Transaction::begin(&self.log).run(|snapshot| plan(self.log.must_exist(snapshot)?))
+    }
+
+    pub(crate) fn live_files(&self, snapshot: &Snapshot) -> Result<Vec<Add>> {
+        kernel::live_files(&*self.storage, snapshot.version)
     }
 
     pub fn source(&self, id: &str) -> StoredSource<'_> {

@@ -10,7 +10,7 @@ use crate::log::properties::{FILE_RETENTION, LOG_RETENTION};
 use crate::transaction::{Commit, Operation, Transaction};
 use crate::{Column, Definition, Schema, Snapshot, Table};
 use hydrant_base::error::Result;
-use hydrant_spec::ColumnRequest;
+use hydrant_engine::ColumnRequest;
 use hydrant_values::time;
 
 /// With Delta's 30 days, a commit a second would keep about a terabyte of log.

@@ -4,7 +4,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::log::actions::Action;
-use super::rewrite::Rewriter;
+use crate::data::rewrite::Rewriter;
 use super::transaction::{Commit, Operation};
 use super::upkeep::swap::{Swap, swap_files};
 use super::*;
@@ -12,18 +12,15 @@ use hydrant_base::clock::SIMULATED;
 use hydrant_base::error::Kind;
 use hydrant_base::reject::Counters;
 use hydrant_engine::{Layout, Rollup};
-use hydrant_spec::{Aggregate, ColumnRequest, ColumnType, Role, TIME_COLUMN};
+use hydrant_engine::{Aggregate, ColumnRequest, ColumnType, Role, TIME_COLUMN};
 use hydrant_storage::Store;
 use hydrant_storage::faults::{Fault, Faulty};
-use hydrant_transform::key::{self, Value};
-use hydrant_transform::{Outlet, Row};
+use hydrant_engine::{Grouping, Rows};
+use hydrant_values::columns::{self, all_rows};
 use hydrant_values::time::{self, DAY, Granularity};
 
 const COMMITS: &str = "_delta_log";
-const DOUBLE_SUM: Aggregate = Aggregate {
-    column_type: ColumnType::Double,
-    ..Aggregate::COUNT
-};
+fn double_sum() -> Aggregate { hydrant_engine::aggregators::named("doubleSum").unwrap().into() }
 
 fn open(folder: &TempDir) -> (Table, Arc<Faulty>) {
     let storage = Faulty::new(folder);
@@ -43,7 +40,7 @@ fn claim_as<'a>(table: &'a Table, id: &str, is_replace: bool) -> Owner<'a> {
         columns: &[
             ColumnRequest::declared(TIME_COLUMN, Role::Time),
             ColumnRequest::declared("name", Role::Dimension(ColumnType::String)),
-            ColumnRequest::declared("total", Role::Metric(DOUBLE_SUM)),
+            ColumnRequest::declared("total", Role::Metric(double_sum())),
         ],
     };
     request.apply(table).unwrap();
@@ -77,30 +74,13 @@ fn advance(json: serde_json::Value) -> Delivery {
 }
 
 fn rows(table: &Table, day: i64, values: &[(&str, f64)]) -> Delivery {
-    let mut rollup = Rollup::new(Layout::new(vec![DOUBLE_SUM], true));
-    for (name, price) in values {
-        let mut row = Row {
-            segment: day * DAY,
-            measures: vec![Some(price.to_bits())],
-            ..Row::default()
-        };
-        key::start(&mut row.key, day * DAY);
-        key::push(&mut row.key, Value::Text(name.as_bytes()));
-        rollup.row(&row);
-    }
-    let files = rollup
-        .take_segments()
-        .into_iter()
-        .flat_map(|segment| {
-            table
-                .write_segment(
-                    &table.snapshot().unwrap().columns().unwrap(),
-                    usize::MAX,
-                    segment,
-                )
-                .unwrap()
-        })
-        .collect();
+let mut rollup = Rollup::new(Layout::new(vec![double_sum()], Grouping::ToStore, Granularity::DAY, 1));
+let rows = Rows { times: vec![day * DAY; values.len()],
+dimensions: vec![columns::Column::Texts(values.iter().map(|it| Some(it.0)).collect())],
+metrics: vec![vec![columns::Column::Doubles(values.iter().map(|it| it.1).collect())]] };
+rollup.update(&rows, &all_rows(values.len()));
+let columns = table.snapshot().unwrap().columns().unwrap();
+let files = write_segment(table, &columns, usize::MAX, rollup.take_segments()).unwrap();
     Delivery {
         files,
         counters: Counters {
@@ -489,14 +469,12 @@ fn keys_that_do_not_fit_in_memory_are_merged_all_the_same() {
         panic!("not one file")
     };
     let mut totals = Vec::new();
-    table
-        .read_rows(&output.add, &snapshot.columns().unwrap(), |row| {
-            totals.push(row.measures[0])
-        })
-        .unwrap();
+    for rows in Scan::all_rows(&table, &snapshot.columns().unwrap()).open(&output.add).unwrap().map(Result::unwrap) {
+totals.extend((0..rows.times.len()).map(|row| rows.metrics[0][0].cell(row).to_json()));
+}
     assert_eq!(
         (totals, output.add.records()),
-        (vec![Some(3.0_f64.to_bits()); 3000], Some(6000))
+        (vec!["3.0".to_owned(); 3000], Some(6000))
     );
 }
 

@@ -20,7 +20,7 @@ use crate::timing::NO_TIME;
 pub struct Work<'a> {
     pub chunk: &'a Chunk,
     /// How many bytes the source gave before it, over all runs.
-    pub place: u64,
+    pub stream_offset: u64,
     /// Returns once every earlier chunk has been read.
     pub await_turn: &'a dyn Fn(),
 }
@@ -77,7 +77,7 @@ impl<'p> Pipeline<'p> {
             plan,
             work,
             consume,
-            last_sequence: work.place,
+            last_sequence: work.stream_offset,
             counters: Counters::default(),
             time_hint: None,
         };

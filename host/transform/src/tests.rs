@@ -29,7 +29,7 @@ struct Found {
 /// With the number of batches.
 fn run(plan: &Plan, chunk: &Chunk) -> Result<(Found, usize)> {
     let (mut found, mut batches) = (Found::default(), 0);
-    let work = Work { chunk, place: 0, await_turn: &|| () };
+    let work = Work { chunk, stream_offset: 0, await_turn: &|| () };
     found.counters = Pipeline::new(plan).run(&work, &mut |output| {
         batches += 1;
         for row in output.stored.iter().map(|&row| row as usize) {

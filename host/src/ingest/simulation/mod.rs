@@ -22,7 +22,8 @@ use hydrant_base::error::{Error, Result};
 use hydrant_storage::Store;
 use hydrant_storage::faults::Faulty;
 use hydrant_table::{Precondition, Table, WAIVED};
-use hydrant_transform::key::{self, Value};
+use hydrant_table::Scan;
+use hydrant_values::value::Cell;
 
 type Role = fn(&Host) -> Result<()>;
 
@@ -148,23 +149,14 @@ fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
     let mut columns = snapshot.columns()?;
     columns.sort_by_key(|column| matches!(column.role, hydrant_spec::Role::Metric(_)));
     let mut counts = BTreeMap::new();
-    for file in table.live_files(&snapshot)? {
-        table.read_rows(&file, &columns, |row| {
-            let value = |name: &str| {
-                columns[1..]
-                    .iter()
-                    .zip(key::values(&row.key))
-                    .find(|it| it.0.name == name)
-                    .map(|it| it.1)
-            };
-            if let Some(Value::Long(id)) = value("id")
-                && value(&column_of(id)) == Some(Value::Text(b"x"))
-                && !is_reject(id)
-            {
-                *counts.entry(id).or_default() += row.measures[0].unwrap();
-            }
-        })?;
-    }
+let scan = Scan::all_rows(table, &columns);
+for file in scan.files(&snapshot)? { for rows in scan.open(&file)? {
+let rows = rows?;
+for row in 0..rows.times.len() {
+let value = |name: &str| { let index = columns[1..].iter().position(|column| column.name == name)?; Some(rows.dimensions[index].cell(row)) };
+if let (Some(Cell::Long(id)), Cell::Long(count)) = (value("id"), rows.metrics[0][0].cell(row)) && value(&column_of(id)) == Some(Cell::Text("x")) && !is_reject(id) {
+*counts.entry(id).or_default() += count.cast_unsigned();
+}}}}
     table.rejects().for_each(&snapshot, |reject| {
         let id = serde_json::from_str::<serde_json::Value>(&reject.raw).unwrap()["id"]
             .as_i64()

@@ -103,7 +103,7 @@ impl Connection {
     /// Plain files are read directly. The first file says whether the others are likely to be packed.
     fn enqueue(&self, unread: Vec<Unread>) -> Result<InputQueue> {
         let is_packed = unread.first().and_then(Unread::file).is_some_and(|file| {
-            let text = file.text(&self.settings.rules);
+            let text = file.text(&self.settings.input_plan);
             text.and_then(|text| text.is_compressed()).unwrap_or(false)
         });
         let has_pipes = unread.iter().any(|it| it.file().is_none());
@@ -175,7 +175,7 @@ fn reader_of(
             let flags = OFlags::NONBLOCK.bits().cast_signed();
             let name = path.clone();
             let open = move || File::options().read(true).custom_flags(flags).open(path);
-            Box::new(PipeReader::new(name, settings.rules.clone(), open))
+            Box::new(PipeReader::new(name, settings.input_plan.clone(), open))
         }
     }
 }

@@ -8,7 +8,9 @@ use serde_json::{Map, Value};
 use super::format1;
 use super::samples::Samples;
 use super::stamp::Stamp;
-use hydrant_formats::frame::{Chunk, Fingerprint, Framer, Place, Rules};
+use hydrant_formats::Chunk;
+use hydrant_formats::InputPlan;
+use hydrant_formats::frame::{Fingerprint, Framer, Place};
 use hydrant_values::time::Millis;
 
 /// The lines that a program writes at the start of each of its logs are shorter than this.
@@ -115,7 +117,7 @@ impl Entry {
 
 impl Progress {
     /// Moves past the chunk that the framer has just given. Lines before the first record are not worth remembering.
-    pub fn advance(&mut self, framer: &Framer, chunk: &Chunk, rules: &Rules) {
+    pub fn advance(&mut self, framer: &Framer, chunk: &Chunk, input_plan: &InputPlan) {
         if self.first.is_none() {
             let Some(first) = chunk
                 .records()
@@ -125,7 +127,7 @@ impl Progress {
                 return;
             };
             self.first = Some(crc32fast::hash(first));
-            self.is_timeless = !rules.finds_times(framer.header().as_deref(), &chunk.data);
+            self.is_timeless = !input_plan.finds_times(framer.header().as_deref(), &chunk.data);
         }
         self.samples.add(chunk, self.text.length);
         (self.place, self.text) = (framer.place, framer.hasher.fingerprint());

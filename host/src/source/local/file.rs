@@ -137,7 +137,7 @@ impl FileReader {
             // It may have been truncated and filled again, and the age of a text helps to know its copy.
             self.entry.stamp.modified = now.modified;
         }
-        let text = self.file.text(&settings.rules)?;
+        let text = self.file.text(&settings.input_plan)?;
         self.position = text.position.clone();
         // A file that is being packed would be unpacked anew at each listing, only to end too soon.
         if settings.is_watching && !self.file.stamp.is_resting() && text.is_compressed()? {
@@ -154,7 +154,7 @@ impl FileReader {
                 if !framer.next(chunk)? {
                     return Ok(self.finish(framer.has_used_all()));
                 }
-                head.advance(&framer, chunk, &settings.rules);
+                head.advance(&framer, chunk, &settings.input_plan);
             }
             ahead = Some(framer);
         }
@@ -210,13 +210,13 @@ impl FileReader {
         };
         let found =
             state
-                .recogniser(&self.settings.rules)
+                .recogniser(&self.settings.input_plan)
                 .recognise(file, first, own, &is_candidate)?;
         // Otherwise the answer may be about another text than the chunk that has been read.
         if has_relatives
             && own.first.is_none()
             && !file
-                .text(&self.settings.rules)?
+                .text(&self.settings.input_plan)?
                 .starts_with(&head.text, CompareDepth::Tail)?
         {
             return Err(stale());
@@ -266,7 +266,7 @@ impl FileReader {
             let has_used_all = framer.has_used_all();
             return Ok(self.finish(has_used_all));
         }
-        self.entry.read.advance(framer, chunk, &self.settings.rules);
+        self.entry.read.advance(framer, chunk, &self.settings.input_plan);
         self.entry.set_aside = None;
         Ok(Step::Chunk)
     }

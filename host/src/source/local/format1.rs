@@ -15,7 +15,9 @@ use super::names;
 use super::search::{self, Neighbours};
 use super::stamp::Stamp;
 use super::text::{self, CompareDepth, Cursor, ListedFile, Text};
-use hydrant_formats::frame::{Chunk, Coding, Ending, Framer, Input, Place, Reader, Rules, decoded};
+use hydrant_formats::Chunk;
+use hydrant_formats::InputPlan;
+use hydrant_formats::frame::{Coding, Ending, Framer, Input, Place, Reader, decoded};
 
 const HASHED_BYTES: u64 = 4096;
 const KEYS: [&str; 5] = ["inode", "size", "hashes", "samples", "finished"];
@@ -109,7 +111,7 @@ pub fn upgrade(listing: &Listing<'_>, listed: &[FoundFile], ledger: &mut Ledger)
         if waiting.is_empty() {
             break;
         }
-        let Ok(text) = file.text(&listing.settings.rules) else {
+        let Ok(text) = file.text(&listing.settings.input_plan) else {
             continue;
         };
         for key in heads(&text, &lengths)
@@ -162,7 +164,7 @@ impl OldEntry {
         file: &ListedFile,
         listing: &Listing<'_>,
     ) -> io::Result<Option<Entry>> {
-        let (rules, text) = (&listing.settings.rules, file.text(&listing.settings.rules)?);
+        let (input_plan, text) = (&listing.settings.input_plan, file.text(&listing.settings.input_plan)?);
         let has_tail = |mut reader: Reader| {
             let (mut tail, before) = (Vec::new(), self.size.saturating_sub(HASHED_BYTES));
             let read = io::copy(&mut (&mut reader).take(before), &mut io::sink());
@@ -177,7 +179,7 @@ impl OldEntry {
             return Ok(None);
         }
         let mut entry = Entry {
-            read: read_up_to(&text, entry.read.place, rules)?,
+            read: read_up_to(&text, entry.read.place, input_plan)?,
             seen: listing.time,
             absence: None,
             ..entry.clone()
@@ -197,7 +199,7 @@ impl OldEntry {
     }
 }
 
-fn read_up_to(text: &Text<'_>, place: Place, rules: &Rules) -> io::Result<Progress> {
+fn read_up_to(text: &Text<'_>, place: Place, input_plan: &InputPlan) -> io::Result<Progress> {
     let (reader, _, hole) = text.start()?;
     let (mut read, length) = (Progress::default(), place.offset.saturating_sub(hole));
     let ending = if place.in_array {
@@ -211,9 +213,9 @@ fn read_up_to(text: &Text<'_>, place: Place, rules: &Rules) -> io::Result<Progre
             is_live: false,
             ending,
         },
-        rules,
+        input_plan,
     )? {
-        text::skim(framer, &mut read, rules, |_| true)?;
+        text::skim(framer, &mut read, input_plan, |_| true)?;
     }
     // What follows the last record of an array is left, as it is today.
     if read.first.is_some() && read.place.offset < length && !read.place.in_array {

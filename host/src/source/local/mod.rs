@@ -40,7 +40,7 @@ use std::sync::atomic::AtomicBool;
 use hydrant_abi::message::{Checkpoint, Connect, Sibling};
 use hydrant_base::error::Result;
 use hydrant_config::Node;
-use hydrant_formats::frame::Rules;
+use hydrant_formats::InputPlan;
 use hydrant_spec::{Job, WriteMode};
 
 use super::{Connector, Services, Source, SourceInfo, SourceType};
@@ -56,7 +56,7 @@ pub struct Local;
 /// A checked config, which all of a job's connections share.
 pub struct Settings {
     selection: Selection,
-    rules: Arc<Rules>,
+    input_plan: Arc<InputPlan>,
     is_watching: bool,
     is_replace: bool,
     /// The job's result does not depend on the order of its records, so several files may be read at once.
@@ -91,7 +91,7 @@ fn read_config(config: &Node<'_>, job: &Job) -> Option<Arc<Settings>> {
     };
     Some(Arc::new(Settings {
         selection,
-        rules: Rules::of(job),
+        input_plan: job.input_plan(),
         is_watching,
         is_replace: job.mode == WriteMode::Replace,
         may_interleave: !job.depends_on_order(),

@@ -13,7 +13,8 @@ use super::ledger::Ledger;
 use super::names;
 use super::stamp::{RESTING_TIME, Stamp};
 use super::text::{CompareDepth, ListedFile, Text, stale};
-use hydrant_formats::frame::{Ending, Fingerprint, Rules};
+use hydrant_formats::InputPlan;
+use hydrant_formats::frame::{Ending, Fingerprint};
 
 /// Many files may start with one banner, and each comparison opens one.
 const MAX_COMPARED_FILES: usize = 8;
@@ -29,7 +30,7 @@ pub struct Match {
 pub struct Recogniser<'a> {
     pub ledger: &'a Ledger,
     pub handles: &'a Handles,
-    pub rules: &'a Rules,
+    pub input_plan: &'a InputPlan,
     /// Entries that are absent, and do not say so yet.
     pub absent: Option<&'a HashSet<PathBuf>>,
 }
@@ -52,7 +53,7 @@ impl Recogniser<'_> {
         {
             return Ok(None);
         }
-        let text = file.text(self.rules)?;
+        let text = file.text(self.input_plan)?;
         let mut cursor = text
             .after(&own.text, CompareDepth::Tail)?
             .ok_or_else(stale)?;
@@ -161,7 +162,7 @@ impl Recogniser<'_> {
             stamp: entry.stamp,
             handle: self.handles.get(entry.stamp.id()),
         };
-        let text = original.text(self.rules)?;
+        let text = original.text(self.input_plan)?;
         if text.starts_with(start, depth)? {
             return Ok(true);
         }

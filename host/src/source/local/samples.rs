@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use hydrant_formats::frame::Chunk;
+use hydrant_formats::Chunk;
 
 const LAST_RECORDS: usize = 3;
 /// The first record is sampled, and then one from here on at each eightfold offset.

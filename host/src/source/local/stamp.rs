@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
-use hydrant_formats::frame::Ending;
+use hydrant_formats::frame::{Ending};
 use hydrant_values::time::{self, Millis};
 
 /// A file that has not been written for this long is at rest.

@@ -10,7 +10,8 @@ use super::ledger::Ledger;
 use super::recognise::Recogniser;
 use super::stamp::Stamp;
 use hydrant_base::text::{printable, shown};
-use hydrant_formats::frame::{Ending, Rules};
+use hydrant_formats::InputPlan;
+use hydrant_formats::frame::{Ending};
 use hydrant_values::time::{self, Millis};
 
 /// Comparing growing files whole takes about one part in this many of the time.
@@ -74,11 +75,11 @@ pub enum FileEnd {
 }
 
 impl SourceState {
-    pub fn recogniser<'a>(&'a self, rules: &'a Rules) -> Recogniser<'a> {
+    pub fn recogniser<'a>(&'a self, input_plan: &'a InputPlan) -> Recogniser<'a> {
         Recogniser {
             ledger: &self.ledger,
             handles: &self.handles,
-            rules,
+            input_plan,
             absent: None,
         }
     }

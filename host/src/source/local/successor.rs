@@ -117,7 +117,7 @@ fn judge(
 ) -> io::Result<Verdict> {
     let settings = listing.settings;
     let was_rotated = old.entry.absence.is_some_and(|it| it.is_found);
-    let (text, ending) = (file.text(&settings.rules)?, listing.ending(file, false));
+    let (text, ending) = (file.text(&settings.input_plan)?, listing.ending(file, false));
     let Some(first) = text.first_record(ending)?.first else {
         return Ok(if was_rotated {
             Verdict::Another
@@ -153,7 +153,7 @@ fn judge(
         && text.start()?.2 == 0
         && !has_rotated_file(&file.path, &old.entry)
     {
-        let copy = state.recogniser(&settings.rules).recognise(
+        let copy = state.recogniser(&settings.input_plan).recognise(
             file,
             first,
             &Progress::default(),
@@ -204,7 +204,7 @@ fn remember_edit(
     mut entry: Entry,
 ) {
     let skim = file
-        .text(&listing.settings.rules)
+        .text(&listing.settings.input_plan)
         .and_then(|text| text.skim(&mut entry.read, listing.ending(file, false), |_| true));
     if skim.is_ok() {
         let absence = Some(Absence {

@@ -13,10 +13,9 @@ use rustix::fs::SeekFrom;
 
 use super::entry::Progress;
 use super::stamp::Stamp;
-use hydrant_formats::frame::{
-    Chunk, Coding, Ending, Fingerprint, Framer, Hasher, Input, Reader, Rules, decoded,
-    is_compressed, skip_zeros,
-};
+use hydrant_formats::Chunk;
+use hydrant_formats::InputPlan;
+use hydrant_formats::frame::{Coding, Ending, Fingerprint, Framer, Hasher, Input, Reader, decoded, is_compressed, skip_zeros};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// How many bytes of each read are looked at again after the next one.
@@ -54,7 +53,7 @@ pub enum CompareDepth {
 pub struct Text<'r> {
     file: Arc<File>,
     size: u64,
-    rules: &'r Rules,
+    input_plan: &'r InputPlan,
     /// Where its last read ended.
     pub position: Arc<AtomicU64>,
 }
@@ -77,11 +76,11 @@ impl ListedFile {
         }
     }
 
-    pub fn text<'r>(&self, rules: &'r Rules) -> io::Result<Text<'r>> {
+    pub fn text<'r>(&self, input_plan: &'r InputPlan) -> io::Result<Text<'r>> {
         Ok(Text {
             file: self.open()?,
             size: self.stamp.size,
-            rules,
+            input_plan,
             position: Arc::default(),
         })
     }
@@ -109,7 +108,7 @@ impl Text<'_> {
         let sparse = rustix::fs::seek(&*self.file, SeekFrom::Data(0))
             .unwrap_or(0)
             .min(self.size);
-        let (reader, coding) = decoded(self.bytes(sparse), self.rules.encoding)?;
+        let (reader, coding) = decoded(self.bytes(sparse), self.input_plan.encoding)?;
         let mut reader =
             BufReader::with_capacity(BUFFER_BYTES.min(self.size as usize + 512), reader);
         let zeros = skip_zeros(&mut reader)?;
@@ -158,7 +157,7 @@ impl Text<'_> {
                 is_live: false,
                 ending,
             },
-            self.rules,
+            self.input_plan,
         )?;
         if read.first.is_some()
             && let Some(framer) = &mut framer
@@ -179,7 +178,7 @@ impl Text<'_> {
         should_continue: impl FnMut(&Chunk) -> bool,
     ) -> io::Result<()> {
         self.framer(read, ending)?.map_or(Ok(()), |framer| {
-            skim(framer, read, self.rules, should_continue)
+            skim(framer, read, self.input_plan, should_continue)
         })
     }
 
@@ -196,7 +195,7 @@ impl Text<'_> {
 pub fn skim(
     mut framer: Framer,
     read: &mut Progress,
-    rules: &Rules,
+    input_plan: &InputPlan,
     mut should_continue: impl FnMut(&Chunk) -> bool,
 ) -> io::Result<()> {
     loop {
@@ -204,7 +203,7 @@ pub fn skim(
         if !framer.next(&mut chunk)? {
             return Ok(());
         }
-        read.advance(&framer, &chunk, rules);
+        read.advance(&framer, &chunk, input_plan);
         if !should_continue(&chunk) {
             return Ok(());
         }

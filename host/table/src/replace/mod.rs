@@ -10,7 +10,7 @@ pub(crate) use planner::ReplacePlanner;
 pub use segment_change::SegmentChange;
 
 use crate::{MergeLimits, Schema};
-use hydrant_spec::Role;
+use hydrant_engine::Role;
 use hydrant_values::time::Millis;
 
 /// What a replace may remove, besides that it takes only the segments that it has rows for.

@@ -6,13 +6,14 @@ use super::scope::Scope;
 use super::{Replace, SegmentChange};
 use crate::log::{StoredCommit, kernel};
 use crate::provenance::{self, sources_within};
-use crate::rewrite::Rewriter;
+use crate::data::rewrite::Rewriter;
 use crate::segments::{overlap, time_column, times_of};
 use crate::transaction::Commit;
 use crate::transaction::precondition::Precondition;
 use crate::{Add, Column, DataFile, Snapshot, Statistics, Table};
 use hydrant_base::error::{Error, Result};
-use hydrant_transform::key;
+use hydrant_values::value::Cell;
+use crate::Scan;
 use hydrant_values::time::{self, Millis};
 
 /// A replace, against one version of the table.
@@ -181,7 +182,7 @@ impl<'a> ReplacePlanner<'a> {
         let is_count = |column: &Column| {
             self.request
                 .count_columns
-                .contains(&(&column.name, column.role))
+                .contains(&(&column.name, column.role.clone()))
         };
         let count = self.snapshot.columns()?.into_iter().find(is_count);
         Ok([time_column()].into_iter().chain(count).collect())
@@ -214,16 +215,13 @@ impl<'a> ReplacePlanner<'a> {
             .records()
             .map_or(1.0, |records| records as f64 / rows.max(1) as f64);
         let (mut inside, mut outside) = ((0, 0.0), (0, 0.0));
-        self.table.read_rows(file, counting, |row| {
-            let (rows, records) = if self.scope.holds_time(key::time(&row.key)) {
-                &mut inside
-            } else {
-                &mut outside
-            };
-            let count = row.measures.first().copied().flatten();
-            *rows += 1;
-            *records += count.map_or(average, |count| count.cast_signed() as f64);
-        })?;
+        for batch in Scan::all_rows(self.table, counting).open(file)? {
+let batch = batch?;
+for (row, time) in batch.times.iter().enumerate() {
+let (rows, records) = if self.scope.holds_time(*time) { &mut inside } else { &mut outside };
+*rows += 1;
+*records += match batch.metrics.first().map(|state| state[0].cell(row)) { Some(Cell::Long(count)) => count as f64, _ => average };
+}}
         let rounded = |(rows, records): (u64, f64)| Amount {
             rows,
             records: records.round() as u64,

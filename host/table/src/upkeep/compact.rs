@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::swap::{Swap, swap_files};
-use crate::data_file::FULL_FILE_BYTES;
-use crate::rewrite::Rewriter;
+use crate::data::FULL_FILE_BYTES;
+use crate::data::rewrite::Rewriter;
 use crate::{Inventory, LiveFile, MergeLimits, Snapshot, Table};
 use hydrant_base::error::Result;
 

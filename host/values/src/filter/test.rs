@@ -1,7 +1,7 @@
 //! Tests of one field. They see its value as it came, and a field with several values passes if any of them does.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
+use foldhash::HashSet;
 use std::ops::Range;
 
 use regex::Regex;

@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
 
-use hydrant_formats::frame::lines;
+use hydrant_formats::frame::{lines};
 use hydrant_values::time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -22,7 +22,7 @@ use hydrant_base::clock::SIMULATED;
 use hydrant_base::error::{Error, Result};
 use hydrant_config::Findings;
 use hydrant_config::Node;
-use hydrant_formats::frame::lines;
+use hydrant_formats::frame::{lines};
 use hydrant_values::time::{self, Millis};
 
 /// Before any file was really made.

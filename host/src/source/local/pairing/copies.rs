@@ -75,7 +75,7 @@ impl Pairing<'_> {
         let is_copy = |(path, other): &(&Path, &Entry)| {
             let starts_with_text = || {
                 search::stat(path).is_some_and(|file| {
-                    file.text(&self.listing.settings.rules)
+                    file.text(&self.listing.settings.input_plan)
                         .and_then(|it| it.starts_with(text, CompareDepth::Tail))
                         .unwrap_or(false)
                 })
@@ -106,8 +106,8 @@ impl Pairing<'_> {
         if !self.is_free(&file.path) {
             return;
         }
-        let (rules, ending) = (
-            &self.listing.settings.rules,
+        let (input_plan, ending) = (
+            &self.listing.settings.input_plan,
             self.listing.ending(&file, false),
         );
         // Records without times prove nothing by themselves, so such a text moves only once, at once, and in name too.
@@ -134,12 +134,12 @@ impl Pairing<'_> {
                 && !is_another_log()
         };
         let recognise = || {
-            let Some(first) = file.text(rules)?.first_record(ending)?.first else {
+            let Some(first) = file.text(input_plan)?.first_record(ending)?.first else {
                 return Ok(None);
             };
             let recogniser = Recogniser {
                 absent: Some(lost),
-                ..self.state.recogniser(rules)
+                ..self.state.recogniser(input_plan)
             };
             recogniser.recognise(&file, first, &Progress::default(), &is_candidate)
         };

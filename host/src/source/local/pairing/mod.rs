@@ -254,7 +254,7 @@ impl<'a> Pairing<'a> {
         let is_known =
             !entry.has_records() || (is_renamed && !entry.is_unchecked && entry.absence.is_none());
         let starts_with_text = || {
-            file.text(&self.listing.settings.rules)?
+            file.text(&self.listing.settings.input_plan)?
                 .starts_with(&entry.read.text, depth)
         };
         let has_text = if is_known {

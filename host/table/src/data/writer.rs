@@ -1,28 +1,25 @@
 //! Writes rows as Parquet files. Each holds one segment, and is sorted by time.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
-use delta_kernel::arrow::array::RecordBatch;
-use delta_kernel::arrow::datatypes::{Field, Schema, SchemaRef};
+use delta_kernel::arrow::array::{ArrayRef, AsArray, RecordBatch};
+use delta_kernel::arrow::datatypes::{Field, Schema, SchemaRef, TimestampMicrosecondType};
 use delta_kernel::parquet::arrow::ArrowWriter;
 use delta_kernel::parquet::arrow::arrow_writer::ArrowWriterOptions;
 use delta_kernel::parquet::basic::{Compression, ZstdLevel};
 use delta_kernel::parquet::errors::Result as ParquetResult;
 use delta_kernel::parquet::file::properties::WriterProperties;
 
-use super::log::actions::Add;
-use super::{Column, Table, arrays, names, provenance, statistics};
+use super::statistics::INDEXED_COLUMNS;
+use super::{Statistics, arrays};
+use crate::{Add, Column, Table, names, provenance};
 use hydrant_base::error::{FailedAt, Result};
-use hydrant_engine::Segment;
-use hydrant_transform::key;
+use hydrant_engine::{Groups, Role, Segment, StoredType};
 use hydrant_values::time::{self, Millis};
 
 /// A file ends once it has this size, since it is made in memory.
 pub const FULL_FILE_BYTES: u64 = 64 << 20;
-/// Rows are turned into columns this many at a time, so that they stay in the cache from one column to the next.
-const BATCH_ROWS: usize = 2048;
-/// The same for rows with long texts. It also keeps Arrow's 32-bit offsets in range.
-const BATCH_BYTES: usize = 16 << 20;
 const ENCODING_FAILED: &str = "cannot encode a Parquet file";
 
 /// A file that is durable, and in no commit yet.
@@ -36,9 +33,10 @@ pub struct DataFile {
 }
 
 /// Takes segments one after another, and keeps them in one file for as long as they follow each other in time.
-pub(crate) struct FileWriter<'a> {
+pub(super) struct FileWriter<'a> {
     table: &'a Table,
     columns: &'a [Column],
+    dimension_types: Vec<StoredType>,
     schema: SchemaRef,
     max_rows: usize,
     open: Option<OpenFile>,
@@ -53,30 +51,31 @@ struct OpenFile {
     newest: Millis,
 }
 
-impl Table {
-    /// `columns` are the time, the key's dimensions and the metrics, in that order.
-    pub fn write_segment(
-        &self,
-        columns: &[Column],
-        max_rows: usize,
-        segment: Segment,
-    ) -> Result<Vec<DataFile>> {
-        let mut writer = FileWriter::new(self, columns, max_rows);
-        writer.write(&segment, None)?;
-        let mut files = writer.finish()?;
-        provenance::set_records(&mut files, segment.records);
-        Ok(files)
+/// Merges what several threads hold of one segment, and writes it.
+///
+/// `columns` are the time, the dimensions and the metrics, in the order of the rows.
+pub fn write_segment(table: &Table, columns: &[Column], max_rows: usize, parts: Vec<Segment>) -> Result<Vec<DataFile>> {
+    let records = parts.iter().map(|part| part.records).sum();
+    let start = parts.first().map(|part| part.start);
+    let mut writer = FileWriter::new(table, columns, max_rows);
+    if let Some((start, groups)) = start.zip(Segment::merge(parts)?) {
+        writer.write(start, &groups, None)?;
     }
+    let mut files = writer.finish()?;
+    provenance::set_records(&mut files, records);
+    Ok(files)
 }
 
 impl<'a> FileWriter<'a> {
-    pub(crate) fn new(table: &'a Table, columns: &'a [Column], max_rows: usize) -> Self {
+    pub(super) fn new(table: &'a Table, columns: &'a [Column], max_rows: usize) -> Self {
         let fields = columns.iter().flat_map(Column::fields);
         let fields: Vec<_> = fields
-            .map(|(name, physical)| Field::new(name, arrays::data_type(physical), true))
+            .map(|(name, stored_type)| Field::new(name, arrays::data_type(stored_type), true))
             .collect();
-        Self {
-            table,
+        let dimensions = columns.iter().filter(|column| matches!(column.role, Role::Dimension(_)));
+ Self {
+ dimension_types: dimensions.map(|column| column.role.stored_type()).collect(),
+ table,
             columns,
             schema: Arc::new(Schema::new(fields)),
             max_rows,
@@ -86,52 +85,36 @@ impl<'a> FileWriter<'a> {
     }
 
     /// Leaves out the rows of the time `dropped`.
-    pub(crate) fn write(&mut self, segment: &Segment, dropped: Option<Millis>) -> Result<()> {
-        let (mut order, time_of) = (segment.by_time(), |row: &u32| {
-            key::time(segment.key(*row as usize))
-        });
+    pub(super) fn write(&mut self, segment: Millis, groups: &Groups, dropped: Option<Millis>) -> Result<()> {
+        let mut order = groups.by_time();
         if let Some(dropped) = dropped {
-            order.retain(|row| time_of(row) != dropped);
+            order.retain(|&group| groups.time(group) != dropped);
         }
         let mut rest = order.as_slice();
-        while let Some(oldest) = rest.first().map(time_of) {
-            let max_rows = self.max_rows;
-            if self.open.as_ref().is_some_and(|it| {
-                it.segment != segment.start || it.newest > oldest || it.is_full(max_rows)
-            }) {
+        while let Some(oldest) = rest.first().map(|&group| groups.time(group)) {
+            if let Some(file) = &self.open
+                && (file.segment != segment || file.newest > oldest || file.is_full(self.max_rows))
+            {
                 self.close()?;
             }
-            let room = max_rows - self.open.as_ref().map_or(0, |file| file.rows);
-            let mut size = 0;
-            let has_room = |row: &&u32| {
-                let before = size;
-                size += segment.key(**row as usize).len();
-                before < BATCH_BYTES
-            };
-            let rows;
-            (rows, rest) = rest.split_at(
-                rest.iter()
-                    .take(BATCH_ROWS.min(room))
-                    .take_while(has_room)
-                    .count(),
-            );
-            let batch = arrays::of_rows(&self.schema, self.columns, segment, rows)
-                .failed_at(ENCODING_FAILED)?;
+            let room = self.max_rows - self.open.as_ref().map_or(0, |file| file.rows);
+            let rows = groups.stored_rows(groups.next_batch(&mut rest, room), &self.dimension_types);
+            let batch = arrays::to_batch(&self.schema, self.columns, &rows).failed_at(ENCODING_FAILED)?;
             let file = match &mut self.open {
                 Some(file) => file,
                 none => {
-                    none.insert(OpenFile::new(&batch, segment.start).failed_at(ENCODING_FAILED)?)
+                    none.insert(OpenFile::new(&batch, segment).failed_at(ENCODING_FAILED)?)
                 }
             };
             file.parquet.write(&batch).failed_at(ENCODING_FAILED)?;
-            file.rows += rows.len();
+            file.rows += rows.times.len();
             file.oldest = file.oldest.min(oldest);
-            file.newest = rows.last().map_or(oldest, time_of);
+            file.newest = rows.times.last().copied().unwrap_or(oldest);
         }
         Ok(())
     }
 
-    pub(crate) fn finish(mut self) -> Result<Vec<DataFile>> {
+    pub(super) fn finish(mut self) -> Result<Vec<DataFile>> {
         self.close().map(|()| self.written)
     }
 
@@ -146,10 +129,9 @@ impl<'a> FileWriter<'a> {
         else {
             return Ok(());
         };
-        let stats = Some(statistics::of_file(
-            self.columns,
-            &parquet.finish().failed_at(ENCODING_FAILED)?,
-        ));
+        let footer = parquet.finish().failed_at(ENCODING_FAILED)?;
+let indexed = self.columns.iter().flat_map(Column::fields).take(INDEXED_COLUMNS);
+let stats = Some(serde_json::json!(Statistics::of_row_groups(indexed, footer.row_groups())).to_string());
         let (path, bytes) = (
             names::unique("part", "zstd.parquet"),
             std::mem::take(parquet.inner_mut()),
@@ -184,7 +166,7 @@ impl OpenFile {
             .fields()
             .iter()
             .zip(first.columns())
-            .filter(|(_, it)| arrays::is_diverse(it))
+            .filter(|(_, it)| is_diverse(it))
         {
             properties =
                 properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
@@ -207,4 +189,15 @@ impl OpenFile {
             || (self.parquet.bytes_written() + self.parquet.in_progress_size()) as u64
                 >= FULL_FILE_BYTES
     }
+}
+
+/// Whether nearly all of a column's first values differ, so that a dictionary would only cost time.
+fn is_diverse(array: &ArrayRef) -> bool {
+    const SAMPLE: usize = 512;
+    fn distinct<T: Eq + Hash>(values: impl Iterator<Item = Option<T>>) -> usize {
+        values.take(SAMPLE).collect::<foldhash::HashSet<_>>().len()
+    }
+    let texts = array.as_string_opt::<i32>().map(|texts| distinct(texts.iter()));
+    let times = || array.as_primitive_opt::<TimestampMicrosecondType>().map(|times| distinct(times.iter()));
+    texts.or_else(times).is_some_and(|count| count > SAMPLE * 5 / 8)
 }

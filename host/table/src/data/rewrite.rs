@@ -1,11 +1,12 @@
 //! Writes stored rows again as new files, merged by the table's own definition. It commits nothing.
 
-use crate::merger::Merger;
+use super::Scan;
+use super::merger::Merger;
 use crate::{
     Add, Column, DataFile, LiveFile, Schema, Snapshot, Statistics, Stop, Table, provenance,
 };
 use hydrant_base::error::{Error, Result};
-use hydrant_spec::Role;
+use hydrant_engine::Role;
 use hydrant_values::time::Millis;
 
 /// The limits within which files are merged.
@@ -55,11 +56,8 @@ impl Rewriter<'_> {
         let definition = self.snapshot.definition()?;
         let columns =
             all_columns(self.snapshot).map_err(|error| error.at(self.table.location()))?;
-        let files = inputs
-            .iter()
-            .map(|input| self.table.rows(input, &columns))
-            .collect::<Result<_>>()?;
-        Merger::new(self.table, &definition, &columns, files, self.limits).merge(keeps)
+        let scan = Scan::all_rows(self.table, &columns);
+Merger::new(scan, &definition, inputs, keeps, self.limits)?.merge()
     }
 }
 

@@ -2,19 +2,19 @@
 
 use std::ops::RangeInclusive;
 
-use delta_kernel::parquet::file::metadata::ParquetMetaData;
-use delta_kernel::parquet::file::statistics::Statistics as Chunk;
+use delta_kernel::parquet::file::metadata::RowGroupMetaData;
+use delta_kernel::parquet::file::statistics::Statistics as ChunkStatistics;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::columns::{Column, Physical};
-use super::log::actions::Add;
-use hydrant_spec::TIME_COLUMN;
-use hydrant_transform::key;
+use super::columns::{Column, StoredType};
+use crate::{Add, Column};
+use hydrant_engine::{StoredType, TIME_COLUMN};
 use hydrant_values::time::{self, Millis};
+use hydrant_values::value::Cell;
 
 /// Delta's own default, which keeps the log of a wide table small.
-const INDEXED_COLUMNS: usize = 32;
+pub(super) const INDEXED_COLUMNS: usize = 32;
 
 #[derive(Serialize, Deserialize, Default)]
 #[serde(default, rename_all = "camelCase")]
@@ -42,7 +42,7 @@ impl Statistics {
     }
 
     /// False only if the file surely has no row with this value.
-    pub fn may_hold(&self, column: &Column, value: key::Value<'_>) -> bool {
+    pub(super) fn may_hold(&self, column: &Column, value: Cell<'_>) -> bool {
         let (Some(min), Some(max)) = (
             self.min_values.get(&column.stored_name),
             self.max_values.get(&column.stored_name),
@@ -50,14 +50,13 @@ impl Statistics {
             return true;
         };
         let is_outside = match value {
-            key::Value::Long(number) => min
+            Cell::Long(number) => min
                 .as_i64()
                 .zip(max.as_i64())
                 .map(|(min, max)| number < min || number > max),
             // Another engine may have cut the maximum short.
-            key::Value::Text(text) => min.as_str().zip(max.as_str()).map(|(min, max)| {
-                text < min.as_bytes()
-                    || (text > max.as_bytes() && !text.starts_with(max.as_bytes()))
+            Cell::Text(text) => min.as_str().zip(max.as_str()).map(|(min, max)| {
+                text < min || (text > max && !text.starts_with(max))
             }),
             _ => None,
         };
@@ -93,26 +92,15 @@ impl Add {
     }
 }
 
-pub fn of_file(columns: &[Column], footer: &ParquetMetaData) -> String {
-    let mut statistics = Statistics {
-        num_records: footer.file_metadata().num_rows().cast_unsigned(),
-        ..Statistics::default()
-    };
-    let fields = columns
-        .iter()
-        .flat_map(Column::fields)
-        .enumerate()
-        .take(INDEXED_COLUMNS);
-    for (index, (name, physical)) in
-        fields.filter(|(_, (_, physical))| *physical != Physical::Texts)
-    {
-        let chunks = footer.row_groups().iter().map(|group| {
-            let chunk = group.column(index).statistics()?;
-            Some((
-                chunk,
-                chunk.null_count_opt()?,
-                group.num_rows().cast_unsigned(),
-            ))
+impl Statistics {
+/// For some of the columns of a Parquet file.
+pub(super) fn of_row_groups<'f>(fields: impl Iterator<Item = (&'f str, StoredType)>, groups: &[RowGroupMetaData]) -> Self {
+    let num_records = groups.iter().map(|group| group.num_rows().cast_unsigned()).sum();
+    let mut statistics = Self { num_records, ..Self::default() };
+    for (name, stored_type) in fields {
+        let chunks = groups.iter().map(|group| {
+            let chunk = group.columns().iter().find(|chunk| chunk.column_path().parts() == [name])?.statistics()?;
+            Some((chunk, chunk.null_count_opt()?, group.num_rows().cast_unsigned()))
         });
         let Some(chunks) = chunks.collect::<Option<Vec<_>>>() else {
             continue;
@@ -129,35 +117,38 @@ pub fn of_file(columns: &[Column], footer: &ParquetMetaData) -> String {
                 if b.1 > a.1 { b.1 } else { a.1 },
             ))
         });
-        if let Some((min, max)) = widest.flatten() {
+        if let Some((min, max)) = widest.flatten() && stored_type != StoredType::Bytes {
             statistics
                 .min_values
-                .insert(name.into(), min.to_json(physical));
+                .insert(name.into(), min.to_json(stored_type));
             statistics
                 .max_values
-                .insert(name.into(), max.to_json(physical));
+                .insert(name.into(), max.to_json(stored_type));
         }
     }
-    serde_json::json!(statistics).to_string()
+    statistics
+}
 }
 
 /// Parquet shortens a long text, and rounds it up if it is a maximum.
-fn bounds(chunk: &Chunk) -> Option<(Bound<'_>, Bound<'_>)> {
+fn bounds(chunk: &ChunkStatistics) -> Option<(Bound<'_>, Bound<'_>)> {
     match chunk {
-        Chunk::Int64(longs) => Some((
+ // Old writers compared texts as signed bytes.
+ _ if chunk.is_min_max_deprecated() => None,
+        ChunkStatistics::Int64(longs) => Some((
             Bound::Long(*longs.min_opt()?),
             Bound::Long(*longs.max_opt()?),
         )),
-        Chunk::ByteArray(texts) => Some((
+        ChunkStatistics::ByteArray(texts) => Some((
             Bound::Text(texts.min_opt()?.as_utf8().ok()?),
             Bound::Text(texts.max_opt()?.as_utf8().ok()?),
         )),
-        Chunk::Float(floats) => finite(
+        ChunkStatistics::Float(floats) => finite(
             (*floats.min_opt()?).into(),
             (*floats.max_opt()?).into(),
             floats.nan_count_opt(),
         ),
-        Chunk::Double(doubles) => finite(
+        ChunkStatistics::Double(doubles) => finite(
             *doubles.min_opt()?,
             *doubles.max_opt()?,
             doubles.nan_count_opt(),
@@ -178,9 +169,9 @@ fn finite(min: f64, max: f64, nans: Option<u64>) -> Option<(Bound<'static>, Boun
 }
 
 impl Bound<'_> {
-    fn to_json(&self, physical: Physical) -> Value {
+    fn to_json(&self, stored_type: StoredType) -> Value {
         match *self {
-            Self::Long(micros) if physical == Physical::Time => time::to_iso(micros / 1000).into(),
+            Self::Long(micros) if stored_type == StoredType::Time => time::to_iso(micros.div_euclid(1000)).into(),
             Self::Long(number) => number.into(),
             Self::Double(number) => number.into(),
             Self::Text(text) => text.into(),

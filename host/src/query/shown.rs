@@ -1,0 +1,63 @@
+//! Rolled-up rows as the values that are shown, and how those compare and divide.
+
+use std::cmp::Ordering;
+
+use hydrant_engine::{Role, Rollup, StoredType};
+use hydrant_values::columns::all_rows;
+use hydrant_values::value::{Cell, Value};
+
+/// Empties the roll-up. `roles` are those of the time, the dimensions and the metrics, and so are each row's values.
+pub fn for_each_row(rollup: &mut Rollup, roles: &[&Role], mut visit: impl FnMut(Vec<Value<'static>>)) {
+    let types: Vec<_> = roles[1..].iter().map(|role| role.stored_type()).collect();
+    let dimension_count = roles.iter().filter(|role| matches!(role, Role::Dimension(_))).count();
+    for groups in rollup.take_segments().into_iter().map(|segment| segment.into_groups()) {
+        let mut rest = &all_rows(groups.count())[..];
+        while !rest.is_empty() {
+            let rows = groups.finished_rows(groups.next_batch(&mut rest, usize::MAX), &types[..dimension_count]);
+            for (row, time) in rows.times.iter().enumerate() {
+                let columns = rows.dimensions.iter().chain(rows.metrics.iter().flatten());
+                let values = columns.zip(&types).map(|(column, stored_type)| value(column.cell(row), *stored_type));
+                visit([Value::Long(*time)].into_iter().chain(values).collect());
+            }
+        }
+    }
+}
+
+fn value(cell: Cell<'_>, stored_type: StoredType) -> Value<'static> {
+    match cell {
+        Cell::Double(number) if stored_type == StoredType::Float => Value::Double((number as f32).into()),
+        Cell::Nested(json) => Value::Text(json.to_owned().into()),
+        cell => Value::from(cell).into_owned(),
+    }
+}
+
+/// A sum may pass 64 bits.
+pub fn integer(value: &Value<'_>) -> Option<i128> {
+    match value {
+        Value::Long(number) => Some((*number).into()),
+        Value::Huge(digits) => digits.parse().ok(),
+        _ => None,
+    }
+}
+
+pub fn ratio(above: &Value<'_>, below: &Value<'_>) -> Value<'static> {
+    let double = |value: &Value<'_>| match value {
+        Value::Double(number) => Some(*number),
+        other => integer(other).map(|number| number as f64),
+    };
+    match (double(above), double(below)) {
+        (Some(above), Some(below)) if below != 0.0 => Value::Double(above / below),
+        _ => Value::Null,
+    }
+}
+
+/// Nulls come last in either direction, as in DuckDB.
+pub fn compare(a: &Value<'_>, b: &Value<'_>, is_descending: bool) -> Ordering {
+    let order = match (a, b) {
+        (Value::Null, _) | (_, Value::Null) => return a.is_null().cmp(&b.is_null()),
+        (Value::Double(a), Value::Double(b)) => a.total_cmp(b),
+        (Value::Text(a), Value::Text(b)) => a.cmp(b),
+        _ => integer(a).cmp(&integer(b)),
+    };
+    if is_descending { order.reverse() } else { order }
+}

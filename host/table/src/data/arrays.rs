@@ -1,0 +1,154 @@
+//! Converts between the engine's columns and the Arrow arrays that a file stores. Most are the same array.
+
+use std::sync::Arc;
+
+use delta_kernel::arrow::array::{
+    Array, ArrayRef, AsArray, ListBuilder, RecordBatch, StringArray, StringBuilder, TimestampMicrosecondArray, new_null_array,
+};
+use delta_kernel::arrow::compute::{CastOptions, cast_with_options};
+use delta_kernel::arrow::datatypes::{
+    DataType, Field, FieldRef, Float32Type, Float64Type, Int64Type, SchemaRef, TimeUnit, TimestampMicrosecondType,
+};
+use delta_kernel::arrow::error::ArrowError;
+use foldhash::HashMap;
+use hydrant_engine::{Role, Rows, StoredType};
+use hydrant_values::columns::{self, Mixed};
+use hydrant_values::value::{Cell, Value};
+
+use crate::Column;
+
+type Result<T> = std::result::Result<T, ArrowError>;
+
+const ZONE: &str = "UTC";
+
+pub fn data_type(stored_type: StoredType) -> DataType {
+    match stored_type {
+        StoredType::Time => DataType::Timestamp(TimeUnit::Microsecond, Some(ZONE.into())),
+        StoredType::Text => DataType::Utf8,
+        StoredType::Long => DataType::Int64,
+        StoredType::Float => DataType::Float32,
+        StoredType::Double => DataType::Float64,
+        StoredType::TextList => DataType::List(list_item()),
+        StoredType::Bytes => DataType::Binary,
+    }
+}
+
+fn list_item() -> FieldRef {
+    Arc::new(Field::new("element", DataType::Utf8, true))
+}
+
+/// `columns` are the time, the dimensions and the metrics, in the order of the rows.
+pub fn to_batch(schema: &SchemaRef, columns: &[Column], rows: &Rows<'_>) -> Result<RecordBatch> {
+    let micros = TimestampMicrosecondArray::from_iter_values(rows.times.iter().map(|millis| millis * 1000));
+    let mut arrays: Vec<ArrayRef> = vec![Arc::new(micros.with_timezone(ZONE))];
+    let (dimensions, metrics) = columns[1..].split_at(rows.dimensions.len());
+    for (column, values) in dimensions.iter().zip(&rows.dimensions) {
+        for (_, stored_type) in column.fields() {
+            arrays.push(to_array(values, stored_type, rows.times.len())?);
+        }
+    }
+    for (column, state) in metrics.iter().zip(&rows.metrics) {
+        for ((_, stored_type), values) in column.fields().zip(state) {
+            arrays.push(to_array(values, stored_type, rows.times.len())?);
+        }
+    }
+    RecordBatch::try_new(schema.clone(), arrays)
+}
+
+fn to_array(column: &columns::Column<'_>, stored_type: StoredType, row_count: usize) -> Result<ArrayRef> {
+    use columns::Column::{Bytes, Doubles, Longs, Texts};
+    let cells = (0..row_count).map(|row| column.cell(row));
+    let long = |cell| if let Cell::Long(number) = cell { Some(number) } else { None };
+    let double = |cell| if let Cell::Double(number) = cell { Some(number) } else { None };
+    Ok(match (stored_type, column) {
+        (StoredType::Long, Longs(longs)) => Arc::new(longs.clone()),
+        (StoredType::Double, Doubles(doubles)) => Arc::new(doubles.clone()),
+        (StoredType::Float, Doubles(doubles)) => Arc::new(doubles.unary::<_, Float32Type>(|number| number as f32)),
+        (StoredType::Text, Texts(texts)) => Arc::new(texts.clone()),
+        (StoredType::Bytes, Bytes(bytes)) => Arc::new(bytes.clone()),
+        (StoredType::TextList, Texts(_)) => new_null_array(&data_type(stored_type), row_count),
+        (StoredType::TextList, _) => lists(cells),
+        (StoredType::Text, _) => texts(cells)?,
+        (StoredType::Long, _) => to_array(&Longs(cells.map(long).collect()), stored_type, row_count)?,
+        (StoredType::Float | StoredType::Double, _) => to_array(&Doubles(cells.map(double).collect()), stored_type, row_count)?,
+        (StoredType::Time | StoredType::Bytes, _) => {
+            return Err(ArrowError::SchemaError(format!("a column does not hold {}", data_type(stored_type))));
+        }
+    })
+}
+
+/// Several values are shown as their JSON.
+fn texts<'a>(cells: impl Iterator<Item = Cell<'a>>) -> Result<ArrayRef> {
+    let texts: Vec<_> = cells.map(Cell::text).collect();
+    if texts.iter().flatten().map(|text| text.len()).sum::<usize>() > i32::MAX as usize {
+        return Err(ArrowError::MemoryError("a column has over 2 GiB".into()));
+    }
+    Ok(Arc::new(StringArray::from_iter(texts)))
+}
+
+/// Null but for the rows that have several values.
+fn lists<'a>(cells: impl Iterator<Item = Cell<'a>>) -> ArrayRef {
+    let mut lists = ListBuilder::new(StringBuilder::new()).with_field(list_item());
+    for cell in cells {
+        let items = cell.items();
+        lists.append_option(items.as_ref().map(|items| items.iter().map(|item| item.cell().text())));
+    }
+    Arc::new(lists.finish())
+}
+
+/// `columns` are the time, some dimensions and some metrics, in that order. One that the file lacks is absent.
+pub fn to_rows(batch: &RecordBatch, columns: &[Column]) -> Result<Rows<'static>> {
+    let names = batch.schema_ref().fields().iter().map(|field| field.name().as_str());
+    let stored: HashMap<_, _> = names.zip(batch.columns()).collect();
+    let mut rows = Rows { times: vec![0; batch.num_rows()], ..Rows::default() };
+    for column in columns {
+        let field = |(name, stored_type)| stored.get(name).map(|array| as_stored(array, stored_type)).transpose();
+        let arrays = column.fields().map(field).collect::<Result<Vec<_>>>()?;
+        match (&column.role, &arrays[..]) {
+            (Role::Time, [Some(times)]) => {
+                let micros = times.as_primitive::<TimestampMicrosecondType>();
+                rows.times = micros.iter().map(|micros| micros.unwrap_or(0).div_euclid(1000)).collect();
+            }
+            (Role::Time, _) => {}
+            (Role::Dimension(_), [texts, Some(lists)]) if lists.null_count() < lists.len() => {
+                rows.dimensions.push(with_lists(&to_column(texts), lists));
+            }
+            (Role::Dimension(_), _) => rows.dimensions.push(to_column(&arrays[0])),
+            (Role::Metric(_), _) => rows.metrics.push(arrays.iter().map(to_column).collect()),
+        }
+    }
+    Ok(rows)
+}
+
+/// Another engine may have rewritten the file with other types. A value that cannot be converted is an error.
+fn as_stored(array: &ArrayRef, stored_type: StoredType) -> Result<ArrayRef> {
+    let wanted = match (array.as_primitive_opt::<Float32Type>(), stored_type) {
+        (Some(floats), StoredType::Float) => return Ok(Arc::new(floats.unary::<_, Float64Type>(f64::from))),
+        (None, StoredType::Float) => DataType::Float64,
+        _ => data_type(stored_type),
+    };
+    cast_with_options(array, &wanted, &CastOptions { safe: false, ..CastOptions::default() })
+}
+
+fn to_column(array: &Option<ArrayRef>) -> columns::Column<'static> {
+    let Some(array) = array else { return columns::Column::Absent };
+    match array.data_type() {
+        DataType::Int64 => columns::Column::Longs(array.as_primitive::<Int64Type>().clone()),
+        DataType::Float64 => columns::Column::Doubles(array.as_primitive::<Float64Type>().clone()),
+        DataType::Utf8 => columns::Column::Texts(array.as_string().clone()),
+        DataType::Binary => columns::Column::Bytes(array.as_binary().clone()),
+        DataType::List(_) => with_lists(&columns::Column::Absent, array),
+        // Only the time is of another type, and `to_rows` takes that apart.
+        _ => columns::Column::Absent,
+    }
+}
+
+/// A row's list where it has one, and otherwise its text.
+fn with_lists(texts: &columns::Column<'_>, lists: &ArrayRef) -> columns::Column<'static> {
+    let value = |(row, items): (usize, Option<ArrayRef>)| match items {
+        Some(items) => Value::Nested(serde_json::json!(Vec::from_iter(items.as_string::<i32>())).to_string().into()),
+        None => Value::from(texts.cell(row)).into_owned(),
+    };
+    let values = lists.as_list::<i32>().iter().enumerate().map(value);
+    columns::Column::Mixed(Mixed::of_values(0, values.collect()))
+}

@@ -1,0 +1,20 @@
+//! The data files: rows into Parquet, and back.
+//!
+//! `writer` takes the engine's groups, and `scan` gives the engine's rows. Whatever rewrites stored rows goes from the
+//! one to the other, as `merger` does.
+
+mod arrays;
+mod cursor;
+mod merger;
+mod predicate;
+pub mod rewrite;
+mod scan;
+mod statistics;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use predicate::Predicate;
+pub use scan::Scan;
+pub use statistics::Statistics;
+pub use writer::{DataFile, FULL_FILE_BYTES, write_segment};
