@@ -10,7 +10,7 @@ use hydrant_abi::{self as abi, FirehoseBox, HostBox, Outcome, state};
 use serde_json::Value;
 
 use crate::commit::Committer;
-use crate::gather::Gatherer;
+use crate::filler::BatchFiller;
 use crate::{Context, Drain, Error, Firehose, FirehoseFactory, Poll, Result, guard};
 
 /// Reads and checks a config. An error starts with the path of the key at fault.
@@ -22,16 +22,16 @@ pub(crate) fn checked_config<F: FirehoseFactory>(config: &Value) -> Result<F::Co
 
 pub(crate) fn connect<F: FirehoseFactory>(request: Connect, host: HostBox) -> Result<FirehoseBox> {
     let config = checked_config::<F>(&request.config)?;
-    let gatherer = Gatherer::new(&request);
+    let filler = BatchFiller::new(&request);
     let firehose = F::connect(config, Context::new(request, host))?;
-    let live = Live {
+    let open = OpenFirehose {
         firehose,
-        gatherer,
+        filler,
         committers: VecDeque::new(),
     };
     Ok(FirehoseBox::from_value(
         Adapter {
-            live: Some(live),
+            open: Some(open),
             panic: None,
         },
         TD_Opaque,
@@ -40,22 +40,22 @@ pub(crate) fn connect<F: FirehoseFactory>(request: Connect, host: HostBox) -> Re
 
 struct Adapter<F: Firehose> {
     /// `None` once closed.
-    live: Option<Live<F>>,
+    open: Option<OpenFirehose<F>>,
     panic: Option<Error>,
 }
 
-struct Live<F> {
+struct OpenFirehose<F> {
     firehose: F,
-    gatherer: Gatherer,
+    filler: BatchFiller,
     committers: VecDeque<(u64, Committer<F>)>,
 }
 
 impl<F: Firehose> Adapter<F> {
-    fn guarded<T>(&mut self, call: impl FnOnce(&mut Live<F>) -> Result<T>) -> Outcome<T> {
-        let result = match (&self.panic, &mut self.live) {
+    fn guarded<T>(&mut self, call: impl FnOnce(&mut OpenFirehose<F>) -> Result<T>) -> Outcome<T> {
+        let result = match (&self.panic, &mut self.open) {
             (Some(panic), _) => Err(panic.clone()),
             (None, None) => Err(Error::stop("the firehose is closed")),
-            (None, Some(live)) => guard::catch(|| call(live))
+            (None, Some(open)) => guard::catch(|| call(open))
                 .inspect_err(|panic| self.panic = Some(panic.clone()))
                 .flatten(),
         };
@@ -65,10 +65,10 @@ impl<F: Firehose> Adapter<F> {
 
 impl<F: Firehose> abi::Firehose for Adapter<F> {
     fn fill(&mut self, batch: &mut abi::Batch, timeout_millis: u32) -> Outcome<u32> {
-        self.guarded(|live| {
+        self.guarded(|open| {
             let timeout = Duration::from_millis(timeout_millis.into());
             Ok(
-                match live.gatherer.fill(&mut live.firehose, batch, timeout)? {
+                match open.filler.fill(&mut open.firehose, batch, timeout)? {
                     Poll::Ready => state::READY,
                     Poll::Idle => state::IDLE,
                     Poll::Ended => state::ENDED,
@@ -78,21 +78,21 @@ impl<F: Firehose> abi::Firehose for Adapter<F> {
     }
 
     fn commit(&mut self, sequence: u64) -> Outcome<RVec<u8>> {
-        self.guarded(|live| {
-            let commit = live.firehose.commit()?;
-            live.committers
+        self.guarded(|open| {
+            let commit = open.firehose.commit()?;
+            open.committers
                 .extend(commit.committer.map(|committer| (sequence, committer)));
             Ok(serde_json::to_vec(&commit.advance)?.into())
         })
     }
 
     fn committed(&mut self, sequence: u64) -> Outcome<()> {
-        self.guarded(|live| {
-            while let Some((_, committer)) = live
+        self.guarded(|open| {
+            while let Some((_, committer)) = open
                 .committers
                 .pop_front_if(|(waiting, _)| *waiting <= sequence)
             {
-                if let Err(error) = committer(&mut live.firehose) {
+                if let Err(error) = committer(&mut open.firehose) {
                     tracing::warn!("the rows are stored, but telling the source failed: {error}");
                 }
             }
@@ -101,26 +101,26 @@ impl<F: Firehose> abi::Firehose for Adapter<F> {
     }
 
     fn deactivate(&mut self) -> Outcome<()> {
-        self.guarded(|live| {
-            if live.firehose.deactivate()? == Drain::Nothing {
-                live.gatherer.end_at_next_boundary();
+        self.guarded(|open| {
+            if open.firehose.deactivate()? == Drain::Nothing {
+                open.filler.end_at_next_boundary();
             }
             Ok(())
         })
     }
 
     fn close(&mut self) -> Outcome<()> {
-        let Some(mut live) = self.live.take() else {
+        let Some(mut open) = self.open.take() else {
             return Ok(()).into();
         };
         // Guarded apart: a drop that panicked while `close` unwinds would abort.
-        let closed = guard::catch(|| live.firehose.close()).flatten();
-        let dropped = guard::catch(|| drop(live));
+        let closed = guard::catch(|| open.firehose.close()).flatten();
+        let dropped = guard::catch(|| drop(open));
         closed.and(dropped).map_err(Error::into_abi).into()
     }
 
     fn call(&mut self, name: RStr<'_>, payload: RSlice<'_, u8>) -> Outcome<RVec<u8>> {
-        self.guarded(|live| Ok(live.firehose.call(&name, &payload)?.into()))
+        self.guarded(|open| Ok(open.firehose.call(&name, &payload)?.into()))
     }
 }
 

@@ -8,13 +8,13 @@ use crate::{Error, Record, Result};
 const MAX_RECORDS: usize = 64 * 1024;
 
 /// What the host wants of every batch.
-pub(crate) struct Wishes {
+pub(crate) struct BatchOptions {
     /// The fields that the spec reads.
     fields: Vec<String>,
     max_records: usize,
 }
 
-impl Wishes {
+impl BatchOptions {
     pub(crate) fn of(request: &abi::message::Connect) -> Self {
         Self {
             fields: request.fields.clone(),
@@ -26,7 +26,7 @@ impl Wishes {
 /// The host's buffer, for a firehose that implements [`fill`](crate::Firehose::fill).
 pub struct Batch<'a> {
     pub(crate) buffer: &'a mut abi::Batch,
-    pub(crate) wishes: &'a Wishes,
+    pub(crate) options: &'a BatchOptions,
 }
 
 impl Batch<'_> {
@@ -51,7 +51,7 @@ impl Batch<'_> {
     pub fn is_full(&self) -> bool {
         let buffer = &*self.buffer;
         buffer.data.len() >= abi::Batch::TARGET_BYTES
-            || buffer.ends.len() >= self.wishes.max_records
+            || buffer.ends.len() >= self.options.max_records
             || (buffer.framing == framing::LINES && !buffer.is_empty())
     }
 
@@ -107,7 +107,7 @@ impl Batch<'_> {
 
     fn push_side(&mut self, record: u32, name: &str, value: &str) {
         if !self
-            .wishes
+            .options
             .fields
             .iter()
             .any(|field| field == name || field == abi::message::ALL_FIELDS)

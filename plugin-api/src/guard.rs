@@ -7,7 +7,7 @@ use crate::{Error, Result};
 
 thread_local! {
     static GUARDED: Cell<bool> = const { Cell::new(false) };
-    static LAST_PLACE: RefCell<String> = const { RefCell::new(String::new()) };
+    static LAST_LOCATION: RefCell<String> = const { RefCell::new(String::new()) };
 }
 
 /// Runs the author's code. The outer error is a panic, with its message and place.
@@ -23,7 +23,7 @@ pub(crate) fn catch<T>(call: impl FnOnce() -> T) -> Result<T> {
         let error = Error::stop(format!(
             "the plugin panicked: {}{}",
             text.unwrap_or("no message"),
-            LAST_PLACE.take()
+            LAST_LOCATION.take()
         ));
         // Dropping a payload may panic again.
         std::mem::forget(payload);
@@ -35,15 +35,15 @@ pub(crate) fn catch<T>(call: impl FnOnce() -> T) -> Result<T> {
 /// Each library has its own copy of the standard library, so the host's hook is untouched.
 pub(crate) fn install_panic_hook() {
     panic::set_hook(Box::new(|panic| {
-        let place = panic
+        let location = panic
             .location()
             .map(|location| format!(" ({location})"))
             .unwrap_or_default();
         if GUARDED.get() {
-            LAST_PLACE.set(place);
+            LAST_LOCATION.set(location);
         } else {
             tracing::error!(
-                "a thread panicked: {}{place}",
+                "a thread panicked: {}{location}",
                 panic.payload_as_str().unwrap_or("no message")
             );
         }

@@ -76,8 +76,8 @@ mod context;
 mod error;
 #[doc(hidden)]
 pub mod export;
+mod filler;
 mod firehose;
-mod gather;
 mod guard;
 mod logging;
 mod record;

@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hydrant_origin::Guard;
+use hydrant_origin::OriginGuard;
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HOST, HeaderValue, ORIGIN};
 use hyper::server::conn::http1;
@@ -44,7 +44,7 @@ pub fn serve(address: &str, jobs: Vec<Watched>) -> Result<SocketAddr> {
         .block_on(TcpListener::bind(&address))
         .failed_at(&place)?;
     let (bound, jobs) = (socket.local_addr().failed_at(&place)?, Arc::new(jobs));
-    let (guard, started) = (Guard::new(&address, bound), Instant::now());
+    let (guard, started) = (OriginGuard::new(&address, bound), Instant::now());
     runtime()?.spawn(async move {
         loop {
             let Ok((stream, _)) = socket.accept().await else {
@@ -68,7 +68,7 @@ pub fn serve(address: &str, jobs: Vec<Watched>) -> Result<SocketAddr> {
 
 fn answer(
     request: &Request<Incoming>,
-    guard: &Guard,
+    guard: &OriginGuard,
     jobs: &[Watched],
     started: Instant,
 ) -> Response<String> {

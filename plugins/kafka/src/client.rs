@@ -15,13 +15,13 @@ const LAST_TIMEOUT: Duration = Duration::from_secs(8);
 /// A broker that goes down in the middle of a login gives the same code as one that refuses it, but not again and again.
 const MAX_REFUSALS: u32 = 3;
 
-pub(crate) type Client = BaseConsumer<Complaints>;
+pub(crate) type Client = BaseConsumer<LastError>;
 
 /// librdkafka's words for its last error, which `poll` leaves out.
 #[derive(Default)]
-pub(crate) struct Complaints(Mutex<String>);
+pub(crate) struct LastError(Mutex<String>);
 
-impl ClientContext for Complaints {
+impl ClientContext for LastError {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         tracing::debug!("librdkafka {facility}: {message}");
     }
@@ -34,11 +34,11 @@ impl ClientContext for Complaints {
     }
 }
 
-impl ConsumerContext for Complaints {}
+impl ConsumerContext for LastError {}
 
 pub(crate) fn create(config: &ClientConfig) -> Result<Client> {
     config
-        .create_with_context(Complaints::default())
+        .create_with_context(LastError::default())
         .map_err(|error| Error::config(error).context("consumerProperties"))
 }
 
@@ -70,7 +70,7 @@ fn refusal(client: &Client) -> Result<Option<&'static str>> {
     while let Some(Err(cause)) = client.poll(Duration::from_millis(10)) {
         match cause.rdkafka_error_code().and_then(settings_at_fault) {
             Some(keys) => return Ok(Some(keys)),
-            None => judge(client, &cause)?,
+            None => check_poll_error(client, &cause)?,
         }
     }
     Ok(None)
@@ -88,7 +88,7 @@ fn settings_at_fault(code: Code) -> Option<&'static str> {
 }
 
 /// Succeeds for an error from `poll` that librdkafka overcomes by itself.
-pub(crate) fn judge(client: &Client, error: &KafkaError) -> Result<()> {
+pub(crate) fn check_poll_error(client: &Client, error: &KafkaError) -> Result<()> {
     let reason = last_reason(client);
     match error.rdkafka_error_code().unwrap_or(Code::Fail) {
         // The next connect finds out whether it lasts.

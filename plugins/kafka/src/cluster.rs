@@ -35,10 +35,13 @@ pub(crate) struct Bounds {
 }
 
 /// An offset, and its leader epoch.
-pub(crate) type Place = (i64, Option<i32>);
+pub(crate) type OffsetAndEpoch = (i64, Option<i32>);
 
 /// All partitions of the subscribed topics that Kafka knows now, whoever's share they are.
-pub(crate) fn survey(client: &Client, subscription: &Subscription) -> Result<Vec<Partition>> {
+pub(crate) fn list_partitions(
+    client: &Client,
+    subscription: &Subscription,
+) -> Result<Vec<Partition>> {
     let metadata = client
         .fetch_metadata(subscription.named_topic(), TIMEOUT)
         .map_err(unanswered)?;
@@ -127,7 +130,11 @@ fn find_bounds(client: &Client, partitions: &mut [Partition]) -> Result<()> {
     Ok(())
 }
 
-fn offsets(client: &Client, partitions: &[Partition], which: Offset) -> Result<Vec<Option<Place>>> {
+fn offsets(
+    client: &Client,
+    partitions: &[Partition],
+    which: Offset,
+) -> Result<Vec<Option<OffsetAndEpoch>>> {
     let mut asked = TopicPartitionList::new();
     partitions.iter().try_for_each(|partition| {
         asked.add_partition_offset(&partition.topic, partition.number, which)

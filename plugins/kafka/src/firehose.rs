@@ -16,37 +16,37 @@ use crate::client::{self, Client};
 use crate::cluster::{self, Partition};
 use crate::config::{Config, Subscription};
 use crate::message::Message;
-use crate::position::{AWAITED, Mark, Position};
+use crate::position::{AWAITED, Position, StartMark};
 use crate::start::{self, Start};
 use crate::watcher::Watcher;
 use crate::{kit, native, reset};
 
 /// While messages keep coming, the watcher's news is read after this many.
-const MESSAGES_PER_LOOK: u32 = 1024;
+const POLLS_PER_CHECK: u32 = 1024;
 
 pub(crate) struct Kafka {
     watcher: Watcher,
     client: Arc<Client>,
     context: Context,
     subscription: Subscription,
-    readings: Vec<Reading>,
+    assignments: Vec<Assignment>,
     /// This host's partitions that were out of reach when it connected. It holds them too.
     waiting: BTreeSet<String>,
     /// All of its partitions that were out of reach at the last look.
     unreachable: BTreeSet<String>,
     /// For the first commit: where the partitions start that are not read now. A host that joins later then leaves no gap.
-    notes: Vec<(String, Value)>,
+    initial_positions: Vec<(String, Value)>,
     /// Why nothing can be read yet. It is told after the first commit, which gives up what others may be waiting for.
-    obstacle: Option<Error>,
-    tells_group: bool,
+    blocker: Option<Error>,
+    commits_to_group: bool,
     message: Message,
     /// The reading of the last message, and whether that is still to be handed over.
     current: usize,
     is_ready: bool,
-    since_look: u32,
+    polls_since_check: u32,
 }
 
-struct Reading {
+struct Assignment {
     partition: Partition,
     /// The offset after all that has been handed over.
     next: i64,
@@ -54,7 +54,7 @@ struct Reading {
     leader_epoch: Option<i32>,
 }
 
-impl Reading {
+impl Assignment {
     fn new(partition: Partition, next: i64) -> Self {
         Self {
             leader_epoch: partition.bounds.and_then(|bounds| bounds.leader_epoch),
@@ -100,17 +100,18 @@ impl FirehoseFactory for Kafka {
             settings.set("group.id", format!("hydrant-{}", context.table()));
         }
         let client = Arc::new(client::connect(&settings, subscription.named_topic())?);
-        let partitions = cluster::survey(&client, &subscription)?;
+        let partitions = cluster::list_partitions(&client, &subscription)?;
         let unknown = Position::of_unknown(&context, &subscription);
-        let (mut starts, mut notes, mut obstacle) = (Vec::new(), Vec::new(), None);
+        let (mut starts, mut initial_positions, mut blocker) = (Vec::new(), Vec::new(), None);
         let awaited = format!("{AWAITED}{}", subscription.topics.as_str());
         if partitions.is_empty() {
-            obstacle = Some(no_topic(&subscription));
-            notes.extend(
-                (unknown == Position::Marked(Mark::AsFirstRun)).then_some((awaited, true.into())),
+            blocker = Some(no_topic(&subscription));
+            initial_positions.extend(
+                (unknown == Position::Marked(StartMark::AsFirstRun))
+                    .then_some((awaited, true.into())),
             );
         } else {
-            notes.extend(
+            initial_positions.extend(
                 context
                     .keys()
                     .filter(|key| key.starts_with(AWAITED))
@@ -124,7 +125,7 @@ impl FirehoseFactory for Kafka {
             );
             if !subscription.has_partition(&partition.topic, partition.number) {
                 if stored.is_none() {
-                    notes.push((
+                    initial_positions.push((
                         key,
                         json!(Start::new(partition, unknown.clone(), &config).position),
                     ));
@@ -133,7 +134,7 @@ impl FirehoseFactory for Kafka {
                 .siblings()
                 .find(|it| it.holds(&key) && context.mode() == Mode::Run)
             {
-                obstacle = Some(held_by(holder.source_id(), &key));
+                blocker = Some(held_by(holder.source_id(), &key));
             } else {
                 starts.push(Start::new(
                     partition,
@@ -143,7 +144,7 @@ impl FirehoseFactory for Kafka {
             }
         }
         start::verify(&mut starts, &client, &settings, &config)?;
-        let (mut readings, mut waiting) = (Vec::new(), BTreeSet::new());
+        let (mut assignments, mut waiting) = (Vec::new(), BTreeSet::new());
         for Start {
             partition,
             position,
@@ -151,39 +152,39 @@ impl FirehoseFactory for Kafka {
         {
             match position {
                 Position::At { offset, .. } if partition.bounds.is_some() => {
-                    readings.push(Reading::new(partition, offset))
+                    assignments.push(Assignment::new(partition, offset))
                 }
                 _ => {
-                    notes.push((partition.key.clone(), json!(position)));
+                    initial_positions.push((partition.key.clone(), json!(position)));
                     waiting.insert(partition.key);
                 }
             }
         }
-        if readings.is_empty() && !waiting.is_empty() {
-            obstacle = obstacle.or(Some(Error::retry(no_leader(&waiting))));
+        if assignments.is_empty() && !waiting.is_empty() {
+            blocker = blocker.or(Some(Error::retry(no_leader(&waiting))));
         }
         let mut kafka = Self {
             watcher: Watcher::start(client.clone(), subscription.clone())?,
-            tells_group: has_group && context.mode() == Mode::Run,
+            commits_to_group: has_group && context.mode() == Mode::Run,
             message: Message::new(&context),
             client,
             context,
             subscription,
-            readings,
+            assignments,
             waiting,
             unreachable: BTreeSet::new(),
-            notes,
-            obstacle,
+            initial_positions,
+            blocker,
             current: 0,
             is_ready: false,
-            since_look: 0,
+            polls_since_check: 0,
         };
-        if kafka.obstacle.is_none() {
-            kafka.client.assign(&offsets(&kafka.readings)?)?;
+        if kafka.blocker.is_none() {
+            kafka.client.assign(&offsets(&kafka.assignments)?)?;
             let keys: Vec<_> = kafka
-                .readings
+                .assignments
                 .iter()
-                .map(|reading| reading.partition.key.as_str())
+                .map(|assignment| assignment.partition.key.as_str())
                 .collect();
             tracing::info!("reading {} partitions: {}", keys.len(), keys.join(", "));
             kafka.report_unreachable(kafka.waiting.clone());
@@ -237,30 +238,30 @@ fn no_leader(keys: &BTreeSet<String>) -> String {
 }
 
 /// With their leader epochs, by which librdkafka notices a truncation from then on.
-fn offsets(readings: &[Reading]) -> Result<TopicPartitionList> {
+fn offsets(assignments: &[Assignment]) -> Result<TopicPartitionList> {
     let mut list = TopicPartitionList::new();
-    for Reading {
+    for Assignment {
         partition, next, ..
-    } in readings
+    } in assignments
     {
         list.add_partition_offset(&partition.topic, partition.number, Offset::Offset(*next))?;
     }
     native::set_leader_epochs(
         &mut list,
-        readings.iter().map(|reading| reading.leader_epoch),
+        assignments.iter().map(|assignment| assignment.leader_epoch),
     );
     Ok(list)
 }
 
 impl Kafka {
     fn find(&self, topic: &str, number: i32) -> Option<usize> {
-        let is_it = |reading: &Reading| {
-            reading.partition.number == number && reading.partition.topic == topic
+        let is_it = |assignment: &Assignment| {
+            assignment.partition.number == number && assignment.partition.topic == topic
         };
-        if self.readings.get(self.current).is_some_and(is_it) {
+        if self.assignments.get(self.current).is_some_and(is_it) {
             Some(self.current)
         } else {
-            self.readings.iter().position(is_it)
+            self.assignments.iter().position(is_it)
         }
     }
 
@@ -280,17 +281,19 @@ impl Kafka {
                 } else {
                     offset
                 };
-                let reading = &mut self.readings[index];
-                (reading.next, reading.leader_epoch) =
-                    (reading.next.max(limit), reading.leader_epoch.max(epoch));
+                let assignment = &mut self.assignments[index];
+                (assignment.next, assignment.leader_epoch) = (
+                    assignment.next.max(limit),
+                    assignment.leader_epoch.max(epoch),
+                );
             }
         }
         Ok(())
     }
 
-    fn heed_watcher(&mut self) -> Result<()> {
-        self.since_look = 0;
-        let Ok(mut partitions) = self.watcher.surveys.try_recv() else {
+    fn apply_watcher_listing(&mut self) -> Result<()> {
+        self.polls_since_check = 0;
+        let Ok(mut partitions) = self.watcher.listings.try_recv() else {
             return Ok(());
         };
         self.catch_up()?;
@@ -307,7 +310,7 @@ impl Kafka {
             let key = &partition.key;
             match self
                 .find(&partition.topic, partition.number)
-                .map(|index| &self.readings[index])
+                .map(|index| &self.assignments[index])
             {
                 Some(known) if known.partition.topic_id != partition.topic_id => {
                     return Err(Error::retry(format!(
@@ -334,9 +337,9 @@ impl Kafka {
                 }
                 None => {
                     tracing::info!("reading the new partition {key}");
-                    let reading = [Reading::new(partition, bounds.oldest)];
-                    self.client.incremental_assign(&offsets(&reading)?)?;
-                    self.readings.extend(reading);
+                    let assignment = [Assignment::new(partition, bounds.oldest)];
+                    self.client.incremental_assign(&offsets(&assignment)?)?;
+                    self.assignments.extend(assignment);
                 }
             }
         }
@@ -358,7 +361,7 @@ impl Kafka {
     fn poll(&mut self, timeout: Duration) -> Result<bool> {
         match self.client.poll(timeout) {
             None => return Ok(false),
-            Some(Err(error)) => client::judge(&self.client, &error)?,
+            Some(Err(error)) => client::check_poll_error(&self.client, &error)?,
             Some(Ok(message)) => {
                 let unasked = || {
                     Error::stop(format!(
@@ -376,20 +379,20 @@ impl Kafka {
                 }
             }
         }
-        self.since_look += 1;
+        self.polls_since_check += 1;
         Ok(true)
     }
 }
 
 impl Firehose for Kafka {
     fn has_more(&mut self, timeout: Duration) -> Result<Poll> {
-        self.obstacle.clone().map_or(Ok(()), Err)?;
+        self.blocker.clone().map_or(Ok(()), Err)?;
         let deadline = (!timeout.is_zero()).then(|| Instant::now() + timeout);
         let mut left = timeout;
         while !self.is_ready {
             let has_polled = self.poll(left)?;
-            if !has_polled || self.since_look >= MESSAGES_PER_LOOK {
-                self.heed_watcher()?;
+            if !has_polled || self.polls_since_check >= POLLS_PER_CHECK {
+                self.apply_watcher_listing()?;
             }
             left = deadline.map_or(Duration::ZERO, |deadline| {
                 deadline.saturating_duration_since(Instant::now())
@@ -402,35 +405,37 @@ impl Firehose for Kafka {
     }
 
     fn next_row(&mut self) -> Result<Record<'_>> {
-        let reading = self
-            .readings
+        let assignment = self
+            .assignments
             .get_mut(self.current)
             .ok_or_else(|| Error::stop("no record is ready"))?;
-        (reading.next, self.is_ready) = (self.message.offset + 1, false);
-        Ok(self.message.record(&reading.partition.key))
+        (assignment.next, self.is_ready) = (self.message.offset + 1, false);
+        Ok(self.message.record(&assignment.partition.key))
     }
 
     fn commit(&mut self) -> Result<Commit<Self>> {
         self.catch_up()?;
-        let reached = self
-            .readings
-            .iter()
-            .map(|reading| (reading.partition.key.clone(), json!(reading.position())));
-        let positions = self.notes.drain(..).chain(reached);
+        let reached = self.assignments.iter().map(|assignment| {
+            (
+                assignment.partition.key.clone(),
+                json!(assignment.position()),
+            )
+        });
+        let positions = self.initial_positions.drain(..).chain(reached);
         let commit = positions.fold(Commit::new(), |commit, (key, position)| {
             commit.position(key, position)
         });
         let commit = commit.holding(
-            self.readings
+            self.assignments
                 .iter()
-                .map(|reading| &reading.partition.key)
+                .map(|assignment| &assignment.partition.key)
                 .chain(&self.waiting),
         );
-        if !self.tells_group || self.readings.is_empty() {
+        if !self.commits_to_group || self.assignments.is_empty() {
             return Ok(commit);
         }
         // Only for lag monitors. The group's offsets are never read.
-        let stored = offsets(&self.readings)?;
+        let stored = offsets(&self.assignments)?;
         Ok(commit
             .then(move |kafka: &mut Self| Ok(kafka.client.commit(&stored, CommitMode::Async)?)))
     }

@@ -11,7 +11,7 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use crate::config::Config;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 const PARTITIONS: i32 = 2;
 
 fn topic_and_admin(config: &Config) -> Result<(&str, AdminClient<DefaultClientContext>)> {
@@ -27,7 +27,7 @@ pub(crate) fn feed(config: &Config, records: &[Vec<u8>]) -> Result<()> {
     let new = NewTopic::new(topic, PARTITIONS, TopicReplication::Fixed(-1));
     for created in block_on(admin.create_topics(
         [&new],
-        &AdminOptions::new().operation_timeout(Some(PATIENCE)),
+        &AdminOptions::new().operation_timeout(Some(TIMEOUT)),
     ))? {
         created.map_err(|(topic, code)| Error::stop(code).context(topic))?;
     }
@@ -45,19 +45,19 @@ pub(crate) fn feed(config: &Config, records: &[Vec<u8>]) -> Result<()> {
             )
             .map_err(|(error, _)| error)?;
     }
-    Ok(producer.flush(PATIENCE)?)
+    Ok(producer.flush(TIMEOUT)?)
 }
 
 pub(crate) fn trim(config: &Config) -> Result<()> {
     let (topic, admin) = topic_and_admin(config)?;
     let mut before = TopicPartitionList::new();
     for partition in 0..PARTITIONS {
-        let (_, end) = admin.inner().fetch_watermarks(topic, partition, PATIENCE)?;
+        let (_, end) = admin.inner().fetch_watermarks(topic, partition, TIMEOUT)?;
         before.add_partition_offset(topic, partition, Offset::Offset(end - 1))?;
     }
     Ok(block_on(admin.delete_records(
         &before,
-        &AdminOptions::new().operation_timeout(Some(PATIENCE)),
+        &AdminOptions::new().operation_timeout(Some(TIMEOUT)),
     ))
     .map(drop)?)
 }

@@ -21,12 +21,12 @@ pub(crate) enum Position {
     /// Where the partition ended at a time, in epoch milliseconds, at which it had no leader to ask.
     Since { since: i64 },
     /// Left by `hydrant reset`, which does not connect.
-    Marked(Mark),
+    Marked(StartMark),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Mark {
+pub(crate) enum StartMark {
     Earliest,
     Latest,
     AsFirstRun,
@@ -51,9 +51,9 @@ impl Position {
                 .is_some_and(|(topic, _)| subscription.has_topic(topic)),
         };
         Self::Marked(if context.keys().any(is_known) {
-            Mark::Earliest
+            StartMark::Earliest
         } else {
-            Mark::AsFirstRun
+            StartMark::AsFirstRun
         })
     }
 }

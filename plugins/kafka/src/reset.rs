@@ -6,7 +6,7 @@ use hydrant_plugin::{Context, Error, Reset, ResetPlan, Result};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::position::{AWAITED, Mark, Position};
+use crate::position::{AWAITED, Position, StartMark};
 
 const USAGE: &str = r#"--to takes earliest, latest, current, or partitions such as {"orders/0": 42, "orders/1": "earliest"}"#;
 
@@ -14,7 +14,7 @@ const USAGE: &str = r#"--to takes earliest, latest, current, or partitions such 
 #[serde(untagged)]
 enum Target {
     Offset(u64),
-    Mark(Mark),
+    StartMark(StartMark),
 }
 
 pub(crate) fn plan(request: &Reset, context: &Context) -> Result<ResetPlan> {
@@ -22,14 +22,14 @@ pub(crate) fn plan(request: &Reset, context: &Context) -> Result<ResetPlan> {
     let own = || partitions().filter(|key| !context.siblings().any(|sibling| sibling.holds(key)));
     let all = |mark| {
         own()
-            .map(|key| (key.to_owned(), Target::Mark(mark)))
+            .map(|key| (key.to_owned(), Target::StartMark(mark)))
             .collect()
     };
     let targets: BTreeMap<String, Target> = match request.to.as_deref() {
         Some("current") => return Ok(ResetPlan::default().step("Keep every position.")),
-        None => all(Mark::AsFirstRun),
-        Some("earliest") => all(Mark::Earliest),
-        Some("latest") => all(Mark::Latest),
+        None => all(StartMark::AsFirstRun),
+        Some("earliest") => all(StartMark::Earliest),
+        Some("latest") => all(StartMark::Latest),
         Some(json) => serde_json::from_str(json).map_err(|_| Error::config(USAGE))?,
     };
     let mut plan = ResetPlan::default();
@@ -39,7 +39,7 @@ pub(crate) fn plan(request: &Reset, context: &Context) -> Result<ResetPlan> {
                 "--to: this source has no partition \"{key}\"; `hydrant status` lists them"
             )));
         }
-        let (position, place) = match target {
+        let (position, description) = match target {
             Target::Offset(offset) => (
                 Position::At {
                     offset: offset.try_into()?,
@@ -48,20 +48,20 @@ pub(crate) fn plan(request: &Reset, context: &Context) -> Result<ResetPlan> {
                 },
                 format!("offset {offset}"),
             ),
-            Target::Mark(mark @ Mark::Earliest) => {
+            Target::StartMark(mark @ StartMark::Earliest) => {
                 (Position::Marked(mark), "its oldest record".into())
             }
-            Target::Mark(mark @ Mark::Latest) => (
+            Target::StartMark(mark @ StartMark::Latest) => (
                 Position::Marked(mark),
                 "where it ends at the next start".into(),
             ),
-            Target::Mark(mark @ Mark::AsFirstRun) => (
+            Target::StartMark(mark @ StartMark::AsFirstRun) => (
                 Position::Marked(mark),
                 "where useEarliestOffset says".into(),
             ),
         };
         plan = plan
-            .step(format!("Read {key} from {place}."))
+            .step(format!("Read {key} from {description}."))
             .position(key, json!(position));
     }
     Ok(plan.step("Keep all rows, so records that are read again count twice."))

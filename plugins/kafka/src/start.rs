@@ -10,8 +10,8 @@ use serde_json::{Map, Value, json};
 use crate::client::Client;
 use crate::cluster::{self, Bounds, Partition};
 use crate::config::Config;
-use crate::position::{Mark, Position};
-use crate::truncation::{Prober, Suspect};
+use crate::position::{Position, StartMark};
+use crate::truncation::{TruncationFinder, UnverifiedPosition};
 
 pub(crate) struct Start {
     pub(crate) partition: Partition,
@@ -36,8 +36,8 @@ impl Start {
                 position,
             };
         };
-        let is_earliest =
-            mark == Mark::Earliest || (mark == Mark::AsFirstRun && config.use_earliest_offset);
+        let is_earliest = mark == StartMark::Earliest
+            || (mark == StartMark::AsFirstRun && config.use_earliest_offset);
         let position = match partition.bounds {
             Some(bounds) => at(
                 &partition,
@@ -47,7 +47,7 @@ impl Start {
                     bounds.end
                 },
             ),
-            None if is_earliest => Position::Marked(Mark::Earliest),
+            None if is_earliest => Position::Marked(StartMark::Earliest),
             None => Position::Since {
                 since: SystemTime::now()
                     .duration_since(UNIX_EPOCH)
@@ -74,7 +74,7 @@ impl Start {
             .is_some_and(|now| now != id)
     }
 
-    fn suspect(&self) -> Option<Suspect> {
+    fn unverified(&self) -> Option<UnverifiedPosition> {
         let (
             &Position::At {
                 offset,
@@ -88,26 +88,31 @@ impl Start {
         };
         let is_in_doubt =
             offset > bounds.end || (leader_epoch.is_some() && leader_epoch < bounds.leader_epoch);
-        let suspect = Suspect {
+        let unverified = UnverifiedPosition {
             partition: self.partition.number,
             offset,
             leader_epoch,
             bounds,
         };
-        (is_in_doubt && !self.is_of_another_topic()).then_some(suspect)
+        (is_in_doubt && !self.is_of_another_topic()).then_some(unverified)
     }
 
-    fn loss(&self, offset: i64, Bounds { oldest, .. }: Bounds, cut: Option<i64>) -> Option<Loss> {
-        let problem = match cut {
-            Some(cut) => {
+    fn loss(
+        &self,
+        offset: i64,
+        Bounds { oldest, .. }: Bounds,
+        truncated_at: Option<i64>,
+    ) -> Option<Loss> {
+        let problem = match truncated_at {
+            Some(truncated_at) => {
                 let problem = format!(
-                    "Kafka has lost the offsets {cut} to {}, which were read",
+                    "Kafka has lost the offsets {truncated_at} to {}, which were read",
                     offset - 1
                 );
                 return Some(Loss {
                     problem,
-                    offset: cut,
-                    target: cut.into(),
+                    offset: truncated_at,
+                    target: truncated_at.into(),
                 });
             }
             None if self.is_of_another_topic() => {
@@ -124,7 +129,7 @@ impl Start {
         Some(Loss {
             problem,
             offset: oldest,
-            target: json!(Mark::Earliest),
+            target: json!(StartMark::Earliest),
         })
     }
 }
@@ -146,7 +151,7 @@ pub(crate) fn verify(
     settings: &ClientConfig,
     config: &Config,
 ) -> Result<()> {
-    let cuts = find_cuts(starts, settings)?;
+    let truncations = find_truncations(starts, settings)?;
     let (mut problems, mut targets) = (Vec::new(), Map::new());
     for start in starts {
         let (key, Some(bounds)) = (&start.partition.key, start.partition.bounds) else {
@@ -159,7 +164,7 @@ pub(crate) fn verify(
             }
             Position::Marked(_) => continue,
         };
-        match start.loss(offset, bounds, cuts.get(key).copied()) {
+        match start.loss(offset, bounds, truncations.get(key).copied()) {
             Some(Loss {
                 problem,
                 offset: next,
@@ -192,19 +197,22 @@ pub(crate) fn verify(
 }
 
 /// By the partitions' keys.
-fn find_cuts(starts: &mut [Start], settings: &ClientConfig) -> Result<BTreeMap<String, i64>> {
-    let mut cuts = BTreeMap::new();
+fn find_truncations(
+    starts: &mut [Start],
+    settings: &ClientConfig,
+) -> Result<BTreeMap<String, i64>> {
+    let mut truncations = BTreeMap::new();
     for of_topic in starts.chunk_by_mut(|a, b| a.partition.topic == b.partition.topic) {
-        let suspects: Vec<_> = of_topic.iter().filter_map(Start::suspect).collect();
-        if suspects.is_empty() {
+        let unverified_positions: Vec<_> = of_topic.iter().filter_map(Start::unverified).collect();
+        if unverified_positions.is_empty() {
             continue;
         }
         let topic = of_topic[0].partition.topic.clone();
-        match Prober::new(settings)?.cuts(&topic, &suspects) {
-            Ok(found) => cuts.extend(
+        match TruncationFinder::new(settings)?.truncations(&topic, &unverified_positions) {
+            Ok(found) => truncations.extend(
                 found
                     .into_iter()
-                    .map(|(number, cut)| (format!("{topic}/{number}"), cut)),
+                    .map(|(number, truncated_at)| (format!("{topic}/{number}"), truncated_at)),
             ),
             Err(error) if error.kind() == ErrorKind::Retry => {
                 tracing::warn!(
@@ -212,11 +220,11 @@ fn find_cuts(starts: &mut [Start], settings: &ClientConfig) -> Result<BTreeMap<S
                 );
                 of_topic
                     .iter_mut()
-                    .filter(|it| it.suspect().is_some())
+                    .filter(|it| it.unverified().is_some())
                     .for_each(|it| it.partition.bounds = None);
             }
             Err(error) => return Err(error),
         }
     }
-    Ok(cuts)
+    Ok(truncations)
 }

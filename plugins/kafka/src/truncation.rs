@@ -14,11 +14,11 @@ use rdkafka::error::KafkaError;
 use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
 
 use crate::client::{self, Client, unanswered};
-use crate::cluster::{Bounds, Place, TIMEOUT};
+use crate::cluster::{Bounds, OffsetAndEpoch, TIMEOUT};
 use crate::native;
 
 /// A position that lies past the end of its partition, or is from before an election.
-pub(crate) struct Suspect {
+pub(crate) struct UnverifiedPosition {
     pub(crate) partition: i32,
     pub(crate) offset: i64,
     pub(crate) leader_epoch: Option<i32>,
@@ -26,9 +26,9 @@ pub(crate) struct Suspect {
 }
 
 /// A client that reads single records, those of open and aborted transactions too.
-pub(crate) struct Prober(Client);
+pub(crate) struct TruncationFinder(Client);
 
-impl Prober {
+impl TruncationFinder {
     pub(crate) fn new(settings: &ClientConfig) -> Result<Self> {
         let mut settings = settings.clone();
         for (key, value) in [
@@ -44,35 +44,39 @@ impl Prober {
     }
 
     /// For each of a topic's partitions that was cut back, the offset from which its records are unread.
-    pub(crate) fn cuts(&self, topic: &str, suspects: &[Suspect]) -> Result<BTreeMap<i32, i64>> {
+    pub(crate) fn truncations(
+        &self,
+        topic: &str,
+        unverified_positions: &[UnverifiedPosition],
+    ) -> Result<BTreeMap<i32, i64>> {
         let mut searches = BTreeMap::new();
-        for suspect in suspects {
-            let mut written = suspect.bounds.end;
-            if suspect.offset > written {
+        for unverified in unverified_positions {
+            let mut written = unverified.bounds.end;
+            if unverified.offset > written {
                 // The position may lie behind an open transaction.
                 written = self
                     .0
-                    .fetch_watermarks(topic, suspect.partition, TIMEOUT)
+                    .fetch_watermarks(topic, unverified.partition, TIMEOUT)
                     .map_err(unanswered)?
                     .1;
             }
-            searches.insert(suspect.partition, Search::new(suspect, written));
+            searches.insert(unverified.partition, Search::new(unverified, written));
         }
         loop {
-            let places: BTreeMap<_, _> = searches
+            let probes: BTreeMap<_, _> = searches
                 .iter()
                 .filter_map(|(&key, it)| Some((key, it.next()?)))
                 .collect();
-            if places.is_empty() {
+            if probes.is_empty() {
                 return Ok(searches
                     .into_iter()
-                    .filter_map(|(key, search)| Some((key, search.cut?)))
+                    .filter_map(|(key, search)| Some((key, search.truncated_at?)))
                     .collect());
             }
-            for (partition, found) in self.first_records(topic, &places)? {
+            for (partition, found) in self.first_records(topic, &probes)? {
                 searches
                     .entry(partition)
-                    .and_modify(|search| search.narrow(places[&partition], found));
+                    .and_modify(|search| search.narrow(probes[&partition], found));
             }
         }
     }
@@ -81,15 +85,15 @@ impl Prober {
     fn first_records(
         &self,
         topic: &str,
-        places: &BTreeMap<i32, i64>,
-    ) -> Result<BTreeMap<i32, Option<Place>>> {
+        probes: &BTreeMap<i32, i64>,
+    ) -> Result<BTreeMap<i32, Option<OffsetAndEpoch>>> {
         let mut list = TopicPartitionList::new();
-        for (&partition, &offset) in places {
+        for (&partition, &offset) in probes {
             list.add_partition_offset(topic, partition, Offset::Offset(offset))?;
         }
         self.0.assign(&list)?;
         let (mut answers, mut deadline) = (BTreeMap::new(), Instant::now() + TIMEOUT);
-        while answers.len() < places.len() {
+        while answers.len() < probes.len() {
             let Some(left) = deadline.checked_duration_since(Instant::now()) else {
                 return Err(Error::retry("its leader sends no records"));
             };
@@ -101,11 +105,11 @@ impl Prober {
                 ),
                 Some(Err(KafkaError::PartitionEOF(partition))) => (partition, None),
                 Some(Err(error)) => {
-                    client::judge(&self.0, &error)?;
+                    client::check_poll_error(&self.0, &error)?;
                     continue;
                 }
             };
-            if places.contains_key(&partition) && !answers.contains_key(&partition) {
+            if probes.contains_key(&partition) && !answers.contains_key(&partition) {
                 answers.insert(partition, found);
                 deadline = Instant::now() + TIMEOUT;
                 let mut done = TopicPartitionList::new();
@@ -125,17 +129,17 @@ struct Search {
     high: i64,
     /// How far from `high` to look at most. It starts small, because the last record nearly always settles the matter.
     stride: i64,
-    cut: Option<i64>,
+    truncated_at: Option<i64>,
 }
 
 impl Search {
     fn new(
-        &Suspect {
+        &UnverifiedPosition {
             offset,
             leader_epoch,
             bounds,
             ..
-        }: &Suspect,
+        }: &UnverifiedPosition,
         written: i64,
     ) -> Self {
         let high = offset.min(written);
@@ -149,7 +153,7 @@ impl Search {
             low,
             high,
             stride: 1,
-            cut: (written < offset).then_some(written),
+            truncated_at: (written < offset).then_some(written),
         }
     }
 
@@ -158,14 +162,14 @@ impl Search {
             .then(|| (self.low + (self.high - self.low) / 2).max(self.high - self.stride))
     }
 
-    fn narrow(&mut self, place: i64, found: Option<Place>) {
+    fn narrow(&mut self, probe: i64, found: Option<OffsetAndEpoch>) {
         self.stride = self.stride.saturating_mul(4);
         match found.filter(|(offset, _)| *offset < self.high) {
             Some((offset, epoch)) if epoch > self.leader_epoch => {
-                (self.high, self.cut) = (place, Some(offset))
+                (self.high, self.truncated_at) = (probe, Some(offset))
             }
-            Some((offset, _)) => self.low = offset.max(place) + 1,
-            None => self.high = place,
+            Some((offset, _)) => self.low = offset.max(probe) + 1,
+            None => self.high = probe,
         }
     }
 }
@@ -178,7 +182,7 @@ fn the_search_finds_the_first_unread_record_of_any_log() {
         let (written, offset, election) = (random.i64(0..60), random.i64(0..60), random.i64(0..80));
         let (oldest, density) = (random.i64(0..=written.min(offset)), random.f32());
         let offsets = (oldest..written).filter(|_| random.f32() < density);
-        let log: Vec<Place> = offsets
+        let log: Vec<OffsetAndEpoch> = offsets
             .map(|offset| (offset, Some(if offset < election { 3 } else { 5 })))
             .collect();
         let bounds = Bounds {
@@ -187,7 +191,7 @@ fn the_search_finds_the_first_unread_record_of_any_log() {
             leader_epoch: Some(5),
         };
         let mut search = Search::new(
-            &Suspect {
+            &UnverifiedPosition {
                 partition: 0,
                 offset,
                 leader_epoch: Some(3),
@@ -195,10 +199,10 @@ fn the_search_finds_the_first_unread_record_of_any_log() {
             },
             written,
         );
-        while let Some(place) = search.next() {
+        while let Some(probe) = search.next() {
             search.narrow(
-                place,
-                log.iter().copied().find(|(offset, _)| *offset >= place),
+                probe,
+                log.iter().copied().find(|(offset, _)| *offset >= probe),
             );
         }
         let replaced = log
@@ -206,7 +210,7 @@ fn the_search_finds_the_first_unread_record_of_any_log() {
             .map(|(offset, _)| *offset)
             .find(|it| (election..offset).contains(it));
         assert_eq!(
-            search.cut,
+            search.truncated_at,
             replaced.or((written < offset).then_some(written))
         );
     }

@@ -15,26 +15,26 @@ const PERIOD: Duration = Duration::from_secs(5);
 
 /// Dropping it joins the thread.
 pub(crate) struct Watcher {
-    pub(crate) surveys: Receiver<Vec<Partition>>,
+    pub(crate) listings: Receiver<Vec<Partition>>,
     running: Option<(Sender<()>, JoinHandle<()>)>,
 }
 
 impl Watcher {
     pub(crate) fn start(client: Arc<Client>, subscription: Subscription) -> Result<Self> {
-        let (report, surveys) = mpsc::sync_channel(1);
+        let (report, listings) = mpsc::sync_channel(1);
         let (stop, stopped) = mpsc::channel();
         let thread = thread::Builder::new()
             .name("kafka-watcher".into())
             .spawn(move || {
                 while stopped.recv_timeout(PERIOD) == Err(RecvTimeoutError::Timeout) {
-                    match cluster::survey(&client, &subscription) {
+                    match cluster::list_partitions(&client, &subscription) {
                         Ok(partitions) => drop(report.try_send(partitions)),
                         Err(error) => tracing::warn!("cannot look for new partitions: {error}"),
                     }
                 }
             })?;
         Ok(Self {
-            surveys,
+            listings,
             running: Some((stop, thread)),
         })
     }

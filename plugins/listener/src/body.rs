@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use crate::{Reply, Settings};
 
 /// The bodies of all unanswered requests together may be this large, or two of the largest if that is more.
-const HELD_BYTES: usize = 256 << 20;
+const MAX_BUFFERED_BYTES: usize = 256 << 20;
 /// A length that is only announced does not count towards that, so it reserves no more than this.
 const MAX_RESERVED_BYTES: u64 = 256 << 10;
 /// A sender that pauses this long within a body is taken for dead.
@@ -23,12 +23,12 @@ const MAX_TIME: Duration = Duration::from_secs(120);
 const DISCARD_TIME: Duration = Duration::from_secs(5);
 
 /// One request's share of the bytes that the listener holds, given back on drop.
-pub(crate) struct Share<'a> {
+pub(crate) struct MemoryReservation<'a> {
     total: &'a AtomicUsize,
     bytes: usize,
 }
 
-impl<'a> Share<'a> {
+impl<'a> MemoryReservation<'a> {
     pub(crate) fn of(total: &'a AtomicUsize) -> Self {
         Self { total, bytes: 0 }
     }
@@ -40,7 +40,7 @@ impl<'a> Share<'a> {
     }
 }
 
-impl Drop for Share<'_> {
+impl Drop for MemoryReservation<'_> {
     fn drop(&mut self) {
         self.total.fetch_sub(self.bytes, Ordering::Relaxed);
     }
@@ -49,7 +49,7 @@ impl Drop for Share<'_> {
 pub(crate) async fn read(
     body: &mut Incoming,
     settings: &Settings,
-    share: &mut Share<'_>,
+    reservation: &mut MemoryReservation<'_>,
 ) -> Result<Bytes, Reply> {
     let limit = settings.max_body_bytes;
     let stalled = |_| {
@@ -74,7 +74,7 @@ pub(crate) async fn read(
         if whole.len() + data.len() > limit {
             return Err(settings.too_large());
         }
-        if share.grow(data.len()) > HELD_BYTES.max(limit.saturating_mul(2)) {
+        if reservation.grow(data.len()) > MAX_BUFFERED_BYTES.max(limit.saturating_mul(2)) {
             return Err(Reply::try_later(
                 "busy",
                 "too many bytes are arriving at once",

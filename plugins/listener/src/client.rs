@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::Settings;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Repeats a request, such as `POST /v1/sessions`, until it gets a 2xx, and returns that reply. A 4xx is an error.
 pub fn send(
@@ -35,7 +35,7 @@ pub fn send(
         body.len()
     );
     let request = [head.as_bytes(), body].concat();
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while Instant::now() < deadline {
         match exchange(address, &request) {
             Some((200..300, reply)) => return Ok(reply),
@@ -54,7 +54,7 @@ pub fn send(
 fn exchange(address: SocketAddr, request: &[u8]) -> Option<(u16, Value)> {
     let mut stream = TcpStream::connect(address).ok()?;
     stream
-        .set_read_timeout(Some(PATIENCE))
+        .set_read_timeout(Some(TIMEOUT))
         .and_then(|()| stream.write_all(request))
         .ok()?;
     let mut reply = String::new();

@@ -20,7 +20,7 @@ pub(crate) struct Activity {
 }
 
 impl Activity {
-    pub(crate) fn note(&self) {
+    pub(crate) fn touch(&self) {
         self.last.store(
             self.clock.fetch_add(1, Ordering::Relaxed),
             Ordering::Relaxed,
@@ -32,21 +32,21 @@ impl Connections {
     pub(crate) fn admit(&mut self, spawn: impl FnOnce(Activity) -> AbortHandle) {
         self.open.retain(|(task, _)| !task.is_finished());
         if self.open.len() >= MAX_CONNECTIONS {
-            self.close_quietest();
+            self.close_longest_idle();
         }
         let activity = Activity {
             last: Arc::default(),
             clock: self.clock.clone(),
         };
-        activity.note();
+        activity.touch();
         let last = activity.last.clone();
         self.open.push((spawn(activity), last));
     }
 
-    pub(crate) fn close_quietest(&mut self) {
-        let quietest =
+    pub(crate) fn close_longest_idle(&mut self) {
+        let longest_idle =
             (0..self.open.len()).min_by_key(|&index| self.open[index].1.load(Ordering::Relaxed));
-        if let Some(index) = quietest {
+        if let Some(index) = longest_idle {
             self.open.swap_remove(index).0.abort();
         }
     }

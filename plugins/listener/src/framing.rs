@@ -82,7 +82,7 @@ impl Framing {
 
 /// Hands a body over, a record at a time.
 #[derive(Default)]
-pub struct Cursor {
+pub struct RecordCursor {
     body: Bytes,
     framing: Framing,
     origin: String,
@@ -91,7 +91,7 @@ pub struct Cursor {
     records_before: u64,
 }
 
-impl Cursor {
+impl RecordCursor {
     /// `received` is in epoch milliseconds.
     pub fn new(body: Bytes, framing: Framing, origin: String, received: i64) -> Self {
         Self {
@@ -105,25 +105,25 @@ impl Cursor {
     }
 
     /// Whether all of the body has been handed over.
-    pub fn is_spent(&self) -> bool {
+    pub fn is_exhausted(&self) -> bool {
         self.offset == self.body.len()
     }
 
     /// The next record, or block of lines.
     pub fn next_row(&mut self) -> hydrant_plugin::Result<Record<'_>> {
         let damaged = || hydrant_plugin::Error::stop(format!("{} is damaged", self.origin));
-        let (piece, rest) = self
+        let (bytes, rest) = self
             .framing
             .split(&self.body[self.offset..])
             .ok_or_else(damaged)?;
         self.offset = self.body.len() - rest.len();
         let (record, count) = match self.framing {
             Framing::Lines | Framing::Csv => (
-                Record::lines(piece),
-                memchr::memchr_iter(b'\n', piece).count() as u64,
+                Record::lines(bytes),
+                memchr::memchr_iter(b'\n', bytes).count() as u64,
             ),
-            Framing::LengthPrefixed => (Record::new(piece), 1),
-            Framing::JsonObjects => (Record::json(piece), 1),
+            Framing::LengthPrefixed => (Record::new(bytes), 1),
+            Framing::JsonObjects => (Record::json(bytes), 1),
         };
         let position = self.records_before + 1;
         self.records_before += count;

@@ -17,7 +17,7 @@ use bytes::Bytes;
 use hydrant_plugin::{Error, Result, Secret};
 pub use hyper::{Method, StatusCode};
 
-pub use framing::{Cursor, Framing, LENGTH_PREFIXED};
+pub use framing::{Framing, LENGTH_PREFIXED, RecordCursor};
 pub use reply::{Reply, Responder};
 pub use server::Listener;
 

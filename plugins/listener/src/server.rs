@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use hydrant_origin::Guard;
+use hydrant_origin::OriginGuard;
 use hydrant_plugin::{Error, Result, Secret};
 use hyper::body::{Body, Incoming};
 use hyper::header::{AUTHORIZATION, EXPECT, HOST, HeaderMap, HeaderValue, ORIGIN};
@@ -22,7 +22,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{RwLock, oneshot};
 use tokio::time::{sleep, timeout};
 
-use crate::body::{self, Share};
+use crate::body::{self, MemoryReservation};
 use crate::connections::{Activity, Connections};
 use crate::{Reply, Request, Responder, Settings};
 
@@ -31,7 +31,7 @@ const IDLE_TIME: Duration = Duration::from_secs(120);
 /// How long a stop waits for requests under way. A reply that is cut off only makes its sender retry.
 const STOP_TIME: Duration = Duration::from_secs(2);
 /// Accepting fails while the process is out of descriptors.
-const ACCEPT_BACK_OFF: Duration = Duration::from_millis(100);
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// Listens until it is dropped. The drop joins its thread and drops the handler.
 pub struct Listener {
@@ -39,13 +39,13 @@ pub struct Listener {
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
-struct Shared {
+struct ServerState {
     settings: Settings,
-    guard: Guard,
+    guard: OriginGuard,
     handler: Box<dyn Fn(Request, Responder) + Send + Sync>,
-    held_bytes: AtomicUsize,
+    buffered_bytes: AtomicUsize,
     /// Each request under way holds a read lock, and a stop takes the write lock.
-    under_way: RwLock<()>,
+    in_flight: RwLock<()>,
 }
 
 impl Listener {
@@ -66,23 +66,26 @@ impl Listener {
                 ))
             })?;
         let address = socket.local_addr()?;
-        let (guard, handler) = (Guard::new(&settings.listen, address), Box::new(handler));
-        let shared = Arc::new(Shared {
+        let (guard, handler) = (
+            OriginGuard::new(&settings.listen, address),
+            Box::new(handler),
+        );
+        let state = Arc::new(ServerState {
             settings,
             guard,
             handler,
-            held_bytes: AtomicUsize::new(0),
-            under_way: RwLock::new(()),
+            buffered_bytes: AtomicUsize::new(0),
+            in_flight: RwLock::new(()),
         });
         let (stop, stopped) = oneshot::channel();
         let thread = thread::Builder::new()
             .name("listener".into())
             .spawn(move || {
                 runtime.block_on(async {
-                    let accepting = tokio::spawn(accept(socket, shared.clone()));
+                    let accepting = tokio::spawn(accept(socket, state.clone()));
                     let _ = stopped.await;
                     accepting.abort();
-                    let _ = timeout(STOP_TIME, shared.under_way.write()).await;
+                    let _ = timeout(STOP_TIME, state.in_flight.write()).await;
                 });
             })?;
         Ok(Self {
@@ -107,29 +110,29 @@ impl Drop for Listener {
     }
 }
 
-async fn accept(socket: TcpListener, shared: Arc<Shared>) {
+async fn accept(socket: TcpListener, state: Arc<ServerState>) {
     let mut connections = Connections::default();
     loop {
         match socket.accept().await {
             Ok((stream, _)) => {
                 connections.admit(|activity| {
-                    tokio::spawn(serve(stream, shared.clone(), activity)).abort_handle()
+                    tokio::spawn(serve(stream, state.clone(), activity)).abort_handle()
                 });
             }
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
-                connections.close_quietest();
-                sleep(ACCEPT_BACK_OFF).await;
+                connections.close_longest_idle();
+                sleep(ACCEPT_RETRY_DELAY).await;
             }
         }
     }
 }
 
-async fn serve(stream: TcpStream, shared: Arc<Shared>, activity: Activity) {
+async fn serve(stream: TcpStream, state: Arc<ServerState>, activity: Activity) {
     let _ = stream.set_nodelay(true);
     let service = service_fn(|request| async {
-        activity.note();
-        Ok::<_, Infallible>(answer(request, &shared).await.into_response())
+        activity.touch();
+        Ok::<_, Infallible>(answer(request, &state).await.into_response())
     });
     let mut connection = http1::Builder::new();
     // A client such as `nc` closes its side after the request, and still waits for the reply.
@@ -145,10 +148,10 @@ async fn serve(stream: TcpStream, shared: Arc<Shared>, activity: Activity) {
     }
 }
 
-async fn answer(request: hyper::Request<Incoming>, shared: &Shared) -> Reply {
-    let _under_way = shared.under_way.read().await;
+async fn answer(request: hyper::Request<Incoming>, state: &ServerState) -> Reply {
+    let _in_flight = state.in_flight.read().await;
     let (head, mut incoming) = request.into_parts();
-    if let Some(reply) = answer_at_once(&head, &incoming, shared) {
+    if let Some(reply) = answer_at_once(&head, &incoming, state) {
         // Asking for the body would send `100 Continue` to a client that has held it back.
         if !head
             .headers
@@ -159,15 +162,15 @@ async fn answer(request: hyper::Request<Incoming>, shared: &Shared) -> Reply {
         }
         return reply;
     }
-    let mut share = Share::of(&shared.held_bytes);
-    match body::read(&mut incoming, &shared.settings, &mut share).await {
+    let mut reservation = MemoryReservation::of(&state.buffered_bytes);
+    match body::read(&mut incoming, &state.settings, &mut reservation).await {
         Ok(body) => {
             let (responder, reply) = oneshot::channel();
             let received = SystemTime::now()
                 .duration_since(UNIX_EPOCH)
                 .unwrap_or_default()
                 .as_millis() as i64;
-            (shared.handler)(
+            (state.handler)(
                 Request {
                     head,
                     body,
@@ -180,7 +183,7 @@ async fn answer(request: hyper::Request<Incoming>, shared: &Shared) -> Reply {
             })
         }
         Err(refusal) => {
-            drop(share);
+            drop(reservation);
             body::discard(&mut incoming).await;
             refusal
         }
@@ -191,9 +194,9 @@ async fn answer(request: hyper::Request<Incoming>, shared: &Shared) -> Reply {
 fn answer_at_once(
     head: &Parts,
     body: &Incoming,
-    Shared {
+    ServerState {
         settings, guard, ..
-    }: &Shared,
+    }: &ServerState,
 ) -> Option<Reply> {
     let header = |name| head.headers.get(name).map(HeaderValue::as_bytes);
     if settings.token.is_none()

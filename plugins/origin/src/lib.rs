@@ -4,7 +4,7 @@
 //! loopback (DNS rebinding) can read the replies too, and has that name in `Host`.
 //!
 //! ```
-//! let guard = hydrant_origin::Guard::new("localhost:8200", ([127, 0, 0, 1], 8200).into());
+//! let guard = hydrant_origin::OriginGuard::new("localhost:8200", ([127, 0, 0, 1], 8200).into());
 //! assert!(guard.check(Some(b"127.0.0.1:8200"), None).is_ok());
 //! assert!(guard.check(Some(b"127.0.0.1:8200"), Some(b"https://page.example")).is_err());
 //! ```
@@ -14,7 +14,7 @@ use std::net::{IpAddr, SocketAddr};
 
 /// The rule for one listener.
 #[derive(Clone, Debug)]
-pub struct Guard {
+pub struct OriginGuard {
     /// The name that it was told to listen on.
     name: String,
     /// On any other address, clients may know the machine by any name.
@@ -23,14 +23,14 @@ pub struct Guard {
 
 /// The header that gives a request away. It displays as the reason for a 403.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Foreign {
+pub enum ForeignHeader {
     /// The request was addressed to another machine.
     Host,
     /// A page from elsewhere sent it.
     Origin,
 }
 
-impl Guard {
+impl OriginGuard {
     /// `listen` is the `host:port` that the user gave, and `bound` is what it came to.
     pub fn new(listen: &str, bound: SocketAddr) -> Self {
         Self {
@@ -40,16 +40,16 @@ impl Guard {
     }
 
     /// Judges a request by its `Host` and `Origin` headers. No browser leaves `Host` out.
-    pub fn check(&self, host: Option<&[u8]>, origin: Option<&[u8]>) -> Result<(), Foreign> {
+    pub fn check(&self, host: Option<&[u8]>, origin: Option<&[u8]>) -> Result<(), ForeignHeader> {
         if self.is_loopback
             && host.is_some_and(|host| !self.is_own(&host_name(&String::from_utf8_lossy(host))))
         {
-            return Err(Foreign::Host);
+            return Err(ForeignHeader::Host);
         }
         let Some(origin) = origin else { return Ok(()) };
         match origin.strip_prefix(b"http://").zip(host) {
             Some((page, host)) if page.eq_ignore_ascii_case(host) => Ok(()),
-            _ => Err(Foreign::Origin),
+            _ => Err(ForeignHeader::Origin),
         }
     }
 
@@ -78,7 +78,7 @@ fn host_name(authority: &str) -> String {
         .to_ascii_lowercase()
 }
 
-impl fmt::Display for Foreign {
+impl fmt::Display for ForeignHeader {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {
             Self::Host => "the Host header names another machine, so a web page may have sent this; use localhost",
@@ -91,8 +91,13 @@ impl fmt::Display for Foreign {
 mod tests {
     use super::*;
 
-    fn check(listen: &str, bound: &str, host: &str, origin: Option<&str>) -> Result<(), Foreign> {
-        Guard::new(listen, bound.parse().unwrap())
+    fn check(
+        listen: &str,
+        bound: &str,
+        host: &str,
+        origin: Option<&str>,
+    ) -> Result<(), ForeignHeader> {
+        OriginGuard::new(listen, bound.parse().unwrap())
             .check(Some(host.as_bytes()), origin.map(str::as_bytes))
     }
 
@@ -119,7 +124,7 @@ mod tests {
         ] {
             assert_eq!(
                 check("Box:80", "127.0.1.1:80", foreign, None),
-                Err(Foreign::Host),
+                Err(ForeignHeader::Host),
                 "{foreign}"
             );
         }
@@ -145,7 +150,7 @@ mod tests {
             ] {
                 assert_eq!(
                     check(bound, bound, "localhost:80", Some(page)),
-                    Err(Foreign::Origin),
+                    Err(ForeignHeader::Origin),
                     "{page}"
                 );
             }

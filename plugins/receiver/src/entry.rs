@@ -1,7 +1,7 @@
 //! One request's share for one data source, as the spool holds it: a line of JSON, and then the records.
 
 use bytes::Bytes;
-use hydrant_listener::{Cursor, Framing};
+use hydrant_listener::{Framing, RecordCursor};
 use hydrant_plugin::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -40,13 +40,13 @@ impl Header {
 }
 
 /// An entry whose records are still being appended to its bytes.
-pub(crate) struct Draft {
+pub(crate) struct EntryBuilder {
     header: Header,
     pub(crate) bytes: Vec<u8>,
     records_start: usize,
 }
 
-impl Draft {
+impl EntryBuilder {
     pub(crate) fn new(header: Header) -> Self {
         let bytes = format!("{}\n", serde_json::json!(header)).into_bytes();
         Self {
@@ -84,12 +84,12 @@ impl Entry {
         })
     }
 
-    pub(crate) fn into_cursor(self, position: u64) -> Cursor {
+    pub(crate) fn into_cursor(self, position: u64) -> RecordCursor {
         let origin = match &self.header.producer {
             Some(Producer { id, seq }) => format!("request {seq} of {id}"),
             None => format!("request {position}"),
         };
-        Cursor::new(
+        RecordCursor::new(
             self.bytes.slice(self.records_start..),
             self.header.framing,
             origin,

@@ -8,11 +8,11 @@ use flate2::read::MultiGzDecoder;
 use hydrant_listener::{Framing, LENGTH_PREFIXED, Reply, Request, Settings};
 use serde::Deserialize;
 
-use crate::entry::{Draft, Entry, Header, Producer};
+use crate::entry::{Entry, EntryBuilder, Header, Producer};
 use crate::json::each_object;
 
 /// An entry, and how many events it holds.
-pub(crate) type Counted = (Entry, u64);
+pub(crate) type CountedEntry = (Entry, u64);
 
 pub(crate) struct Events {
     body: Bytes,
@@ -23,25 +23,25 @@ pub(crate) struct Events {
 }
 
 #[derive(Deserialize)]
-struct Addressed {
+struct Destination {
     #[serde(rename = "dataSource")]
     data_source: Option<String>,
     feed: Option<String>,
 }
 
 struct Objects {
-    draft: Draft,
+    builder: EntryBuilder,
     count: u64,
 }
 
 impl Objects {
     fn push(&mut self, object: &str) {
-        Framing::push_prefixed(&mut self.draft.bytes, object.as_bytes());
+        Framing::push_prefixed(&mut self.builder.bytes, object.as_bytes());
         self.count += 1;
     }
 
-    fn finish(self) -> Counted {
-        (self.draft.finish(), self.count)
+    fn finish(self) -> CountedEntry {
+        (self.builder.finish(), self.count)
     }
 }
 
@@ -75,7 +75,7 @@ impl Events {
     }
 
     /// All the events, for one data source.
-    pub(crate) fn together(&self) -> Result<Counted, Reply> {
+    pub(crate) fn single_entry(&self) -> Result<CountedEntry, Reply> {
         let Some(framing) = self.framing else {
             let mut objects = self.objects();
             each_object(&self.body, |object| {
@@ -84,32 +84,32 @@ impl Events {
             })?;
             return Ok(objects.finish());
         };
-        let (count, mut draft) = (framing.count(&self.body)?, self.draft(framing));
-        draft.bytes.extend_from_slice(&self.body);
-        Ok((draft.finish(), count))
+        let (count, mut builder) = (framing.count(&self.body)?, self.builder(framing));
+        builder.bytes.extend_from_slice(&self.body);
+        Ok((builder.finish(), count))
     }
 
     /// By the data source that each event names, which `find` looks up when it first comes.
-    pub(crate) fn apart<D>(
+    pub(crate) fn entry_per_data_source<D>(
         &self,
         find: impl Fn(&str) -> Result<D, Reply>,
-    ) -> Result<Vec<(D, Counted)>, Reply> {
+    ) -> Result<Vec<(D, CountedEntry)>, Reply> {
         if self.framing.is_some() {
             return Err(Reply::malformed(
                 "only application/json can name its data sources; use /v1/post/DATASOURCE",
             ));
         }
-        let (mut shares, mut number) = (BTreeMap::new(), 0);
+        let (mut parts, mut number) = (BTreeMap::new(), 0);
         each_object(&self.body, |object| {
             number += 1;
-            let addressed = serde_json::from_str::<Addressed>(object).ok();
+            let destination = serde_json::from_str::<Destination>(object).ok();
             let unnamed = || {
                 Reply::malformed(format!(
                     "event {number} has no \"dataSource\" or \"feed\" that is text"
                 ))
             };
-            let (_, objects) = match shares.entry(
-                addressed
+            let (_, objects) = match parts.entry(
+                destination
                     .and_then(|it| it.data_source.or(it.feed))
                     .ok_or_else(unnamed)?,
             ) {
@@ -122,7 +122,7 @@ impl Events {
             objects.push(object);
             Ok(())
         })?;
-        Ok(shares
+        Ok(parts
             .into_values()
             .map(|(found, objects)| (found, objects.finish()))
             .collect())
@@ -130,13 +130,13 @@ impl Events {
 
     fn objects(&self) -> Objects {
         Objects {
-            draft: self.draft(Framing::JsonObjects),
+            builder: self.builder(Framing::JsonObjects),
             count: 0,
         }
     }
 
-    fn draft(&self, framing: Framing) -> Draft {
-        Draft::new(Header::new(framing, self.received, self.producer.clone()))
+    fn builder(&self, framing: Framing) -> EntryBuilder {
+        EntryBuilder::new(Header::new(framing, self.received, self.producer.clone()))
     }
 }
 

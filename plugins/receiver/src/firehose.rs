@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, RecvTimeoutError};
-use hydrant_listener::{Cursor, Framing, LENGTH_PREFIXED, client};
+use hydrant_listener::{Framing, LENGTH_PREFIXED, RecordCursor, client};
 use hydrant_plugin::{
     Capability, Commit, Context, Drain, Error, Firehose, FirehoseFactory, Mode, Poll, Progress,
     Record, Reset, ResetPlan, Result,
@@ -15,26 +15,26 @@ use serde_json::{Value, json};
 
 use crate::config::Config;
 use crate::inbox::{Inbox, Spooled, Spooler};
-use crate::port::{self, Door, Membership};
-use crate::producers::{Changes, Producers};
+use crate::port::{self, InboxHandle, Registration};
+use crate::producers::{CheckpointChanges, Producers};
 use crate::routes::{PRODUCER_ID, PRODUCER_SEQ};
 
 pub(crate) struct Receiver {
     inbox: Arc<Inbox>,
     /// `None` once it takes no more requests.
-    membership: Option<Membership>,
+    registration: Option<Registration>,
     spooler: Option<JoinHandle<()>>,
     spooled: channel::Receiver<Result<Spooled>>,
-    request: Cursor,
+    request: RecordCursor,
     /// Everything since the last `commit`.
-    taken: Option<Taken>,
+    uncommitted: Option<Uncommitted>,
 }
 
 #[derive(Default)]
-struct Taken {
+struct Uncommitted {
     floor: u64,
     bytes: u64,
-    changes: Changes,
+    changes: CheckpointChanges,
 }
 
 impl FirehoseFactory for Receiver {
@@ -72,19 +72,19 @@ impl FirehoseFactory for Receiver {
         };
         let mut receiver = Self {
             inbox,
-            membership: None,
+            registration: None,
             spooler: None,
             spooled,
-            request: Cursor::default(),
-            taken: None,
+            request: RecordCursor::default(),
+            uncommitted: None,
         };
         // Joined first, so that requests wait during a long replay, and are not refused as for an unknown data source.
-        let door = (context.mode() == Mode::Run).then(|| Door {
+        let handle = (context.mode() == Mode::Run).then(|| InboxHandle {
             inbox: receiver.inbox.clone(),
             submissions,
         });
-        receiver.membership = door
-            .map(|door| port::join(config.listener(), door, &context))
+        receiver.registration = handle
+            .map(|handle| port::join(config.listener(), handle, &context))
             .transpose()?;
         spooler.replay()?;
         receiver.spooler = Some(
@@ -139,14 +139,14 @@ impl FirehoseFactory for Receiver {
 
 impl Firehose for Receiver {
     fn has_more(&mut self, timeout: Duration) -> Result<Poll> {
-        if !self.request.is_spent() {
+        if !self.request.is_exhausted() {
             return Ok(Poll::Ready);
         }
         if chrono::Utc::now().timestamp_millis() >= self.inbox.shutoff.load(Ordering::Relaxed) {
-            self.membership = None;
+            self.registration = None;
         }
         let deadline = Instant::now() + timeout;
-        while self.request.is_spent() {
+        while self.request.is_exhausted() {
             let Spooled {
                 entry,
                 position,
@@ -154,17 +154,17 @@ impl Firehose for Receiver {
             } = match self.spooled.recv_deadline(deadline) {
                 Ok(spooled) => spooled?,
                 Err(RecvTimeoutError::Timeout) => return Ok(Poll::Idle),
-                Err(RecvTimeoutError::Disconnected) if self.membership.is_none() => {
+                Err(RecvTimeoutError::Disconnected) if self.registration.is_none() => {
                     return Ok(Poll::Ended);
                 }
                 Err(RecvTimeoutError::Disconnected) => {
                     return Err(Error::stop("the spooler has stopped"));
                 }
             };
-            let taken = self.taken.get_or_insert_default();
-            taken.floor = position + 1;
-            taken.bytes += entry.bytes.len() as u64;
-            taken.changes.extend(changes);
+            let uncommitted = self.uncommitted.get_or_insert_default();
+            uncommitted.floor = position + 1;
+            uncommitted.bytes += entry.bytes.len() as u64;
+            uncommitted.changes.extend(changes);
             self.request = entry.into_cursor(position);
         }
         Ok(Poll::Ready)
@@ -180,9 +180,9 @@ impl Firehose for Receiver {
             max_waiting_bytes,
             ..
         } = &*self.inbox;
-        if !self.request.is_spent() {
+        if !self.request.is_exhausted() {
             Progress::MID_TRANSACTION
-        } else if self.taken.is_some()
+        } else if self.uncommitted.is_some()
             && waiting_bytes.load(Ordering::Relaxed) > max_waiting_bytes / 2
         {
             // Asking at half full lets the commit land before senders are turned away.
@@ -193,11 +193,11 @@ impl Firehose for Receiver {
     }
 
     fn commit(&mut self) -> Result<Commit<Self>> {
-        let Some(Taken {
+        let Some(Uncommitted {
             floor,
             bytes,
             changes,
-        }) = self.taken.take()
+        }) = self.uncommitted.take()
         else {
             return Ok(Commit::new());
         };
@@ -216,12 +216,12 @@ impl Firehose for Receiver {
     }
 
     fn deactivate(&mut self) -> Result<Drain> {
-        self.membership = None;
+        self.registration = None;
         Ok(Drain::UntilEnded)
     }
 
     fn close(&mut self) -> Result<()> {
-        self.membership = None;
+        self.registration = None;
         self.spooler.take().map_or(Ok(()), |thread| {
             thread
                 .join()

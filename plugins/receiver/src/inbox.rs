@@ -7,8 +7,8 @@ use crossbeam::channel::{Receiver, Sender};
 use hydrant_plugin::{Error, Result, Spool};
 
 use crate::entry::Entry;
-use crate::producers::{Changes, Producers};
-use crate::receipt::Receipt;
+use crate::pending_reply::PendingReply;
+use crate::producers::{CheckpointChanges, Producers};
 
 /// Requests that wait share one write, up to this many, or until they pass this size.
 const MAX_GROUP: usize = 4096;
@@ -28,14 +28,14 @@ pub(crate) struct Inbox {
 pub(crate) struct Submission {
     pub(crate) entry: Entry,
     pub(crate) events: u64,
-    pub(crate) receipt: Arc<Receipt>,
+    pub(crate) pending_reply: Arc<PendingReply>,
 }
 
 /// An entry that is durable.
 pub(crate) struct Spooled {
     pub(crate) entry: Entry,
     pub(crate) position: u64,
-    pub(crate) changes: Changes,
+    pub(crate) changes: CheckpointChanges,
 }
 
 pub(crate) struct Spooler {
@@ -57,7 +57,7 @@ impl Spooler {
                 .waiting_bytes
                 .fetch_add(entry.bytes.len() as u64, Ordering::Relaxed);
             let _ = self.to_firehose.send(Ok(Spooled {
-                changes: self.producers.note(&entry.header),
+                changes: self.producers.record(&entry.header),
                 entry,
                 position,
             }));
@@ -89,7 +89,7 @@ impl Spooler {
             if self.producers.has_seen(&submission.entry.header) {
                 repeated.push(submission);
             } else {
-                fresh.push((self.producers.note(&submission.entry.header), submission));
+                fresh.push((self.producers.record(&submission.entry.header), submission));
             }
         }
         let entries: Vec<_> = fresh
@@ -107,7 +107,7 @@ impl Spooler {
                 Submission {
                     entry,
                     events,
-                    receipt,
+                    pending_reply,
                 },
             ),
             position,
@@ -118,14 +118,19 @@ impl Spooler {
                 position,
                 changes,
             }));
-            receipt.settle(Some(events));
+            pending_reply.settle(Some(events));
         }
         // Only now: the request that they repeat may be in this very group.
-        for Submission { entry, receipt, .. } in repeated {
+        for Submission {
+            entry,
+            pending_reply,
+            ..
+        } in repeated
+        {
             self.inbox
                 .waiting_bytes
                 .fetch_sub(entry.bytes.len() as u64, Ordering::Relaxed);
-            receipt.settle(None);
+            pending_reply.settle(None);
         }
         Ok(())
     }

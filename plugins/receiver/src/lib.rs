@@ -9,9 +9,9 @@ mod events;
 mod firehose;
 mod inbox;
 mod json;
+mod pending_reply;
 mod port;
 mod producers;
-mod receipt;
 mod routes;
 
 hydrant_plugin::export!(firehose::Receiver);

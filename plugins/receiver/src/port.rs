@@ -16,13 +16,13 @@ use crate::routes;
 /// The threads that decompress and check bodies, which the listener's own must not do.
 const READERS: usize = 2;
 /// The jobs of a file connect one after another. A request for one that is not there yet waits until the port is this old.
-const GATHERING_TIME: Duration = Duration::from_secs(2);
+const STARTUP_GRACE: Duration = Duration::from_secs(2);
 
 static PORTS: Mutex<BTreeMap<SocketAddr, Port>> = Mutex::new(BTreeMap::new());
 /// Each job that has ever joined a port, by its table and source.
-static STARTED: Mutex<BTreeMap<(String, String), Joined>> = Mutex::new(BTreeMap::new());
+static STARTED: Mutex<BTreeMap<(String, String), StartedJob>> = Mutex::new(BTreeMap::new());
 
-struct Joined {
+struct StartedJob {
     address: SocketAddr,
     inbox: Arc<Inbox>,
 }
@@ -34,7 +34,7 @@ struct Port {
 }
 
 #[derive(Clone)]
-pub(crate) struct Door {
+pub(crate) struct InboxHandle {
     pub(crate) inbox: Arc<Inbox>,
     pub(crate) submissions: Sender<Submission>,
 }
@@ -56,7 +56,7 @@ struct Member {
 }
 
 /// A data source takes requests until this is dropped. The last one closes the port.
-pub(crate) struct Membership {
+pub(crate) struct Registration {
     address: SocketAddr,
     inbox: Arc<Inbox>,
 }
@@ -67,9 +67,9 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 pub(crate) fn join(
     settings: Settings,
-    Door { inbox, submissions }: Door,
+    InboxHandle { inbox, submissions }: InboxHandle,
     context: &Context,
-) -> Result<Membership> {
+) -> Result<Registration> {
     let address = settings.checked_address()?;
     let mut ports = locked(&PORTS);
     let port = match ports.entry(address) {
@@ -108,7 +108,7 @@ pub(crate) fn join(
     });
     locked(&STARTED).insert(
         (context.table().into(), context.source_id().into()),
-        Joined {
+        StartedJob {
             address,
             inbox: inbox.clone(),
         },
@@ -119,13 +119,13 @@ pub(crate) fn join(
         port.listener.address(),
         inbox.data_source
     );
-    Ok(Membership { address, inbox })
+    Ok(Registration { address, inbox })
 }
 
 impl Port {
     fn open(settings: Settings, address: SocketAddr, jobs: usize) -> Result<Self> {
         // The port closes while all its jobs reconnect, and they come back one by one.
-        let absent = |job: &Joined| {
+        let absent = |job: &StartedJob| {
             (job.address == address).then(|| Member {
                 inbox: job.inbox.clone(),
                 submissions: None,
@@ -169,20 +169,20 @@ impl Directory {
         noun: &str,
         name: &str,
         name_of: fn(&Inbox) -> &str,
-    ) -> std::result::Result<Door, Reply> {
+    ) -> std::result::Result<InboxHandle, Reply> {
         let is_named = |member: &Member| name_of(&member.inbox) == name;
-        let patience = GATHERING_TIME.saturating_sub(self.opened.elapsed());
-        let is_gathering = || locked(&STARTED).len() < self.jobs;
-        let may_come = |members: &mut Vec<Member>| !members.iter().any(is_named) && is_gathering();
+        let grace_left = STARTUP_GRACE.saturating_sub(self.opened.elapsed());
+        let is_starting = || locked(&STARTED).len() < self.jobs;
+        let may_come = |members: &mut Vec<Member>| !members.iter().any(is_named) && is_starting();
         let waited = self
             .joined
-            .wait_timeout_while(locked(&self.members), patience, may_come);
+            .wait_timeout_while(locked(&self.members), grace_left, may_come);
         let members = waited.unwrap_or_else(PoisonError::into_inner).0;
         match members.iter().find(|member| is_named(member)) {
             Some(Member {
                 inbox,
                 submissions: Some(open),
-            }) => Ok(Door {
+            }) => Ok(InboxHandle {
                 inbox: inbox.clone(),
                 submissions: open.clone(),
             }),
@@ -190,7 +190,7 @@ impl Directory {
                 "stopping",
                 format!("\"{name}\" takes no events now"),
             )),
-            None if is_gathering() => Err(Reply::try_later(
+            None if is_starting() => Err(Reply::try_later(
                 "starting",
                 format!("there is no {noun} \"{name}\" yet, and not all jobs have started"),
             )),
@@ -208,7 +208,7 @@ impl Directory {
     }
 }
 
-impl Drop for Membership {
+impl Drop for Registration {
     fn drop(&mut self) {
         let mut ports = locked(&PORTS);
         let Some(port) = ports.get(&self.address) else {

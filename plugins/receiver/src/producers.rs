@@ -13,15 +13,15 @@ const MAX_PRODUCERS: usize = 10_000;
 const KEY_PREFIX: &str = "producer:";
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Last {
+struct LastRequest {
     seq: i64,
     at: i64,
 }
 
-pub(crate) struct Producers(HashMap<String, Last>);
+pub(crate) struct Producers(HashMap<String, LastRequest>);
 
 /// Keys of the checkpoint, with null for those to forget.
-pub(crate) type Changes = Vec<(String, Value)>;
+pub(crate) type CheckpointChanges = Vec<(String, Value)>;
 
 impl Producers {
     pub(crate) fn stored(context: &Context) -> Result<Self> {
@@ -43,11 +43,11 @@ impl Producers {
             .is_some_and(|Producer { id, seq }| self.0.get(id).is_some_and(|last| *seq <= last.seq))
     }
 
-    pub(crate) fn note(&mut self, header: &Header) -> Changes {
+    pub(crate) fn record(&mut self, header: &Header) -> CheckpointChanges {
         let Some(Producer { id, seq }) = &header.producer else {
-            return Changes::new();
+            return CheckpointChanges::new();
         };
-        let mut changes = Changes::new();
+        let mut changes = CheckpointChanges::new();
         if self.0.len() >= MAX_PRODUCERS
             && !self.0.contains_key(id)
             && let Some(silent) = self
@@ -59,7 +59,7 @@ impl Producers {
             self.0.remove(&silent);
             changes.push((format!("{KEY_PREFIX}{silent}"), Value::Null));
         }
-        let last = Last {
+        let last = LastRequest {
             seq: *seq,
             at: header.received,
         };
@@ -83,10 +83,10 @@ fn past_the_limit_the_longest_silent_producer_is_forgotten() {
         )
     };
     let mut producers = Producers(HashMap::new());
-    (0..MAX_PRODUCERS).for_each(|id| drop(producers.note(&header(id, 5, id as i64))));
-    assert_eq!(producers.note(&header(0, 6, 20_000)).len(), 1);
+    (0..MAX_PRODUCERS).for_each(|id| drop(producers.record(&header(id, 5, id as i64))));
+    assert_eq!(producers.record(&header(0, 6, 20_000)).len(), 1);
     assert_eq!(
-        producers.note(&header(MAX_PRODUCERS, 1, 20_001))[0],
+        producers.record(&header(MAX_PRODUCERS, 1, 20_001))[0],
         ("producer:1".into(), Value::Null)
     );
     assert_eq!(

@@ -10,10 +10,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::entry::Producer;
-use crate::events::{Counted, Events};
+use crate::events::{CountedEntry, Events};
 use crate::inbox::Submission;
-use crate::port::{Directory, Door};
-use crate::receipt::{Api, Receipt};
+use crate::pending_reply::{Api, PendingReply};
+use crate::port::{Directory, InboxHandle};
 
 pub(crate) const PRODUCER_ID: &str = "X-Firehose-Producer-Id";
 pub(crate) const PRODUCER_SEQ: &str = "X-Firehose-Producer-Seq";
@@ -28,27 +28,31 @@ struct Query {
 }
 
 pub(crate) fn answer(request: Request, responder: Responder, directory: &Directory) {
-    let (api, shares) = match route(&request, directory) {
+    let (api, parts) = match route(&request, directory) {
         Ok(routed) => routed,
         Err(reply) => return responder.send(reply),
     };
-    let received = shares.iter().map(|(_, (_, events))| events).sum();
-    let receipt = Arc::new(Receipt::new(responder, api, received, shares.len()));
-    for (door, (entry, events)) in shares {
-        door.inbox
+    let received = parts.iter().map(|(_, (_, events))| events).sum();
+    let pending_reply = Arc::new(PendingReply::new(responder, api, received, parts.len()));
+    for (handle, (entry, events)) in parts {
+        handle
+            .inbox
             .waiting_bytes
             .fetch_add(entry.bytes.len() as u64, Ordering::Relaxed);
         // If the spooler has failed, the receipt stays unsettled and answers 503.
-        let _ = door.submissions.send(Submission {
+        let _ = handle.submissions.send(Submission {
             entry,
             events,
-            receipt: receipt.clone(),
+            pending_reply: pending_reply.clone(),
         });
     }
 }
 
 /// Returns what to store and where, or the reply to a request that stores nothing.
-fn route(request: &Request, directory: &Directory) -> Result<(Api, Vec<(Door, Counted)>), Reply> {
+fn route(
+    request: &Request,
+    directory: &Directory,
+) -> Result<(Api, Vec<(InboxHandle, CountedEntry)>), Reply> {
     let path = request.head.uri.path();
     let query: Query = serde_urlencoded::from_str(request.head.uri.query().unwrap_or_default())
         .map_err(|error| Reply::malformed(format!("the query: {error}")))?;
@@ -66,22 +70,25 @@ fn route(request: &Request, directory: &Directory) -> Result<(Api, Vec<(Door, Co
         .split('/')
         .map(|it| percent_decode_str(it).decode_utf8_lossy())
         .collect();
-    let (api, shares) = match parts.iter().map(AsRef::as_ref).collect::<Vec<&str>>()[..] {
+    let (api, parts) = match parts.iter().map(AsRef::as_ref).collect::<Vec<&str>>()[..] {
         ["v1", "post", name] => (
             tranquility()?,
-            vec![(data_source(name)?, events()?.together()?)],
+            vec![(data_source(name)?, events()?.single_entry()?)],
         ),
-        ["v1", "post"] => (tranquility()?, events()?.apart(data_source)?),
+        ["v1", "post"] => (
+            tranquility()?,
+            events()?.entry_per_data_source(data_source)?,
+        ),
         ["druid", "worker", "v1", "chat", name, "push-events"] => (
             Api::EventReceiver,
-            vec![(service(name)?, events()?.together()?)],
+            vec![(service(name)?, events()?.single_entry()?)],
         ),
         ["druid", "worker", "v1", "chat", name, "shutdown"] => {
             request.require(Method::POST)?;
             let shutoff = query
                 .shutoff_time
                 .as_deref()
-                .map_or(Ok(request.received), instant)?;
+                .map_or(Ok(request.received), parse_shutoff_time)?;
             service(name)?
                 .inbox
                 .shutoff
@@ -93,7 +100,7 @@ fn route(request: &Request, directory: &Directory) -> Result<(Api, Vec<(Door, Co
             return Err(Reply::error(StatusCode::NOT_FOUND, "route", message));
         }
     };
-    let mut inboxes = shares.iter().map(|(door, _)| &door.inbox);
+    let mut inboxes = parts.iter().map(|(handle, _)| &handle.inbox);
     match inboxes
         .find(|inbox| inbox.waiting_bytes.load(Ordering::Relaxed) >= inbox.max_waiting_bytes)
     {
@@ -101,7 +108,7 @@ fn route(request: &Request, directory: &Directory) -> Result<(Api, Vec<(Door, Co
             "full",
             format!("\"{}\" has maxSpoolBytes waiting", full.data_source),
         )),
-        None => Ok((api, shares)),
+        None => Ok((api, parts)),
     }
 }
 
@@ -139,7 +146,7 @@ fn producer(request: &Request) -> Result<Option<Producer>, Reply> {
     Ok(Some(Producer { id: id.into(), seq }))
 }
 
-fn instant(text: &str) -> Result<i64, Reply> {
+fn parse_shutoff_time(text: &str) -> Result<i64, Reply> {
     // An offset's plus sign that was not escaped arrives as a space.
     let zoned = DateTime::parse_from_rfc3339(&text.replace(' ', "+")).map(|time| time.naive_utc());
     let time = zoned.or_else(|_| text.parse::<NaiveDateTime>());

@@ -31,17 +31,17 @@ impl fmt::Display for Txid {
 
 /// All the parts of one txid share a status.
 #[derive(Clone, Debug)]
-pub(crate) struct Standing {
+pub(crate) struct BatchStatus {
     pub(crate) status: Status,
     pub(crate) partitions: BTreeSet<Partition>,
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Board(Arc<Mutex<Batches>>);
+pub(crate) struct StatusBoard(Arc<Mutex<Batches>>);
 
 #[derive(Default)]
 struct Batches {
-    standings: BTreeMap<Txid, Standing>,
+    statuses: BTreeMap<Txid, BatchStatus>,
     /// Oldest first.
     completed: VecDeque<Txid>,
     changes: u64,
@@ -49,16 +49,16 @@ struct Batches {
     open: Option<(Txid, Instant)>,
 }
 
-impl Board {
+impl StatusBoard {
     pub(crate) fn post(
         &self,
         txid: Txid,
         status: Status,
         partitions: impl IntoIterator<Item = Partition>,
     ) {
-        self.change().standings.insert(
+        self.change().statuses.insert(
             txid,
-            Standing {
+            BatchStatus {
                 status,
                 partitions: partitions.into_iter().collect(),
             },
@@ -79,9 +79,9 @@ impl Board {
         let batches = self.lock();
         let is_open = |txid| {
             batches
-                .standings
+                .statuses
                 .get(txid)
-                .is_some_and(|standing| standing.status == Status::Current)
+                .is_some_and(|batch| batch.status == Status::Current)
         };
         batches
             .open
@@ -93,39 +93,42 @@ impl Board {
     /// Marks those of the txids that are in limbo as in the table.
     pub(crate) fn complete(&self, txids: impl IntoIterator<Item = Txid>) {
         let Batches {
-            standings,
+            statuses,
             completed,
             ..
         } = &mut *self.change();
         for txid in txids {
-            if let Some(standing) = standings
+            if let Some(batch) = statuses
                 .get_mut(&txid)
-                .filter(|standing| standing.status == Status::Limbo)
+                .filter(|batch| batch.status == Status::Limbo)
             {
-                standing.status = Status::Completed;
+                batch.status = Status::Completed;
                 completed.push_back(txid);
             }
         }
         for old in completed.drain(..completed.len().saturating_sub(COMPLETED_KEPT)) {
-            standings.remove(&old);
+            statuses.remove(&old);
         }
     }
 
     pub(crate) fn clear(&self) {
         let mut batches = self.change();
-        batches.standings.clear();
+        batches.statuses.clear();
         batches.completed.clear();
     }
 
-    pub(crate) fn standing(&self, txid: Txid) -> Option<Standing> {
-        self.lock().standings.get(&txid).cloned()
+    pub(crate) fn batch(&self, txid: Txid) -> Option<BatchStatus> {
+        self.lock().statuses.get(&txid).cloned()
     }
 
     /// Everything, unless nothing has changed since the last look.
-    pub(crate) fn look(&self, last_look: &mut Option<u64>) -> Option<BTreeMap<Txid, Standing>> {
+    pub(crate) fn snapshot_if_changed(
+        &self,
+        seen_changes: &mut Option<u64>,
+    ) -> Option<BTreeMap<Txid, BatchStatus>> {
         let batches = self.lock();
-        (last_look.replace(batches.changes) != Some(batches.changes))
-            .then(|| batches.standings.clone())
+        (seen_changes.replace(batches.changes) != Some(batches.changes))
+            .then(|| batches.statuses.clone())
     }
 
     fn change(&self) -> MutexGuard<'_, Batches> {

@@ -15,7 +15,7 @@ use super::fix;
 
 pub(crate) const NAME: &str = "files";
 /// A share ends early past this size, so that long lines do not fill the memory.
-const SHARE_BYTES: usize = 4 << 20;
+const RANGE_BYTES: usize = 4 << 20;
 const MAX_LINE_BYTES: usize = 64 << 20;
 const READ_BYTES: usize = 32 << 10;
 /// How much of what was last read is compared, to tell the same file from another under its name.
@@ -64,7 +64,7 @@ impl Config {
                 .chain(is_fix.then_some(fix::IS_REWRITTEN)),
             move |_| Ok(files.clone()),
             move |task| {
-                Ok(Lines {
+                Ok(LineEmitter {
                     path: paths[task.index].clone(),
                     batch_size,
                     is_fix,
@@ -124,7 +124,7 @@ impl Coordinator for Files {
     }
 }
 
-struct Lines {
+struct LineEmitter {
     path: PathBuf,
     batch_size: usize,
     is_fix: bool,
@@ -135,7 +135,7 @@ struct Lines {
 /// A range of bytes, and of lines.
 #[derive(Serialize, Deserialize, Default)]
 #[serde(rename_all = "camelCase")]
-struct Share {
+struct LineRange {
     start: u64,
     end: u64,
     lines_before: u64,
@@ -144,30 +144,30 @@ struct Share {
     tail: u32,
 }
 
-impl Lines {
+impl LineEmitter {
     /// Opens the file at the end of a share, if it still has that share. It is opened anew for each, so any number of files fit.
-    fn open_after(&self, share: &Share) -> Result<File> {
+    fn open_after(&self, range: &LineRange) -> Result<File> {
         let mut file = File::open(&self.path)?;
         let size = file.metadata()?.len();
-        if size < share.end {
+        if size < range.end {
             return Err(Error::stop(format!(
                 "it has shrunk to {size} bytes, and {} were read; restore it, or give the new file another name",
-                share.end
+                range.end
             )));
         }
-        if crc32fast::hash(&tail(&file, share.end)?) != share.tail {
+        if crc32fast::hash(&tail(&file, range.end)?) != range.tail {
             return Err(Error::stop(
                 "the part that was read has changed; restore it, or give the new file another name",
             ));
         }
-        file.seek(SeekFrom::Start(share.end))?;
+        file.seek(SeekFrom::Start(range.end))?;
         Ok(file)
     }
 
-    fn read_after(&mut self, last: &Share, out: &mut Output) -> Result<Share> {
+    fn read_after(&mut self, last: &LineRange, out: &mut Output) -> Result<LineRange> {
         let mut file = self.open_after(last)?;
         let (mut bytes, mut records, mut whole, mut is_last) = (Vec::new(), 0, 0, false);
-        while records < self.batch_size && whole < SHARE_BYTES {
+        while records < self.batch_size && whole < RANGE_BYTES {
             let pending = bytes.len() - whole;
             if let Some(length) = self.record_length(&bytes[whole..], is_last) {
                 (records, whole) = (records + 1, whole + length);
@@ -208,7 +208,7 @@ impl Lines {
             last.lines_before + last.lines,
         );
         let lines = self.emit(&bytes[skipped..whole], lines_before, out)?;
-        Ok(Share {
+        Ok(LineRange {
             start,
             end,
             lines_before,
@@ -217,11 +217,11 @@ impl Lines {
         })
     }
 
-    fn read_again(&mut self, share: &Share, out: &mut Output) -> Result<()> {
-        let mut bytes = vec![0; (share.end - share.start) as usize];
-        self.open_after(share)?
-            .read_exact_at(&mut bytes, share.start)?;
-        self.emit(&bytes, share.lines_before, out).map(drop)
+    fn read_again(&mut self, range: &LineRange, out: &mut Output) -> Result<()> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        self.open_after(range)?
+            .read_exact_at(&mut bytes, range.start)?;
+        self.emit(&bytes, range.lines_before, out).map(drop)
     }
 
     /// The length of the record that `bytes` starts with, with its line break. `None` if it needs more bytes, or has none.
@@ -290,17 +290,17 @@ fn line_breaks(bytes: &[u8]) -> u64 {
     memchr::memchr_iter(b'\n', bytes).count() as u64
 }
 
-impl Emitter for Lines {
-    type Meta = Share;
+impl Emitter for LineEmitter {
+    type Meta = LineRange;
 
     fn emit_partition_batch_new(
         &mut self,
         _: Attempt,
         _: usize,
-        last: Option<&Share>,
+        last: Option<&LineRange>,
         out: &mut Output,
-    ) -> Result<Share> {
-        self.read_after(last.unwrap_or(&Share::default()), out)
+    ) -> Result<LineRange> {
+        self.read_after(last.unwrap_or(&LineRange::default()), out)
             .map_err(|error| error.context(self.path.display()))
     }
 
@@ -308,10 +308,10 @@ impl Emitter for Lines {
         &mut self,
         _: Attempt,
         _: usize,
-        share: &Share,
+        range: &LineRange,
         out: &mut Output,
     ) -> Result<()> {
-        self.read_again(share, out)
+        self.read_again(range, out)
             .map_err(|error| error.context(self.path.display()))
     }
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use self::fix::resends::{self, Resends};
 use crate::mirror::{self, Mirror};
-use crate::status::{Board, Partition, Txid};
+use crate::status::{Partition, StatusBoard, Txid};
 
 /// Runs a transactional topology inside the host: a spout, then a chain of bolts.
 #[derive(Deserialize, JsonSchema)]
@@ -121,7 +121,7 @@ impl TopologyFactory for Local {
 
 /// Shows each batch's status in gauges, and in ZooKeeper if that is asked for.
 fn observer(context: &Context, zookeeper: Option<&mirror::Config>) -> Result<Observer> {
-    let (metrics, board, mut uncompleted) = (context.metrics(), Board::default(), None);
+    let (metrics, board, mut uncompleted) = (context.metrics(), StatusBoard::default(), None);
     let mirror = zookeeper
         .filter(|_| context.mode() == Mode::Run)
         .map(|config| Mirror::start(config, board.clone(), None))

@@ -19,15 +19,18 @@ pub(super) struct Client(Sender<Call>);
 
 /// Counts the clients whose threads still run.
 #[derive(Default)]
-pub(super) struct Census(Arc<()>);
+pub(super) struct LiveClients(Arc<()>);
 
 impl Client {
-    pub(super) fn connect(servers: &str, census: &Census) -> Result<Self> {
-        if Arc::strong_count(&census.0) > MAX_LIVE_CLIENTS {
+    pub(super) fn connect(servers: &str, live_clients: &LiveClients) -> Result<Self> {
+        if Arc::strong_count(&live_clients.0) > MAX_LIVE_CLIENTS {
             return Err(Error::retry("it does not answer"));
         }
-        let ((calls, waiting), servers, counted) =
-            (bounded::<Call>(1), servers.to_owned(), census.0.clone());
+        let ((calls, waiting), servers, counted) = (
+            bounded::<Call>(1),
+            servers.to_owned(),
+            live_clients.0.clone(),
+        );
         std::thread::Builder::new()
             .name("zookeeper".into())
             .spawn(move || {
@@ -46,7 +49,7 @@ impl Client {
 
     pub(super) fn read(&self, path: &str) -> Result<Option<Vec<u8>>> {
         self.call(path, |zookeeper, path| {
-            unless(
+            ignoring(
                 ZkError::NoNode,
                 zookeeper.get_data(path, false).map(|(data, _)| data),
             )
@@ -77,14 +80,14 @@ impl Client {
     /// A node that is not there is no error.
     pub(super) fn delete(&self, path: &str) -> Result<()> {
         self.call(path, |zookeeper, path| {
-            unless(ZkError::NoNode, zookeeper.delete(path, None))
+            ignoring(ZkError::NoNode, zookeeper.delete(path, None))
         })
         .map(drop)
     }
 
     fn create_with(&self, path: &str, data: Vec<u8>, mode: CreateMode) -> Result<()> {
         self.call(path, move |zookeeper, path| {
-            unless(
+            ignoring(
                 ZkError::NodeExists,
                 zookeeper.create(path, data, Acl::open_unsafe().clone(), mode),
             )
@@ -108,7 +111,7 @@ impl Client {
     }
 }
 
-fn unless<T>(harmless: ZkError, outcome: ZkResult<T>) -> ZkResult<Option<T>> {
+fn ignoring<T>(harmless: ZkError, outcome: ZkResult<T>) -> ZkResult<Option<T>> {
     outcome.map(Some).or_else(|error| {
         if error == harmless {
             Ok(None)

@@ -16,7 +16,7 @@ use hydrant_plugin::{Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::status::Board;
+use crate::status::StatusBoard;
 
 /// How long a stop waits for the last statuses to be written.
 const STOP_TIME: Duration = Duration::from_secs(1);
@@ -82,7 +82,7 @@ pub(crate) struct Mirror {
 impl Mirror {
     pub(crate) fn start(
         config: &Config,
-        board: Board,
+        board: StatusBoard,
         announcement: Option<Announcement>,
     ) -> Result<Self> {
         let ((stop, stopped), (alive, ended), config) = (bounded(0), bounded(0), config.clone());

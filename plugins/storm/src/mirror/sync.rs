@@ -6,9 +6,9 @@ use std::time::Duration;
 use crossbeam::channel::{Receiver, RecvTimeoutError};
 use hydrant_plugin::Result;
 
-use super::client::{Census, Client};
+use super::client::{Client, LiveClients};
 use super::{Announcement, Config};
-use crate::status::{Board, Standing, Status, Txid};
+use crate::status::{BatchStatus, Status, StatusBoard, Txid};
 
 const STATUSES: [Status; 3] = [Status::Current, Status::Limbo, Status::Completed];
 const PERIOD: Duration = Duration::from_millis(250);
@@ -18,14 +18,14 @@ const MAX_NODES: usize = 200;
 
 pub(super) fn run(
     config: &Config,
-    board: &Board,
+    board: &StatusBoard,
     announcement: Option<&Announcement>,
     stop: &Receiver<()>,
 ) {
-    let (census, mut is_down) = (Census::default(), false);
+    let (live_clients, mut is_down) = (LiveClients::default(), false);
     // One at a time: given several, the crate always dials the first, and refuses them all if one name is unknown.
     for server in config.connect.split(',').cycle() {
-        let connected = Client::connect(server.trim(), &census);
+        let connected = Client::connect(server.trim(), &live_clients);
         let Err(error) = connected.and_then(|client| {
             mirror(
                 &client,
@@ -53,7 +53,7 @@ pub(super) fn run(
 fn mirror(
     client: &Client,
     root: &str,
-    board: &Board,
+    board: &StatusBoard,
     announcement: Option<&Announcement>,
     stop: &Receiver<()>,
     is_down: &mut bool,
@@ -71,7 +71,7 @@ fn mirror(
                 .map(|name| format!("{folder}/{name}")),
         );
     }
-    let (mut last_look, mut is_announced, mut is_last) = (None, false, false);
+    let (mut seen_changes, mut is_announced, mut is_last) = (None, false, false);
     loop {
         if let Some(announcement) = announcement {
             announce(
@@ -81,8 +81,8 @@ fn mirror(
                 &mut is_announced,
             )?;
         }
-        if let Some(standings) = board.look(&mut last_look) {
-            let wanted = nodes(root, &standings);
+        if let Some(statuses) = board.snapshot_if_changed(&mut seen_changes) {
+            let wanted = nodes(root, &statuses);
             // There is no way to move a node, so for a moment a part has two statuses rather than none.
             wanted
                 .difference(&written)
@@ -120,14 +120,14 @@ fn announce(
     client.create_ephemeral(path, serde_json::to_vec(own)?)
 }
 
-fn nodes(root: &str, standings: &BTreeMap<Txid, Standing>) -> BTreeSet<String> {
+fn nodes(root: &str, statuses: &BTreeMap<Txid, BatchStatus>) -> BTreeSet<String> {
     let with = |status: Status| {
-        let newest_first = standings
+        let newest_first = statuses
             .iter()
             .rev()
-            .filter(move |(_, standing)| standing.status == status);
-        let parts = newest_first.flat_map(|(txid, standing)| {
-            standing
+            .filter(move |(_, batch)| batch.status == status);
+        let parts = newest_first.flat_map(|(txid, batch)| {
+            batch
                 .partitions
                 .iter()
                 .map(move |partition| (txid, partition.0))

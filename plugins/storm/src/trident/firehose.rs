@@ -7,20 +7,20 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, RecvTimeoutError};
-use hydrant_listener::{Cursor, Listener};
+use hydrant_listener::{Listener, RecordCursor};
 use hydrant_plugin::{
     Capability, Commit, Context, Drain, Error, Firehose, FirehoseFactory, Metrics, Mode, Poll,
     Progress, Record, Reset, ResetPlan, Result,
 };
 
 use super::config::Config;
-use super::machine::{Machine, Memory};
+use super::machine::{DurableState, Machine};
 use super::part::Part;
 use super::recovery::{self, STATE_KEY};
 use super::routes;
-use super::sequencer::{Handover, Sequencer};
+use super::sequencer::{FinalBatch, Sequencer};
 use crate::mirror::{Announcement, Mirror};
-use crate::status::{Board, Partition, Status, Txid};
+use crate::status::{Partition, Status, StatusBoard, Txid};
 
 /// For people who read `hydrant status`. The state holds it too.
 const TXID_KEY: &str = "txid";
@@ -29,23 +29,23 @@ pub(crate) struct Storm {
     /// `None` once deactivated.
     listener: Option<Listener>,
     sequencer: Option<JoinHandle<()>>,
-    handovers: Receiver<Result<Handover>>,
-    board: Board,
+    final_batches: Receiver<Result<FinalBatch>>,
+    board: StatusBoard,
     mirror: Option<Mirror>,
     metrics: Metrics,
     limbo_bytes: Arc<AtomicU64>,
     max_limbo_bytes: u64,
     /// The part that is being handed over.
-    part: Cursor,
+    part: RecordCursor,
     /// Those of its batch that follow, last first. None is empty.
-    later_parts: Vec<Cursor>,
+    later_parts: Vec<RecordCursor>,
     /// Everything taken from the sequencer since the last `commit`.
-    taken: Option<Taken>,
+    uncommitted: Option<Uncommitted>,
 }
 
-struct Taken {
+struct Uncommitted {
     txids: Vec<Txid>,
-    memory: Memory,
+    durable_state: DurableState,
     floor: u64,
     bytes: u64,
 }
@@ -82,9 +82,9 @@ impl FirehoseFactory for Storm {
     }
 
     fn connect(config: Config, context: Context) -> Result<Self> {
-        let memory = recovery::memory(&context)?;
-        let board = Board::default();
-        if let Some(mark) = memory.sealed {
+        let durable_state = recovery::durable_state(&context)?;
+        let board = StatusBoard::default();
+        if let Some(mark) = durable_state.sealed {
             board.post(
                 mark.txid,
                 Status::Completed,
@@ -92,29 +92,29 @@ impl FirehoseFactory for Storm {
             );
         }
         // Unbounded in length, but bounded in bytes: by `maxSpoolBytes` here, and by the listener below.
-        let (to_host, handovers) = channel::unbounded();
+        let (to_host, final_batches) = channel::unbounded();
         let mut storm = Self {
             listener: None,
             sequencer: None,
-            handovers,
+            final_batches,
             board: board.clone(),
             mirror: None,
             metrics: context.metrics(),
             limbo_bytes: Arc::default(),
             max_limbo_bytes: config.max_spool_bytes,
-            part: Cursor::default(),
+            part: RecordCursor::default(),
             later_parts: Vec::new(),
-            taken: None,
+            uncommitted: None,
         };
         let (mode, epoch) = (context.mode(), context.epoch());
         let mut sequencer = Sequencer {
-            machine: Machine::resume(memory),
+            machine: Machine::resume(durable_state),
             context,
             board: board.clone(),
             limbo_bytes: storm.limbo_bytes.clone(),
             max_limbo_bytes: config.max_spool_bytes,
             max_batch_bytes: config.max_batch_bytes(),
-            handovers: to_host,
+            final_batches: to_host,
             warned: HashMap::new(),
         };
         sequencer.recover()?;
@@ -153,11 +153,11 @@ impl FirehoseFactory for Storm {
 impl Storm {
     fn take(
         &mut self,
-        Handover {
+        FinalBatch {
             batch,
             bytes,
             floor,
-        }: Handover,
+        }: FinalBatch,
     ) {
         let txid = batch.txid;
         let parts = batch
@@ -166,7 +166,7 @@ impl Storm {
             .rev()
             .filter(|(_, part)| !part.body.is_empty());
         let cursor = |(Partition(partition), part): (_, Part)| {
-            Cursor::new(
+            RecordCursor::new(
                 part.body,
                 part.framing,
                 format!("txid {txid}, partition {partition}"),
@@ -175,14 +175,14 @@ impl Storm {
         };
         self.later_parts = parts.map(cursor).collect();
         let (mut txids, earlier_bytes) = self
-            .taken
+            .uncommitted
             .take()
             .map(|earlier| (earlier.txids, earlier.bytes))
             .unwrap_or_default();
         txids.push(txid);
-        self.taken = Some(Taken {
+        self.uncommitted = Some(Uncommitted {
             txids,
-            memory: batch.memory,
+            durable_state: batch.durable_state,
             floor,
             bytes: earlier_bytes + bytes,
         });
@@ -192,9 +192,9 @@ impl Storm {
 impl Firehose for Storm {
     fn has_more(&mut self, timeout: Duration) -> Result<Poll> {
         let deadline = Instant::now() + timeout;
-        while self.part.is_spent() {
+        while self.part.is_exhausted() {
             self.part = self.later_parts.pop().unwrap_or_default();
-            if !self.part.is_spent() {
+            if !self.part.is_exhausted() {
                 break;
             }
             self.metrics.gauge(
@@ -202,8 +202,8 @@ impl Firehose for Storm {
                 &[],
                 self.board.open_for().as_secs_f64(),
             );
-            match self.handovers.recv_deadline(deadline) {
-                Ok(handover) => self.take(handover?),
+            match self.final_batches.recv_deadline(deadline) {
+                Ok(final_batch) => self.take(final_batch?),
                 Err(RecvTimeoutError::Timeout) => return Ok(Poll::Idle),
                 Err(RecvTimeoutError::Disconnected) if self.listener.is_none() => {
                     return Ok(Poll::Ended);
@@ -221,9 +221,9 @@ impl Firehose for Storm {
     }
 
     fn progress(&self) -> Progress {
-        if !(self.part.is_spent() && self.later_parts.is_empty()) {
+        if !(self.part.is_exhausted() && self.later_parts.is_empty()) {
             Progress::MID_TRANSACTION
-        } else if self.taken.is_some()
+        } else if self.uncommitted.is_some()
             && self.limbo_bytes.load(Ordering::Relaxed) > self.max_limbo_bytes / 2
         {
             // Asking at half full lets the commit land before senders are turned away.
@@ -239,19 +239,19 @@ impl Firehose for Storm {
             &[],
             self.limbo_bytes.load(Ordering::Relaxed) as f64,
         );
-        let Some(Taken {
+        let Some(Uncommitted {
             txids,
-            memory,
+            durable_state,
             floor,
             bytes,
-        }) = self.taken.take()
+        }) = self.uncommitted.take()
         else {
             return Ok(Commit::new());
         };
-        let txid = memory.sealed.map(|mark| mark.txid.0);
+        let txid = durable_state.sealed.map(|mark| mark.txid.0);
         let commit = Commit::new()
             .position(TXID_KEY, txid)
-            .position(STATE_KEY, serde_json::to_value(memory)?);
+            .position(STATE_KEY, serde_json::to_value(durable_state)?);
         Ok(commit.spool_floor(floor).then(move |storm: &mut Self| {
             storm.limbo_bytes.fetch_sub(bytes, Ordering::Relaxed);
             storm.board.complete(txids);

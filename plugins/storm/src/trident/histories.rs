@@ -4,7 +4,7 @@
 use fastrand::Rng;
 
 use super::event::{Event, Hello};
-use super::machine::{Machine, Memory, SealedBatch, Verdict, session_id};
+use super::machine::{DurableState, Machine, PartAction, SealedBatch, session_id};
 use super::part::{Part, PartHeader};
 use super::refusal::Refusal;
 use crate::status::{Partition, Txid};
@@ -30,7 +30,7 @@ impl Host {
     }
 
     fn open(&mut self, hello: Hello) -> Result<String, Refusal> {
-        self.machine.judge_hello(&hello)?;
+        self.machine.check_hello(&hello)?;
         let session = session_id(&hello, self.spool.len() as u128);
         self.record(Event::Opened {
             hello,
@@ -40,10 +40,10 @@ impl Host {
     }
 
     fn put(&mut self, session: &str, part: Part) -> Result<(), Refusal> {
-        if let Verdict::Stage {
+        if let PartAction::Stage {
             partition,
             first_seal,
-        } = self.machine.judge_part(session, &part.header)?
+        } = self.machine.check_part(session, &part.header)?
         {
             first_seal
                 .into_iter()
@@ -55,7 +55,7 @@ impl Host {
 
     fn seal(&mut self, session: &str, txid: u64) -> Result<(), Refusal> {
         self.machine
-            .judge_seal(session, Txid(txid))?
+            .check_seal(session, Txid(txid))?
             .into_iter()
             .for_each(|txid| self.record(Event::Sealed { txid }));
         Ok(())
@@ -70,16 +70,16 @@ impl Host {
                 .collect();
             rows.sort_unstable();
             self.table.push((batch.txid, rows));
-            self.checkpoint = Some((serde_json::to_string(&batch.memory).unwrap(), floor));
+            self.checkpoint = Some((serde_json::to_string(&batch.durable_state).unwrap(), floor));
         }
     }
 
     fn crash(&mut self) {
-        let (memory, floor) = match &self.checkpoint {
-            Some((memory, floor)) => (serde_json::from_str(memory).unwrap(), *floor),
-            None => (Memory::default(), 0),
+        let (durable_state, floor) = match &self.checkpoint {
+            Some((durable_state, floor)) => (serde_json::from_str(durable_state).unwrap(), *floor),
+            None => (DurableState::default(), 0),
         };
-        self.machine = Machine::resume(memory);
+        self.machine = Machine::resume(durable_state);
         self.limbo.clear();
         for (position, entry) in self.spool.iter().enumerate().skip(floor) {
             let event = Event::decode(entry.clone().into()).unwrap();

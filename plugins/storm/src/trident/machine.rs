@@ -4,7 +4,7 @@
 //! routing. It guarantees only that N is final once it commits N+1. So parts are staged, a replay
 //! replaces them, and N is sealed only on word that it is final.
 //!
-//! The `judge_*` methods decide and change nothing. [`Machine::apply`] changes and decides
+//! The `check_*` methods decide and change nothing. [`Machine::apply`] changes and decides
 //! nothing, so replaying the spool's events rebuilds the same state.
 
 use std::collections::BTreeMap;
@@ -23,13 +23,13 @@ const MAX_NAME_BYTES: usize = 1024;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Machine {
-    memory: Memory,
+    durable_state: DurableState,
     open: Option<OpenBatch>,
 }
 
 /// All of the state but the staged parts. Straight after a seal that is the whole state, so it is the checkpoint.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Memory {
+pub(crate) struct DurableState {
     pub(crate) version: u32,
     live: Option<Deployment>,
     sessions: BTreeMap<u32, Session>,
@@ -38,11 +38,11 @@ pub(crate) struct Memory {
     unknown: Map<String, Value>,
 }
 
-impl Memory {
+impl DurableState {
     pub(crate) const VERSION: u32 = 1;
 }
 
-impl Default for Memory {
+impl Default for DurableState {
     fn default() -> Self {
         Self {
             version: Self::VERSION,
@@ -88,11 +88,11 @@ pub(crate) struct SealedBatch {
     pub(crate) txid: Txid,
     pub(crate) parts: BTreeMap<Partition, Part>,
     /// The state from which to go on once this batch is in the table.
-    pub(crate) memory: Memory,
+    pub(crate) durable_state: DurableState,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum PartAction {
     /// This very part was accepted before.
     Repeat,
     Stage {
@@ -112,8 +112,11 @@ fn start_and_partition(session: &str) -> Option<(u64, u32)> {
 }
 
 impl Machine {
-    pub(crate) fn resume(memory: Memory) -> Self {
-        Self { memory, open: None }
+    pub(crate) fn resume(durable_state: DurableState) -> Self {
+        Self {
+            durable_state,
+            open: None,
+        }
     }
 
     /// The txid that is not final yet, and the partitions that it has parts from.
@@ -128,7 +131,7 @@ impl Machine {
         let open = self
             .open
             .iter()
-            .filter(|open| Some(&open.writer) == self.memory.live.as_ref());
+            .filter(|open| Some(&open.writer) == self.durable_state.live.as_ref());
         let others = open
             .flat_map(|open| &open.slots)
             .filter(|(other, _)| **other != partition);
@@ -141,11 +144,11 @@ impl Machine {
         Some((
             open.txid,
             open.slots.values().map(|part| part.body.len()).sum(),
-            open.lack(),
+            open.defect(),
         ))
     }
 
-    pub(crate) fn judge_hello(&self, hello: &Hello) -> Result<(), Refusal> {
+    pub(crate) fn check_hello(&self, hello: &Hello) -> Result<(), Refusal> {
         let Hello {
             partition: Partition(partition),
             partitions,
@@ -166,7 +169,7 @@ impl Machine {
                 "sink, lineage and deployment are limited to {MAX_NAME_BYTES} bytes"
             )));
         }
-        let Some(live) = &self.memory.live else {
+        let Some(live) = &self.durable_state.live else {
             return Ok(());
         };
         let age = (hello.started, &hello.deployment).cmp(&(live.started, &live.name));
@@ -192,14 +195,14 @@ impl Machine {
         }
     }
 
-    pub(crate) fn judge_part(
+    pub(crate) fn check_part(
         &self,
         session: &str,
         header: &PartHeader,
-    ) -> Result<Verdict, Refusal> {
+    ) -> Result<PartAction, Refusal> {
         let (partition, session) = self.session(session)?;
         match session.newest {
-            Some(newest) if newest == *header => return Ok(Verdict::Repeat),
+            Some(newest) if newest == *header => return Ok(PartAction::Repeat),
             Some(newest) if header.seq <= newest.seq => {
                 return Err(Refusal::Stale {
                     seq: header.seq,
@@ -219,14 +222,14 @@ impl Machine {
             (_, Some(open)) => Some(open.require_whole(txid)?),
             (_, None) => None,
         };
-        Ok(Verdict::Stage {
+        Ok(PartAction::Stage {
             partition,
             first_seal,
         })
     }
 
     /// Returns the txid to seal, if there is anything to do.
-    pub(crate) fn judge_seal(&self, session: &str, txid: Txid) -> Result<Option<Txid>, Refusal> {
+    pub(crate) fn check_seal(&self, session: &str, txid: Txid) -> Result<Option<Txid>, Refusal> {
         self.session(session)?;
         match (self.newest_txid(), &self.open) {
             (_, Some(open)) if txid == open.txid => open.require_whole(txid).map(Some),
@@ -254,11 +257,11 @@ impl Machine {
                     name,
                     partitions,
                 });
-                if self.memory.live != deployment {
-                    self.memory.live = deployment;
-                    self.memory.sessions.clear();
+                if self.durable_state.live != deployment {
+                    self.durable_state.live = deployment;
+                    self.durable_state.sessions.clear();
                 }
-                self.memory.sessions.insert(
+                self.durable_state.sessions.insert(
                     partition.0,
                     Session {
                         id: session,
@@ -268,8 +271,8 @@ impl Machine {
                 None
             }
             Event::Staged { partition, part } => {
-                let live = self.memory.live.as_ref()?;
-                self.memory.sessions.get_mut(&partition.0)?.newest = Some(part.header);
+                let live = self.durable_state.live.as_ref()?;
+                self.durable_state.sessions.get_mut(&partition.0)?.newest = Some(part.header);
                 // A newer deployment has other partitions, so its replay replaces the batch as a whole.
                 let kept = self.open.take().filter(|open| open.writer == *live);
                 let fresh = || OpenBatch {
@@ -285,14 +288,14 @@ impl Machine {
             }
             Event::Sealed { txid } => {
                 let open = self.open.take()?;
-                self.memory.sealed = Some(SealedMark {
+                self.durable_state.sealed = Some(SealedMark {
                     txid,
                     partitions: open.writer.partitions,
                 });
                 Some(SealedBatch {
                     txid,
                     parts: open.slots,
-                    memory: self.memory.clone(),
+                    durable_state: self.durable_state.clone(),
                 })
             }
             Event::Reset { keep_staged } => {
@@ -300,7 +303,7 @@ impl Machine {
                 Some(SealedBatch {
                     txid: open.txid,
                     parts: open.slots,
-                    memory: Memory::default(),
+                    durable_state: DurableState::default(),
                 })
             }
         }
@@ -310,12 +313,12 @@ impl Machine {
         self.open
             .as_ref()
             .map(|open| open.txid)
-            .or(self.memory.sealed.map(|mark| mark.txid))
+            .or(self.durable_state.sealed.map(|mark| mark.txid))
     }
 
     fn session(&self, id: &str) -> Result<(Partition, &Session), Refusal> {
         let ((started, partition), live) = start_and_partition(id)
-            .zip(self.memory.live.as_ref())
+            .zip(self.durable_state.live.as_ref())
             .ok_or(Refusal::Fenced)?;
         if started < live.started {
             return Err(Refusal::Retired {
@@ -323,7 +326,7 @@ impl Machine {
             });
         }
         let session = self
-            .memory
+            .durable_state
             .sessions
             .get(&partition)
             .filter(|session| session.id == id);
@@ -333,17 +336,17 @@ impl Machine {
 
 impl OpenBatch {
     fn require_whole(&self, asked: Txid) -> Result<Txid, Refusal> {
-        self.lack().map_or(Ok(self.txid), |lack| {
+        self.defect().map_or(Ok(self.txid), |defect| {
             Err(Refusal::Incomplete {
                 txid: asked,
                 open: self.txid,
-                lack,
+                defect,
             })
         })
     }
 
     /// A batch is whole if every partition of the deployment that wrote it is there, from one attempt.
-    fn lack(&self) -> Option<String> {
+    fn defect(&self) -> Option<String> {
         let attempts = || self.slots.values().map(|part| part.header.attempt);
         let missing = (0..self.writer.partitions)
             .find(|&partition| !self.slots.contains_key(&Partition(partition)));

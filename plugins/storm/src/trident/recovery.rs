@@ -3,18 +3,18 @@
 use hydrant_plugin::{Context, Error, Reset, ResetPlan, Result};
 
 use super::event::Event;
-use super::machine::{Machine, Memory};
+use super::machine::{DurableState, Machine};
 
 pub(crate) const STATE_KEY: &str = "state";
 
-pub(crate) fn memory(context: &Context) -> Result<Memory> {
-    let memory: Memory = context.position(STATE_KEY)?.unwrap_or_default();
-    if memory.version == Memory::VERSION {
-        Ok(memory)
+pub(crate) fn durable_state(context: &Context) -> Result<DurableState> {
+    let durable_state: DurableState = context.position(STATE_KEY)?.unwrap_or_default();
+    if durable_state.version == DurableState::VERSION {
+        Ok(durable_state)
     } else {
         Err(Error::stop(format!(
             "the checkpoint has version {}; upgrade the storm plugin",
-            memory.version
+            durable_state.version
         )))
     }
 }
@@ -43,7 +43,7 @@ pub(crate) fn plan_reset(request: &Reset, context: &Context) -> Result<ResetPlan
             "--to: Storm decides the next txid, so leave it out",
         ));
     }
-    let mut machine = Machine::resume(memory(context)?);
+    let mut machine = Machine::resume(durable_state(context)?);
     let mut in_limbo = 0;
     for event in events(context) {
         in_limbo += usize::from(machine.apply(event?.1).is_some());
@@ -55,11 +55,14 @@ pub(crate) fn plan_reset(request: &Reset, context: &Context) -> Result<ResetPlan
             "Keep the final batches that are not in the table yet ({in_limbo}). The next run stores them."
         ));
     }
-    if let Some((txid, bytes, lack)) = machine.describe_staged().filter(|(_, bytes, _)| *bytes > 0)
+    if let Some((txid, bytes, defect)) =
+        machine.describe_staged().filter(|(_, bytes, _)| *bytes > 0)
     {
         let staged = format!(
             "txid {txid} ({bytes} bytes{})",
-            lack.map(|lack| format!("; {lack}")).unwrap_or_default()
+            defect
+                .map(|defect| format!("; {defect}"))
+                .unwrap_or_default()
         );
         plan = plan.step(match request.keep_unstored {
             Some(true) => format!("Make {staged} final. The next run stores it."),

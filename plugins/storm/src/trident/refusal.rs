@@ -34,7 +34,7 @@ pub(crate) enum Refusal {
     Incomplete {
         txid: Txid,
         open: Txid,
-        lack: String,
+        defect: String,
     },
 }
 
@@ -62,7 +62,7 @@ impl Refusal {
     }
 }
 
-const WAY_OUT: &str = "If that persists, stop the host and run `hydrant reset` on the table";
+const RESET_ADVICE: &str = "If that persists, stop the host and run `hydrant reset` on the table";
 
 impl fmt::Display for Refusal {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -78,7 +78,7 @@ impl fmt::Display for Refusal {
                 let newest = newest.map_or("no txid yet".into(), |txid| format!("txid {txid}"));
                 write!(
                     out,
-                    "Trident's state was made anew, so its txids restart from 1, and this host is at {newest}. {WAY_OUT}"
+                    "Trident's state was made anew, so its txids restart from 1, and this host is at {newest}. {RESET_ADVICE}"
                 )
             }
             Self::Retired { live } => {
@@ -93,19 +93,19 @@ impl fmt::Display for Refusal {
             Self::Sealed { txid, newest } => {
                 write!(
                     out,
-                    "txid {txid} is already final, and this host is at txid {newest}. {WAY_OUT}"
+                    "txid {txid} is already final, and this host is at txid {newest}. {RESET_ADVICE}"
                 )
             }
             Self::Gap { txid, newest } => {
                 write!(
                     out,
-                    "batches are missing: txid {txid} came, and this host is at txid {newest}. {WAY_OUT}"
+                    "batches are missing: txid {txid} came, and this host is at txid {newest}. {RESET_ADVICE}"
                 )
             }
-            Self::Incomplete { txid, open, lack } => {
+            Self::Incomplete { txid, open, defect } => {
                 write!(
                     out,
-                    "the request for txid {txid} makes txid {open} final, but {lack}. {WAY_OUT}"
+                    "the request for txid {txid} makes txid {open} final, but {defect}. {RESET_ADVICE}"
                 )
             }
         }

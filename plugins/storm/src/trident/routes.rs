@@ -7,7 +7,7 @@ use serde_json::{Map, json};
 
 use super::event::Hello;
 use super::part::{Part, PartHeader};
-use crate::status::{Board, Txid};
+use crate::status::{StatusBoard, Txid};
 
 pub(crate) enum Command {
     Open(Hello),
@@ -27,7 +27,7 @@ struct SealBody {
 }
 
 /// Returns the command, or the reply to a request that needs none.
-pub(crate) fn route(request: Request, board: &Board) -> Result<Command, Reply> {
+pub(crate) fn route(request: Request, board: &StatusBoard) -> Result<Command, Reply> {
     let path = request.head.uri.path();
     match path.trim_matches('/').split('/').collect::<Vec<_>>()[..] {
         ["v1", "sessions"] => request
@@ -121,17 +121,17 @@ fn part(request: &Request, txid: Txid) -> Result<Part, Reply> {
     })
 }
 
-fn status(txid: Txid, board: &Board) -> Reply {
-    let Some(standing) = board.standing(txid) else {
+fn status(txid: Txid, board: &StatusBoard) -> Reply {
+    let Some(batch) = board.batch(txid) else {
         return Reply::error(
             StatusCode::NOT_FOUND,
             "txid",
             format!("txid {txid} is not among the recent ones"),
         );
     };
-    let partitions = standing
+    let partitions = batch
         .partitions
         .iter()
-        .map(|partition| (partition.0.to_string(), standing.status.name().into()));
+        .map(|partition| (partition.0.to_string(), batch.status.name().into()));
     Reply::ok(json!({"partitions": partitions.collect::<Map<_, _>>()}))
 }

@@ -15,11 +15,11 @@ use hydrant_plugin::{Context, Result};
 use serde_json::json;
 
 use super::event::Event;
-use super::machine::{self, Machine, SealedBatch, Verdict};
+use super::machine::{self, Machine, PartAction, SealedBatch};
 use super::recovery;
 use super::refusal::Refusal;
 use super::routes::Command;
-use crate::status::{Board, Status};
+use crate::status::{Status, StatusBoard};
 
 /// Each gives at most two spool entries. The listener bounds their bytes.
 const MAX_COMMANDS_PER_WRITE: usize = 1024;
@@ -27,7 +27,7 @@ const MAX_COMMANDS_PER_WRITE: usize = 1024;
 const WARN_EVERY: Duration = Duration::from_secs(30);
 
 /// A sealed batch on its way to the host.
-pub(crate) struct Handover {
+pub(crate) struct FinalBatch {
     pub(crate) batch: SealedBatch,
     pub(crate) bytes: u64,
     /// The spool position after its seal.
@@ -37,12 +37,12 @@ pub(crate) struct Handover {
 pub(crate) struct Sequencer {
     pub(crate) machine: Machine,
     pub(crate) context: Context,
-    pub(crate) board: Board,
+    pub(crate) board: StatusBoard,
     /// The size of the batches that are sealed and not yet in the table.
     pub(crate) limbo_bytes: Arc<AtomicU64>,
     pub(crate) max_limbo_bytes: u64,
     pub(crate) max_batch_bytes: u64,
-    pub(crate) handovers: Sender<Result<Handover>>,
+    pub(crate) final_batches: Sender<Result<FinalBatch>>,
     pub(crate) warned: HashMap<&'static str, Instant>,
 }
 
@@ -51,7 +51,7 @@ pub(crate) struct Sequencer {
 struct Group {
     entries: Vec<Vec<u8>>,
     /// With floors counted from the group's first entry.
-    sealed: Vec<Handover>,
+    sealed: Vec<FinalBatch>,
 }
 
 impl Sequencer {
@@ -62,8 +62,8 @@ impl Sequencer {
             if matches!(event, Event::Reset { .. }) {
                 self.board.clear();
             }
-            if let Some(handover) = self.apply(event, position) {
-                self.hand_over(handover);
+            if let Some(final_batch) = self.apply(event, position) {
+                self.hand_over(final_batch);
             }
         }
         self.post_staged();
@@ -77,7 +77,7 @@ impl Sequencer {
                 .chain(commands.try_iter())
                 .take(MAX_COMMANDS_PER_WRITE);
             if let Err(error) = self.serve_group(group) {
-                let _ = self.handovers.send(Err(error));
+                let _ = self.final_batches.send(Err(error));
                 return;
             }
         }
@@ -94,10 +94,10 @@ impl Sequencer {
         }
         if !group.entries.is_empty() {
             let first = self.context.spool().append_all(&group.entries)?;
-            for handover in group.sealed {
-                self.hand_over(Handover {
-                    floor: first + handover.floor,
-                    ..handover
+            for final_batch in group.sealed {
+                self.hand_over(FinalBatch {
+                    floor: first + final_batch.floor,
+                    ..final_batch
                 });
             }
             self.post_staged();
@@ -115,7 +115,7 @@ impl Sequencer {
     ) -> Result<std::result::Result<Reply, Refusal>> {
         match command {
             Command::Open(hello) => {
-                if let Err(refusal) = self.machine.judge_hello(&hello) {
+                if let Err(refusal) = self.machine.check_hello(&hello) {
                     return Ok(Err(refusal));
                 }
                 let session = machine::session_id(&hello, uuid::Uuid::new_v4().as_u128());
@@ -123,11 +123,11 @@ impl Sequencer {
                 self.record(Event::Opened { hello, session }, group)?;
                 return Ok(Ok(reply));
             }
-            Command::Put { session, part } => match self.machine.judge_part(&session, &part.header)
+            Command::Put { session, part } => match self.machine.check_part(&session, &part.header)
             {
                 Err(refusal) => return Ok(Err(refusal)),
-                Ok(Verdict::Repeat) => {}
-                Ok(Verdict::Stage {
+                Ok(PartAction::Repeat) => {}
+                Ok(PartAction::Stage {
                     partition,
                     first_seal,
                 }) => {
@@ -160,7 +160,7 @@ impl Sequencer {
                     self.record(Event::Staged { partition, part }, group)?;
                 }
             },
-            Command::Seal { session, txid } => match self.machine.judge_seal(&session, txid) {
+            Command::Seal { session, txid } => match self.machine.check_seal(&session, txid) {
                 Err(refusal) => return Ok(Err(refusal)),
                 Ok(None) => {}
                 Ok(Some(txid)) => self.record(Event::Sealed { txid }, group)?,
@@ -176,7 +176,7 @@ impl Sequencer {
         Ok(())
     }
 
-    fn apply(&mut self, event: Event, position: u64) -> Option<Handover> {
+    fn apply(&mut self, event: Event, position: u64) -> Option<FinalBatch> {
         let batch = self.machine.apply(event)?;
         let bytes = batch
             .parts
@@ -184,21 +184,21 @@ impl Sequencer {
             .map(|part| part.body.len() as u64)
             .sum();
         self.limbo_bytes.fetch_add(bytes, Ordering::Relaxed);
-        Some(Handover {
+        Some(FinalBatch {
             batch,
             bytes,
             floor: position + 1,
         })
     }
 
-    fn hand_over(&self, handover: Handover) {
+    fn hand_over(&self, final_batch: FinalBatch) {
         self.board.post(
-            handover.batch.txid,
+            final_batch.batch.txid,
             Status::Limbo,
-            handover.batch.parts.keys().copied(),
+            final_batch.batch.parts.keys().copied(),
         );
         // If the firehose is gone, the batch stays in the spool for the next one.
-        let _ = self.handovers.send(Ok(handover));
+        let _ = self.final_batches.send(Ok(final_batch));
     }
 
     fn post_staged(&self) {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crossbeam::channel::{Receiver, Sender, select};
 use hydrant_plugin::Result;
 
-use crate::message::{Body, Message, Report, Share, guarded};
+use crate::message::{BatchResult, Body, Message, Report, catch_panic};
 use crate::tuple::{Anchor, Chunk};
 use crate::{Attempt, BatchBolt, Output, Tuple};
 
@@ -20,7 +20,7 @@ pub(crate) struct BoltTask {
 }
 
 #[derive(Default)]
-struct Arrived {
+struct BatchInput {
     chunks: Vec<Chunk>,
     ends: usize,
     is_stop: bool,
@@ -31,74 +31,81 @@ struct Arrived {
 struct Round {
     current: Attempt,
     /// Bounded by the number of batches that the master lets be in flight.
-    arrived: BTreeMap<u64, Arrived>,
+    input: BTreeMap<u64, BatchInput>,
     has_failed: bool,
 }
 
 impl BoltTask {
-    /// `turns` tells a committer each time that all batches before an attempt are final.
+    /// `commit_permits` tells a committer each time that all batches before an attempt are final.
     pub(crate) fn run(
         mut self,
         inbox: Receiver<Message>,
-        turns: Receiver<Attempt>,
+        commit_permits: Receiver<Attempt>,
         reports: Sender<Report>,
     ) {
-        let (name, mut round, mut turn) = (self.name.clone(), None::<Round>, None);
+        let (name, mut round, mut commit_permit) = (self.name.clone(), None::<Round>, None);
         loop {
             select! {
                 recv(inbox) -> message => match message {
                     Ok(message) => receive(&mut round, message),
                     Err(_) => return,
                 },
-                recv(turns) -> attempt => match attempt {
-                    Ok(attempt) => turn = Some(attempt),
+                recv(commit_permits) -> attempt => match attempt {
+                    Ok(attempt) => commit_permit = Some(attempt),
                     Err(_) => return,
                 },
             }
             while let Some(round) = round.as_mut().filter(|round| !round.has_failed) {
-                let Some(share) = guarded(&name, || self.advance(round, turn)).transpose() else {
+                let Some(result) =
+                    catch_panic(&name, || self.advance(round, commit_permit)).transpose()
+                else {
                     break;
                 };
-                round.has_failed = share.is_err();
+                round.has_failed = result.is_err();
                 if reports
                     .send(Report {
                         attempt: round.current,
-                        share,
+                        result,
                     })
                     .is_err()
                 {
                     return;
                 }
-                round.arrived.remove(&round.current.txid);
+                round.input.remove(&round.current.txid);
                 round.current.txid += 1;
             }
         }
     }
 
     /// Works on the current batch, and returns this task's share if that finishes it.
-    fn advance(&mut self, round: &mut Round, turn: Option<Attempt>) -> Result<Option<Share>> {
-        let Some(arrived) = round.arrived.get_mut(&round.current.txid) else {
+    fn advance(
+        &mut self,
+        round: &mut Round,
+        commit_permit: Option<Attempt>,
+    ) -> Result<Option<BatchResult>> {
+        let Some(input) = round.input.get_mut(&round.current.txid) else {
             return Ok(None);
         };
-        if !std::mem::replace(&mut arrived.is_prepared, true) {
+        if !std::mem::replace(&mut input.is_prepared, true) {
             self.out.begin(round.current);
             self.bolt.prepare(round.current)?;
         }
-        if self.is_ordered && arrived.ends < self.senders {
+        if self.is_ordered && input.ends < self.senders {
             return Ok(None);
         }
-        self.execute(&std::mem::take(&mut arrived.chunks))?;
-        if arrived.ends < self.senders || (self.is_committer && turn != Some(round.current)) {
+        self.execute(&std::mem::take(&mut input.chunks))?;
+        if input.ends < self.senders || (self.is_committer && commit_permit != Some(round.current))
+        {
             return Ok(None);
         }
         self.out.anchor = Anchor::default();
         self.bolt.finish_batch(&mut self.out)?;
-        if arrived.is_stop {
+        if input.is_stop {
             self.bolt.flush(&mut self.out)?;
         }
-        Ok(Some(Share {
-            holds_tuples: !arrived.is_stop && self.bolt.holds_tuples(),
-            ..self.out.end(arrived.is_stop)
+        Ok(Some(BatchResult {
+            holds_tuples: !input.is_stop && self.bolt.holds_tuples(),
+            ..self.out.end(input.is_stop)
         }))
     }
 
@@ -124,14 +131,14 @@ fn receive(round: &mut Option<Round>, Message { attempt, body }: Message) {
     // Each sender goes in txid order, so the first message of a round is of its first batch.
     let round = round.get_or_insert_with(|| Round {
         current: attempt,
-        arrived: BTreeMap::new(),
+        input: BTreeMap::new(),
         has_failed: false,
     });
     if round.current.attempt == attempt.attempt && !round.has_failed {
-        let arrived = round.arrived.entry(attempt.txid).or_default();
+        let input = round.input.entry(attempt.txid).or_default();
         match body {
-            Body::Tuples(chunk) => arrived.chunks.push(chunk),
-            Body::End { is_stop } => (arrived.ends, arrived.is_stop) = (arrived.ends + 1, is_stop),
+            Body::Tuples(chunk) => input.chunks.push(chunk),
+            Body::End { is_stop } => (input.ends, input.is_stop) = (input.ends + 1, is_stop),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hydrant_plugin::{Context, Error, Result};
 
-use crate::output::Spread;
+use crate::output::Routing;
 use crate::spout_task::{self, Partition};
 use crate::{BatchBolt, Coordinator, Emitter, Observer, Task};
 
@@ -117,7 +117,7 @@ impl Topology {
     }
 
     /// Checks the graph. Returns, for each component, the bolts that read it.
-    pub(crate) fn edges(&self) -> Result<Vec<Vec<(usize, Spread)>>> {
+    pub(crate) fn edges(&self) -> Result<Vec<Vec<(usize, Routing)>>> {
         let mut edges = vec![Vec::new(); self.components.len()];
         for (index, component) in self.components.iter().enumerate() {
             let earlier = &self.components[..index];
@@ -150,15 +150,15 @@ impl Topology {
                         .position(|name| name == field)
                         .ok_or_else(|| refuse(&format!("\"{input}\" has no field \"{field}\"")))
                 };
-                let spread = match grouping {
-                    Grouping::Shuffle => Spread::Shuffle,
+                let routing = match grouping {
+                    Grouping::Shuffle => Routing::Shuffle,
                     Grouping::Fields(fields) => {
-                        Spread::Fields(fields.iter().map(find).collect::<Result<_>>()?)
+                        Routing::Fields(fields.iter().map(find).collect::<Result<_>>()?)
                     }
-                    Grouping::Global => Spread::Global,
-                    Grouping::All => Spread::All,
+                    Grouping::Global => Routing::Global,
+                    Grouping::All => Routing::All,
                 };
-                edges[from].push((index, spread));
+                edges[from].push((index, routing));
             }
         }
         if edges.is_empty() {

@@ -132,21 +132,21 @@ impl<T: TopologyFactory> Firehose for Embedded<T> {
         }
         let deadline = Instant::now() + timeout;
         loop {
-            let (txid, share) = match self.master.next(deadline)? {
-                Next::Batch { txid, share } => (txid, share),
+            let (txid, result) = match self.master.next(deadline)? {
+                Next::Batch { txid, result } => (txid, result),
                 Next::Idle => return Ok(Poll::Idle),
                 Next::Ended => return Ok(Poll::Ended),
             };
-            (self.chunks, self.next_in_chunk, self.rejects) = (share.records, 0, share.rejects);
+            (self.chunks, self.next_in_chunk, self.rejects) = (result.records, 0, result.rejects);
             self.chunks.reverse();
             self.rejects.reverse();
-            (self.last_txid, self.is_held) = (txid, share.holds_tuples);
+            (self.last_txid, self.is_held) = (txid, result.holds_tuples);
             // A batch in which nothing happened is not worth a commit.
-            if share.has_input || self.has_records() {
+            if result.has_input || self.has_records() {
                 self.changed_txid = Some(txid);
             }
-            self.metas.extend(share.metas);
-            self.states.extend(share.states);
+            self.metas.extend(result.metas);
+            self.states.extend(result.states);
             if self.has_records() {
                 return Ok(Poll::Ready);
             }

@@ -62,9 +62,9 @@ impl Tasks {
 
         for (index, (component, receivers)) in components.iter().zip(receivers).enumerate() {
             let output = |task| {
-                let route = |(bolt, spread): &(usize, _)| {
+                let route = |(bolt, routing): &(usize, _)| {
                     Route::new(
-                        Clone::clone(spread),
+                        Clone::clone(routing),
                         &inboxes[*bolt],
                         &component.fields,
                         task,
@@ -129,9 +129,11 @@ impl Tasks {
                             is_committer,
                             is_ordered,
                         };
-                        let ((to_bolt, turns), reports) = (unbounded(), to_master.clone());
+                        let ((to_bolt, commit_permits), reports) = (unbounded(), to_master.clone());
                         tasks.bolts.push((to_bolt, is_committer));
-                        tasks.spawn(&component.name, move || bolt.run(inbox, turns, reports))?;
+                        tasks.spawn(&component.name, move || {
+                            bolt.run(inbox, commit_permits, reports)
+                        })?;
                     }
                 }
             }

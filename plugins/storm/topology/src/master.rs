@@ -9,7 +9,7 @@ use crossbeam::channel::RecvTimeoutError;
 use hydrant_plugin::{Error, ErrorKind, Result};
 
 use crate::launch::Tasks;
-use crate::message::{Report, Share, Start};
+use crate::message::{BatchResult, Report, Start};
 use crate::{Attempt, Observer, Status};
 
 /// How many batches run at once, and so how many may be replayed. It is enough to keep every stage of a pipeline busy.
@@ -27,7 +27,7 @@ pub(crate) struct Master {
     /// The first batch that is not final.
     head: Attempt,
     /// From the head on.
-    in_flight: VecDeque<Flight>,
+    in_flight: VecDeque<PendingBatch>,
     /// How many batches from the head on were started before a failure, and must be started again.
     to_replay: usize,
     failures: u32,
@@ -47,14 +47,14 @@ enum Phase {
 }
 
 #[derive(Default)]
-struct Flight {
+struct PendingBatch {
     reports: usize,
-    share: Share,
+    result: BatchResult,
     failure: Option<Error>,
 }
 
 pub(crate) enum Next {
-    Batch { txid: u64, share: Share },
+    Batch { txid: u64, result: BatchResult },
     Idle,
     Ended,
 }
@@ -102,11 +102,11 @@ impl Master {
             {
                 self.replay(failure)?;
             }
-            if let Some(Flight { share, .. }) = self
+            if let Some(PendingBatch { result, .. }) = self
                 .in_flight
                 .pop_front_if(|head| head.reports == self.tasks.count())
             {
-                return Ok(self.finish(share));
+                return Ok(self.finish(result));
             }
             self.start_batches()?;
             let wake = if self.in_flight.is_empty() {
@@ -115,7 +115,7 @@ impl Master {
                 deadline
             };
             match self.tasks.reports.recv_deadline(wake) {
-                Ok(report) => self.note(report),
+                Ok(report) => self.record_report(report),
                 Err(RecvTimeoutError::Timeout) if wake < deadline => {}
                 Err(RecvTimeoutError::Timeout) => return Ok(Next::Idle),
                 Err(RecvTimeoutError::Disconnected) => {
@@ -154,7 +154,7 @@ impl Master {
             for spout in &self.tasks.spouts {
                 let _ = spout.send(start);
             }
-            self.in_flight.push_back(Flight::default());
+            self.in_flight.push_back(PendingBatch::default());
             self.announce(txid, Status::Current);
             if txid == self.head.txid {
                 self.let_committers_finish();
@@ -174,20 +174,20 @@ impl Master {
         }
     }
 
-    fn note(&mut self, Report { attempt, share }: Report) {
-        let place = attempt
+    fn record_report(&mut self, Report { attempt, result }: Report) {
+        let index = attempt
             .txid
             .checked_sub(self.head.txid)
             .filter(|_| attempt.attempt == self.head.attempt);
-        let Some(flight) = place.and_then(|place| self.in_flight.get_mut(place as usize)) else {
+        let Some(batch) = index.and_then(|index| self.in_flight.get_mut(index as usize)) else {
             return;
         };
-        match share {
-            Ok(share) => {
-                flight.reports += 1;
-                flight.share.absorb(share);
+        match result {
+            Ok(result) => {
+                batch.reports += 1;
+                batch.result.merge(result);
             }
-            Err(failure) => drop(flight.failure.get_or_insert(failure)),
+            Err(failure) => drop(batch.failure.get_or_insert(failure)),
         }
     }
 
@@ -213,17 +213,17 @@ impl Master {
         Ok(())
     }
 
-    fn finish(&mut self, share: Share) -> Next {
+    fn finish(&mut self, result: BatchResult) -> Next {
         let txid = self.head.txid;
-        (self.head.txid, self.failures, self.is_input_idle) = (txid + 1, 0, !share.has_input);
+        (self.head.txid, self.failures, self.is_input_idle) = (txid + 1, 0, !result.has_input);
         match self.phase {
             Phase::Flushing => self.phase = Phase::Ended,
-            _ if share.has_input => {}
+            _ if result.has_input => {}
             _ if self.is_finite => self.deactivate(),
             _ => self.not_before = Instant::now() + IDLE_PAUSE,
         }
         self.let_committers_finish();
         self.announce(txid, Status::Limbo);
-        Next::Batch { txid, share }
+        Next::Batch { txid, result }
     }
 }

@@ -31,12 +31,12 @@ pub(crate) struct Message {
 /// From a task to the master, once for each attempt that it finishes or fails.
 pub(crate) struct Report {
     pub(crate) attempt: Attempt,
-    pub(crate) share: Result<Share>,
+    pub(crate) result: Result<BatchResult>,
 }
 
 /// What tasks have added to a batch's result.
 #[derive(Default)]
-pub(crate) struct Share {
+pub(crate) struct BatchResult {
     pub(crate) records: Vec<Chunk>,
     pub(crate) rejects: Vec<Reject>,
     /// By partition.
@@ -56,8 +56,8 @@ pub(crate) struct Reject {
     pub(crate) anchor: Anchor,
 }
 
-impl Share {
-    pub(crate) fn absorb(&mut self, other: Self) {
+impl BatchResult {
+    pub(crate) fn merge(&mut self, other: Self) {
         self.records.extend(other.records);
         self.rejects.extend(other.rejects);
         self.metas.extend(other.metas);
@@ -68,7 +68,7 @@ impl Share {
 }
 
 /// Runs a component's code, so that a panic only fails its batch.
-pub(crate) fn guarded<T>(component: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn catch_panic<T>(component: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic
             .downcast_ref::<String>()

@@ -7,7 +7,7 @@ use crossbeam::channel::Sender;
 use hydrant_plugin::{Error, Result};
 use serde::Serialize;
 
-use crate::message::{Body, Message, Reject, Share};
+use crate::message::{BatchResult, Body, Message, Reject};
 use crate::tuple::{Anchor, Chunk};
 use crate::{Attempt, Tuple, Value};
 
@@ -18,14 +18,14 @@ pub struct Output {
     /// Used if nothing is downstream.
     records: Chunk,
     attempt: Attempt,
-    share: Share,
+    result: BatchResult,
     pub(crate) anchor: Anchor,
     pub(crate) has_emitted: bool,
 }
 
 /// A [`Grouping`](crate::Grouping) with its fields found.
 #[derive(Clone)]
-pub(crate) enum Spread {
+pub(crate) enum Routing {
     Shuffle,
     Fields(Vec<usize>),
     Global,
@@ -34,27 +34,27 @@ pub(crate) enum Spread {
 
 /// To one bolt.
 pub(crate) struct Route {
-    spread: Spread,
+    routing: Routing,
     /// Each task's inbox, and what is gathered for it.
     tasks: Vec<(Sender<Message>, Chunk)>,
     /// Under a shuffle, the task that gets the next chunk.
-    turn: usize,
+    next_task: usize,
 }
 
 impl Route {
     pub(crate) fn new(
-        spread: Spread,
+        routing: Routing,
         inboxes: &[Sender<Message>],
         fields: &Arc<[String]>,
-        first_turn: usize,
+        first_task: usize,
     ) -> Self {
         let tasks: Vec<_> = inboxes
             .iter()
             .map(|inbox| (inbox.clone(), Chunk::new(fields.clone())))
             .collect();
         Self {
-            spread,
-            turn: first_turn % tasks.len(),
+            routing,
+            next_task: first_task % tasks.len(),
             tasks,
         }
     }
@@ -62,13 +62,13 @@ impl Route {
     #[inline]
     fn push(&mut self, values: &[Value<'_>], anchor: Anchor, attempt: Attempt) {
         let one = |task| task..task + 1;
-        let tasks = match &self.spread {
-            Spread::Shuffle => one(self.turn),
-            Spread::Fields(fields) => {
+        let tasks = match &self.routing {
+            Routing::Shuffle => one(self.next_task),
+            Routing::Fields(fields) => {
                 one(hash(fields.iter().map(|&field| values[field])) % self.tasks.len())
             }
-            Spread::Global => one(0),
-            Spread::All => 0..self.tasks.len(),
+            Routing::Global => one(0),
+            Routing::All => 0..self.tasks.len(),
         };
         for task in tasks {
             let chunk = &mut self.tasks[task].1;
@@ -87,7 +87,7 @@ impl Route {
                 attempt,
                 body: Body::Tuples(chunk.take()),
             });
-            self.turn = (self.turn + 1) % self.tasks.len();
+            self.next_task = (self.next_task + 1) % self.tasks.len();
         }
     }
 }
@@ -134,7 +134,7 @@ impl Output {
     /// Keeps a tuple that cannot be read as one of the table's rejects. The batch goes on.
     pub fn reject(&mut self, tuple: Tuple<'_>, reason: impl Into<String>) {
         let bytes = tuple.record(&mut Vec::new()).to_vec();
-        self.share.rejects.push(Reject {
+        self.result.rejects.push(Reject {
             bytes,
             reason: reason.into(),
             anchor: tuple.anchor,
@@ -143,7 +143,7 @@ impl Output {
 
     /// The same for a part of the tuple at hand, such as one of several messages.
     pub fn reject_bytes(&mut self, bytes: &[u8], reason: impl Into<String>) {
-        self.share.rejects.push(Reject {
+        self.result.rejects.push(Reject {
             bytes: bytes.into(),
             reason: reason.into(),
             anchor: self.anchor,
@@ -153,7 +153,7 @@ impl Output {
     /// For a bolt: stores a state with this batch's rows, where [`Context::position`](hydrant_plugin::Context::position)
     /// finds it at the next start. The key must not be `txid`, nor start with a spout's name and a colon.
     pub fn store(&mut self, key: impl Into<String>, state: impl Serialize + Send + 'static) {
-        self.share
+        self.result
             .states
             .push((key.into(), Box::new(move || serde_json::to_value(state))));
     }
@@ -171,7 +171,7 @@ impl Output {
             routes,
             records,
             attempt,
-            share: Share::default(),
+            result: BatchResult::default(),
             anchor: Anchor::default(),
             has_emitted: false,
         }
@@ -188,11 +188,11 @@ impl Output {
             .chain([&mut self.records])
             .filter(|chunk| chunk.len() > 0)
             .for_each(|chunk| drop(chunk.take()));
-        (self.attempt, self.share, self.has_emitted) = (attempt, Share::default(), false);
+        (self.attempt, self.result, self.has_emitted) = (attempt, BatchResult::default(), false);
     }
 
     /// Ends the batch downstream, and returns this task's part of its result.
-    pub(crate) fn end(&mut self, is_stop: bool) -> Share {
+    pub(crate) fn end(&mut self, is_stop: bool) -> BatchResult {
         for route in &mut self.routes {
             for task in 0..route.tasks.len() {
                 route.send_gathered(task, self.attempt);
@@ -203,9 +203,9 @@ impl Output {
             }
         }
         let records = (self.records.len() > 0).then(|| self.records.take());
-        Share {
+        BatchResult {
             records: records.into_iter().collect(),
-            ..std::mem::take(&mut self.share)
+            ..std::mem::take(&mut self.result)
         }
     }
 }

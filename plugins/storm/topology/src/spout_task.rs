@@ -6,7 +6,7 @@ use crossbeam::channel::{Receiver, Sender};
 use hydrant_plugin::{Context, Result};
 use serde_json::Value;
 
-use crate::message::{Report, Share, Start, guarded};
+use crate::message::{BatchResult, Report, Start, catch_panic};
 use crate::tuple::Anchor;
 use crate::{Emitter, Output};
 
@@ -17,7 +17,7 @@ pub(crate) trait Partition: Send {
     fn close(&mut self);
 }
 
-struct Remembering<E: Emitter> {
+struct ReplayablePartition<E: Emitter> {
     emitter: E,
     index: usize,
     /// By txid: those that may be replayed, and the one before them.
@@ -36,14 +36,14 @@ pub(crate) fn resume<E: Emitter>(
         .map(|meta| (0, meta))
         .into_iter()
         .collect();
-    Ok(Box::new(Remembering {
+    Ok(Box::new(ReplayablePartition {
         emitter,
         index,
         metas,
     }))
 }
 
-impl<E: Emitter> Partition for Remembering<E> {
+impl<E: Emitter> Partition for ReplayablePartition<E> {
     fn emit(
         &mut self,
         Start {
@@ -89,12 +89,12 @@ impl SpoutTask {
             if failed_attempt == Some(start.attempt.attempt) {
                 continue;
             }
-            let share = guarded(&name, || self.emit(start))
+            let result = catch_panic(&name, || self.emit(start))
                 .inspect_err(|_| failed_attempt = Some(start.attempt.attempt));
             if reports
                 .send(Report {
                     attempt: start.attempt,
-                    share,
+                    result,
                 })
                 .is_err()
             {
@@ -106,7 +106,7 @@ impl SpoutTask {
             .for_each(|(_, partition)| partition.close());
     }
 
-    fn emit(&mut self, start: Start) -> Result<Share> {
+    fn emit(&mut self, start: Start) -> Result<BatchResult> {
         self.out.begin(start.attempt);
         let mut metas = Vec::new();
         for (number, partition) in self.partitions.iter_mut().filter(|_| !start.is_stop) {
@@ -116,7 +116,7 @@ impl SpoutTask {
             };
             metas.push((*number, partition.emit(start, &mut self.out)?));
         }
-        Ok(Share {
+        Ok(BatchResult {
             metas,
             has_input: self.out.has_emitted,
             ..self.out.end(start.is_stop)

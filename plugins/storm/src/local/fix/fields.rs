@@ -14,12 +14,12 @@ pub(super) struct Field<'a> {
     /// Of the tag, and of the separator after the value.
     pub(super) start: usize,
     pub(super) end: usize,
-    pub(super) fit: Fit,
+    pub(super) length_check: LengthCheck,
 }
 
 /// How a field fits its stated length. Unless that is right, it ends at the next separator.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fit {
+pub(super) enum LengthCheck {
     NotData,
     Right,
     /// No separator follows that many bytes.
@@ -59,14 +59,14 @@ impl<'a> Iterator for Fields<'a> {
             let value_start = start + tag_length;
             let stated = self.announced.take().filter(|(data, _)| *data == tag);
             let stated_end = stated.map(|(_, length)| value_start.saturating_add(length));
-            let fit = match stated_end.map(|end| self.text.get(end)) {
-                None => Fit::NotData,
-                Some(Some(byte)) if *byte == self.separator => Fit::Right,
-                Some(Some(_)) => Fit::Wrong,
-                Some(None) => Fit::Overrun,
+            let length_check = match stated_end.map(|end| self.text.get(end)) {
+                None => LengthCheck::NotData,
+                Some(Some(byte)) if *byte == self.separator => LengthCheck::Right,
+                Some(Some(_)) => LengthCheck::Wrong,
+                Some(None) => LengthCheck::Overrun,
             };
             let end = stated_end
-                .filter(|_| fit == Fit::Right)
+                .filter(|_| length_check == LengthCheck::Right)
                 .unwrap_or_else(|| self.separator_after(value_start));
             let value = &self.text[value_start..end];
             self.announced =
@@ -77,7 +77,7 @@ impl<'a> Iterator for Fields<'a> {
                 value,
                 start,
                 end,
-                fit,
+                length_check,
             });
         }
     }

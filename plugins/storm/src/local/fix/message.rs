@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::fields::{Fields, Fit, number, split};
+use super::fields::{Fields, LengthCheck, number, split};
 
 pub(super) const BEGIN: &[u8] = b"8=FIX";
 const SOH: u8 = 1;
@@ -102,7 +102,10 @@ impl<'a> Message<'a> {
         match self.verify() {
             Ok(end) => {
                 for field in Fields::new(&self.text[..end], self.separator) {
-                    if matches!(field.fit, Fit::Wrong | Fit::Overrun) {
+                    if matches!(
+                        field.length_check,
+                        LengthCheck::Wrong | LengthCheck::Overrun
+                    ) {
                         return (end, Some(Flaw::DataLength));
                     }
                     take(field.tag, field.value);
@@ -124,7 +127,8 @@ impl<'a> Message<'a> {
         let mut searched = BEGIN.len();
         for field in Fields::new(self.text, self.separator) {
             // A data field may hold whole messages, which are not the log's.
-            let is_data = field.fit == Fit::Right || (field.fit == Fit::Overrun && flaw.is_some());
+            let is_data = field.length_check == LengthCheck::Right
+                || (field.length_check == LengthCheck::Overrun && flaw.is_some());
             let limit = if is_data || field.tag == CHECKSUM {
                 field.start
             } else {
@@ -133,7 +137,7 @@ impl<'a> Message<'a> {
             if let Some(next) = self.next_message(searched, limit) {
                 return (next, Some(Flaw::CutShort));
             }
-            if is_data && field.fit == Fit::Overrun {
+            if is_data && field.length_check == LengthCheck::Overrun {
                 return (self.text.len(), Some(Flaw::CutShort));
             }
             searched = field.end;

@@ -45,7 +45,7 @@ pub(crate) struct Fix {
     checksums: bool,
     /// The values of the message at hand, and where each tag's lies.
     text: Vec<u8>,
-    places: Vec<Option<Range<usize>>>,
+    ranges: Vec<Option<Range<usize>>>,
     session: Vec<u8>,
 }
 
@@ -75,12 +75,12 @@ impl Fix {
                 "tags: give at least one, and each its own name",
             ));
         }
-        let places = vec![None; tags.len()];
+        let ranges = vec![None; tags.len()];
         Ok(Self {
             tags,
             checksums: config.checksums,
             text: Vec::new(),
-            places,
+            ranges,
             session: Vec::new(),
         })
     }
@@ -94,7 +94,7 @@ impl Fix {
         out: &mut Output,
     ) -> Result<usize> {
         self.text.clear();
-        self.places.fill(None);
+        self.ranges.fill(None);
         let mut header = StandardHeader::default();
         let (length, flaw) = message.read(is_checked, |tag, value| {
             header.note(tag, value);
@@ -110,15 +110,15 @@ impl Fix {
         } else {
             self.session.clear();
             header.write_session(&mut self.session);
-            let value = |place: &Option<Range<usize>>| {
-                place
+            let value = |range: &Option<Range<usize>>| {
+                range
                     .clone()
-                    .map_or(Value::Null, |place| Value::Bytes(&self.text[place]))
+                    .map_or(Value::Null, |range| Value::Bytes(&self.text[range]))
             };
             let stamp = resends::stamp(&self.session, header.number(), header.sent());
             out.emit(
                 &self
-                    .places
+                    .ranges
                     .iter()
                     .map(value)
                     .chain(stamp)
@@ -131,15 +131,15 @@ impl Fix {
     /// Of a tag that repeats in a group, the first value counts.
     #[inline]
     fn keep(&mut self, tag: u32, value: &[u8]) {
-        let Some(place) = self
+        let Some(range) = self
             .tags
             .iter()
             .position(|wanted| *wanted == tag)
-            .map(|index| &mut self.places[index])
+            .map(|index| &mut self.ranges[index])
         else {
             return;
         };
-        if place.is_some() {
+        if range.is_some() {
             return;
         }
         let start = self.text.len();
@@ -157,7 +157,7 @@ impl Fix {
             }
             _ => self.text.extend_from_slice(value),
         }
-        *place = Some(start..self.text.len());
+        *range = Some(start..self.text.len());
     }
 }
 

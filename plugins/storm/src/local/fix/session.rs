@@ -171,8 +171,8 @@ impl Runs {
 
     /// A run that ended before `last_break` is not continued.
     fn add(&mut self, number: i64, time: i64, last_break: i64) {
-        let place = self.count_until(time);
-        if let Some(run) = self.0[..place]
+        let index = self.count_until(time);
+        if let Some(run) = self.0[..index]
             .last_mut()
             .filter(|run| run.last == number - 1 && run.until >= last_break)
         {
@@ -180,9 +180,9 @@ impl Runs {
             return;
         }
         let nearby = if number == 1 { 0 } else { NEARBY_RUNS };
-        if !has(self.0[..place].iter().rev().take(nearby), number, time) {
+        if !has(self.0[..index].iter().rev().take(nearby), number, time) {
             self.0.insert(
-                place,
+                index,
                 Run {
                     first: number,
                     last: number,

@@ -13,7 +13,7 @@ pub(crate) enum Api {
 }
 
 /// It answers when it is dropped: 200 if every share was settled, and else 503.
-pub(crate) struct Receipt {
+pub(crate) struct PendingReply {
     responder: Option<Responder>,
     api: Api,
     received: u64,
@@ -22,15 +22,15 @@ pub(crate) struct Receipt {
     was_skipped: AtomicBool,
 }
 
-impl Receipt {
-    pub(crate) fn new(responder: Responder, api: Api, received: u64, shares: usize) -> Self {
+impl PendingReply {
+    pub(crate) fn new(responder: Responder, api: Api, received: u64, parts: usize) -> Self {
         let responder = Some(responder);
         Self {
             responder,
             api,
             received,
             stored: 0.into(),
-            unsettled: shares.into(),
+            unsettled: parts.into(),
             was_skipped: false.into(),
         }
     }
@@ -45,7 +45,7 @@ impl Receipt {
     }
 }
 
-impl Drop for Receipt {
+impl Drop for PendingReply {
     fn drop(&mut self) {
         let Some(responder) = self
             .responder

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use hydrant_abi::message::Connect;
 use hydrant_abi::{self as abi, flag};
 
-use crate::batch::Wishes;
+use crate::batch::BatchOptions;
 use crate::{Batch, Error, Firehose, Poll, Result};
 
 /// Reading the clock costs as much as a short record, so a fast source is timed only this often.
@@ -16,8 +16,8 @@ const RECORDS_PER_CLOCK_READ: usize = 32;
 /// A slow source is given at least this long to fill a batch.
 const MIN_GATHER_TIME: Duration = Duration::from_millis(10);
 
-pub(crate) struct Gatherer {
-    wishes: Wishes,
+pub(crate) struct BatchFiller {
+    options: BatchOptions,
     is_strict: bool,
     /// A record that could not join the last batch, and opens the next.
     carried: abi::Batch,
@@ -25,10 +25,10 @@ pub(crate) struct Gatherer {
     end_at_boundary: bool,
 }
 
-impl Gatherer {
+impl BatchFiller {
     pub(crate) fn new(request: &Connect) -> Self {
         Self {
-            wishes: Wishes::of(request),
+            options: BatchOptions::of(request),
             is_strict: request.strict,
             carried: abi::Batch::default(),
             last_was_boundary: true,
@@ -53,7 +53,7 @@ impl Gatherer {
             match firehose.fill(
                 &mut Batch {
                     buffer,
-                    wishes: &self.wishes,
+                    options: &self.options,
                 },
                 timeout,
             ) {
@@ -90,7 +90,7 @@ impl Gatherer {
         }
         let mut batch = Batch {
             buffer,
-            wishes: &self.wishes,
+            options: &self.options,
         };
         loop {
             if gathered > 0 {
@@ -123,7 +123,7 @@ impl Gatherer {
             if !batch.accepts(&record) {
                 Batch {
                     buffer: &mut self.carried,
-                    wishes: &self.wishes,
+                    options: &self.options,
                 }
                 .push(&record)?;
                 return Ok(Poll::Ready);
