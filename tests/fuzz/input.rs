@@ -1,26 +1,11 @@
 //! Fuzzes what reads users' bytes. `FUZZ` chooses `json`, `delimited` or `language`; see docs/contributing.md.
 
 #![no_main]
-#![allow(dead_code, unused_imports)]
-
-#[path = "../../host/src"]
-mod host {
-    pub mod error;
-    pub mod expr;
-    pub mod filter;
-    pub mod frame;
-    pub mod parse;
-    pub mod spec;
-    pub mod text;
-    pub mod time;
-    pub mod value;
-    pub mod vector;
-}
 
 use std::sync::LazyLock;
 
-use host::{error, expr, filter, frame, parse, spec, text, time, value, vector};
-use parse::pieces::Records;
+use hydrant_formats::{frame, parse::pieces::Records};
+use hydrant_values::{expr, time, value};
 use serde_json::{Value, json};
 use value::Cell;
 

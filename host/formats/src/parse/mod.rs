@@ -3,7 +3,7 @@
 mod delimited;
 mod fields;
 mod json;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub mod pieces;
 #[cfg(test)]
 mod tests;

@@ -3,9 +3,7 @@
 //! ZooKeeper is never the fence and never the truth. A thread of its own compares the board with what
 //! it has written, so an outage delays no batch, and the mirror catches up afterwards.
 
-#[cfg(feature = "zookeeper")]
 mod client;
-#[cfg(feature = "zookeeper")]
 mod sync;
 
 use std::thread::{self, JoinHandle};
@@ -45,11 +43,7 @@ impl Config {
             path.split('/')
                 .all(|name| !["", ".", ".."].contains(&name) && !name.contains(char::is_control))
         };
-        if cfg!(not(feature = "zookeeper")) {
-            Err(Error::config(
-                "zookeeper: this plugin was built without that feature",
-            ))
-        } else if !self.connect.split(',').all(has_port) {
+        if !self.connect.split(',').all(has_port) {
             Err(Error::config(
                 "zookeeper.connect: give host:port, or several with commas; a path goes in \"root\"",
             ))
@@ -89,7 +83,6 @@ impl Mirror {
         let thread = thread::Builder::new()
             .name("mirror".into())
             .spawn(move || {
-                #[cfg(feature = "zookeeper")]
                 sync::run(&config, &board, announcement.as_ref(), &stopped);
                 drop(alive);
             })?;
