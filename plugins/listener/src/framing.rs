@@ -34,6 +34,15 @@ impl Framing {
         body.extend_from_slice(record);
     }
 
+    /// A length-prefixed body of these records.
+    pub fn prefixed_body(records: &[Vec<u8>]) -> Vec<u8> {
+        let mut body = Vec::new();
+        for record in records {
+            Self::push_prefixed(&mut body, record);
+        }
+        body
+    }
+
     /// Counts the records of a body, less empty lines. A length that passes the end gives a 400.
     pub fn count(self, body: &[u8]) -> Result<u64, Reply> {
         if matches!(self, Self::Lines | Self::Csv) {

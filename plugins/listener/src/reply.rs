@@ -2,10 +2,9 @@
 
 use std::fmt::Display;
 
-use bytes::Bytes;
-use http_body_util::Full;
+use axum::response::{IntoResponse, Response};
+use hyper::StatusCode;
 use hyper::header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
-use hyper::{Response, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
@@ -42,10 +41,11 @@ impl Reply {
     pub fn try_later(kind: &str, message: impl Display) -> Self {
         Self::error(StatusCode::SERVICE_UNAVAILABLE, kind, message)
     }
+}
 
-    pub(crate) fn into_response(self) -> Response<Full<Bytes>> {
-        let mut response = Response::new(Full::from(self.body.to_string()));
-        *response.status_mut() = self.status;
+impl IntoResponse for Reply {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, self.body.to_string()).into_response();
         let headers = response.headers_mut();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         match self.status {
@@ -61,12 +61,26 @@ impl Reply {
     }
 }
 
-/// The way back to one client.
-pub struct Responder(pub(crate) oneshot::Sender<Reply>);
+/// The way back to one client, from any thread. Dropping it answers 503, so nothing is ever acknowledged by accident.
+pub struct Responder(oneshot::Sender<Reply>);
 
 impl Responder {
     /// Sends the reply. A client that has gone away will ask again.
     pub fn send(self, reply: Reply) {
         let _ = self.0.send(reply);
     }
+}
+
+/// Waits for the reply of whoever `pass_on` gives the responder to.
+pub async fn reply_from(pass_on: impl FnOnce(Responder)) -> Reply {
+    let (sender, reply) = oneshot::channel();
+    pass_on(Responder(sender));
+    reply.await.unwrap_or_else(|_| {
+        Reply::try_later("stopping", "the host is stopping or cannot store input")
+    })
+}
+
+/// The same for `work` that blocks or computes. It runs in the listener's small pool of threads.
+pub async fn reply_from_pool(work: impl FnOnce(Responder) + Send + 'static) -> Reply {
+    reply_from(|responder| drop(tokio::task::spawn_blocking(|| work(responder)))).await
 }

@@ -7,6 +7,8 @@ use std::sync::atomic::AtomicUsize;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use axum::Router;
+use axum::response::{IntoResponse, Response};
 use hydrant_origin::OriginGuard;
 use hydrant_plugin::{Error, Result, Secret};
 use hyper::body::{Body, Incoming};
@@ -21,10 +23,11 @@ use subtle::ConstantTimeEq;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{RwLock, oneshot};
 use tokio::time::{sleep, timeout};
+use tower_service::Service;
 
 use crate::body::{self, MemoryReservation};
 use crate::connections::{Activity, Connections};
-use crate::{Reply, Request, Responder, Settings};
+use crate::{Reply, Request, Settings};
 
 /// A connection that sends no request for this long is closed.
 const IDLE_TIME: Duration = Duration::from_secs(120);
@@ -32,8 +35,10 @@ const IDLE_TIME: Duration = Duration::from_secs(120);
 const STOP_TIME: Duration = Duration::from_secs(2);
 /// Accepting fails while the process is out of descriptors.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
+/// For `reply_from_pool`. Its queue is unbounded in length, but the bytes of unanswered requests are bounded.
+const POOL_THREADS: usize = 2;
 
-/// Listens until it is dropped. The drop joins its thread and drops the handler.
+/// Listens until it is dropped. The drop joins its threads and drops the routes.
 pub struct Listener {
     address: SocketAddr,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
@@ -42,7 +47,7 @@ pub struct Listener {
 struct ServerState {
     settings: Settings,
     guard: OriginGuard,
-    handler: Box<dyn Fn(Request, Responder) + Send + Sync>,
+    routes: Router,
     buffered_bytes: AtomicUsize,
     /// Each request under way holds a read lock, and a stop takes the write lock.
     in_flight: RwLock<()>,
@@ -50,13 +55,12 @@ struct ServerState {
 
 impl Listener {
     /// Binds the address and starts serving.
-    pub fn start(
-        settings: Settings,
-        handler: impl Fn(Request, Responder) + Send + Sync + 'static,
-    ) -> Result<Self> {
+    pub fn start(settings: Settings, routes: Router) -> Result<Self> {
         let address = settings.checked_address()?;
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
+            .max_blocking_threads(POOL_THREADS)
+            .thread_name("listener-pool")
             .build()?;
         let socket = runtime
             .block_on(TcpListener::bind(address))
@@ -66,14 +70,10 @@ impl Listener {
                 ))
             })?;
         let address = socket.local_addr()?;
-        let (guard, handler) = (
-            OriginGuard::new(&settings.listen, address),
-            Box::new(handler),
-        );
         let state = Arc::new(ServerState {
+            guard: OriginGuard::new(&settings.listen, address),
             settings,
-            guard,
-            handler,
+            routes,
             buffered_bytes: AtomicUsize::new(0),
             in_flight: RwLock::new(()),
         });
@@ -132,7 +132,7 @@ async fn serve(stream: TcpStream, state: Arc<ServerState>, activity: Activity) {
     let _ = stream.set_nodelay(true);
     let service = service_fn(|request| async {
         activity.touch();
-        Ok::<_, Infallible>(answer(request, &state).await.into_response())
+        answer(request, &state).await
     });
     let mut connection = http1::Builder::new();
     // A client such as `nc` closes its side after the request, and still waits for the reply.
@@ -148,7 +148,10 @@ async fn serve(stream: TcpStream, state: Arc<ServerState>, activity: Activity) {
     }
 }
 
-async fn answer(request: hyper::Request<Incoming>, state: &ServerState) -> Reply {
+async fn answer(
+    request: hyper::Request<Incoming>,
+    state: &ServerState,
+) -> std::result::Result<Response, Infallible> {
     let _in_flight = state.in_flight.read().await;
     let (head, mut incoming) = request.into_parts();
     if let Some(reply) = answer_at_once(&head, &incoming, state) {
@@ -160,44 +163,35 @@ async fn answer(request: hyper::Request<Incoming>, state: &ServerState) -> Reply
         {
             body::discard(&mut incoming).await;
         }
-        return reply;
+        return Ok(reply.into_response());
     }
     let mut reservation = MemoryReservation::of(&state.buffered_bytes);
     match body::read(&mut incoming, &state.settings, &mut reservation).await {
         Ok(body) => {
-            let (responder, reply) = oneshot::channel();
             let received = SystemTime::now()
                 .duration_since(UNIX_EPOCH)
                 .unwrap_or_default()
                 .as_millis() as i64;
-            (state.handler)(
-                Request {
-                    head,
-                    body,
-                    received,
-                },
-                Responder(responder),
-            );
-            reply.await.unwrap_or_else(|_| {
-                Reply::try_later("stopping", "the host is stopping or cannot store input")
-            })
+            let request = Request {
+                head,
+                body,
+                received,
+            };
+            state.routes.clone().call(request.into_routable()).await
         }
         Err(refusal) => {
             drop(reservation);
             body::discard(&mut incoming).await;
-            refusal
+            Ok(refusal.into_response())
         }
     }
 }
 
 /// The reply to a request whose body does not matter.
-fn answer_at_once(
-    head: &Parts,
-    body: &Incoming,
-    ServerState {
+fn answer_at_once(head: &Parts, body: &Incoming, state: &ServerState) -> Option<Reply> {
+    let ServerState {
         settings, guard, ..
-    }: &ServerState,
-) -> Option<Reply> {
+    } = state;
     let header = |name| head.headers.get(name).map(HeaderValue::as_bytes);
     if settings.token.is_none()
         && let Err(foreign) = guard.check(header(HOST), header(ORIGIN))

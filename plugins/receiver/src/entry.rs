@@ -1,4 +1,4 @@
-//! One request's share for one data source, as the spool holds it: a line of JSON, and then the records.
+//! One request's events for one data source, as the spool holds it: a line of JSON, and then the records.
 
 use bytes::Bytes;
 use hydrant_listener::{Framing, RecordCursor};
@@ -82,6 +82,11 @@ impl Entry {
             records_start: line.len(),
             bytes: bytes.into(),
         })
+    }
+
+    /// What it counts towards `maxSpoolBytes`.
+    pub(crate) fn size(&self) -> u64 {
+        self.bytes.len() as u64
     }
 
     pub(crate) fn into_cursor(self, position: u64) -> RecordCursor {

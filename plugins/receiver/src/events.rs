@@ -57,12 +57,9 @@ impl Events {
             Some("text/csv") => Some(Framing::Csv),
             Some(LENGTH_PREFIXED) => Some(Framing::LengthPrefixed),
             other => {
-                let (sent, lines) = (
-                    other.unwrap_or_default(),
-                    "or text/plain for lines in the spec's format",
-                );
                 return Err(Reply::malformed(format!(
-                    "the Content-Type is \"{sent}\"; send application/json, {lines}"
+                    "the Content-Type is \"{}\"; send application/json, or text/plain for lines in the spec's format",
+                    other.unwrap_or_default()
                 )));
             }
         };
@@ -84,7 +81,8 @@ impl Events {
             })?;
             return Ok(objects.finish());
         };
-        let (count, mut builder) = (framing.count(&self.body)?, self.builder(framing));
+        let count = framing.count(&self.body)?;
+        let mut builder = self.builder(framing);
         builder.bytes.extend_from_slice(&self.body);
         Ok((builder.finish(), count))
     }
@@ -108,11 +106,10 @@ impl Events {
                     "event {number} has no \"dataSource\" or \"feed\" that is text"
                 ))
             };
-            let (_, objects) = match parts.entry(
-                destination
-                    .and_then(|it| it.data_source.or(it.feed))
-                    .ok_or_else(unnamed)?,
-            ) {
+            let name = destination
+                .and_then(|it| it.data_source.or(it.feed))
+                .ok_or_else(unnamed)?;
+            let (_, objects) = match parts.entry(name) {
                 btree_map::Entry::Occupied(known) => known.into_mut(),
                 btree_map::Entry::Vacant(new) => {
                     let found = find(new.key())?;

@@ -1,12 +1,12 @@
 //! Hands spooled requests to the host. Each one's end is a boundary, so it lands whole or not at all.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{self, RecvTimeoutError};
-use hydrant_listener::{Framing, LENGTH_PREFIXED, RecordCursor, client};
+use crossbeam::channel;
+use hydrant_listener::{Backlog, Framing, LENGTH_PREFIXED, RecordCursor, SpoolThread, client};
 use hydrant_plugin::{
     Capability, Commit, Context, Drain, Error, Firehose, FirehoseFactory, Mode, Poll, Progress,
     Record, Reset, ResetPlan, Result,
@@ -14,8 +14,8 @@ use hydrant_plugin::{
 use serde_json::{Value, json};
 
 use crate::config::Config;
-use crate::inbox::{Inbox, Spooled, Spooler};
-use crate::port::{self, InboxHandle, Registration};
+use crate::inbox::{Inbox, InboxHandle, Spooled, Spooler};
+use crate::port::{self, Registration};
 use crate::producers::{CheckpointChanges, Producers};
 use crate::routes::{PRODUCER_ID, PRODUCER_SEQ};
 
@@ -23,8 +23,8 @@ pub(crate) struct Receiver {
     inbox: Arc<Inbox>,
     /// `None` once it takes no more requests.
     registration: Option<Registration>,
-    spooler: Option<JoinHandle<()>>,
-    spooled: channel::Receiver<Result<Spooled>>,
+    spooler: SpoolThread<Spooled>,
+    /// The one that is being handed over.
     request: RecordCursor,
     /// Everything since the last `commit`.
     uncommitted: Option<Uncommitted>,
@@ -56,43 +56,37 @@ impl FirehoseFactory for Receiver {
                 .service_name
                 .clone()
                 .unwrap_or_else(|| context.table().into()),
-            waiting_bytes: 0.into(),
-            max_waiting_bytes: config.max_spool_bytes,
+            backlog: Backlog::new(config.max_spool_bytes),
             shutoff: i64::MAX.into(),
         });
-        // Both channels are unbounded in length, and bounded in bytes by `maxSpoolBytes`.
-        let (to_firehose, spooled) = channel::unbounded();
-        let (submissions, submitted) = channel::unbounded();
-        let producers = Producers::stored(&context)?;
+        let (mut spool_thread, to_firehose) = SpoolThread::new("spooler");
         let mut spooler = Spooler {
             inbox: inbox.clone(),
             spool: context.spool(),
-            producers,
+            producers: Producers::stored(&context)?,
             to_firehose,
         };
-        let mut receiver = Self {
+        // Unbounded in length, and bounded in bytes by the backlog.
+        let (submissions, submitted) = channel::unbounded();
+        let handle = InboxHandle {
+            inbox: inbox.clone(),
+            submissions,
+        };
+        // Registered first, so that requests wait during a long replay, and are not refused as for an unknown data source.
+        let registration = if context.mode() == Mode::Run {
+            Some(port::register(config.listener(), handle, &context)?)
+        } else {
+            None
+        };
+        spooler.replay()?;
+        spool_thread.start(|| spooler.serve(submitted))?;
+        Ok(Self {
             inbox,
-            registration: None,
-            spooler: None,
-            spooled,
+            registration,
+            spooler: spool_thread,
             request: RecordCursor::default(),
             uncommitted: None,
-        };
-        // Joined first, so that requests wait during a long replay, and are not refused as for an unknown data source.
-        let handle = (context.mode() == Mode::Run).then(|| InboxHandle {
-            inbox: receiver.inbox.clone(),
-            submissions,
-        });
-        receiver.registration = handle
-            .map(|handle| port::join(config.listener(), handle, &context))
-            .transpose()?;
-        spooler.replay()?;
-        receiver.spooler = Some(
-            thread::Builder::new()
-                .name("spooler".into())
-                .spawn(|| spooler.serve(submitted))?,
-        );
-        Ok(receiver)
+        })
     }
 
     fn reset(request: &Reset, context: Context) -> Result<ResetPlan> {
@@ -122,10 +116,7 @@ impl FirehoseFactory for Receiver {
             config.service_name.as_deref().unwrap_or("kit")
         );
         for (seq, records) in records.chunks(8).enumerate() {
-            let mut body = Vec::new();
-            records
-                .iter()
-                .for_each(|record| Framing::push_prefixed(&mut body, record));
+            let body = Framing::prefixed_body(records);
             let headers = [
                 ("Content-Type", LENGTH_PREFIXED),
                 (PRODUCER_ID, "kit"),
@@ -151,19 +142,13 @@ impl Firehose for Receiver {
                 entry,
                 position,
                 changes,
-            } = match self.spooled.recv_deadline(deadline) {
-                Ok(spooled) => spooled?,
-                Err(RecvTimeoutError::Timeout) => return Ok(Poll::Idle),
-                Err(RecvTimeoutError::Disconnected) if self.registration.is_none() => {
-                    return Ok(Poll::Ended);
-                }
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Error::stop("the spooler has stopped"));
-                }
+            } = match self.spooler.next(deadline, self.registration.is_some())? {
+                ControlFlow::Continue(spooled) => spooled,
+                ControlFlow::Break(poll) => return Ok(poll),
             };
             let uncommitted = self.uncommitted.get_or_insert_default();
             uncommitted.floor = position + 1;
-            uncommitted.bytes += entry.bytes.len() as u64;
+            uncommitted.bytes += entry.size();
             uncommitted.changes.extend(changes);
             self.request = entry.into_cursor(position);
         }
@@ -175,21 +160,12 @@ impl Firehose for Receiver {
     }
 
     fn progress(&self) -> Progress {
-        let Inbox {
-            waiting_bytes,
-            max_waiting_bytes,
-            ..
-        } = &*self.inbox;
         if !self.request.is_exhausted() {
-            Progress::MID_TRANSACTION
-        } else if self.uncommitted.is_some()
-            && waiting_bytes.load(Ordering::Relaxed) > max_waiting_bytes / 2
-        {
-            // Asking at half full lets the commit land before senders are turned away.
-            Progress::COMMIT_NOW
-        } else {
-            Progress::BOUNDARY
+            return Progress::MID_TRANSACTION;
         }
+        self.inbox
+            .backlog
+            .progress_at_boundary(self.uncommitted.is_some())
     }
 
     fn commit(&mut self) -> Result<Commit<Self>> {
@@ -207,10 +183,7 @@ impl Firehose for Receiver {
                 commit.position(key, position)
             });
         Ok(commit.spool_floor(floor).then(move |receiver: &mut Self| {
-            receiver
-                .inbox
-                .waiting_bytes
-                .fetch_sub(bytes, Ordering::Relaxed);
+            receiver.inbox.backlog.remove(bytes);
             Ok(())
         }))
     }
@@ -222,10 +195,6 @@ impl Firehose for Receiver {
 
     fn close(&mut self) -> Result<()> {
         self.registration = None;
-        self.spooler.take().map_or(Ok(()), |thread| {
-            thread
-                .join()
-                .map_err(|_| Error::stop("the spooler panicked"))
-        })
+        self.spooler.join()
     }
 }

@@ -1,10 +1,11 @@
 //! One data source's way in. A single thread spools its requests, so their order is that of their positions.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::AtomicI64;
 
 use crossbeam::channel::{Receiver, Sender};
-use hydrant_plugin::{Error, Result, Spool};
+use hydrant_listener::Backlog;
+use hydrant_plugin::{Result, Spool};
 
 use crate::entry::Entry;
 use crate::pending_reply::PendingReply;
@@ -18,11 +19,23 @@ const MAX_GROUP_BYTES: usize = 16 << 20;
 pub(crate) struct Inbox {
     pub(crate) data_source: String,
     pub(crate) service: String,
-    /// Accepted, and not in the table yet.
-    pub(crate) waiting_bytes: AtomicU64,
-    pub(crate) max_waiting_bytes: u64,
+    pub(crate) backlog: Backlog,
     /// When the stream ends, in epoch milliseconds.
     pub(crate) shutoff: AtomicI64,
+}
+
+/// The way to submit to an inbox. Its spooler runs as long as there is one.
+pub(crate) struct InboxHandle {
+    pub(crate) inbox: Arc<Inbox>,
+    pub(crate) submissions: Sender<Submission>,
+}
+
+impl InboxHandle {
+    pub(crate) fn submit(&self, submission: Submission) {
+        self.inbox.backlog.add(submission.entry.size());
+        // If the spooler has failed, the reply stays unsettled and answers 503.
+        let _ = self.submissions.send(submission);
+    }
 }
 
 pub(crate) struct Submission {
@@ -53,9 +66,7 @@ impl Spooler {
             let position = stored.position;
             let entry = Entry::decode(stored.bytes)
                 .map_err(|error| error.context(format!("spool entry {position}")))?;
-            self.inbox
-                .waiting_bytes
-                .fetch_add(entry.bytes.len() as u64, Ordering::Relaxed);
+            self.inbox.backlog.add(entry.size());
             let _ = self.to_firehose.send(Ok(Spooled {
                 changes: self.producers.record(&entry.header),
                 entry,
@@ -68,7 +79,8 @@ impl Spooler {
     /// Runs until the port lets go of the sender, or a write fails.
     pub(crate) fn serve(mut self, submissions: Receiver<Submission>) {
         while let Ok(first) = submissions.recv() {
-            let (mut bytes, mut group) = (first.entry.bytes.len(), vec![first]);
+            let mut bytes = first.entry.bytes.len();
+            let mut group = vec![first];
             while group.len() < MAX_GROUP
                 && bytes < MAX_GROUP_BYTES
                 && let Ok(next) = submissions.try_recv()
@@ -77,7 +89,7 @@ impl Spooler {
                 group.push(next);
             }
             if let Err(error) = self.store(group) {
-                let _ = self.to_firehose.send(Err::<_, Error>(error));
+                let _ = self.to_firehose.send(Err(error));
                 return;
             }
         }
@@ -101,18 +113,12 @@ impl Spooler {
         } else {
             self.spool.append_all(&entries)?
         };
-        for (
-            (
-                changes,
-                Submission {
-                    entry,
-                    events,
-                    pending_reply,
-                },
-            ),
-            position,
-        ) in fresh.into_iter().zip(first..)
-        {
+        for ((changes, submission), position) in fresh.into_iter().zip(first..) {
+            let Submission {
+                entry,
+                events,
+                pending_reply,
+            } = submission;
             let _ = self.to_firehose.send(Ok(Spooled {
                 entry,
                 position,
@@ -127,9 +133,7 @@ impl Spooler {
             ..
         } in repeated
         {
-            self.inbox
-                .waiting_bytes
-                .fetch_sub(entry.bytes.len() as u64, Ordering::Relaxed);
+            self.inbox.backlog.remove(entry.size());
             pending_reply.settle(None);
         }
         Ok(())

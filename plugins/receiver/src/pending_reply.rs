@@ -1,4 +1,4 @@
-//! The answer to a request, which goes out once every data source that it names has had its say.
+//! The answer to a request, which goes out once every data source that it names has stored its part.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
@@ -12,7 +12,7 @@ pub(crate) enum Api {
     EventReceiver,
 }
 
-/// It answers when it is dropped: 200 if every share was settled, and else 503.
+/// It answers when it is dropped: 200 if every part was settled, and else 503.
 pub(crate) struct PendingReply {
     responder: Option<Responder>,
     api: Api,
@@ -24,9 +24,8 @@ pub(crate) struct PendingReply {
 
 impl PendingReply {
     pub(crate) fn new(responder: Responder, api: Api, received: u64, parts: usize) -> Self {
-        let responder = Some(responder);
         Self {
-            responder,
+            responder: Some(responder),
             api,
             received,
             stored: 0.into(),
@@ -35,7 +34,7 @@ impl PendingReply {
         }
     }
 
-    /// `None` for a share that an earlier request has stored.
+    /// `None` for a part that an earlier request has stored.
     pub(crate) fn settle(&self, stored: Option<u64>) {
         self.stored
             .fetch_add(stored.unwrap_or(0), Ordering::Relaxed);
@@ -47,11 +46,10 @@ impl PendingReply {
 
 impl Drop for PendingReply {
     fn drop(&mut self) {
-        let Some(responder) = self
-            .responder
-            .take()
-            .filter(|_| *self.unsettled.get_mut() == 0)
-        else {
+        if *self.unsettled.get_mut() > 0 {
+            return;
+        }
+        let Some(responder) = self.responder.take() else {
             return;
         };
         let stored = *self.stored.get_mut();

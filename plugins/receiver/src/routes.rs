@@ -1,19 +1,23 @@
 //! The two APIs' paths and headers.
+//!
+//! Each handler works in the listener's pool, since it decompresses and checks bodies, and may wait for a job to start.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use axum::Router;
+use axum::extract::{Path, State};
+use axum::routing::any;
 use chrono::{DateTime, NaiveDateTime};
-use hydrant_listener::{Method, Reply, Request, Responder, StatusCode};
-use percent_encoding::percent_decode_str;
+use hydrant_listener::{Method, Reply, Request, reply_from_pool};
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::directory::Directory;
 use crate::entry::Producer;
 use crate::events::{CountedEntry, Events};
-use crate::inbox::Submission;
+use crate::inbox::{InboxHandle, Submission};
 use crate::pending_reply::{Api, PendingReply};
-use crate::port::{Directory, InboxHandle};
 
 pub(crate) const PRODUCER_ID: &str = "X-Firehose-Producer-Id";
 pub(crate) const PRODUCER_SEQ: &str = "X-Firehose-Producer-Seq";
@@ -27,89 +31,132 @@ struct Query {
     shutoff_time: Option<String>,
 }
 
-pub(crate) fn answer(request: Request, responder: Responder, directory: &Directory) {
-    let (api, parts) = match route(&request, directory) {
-        Ok(routed) => routed,
-        Err(reply) => return responder.send(reply),
-    };
-    let received = parts.iter().map(|(_, (_, events))| events).sum();
-    let pending_reply = Arc::new(PendingReply::new(responder, api, received, parts.len()));
-    for (handle, (entry, events)) in parts {
-        handle
-            .inbox
-            .waiting_bytes
-            .fetch_add(entry.bytes.len() as u64, Ordering::Relaxed);
-        // If the spooler has failed, the receipt stays unsettled and answers 503.
-        let _ = handle.submissions.send(Submission {
-            entry,
-            events,
-            pending_reply: pending_reply.clone(),
-        });
-    }
+/// A request that was read and checked: what to store, and where.
+struct Accepted {
+    api: Api,
+    parts: Vec<(InboxHandle, CountedEntry)>,
 }
 
-/// Returns what to store and where, or the reply to a request that stores nothing.
-fn route(
-    request: &Request,
-    directory: &Directory,
-) -> Result<(Api, Vec<(InboxHandle, CountedEntry)>), Reply> {
-    let path = request.head.uri.path();
-    let query: Query = serde_urlencoded::from_str(request.head.uri.query().unwrap_or_default())
-        .map_err(|error| Reply::malformed(format!("the query: {error}")))?;
-    let tranquility =
-        || is_async(query.is_async.as_deref()).map(|is_async| Api::Tranquility { is_async });
-    let events = || {
-        request
-            .require(Method::POST)
-            .and_then(|()| Events::of(request, producer(request)?, &directory.settings))
+pub(crate) fn router(directory: Arc<Directory>) -> Router {
+    Router::new()
+        .route("/v1/post", any(post_to_many))
+        .route("/v1/post/{data_source}", any(post_to_one))
+        .route(
+            "/druid/worker/v1/chat/{service}/push-events",
+            any(push_events),
+        )
+        .route("/druid/worker/v1/chat/{service}/shutdown", any(shutdown))
+        .fallback(async |request: Request| request.no_route("post events to /v1/post/DATASOURCE"))
+        .with_state(directory)
+}
+
+/// Each event names its own data source.
+async fn post_to_many(State(directory): State<Arc<Directory>>, request: Request) -> Reply {
+    store(move || {
+        let api = tranquility(&request)?;
+        let parts = events(&request, &directory)?
+            .entry_per_data_source(|name| directory.find_data_source(name))?;
+        Ok(Accepted { api, parts })
+    })
+    .await
+}
+
+async fn post_to_one(
+    State(directory): State<Arc<Directory>>,
+    Path(name): Path<String>,
+    request: Request,
+) -> Reply {
+    store(move || {
+        let api = tranquility(&request)?;
+        let handle = directory.find_data_source(&name)?;
+        let parts = vec![(handle, events(&request, &directory)?.single_entry()?)];
+        Ok(Accepted { api, parts })
+    })
+    .await
+}
+
+async fn push_events(
+    State(directory): State<Arc<Directory>>,
+    Path(name): Path<String>,
+    request: Request,
+) -> Reply {
+    store(move || {
+        query(&request)?;
+        let handle = directory.find_service(&name)?;
+        let parts = vec![(handle, events(&request, &directory)?.single_entry()?)];
+        Ok(Accepted {
+            api: Api::EventReceiver,
+            parts,
+        })
+    })
+    .await
+}
+
+async fn shutdown(
+    State(directory): State<Arc<Directory>>,
+    Path(name): Path<String>,
+    request: Request,
+) -> Reply {
+    let set_shutoff = move || {
+        let query = query(&request)?;
+        request.require(Method::POST)?;
+        let shutoff = match &query.shutoff_time {
+            Some(text) => parse_shutoff_time(text)?,
+            None => request.received,
+        };
+        let inbox = directory.find_service(&name)?.inbox;
+        inbox.shutoff.store(shutoff, Ordering::Relaxed);
+        Ok(Reply::ok(json!({})))
     };
-    let data_source = |name: &str| directory.find("dataSource", name, |inbox| &inbox.data_source);
-    let service = |name: &str| directory.find("serviceName", name, |inbox| &inbox.service);
-    let parts: Vec<_> = path
-        .trim_matches('/')
-        .split('/')
-        .map(|it| percent_decode_str(it).decode_utf8_lossy())
-        .collect();
-    let (api, parts) = match parts.iter().map(AsRef::as_ref).collect::<Vec<&str>>()[..] {
-        ["v1", "post", name] => (
-            tranquility()?,
-            vec![(data_source(name)?, events()?.single_entry()?)],
-        ),
-        ["v1", "post"] => (
-            tranquility()?,
-            events()?.entry_per_data_source(data_source)?,
-        ),
-        ["druid", "worker", "v1", "chat", name, "push-events"] => (
-            Api::EventReceiver,
-            vec![(service(name)?, events()?.single_entry()?)],
-        ),
-        ["druid", "worker", "v1", "chat", name, "shutdown"] => {
-            request.require(Method::POST)?;
-            let shutoff = query
-                .shutoff_time
-                .as_deref()
-                .map_or(Ok(request.received), parse_shutoff_time)?;
-            service(name)?
-                .inbox
-                .shutoff
-                .store(shutoff, Ordering::Relaxed);
-            return Err(Reply::ok(json!({})));
+    reply_from_pool(move |responder| {
+        responder.send(set_shutoff().unwrap_or_else(|refusal| refusal))
+    })
+    .await
+}
+
+/// Submits what `read` accepts, and answers once all of it is spooled.
+async fn store(read: impl FnOnce() -> Result<Accepted, Reply> + Send + 'static) -> Reply {
+    reply_from_pool(|responder| {
+        let Accepted { api, parts } = match read().and_then(require_room) {
+            Ok(accepted) => accepted,
+            Err(refusal) => return responder.send(refusal),
+        };
+        let received = parts.iter().map(|(_, (_, events))| events).sum();
+        let pending_reply = Arc::new(PendingReply::new(responder, api, received, parts.len()));
+        for (handle, (entry, events)) in parts {
+            handle.submit(Submission {
+                entry,
+                events,
+                pending_reply: pending_reply.clone(),
+            });
         }
-        _ => {
-            let message = format!("no route {path}; post events to /v1/post/DATASOURCE");
-            return Err(Reply::error(StatusCode::NOT_FOUND, "route", message));
+    })
+    .await
+}
+
+fn require_room(accepted: Accepted) -> Result<Accepted, Reply> {
+    for (InboxHandle { inbox, .. }, _) in &accepted.parts {
+        if inbox.backlog.bytes() >= inbox.backlog.limit() {
+            let message = format!("\"{}\" has maxSpoolBytes waiting", inbox.data_source);
+            return Err(Reply::try_later("full", message));
         }
-    };
-    let mut inboxes = parts.iter().map(|(handle, _)| &handle.inbox);
-    match inboxes
-        .find(|inbox| inbox.waiting_bytes.load(Ordering::Relaxed) >= inbox.max_waiting_bytes)
-    {
-        Some(full) => Err(Reply::try_later(
-            "full",
-            format!("\"{}\" has maxSpoolBytes waiting", full.data_source),
-        )),
-        None => Ok((api, parts)),
     }
+    Ok(accepted)
+}
+
+fn query(request: &Request) -> Result<Query, Reply> {
+    serde_urlencoded::from_str(request.head.uri.query().unwrap_or_default())
+        .map_err(|error| Reply::malformed(format!("the query: {error}")))
+}
+
+fn events(request: &Request, directory: &Directory) -> Result<Events, Reply> {
+    request.require(Method::POST)?;
+    Events::of(request, producer(request)?, &directory.settings)
+}
+
+fn tranquility(request: &Request) -> Result<Api, Reply> {
+    let is_async = is_async(query(request)?.is_async.as_deref())?;
+    Ok(Api::Tranquility { is_async })
 }
 
 /// Tranquility's spellings.

@@ -28,10 +28,7 @@ pub(crate) fn send(config: &Config, records: &[Vec<u8>]) -> Result<()> {
     let mut seq = 0;
     let mut put = |partition: usize, txid: usize, attempt: u64, records: &[Vec<u8>]| {
         seq += 1;
-        let mut body = Vec::new();
-        records
-            .iter()
-            .for_each(|record| Framing::push_prefixed(&mut body, record));
+        let body = Framing::prefixed_body(records);
         let request = format!(
             "PUT {}/batches/{txid}?seq={seq}&attempt={attempt}",
             sessions[partition]

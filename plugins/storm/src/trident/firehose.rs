@@ -1,13 +1,12 @@
 //! Hands sealed batches to the host. Each batch's end is a boundary, so it lands whole or not at all.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{self, Receiver, RecvTimeoutError};
-use hydrant_listener::{Listener, RecordCursor};
+use crossbeam::channel;
+use hydrant_listener::{Backlog, Listener, RecordCursor, SpoolThread};
 use hydrant_plugin::{
     Capability, Commit, Context, Drain, Error, Firehose, FirehoseFactory, Metrics, Mode, Poll,
     Progress, Record, Reset, ResetPlan, Result,
@@ -28,13 +27,12 @@ const TXID_KEY: &str = "txid";
 pub(crate) struct Storm {
     /// `None` once deactivated.
     listener: Option<Listener>,
-    sequencer: Option<JoinHandle<()>>,
-    final_batches: Receiver<Result<FinalBatch>>,
+    sequencer: SpoolThread<FinalBatch>,
     board: StatusBoard,
     mirror: Option<Mirror>,
     metrics: Metrics,
-    limbo_bytes: Arc<AtomicU64>,
-    max_limbo_bytes: u64,
+    /// The batches that are sealed and not yet in the table.
+    limbo: Arc<Backlog>,
     /// The part that is being handed over.
     part: RecordCursor,
     /// Those of its batch that follow, last first. None is empty.
@@ -91,17 +89,14 @@ impl FirehoseFactory for Storm {
                 (0..mark.partitions).map(Partition),
             );
         }
-        // Unbounded in length, but bounded in bytes: by `maxSpoolBytes` here, and by the listener below.
-        let (to_host, final_batches) = channel::unbounded();
+        let (spool_thread, to_host) = SpoolThread::new("sequencer");
         let mut storm = Self {
             listener: None,
-            sequencer: None,
-            final_batches,
+            sequencer: spool_thread,
             board: board.clone(),
             mirror: None,
             metrics: context.metrics(),
-            limbo_bytes: Arc::default(),
-            max_limbo_bytes: config.max_spool_bytes,
+            limbo: Arc::new(Backlog::new(config.max_spool_bytes)),
             part: RecordCursor::default(),
             later_parts: Vec::new(),
             uncommitted: None,
@@ -111,22 +106,16 @@ impl FirehoseFactory for Storm {
             machine: Machine::resume(durable_state),
             context,
             board: board.clone(),
-            limbo_bytes: storm.limbo_bytes.clone(),
-            max_limbo_bytes: config.max_spool_bytes,
+            limbo: storm.limbo.clone(),
             max_batch_bytes: config.max_batch_bytes(),
             final_batches: to_host,
             warned: HashMap::new(),
         };
         sequencer.recover()?;
         if mode == Mode::Run {
+            // Unbounded in length, but the listener bounds the bytes of unanswered requests.
             let (to_sequencer, commands) = channel::unbounded();
-            let listener = Listener::start(config.listener(), move |request, responder| {
-                match routes::route(request, &board) {
-                    // If the sequencer has failed, the dropped responder answers 503.
-                    Ok(command) => drop(to_sequencer.send((command, responder))),
-                    Err(reply) => responder.send(reply),
-                }
-            })?;
+            let listener = Listener::start(config.listener(), routes::router(to_sequencer, board))?;
             tracing::info!("listening on {}", listener.address());
             if let Some(zookeeper) = &config.zookeeper {
                 let url = config
@@ -140,25 +129,19 @@ impl FirehoseFactory for Storm {
                 )?);
             }
             storm.listener = Some(listener);
-            storm.sequencer = Some(
-                thread::Builder::new()
-                    .name("sequencer".into())
-                    .spawn(|| sequencer.serve(commands))?,
-            );
+            storm.sequencer.start(|| sequencer.serve(commands))?;
         }
         Ok(storm)
     }
 }
 
 impl Storm {
-    fn take(
-        &mut self,
-        FinalBatch {
+    fn take(&mut self, final_batch: FinalBatch) {
+        let FinalBatch {
             batch,
             bytes,
             floor,
-        }: FinalBatch,
-    ) {
+        } = final_batch;
         let txid = batch.txid;
         let parts = batch
             .parts
@@ -202,15 +185,9 @@ impl Firehose for Storm {
                 &[],
                 self.board.open_for().as_secs_f64(),
             );
-            match self.final_batches.recv_deadline(deadline) {
-                Ok(final_batch) => self.take(final_batch?),
-                Err(RecvTimeoutError::Timeout) => return Ok(Poll::Idle),
-                Err(RecvTimeoutError::Disconnected) if self.listener.is_none() => {
-                    return Ok(Poll::Ended);
-                }
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Error::stop("the sequencer has stopped"));
-                }
+            match self.sequencer.next(deadline, self.listener.is_some())? {
+                ControlFlow::Continue(final_batch) => self.take(final_batch),
+                ControlFlow::Break(poll) => return Ok(poll),
             }
         }
         Ok(Poll::Ready)
@@ -222,23 +199,14 @@ impl Firehose for Storm {
 
     fn progress(&self) -> Progress {
         if !(self.part.is_exhausted() && self.later_parts.is_empty()) {
-            Progress::MID_TRANSACTION
-        } else if self.uncommitted.is_some()
-            && self.limbo_bytes.load(Ordering::Relaxed) > self.max_limbo_bytes / 2
-        {
-            // Asking at half full lets the commit land before senders are turned away.
-            Progress::COMMIT_NOW
-        } else {
-            Progress::BOUNDARY
+            return Progress::MID_TRANSACTION;
         }
+        self.limbo.progress_at_boundary(self.uncommitted.is_some())
     }
 
     fn commit(&mut self) -> Result<Commit<Self>> {
-        self.metrics.gauge(
-            "storm_limbo_bytes",
-            &[],
-            self.limbo_bytes.load(Ordering::Relaxed) as f64,
-        );
+        self.metrics
+            .gauge("storm_limbo_bytes", &[], self.limbo.bytes() as f64);
         let Some(Uncommitted {
             txids,
             durable_state,
@@ -253,7 +221,7 @@ impl Firehose for Storm {
             .position(TXID_KEY, txid)
             .position(STATE_KEY, serde_json::to_value(durable_state)?);
         Ok(commit.spool_floor(floor).then(move |storm: &mut Self| {
-            storm.limbo_bytes.fetch_sub(bytes, Ordering::Relaxed);
+            storm.limbo.remove(bytes);
             storm.board.complete(txids);
             storm
                 .metrics
@@ -270,10 +238,6 @@ impl Firehose for Storm {
 
     fn close(&mut self) -> Result<()> {
         self.listener = None;
-        self.sequencer.take().map_or(Ok(()), |thread| {
-            thread
-                .join()
-                .map_err(|_| Error::stop("the sequencer panicked"))
-        })
+        self.sequencer.join()
     }
 }

@@ -1,6 +1,12 @@
 //! Reads HTTP requests into commands for the sequencer. Only a status is answered here.
 
-use hydrant_listener::{Framing, LENGTH_PREFIXED, Method, Reply, Request, StatusCode};
+use axum::Router;
+use axum::extract::{Path, State};
+use axum::routing::any;
+use crossbeam::channel::Sender;
+use hydrant_listener::{
+    Framing, LENGTH_PREFIXED, Method, Reply, Request, Responder, StatusCode, reply_from,
+};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, json};
@@ -26,38 +32,62 @@ struct SealBody {
     txid: Txid,
 }
 
-/// Returns the command, or the reply to a request that needs none.
-pub(crate) fn route(request: Request, board: &StatusBoard) -> Result<Command, Reply> {
-    let path = request.head.uri.path();
-    match path.trim_matches('/').split('/').collect::<Vec<_>>()[..] {
-        ["v1", "sessions"] => request
-            .require(Method::POST)
-            .and_then(|()| json_body(&request))
-            .map(Command::Open),
-        ["v1", "sessions", session, "batches", txid] => {
-            request.require(Method::PUT)?;
-            Ok(Command::Put {
-                session: session.into(),
-                part: part(&request, parse_txid(txid)?)?,
-            })
-        }
-        ["v1", "sessions", session, "seal"] => {
-            request.require(Method::POST)?;
-            Ok(Command::Seal {
-                session: session.into(),
-                txid: json_body::<SealBody>(&request)?.txid,
-            })
-        }
-        ["v1", "batches", txid] => {
-            request.require(Method::GET)?;
-            Err(status(parse_txid(txid)?, board))
-        }
-        _ => Err(Reply::error(
-            StatusCode::NOT_FOUND,
-            "route",
-            format!("no route {path}; start at POST /v1/sessions"),
-        )),
+#[derive(Clone)]
+struct Backend {
+    sequencer: Sender<(Command, Responder)>,
+    board: StatusBoard,
+}
+
+impl Backend {
+    async fn execute(&self, command: Command) -> Reply {
+        // If the sequencer has failed, the dropped responder answers 503.
+        reply_from(|responder| drop(self.sequencer.send((command, responder)))).await
     }
+}
+
+pub(crate) fn router(sequencer: Sender<(Command, Responder)>, board: StatusBoard) -> Router {
+    Router::new()
+        .route("/v1/sessions", any(open_session))
+        .route("/v1/sessions/{session}/batches/{txid}", any(put_part))
+        .route("/v1/sessions/{session}/seal", any(seal))
+        .route("/v1/batches/{txid}", any(batch_status))
+        .fallback(async |request: Request| request.no_route("start at POST /v1/sessions"))
+        .with_state(Backend { sequencer, board })
+}
+
+async fn open_session(State(backend): State<Backend>, request: Request) -> Result<Reply, Reply> {
+    request.require(Method::POST)?;
+    let hello = json_body(&request)?;
+    Ok(backend.execute(Command::Open(hello)).await)
+}
+
+async fn put_part(
+    State(backend): State<Backend>,
+    Path((session, txid)): Path<(String, String)>,
+    request: Request,
+) -> Result<Reply, Reply> {
+    request.require(Method::PUT)?;
+    let part = part(&request, parse_txid(&txid)?)?;
+    Ok(backend.execute(Command::Put { session, part }).await)
+}
+
+async fn seal(
+    State(backend): State<Backend>,
+    Path(session): Path<String>,
+    request: Request,
+) -> Result<Reply, Reply> {
+    request.require(Method::POST)?;
+    let SealBody { txid } = json_body(&request)?;
+    Ok(backend.execute(Command::Seal { session, txid }).await)
+}
+
+async fn batch_status(
+    State(backend): State<Backend>,
+    Path(txid): Path<String>,
+    request: Request,
+) -> Result<Reply, Reply> {
+    request.require(Method::GET)?;
+    Ok(status(parse_txid(&txid)?, &backend.board))
 }
 
 fn json_body<T: DeserializeOwned>(request: &Request) -> Result<T, Reply> {
@@ -100,13 +130,12 @@ fn part(request: &Request, txid: Txid) -> Result<Part, Reply> {
         .content_type()
         .is_some_and(|kind| kind == LENGTH_PREFIXED);
     let framing = if is_prefixed {
+        // Counting checks every length.
+        Framing::LengthPrefixed.count(&request.body)?;
         Framing::LengthPrefixed
     } else {
         Framing::Lines
     };
-    if is_prefixed {
-        framing.count(&request.body)?;
-    }
     let header = PartHeader {
         seq,
         txid,

@@ -6,20 +6,20 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, Sender};
-use hydrant_listener::{Reply, Responder, StatusCode};
+use hydrant_listener::{Backlog, Reply, Responder, StatusCode};
 use hydrant_plugin::{Context, Result};
 use serde_json::json;
 
-use super::event::Event;
+use super::event::{Event, Hello};
 use super::machine::{self, Machine, PartAction, SealedBatch};
+use super::part::Part;
 use super::recovery;
 use super::refusal::Refusal;
 use super::routes::Command;
-use crate::status::{Status, StatusBoard};
+use crate::status::{Status, StatusBoard, Txid};
 
 /// Each gives at most two spool entries. The listener bounds their bytes.
 const MAX_COMMANDS_PER_WRITE: usize = 1024;
@@ -38,9 +38,8 @@ pub(crate) struct Sequencer {
     pub(crate) machine: Machine,
     pub(crate) context: Context,
     pub(crate) board: StatusBoard,
-    /// The size of the batches that are sealed and not yet in the table.
-    pub(crate) limbo_bytes: Arc<AtomicU64>,
-    pub(crate) max_limbo_bytes: u64,
+    /// The batches that are sealed and not yet in the table.
+    pub(crate) limbo: Arc<Backlog>,
     pub(crate) max_batch_bytes: u64,
     pub(crate) final_batches: Sender<Result<FinalBatch>>,
     pub(crate) warned: HashMap<&'static str, Instant>,
@@ -87,9 +86,11 @@ impl Sequencer {
         let mut group = Group::default();
         let mut replies = Vec::new();
         for (command, responder) in commands {
-            let reply = self
-                .execute(command, &mut group)?
-                .unwrap_or_else(|refusal| self.refuse(&refusal));
+            let reply = match command {
+                Command::Open(hello) => self.open(hello, &mut group)?,
+                Command::Put { session, part } => self.put(&session, part, &mut group)?,
+                Command::Seal { session, txid } => self.seal(&session, txid, &mut group)?,
+            };
             replies.push((responder, reply));
         }
         if !group.entries.is_empty() {
@@ -108,65 +109,55 @@ impl Sequencer {
         Ok(())
     }
 
-    fn execute(
-        &mut self,
-        command: Command,
-        group: &mut Group,
-    ) -> Result<std::result::Result<Reply, Refusal>> {
-        match command {
-            Command::Open(hello) => {
-                if let Err(refusal) = self.machine.check_hello(&hello) {
-                    return Ok(Err(refusal));
-                }
-                let session = machine::session_id(&hello, uuid::Uuid::new_v4().as_u128());
-                let reply = Reply::ok(json!({"session": session}));
-                self.record(Event::Opened { hello, session }, group)?;
-                return Ok(Ok(reply));
-            }
-            Command::Put { session, part } => match self.machine.check_part(&session, &part.header)
-            {
-                Err(refusal) => return Ok(Err(refusal)),
-                Ok(PartAction::Repeat) => {}
-                Ok(PartAction::Stage {
-                    partition,
-                    first_seal,
-                }) => {
-                    // Sealing comes first and only limbo counts, or a full spool could never drain.
-                    if let Some(txid) = first_seal {
-                        self.record(Event::Sealed { txid }, group)?;
-                    }
-                    if self.limbo_bytes.load(Ordering::Relaxed) > self.max_limbo_bytes {
-                        self.context.metrics().count(
-                            "storm_refusals_total",
-                            &[("kind", "full")],
-                            1,
-                        );
-                        let message = "more than \"maxSpoolBytes\" of final batches are waiting for the table";
-                        return Ok(Ok(Reply::try_later("full", message)));
-                    }
-                    if self.machine.staged_bytes_beside(partition) + part.body.len() as u64
-                        > self.max_batch_bytes
-                    {
-                        let limit = self.max_batch_bytes;
-                        let message = format!(
-                            "the batch is over {limit} bytes; send less or raise \"maxSpoolBytes\""
-                        );
-                        return Ok(Ok(Reply::error(
-                            StatusCode::PAYLOAD_TOO_LARGE,
-                            "too-large",
-                            message,
-                        )));
-                    }
-                    self.record(Event::Staged { partition, part }, group)?;
-                }
-            },
-            Command::Seal { session, txid } => match self.machine.check_seal(&session, txid) {
-                Err(refusal) => return Ok(Err(refusal)),
-                Ok(None) => {}
-                Ok(Some(txid)) => self.record(Event::Sealed { txid }, group)?,
-            },
+    fn open(&mut self, hello: Hello, group: &mut Group) -> Result<Reply> {
+        if let Err(refusal) = self.machine.check_hello(&hello) {
+            return Ok(self.refuse(&refusal));
         }
-        Ok(Ok(Reply::ok(json!({}))))
+        let session = machine::session_id(&hello, uuid::Uuid::new_v4().as_u128());
+        let reply = Reply::ok(json!({"session": session}));
+        self.record(Event::Opened { hello, session }, group)?;
+        Ok(reply)
+    }
+
+    fn put(&mut self, session: &str, part: Part, group: &mut Group) -> Result<Reply> {
+        let (partition, first_seal) = match self.machine.check_part(session, &part.header) {
+            Ok(PartAction::Stage {
+                partition,
+                first_seal,
+            }) => (partition, first_seal),
+            Ok(PartAction::Repeat) => return Ok(Reply::ok(json!({}))),
+            Err(refusal) => return Ok(self.refuse(&refusal)),
+        };
+        // Sealing comes first and only limbo counts, or a full spool could never drain.
+        if let Some(txid) = first_seal {
+            self.record(Event::Sealed { txid }, group)?;
+        }
+        if self.limbo.bytes() > self.limbo.limit() {
+            self.count_refusal("full");
+            let message = "more than \"maxSpoolBytes\" of final batches are waiting for the table";
+            return Ok(Reply::try_later("full", message));
+        }
+        let limit = self.max_batch_bytes;
+        if self.machine.staged_bytes_beside(partition) + part.body.len() as u64 > limit {
+            let message =
+                format!("the batch is over {limit} bytes; send less or raise \"maxSpoolBytes\"");
+            return Ok(Reply::error(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "too-large",
+                message,
+            ));
+        }
+        self.record(Event::Staged { partition, part }, group)?;
+        Ok(Reply::ok(json!({})))
+    }
+
+    fn seal(&mut self, session: &str, txid: Txid, group: &mut Group) -> Result<Reply> {
+        match self.machine.check_seal(session, txid) {
+            Ok(Some(txid)) => self.record(Event::Sealed { txid }, group)?,
+            Ok(None) => {}
+            Err(refusal) => return Ok(self.refuse(&refusal)),
+        }
+        Ok(Reply::ok(json!({})))
     }
 
     fn record(&mut self, event: Event, group: &mut Group) -> Result<()> {
@@ -183,7 +174,7 @@ impl Sequencer {
             .values()
             .map(|part| part.body.len() as u64)
             .sum();
-        self.limbo_bytes.fetch_add(bytes, Ordering::Relaxed);
+        self.limbo.add(bytes);
         Some(FinalBatch {
             batch,
             bytes,
@@ -207,11 +198,15 @@ impl Sequencer {
         }
     }
 
-    fn refuse(&mut self, refusal: &Refusal) -> Reply {
-        let kind = refusal.kind();
+    fn count_refusal(&self, kind: &str) {
         self.context
             .metrics()
             .count("storm_refusals_total", &[("kind", kind)], 1);
+    }
+
+    fn refuse(&mut self, refusal: &Refusal) -> Reply {
+        let kind = refusal.kind();
+        self.count_refusal(kind);
         if refusal.needs_attention()
             && self
                 .warned
