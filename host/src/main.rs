@@ -3,6 +3,7 @@
 mod cli;
 #[cfg(test)]
 mod histories;
+mod http;
 mod ingest;
 mod monitor;
 mod propose;

@@ -24,8 +24,8 @@ pub struct Metrics(Arc<Mutex<BTreeMap<Series, f64>>>);
 pub struct Series {
     pub name: String,
     pub is_counter: bool,
-    /// Each is `name="value"`.
-    pub labels: Vec<String>,
+    /// Names and values.
+    pub labels: Vec<(String, String)>,
 }
 
 impl Metrics {
@@ -35,23 +35,27 @@ impl Metrics {
 }
 
 impl Series {
-    pub fn label(name: &str, value: &str) -> String {
-        let escaped = mask(value)
-            .replace('\\', "\\\\")
-            .replace('"', "\\\"")
-            .replace('\n', "\\n");
-        format!("{}=\"{escaped}\"", identifier(name))
+    pub fn label(name: &str, value: &str) -> (String, String) {
+        (identifier(name), mask(value).to_string())
     }
 }
 
+/// Its key in the JSON summary of a run.
 impl fmt::Display for Series {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(&self.name)?;
         if self.labels.is_empty() {
-            Ok(())
-        } else {
-            write!(out, "{{{}}}", self.labels.join(","))
+            return Ok(());
         }
+        let spelled = |(name, value): &(String, String)| {
+            let escaped = value
+                .replace('\\', "\\\\")
+                .replace('"', "\\\"")
+                .replace('\n', "\\n");
+            format!("{name}=\"{escaped}\"")
+        };
+        let labels: Vec<_> = self.labels.iter().map(spelled).collect();
+        write!(out, "{{{}}}", labels.join(","))
     }
 }
 

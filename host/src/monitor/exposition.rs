@@ -1,135 +1,111 @@
-//! The jobs' vitals in Prometheus's text format.
+//! Writes samples in Prometheus's text format.
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
-use std::sync::atomic::Ordering;
-use std::time::Instant;
+use std::fmt;
 
-use super::Watched;
-use crate::ingest::{JobMetrics, Phase};
-use hydrant_base::reject::REJECT_KINDS;
-use hydrant_base::sync::locked;
+use prometheus_client::collector::Collector;
+pub use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
+use prometheus_client::encoding::{DescriptorEncoder, prometheus_text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
+
 use hydrant_loader::Series;
-use hydrant_values::time;
 
-pub fn render(jobs: &[Watched], started: Instant) -> String {
-    let mut all = Vec::new();
-    for Watched {
-        table,
-        source,
-        job_metrics,
-    } in jobs
-    {
-        for (mut series, value) in own(job_metrics, started)
-            .into_iter()
-            .chain(job_metrics.of_plugin.values())
-        {
-            series
-                .labels
-                .retain(|label| !label.starts_with("table=") && !label.starts_with("source="));
-            series.labels.splice(
-                ..0,
-                [
-                    Series::label("table", table),
-                    Series::label("source", source),
-                ],
-            );
-            all.push((series, value));
-        }
-    }
-    all.sort_by(|a, b| a.0.cmp(&b.0));
-    let mut text = String::new();
-    for family in all.chunk_by(|a, b| a.0.name == b.0.name) {
-        let Series {
-            name, is_counter, ..
-        } = &family[0].0;
-        let _ = writeln!(
-            text,
-            "# TYPE hydrant_{name} {}",
-            if *is_counter { "counter" } else { "gauge" }
-        );
-        family
-            .iter()
-            .for_each(|(series, value)| _ = writeln!(text, "hydrant_{series} {value}"));
-    }
-    text
+/// The present value of one series.
+pub struct Sample {
+    pub series: Series,
+    pub help: &'static str,
+    pub value: f64,
 }
 
-fn own(job_metrics: &JobMetrics, started: Instant) -> Vec<(Series, f64)> {
-    let (summary, phase) = (
-        locked(&job_metrics.summary).clone(),
-        *locked(&job_metrics.phase),
-    );
-    let series = |name: &str, labels| Series {
-        name: name.into(),
-        is_counter: name.ends_with("_total"),
-        labels,
+impl Sample {
+    pub fn with_label(mut self, name: &str, value: &str) -> Self {
+        self.series.labels.push(Series::label(name, value));
+        self
+    }
+}
+
+/// In the order of their series. Plugins name their metrics as they run, so none is registered beforehand.
+struct Samples(Vec<Sample>);
+
+pub fn render(mut samples: Vec<Sample>) -> Result<String, fmt::Error> {
+    samples.sort_by(|a, b| a.series.cmp(&b.series));
+    let mut registry = Registry::with_prefix("hydrant");
+    registry.register_collector(Box::new(Samples(samples)));
+    let mut text = String::new();
+    prometheus_text::encode(&mut text, &registry)?;
+    Ok(text)
+}
+
+impl Collector for Samples {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        for family in self.0.chunk_by(|a, b| a.series.name == b.series.name) {
+            let (name, kind) = name_and_type(&family[0].series);
+            let mut family_encoder = encoder.encode_descriptor(name, family[0].help, None, kind)?;
+            for Sample { series, value, .. } in family {
+                // In this format, the line of a counter is written like that of a gauge.
+                let mut line = family_encoder.encode_family(&series.labels)?;
+                let whole = *value as i64;
+                if whole as f64 == *value {
+                    line.encode_gauge(&whole)?;
+                } else {
+                    line.encode_gauge(value)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The encoder adds `_total` to the name of a counter. One that a plugin has named otherwise keeps its name by going
+/// without a type.
+fn name_and_type(series: &Series) -> (&str, MetricType) {
+    if !series.is_counter {
+        return (&series.name, MetricType::Gauge);
+    }
+    match series.name.strip_suffix("_total") {
+        Some(stem) => (stem, MetricType::Counter),
+        None => (&series.name, MetricType::Unknown),
+    }
+}
+
+impl fmt::Debug for Samples {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} samples", self.0.len())
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn every_series_keeps_its_name_labels_and_value() {
+    let sample = |name: &str, is_counter, label: &str, value| {
+        let series = Series {
+            name: name.into(),
+            is_counter,
+            labels: Vec::new(),
+        };
+        Sample {
+            series,
+            help: "Help.",
+            value,
+        }
+        .with_label("l", label)
     };
-    let newest_event = summary.newest_event.map(|millis| millis as f64 / 1000.0);
-    let plain = [
-        ("connected", Some(f64::from(phase == Phase::Connected))),
-        ("standby", Some(f64::from(phase == Phase::Standby))),
-        ("commits_total", Some(summary.commits as f64)),
-        (
-            "commit_seconds_total",
-            Some(summary.commit_time.as_secs_f64()),
-        ),
-        ("rows_written_total", Some(summary.rows_written as f64)),
-        (
-            "seconds_since_commit",
-            Some(
-                summary
-                    .last_commit
-                    .unwrap_or(started)
-                    .elapsed()
-                    .as_secs_f64(),
-            ),
-        ),
-        ("newest_event_timestamp_seconds", newest_event),
-        (
-            "event_lag_seconds",
-            newest_event.map(|newest| time::now() as f64 / 1000.0 - newest),
-        ),
-        (
-            "spool_bytes",
-            locked(&job_metrics.spool)
-                .as_ref()
-                .map(|spool| spool.bytes() as f64),
-        ),
-        (
-            "rows_passed_over_total",
-            Some(job_metrics.rows_passed_over.load(Ordering::Relaxed) as f64),
-        ),
-        (
-            "upkeep_failures_total",
-            Some(job_metrics.upkeep_failures.load(Ordering::Relaxed) as f64),
-        ),
-    ];
-    let counters = summary.counters;
-    let outcomes = [
-        ("processed", counters.processed),
-        ("processedWithError", counters.processed_with_error),
-        ("thrownAway", counters.thrown_away),
-        ("unparseable", counters.unparseable),
-    ];
-    let records = outcomes
-        .map(|(outcome, count)| ("records_total", Series::label("outcome", outcome), count));
-    // A counter that starts at its first event hides that event from `rate`.
-    let kinds: BTreeMap<_, _> = REJECT_KINDS
-        .into_iter()
-        .map(|kind| (kind, 0))
-        .chain(summary.rejects.by_kind())
-        .collect();
-    let rejects = kinds
-        .into_iter()
-        .map(|(kind, count)| ("rejects_total", Series::label("kind", kind), count));
-    let labelled = records
-        .into_iter()
-        .chain(rejects)
-        .map(|(name, label, count)| (series(name, vec![label]), count as f64));
-    plain
-        .into_iter()
-        .filter_map(|(name, value)| Some((series(name, Vec::new()), value?)))
-        .chain(labelled)
-        .collect()
+    let text = render(vec![
+        sample("sent_total", true, "b", 3.0),
+        sample("lag", false, "a \"b\"\\\n", -0.25),
+        sample("polls", true, "a", 7.0),
+        sample("sent_total", true, "a", 1.5),
+    ]);
+    let expected = r#"# HELP hydrant_lag Help.
+# TYPE hydrant_lag gauge
+hydrant_lag{l="a \"b\"\\\n"} -0.25
+# HELP hydrant_polls Help.
+# TYPE hydrant_polls untyped
+hydrant_polls{l="a"} 7
+# HELP hydrant_sent_total Help.
+# TYPE hydrant_sent_total counter
+hydrant_sent_total{l="a"} 1.5
+hydrant_sent_total{l="b"} 3
+"#;
+    assert_eq!(text.unwrap(), expected);
 }
