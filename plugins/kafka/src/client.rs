@@ -3,6 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use hydrant_plugin::{Error, Result};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
@@ -10,8 +11,11 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::{ClientConfig, ClientContext};
 
 /// A first request is repeated with a timeout that doubles, so that a refusal shows soon and a slow cluster still has time.
+/// After the first, the timeouts are 1, 2, 4 and 8 seconds.
 const FIRST_TIMEOUT: Duration = Duration::from_millis(500);
-const LAST_TIMEOUT: Duration = Duration::from_secs(8);
+const LATER_TIMEOUTS: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_secs(1))
+    .with_max_times(4);
 /// A broker that goes down in the middle of a login gives the same code as one that refuses it, but not again and again.
 const MAX_REFUSALS: u32 = 3;
 
@@ -44,7 +48,10 @@ pub(crate) fn create(config: &ClientConfig) -> Result<Client> {
 
 /// Returns a client that a broker has answered.
 pub(crate) fn connect(config: &ClientConfig, topic: Option<&str>) -> Result<Client> {
-    let (mut client, mut refusals, mut timeout) = (create(config)?, 0, FIRST_TIMEOUT);
+    let mut client = create(config)?;
+    let mut refusals = 0;
+    let mut timeout = FIRST_TIMEOUT;
+    let mut later_timeouts = LATER_TIMEOUTS.build();
     while let Err(error) = client.fetch_metadata(topic, timeout) {
         if let Some(keys) = refusal(&client)? {
             refusals += 1;
@@ -56,10 +63,8 @@ pub(crate) fn connect(config: &ClientConfig, topic: Option<&str>) -> Result<Clie
             }
             // A client keeps quiet about an error that it has just reported.
             client = create(config)?;
-        } else if timeout < LAST_TIMEOUT {
-            timeout *= 2;
         } else {
-            return Err(unanswered(error));
+            timeout = later_timeouts.next().ok_or_else(|| unanswered(error))?;
         }
     }
     Ok(client)

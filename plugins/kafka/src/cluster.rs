@@ -114,10 +114,8 @@ pub(crate) fn offset_since(
 
 fn find_bounds(client: &Client, partitions: &mut [Partition]) -> Result<()> {
     // In this order, the oldest cannot have passed the end.
-    let (oldest, ends) = (
-        offsets(client, partitions, Offset::Beginning)?,
-        offsets(client, partitions, Offset::End)?,
-    );
+    let oldest = offsets(client, partitions, Offset::Beginning)?;
+    let ends = offsets(client, partitions, Offset::End)?;
     for (partition, (oldest, end)) in partitions.iter_mut().zip(oldest.into_iter().zip(ends)) {
         partition.bounds = oldest
             .zip(end)

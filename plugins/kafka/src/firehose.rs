@@ -9,15 +9,14 @@ use hydrant_plugin::{
     ResetPlan, Result,
 };
 use rdkafka::consumer::{CommitMode, Consumer};
-use rdkafka::{Message as _, Offset, TopicPartitionList};
+use rdkafka::{Message as _, Offset};
 use serde_json::{Value, json};
 
+use crate::assignment::{Assignment, Plan, no_leader, offsets};
 use crate::client::{self, Client};
-use crate::cluster::{self, Partition};
 use crate::config::{Config, Subscription};
 use crate::message::Message;
-use crate::position::{AWAITED, Position, StartMark};
-use crate::start::{self, Start};
+use crate::position::Position;
 use crate::watcher::Watcher;
 use crate::{kit, native, reset};
 
@@ -30,46 +29,18 @@ pub(crate) struct Kafka {
     context: Context,
     subscription: Subscription,
     assignments: Vec<Assignment>,
-    /// This host's partitions that were out of reach when it connected. It holds them too.
+    /// These three are as in [`Plan`].
     waiting: BTreeSet<String>,
-    /// All of its partitions that were out of reach at the last look.
-    unreachable: BTreeSet<String>,
-    /// For the first commit: where the partitions start that are not read now. A host that joins later then leaves no gap.
     initial_positions: Vec<(String, Value)>,
-    /// Why nothing can be read yet. It is told after the first commit, which gives up what others may be waiting for.
     blocker: Option<Error>,
+    /// All of this host's partitions that were out of reach in the watcher's last listing.
+    unreachable: BTreeSet<String>,
     commits_to_group: bool,
     message: Message,
-    /// The reading of the last message, and whether that is still to be handed over.
+    /// The assignment of the last message, and whether that is still to be handed over.
     current: usize,
     is_ready: bool,
     polls_since_check: u32,
-}
-
-struct Assignment {
-    partition: Partition,
-    /// The offset after all that has been handed over.
-    next: i64,
-    /// No record before `next` is of a later one.
-    leader_epoch: Option<i32>,
-}
-
-impl Assignment {
-    fn new(partition: Partition, next: i64) -> Self {
-        Self {
-            leader_epoch: partition.bounds.and_then(|bounds| bounds.leader_epoch),
-            partition,
-            next,
-        }
-    }
-
-    fn position(&self) -> Position {
-        Position::At {
-            offset: self.next,
-            topic_id: self.partition.topic_id.clone(),
-            leader_epoch: self.leader_epoch,
-        }
-    }
 }
 
 impl FirehoseFactory for Kafka {
@@ -90,79 +61,20 @@ impl FirehoseFactory for Kafka {
     }
 
     fn connect(config: Config, context: Context) -> Result<Self> {
-        let (subscription, mut settings) = (
-            config.subscription()?,
-            config.consumer_properties.translate()?,
-        );
+        let subscription = config.subscription()?;
+        let mut settings = config.consumer_properties.translate()?;
         let has_group = settings.get("group.id").is_some();
         if !has_group {
             // librdkafka assigns nothing without one.
             settings.set("group.id", format!("hydrant-{}", context.table()));
         }
         let client = Arc::new(client::connect(&settings, subscription.named_topic())?);
-        let partitions = cluster::list_partitions(&client, &subscription)?;
-        let unknown = Position::of_unknown(&context, &subscription);
-        let (mut starts, mut initial_positions, mut blocker) = (Vec::new(), Vec::new(), None);
-        let awaited = format!("{AWAITED}{}", subscription.topics.as_str());
-        if partitions.is_empty() {
-            blocker = Some(no_topic(&subscription));
-            initial_positions.extend(
-                (unknown == Position::Marked(StartMark::AsFirstRun))
-                    .then_some((awaited, true.into())),
-            );
-        } else {
-            initial_positions.extend(
-                context
-                    .keys()
-                    .filter(|key| key.starts_with(AWAITED))
-                    .map(|key| (key.into(), Value::Null)),
-            );
-        }
-        for partition in partitions {
-            let (key, stored) = (
-                partition.key.clone(),
-                Position::stored(&context, &partition.key)?,
-            );
-            if !subscription.has_partition(&partition.topic, partition.number) {
-                if stored.is_none() {
-                    initial_positions.push((
-                        key,
-                        json!(Start::new(partition, unknown.clone(), &config).position),
-                    ));
-                }
-            } else if let Some(holder) = context
-                .siblings()
-                .find(|it| it.holds(&key) && context.mode() == Mode::Run)
-            {
-                blocker = Some(held_by(holder.source_id(), &key));
-            } else {
-                starts.push(Start::new(
-                    partition,
-                    stored.unwrap_or_else(|| unknown.clone()),
-                    &config,
-                ));
-            }
-        }
-        start::verify(&mut starts, &client, &settings, &config)?;
-        let (mut assignments, mut waiting) = (Vec::new(), BTreeSet::new());
-        for Start {
-            partition,
-            position,
-        } in starts
-        {
-            match position {
-                Position::At { offset, .. } if partition.bounds.is_some() => {
-                    assignments.push(Assignment::new(partition, offset))
-                }
-                _ => {
-                    initial_positions.push((partition.key.clone(), json!(position)));
-                    waiting.insert(partition.key);
-                }
-            }
-        }
-        if assignments.is_empty() && !waiting.is_empty() {
-            blocker = blocker.or(Some(Error::retry(no_leader(&waiting))));
-        }
+        let Plan {
+            assignments,
+            waiting,
+            initial_positions,
+            blocker,
+        } = Plan::new(&client, &settings, &config, &subscription, &context)?;
         let mut kafka = Self {
             watcher: Watcher::start(client.clone(), subscription.clone())?,
             commits_to_group: has_group && context.mode() == Mode::Run,
@@ -212,47 +124,6 @@ impl FirehoseFactory for Kafka {
     }
 }
 
-fn held_by(source: &str, key: &str) -> Error {
-    Error::retry(format!(
-        "the source \"{source}\" holds {key}. Start it with a share that leaves this partition out, or, if it is \
-         retired, run: hydrant reset TABLE --source {source} --to current"
-    ))
-}
-
-/// A broker may be behind the others, or the topic be on its way, so it is no mistake in the config yet.
-fn no_topic(subscription: &Subscription) -> Error {
-    Error::retry(match subscription.named_topic() {
-        Some(topic) => format!("Kafka has no topic \"{topic}\"; create it, or fix the name"),
-        None => "topicPattern matches no topic that this user may see".into(),
-    })
-}
-
-fn no_leader(keys: &BTreeSet<String>) -> String {
-    format!(
-        "no leader answers for {}",
-        keys.iter()
-            .map(String::as_str)
-            .collect::<Vec<_>>()
-            .join(", ")
-    )
-}
-
-/// With their leader epochs, by which librdkafka notices a truncation from then on.
-fn offsets(assignments: &[Assignment]) -> Result<TopicPartitionList> {
-    let mut list = TopicPartitionList::new();
-    for Assignment {
-        partition, next, ..
-    } in assignments
-    {
-        list.add_partition_offset(&partition.topic, partition.number, Offset::Offset(*next))?;
-    }
-    native::set_leader_epochs(
-        &mut list,
-        assignments.iter().map(|assignment| assignment.leader_epoch),
-    );
-    Ok(list)
-}
-
 impl Kafka {
     fn find(&self, topic: &str, number: i32) -> Option<usize> {
         let is_it = |assignment: &Assignment| {
@@ -282,10 +153,8 @@ impl Kafka {
                     offset
                 };
                 let assignment = &mut self.assignments[index];
-                (assignment.next, assignment.leader_epoch) = (
-                    assignment.next.max(limit),
-                    assignment.leader_epoch.max(epoch),
-                );
+                assignment.next = assignment.next.max(limit);
+                assignment.leader_epoch = assignment.leader_epoch.max(epoch);
             }
         }
         Ok(())
@@ -386,7 +255,9 @@ impl Kafka {
 
 impl Firehose for Kafka {
     fn has_more(&mut self, timeout: Duration) -> Result<Poll> {
-        self.blocker.clone().map_or(Ok(()), Err)?;
+        if let Some(blocker) = &self.blocker {
+            return Err(blocker.clone());
+        }
         let deadline = (!timeout.is_zero()).then(|| Instant::now() + timeout);
         let mut left = timeout;
         while !self.is_ready {

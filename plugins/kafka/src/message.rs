@@ -76,10 +76,8 @@ fn text(bytes: &[u8]) -> String {
     match str::from_utf8(bytes) {
         Ok(text) => text.into(),
         Err(_) => {
-            let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-            "0x".chars()
-                .chain(digits.filter_map(|digit| char::from_digit(digit.into(), 16)))
-                .collect()
+            let digits: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+            format!("0x{digits}")
         }
     }
 }

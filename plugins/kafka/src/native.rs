@@ -103,10 +103,10 @@ pub(crate) fn headers<'a>(
     let mut headers = ptr::null_mut();
     // SAFETY: the message is alive. `headers` stays null if it has none, and else belongs to it.
     unsafe { c::rd_kafka_message_headers(message.ptr(), &mut headers) };
-    // SAFETY: the list is not null.
     let count = if headers.is_null() {
         0
     } else {
+        // SAFETY: the list is not null.
         unsafe { c::rd_kafka_header_cnt(headers) }
     };
     (0..count).filter_map(move |index| {

@@ -312,14 +312,11 @@ fn login(jaas: &str) -> Translated<'static> {
         )
     };
     let is_known = jaas.contains("PlainLoginModule") || jaas.contains("ScramLoginModule");
-    match option("username")
-        .zip(option("password"))
-        .filter(|_| is_known)
-    {
-        Some((user, password)) => Ok(vec![("sasl.username", user), ("sasl.password", password)]),
-        None => {
-            Err("only PLAIN and SCRAM logins are supported; give sasl.username and sasl.password")
+    match option("username").zip(option("password")) {
+        Some((user, password)) if is_known => {
+            Ok(vec![("sasl.username", user), ("sasl.password", password)])
         }
+        _ => Err("only PLAIN and SCRAM logins are supported; give sasl.username and sasl.password"),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Where to go on in each partition, and whether Kafka still has that place.
+//! Where to go on in each partition, and whether Kafka still has that offset.
 
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -28,7 +28,7 @@ struct Loss {
 }
 
 impl Start {
-    /// Turns a mark into a place, so that it means the same after a crash.
+    /// Turns a mark into an offset or a time, so that it means the same after a crash.
     pub(crate) fn new(partition: Partition, position: Position, config: &Config) -> Self {
         let Position::Marked(mark) = position else {
             return Self {
@@ -75,17 +75,15 @@ impl Start {
     }
 
     fn unverified(&self) -> Option<UnverifiedPosition> {
-        let (
-            &Position::At {
-                offset,
-                leader_epoch,
-                ..
-            },
-            Some(bounds),
-        ) = (&self.position, self.partition.bounds)
+        let Position::At {
+            offset,
+            leader_epoch,
+            ..
+        } = self.position
         else {
             return None;
         };
+        let bounds = self.partition.bounds?;
         let is_in_doubt =
             offset > bounds.end || (leader_epoch.is_some() && leader_epoch < bounds.leader_epoch);
         let unverified = UnverifiedPosition {

@@ -3,7 +3,7 @@
 //! Each election raises the partition's leader epoch, and each record carries the epoch in which it was written. A
 //! position holds an epoch that no record before it exceeds. So a record of a later epoch that lies before the position
 //! has taken the place of one that was read, and is itself unread. librdkafka checks this too, but only while it runs,
-//! and it gives the place only within a message's text.
+//! and it gives the offset only within a message's text.
 
 use std::collections::BTreeMap;
 use std::time::Instant;

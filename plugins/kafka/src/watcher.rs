@@ -1,4 +1,4 @@
-//! Surveys the cluster from a thread of its own, for partitions that are new or back, and for the lag.
+//! Lists the partitions from a thread of its own, for those that are new or back, and for the lag.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};

@@ -121,7 +121,7 @@ impl StatusBoard {
         self.lock().statuses.get(&txid).cloned()
     }
 
-    /// Everything, unless nothing has changed since the last look.
+    /// Everything, unless nothing has changed since the call that left `seen_changes`.
     pub(crate) fn snapshot_if_changed(
         &self,
         seen_changes: &mut Option<u64>,

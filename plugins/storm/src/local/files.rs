@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::fix;
 
 pub(crate) const NAME: &str = "files";
-/// A share ends early past this size, so that long lines do not fill the memory.
+/// A range ends early past this size, so that long lines do not fill the memory.
 const RANGE_BYTES: usize = 4 << 20;
 const MAX_LINE_BYTES: usize = 64 << 20;
 const READ_BYTES: usize = 32 << 10;
@@ -145,7 +145,7 @@ struct LineRange {
 }
 
 impl LineEmitter {
-    /// Opens the file at the end of a share, if it still has that share. It is opened anew for each, so any number of files fit.
+    /// Opens the file at the end of a range, if it still has that range. It is opened anew for each, so any number of files fit.
     fn open_after(&self, range: &LineRange) -> Result<File> {
         let mut file = File::open(&self.path)?;
         let size = file.metadata()?.len();
@@ -202,11 +202,9 @@ impl LineEmitter {
                 })?
                 .len();
         }
-        let (start, end, lines_before) = (
-            last.end + skipped as u64,
-            last.end + whole as u64,
-            last.lines_before + last.lines,
-        );
+        let start = last.end + skipped as u64;
+        let end = last.end + whole as u64;
+        let lines_before = last.lines_before + last.lines;
         let lines = self.emit(&bytes[skipped..whole], lines_before, out)?;
         Ok(LineRange {
             start,

@@ -75,10 +75,8 @@ impl TopologyFactory for Local {
                 Bolt::Fix(config) => {
                     let fix = fix::Fix::new(config).map_err(|error| error.context(&name))?;
                     fields = config.tags.values().cloned().collect();
-                    let (reader, stamped) = (
-                        format!("{name}.fix"),
-                        fields.iter().map(String::as_str).chain(resends::FIELDS),
-                    );
+                    let reader = format!("{name}.fix");
+                    let stamped = fields.iter().map(String::as_str).chain(resends::FIELDS);
                     let component = topology.bolt(&reader, stamped, move |_| Ok(fix.clone()));
                     component
                         .parallelism(self.parallelism)
@@ -121,19 +119,26 @@ impl TopologyFactory for Local {
 
 /// Shows each batch's status in gauges, and in ZooKeeper if that is asked for.
 fn observer(context: &Context, zookeeper: Option<&mirror::Config>) -> Result<Observer> {
-    let (metrics, board, mut uncompleted) = (context.metrics(), StatusBoard::default(), None);
-    let mirror = zookeeper
-        .filter(|_| context.mode() == Mode::Run)
-        .map(|config| Mirror::start(config, board.clone(), None))
-        .transpose()?;
+    let metrics = context.metrics();
+    let board = StatusBoard::default();
+    let mirror = match zookeeper {
+        Some(config) if context.mode() == Mode::Run => {
+            Some(Mirror::start(config, board.clone(), None)?)
+        }
+        _ => None,
+    };
+    let mut first_uncompleted = None;
     Ok(Box::new(move |txid, status, partitions| {
         metrics.gauge(&format!("storm_{}_txid", status.name()), &[], txid as f64);
-        match status {
-            _ if mirror.is_none() => {}
-            Status::Completed => {
-                board.complete((uncompleted.replace(txid + 1).unwrap_or(txid)..=txid).map(Txid))
-            }
-            _ => board.post(Txid(txid), status, (0..partitions as u32).map(Partition)),
+        if mirror.is_none() {
+            return;
+        }
+        if status == Status::Completed {
+            // One commit completes all batches since the last.
+            let first = first_uncompleted.replace(txid + 1).unwrap_or(txid);
+            board.complete((first..=txid).map(Txid));
+        } else {
+            board.post(Txid(txid), status, (0..partitions as u32).map(Partition));
         }
     }))
 }

@@ -26,11 +26,9 @@ impl Client {
         if Arc::strong_count(&live_clients.0) > MAX_LIVE_CLIENTS {
             return Err(Error::retry("it does not answer"));
         }
-        let ((calls, waiting), servers, counted) = (
-            bounded::<Call>(1),
-            servers.to_owned(),
-            live_clients.0.clone(),
-        );
+        let (calls, waiting) = bounded::<Call>(1);
+        let servers = servers.to_owned();
+        let counted = live_clients.0.clone();
         std::thread::Builder::new()
             .name("zookeeper".into())
             .spawn(move || {
@@ -100,7 +98,8 @@ impl Client {
         path: &str,
         call: impl FnOnce(&ZooKeeper, &str) -> ZkResult<T> + Send + 'static,
     ) -> Result<T> {
-        let ((answer, answered), owned_path) = (bounded(1), path.to_owned());
+        let (answer, answered) = bounded(1);
+        let owned_path = path.to_owned();
         let _ = self.0.try_send(Box::new(move |zookeeper| {
             drop(answer.send(zookeeper.and_then(|zookeeper| call(zookeeper, &owned_path))))
         }));
@@ -112,11 +111,8 @@ impl Client {
 }
 
 fn ignoring<T>(harmless: ZkError, outcome: ZkResult<T>) -> ZkResult<Option<T>> {
-    outcome.map(Some).or_else(|error| {
-        if error == harmless {
-            Ok(None)
-        } else {
-            Err(error)
-        }
-    })
+    match outcome {
+        Err(error) if error == harmless => Ok(None),
+        other => other.map(Some),
+    }
 }

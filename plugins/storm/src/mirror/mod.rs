@@ -79,7 +79,9 @@ impl Mirror {
         board: StatusBoard,
         announcement: Option<Announcement>,
     ) -> Result<Self> {
-        let ((stop, stopped), (alive, ended), config) = (bounded(0), bounded(0), config.clone());
+        let (stop, stopped) = bounded(0);
+        let (alive, ended) = bounded(0);
+        let config = config.clone();
         let thread = thread::Builder::new()
             .name("mirror".into())
             .spawn(move || {

@@ -299,7 +299,10 @@ impl Machine {
                 })
             }
             Event::Reset { keep_staged } => {
-                let open = std::mem::take(self).open.filter(|_| keep_staged)?;
+                let open = std::mem::take(self).open?;
+                if !keep_staged {
+                    return None;
+                }
                 Some(SealedBatch {
                     txid: open.txid,
                     parts: open.slots,

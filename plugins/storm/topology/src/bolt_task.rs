@@ -43,7 +43,9 @@ impl BoltTask {
         commit_permits: Receiver<Attempt>,
         reports: Sender<Report>,
     ) {
-        let (name, mut round, mut commit_permit) = (self.name.clone(), None::<Round>, None);
+        let name = self.name.clone();
+        let mut round: Option<Round> = None;
+        let mut commit_permit = None;
         loop {
             select! {
                 recv(inbox) -> message => match message {
@@ -62,13 +64,8 @@ impl BoltTask {
                     break;
                 };
                 round.has_failed = result.is_err();
-                if reports
-                    .send(Report {
-                        attempt: round.current,
-                        result,
-                    })
-                    .is_err()
-                {
+                let attempt = round.current;
+                if reports.send(Report { attempt, result }).is_err() {
                     return;
                 }
                 round.input.remove(&round.current.txid);
@@ -77,7 +74,7 @@ impl BoltTask {
         }
     }
 
-    /// Works on the current batch, and returns this task's share if that finishes it.
+    /// Works on the current batch, and returns this task's result if that finishes it.
     fn advance(
         &mut self,
         round: &mut Round,
@@ -138,7 +135,10 @@ fn receive(round: &mut Option<Round>, Message { attempt, body }: Message) {
         let input = round.input.entry(attempt.txid).or_default();
         match body {
             Body::Tuples(chunk) => input.chunks.push(chunk),
-            Body::End { is_stop } => (input.ends, input.is_stop) = (input.ends + 1, is_stop),
+            Body::End { is_stop } => {
+                input.ends += 1;
+                input.is_stop = is_stop;
+            }
         }
     }
 }

@@ -11,8 +11,8 @@ use crate::{BatchBolt, Coordinator, Emitter, Observer, Task};
 /// Each is a thread.
 const MAX_TASKS: usize = 256;
 
-type Make<T> = Box<dyn Fn(&Task<'_>) -> Result<T>>;
-type MakePartition = Box<dyn Fn(&Task<'_>, &str) -> Result<Box<dyn Partition>>>;
+pub(crate) type Make<T> = Box<dyn Fn(&Task<'_>) -> Result<T>>;
+pub(crate) type MakePartition = Box<dyn Fn(&Task<'_>, &str) -> Result<Box<dyn Partition>>>;
 
 /// Named spouts and bolts. What is emitted by those that no bolt reads becomes the records.
 #[derive(Default)]
@@ -197,14 +197,10 @@ impl Component {
     }
 
     pub(crate) fn title(&self) -> String {
-        format!(
-            "the {} \"{}\"",
-            if matches!(self.kind, Kind::Bolt(_)) {
-                "bolt"
-            } else {
-                "spout"
-            },
-            self.name
-        )
+        let kind = match self.kind {
+            Kind::Spout { .. } => "spout",
+            Kind::Bolt(_) => "bolt",
+        };
+        format!("the {kind} \"{}\"", self.name)
     }
 }

@@ -137,10 +137,13 @@ impl<T: TopologyFactory> Firehose for Embedded<T> {
                 Next::Idle => return Ok(Poll::Idle),
                 Next::Ended => return Ok(Poll::Ended),
             };
-            (self.chunks, self.next_in_chunk, self.rejects) = (result.records, 0, result.rejects);
+            self.chunks = result.records;
             self.chunks.reverse();
+            self.next_in_chunk = 0;
+            self.rejects = result.rejects;
             self.rejects.reverse();
-            (self.last_txid, self.is_held) = (txid, result.holds_tuples);
+            self.last_txid = txid;
+            self.is_held = result.holds_tuples;
             // A batch in which nothing happened is not worth a commit.
             if result.has_input || self.has_records() {
                 self.changed_txid = Some(txid);
@@ -164,13 +167,11 @@ impl<T: TopologyFactory> Firehose for Embedded<T> {
         {
             self.next_in_chunk = 0;
         }
-        let (mut record, anchor) = if let Some(Reject {
-            bytes,
-            reason,
-            anchor,
-        }) = self.rejects.pop()
-        {
-            (Record::new(bytes).unreadable(reason), anchor)
+        let (mut record, anchor) = if let Some(reject) = self.rejects.pop() {
+            (
+                Record::new(reject.bytes).unreadable(reject.reason),
+                reject.anchor,
+            )
         } else {
             let tuple = self
                 .chunks
@@ -203,19 +204,17 @@ impl<T: TopologyFactory> Firehose for Embedded<T> {
         for (key, state) in std::mem::take(&mut self.states) {
             commit = commit.position(key, state()?);
         }
-        let metas = std::mem::take(&mut self.metas)
-            .into_iter()
-            .map(|(partition, meta)| (self.master.tasks.partitions[partition].key.as_str(), meta));
-        let positions = metas.chain(self.changed_txid.take().map(|txid| (TXID_KEY, txid.into())));
+        for (partition, meta) in std::mem::take(&mut self.metas) {
+            commit = commit.position(&self.master.tasks.partitions[partition].key, meta);
+        }
+        if let Some(txid) = self.changed_txid.take() {
+            commit = commit.position(TXID_KEY, txid);
+        }
         let txid = self.last_txid;
-        Ok(positions
-            .fold(commit, |commit, (key, position)| {
-                commit.position(key, position)
-            })
-            .then(move |embedded: &mut Self| {
-                embedded.master.announce(txid, Status::Completed);
-                Ok(())
-            }))
+        Ok(commit.then(move |embedded: &mut Self| {
+            embedded.master.announce(txid, Status::Completed);
+            Ok(())
+        }))
     }
 
     fn deactivate(&mut self) -> Result<Drain> {

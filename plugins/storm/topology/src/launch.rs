@@ -3,14 +3,14 @@
 use std::thread::{self, JoinHandle};
 
 use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
-use hydrant_plugin::{Context, Result};
+use hydrant_plugin::{Context, Error, Result};
 
 use crate::bolt_task::BoltTask;
-use crate::builder::Kind;
-use crate::message::{Report, Start};
-use crate::output::Route;
+use crate::builder::{Kind, Make, MakePartition};
+use crate::message::{Message, Report, Start};
+use crate::output::{Route, Routing};
 use crate::spout_task::SpoutTask;
-use crate::{Attempt, Coordinator, Output, Task, Topology};
+use crate::{Attempt, BatchBolt, Component, Coordinator, Output, Task, Topology};
 
 /// In messages, each of which is a chunk of tuples or a batch's end.
 const INBOX_CAPACITY: usize = 16;
@@ -34,16 +34,24 @@ pub(crate) struct PartitionName {
     pub(crate) origin: String,
 }
 
+/// What the tasks of one component are made from.
+struct Launch<'a> {
+    component: &'a Component,
+    context: &'a Context,
+    /// One for each task.
+    outputs: Vec<Output>,
+    to_master: &'a Sender<Report>,
+}
+
 impl Tasks {
     pub(crate) fn launch(topology: &Topology, context: &Context) -> Result<Self> {
-        let (edges, components) = (topology.edges()?, &topology.components);
-        let (to_master, reports) = bounded(
-            components
-                .iter()
-                .map(|component| component.parallelism)
-                .sum::<usize>()
-                * INBOX_CAPACITY,
-        );
+        let edges = topology.edges()?;
+        let components = &topology.components;
+        let task_count: usize = components
+            .iter()
+            .map(|component| component.parallelism)
+            .sum();
+        let (to_master, reports) = bounded(task_count * INBOX_CAPACITY);
         // Declared before the channels, so that on an error it is dropped after them and its threads can end.
         let mut tasks = Self {
             coordinators: Vec::new(),
@@ -62,83 +70,109 @@ impl Tasks {
 
         for (index, (component, receivers)) in components.iter().zip(receivers).enumerate() {
             let output = |task| {
-                let route = |(bolt, routing): &(usize, _)| {
-                    Route::new(
-                        Clone::clone(routing),
-                        &inboxes[*bolt],
-                        &component.fields,
-                        task,
-                    )
+                let route = |(bolt, routing): &(usize, Routing)| {
+                    Route::new(routing.clone(), &inboxes[*bolt], &component.fields, task)
                 };
                 Output::new(
                     component.fields.clone(),
                     edges[index].iter().map(route).collect(),
                 )
             };
-            let named = |error: hydrant_plugin::Error| error.context(component.title());
+            let launch = Launch {
+                component,
+                context,
+                outputs: (0..component.parallelism).map(output).collect(),
+                to_master: &to_master,
+            };
             match &component.kind {
                 Kind::Spout {
                     coordinator,
                     partition,
-                } => {
-                    let coordinator = coordinator(&Task { index: 0, context }).map_err(named)?;
-                    let new_task = |task| SpoutTask {
-                        name: component.title(),
-                        partitions: Vec::new(),
-                        out: output(task),
-                    };
-                    let mut spouts: Vec<_> = (0..component.parallelism).map(new_task).collect();
-                    for index in 0..coordinator.num_partitions() {
-                        let origin = coordinator.partition_name(index);
-                        let key = format!("{}:{origin}", component.name);
-                        let emitter = partition(&Task { index, context }, &key).map_err(named)?;
-                        spouts[index % component.parallelism]
-                            .partitions
-                            .push((tasks.partitions.len(), emitter));
-                        tasks.partitions.push(PartitionName { key, origin });
-                    }
-                    tasks.coordinators.push(coordinator);
-                    for spout in spouts {
-                        let ((to_spout, starts), reports) = (unbounded(), to_master.clone());
-                        tasks.spouts.push(to_spout);
-                        tasks.spawn(&component.name, move || spout.run(starts, reports))?;
-                    }
-                }
+                } => tasks.launch_spout(launch, coordinator, partition)?,
                 Kind::Bolt(make) => {
-                    let feeds = |from: usize| {
-                        edges[from]
-                            .iter()
-                            .filter(|(bolt, _)| *bolt == index)
-                            .count()
-                            * components[from].parallelism
+                    let senders_of = |from: usize| {
+                        let routes = edges[from].iter().filter(|(bolt, _)| *bolt == index);
+                        routes.count() * components[from].parallelism
                     };
-                    let (senders, is_committer) =
-                        ((0..index).map(feeds).sum(), component.is_committer);
-                    for (task, inbox) in receivers.into_iter().enumerate() {
-                        let bolt = make(&Task {
-                            index: task,
-                            context,
-                        })
-                        .map_err(named)?;
-                        let (name, is_ordered) = (component.title(), component.is_ordered);
-                        let bolt = BoltTask {
-                            name,
-                            bolt,
-                            out: output(task),
-                            senders,
-                            is_committer,
-                            is_ordered,
-                        };
-                        let ((to_bolt, commit_permits), reports) = (unbounded(), to_master.clone());
-                        tasks.bolts.push((to_bolt, is_committer));
-                        tasks.spawn(&component.name, move || {
-                            bolt.run(inbox, commit_permits, reports)
-                        })?;
-                    }
+                    let senders = (0..index).map(senders_of).sum();
+                    tasks.launch_bolt(launch, make, receivers, senders)?;
                 }
             }
         }
         Ok(tasks)
+    }
+
+    fn launch_spout(
+        &mut self,
+        launch: Launch<'_>,
+        make_coordinator: &Make<Box<dyn Coordinator>>,
+        make_partition: &MakePartition,
+    ) -> Result<()> {
+        let Launch {
+            component,
+            context,
+            outputs,
+            to_master,
+        } = launch;
+        let named = |error: Error| error.context(component.title());
+        let coordinator = make_coordinator(&Task { index: 0, context }).map_err(named)?;
+        let new_task = |out| SpoutTask {
+            name: component.title(),
+            partitions: Vec::new(),
+            out,
+        };
+        let mut spouts: Vec<_> = outputs.into_iter().map(new_task).collect();
+        for index in 0..coordinator.num_partitions() {
+            let origin = coordinator.partition_name(index);
+            let key = format!("{}:{origin}", component.name);
+            let emitter = make_partition(&Task { index, context }, &key).map_err(named)?;
+            let spout = &mut spouts[index % component.parallelism];
+            spout.partitions.push((self.partitions.len(), emitter));
+            self.partitions.push(PartitionName { key, origin });
+        }
+        self.coordinators.push(coordinator);
+        for spout in spouts {
+            let (to_spout, starts) = unbounded();
+            let reports = to_master.clone();
+            self.spouts.push(to_spout);
+            self.spawn(&component.name, move || spout.run(starts, reports))?;
+        }
+        Ok(())
+    }
+
+    /// `senders` is how many tasks feed each of the bolt's.
+    fn launch_bolt(
+        &mut self,
+        launch: Launch<'_>,
+        make: &Make<Box<dyn BatchBolt>>,
+        inboxes: Vec<Receiver<Message>>,
+        senders: usize,
+    ) -> Result<()> {
+        let Launch {
+            component,
+            context,
+            outputs,
+            to_master,
+        } = launch;
+        for (index, (inbox, out)) in inboxes.into_iter().zip(outputs).enumerate() {
+            let bolt =
+                make(&Task { index, context }).map_err(|error| error.context(component.title()))?;
+            let task = BoltTask {
+                name: component.title(),
+                bolt,
+                out,
+                senders,
+                is_committer: component.is_committer,
+                is_ordered: component.is_ordered,
+            };
+            let (to_bolt, commit_permits) = unbounded();
+            let reports = to_master.clone();
+            self.bolts.push((to_bolt, component.is_committer));
+            self.spawn(&component.name, move || {
+                task.run(inbox, commit_permits, reports)
+            })?;
+        }
+        Ok(())
     }
 
     fn spawn(&mut self, name: &str, task: impl FnOnce() + Send + 'static) -> Result<()> {
@@ -157,8 +191,10 @@ impl Tasks {
 
 impl Drop for Tasks {
     fn drop(&mut self) {
-        (self.spouts, self.bolts, self.reports) =
-            (Vec::new(), Vec::new(), crossbeam::channel::never());
+        // Each task ends once its channels to the master are closed.
+        self.spouts.clear();
+        self.bolts.clear();
+        self.reports = crossbeam::channel::never();
         self.threads
             .drain(..)
             .for_each(|thread| drop(thread.join()));

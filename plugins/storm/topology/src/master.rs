@@ -5,6 +5,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use crossbeam::channel::RecvTimeoutError;
 use hydrant_plugin::{Error, ErrorKind, Result};
 
@@ -15,8 +16,10 @@ use crate::{Attempt, Observer, Status};
 /// How many batches run at once, and so how many may be replayed. It is enough to keep every stage of a pipeline busy.
 pub const MAX_IN_FLIGHT: usize = 8;
 /// With the back-off, a fault has about two and a half seconds to pass.
-const MAX_FAILURES: u32 = 8;
-const FIRST_BACKOFF: Duration = Duration::from_millis(20);
+const MAX_FAILURES: usize = 8;
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(20))
+    .with_max_times(MAX_FAILURES - 1);
 /// How often a spout that has nothing is asked again.
 const IDLE_PAUSE: Duration = Duration::from_millis(50);
 
@@ -30,7 +33,8 @@ pub(crate) struct Master {
     in_flight: VecDeque<PendingBatch>,
     /// How many batches from the head on were started before a failure, and must be started again.
     to_replay: usize,
-    failures: u32,
+    /// The pauses that are left for replays of the head.
+    backoff: ExponentialBackoff,
     not_before: Instant,
     is_input_idle: bool,
     phase: Phase,
@@ -76,7 +80,7 @@ impl Master {
             },
             in_flight: VecDeque::new(),
             to_replay: 0,
-            failures: 0,
+            backoff: BACKOFF.build(),
             not_before: Instant::now(),
             is_input_idle: false,
             phase: Phase::Running,
@@ -134,12 +138,7 @@ impl Master {
                 _ if self.to_replay > 0 => self.to_replay -= 1,
                 Phase::Draining if self.in_flight.is_empty() => self.phase = Phase::Flushing,
                 Phase::Running if self.in_flight.len() < room => {
-                    if !self
-                        .tasks
-                        .coordinators
-                        .iter_mut()
-                        .try_fold(true, |all, it| Result::Ok(it.is_ready(txid)? && all))?
-                    {
+                    if !self.are_spouts_ready(txid)? {
                         self.not_before = Instant::now() + IDLE_PAUSE;
                         break;
                     }
@@ -163,22 +162,28 @@ impl Master {
         Ok(())
     }
 
+    /// Every coordinator is asked, even after one has said no.
+    fn are_spouts_ready(&mut self, txid: u64) -> Result<bool> {
+        let mut are_ready = true;
+        for coordinator in &mut self.tasks.coordinators {
+            are_ready &= coordinator.is_ready(txid)?;
+        }
+        Ok(are_ready)
+    }
+
     fn let_committers_finish(&self) {
-        for (committer, _) in self
-            .tasks
-            .bolts
-            .iter()
-            .filter(|(_, is_committer)| *is_committer)
-        {
-            let _ = committer.send(self.head);
+        for (permits, is_committer) in &self.tasks.bolts {
+            if *is_committer {
+                let _ = permits.send(self.head);
+            }
         }
     }
 
     fn record_report(&mut self, Report { attempt, result }: Report) {
-        let index = attempt
-            .txid
-            .checked_sub(self.head.txid)
-            .filter(|_| attempt.attempt == self.head.attempt);
+        if attempt.attempt != self.head.attempt {
+            return;
+        }
+        let index = attempt.txid.checked_sub(self.head.txid);
         let Some(batch) = index.and_then(|index| self.in_flight.get_mut(index as usize)) else {
             return;
         };
@@ -193,29 +198,30 @@ impl Master {
 
     /// A failure is acted on only when its batch is the head, so that it holds up no earlier one.
     fn replay(&mut self, failure: Error) -> Result<()> {
-        self.failures += 1;
         if failure.kind() == ErrorKind::Config {
             return Err(failure);
         }
-        if self.failures == MAX_FAILURES {
+        let Some(pause) = self.backoff.next() else {
             return Err(Error::stop(format!(
                 "txid {} failed {MAX_FAILURES} times in {failure}",
                 self.head.txid
             )));
-        }
+        };
         tracing::warn!(
             "txid {} will be replayed: it failed in {failure}",
             self.head.txid
         );
         self.head.attempt += 1;
         self.to_replay = self.in_flight.drain(..).count();
-        self.not_before = Instant::now() + FIRST_BACKOFF * 2u32.pow(self.failures - 1);
+        self.not_before = Instant::now() + pause;
         Ok(())
     }
 
     fn finish(&mut self, result: BatchResult) -> Next {
         let txid = self.head.txid;
-        (self.head.txid, self.failures, self.is_input_idle) = (txid + 1, 0, !result.has_input);
+        self.head.txid += 1;
+        self.backoff = BACKOFF.build();
+        self.is_input_idle = !result.has_input;
         match self.phase {
             Phase::Flushing => self.phase = Phase::Ended,
             _ if result.has_input => {}

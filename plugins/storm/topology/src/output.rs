@@ -124,7 +124,7 @@ impl Output {
         Ok(())
     }
 
-    /// For a spout: emits a tuple with its place in the partition, such as its line, which a reject then names.
+    /// For a spout: emits a tuple with its position in the partition, such as its line, which a reject then names.
     #[inline]
     pub fn emit_at(&mut self, position: u64, values: &[Value<'_>]) -> Result<()> {
         self.anchor.position = Some(position);
@@ -159,18 +159,14 @@ impl Output {
     }
 
     pub(crate) fn new(fields: Arc<[String]>, routes: Vec<Route>) -> Self {
-        let (records, attempt) = (
-            Chunk::new(fields.clone()),
-            Attempt {
+        Self {
+            records: Chunk::new(fields.clone()),
+            fields,
+            routes,
+            attempt: Attempt {
                 txid: 0,
                 attempt: 0,
             },
-        );
-        Self {
-            fields,
-            routes,
-            records,
-            attempt,
             result: BatchResult::default(),
             anchor: Anchor::default(),
             has_emitted: false,
@@ -188,7 +184,9 @@ impl Output {
             .chain([&mut self.records])
             .filter(|chunk| chunk.len() > 0)
             .for_each(|chunk| drop(chunk.take()));
-        (self.attempt, self.result, self.has_emitted) = (attempt, BatchResult::default(), false);
+        self.attempt = attempt;
+        self.result = BatchResult::default();
+        self.has_emitted = false;
     }
 
     /// Ends the batch downstream, and returns this task's part of its result.

@@ -44,13 +44,10 @@ pub(crate) fn resume<E: Emitter>(
 }
 
 impl<E: Emitter> Partition for ReplayablePartition<E> {
-    fn emit(
-        &mut self,
-        Start {
+    fn emit(&mut self, start: Start, out: &mut Output) -> Result<Value> {
+        let Start {
             attempt, oldest, ..
-        }: Start,
-        out: &mut Output,
-    ) -> Result<Value> {
+        } = start;
         while self.metas.range(..oldest).count() > 1 {
             self.metas.pop_first();
         }
@@ -91,13 +88,8 @@ impl SpoutTask {
             }
             let result = catch_panic(&name, || self.emit(start))
                 .inspect_err(|_| failed_attempt = Some(start.attempt.attempt));
-            if reports
-                .send(Report {
-                    attempt: start.attempt,
-                    result,
-                })
-                .is_err()
-            {
+            let attempt = start.attempt;
+            if reports.send(Report { attempt, result }).is_err() {
                 break;
             }
         }
@@ -109,12 +101,14 @@ impl SpoutTask {
     fn emit(&mut self, start: Start) -> Result<BatchResult> {
         self.out.begin(start.attempt);
         let mut metas = Vec::new();
-        for (number, partition) in self.partitions.iter_mut().filter(|_| !start.is_stop) {
-            self.out.anchor = Anchor {
-                partition: Some(*number),
-                position: None,
-            };
-            metas.push((*number, partition.emit(start, &mut self.out)?));
+        if !start.is_stop {
+            for (number, partition) in &mut self.partitions {
+                self.out.anchor = Anchor {
+                    partition: Some(*number),
+                    position: None,
+                };
+                metas.push((*number, partition.emit(start, &mut self.out)?));
+            }
         }
         Ok(BatchResult {
             metas,

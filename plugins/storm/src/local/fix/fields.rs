@@ -65,9 +65,10 @@ impl<'a> Iterator for Fields<'a> {
                 Some(Some(_)) => LengthCheck::Wrong,
                 Some(None) => LengthCheck::Overrun,
             };
-            let end = stated_end
-                .filter(|_| length_check == LengthCheck::Right)
-                .unwrap_or_else(|| self.separator_after(value_start));
+            let end = match stated_end {
+                Some(end) if length_check == LengthCheck::Right => end,
+                _ => self.separator_after(value_start),
+            };
             let value = &self.text[value_start..end];
             self.announced =
                 data_tag(tag).and_then(|data| Some((data, number(value)?.try_into().ok()?)));

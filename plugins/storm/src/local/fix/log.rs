@@ -9,7 +9,7 @@ const MIN_SAMPLED: usize = 3;
 /// How far a message may reach past its line. A wrong length makes the spout read that far ahead.
 const MAX_SPAN_BYTES: usize = 16 << 20;
 
-/// Returns where the record ends that `bytes` starts with, given a way to find a line's end from a place in it.
+/// Returns where the record ends that `bytes` starts with, given a way to find a line's end from an offset in it.
 /// A message that holds line breaks takes further lines with it. `None` if more bytes are needed to tell.
 pub(crate) fn record_end(
     bytes: &[u8],

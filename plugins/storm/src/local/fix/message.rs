@@ -40,9 +40,10 @@ impl<'a> Message<'a> {
     /// The first that starts before `limit`, and where.
     pub(super) fn find(text: &'a [u8], limit: usize) -> Option<(usize, Self)> {
         let at = |start: usize| Some((start, Self::at(&text[start..])?));
-        at(0)
-            .filter(|_| limit > 0)
-            .or_else(|| FINDER.find_iter(&text[..limit]).find_map(at))
+        if limit == 0 {
+            return None;
+        }
+        at(0).or_else(|| FINDER.find_iter(&text[..limit]).find_map(at))
     }
 
     fn at(text: &'a [u8]) -> Option<Self> {
@@ -80,10 +81,10 @@ impl<'a> Message<'a> {
             .body_end
             .and_then(|end| self.text.get(..end))
             .ok_or(Flaw::BodyLength)?;
-        let trailer = self
-            .trailer_at(summed.len())
-            .filter(|_| summed.last() == Some(&self.separator));
-        let (stated, end) = trailer.ok_or(Flaw::BodyLength)?;
+        if summed.last() != Some(&self.separator) {
+            return Err(Flaw::BodyLength);
+        }
+        let (stated, end) = self.trailer_at(summed.len()).ok_or(Flaw::BodyLength)?;
         if stated.is_some_and(|stated| self.has_sum(summed, stated)) {
             Ok(end)
         } else {
@@ -112,10 +113,10 @@ impl<'a> Message<'a> {
                 }
                 (end, None)
             }
-            Err(flaw) => self.read_to_trailer(
-                Some(flaw).filter(|_| is_checked && !self.is_unmeasured),
-                take,
-            ),
+            Err(flaw) if is_checked && !self.is_unmeasured => {
+                self.read_to_trailer(Some(flaw), take)
+            }
+            Err(_) => self.read_to_trailer(None, take),
         }
     }
 

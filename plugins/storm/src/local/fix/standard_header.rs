@@ -64,10 +64,10 @@ impl<'a> StandardHeader<'a> {
             return Sent::First(now);
         }
         // A sender that no longer knows the first time repeats the present one.
-        let first = self
-            .original_time
-            .filter(|_| self.original_time != self.sending_time)
-            .and_then(second);
+        if self.original_time == self.sending_time {
+            return Sent::AgainAt(now);
+        }
+        let first = self.original_time.and_then(second);
         first.map_or(Sent::AgainAt(now), Sent::AgainFrom)
     }
 }
