@@ -225,6 +225,19 @@ fn one_file_runs_several_jobs_and_a_sample_stores_nothing() {
 }
 
 #[test]
+fn the_old_kafka_firehose_is_refused_with_its_replacement() {
+    let old = json!({"type": "kafka-0.8", "feed": "wiki", "consumerProps": {"auto.offset.reset": "smallest"}});
+    Sandbox::new().run(&spec(old)).exits(
+        2,
+        &[
+            "ioConfig.firehose: kafka-0.8 finds brokers in ZooKeeper",
+            r#""topic":"wiki""#,
+            r#""useEarliestOffset":true"#,
+        ],
+    );
+}
+
+#[test]
 fn check_names_every_problem_at_once() {
     let schema = json!({"metricsSpec": [{"type": "thetaSketch", "name": "m"}], "granularitySpec": {"queryGranularity": "hours", "rolup": true}});
     let sandbox = Sandbox::new();

@@ -1,6 +1,6 @@
 //! Reads one job, and its `ioConfig`.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{InputFormat, Job, ReplaceRules, SourceSpec, Window, WriteMode};
 use super::{data_schema, default_source_id, format, is_source_id, joined, tuning};
@@ -27,6 +27,20 @@ const QUIET_SUPERVISOR_KEYS: [&str; 11] = [
 ];
 /// Druid keeps this in tuningConfig, and it is the connector's business.
 const CONNECTOR_TUNING_KEY: &str = "resetOffsetAutomatically";
+
+/// Words the refusal of a source's config, with what to write in its place.
+type Refusal = fn(&Value) -> String;
+
+/// Druid's sources that nothing could run today.
+const REFUSED_SOURCES: [(&str, Refusal); 1] = [("kafka-0.8", |old| {
+    let converted = json!({
+        "type": "kafka",
+        "topic": old["feed"].as_str().unwrap_or_default(),
+        "consumerProperties": {"bootstrap.servers": "BROKER:9092"},
+        "useEarliestOffset": old["consumerProps"]["auto.offset.reset"] == "smallest",
+    });
+    format!("kafka-0.8 finds brokers in ZooKeeper, as no current Kafka allows; write {converted}")
+})];
 
 /// `connector` stands in if the ioConfig names none.
 pub fn read(root: &Node<'_>, file: &str, connector: Option<&Value>) -> Option<Job> {
@@ -184,6 +198,10 @@ fn read_source(
                 .or_else(|| connector.expected("an object"))?
                 .clone();
             let type_name = config.shift_remove("type").unwrap_or_default();
+            if let Some((_, refusal)) = REFUSED_SOURCES.iter().find(|(name, _)| type_name == *name)
+            {
+                return connector.error(refusal(connector.value));
+            }
             (
                 connector.child("type", &type_name).name()?.to_owned(),
                 config,

@@ -11,7 +11,6 @@ mod cluster;
 mod config;
 mod firehose;
 mod kit;
-mod legacy;
 mod message;
 mod native;
 mod position;
@@ -21,4 +20,4 @@ mod start;
 mod truncation;
 mod watcher;
 
-hydrant_plugin::export!(firehose::Kafka, legacy::Kafka08);
+hydrant_plugin::export!(firehose::Kafka);
