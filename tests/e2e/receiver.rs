@@ -406,6 +406,29 @@ fn only_a_token_lets_a_web_page_or_another_name_in() {
 }
 
 #[test]
+fn a_path_may_have_spare_slashes_and_any_escapes() {
+    let (_sandbox, host) = listening(json!({"serviceName": "a/b é"}), "PT0.05S");
+    for (request, expected, text) in [
+        ("POST //v1/post/t/", 200, "received"),
+        ("POST /v1/p%6Fst/%74", 200, "received"),
+        (
+            "POST /druid/worker/v1/chat/a%2Fb%20%C3%A9/push-events",
+            200,
+            "eventCount",
+        ),
+        ("POST /v1/post/%FF", 400, "there is no dataSource"),
+        ("GET /v1/post/t/", 405, "/v1/post/t/ takes POST"),
+        ("POST /v1/post/t/u/", 404, "no route /v1/post/t/u/;"),
+    ] {
+        let (status, reply) = host.request_with(request, JSON, numbered([1]));
+        assert!(
+            status == expected && reply.to_string().contains(text),
+            "{request}: {status} {reply}"
+        );
+    }
+}
+
+#[test]
 fn a_body_that_is_too_large_is_not_asked_for() {
     let (_sandbox, host) = listening(json!({"maxRequestBytes": 100}), "PT1H");
     let first_reply = |length: usize| {
