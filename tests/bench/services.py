@@ -52,6 +52,7 @@ def trident(settings: Settings) -> str:
 def kafka(settings: Settings) -> str:
     """Messages of 100 bytes from a broker that shares the cores, against a loop that only counts them."""
     subprocess.run(["tests/services/install"], check=True)
+    subprocess.run(["cargo", "build", "--quiet", "--release", "--workspace", "--example", "bare_count"], check=True)
     count = settings.megabytes * 10_000
     with tempfile.TemporaryDirectory(dir=settings.folder) as name, Kafka(Path(name)) as broker:
         broker.create("rate", 4)

@@ -329,6 +329,8 @@ fn a_new_crate_runs_passes_its_tests_and_installs_from_git() {
         Finished::of(
             command
                 .env("HYDRANT", env!("CARGO_BIN_EXE_hydrant"))
+                // `plugins add` builds for release, and optimising the SDK would take minutes.
+                .env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0")
                 .env("XDG_CACHE_HOME", sandbox.path("cache")),
         )
     };

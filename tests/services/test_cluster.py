@@ -104,6 +104,13 @@ def trial(folder, kafka, kind):
 
 
 @pytest.mark.cluster
+def test_a_topology_on_a_cluster_lands_a_topic_once(tmp_path, kafka):
+    with trial(tmp_path / "calm", kafka, "kafka") as running:
+        assert running.finish() == (0, 0) and running.sent
+
+
+@pytest.mark.cluster
+@pytest.mark.long
 def test_a_killed_worker_and_a_zombie_lose_and_repeat_nothing(tmp_path, kafka):
     with trial(tmp_path / "guarded", kafka, "kafka") as running:
         running.kill_a_worker()

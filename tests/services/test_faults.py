@@ -163,6 +163,7 @@ def test_requests_and_connections_past_a_limit_cost_only_their_senders(tmp_path)
         host.wait_for_records(1)
 
 
+@pytest.mark.long
 def test_bodies_that_stall_hold_only_so_much_memory_for_so_long(tmp_path):
     host = Host.listening(tmp_path, "receiver")
     host.command[:0] = MEMORY_CAP

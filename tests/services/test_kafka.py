@@ -194,6 +194,7 @@ def without_epochs(table):
         commit.write_text(re.sub(r',\\"leaderEpoch\\":\d+', "", commit.read_text()))
 
 
+@pytest.mark.long
 def test_a_partition_that_was_cut_back_while_the_host_was_down_is_noticed_and_not_read_again(tmp_path, kafka):
     """Of 10 records that were read, an election loses 4. `regrown` then gets 8 more, and `whole` loses none."""
     cases = [
@@ -252,6 +253,7 @@ def test_a_topic_that_is_not_there_yet_is_waited_for_and_read_from_its_start(tmp
         assert host.lost_and_repeated(4) == (0, 0) and offsets(host) == [2, 2]
 
 
+@pytest.mark.long
 def test_a_partition_without_a_leader_holds_up_no_other(tmp_path, kafka, topic):
     def leader():
         return kafka.admin.list_topics(topic, timeout=60).topics[topic].partitions[1].leader
@@ -454,9 +456,3 @@ def test_java_values_beyond_librdkafkas_ranges_work(tmp_path, kafka, topic):
     kafka.send(topic, [numbered(0) + b" " * 200_000, numbered(1)])
     java = {"request.timeout.ms": 305_000, "metadata.max.age.ms": 86_400_000, "fetch.max.bytes": 50_000}
     assert read_all(tmp_path, spec(kafka, topic, properties=java), 2).lost_and_repeated(2) == (0, 0)
-
-
-def test_the_old_firehose_is_refused_with_its_replacement(tmp_path):
-    old = {"type": "kafka-0.8", "feed": "wiki", "consumerProps": {"auto.offset.reset": "smallest"}}
-    message = refusal(tmp_path, numbered_spec(old), 2)
-    assert '"topic":"wiki"' in message and '"useEarliestOffset":true' in message

@@ -42,9 +42,9 @@ class Writer(threading.Thread):
     "directives, pattern, flags",
     [
         ("create compress delaycompress", "app.log", os.O_APPEND),
-        ("nocreate compress delaycompress olddir=old", "app.log*", os.O_APPEND),
+        pytest.param("nocreate compress delaycompress olddir=old", "app.log*", os.O_APPEND, marks=pytest.mark.long),
         ("copytruncate compress", "app.log*", os.O_APPEND),
-        ("copytruncate olddir=old", "app.log", 0),
+        pytest.param("copytruncate olddir=old", "app.log", 0, marks=pytest.mark.long),
     ],
 )
 def test_no_rotation_loses_or_repeats_a_record(tmp_path, directives, pattern, flags):

@@ -84,6 +84,7 @@ def test_a_frozen_host_that_wakes_after_its_standby_commits_nothing(tmp_path, se
     assert counts(server, lake) == dict.fromkeys(range(1, 21), 1)
 
 
+@pytest.mark.long
 def test_an_outage_holds_senders_back_and_loses_nothing(tmp_path, server, lake):
     with listening(tmp_path, lake, "storm") as host:
         sender = Partition([host.listens_on])

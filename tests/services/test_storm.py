@@ -34,7 +34,7 @@ def wait_for_last_batch(host, zookeeper):
     host.wait_until("the last committed batch is in the table", has_landed)
 
 
-@pytest.mark.parametrize("kind", ["transactional", "opaque"])
+@pytest.mark.parametrize("kind", ["opaque", pytest.param("transactional", marks=pytest.mark.long)])
 def test_failures_lost_replies_host_kills_and_redeploys(tmp_path, storm, zookeeper, kind):
     end = 9000
     with Host.listening(tmp_path, token="open-sesame") as host, losing_replies(host.port, 0.03) as proxy:
@@ -58,7 +58,7 @@ def test_failures_lost_replies_host_kills_and_redeploys(tmp_path, storm, zookeep
     assert proxy.lost and "before the request" in storm.output() and "after the request" in storm.output()
 
 
-@pytest.mark.parametrize("kind", ["transactional", "opaque"])
+@pytest.mark.parametrize("kind", ["transactional", pytest.param("opaque", marks=pytest.mark.long)])
 def test_two_hosts_share_the_partitions_and_a_late_one_kills_no_worker(tmp_path, storm, kind):
     second = Host.listening(tmp_path, source="b")
     with Host.listening(tmp_path, source="a") as first:
@@ -72,7 +72,7 @@ def test_two_hosts_share_the_partitions_and_a_late_one_kills_no_worker(tmp_path,
             assert first.lost_and_repeated(3000) == (0, 0)
 
 
-@pytest.mark.parametrize("kind", ["transactional", "opaque"])
+@pytest.mark.parametrize("kind", ["opaque", pytest.param("transactional", marks=pytest.mark.long)])
 def test_restarted_txids_are_refused_until_a_reset(tmp_path, storm, zookeeper, kind):
     with Host.listening(tmp_path) as host:
         storm.submit("old", kind=kind, end=500, urls=host.url)
@@ -91,6 +91,7 @@ def test_restarted_txids_are_refused_until_a_reset(tmp_path, storm, zookeeper, k
         assert host.lost_and_repeated(1000) == (0, 0)
 
 
+@pytest.mark.long
 def test_an_old_txid_that_a_woken_master_writes_back_is_mended(tmp_path, storm, zookeeper):
     with Host.listening(tmp_path) as host:
         storm.submit("before", end=6000, urls=host.url)

@@ -19,17 +19,25 @@ def nodes(server, status):
         return client.exists(f"/stormdruid/{status}") and client.get_children(f"/stormdruid/{status}") or []
 
 
-@pytest.mark.parametrize("outage", ["killed", "frozen"])
-def test_no_batch_waits_for_the_mirror_and_it_catches_up(tmp_path, storm, outage):
+@pytest.mark.parametrize(
+    ("outage", "seconds"),
+    [
+        ("frozen", 6),
+        # These outlast the session.
+        pytest.param("frozen", 20, marks=pytest.mark.long),
+        pytest.param("killed", 20, marks=pytest.mark.long),
+    ],
+)
+def test_no_batch_waits_for_the_mirror_and_it_catches_up(tmp_path, storm, outage, seconds):
     with ZooKeeper(tmp_path) as mirror, Host.listening(tmp_path, zookeeper={"connect": mirror.address}) as host:
         storm.submit("numbers", end=10**9, batch=5, interval=100, zookeeper=mirror.address)
         wait_until("statuses are mirrored", lambda: nodes(mirror, "completed"))
         mirror.process.send_signal(signal.SIGKILL if outage == "killed" else signal.SIGSTOP)
-        for _ in range(10):
+        for _ in range(seconds // 2):
             before = host.processed()
             time.sleep(2)
             assert host.processed() > before
-        assert "cannot mirror" in host.output()
+        host.wait_for_log("cannot mirror")
         mirror.start() if outage == "killed" else mirror.process.send_signal(signal.SIGCONT)
         host.wait_for_log("has caught up")
         storm.ask("kill", "numbers", wait=2)
@@ -39,6 +47,7 @@ def test_no_batch_waits_for_the_mirror_and_it_catches_up(tmp_path, storm, outage
         assert nodes(mirror, "limbo") == nodes(mirror, "current") == []
 
 
+@pytest.mark.long
 def test_senders_find_a_host_that_has_moved(tmp_path, storm, zookeeper):
     # The first server of the ensemble is down.
     announced = {"connect": f"127.0.0.1:{free_port()},{zookeeper.address}"}
