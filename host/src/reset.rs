@@ -217,7 +217,11 @@ fn forget_all(checkpoint: Checkpoint) -> ResetPlan {
     }
 }
 
-fn move_to(json: &str, source_type: Option<&dyn SourceType>, checkpoint: &Checkpoint) -> Result<ResetPlan> {
+fn move_to(
+    json: &str,
+    source_type: Option<&dyn SourceType>,
+    checkpoint: &Checkpoint,
+) -> Result<ResetPlan> {
     let changes: Checkpoint = serde_json::from_str(json).map_err(|error| {
         Error::usage(format!(
             "--to takes a JSON object of keys and positions: {error}"

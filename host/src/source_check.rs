@@ -1,7 +1,7 @@
 //! Whether a job may write as its source. It is asked before the job changes anything.
 
 use hydrant_base::error::{Error, Result};
-use hydrant_spec::{BUILT_IN, Job, WriteMode, default_source_id};
+use hydrant_spec::{Job, WriteMode, default_source_id};
 use hydrant_table::{Snapshot, SourceInfo, SourceState, Table};
 
 pub fn check_source(table: &Table, job: &Job, info: &SourceInfo) -> Result<()> {
@@ -22,7 +22,8 @@ fn check_against(snapshot: &Snapshot, job: &Job, info: &SourceInfo) -> Result<()
 
 /// An id is by default the type's name, so a type under a new name would be a new source, and start again.
 fn check_not_renamed(snapshot: &Snapshot, id: &str, info: &SourceInfo) -> Result<()> {
-    let is_built_in = |type_name: &str| BUILT_IN.contains(&type_name);
+    let built_in = crate::source::built_in_names();
+    let is_built_in = |type_name: &str| built_in.iter().any(|name| name == type_name);
     if is_built_in(&info.type_name) {
         return Ok(());
     }

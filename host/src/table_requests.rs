@@ -31,7 +31,7 @@ pub fn replace<'a>(job: &'a Job, schema: &'a Schema, limits: MergeLimits<'a>) ->
     let metrics = job.schema.metrics.iter();
     let count_columns = metrics
         .filter(|metric| matches!(metric.input, MetricInput::Count) && metric.filter.is_none())
-        .map(|metric| (metric.name.as_str(), Role::Metric(metric.aggregate)));
+        .map(|metric| (metric.name.as_str(), Role::Metric(metric.aggregate.clone())));
     Replace {
         intervals: &job.replace.intervals,
         widened: &job.replace.widened,

@@ -1,26 +1,11 @@
 //! Fuzzes what reads users' bytes. `FUZZ` chooses `json`, `delimited` or `language`; see docs/contributing.md.
 
 #![no_main]
-#![allow(dead_code, unused_imports)]
-
-#[path = "../../host/src"]
-mod host {
-    pub mod error;
-    pub mod expr;
-    pub mod filter;
-    pub mod frame;
-    pub mod parse;
-    pub mod spec;
-    pub mod text;
-    pub mod time;
-    pub mod value;
-    pub mod vector;
-}
 
 use std::sync::LazyLock;
 
-use host::{error, expr, filter, frame, parse, spec, text, time, value, vector};
-use parse::pieces::Records;
+use hydrant_formats::{frame, pieces::PieceReader};
+use hydrant_values::{columns::Column, expr, time, value};
 use serde_json::{Value, json};
 use value::Cell;
 
@@ -69,7 +54,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 fn records(format: &Value, pieces: &[&[u8]]) -> Option<Vec<Value>> {
-    let mut records = Records::new(format).expect("the format is valid");
+    let mut records = PieceReader::new(format).expect("the format is valid");
     records
         .read(pieces, frame::Place::default(), frame::Ending::Final)
         .ok()
@@ -80,7 +65,8 @@ fn records(format: &Value, pieces: &[&[u8]]) -> Option<Vec<Value>> {
 fn language(text: &str) {
     let (program, argument) = text.split_once('\n').unwrap_or((text, text));
     if let Ok(expression) = expr::Expression::new(program) {
-        let _ = expression.evaluate(&|_| value::Value::Text(argument.into()));
+        let column = Column::Texts(vec![argument].into());
+        let _ = expression.evaluate(&vec![&column; expression.names.len()], &[0]);
     }
     for format in [program, "auto", "posix"]
         .into_iter()

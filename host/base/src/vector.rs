@@ -1,7 +1,6 @@
-//! The two comparisons that the parsers spend their time in, 32 bytes at once.
-//! Each returns one bit for each byte. The portable forms are also the oracle of the vector ones.
+//! The comparisons that the decoders spend their time in, 32 bytes at once. Each returns one bit for each byte.
 
-#![allow(unsafe_code)]
+use wide::u8x16;
 
 pub const WIDTH: usize = 32;
 pub type Block = [u8; WIDTH];
@@ -22,77 +21,54 @@ fn padded(tail: &[u8]) -> Block {
     block
 }
 
-#[cfg(not(target_arch = "x86_64"))]
-pub use portable::{equal, string_stops};
-#[cfg(target_arch = "x86_64")]
-pub use sse2::{equal, string_stops};
-
-#[cfg(target_arch = "x86_64")]
-mod sse2 {
-    use std::arch::x86_64::*;
-
-    use super::Block;
-
-    #[inline(always)]
-    fn halves(block: &Block) -> [__m128i; 2] {
-        // SAFETY: both types are 32 bytes of plain data, and any bits are valid in either.
-        unsafe { std::mem::transmute(*block) }
-    }
-
-    #[inline(always)]
-    pub fn equal(a: &Block, b: &Block) -> u32 {
-        let (a, b) = (halves(a), halves(b));
-        // SAFETY: every x86-64 processor has SSE2.
-        let bits =
-            |half: usize| unsafe { _mm_movemask_epi8(_mm_cmpeq_epi8(a[half], b[half])) as u32 };
-        bits(0) | bits(1) << 16
-    }
-
-    #[inline(always)]
-    pub fn string_stops(block: &Block) -> u32 {
-        // SAFETY: every x86-64 processor has SSE2.
-        let bits = |half: __m128i| unsafe {
-            // Flipping bit 1 maps the quote to 0x20 and keeps the controls below it, so one comparison finds both.
-            let flipped = _mm_xor_si128(half, _mm_set1_epi8(2));
-            let quote_or_control =
-                _mm_cmpeq_epi8(_mm_min_epu8(flipped, _mm_set1_epi8(0x20)), flipped);
-            _mm_movemask_epi8(_mm_or_si128(
-                quote_or_control,
-                _mm_cmpeq_epi8(half, _mm_set1_epi8(b'\\' as i8)),
-            )) as u32
-        };
-        let [low, high] = halves(block);
-        bits(low) | bits(high) << 16
-    }
+#[inline(always)]
+fn halves(block: &Block) -> [u8x16; 2] {
+    bytemuck::cast(*block)
 }
 
-#[cfg(any(test, not(target_arch = "x86_64")))]
-mod portable {
-    use super::{Block, WIDTH};
+#[inline(always)]
+fn bits([low, high]: [u8x16; 2]) -> u32 {
+    low.to_bitmask() | high.to_bitmask() << 16
+}
 
-    #[inline(always)]
-    pub fn equal(a: &Block, b: &Block) -> u32 {
-        (0..WIDTH).fold(0, |bits, index| {
-            bits | u32::from(a[index] == b[index]) << index
-        })
-    }
+#[inline(always)]
+pub fn equal(a: &Block, b: &Block) -> u32 {
+    let (a, b) = (halves(a), halves(b));
+    bits([a[0].simd_eq(b[0]), a[1].simd_eq(b[1])])
+}
 
-    /// Quotes, backslashes and control characters.
-    #[inline(always)]
-    pub fn string_stops(block: &Block) -> u32 {
-        (0..WIDTH).fold(0, |bits, index| {
-            bits | u32::from(matches!(block[index], b'"' | b'\\' | ..0x20)) << index
-        })
-    }
+/// Bytes below a blank.
+#[inline(always)]
+pub fn controls(block: &Block) -> u32 {
+    let find = |half: u8x16| half.min(u8x16::splat(0x1f)).simd_eq(half);
+    let [low, high] = halves(block);
+    bits([find(low), find(high)])
+}
+
+/// Quotes, backslashes and control characters, each of which ends a plain run in a JSON string.
+#[inline(always)]
+pub fn string_delimiters(block: &Block) -> u32 {
+    let find = |half: u8x16| {
+        // Flipping bit 1 maps the quote to 0x20 and keeps the controls below it, so one comparison finds both.
+        let flipped = half ^ u8x16::splat(2);
+        flipped.min(u8x16::splat(0x20)).simd_eq(flipped) | half.simd_eq(u8x16::splat(b'\\'))
+    };
+    let [low, high] = halves(block);
+    bits([find(low), find(high)])
 }
 
 #[cfg(test)]
 #[test]
-fn the_vector_and_portable_forms_agree_on_every_byte_at_every_index() {
+fn each_comparison_finds_exactly_its_bytes_at_every_index() {
     for (byte, index) in (0..=u8::MAX).flat_map(|byte| (0..WIDTH).map(move |index| (byte, index))) {
         let (plain, mut block) = ([b'a'; WIDTH], [b'a'; WIDTH]);
         block[index] = byte;
-        assert_eq!(string_stops(&block), portable::string_stops(&block));
-        assert_eq!(equal(&block, &plain), portable::equal(&block, &plain));
+        let bit = |is_set: bool| u32::from(is_set) << index;
+        assert_eq!(
+            string_delimiters(&block),
+            bit(matches!(byte, b'"' | b'\\' | ..0x20))
+        );
+        assert_eq!(controls(&block), bit(byte < 0x20));
+        assert_eq!(!equal(&block, &plain), bit(byte != b'a'));
     }
 }

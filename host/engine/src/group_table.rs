@@ -33,14 +33,20 @@ impl GroupTable {
             return entry.group;
         }
         let group = self.keys.push(key);
-        self.index.insert_unique(spread(hash), Entry { group, hash }, |entry| spread(entry.hash));
+        self.index
+            .insert_unique(spread(hash), Entry { group, hash }, |entry| {
+                spread(entry.hash)
+            });
         group
     }
 
     /// Adds another group with a full group's key, which is the one that is found from now on.
     pub fn continue_group(&mut self, full_group: u32, key: &[u8], hash: u32) -> u32 {
         let group = self.keys.push(key);
-        if let Some(entry) = self.index.find_mut(spread(hash), |entry| entry.group == full_group) {
+        if let Some(entry) = self
+            .index
+            .find_mut(spread(hash), |entry| entry.group == full_group)
+        {
             entry.group = group;
         }
         group

@@ -47,8 +47,16 @@ pub(crate) struct KeyedRow {
 
 impl Groups {
     pub(crate) fn new(layout: Arc<Layout>) -> Self {
-        let aggregators = layout.aggregates.iter().map(|aggregate| aggregate.aggregator()).collect();
-        Self { layout, table: GroupTable::default(), aggregators }
+        let aggregators = layout
+            .aggregates
+            .iter()
+            .map(|aggregate| aggregate.aggregator())
+            .collect();
+        Self {
+            layout,
+            table: GroupTable::default(),
+            aggregators,
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -56,7 +64,10 @@ impl Groups {
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        let states = self.aggregators.iter().map(|it| EMPTY_AGGREGATOR_BYTES + it.bytes());
+        let states = self
+            .aggregators
+            .iter()
+            .map(|it| EMPTY_AGGREGATOR_BYTES + it.bytes());
         EMPTY_BYTES + self.table.bytes() + states.sum::<usize>()
     }
 
@@ -74,7 +85,8 @@ impl Groups {
         if grouping != Grouping::ToStore || self.has_room(incoming, &assignments) {
             self.aggregate(incoming, &assignments);
         } else {
-            rows.iter().for_each(|row| self.add_with_care(incoming, *row));
+            rows.iter()
+                .for_each(|row| self.add_with_care(incoming, *row));
         }
     }
 
@@ -92,7 +104,9 @@ impl Groups {
 
     fn grow(&mut self) {
         let count = self.count();
-        self.aggregators.iter_mut().for_each(|aggregator| aggregator.grow(count));
+        self.aggregators
+            .iter_mut()
+            .for_each(|aggregator| aggregator.grow(count));
     }
 
     fn has_room(&self, incoming: &Incoming<'_>, assignments: &[Assignment]) -> bool {
@@ -110,25 +124,48 @@ impl Groups {
     }
 
     /// Hands all groups on, a batch at a time, in the form in which other [`Groups`] take them in.
-    pub(crate) fn drain(self, grouping: Grouping, mut take: impl FnMut(&Incoming<'_>, &[KeyedRow])) {
+    pub(crate) fn drain(
+        self,
+        grouping: Grouping,
+        mut take: impl FnMut(&Incoming<'_>, &[KeyedRow]),
+    ) {
         let keys = &self.table.keys;
         for groups in all_rows(self.count()).chunks(BATCH_ROWS) {
-            let keyed = |(row, &key)| KeyedRow { row, key, hash: self.layout.hash(keys.get(key), grouping) };
+            let keyed = |(row, &key)| KeyedRow {
+                row,
+                key,
+                hash: self.layout.hash(keys.get(key), grouping),
+            };
             let rows: Vec<_> = (0..).zip(groups).map(keyed).collect();
-            take(&Incoming { keys, metrics: &self.states(groups), stage: Stage::State }, &rows);
+            take(
+                &Incoming {
+                    keys,
+                    metrics: &self.states(groups),
+                    stage: Stage::State,
+                },
+                &rows,
+            );
         }
     }
 
     pub(crate) fn merge(self, other: Self) -> Self {
-        let (mut larger, smaller) = if self.count() >= other.count() { (self, other) } else { (other, self) };
+        let (mut larger, smaller) = if self.count() >= other.count() {
+            (self, other)
+        } else {
+            (other, self)
+        };
         let grouping = larger.layout.grouping;
-        smaller.drain(grouping, |incoming, rows| larger.add(incoming, rows, grouping));
+        smaller.drain(grouping, |incoming, rows| {
+            larger.add(incoming, rows, grouping)
+        });
         larger
     }
 
     /// The same for groups that have no key in common. No more rows can be added afterwards.
     pub(crate) fn append(mut self, other: Self) -> Self {
-        other.drain(Grouping::Off, |incoming, rows| self.add(incoming, rows, Grouping::Off));
+        other.drain(Grouping::Off, |incoming, rows| {
+            self.add(incoming, rows, Grouping::Off)
+        });
         self
     }
 
@@ -154,7 +191,11 @@ impl Groups {
             bytes += self.table.keys.get(**group).len();
             had_room
         };
-        let count = groups.iter().take(max_rows.min(BATCH_ROWS)).take_while(has_room).count();
+        let count = groups
+            .iter()
+            .take(max_rows.min(BATCH_ROWS))
+            .take_while(has_room)
+            .count();
         groups.split_off(..count).unwrap_or_default()
     }
 
@@ -170,10 +211,18 @@ impl Groups {
     }
 
     fn states(&self, groups: &[u32]) -> Vec<Vec<Column<'_>>> {
-        self.aggregators.iter().map(|aggregator| aggregator.state(groups)).collect()
+        self.aggregators
+            .iter()
+            .map(|aggregator| aggregator.state(groups))
+            .collect()
     }
 
-    fn rows<'a>(&self, groups: &[u32], dimensions: &[StoredType], metrics: Vec<Vec<Column<'a>>>) -> Rows<'a> {
+    fn rows<'a>(
+        &self,
+        groups: &[u32],
+        dimensions: &[StoredType],
+        metrics: Vec<Vec<Column<'a>>>,
+    ) -> Rows<'a> {
         Rows {
             times: groups.iter().map(|&group| self.time(group)).collect(),
             dimensions: self.table.keys.decode(groups, dimensions),

@@ -32,7 +32,10 @@ pub struct Keys {
 
 impl Default for Keys {
     fn default() -> Self {
-        Self { bytes: Vec::new(), offsets: vec![0] }
+        Self {
+            bytes: Vec::new(),
+            offsets: vec![0],
+        }
     }
 }
 
@@ -66,7 +69,9 @@ impl Keys {
     /// Replaces the keys with one for each selected row.
     pub fn encode(&mut self, rows: &Rows<'_>, selection: &[u32]) {
         let dimensions = rows.dimensions.iter().enumerate();
-        let dimensions: Vec<_> = dimensions.filter(|(_, column)| !matches!(column, Column::Absent)).collect();
+        let dimensions: Vec<_> = dimensions
+            .filter(|(_, column)| !matches!(column, Column::Absent))
+            .collect();
         // As a local, its length stays in a register.
         let mut bytes = std::mem::take(&mut self.bytes);
         bytes.clear();
@@ -74,7 +79,8 @@ impl Keys {
         for row in selection.iter().map(|&row| row as usize) {
             bytes.extend_from_slice(&rows.times[row].to_le_bytes());
             for &(index, column) in &dimensions {
-                if !matches!(column, Column::Mixed(mixed) if push_short_text(&mut bytes, index, mixed, row)) {
+                if !matches!(column, Column::Mixed(mixed) if push_short_text(&mut bytes, index, mixed, row))
+                {
                     push_cell(&mut bytes, index, column.cell(row));
                 }
             }
@@ -99,9 +105,15 @@ impl Keys {
                 part.is_present.then(|| word_at(&self.bytes, part.start))
             });
             if *stored_type == StoredType::Long {
-                Column::Longs(numbers(indices.len(), bits.map(|bits| bits.map(u64::cast_signed)).enumerate()))
+                Column::Longs(numbers(
+                    indices.len(),
+                    bits.map(|bits| bits.map(u64::cast_signed)).enumerate(),
+                ))
             } else {
-                Column::Doubles(numbers(indices.len(), bits.map(|bits| bits.map(f64::from_bits)).enumerate()))
+                Column::Doubles(numbers(
+                    indices.len(),
+                    bits.map(|bits| bits.map(f64::from_bits)).enumerate(),
+                ))
             }
         };
         types.iter().enumerate().map(column).collect()
@@ -123,10 +135,15 @@ impl Keys {
         }
         let value = |(row, text): (usize, Option<&str>)| match text {
             None => Value::Null,
-            Some(json) if list_rows.binary_search(&row).is_ok() => Value::Nested(json.to_owned().into()),
+            Some(json) if list_rows.binary_search(&row).is_ok() => {
+                Value::Nested(json.to_owned().into())
+            }
             Some(text) => Value::Text(text.to_owned().into()),
         };
-        Column::Mixed(Mixed::of_values(0, texts.iter().enumerate().map(value).collect()))
+        Column::Mixed(Mixed::of_values(
+            0,
+            texts.iter().enumerate().map(value).collect(),
+        ))
     }
 }
 
@@ -135,12 +152,20 @@ impl Keys {
 #[inline(always)]
 fn push_short_text(bytes: &mut Vec<u8>, index: usize, mixed: &Mixed<'_>, row: usize) -> bool {
     let token = mixed.tokens[row];
-    let block = mixed.text.as_bytes().get(token.start()..).and_then(<[u8]>::first_chunk::<WIDTH>);
+    let block = mixed
+        .text
+        .as_bytes()
+        .get(token.start()..)
+        .and_then(<[u8]>::first_chunk::<WIDTH>);
     let Some(block) = block else { return false };
     if token.kind() > Kind::Text || token.length() > WIDTH {
         return false;
     }
-    let length = std::hint::select_unpredictable(token.kind() == Kind::Text, HEADER_BYTES + token.length(), 0);
+    let length = std::hint::select_unpredictable(
+        token.kind() == Kind::Text,
+        HEADER_BYTES + token.length(),
+        0,
+    );
     let end = bytes.len() + length;
     bytes.extend_from_slice(&header(index, token.length() as u8));
     bytes.extend_from_slice(block);
@@ -175,7 +200,9 @@ fn header(index: usize, tag: u8) -> [u8; HEADER_BYTES] {
 
 #[inline(always)]
 fn word_at(bytes: &[u8], at: usize) -> u64 {
-    bytes[at..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word))
+    bytes[at..]
+        .first_chunk()
+        .map_or(0, |word| u64::from_le_bytes(*word))
 }
 
 /// What is left of one key, as its dimensions are read in order.
@@ -196,7 +223,8 @@ impl Cursor {
     #[inline(always)]
     fn take(&mut self, bytes: &[u8], index: usize) -> Part {
         let [low, high, tag] = bytes[self.at..].first_chunk().copied().unwrap_or_default();
-        let is_present = (self.at < self.end) & (usize::from(u16::from_le_bytes([low, high])) == index);
+        let is_present =
+            (self.at < self.end) & (usize::from(u16::from_le_bytes([low, high])) == index);
         let tag = std::hint::select_unpredictable(is_present, tag, 0);
         let start = self.at + HEADER_BYTES * usize::from(is_present);
         let (start, length) = match tag {
@@ -205,6 +233,11 @@ impl Cursor {
             LONG_TEXT | LIST => (start + size_of::<u64>(), word_at(bytes, start) as usize),
         };
         self.at = start + length;
-        Part { start, length, is_present, is_list: tag == LIST }
+        Part {
+            start,
+            length,
+            is_present,
+            is_list: tag == LIST,
+        }
     }
 }

@@ -19,7 +19,13 @@ pub enum ColumnType {
 }
 
 impl ColumnType {
-    pub const ALL: [Self; 5] = [Self::String, Self::Long, Self::Float, Self::Double, Self::Json];
+    pub const ALL: [Self; 5] = [
+        Self::String,
+        Self::Long,
+        Self::Float,
+        Self::Double,
+        Self::Json,
+    ];
 
     /// In specs and in stored roles.
     pub fn name(self) -> &'static str {
@@ -66,7 +72,10 @@ impl Role {
     /// Every role that a stored column can have.
     pub fn all() -> impl Iterator<Item = Self> {
         let dimensions = ColumnType::ALL.map(Self::Dimension);
-        [Self::Time].into_iter().chain(dimensions).chain(Aggregate::all().map(Self::Metric))
+        [Self::Time]
+            .into_iter()
+            .chain(dimensions)
+            .chain(Aggregate::all().map(Self::Metric))
     }
 
     pub fn aggregate(&self) -> Option<&Aggregate> {
@@ -118,6 +127,11 @@ pub struct ColumnRequest {
 
 impl ColumnRequest {
     pub fn declared(name: &str, role: Role) -> Self {
-        Self { name: name.into(), role, has_lists: false, is_discovered: false }
+        Self {
+            name: name.into(),
+            role,
+            has_lists: false,
+            is_discovered: false,
+        }
     }
 }

@@ -41,8 +41,19 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub fn new(aggregates: Vec<Aggregate>, grouping: Grouping, segment_granularity: Granularity, threads: usize) -> Arc<Self> {
-        Arc::new(Self { aggregates, grouping, segment_granularity, threads, hasher: RandomState::default() })
+    pub fn new(
+        aggregates: Vec<Aggregate>,
+        grouping: Grouping,
+        segment_granularity: Granularity,
+        threads: usize,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            aggregates,
+            grouping,
+            segment_granularity,
+            threads,
+            hasher: RandomState::default(),
+        })
     }
 
     #[inline(always)]
@@ -69,7 +80,14 @@ pub struct Rollup {
 
 impl Rollup {
     pub fn new(layout: Arc<Layout>) -> Self {
-        Self { layout, segments: Vec::new(), by_start: HashMap::default(), bytes: 0, keys: Keys::default(), share: (0, 1) }
+        Self {
+            layout,
+            segments: Vec::new(),
+            by_start: HashMap::default(),
+            bytes: 0,
+            keys: Keys::default(),
+            share: (0, 1),
+        }
     }
 
     /// About how much memory the rows take.
@@ -100,19 +118,31 @@ impl Rollup {
     fn add(&mut self, rows: &Rows<'_>, selection: &[u32], stage: Stage) {
         let mut keys = std::mem::take(&mut self.keys);
         keys.encode(rows, selection);
-        let keyed = |(key, &row)| KeyedRow { row, key, hash: self.layout.hash(keys.get(key), self.layout.grouping) };
+        let keyed = |(key, &row)| KeyedRow {
+            row,
+            key,
+            hash: self.layout.hash(keys.get(key), self.layout.grouping),
+        };
         let mut keyed: Vec<_> = (0..).zip(selection).map(keyed).collect();
         if let (index, count @ 2..) = self.share {
             keyed.retain(|row| row.hash % count == index);
         }
 
         let time_of = |it: &KeyedRow| rows.times[it.row as usize];
-        let incoming = Incoming { keys: &keys, metrics: &rows.metrics, stage };
+        let incoming = Incoming {
+            keys: &keys,
+            metrics: &rows.metrics,
+            stage,
+        };
         let mut rest = &mut keyed[..];
         let mut runs = 0;
         while let Some(first) = rest.first() {
             let segment = self.layout.segment_granularity.bucket(time_of(first));
-            let length = rest.iter().take_while(|it| segment.contains(&time_of(it))).count().max(1);
+            let length = rest
+                .iter()
+                .take_while(|it| segment.contains(&time_of(it)))
+                .count()
+                .max(1);
             let run;
             (run, rest) = rest.split_at_mut(length);
             self.add_to_segment(segment, &incoming, run);

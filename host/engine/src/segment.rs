@@ -24,7 +24,12 @@ pub struct Segment {
 
 impl Segment {
     pub(crate) fn new(start: Millis, layout: Arc<Layout>) -> Self {
-        Self { start, records: 0, partitions: vec![Groups::new(layout.clone())], layout }
+        Self {
+            start,
+            records: 0,
+            partitions: vec![Groups::new(layout.clone())],
+            layout,
+        }
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -58,8 +63,11 @@ impl Segment {
     fn partition(&mut self) {
         if self.partitions.len() == 1 {
             let all = self.partitions.remove(0);
-            self.partitions.resize_with(PARTITIONS, || Groups::new(self.layout.clone()));
-            all.drain(self.layout.grouping, |incoming, rows| self.distribute(incoming, rows));
+            self.partitions
+                .resize_with(PARTITIONS, || Groups::new(self.layout.clone()));
+            all.drain(self.layout.grouping, |incoming, rows| {
+                self.distribute(incoming, rows)
+            });
         }
     }
 
@@ -72,9 +80,14 @@ impl Segment {
         let mut shares: Vec<Vec<Groups>> = Vec::new();
         for segment in segments {
             shares.resize_with(segment.partitions.len(), Vec::new);
-            shares.iter_mut().zip(segment.partitions).for_each(|(share, groups)| share.push(groups));
+            shares
+                .iter_mut()
+                .zip(segment.partitions)
+                .for_each(|(share, groups)| share.push(groups));
         }
-        let merged = parallel_map(shares, threads, |share| Ok(share.into_iter().reduce(Groups::merge)))?;
+        let merged = parallel_map(shares, threads, |share| {
+            Ok(share.into_iter().reduce(Groups::merge))
+        })?;
         Ok(merged.into_iter().flatten().reduce(Groups::append))
     }
 

@@ -42,7 +42,12 @@ pub struct RecordBuilder<'a> {
 }
 
 impl<'a> RecordBuilder<'a> {
-    pub(crate) fn new<'c: 'a>(chunk: &'a ChunkText<'a>, text: &'a str, fields: &'a mut FieldNames, consume: &'a mut (dyn FnMut(Records<'_>) -> Result<()> + 'c)) -> Self {
+    pub(crate) fn new<'c: 'a>(
+        chunk: &'a ChunkText<'a>,
+        text: &'a str,
+        fields: &'a mut FieldNames,
+        consume: &'a mut (dyn FnMut(Records<'_>) -> Result<()> + 'c),
+    ) -> Self {
         let mut builder = Self {
             chunk,
             text,
@@ -123,7 +128,11 @@ impl<'a> RecordBuilder<'a> {
 
     pub(crate) fn token_for(&mut self, field: FieldId, value: Value<'a>) -> Token {
         self.add_new_columns();
-        if field == FieldId::UNREAD { Token::NULL } else { self.columns[field.index()].token_for(value) }
+        if field == FieldId::UNREAD {
+            Token::NULL
+        } else {
+            self.columns[field.index()].token_for(value)
+        }
     }
 
     /// Replaces each token of the record that is of this kind.
@@ -140,9 +149,18 @@ impl<'a> RecordBuilder<'a> {
         for (column, token) in self.columns.iter_mut().zip(&mut self.record).skip(1) {
             column.tokens.push(std::mem::take(token));
         }
-        let (entry, line) = if self.chunk.are_lines_entries { (line, 0) } else { (self.entry, line) };
+        let (entry, line) = if self.chunk.are_lines_entries {
+            (line, 0)
+        } else {
+            (self.entry, line)
+        };
         let fields = self.first_field() as u32..self.field_order.len() as u32;
-        self.locations.push(Location { bytes: range.start as u32..range.end as u32, entry, line, fields });
+        self.locations.push(Location {
+            bytes: range.start as u32..range.end as u32,
+            entry,
+            line,
+            fields,
+        });
         let rows = self.locations.len();
         let is_full = rows == BATCH_ROWS
             || rows * self.columns.len() > BATCH_TOKENS
@@ -158,19 +176,35 @@ impl<'a> RecordBuilder<'a> {
     #[cold]
     pub fn reject_encoding(&mut self, range: Range<usize>, line: u32) -> Result<()> {
         let reason = match self.chunk.encoding {
-            Some(declared) => format!("it has bytes that {} lacks; check inputFormat.encoding", declared.name()),
+            Some(declared) => format!(
+                "it has bytes that {} lacks; check inputFormat.encoding",
+                declared.name()
+            ),
             None => {
-                let valid = str::from_utf8(&self.bytes()[range.clone()]).map_or_else(|error| error.valid_up_to(), |_| 0);
-                format!("it is not UTF-8 at byte {}; name the input's encoding in inputFormat.encoding", valid + 1)
+                let valid = str::from_utf8(&self.bytes()[range.clone()])
+                    .map_or_else(|error| error.valid_up_to(), |_| 0);
+                format!(
+                    "it is not UTF-8 at byte {}; name the input's encoding in inputFormat.encoding",
+                    valid + 1
+                )
             }
         };
         self.reject_as("encoding", range, line, reason)
     }
 
     #[cold]
-    pub(crate) fn reject_as(&mut self, kind: &'static str, range: Range<usize>, line: u32, reason: impl Display) -> Result<()> {
+    pub(crate) fn reject_as(
+        &mut self,
+        kind: &'static str,
+        range: Range<usize>,
+        line: u32,
+        reason: impl Display,
+    ) -> Result<()> {
         self.clear_record();
-        self.failures.push((self.locations.len() as u32, Problem::unparseable(kind, reason.to_string())));
+        self.failures.push((
+            self.locations.len() as u32,
+            Problem::unparseable(kind, reason.to_string()),
+        ));
         self.finish_record(range, line)
     }
 
@@ -192,14 +226,20 @@ impl<'a> RecordBuilder<'a> {
 
     #[inline(always)]
     fn first_field(&self) -> usize {
-        self.locations.last().map_or(0, |last| last.fields.end as usize)
+        self.locations
+            .last()
+            .map_or(0, |last| last.fields.end as usize)
     }
 
     #[inline]
     fn add_new_columns(&mut self) {
         while self.columns.len() < self.fields.column_count() {
             let tokens = vec![Token::ABSENT; self.locations.len()];
-            self.columns.push(Mixed { text: self.text, tokens, ..Mixed::default() });
+            self.columns.push(Mixed {
+                text: self.text,
+                tokens,
+                ..Mixed::default()
+            });
             self.record.push(Token::ABSENT);
         }
     }
@@ -216,10 +256,20 @@ impl<'a> RecordBuilder<'a> {
                 column.tokens.clear();
                 return Column::Absent;
             }
-            let next = Mixed { text: self.text, tokens: Vec::with_capacity(row_count), ..Mixed::default() };
-            Column::Mixed(Mixed { keeps_spelling: self.keeps_spelling, ..std::mem::replace(column, next) })
+            let next = Mixed {
+                text: self.text,
+                tokens: Vec::with_capacity(row_count),
+                ..Mixed::default()
+            };
+            Column::Mixed(Mixed {
+                keeps_spelling: self.keeps_spelling,
+                ..std::mem::replace(column, next)
+            })
         };
-        let columns = Columns { row_count, columns: self.columns.iter_mut().map(take).collect() };
+        let columns = Columns {
+            row_count,
+            columns: self.columns.iter_mut().map(take).collect(),
+        };
         (self.consume)(Records {
             columns,
             fields: self.fields,

@@ -63,7 +63,9 @@ impl FieldNames {
 
     /// The fields that are kept.
     pub fn iter(&self) -> impl Iterator<Item = (FieldId, &str)> {
-        (1..).map(FieldId).zip(self.names.iter().map(String::as_str))
+        (1..)
+            .map(FieldId)
+            .zip(self.names.iter().map(String::as_str))
     }
 
     /// With the one for [`FieldId::UNREAD`].

@@ -18,7 +18,11 @@ pub trait Format: Debug + Send + Sync {
 
     /// Looks at the start of a file or a pipe. Returns a splitter for it and the length of what comes before its
     /// records, or `None` if more bytes must tell. By default, each line is a record.
-    fn splitter(&self, _start: Pending<'_>, _plan: &InputPlan) -> io::Result<Option<(Box<dyn Splitter>, usize)>> {
+    fn splitter(
+        &self,
+        _start: Pending<'_>,
+        _plan: &InputPlan,
+    ) -> io::Result<Option<(Box<dyn Splitter>, usize)>> {
         Ok(Some((Box::new(Lines), 0)))
     }
 
@@ -53,7 +57,12 @@ pub trait Decoder {
     /// - An error of the kind `Retry` says that the fault will pass, as when a schema registry is down. Nothing since
     ///   the last commit counts, and the job reads it again after a pause.
     /// - Any other error stops the job, and commits nothing more.
-    fn decode(&mut self, chunk: &Chunk, fields: &mut FieldNames, consume: Consume<'_>) -> Result<()>;
+    fn decode(
+        &mut self,
+        chunk: &Chunk,
+        fields: &mut FieldNames,
+        consume: Consume<'_>,
+    ) -> Result<()>;
 }
 
 /// Finds the ends of one input's records.
@@ -78,7 +87,10 @@ pub enum Split {
     /// This many bytes are whole lines.
     Lines(usize),
     /// The records lie in these ranges. `used` is where the last ends or, if there is none, how much is no record.
-    Messages { ranges: Vec<Range<usize>>, used: usize },
+    Messages {
+        ranges: Vec<Range<usize>>,
+        used: usize,
+    },
 }
 
 /// How much of a message's key is the field. Druid parses the key, and takes its first value.
@@ -102,7 +114,13 @@ impl Split {
     pub fn lines(pending: Pending<'_>, records_end: impl FnOnce(&[u8], usize) -> usize) -> Self {
         if pending.ends(Ending::Final) {
             // Zeros at the end may be room that a writer has reserved.
-            return Self::Lines(pending.bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+            return Self::Lines(
+                pending
+                    .bytes
+                    .iter()
+                    .rposition(|&byte| byte != 0)
+                    .map_or(0, |last| last + 1),
+            );
         }
         let bytes = pending.decided();
         Self::Lines(records_end(bytes, crate::frame::lines::whole(bytes)))

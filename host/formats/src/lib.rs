@@ -24,7 +24,7 @@ mod fields;
 mod format;
 pub mod frame;
 pub mod json;
-#[cfg(any(test, fuzzing))]
+#[cfg(any(test, feature = "fuzzing"))]
 pub mod pieces;
 mod plan;
 mod records;

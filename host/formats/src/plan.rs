@@ -42,7 +42,13 @@ impl TimeField {
 
 impl Default for InputPlan {
     fn default() -> Self {
-        Self { format: Arc::new(Json), encoding: None, time: TimeField::None, fields: Vec::new(), discovers: false }
+        Self {
+            format: Arc::new(Json),
+            encoding: None,
+            time: TimeField::None,
+            fields: Vec::new(),
+            discovers: false,
+        }
     }
 }
 

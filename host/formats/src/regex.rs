@@ -22,9 +22,12 @@ pub fn read(spec: &Object<'_>) -> Option<Arc<dyn Format>> {
     let pattern = spec.require("pattern")?;
     let text = pattern.text()?;
     // Alone first, so that an error shows the pattern as it was given.
-    let regex = pattern.checked(java_regex(text).and_then(|_| java_regex(&format!("^(?:{text})$"))))?;
+    let regex =
+        pattern.checked(java_regex(text).and_then(|_| java_regex(&format!("^(?:{text})$"))))?;
     let unnamed = cells.columns.len() + 1..regex.captures_len();
-    cells.columns.extend(unnamed.map(|number| format!("column_{number}")));
+    cells
+        .columns
+        .extend(unnamed.map(|number| format!("column_{number}")));
     Some(Arc::new(RegexFormat { regex, cells }))
 }
 
@@ -55,12 +58,22 @@ struct RegexDecoder {
 }
 
 impl Decoder for RegexDecoder {
-    fn decode(&mut self, chunk: &Chunk, fields: &mut FieldNames, consume: Consume<'_>) -> Result<()> {
+    fn decode(
+        &mut self,
+        chunk: &Chunk,
+        fields: &mut FieldNames,
+        consume: Consume<'_>,
+    ) -> Result<()> {
         let mut cells = Vec::new();
         ChunkText::new(chunk, self.plan.encoding).parse(fields, consume, |entry, records| {
-            self.writer.start(self.writer.header.clone(), entry.clone(), records)?;
+            self.writer
+                .start(self.writer.header.clone(), entry.clone(), records)?;
             records.for_each_line(entry, |records, range, line| {
-                if self.regex.captures_read(&mut self.groups, &records.text[range.clone()]).is_none() {
+                if self
+                    .regex
+                    .captures_read(&mut self.groups, &records.text[range.clone()])
+                    .is_none()
+                {
                     return records.reject(range, line, "it does not match inputFormat.pattern");
                 }
                 cells.clear();
@@ -68,7 +81,11 @@ impl Decoder for RegexDecoder {
                     let found = self.groups.get(group);
                     let (start, end) = found.unwrap_or_default();
                     // An empty match is the empty string, as `""` is, and a group that took no part is null.
-                    RawCell { start: range.start + start, end: range.start + end, is_quoted: found == Some((end, end)) }
+                    RawCell {
+                        start: range.start + start,
+                        end: range.start + end,
+                        is_quoted: found == Some((end, end)),
+                    }
                 }));
                 self.writer.write(&cells, range, line, records)
             })

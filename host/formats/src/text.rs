@@ -24,7 +24,13 @@ pub struct ChunkText<'c> {
 impl<'c> ChunkText<'c> {
     /// `encoding` is the spec's. `None` is UTF-8.
     pub fn new(chunk: &'c Chunk, encoding: Option<&'static Encoding>) -> Self {
-        let mut text = Self { chunk, bytes: Cow::Borrowed(&chunk.data), ends: None, encoding, are_lines_entries: false };
+        let mut text = Self {
+            chunk,
+            bytes: Cow::Borrowed(&chunk.data),
+            ends: None,
+            encoding,
+            are_lines_entries: false,
+        };
         let decoded = |entry| match chunk.unreadable_reason(entry) {
             Some(_) => chunk.entry(entry).into(),
             None => decoded_message(chunk.entry(entry), encoding),
@@ -54,7 +60,10 @@ impl<'c> ChunkText<'c> {
     }
 
     pub(crate) fn entry_ranges(&self) -> impl Iterator<Item = Range<usize>> {
-        let count = self.ends.as_ref().map_or(self.chunk.entry_count(), Vec::len);
+        let count = self
+            .ends
+            .as_ref()
+            .map_or(self.chunk.entry_count(), Vec::len);
         (0..count).map(|entry| match &self.ends {
             Some(ends) => entry.checked_sub(1).map_or(0, |before| ends[before])..ends[entry],
             None => self.chunk.entry_range(entry),
@@ -69,10 +78,13 @@ impl<'c> ChunkText<'c> {
         mut parse: impl FnMut(Range<usize>, &mut RecordBuilder<'_>) -> Result<()>,
     ) -> Result<()> {
         if self.bytes.len() > Token::MAX_TEXT_BYTES {
-            return Err(Error::failed("a batch is over the limit of 1 GiB as UTF-8").at(&self.chunk.origin));
+            return Err(
+                Error::failed("a batch is over the limit of 1 GiB as UTF-8").at(&self.chunk.origin)
+            );
         }
         // One check of the whole chunk is several times faster than one for each record.
-        let text = simdutf8::basic::from_utf8(&self.bytes).map_or_else(|_| masked(&self.bytes).into(), Cow::Borrowed);
+        let text = simdutf8::basic::from_utf8(&self.bytes)
+            .map_or_else(|_| masked(&self.bytes).into(), Cow::Borrowed);
         let mut records = RecordBuilder::new(self, &text, fields, consume);
         for (entry, range) in self.entry_ranges().enumerate() {
             records.entry = entry as u32;

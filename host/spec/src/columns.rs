@@ -8,8 +8,8 @@ use super::{
     filters,
 };
 use hydrant_base::text::{excerpt, suggestion};
-use hydrant_engine::aggregators::{self, InputType};
 use hydrant_config::{Node, Object};
+use hydrant_engine::aggregators::{self, InputType};
 use hydrant_values::filter::{Condition, Filter};
 
 /// Several times the widest tables that Druid is run with.
@@ -165,8 +165,13 @@ fn read_named_metric<'a>(
         );
     }
     let Some(mut function) = kind.value.as_str().and_then(aggregators::named) else {
-        let supported: Vec<_> = Aggregate::all().map(|known| known.name()).chain(["filtered"]).collect();
-        return kind.unsupported("aggregator", &supported).or(metric.abandon());
+        let supported: Vec<_> = Aggregate::all()
+            .map(|known| known.name())
+            .chain(["filtered"])
+            .collect();
+        return kind
+            .unsupported("aggregator", &supported)
+            .or(metric.abandon());
     };
     let is_count = function.input_type() == InputType::Count;
     metric.ignore(&["name"]);

@@ -22,7 +22,13 @@ pub struct InputFormat {
 
 impl Default for InputFormat {
     fn default() -> Self {
-        Self { syntax: Arc::new(Json), encoding: None, flattened: Vec::new(), hides_root_fields: false, envelope: None }
+        Self {
+            syntax: Arc::new(Json),
+            encoding: None,
+            flattened: Vec::new(),
+            hides_root_fields: false,
+            envelope: None,
+        }
     }
 }
 
@@ -59,7 +65,10 @@ fn renamed(name: &str, from: &str, to: &str, is_prefix: bool) -> Option<String> 
 pub fn read(format: Object<'_>) -> Option<InputFormat> {
     let kinds = FORMATS.iter().map(|(name, _)| *name).chain(["kafka"]);
     let kinds: Vec<_> = kinds.map(|kind| (kind, kind)).collect();
-    match format.require("type").and_then(|kind| kind.choice("input format", &kinds)) {
+    match format
+        .require("type")
+        .and_then(|kind| kind.choice("input format", &kinds))
+    {
         None => format.abandon(),
         Some("kafka") => read_kafka(&format),
         Some(kind) => read_kind(kind, &format, format.get("encoding").as_ref()),
@@ -95,12 +104,20 @@ fn read_kind(kind: &str, format: &Object<'_>, encoding: Option<&Node<'_>>) -> Op
     let (_, read_syntax) = FORMATS.iter().find(|(name, _)| *name == kind)?;
     let syntax = read_syntax(format)?;
     let (flattened, hides_root_fields) = if syntax.is_nested() {
-        format.or("flattenSpec", Default::default(), |node| flatten::read(&node.object()?))?
+        format.or("flattenSpec", Default::default(), |node| {
+            flatten::read(&node.object()?)
+        })?
     } else {
         Default::default()
     };
     let encoding = (encoding? != UTF_8).then_some(encoding?);
-    Some(InputFormat { syntax, encoding, flattened, hides_root_fields, envelope: None })
+    Some(InputFormat {
+        syntax,
+        encoding,
+        flattened,
+        hides_root_fields,
+        envelope: None,
+    })
 }
 
 fn read_kafka(format: &Object<'_>) -> Option<InputFormat> {
@@ -131,8 +148,9 @@ fn read_kafka(format: &Object<'_>) -> Option<InputFormat> {
     });
     let key = format.or("keyFormat", None, |node| {
         let part = read(node.object()?)?.syntax.key_part();
-part.or_else(|| node.refuse("this format for keys")).map(Some)
-})?;
+        part.or_else(|| node.refuse("this format for keys"))
+            .map(Some)
+    })?;
     let optional = [
         key.is_some().then_some(key_name),
         has_headers?.then_some(header_prefix),

@@ -10,11 +10,19 @@ use crate::{Job, TIME_COLUMN};
 impl Job {
     pub fn input_plan(&self) -> Arc<InputPlan> {
         let transforms = &self.schema.transforms;
-        let is_read = |name: &String| transforms.iter().any(|it| it.expression.names.contains(name));
+        let is_read = |name: &String| {
+            transforms
+                .iter()
+                .any(|it| it.expression.names.contains(name))
+        };
         let is_computed = |name: &String| transforms.iter().any(|it| it.name == *name);
         let time = self.time_field();
         let mut fields = self.fields();
-        fields.retain(|name| is_in_records(name) && Some(name) != time.name() && (is_read(name) || !is_computed(name)));
+        fields.retain(|name| {
+            is_in_records(name)
+                && Some(name) != time.name()
+                && (is_read(name) || !is_computed(name))
+        });
         Arc::new(InputPlan {
             format: self.format.syntax.clone(),
             encoding: self.format.encoding,
@@ -27,7 +35,9 @@ impl Job {
     fn time_field(&self) -> TimeField {
         let field = &self.schema.time.field;
         let mut transforms = self.schema.transforms.iter();
-        let has_transform = transforms.any(|it| it.name == TIME_COLUMN && it.expression.names.iter().any(|name| is_in_records(name)));
+        let has_transform = transforms.any(|it| {
+            it.name == TIME_COLUMN && it.expression.names.iter().any(|name| is_in_records(name))
+        });
         match self.schema.time.missing {
             _ if self.format.flattened.iter().any(|it| it.name == *field) => TimeField::Computed,
             None if field != SOURCE_TIME => TimeField::Required(field.clone()),

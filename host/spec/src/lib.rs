@@ -19,10 +19,10 @@ mod tuning;
 use std::io::Read;
 use std::path::Path;
 
-pub use hydrant_engine::{Aggregate, ColumnRequest, ColumnType, Role, TIME_COLUMN};
 pub use flatten::{Extraction, Flattened};
 pub use format::{Envelope, InputFormat};
 use hydrant_config::{Findings, Node};
+pub use hydrant_engine::{Aggregate, ColumnRequest, ColumnType, Role, TIME_COLUMN};
 pub use model::*;
 pub use tuning::DEFAULT as DEFAULT_TUNING;
 

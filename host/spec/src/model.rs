@@ -10,7 +10,6 @@ use hydrant_values::expr::Expression;
 use hydrant_values::filter::Filter;
 use hydrant_values::time::{Granularity, Millis, TimeFormat, Zone};
 
-
 #[derive(Clone, Debug)]
 pub struct Job {
     pub schema: DataSchema,
@@ -215,13 +214,25 @@ impl Job {
     pub fn fields(&self) -> Vec<String> {
         let schema = &self.schema;
         let mut others = BTreeSet::new();
-        others.extend(schema.dimensions.iter().map(|dimension| dimension.name.as_str()));
+        others.extend(
+            schema
+                .dimensions
+                .iter()
+                .map(|dimension| dimension.name.as_str()),
+        );
         others.extend(schema.metrics.iter().flat_map(Metric::fields));
-        let transformed = schema.transforms.iter().flat_map(|transform| &transform.expression.names);
+        let transformed = schema
+            .transforms
+            .iter()
+            .flat_map(|transform| &transform.expression.names);
         let filtered = schema.filter.iter().flat_map(|filter| &filter.names);
         others.extend(transformed.chain(filtered).map(String::as_str));
         others.remove(schema.time.field.as_str());
-        [schema.time.field.as_str()].into_iter().chain(others).map(String::from).collect()
+        [schema.time.field.as_str()]
+            .into_iter()
+            .chain(others)
+            .map(String::from)
+            .collect()
     }
 
     /// Whether the order of records can change the result.
@@ -234,6 +245,9 @@ impl Job {
                 .any(|dimension| dimension.column_type.is_none());
         types_by_values
             || self.window.behind_newest.is_some()
-            || schema.metrics.iter().any(|metric| metric.aggregate.order().is_some())
+            || schema
+                .metrics
+                .iter()
+                .any(|metric| metric.aggregate.order().is_some())
     }
 }

@@ -146,7 +146,7 @@ fn references_are_replaced_once_and_a_missing_one_is_named() {
     let config = json!({"list": [format!("<${{file:{}}}>", file.path().display()), "${env:CARGO_PKG_NAME} ${x} ${"]});
     assert_eq!(
         run(config).unwrap(),
-        json!({"list": ["<${env:PATH}>", "hydrant ${x} ${"]})
+        json!({"list": ["<${env:PATH}>", "hydrant-spec ${x} ${"]})
     );
     let error = run(json!({"token": "${env:HYDRANT_UNSET}"}))
         .unwrap_err()

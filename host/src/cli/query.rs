@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::values::{JsonRow, ShownValue};
 use super::output::{aligned, command_line, csv_cell, print, print_json, write};
+use super::values::{JsonRow, ShownValue};
 use super::{Global, open_table};
 use crate::query::{Query, Question};
 use hydrant_base::error::Result;
@@ -97,10 +97,16 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let names = headings.iter().map(|heading| heading.name.as_str());
     let mut rows = answer.rows.iter().map(|row| {
         let values = row.iter().zip(&headings);
-        values.map(|(value, heading)| ShownValue { value, stored_type: heading.stored_type, zone: query.zone })
+        values.map(|(value, heading)| ShownValue {
+            value,
+            stored_type: heading.stored_type,
+            zone: query.zone,
+        })
     });
     match format {
-        Format::Json => rows.try_for_each(|row| print_json(&JsonRow(names.clone().zip(row).collect()))),
+        Format::Json => {
+            rows.try_for_each(|row| print_json(&JsonRow(names.clone().zip(row).collect())))
+        }
         Format::Csv => {
             let write_line = |cells: Vec<String>| write(&(cells.join(",") + "\n"));
             write_line(names.map(csv_cell).collect())?;
@@ -109,8 +115,16 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         Format::Table => {
             let mut lines = vec![names.map(String::from).collect()];
             lines.extend(rows.map(|row| row.map(ShownValue::for_people).collect()));
-            let rest = if answer.count > shown { format!("; the first {shown} are shown, and --limit shows more") } else { String::new() };
-            print(&format!("{}{}{rest}", aligned(&lines), counted(answer.count as u64, "row")))
+            let rest = if answer.count > shown {
+                format!("; the first {shown} are shown, and --limit shows more")
+            } else {
+                String::new()
+            };
+            print(&format!(
+                "{}{}{rest}",
+                aligned(&lines),
+                counted(answer.count as u64, "row")
+            ))
         }
     }
 }

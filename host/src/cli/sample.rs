@@ -16,9 +16,9 @@ use crate::ingest::plan_for;
 use crate::query::shown;
 use hydrant_base::error::Result;
 use hydrant_base::text::{excerpt, printable};
+use hydrant_engine::{ColumnRequest, Grouping, Layout, Rollup};
 use hydrant_loader::{Services, State};
 use hydrant_spec::{Job, WriteMode};
-use hydrant_engine::{ColumnRequest, Grouping, Layout, Rollup};
 use hydrant_transform::{Output, Pipeline, Plan, Work};
 use hydrant_values::time::{Granularity, Zone};
 
@@ -37,8 +37,17 @@ pub struct Arguments {
 /// Each record of a batch, with its row and its problem.
 fn samples(output: &Output<'_>, job: &Job, plan: &Plan) -> impl Iterator<Item = Value> {
     let columns = plan.columns();
-    let aggregates = job.schema.metrics.iter().map(|metric| metric.aggregate.clone());
-    let mut rollup = Rollup::new(Layout::new(aggregates.collect(), Grouping::Off, Granularity::All, 1));
+    let aggregates = job
+        .schema
+        .metrics
+        .iter()
+        .map(|metric| metric.aggregate.clone());
+    let mut rollup = Rollup::new(Layout::new(
+        aggregates.collect(),
+        Grouping::Off,
+        Granularity::All,
+        1,
+    ));
     output.range.clone().map(move |row| {
         let problem = output.rejects.get(&row).map(|reject| &reject.reason);
         let mut sample = json!({"raw": String::from_utf8_lossy(output.records.raw(row)), "row": null, "problem": problem});
@@ -135,9 +144,16 @@ fn sample(
     {
         let mut chunk = Chunk::default();
         state = source.fill(&mut chunk, Duration::from_millis(100))?;
-        let work = Work { chunk: &chunk, stream_offset: 0, await_turn: &|| () };
-let counters = pipeline.run(&work, &mut |output| { taken.extend(samples(&output, job, &plan).take(arguments.limit - taken.len())); Ok(()) })?;
-records += counters.total();
+        let work = Work {
+            chunk: &chunk,
+            stream_offset: 0,
+            await_turn: &|| (),
+        };
+        let counters = pipeline.run(&work, &mut |output| {
+            taken.extend(samples(&output, job, &plan).take(arguments.limit - taken.len()));
+            Ok(())
+        })?;
+        records += counters.total();
     }
     if records > 0 {
         plan.warn_of_unseen_fields(records);

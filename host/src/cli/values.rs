@@ -41,7 +41,9 @@ impl ShownValue<'_> {
             (Value::Long(millis), StoredType::Time) => self.zone.to_iso(*millis).into(),
             (Value::Long(number), _) => (*number).into(),
             // With the fewest digits that give the same float.
-            (Value::Double(number), StoredType::Float) => double((*number as f32).to_string().parse().unwrap_or(f64::NAN)),
+            (Value::Double(number), StoredType::Float) => {
+                double((*number as f32).to_string().parse().unwrap_or(f64::NAN))
+            }
             (Value::Double(number), _) => double(*number),
             (other, _) => other.cell().text().as_deref().into(),
         }
@@ -59,7 +61,9 @@ impl ShownValue<'_> {
     pub fn for_people(self) -> String {
         match *self.value {
             _ if self.stored_type == StoredType::Float => unquoted(self.to_json()),
-            Value::Double(number) if number.abs() < 1e6 => unquoted(double(format!("{number:.7e}").parse().unwrap_or(number))),
+            Value::Double(number) if number.abs() < 1e6 => {
+                unquoted(double(format!("{number:.7e}").parse().unwrap_or(number)))
+            }
             Value::Double(number) if number.abs() < 1e15 => format!("{number:.2}"),
             _ => unquoted(self.to_json()),
         }
@@ -67,7 +71,11 @@ impl ShownValue<'_> {
 }
 
 fn double(number: f64) -> Json {
-    if number.is_finite() { number.into() } else { number.to_string().replace("inf", "Infinity").into() }
+    if number.is_finite() {
+        number.into()
+    } else {
+        number.to_string().replace("inf", "Infinity").into()
+    }
 }
 
 fn unquoted(json: Json) -> String {

@@ -40,7 +40,13 @@ impl WorkerBuffer {
     }
 
     /// Returns the chunk's counters. A chunk may be a whole request, so memory is freed within it.
-    pub fn add(&mut self, chunk_number: u64, work: &Work<'_>, pipeline: &mut Pipeline<'_>, target: &Target<'_>) -> Result<Counters> {
+    pub fn add(
+        &mut self,
+        chunk_number: u64,
+        work: &Work<'_>,
+        pipeline: &mut Pipeline<'_>,
+        target: &Target<'_>,
+    ) -> Result<Counters> {
         // Of the rejects in the last block of lines.
         let mut last_header = None;
         let counters = pipeline.run(work, &mut |output| {
@@ -59,10 +65,18 @@ impl WorkerBuffer {
         Ok(counters)
     }
 
-    fn add_reject(&mut self, chunk_number: u64, mut reject: Reject, last_header: &mut Option<Arc<str>>) -> Result<()> {
+    fn add_reject(
+        &mut self,
+        chunk_number: u64,
+        mut reject: Reject,
+        last_header: &mut Option<Arc<str>>,
+    ) -> Result<()> {
         self.reject_counts.count(&reject);
         reject.abbreviate_header(last_header);
-        let (_, mut lines) = self.rejects.pop_if(|(number, _)| *number == chunk_number).unwrap_or_default();
+        let (_, mut lines) = self
+            .rejects
+            .pop_if(|(number, _)| *number == chunk_number)
+            .unwrap_or_default();
         let old_bytes = lines.capacity();
         serde_json::to_writer(&mut lines, &reject).failed_at("cannot encode a reject")?;
         lines.push(b'\n');
@@ -105,7 +119,9 @@ pub fn write(buffers: Vec<WorkerBuffer>, target: &Target<'_>) -> Result<(Deliver
         }
     }
     let writers = target.writers_per_core * target.threads;
-    let files = parallel_map(segments.into_values().collect(), writers, |parts| target.write_segment(parts))?;
+    let files = parallel_map(segments.into_values().collect(), writers, |parts| {
+        target.write_segment(parts)
+    })?;
     delivery.files.extend(files.into_iter().flatten());
     delivery
         .reject_files

@@ -159,12 +159,14 @@ fn run_unwatched(
 /// `None` if the job is stopped before it gets the lock.
 fn lock(job: &Job, table: &Table, options: &Options<'_>) -> Result<Option<SourceLock>> {
     loop {
-        let error =
-            match table.source(&job.source.id).lock(options.on_conflict == OnConflict::TakeOver) {
-                Ok(_) if options.stop.load(Ordering::Relaxed) => return Ok(None),
-                Ok(lock) => return Ok(Some(lock)),
-                Err(error) => error,
-            };
+        let error = match table
+            .source(&job.source.id)
+            .lock(options.on_conflict == OnConflict::TakeOver)
+        {
+            Ok(_) if options.stop.load(Ordering::Relaxed) => return Ok(None),
+            Ok(lock) => return Ok(Some(lock)),
+            Err(error) => error,
+        };
         let is_standing_by = *locked(&options.job_metrics.phase) == Phase::Standby;
         let pause = match error.kind {
             Kind::Fenced if options.on_conflict != OnConflict::StandBy => {

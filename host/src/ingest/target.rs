@@ -36,7 +36,9 @@ impl<'a> Target<'a> {
                 .iter()
                 .map(|metric| metric.aggregate.clone())
                 .collect(),
-            Grouping::of_table(job.schema.grain.rollup), job.schema.grain.segment, threads
+            Grouping::of_table(job.schema.grain.rollup),
+            job.schema.grain.segment,
+            threads,
         );
         // While one flush is written the workers fill the next. A replace has only one.
         let flushes_in_memory = if job.mode == WriteMode::Replace { 1 } else { 2 };
@@ -62,7 +64,12 @@ impl<'a> Target<'a> {
     }
 
     pub fn write_segment(&self, parts: Vec<Segment>) -> Result<Vec<DataFile>> {
-        write_segment(self.table, &self.columns()?, self.job.tuning.max_rows_per_file, parts)
+        write_segment(
+            self.table,
+            &self.columns()?,
+            self.job.tuning.max_rows_per_file,
+            parts,
+        )
     }
 
     pub fn limits<'s>(&self, stop: Stop<'s>) -> MergeLimits<'s> {

@@ -89,10 +89,10 @@ pub fn guess(text: &str) -> Guess {
         .flatten()
         .filter(|name| !name.is_empty())
         .collect();
-    
+
     Guess {
         format,
-fields,
+        fields,
         time_format: None,
     }
 }
@@ -100,7 +100,10 @@ fields,
 /// As a run would read it, but with the separator settled.
 pub fn read(format: &Value) -> Result<Arc<dyn Format>> {
     let mut format = format.clone();
-    let (name, read) = FORMATS.iter().find(|(name, _)| format["type"] == *name).ok_or_else(|| Error::failed("its format is not known"))?;
+    let (name, read) = FORMATS
+        .iter()
+        .find(|(name, _)| format["type"] == *name)
+        .ok_or_else(|| Error::failed("its format is not known"))?;
     match (*name, &format["delimiter"]) {
         ("csv", Value::Null) => format["delimiter"] = ",".into(),
         ("tsv", Value::Null) => format["delimiter"] = "\t".into(),

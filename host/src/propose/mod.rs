@@ -63,10 +63,17 @@ impl Sample {
     fn add(&mut self, records: Records<'_>) {
         let names: Vec<_> = records.fields.iter().map(|(_, name)| name).collect();
         for row in 0..records.columns.row_count {
-            for field in records.fields_of(row as u32).iter().filter(|field| **field != FieldId::UNREAD) {
+            for field in records
+                .fields_of(row as u32)
+                .iter()
+                .filter(|field| **field != FieldId::UNREAD)
+            {
                 let name = names[field.index() - 1];
                 let index = *self.indices.entry(name.into()).or_insert_with(|| {
-                    self.fields.push(Sampled { name: name.into(), values: Vec::new() });
+                    self.fields.push(Sampled {
+                        name: name.into(),
+                        values: Vec::new(),
+                    });
                     self.fields.len() - 1
                 });
                 let value = Value::from(records.columns.columns[field.index()].cell(row));
@@ -100,10 +107,14 @@ pub fn propose(file: &Path, hints: &Hints) -> Result<serde_json::Value> {
     let Guess {
         mut format,
         fields,
- time_format,
+        time_format,
     } = format::guess(&String::from_utf8_lossy(&start));
-    let plan = InputPlan { format: format::read(&format)?, fields, ..InputPlan::default() };
-let mut sample = read_sample(start, is_cut, &Arc::new(plan))?;
+    let plan = InputPlan {
+        format: format::read(&format)?,
+        fields,
+        ..InputPlan::default()
+    };
+    let mut sample = read_sample(start, is_cut, &Arc::new(plan))?;
     if sample.records == 0 {
         return Err(Error::failed(
             sample
@@ -146,11 +157,25 @@ let mut sample = read_sample(start, is_cut, &Arc::new(plan))?;
 }
 
 fn read_sample(start: Vec<u8>, is_cut: bool, plan: &Arc<InputPlan>) -> Result<Sample> {
-    let ending = if is_cut { Ending::Resting } else { Ending::Final };
-    let input = Input { reader: Box::new(Cursor::new(start)), is_live: false, ending };
+    let ending = if is_cut {
+        Ending::Resting
+    } else {
+        Ending::Final
+    };
+    let input = Input {
+        reader: Box::new(Cursor::new(start)),
+        is_live: false,
+        ending,
+    };
     let mut sample = Sample::default();
-    let Some(mut framer) = Framer::open(input, plan).map_err(Error::failed)? else { return Ok(sample) };
-    let (mut decoder, mut fields, mut chunk) = (plan.format.decoder(plan), FieldNames::default(), Chunk::default());
+    let Some(mut framer) = Framer::open(input, plan).map_err(Error::failed)? else {
+        return Ok(sample);
+    };
+    let (mut decoder, mut fields, mut chunk) = (
+        plan.format.decoder(plan),
+        FieldNames::default(),
+        Chunk::default(),
+    );
     fields.keeps_all = true;
     while framer.next(&mut chunk).map_err(Error::failed)? {
         decoder.decode(&chunk, &mut fields, &mut |records| {

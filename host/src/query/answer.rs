@@ -27,15 +27,31 @@ impl Query {
     /// Keeps no more rows than `kept`.
     pub fn answer(&self, table: &Table, snapshot: &Snapshot, kept: usize) -> Result<Answer> {
         let conditions = Conditions::new(&self.predicate);
-        let columns = [std::slice::from_ref(&self.time), &self.groups, &conditions.columns, &self.metrics].concat();
-        let scan = Scan { table, columns: &columns, predicate: &self.predicate };
-        let mut files: Vec<_> = scan.files(snapshot)?.into_iter().map(|file| (self.buckets_of(&file), file)).collect();
+        let columns = [
+            std::slice::from_ref(&self.time),
+            &self.groups,
+            &conditions.columns,
+            &self.metrics,
+        ]
+        .concat();
+        let scan = Scan {
+            table,
+            columns: &columns,
+            predicate: &self.predicate,
+        };
+        let mut files: Vec<_> = scan
+            .files(snapshot)?
+            .into_iter()
+            .map(|file| (self.buckets_of(&file), file))
+            .collect();
         files.sort_by_key(|(buckets, _)| *buckets.start());
 
         let limit = self.limit.unwrap_or(usize::MAX);
         let kept = kept.min(limit);
-        let is_in_time_order = self.granularity.is_some() && self.order.first() == Some(&(0, false));
-        let (mut rollup, mut answer, mut open_until) = (self.rollup(), Answer::default(), Millis::MIN);
+        let is_in_time_order =
+            self.granularity.is_some() && self.order.first() == Some(&(0, false));
+        let (mut rollup, mut answer, mut open_until) =
+            (self.rollup(), Answer::default(), Millis::MIN);
         for (buckets, file) in files {
             // No later file has a row for the buckets so far, so they need no memory any more.
             if *buckets.start() > open_until {
@@ -51,20 +67,36 @@ impl Query {
         }
         self.collect(&mut rollup, kept, &mut answer);
         self.keep_first(kept, &mut answer.rows);
-        Ok(Answer { count: answer.count.min(limit), ..answer })
+        Ok(Answer {
+            count: answer.count.min(limit),
+            ..answer
+        })
     }
 
     fn rollup(&self) -> Rollup {
-        let aggregates = self.metrics.iter().filter_map(|column| column.role.aggregate().cloned());
-        let grouping = if self.merges { Grouping::ToShow } else { Grouping::Off };
-        Rollup::new(Layout::new(aggregates.collect(), grouping, Granularity::All, 1))
+        let aggregates = self
+            .metrics
+            .iter()
+            .filter_map(|column| column.role.aggregate().cloned());
+        let grouping = if self.merges {
+            Grouping::ToShow
+        } else {
+            Grouping::Off
+        };
+        Rollup::new(Layout::new(
+            aggregates.collect(),
+            grouping,
+            Granularity::All,
+            1,
+        ))
     }
 
     fn add(&self, mut rows: Rows<'_>, conditions: &Conditions, rollup: &mut Rollup) -> Result<()> {
         let interval = self.predicate.interval.as_ref().unwrap_or(&STORABLE);
         let mut selection = all_rows(rows.times.len());
         selection.retain(|&row| interval.contains(&rows.times[row as usize]));
-        let selection = conditions.select(&rows.dimensions.split_off(self.groups.len()), &selection)?;
+        let selection =
+            conditions.select(&rows.dimensions.split_off(self.groups.len()), &selection)?;
         let mut last = None;
         for &row in &selection {
             let time = &mut rows.times[row as usize];
@@ -79,7 +111,8 @@ impl Query {
     }
 
     fn bucket_of(&self, time: Millis) -> Millis {
-        self.granularity.map_or(0, |granularity| granularity.start_in(time, self.zone))
+        self.granularity
+            .map_or(0, |granularity| granularity.start_in(time, self.zone))
     }
 
     /// The first and the last bucket that a file may have rows for.
@@ -92,11 +125,18 @@ impl Query {
 
     /// Moves the merged rows into the answer.
     fn collect(&self, rollup: &mut Rollup, kept: usize, answer: &mut Answer) {
-        let roles = [&self.time].into_iter().chain(&self.groups).chain(&self.metrics).map(|it| &it.role);
+        let roles = [&self.time]
+            .into_iter()
+            .chain(&self.groups)
+            .chain(&self.metrics)
+            .map(|it| &it.role);
         let roles: Vec<_> = roles.collect();
         shown::for_each_row(rollup, &roles, |mut row| {
             let metrics = &row[1 + self.groups.len()..];
-            let ratios = self.ratios.iter().map(|(_, [above, below])| shown::ratio(&metrics[*above], &metrics[*below]));
+            let ratios = self
+                .ratios
+                .iter()
+                .map(|(_, [above, below])| shown::ratio(&metrics[*above], &metrics[*below]));
             row.extend(Vec::from_iter(ratios));
             if self.granularity.is_none() {
                 row.remove(0);
@@ -111,8 +151,13 @@ impl Query {
 
     fn keep_first(&self, kept: usize, rows: &mut Vec<Vec<Value<'static>>>) {
         rows.sort_by(|a, b| {
-            let mut orders = self.order.iter().map(|&(index, is_descending)| shown::compare(&a[index], &b[index], is_descending));
-            orders.find(|order| order.is_ne()).unwrap_or(std::cmp::Ordering::Equal)
+            let mut orders = self
+                .order
+                .iter()
+                .map(|&(index, is_descending)| shown::compare(&a[index], &b[index], is_descending));
+            orders
+                .find(|order| order.is_ne())
+                .unwrap_or(std::cmp::Ordering::Equal)
         });
         rows.truncate(kept);
     }

@@ -6,7 +6,7 @@ mod plan;
 pub mod shown;
 mod sql;
 
-pub use plan::{Heading, Query};
+pub use plan::Query;
 
 use hydrant_values::time::{Granularity, Zone};
 

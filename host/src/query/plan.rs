@@ -48,14 +48,29 @@ impl Query {
                 Role::Metric(_) => metrics.push(column),
             }
         }
-        let own_zone = definition.query_granularity.zone().or(definition.segment_granularity.zone());
+        let own_zone = definition
+            .query_granularity
+            .zone()
+            .or(definition.segment_granularity.zone());
         let zone = question.zone.or(own_zone).unwrap_or(Zone::UTC);
-        let groups = groups(question.group_by.as_deref(), &dimensions).map_err(|error| error.at("--group-by"))?;
-        let interval = question.interval.as_ref().and_then(|text| time::parse_interval_in(text, zone));
-        warn_of_split_buckets(question.granularity, interval.as_ref(), zone, definition.query_granularity);
+        let groups = groups(question.group_by.as_deref(), &dimensions)
+            .map_err(|error| error.at("--group-by"))?;
+        let interval = question
+            .interval
+            .as_ref()
+            .and_then(|text| time::parse_interval_in(text, zone));
+        warn_of_split_buckets(
+            question.granularity,
+            interval.as_ref(),
+            zone,
+            definition.query_granularity,
+        );
         let ratios = question.ratios.iter().map(|text| ratio(text, &metrics));
-        let ratios = ratios.collect::<Result<_>>().map_err(|error| error.at("--ratio"))?;
-        let conditions = conditions(&question.conditions, &dimensions).map_err(|error| error.at("--where"))?;
+        let ratios = ratios
+            .collect::<Result<_>>()
+            .map_err(|error| error.at("--ratio"))?;
+        let conditions =
+            conditions(&question.conditions, &dimensions).map_err(|error| error.at("--where"))?;
         let mut query = Self {
             time: time.ok_or_else(|| Error::failed(format!("the table has no {TIME_COLUMN}")))?,
             granularity: match question.granularity {
@@ -66,8 +81,13 @@ impl Query {
             zone,
             groups,
             metrics,
-            merges: definition.rollup || question.group_by.is_some() || question.granularity.is_some(),
-            predicate: Predicate { interval, conditions },
+            merges: definition.rollup
+                || question.group_by.is_some()
+                || question.granularity.is_some(),
+            predicate: Predicate {
+                interval,
+                conditions,
+            },
             ratios,
             order: Vec::new(),
             limit: question.limit,
@@ -80,16 +100,31 @@ impl Query {
         let time = self.granularity.is_some().then_some(&self.time);
         let columns = time.into_iter().chain(&self.groups).chain(&self.metrics);
         let stored = columns.map(|column| (&column.stored_name, column.role.stored_type()));
-        let ratios = self.ratios.iter().map(|(name, _)| (name, StoredType::Double));
-        stored.chain(ratios).map(|(name, stored_type)| Heading { name: name.clone(), stored_type }).collect()
+        let ratios = self
+            .ratios
+            .iter()
+            .map(|(name, _)| (name, StoredType::Double));
+        stored
+            .chain(ratios)
+            .map(|(name, stored_type)| Heading {
+                name: name.clone(),
+                stored_type,
+            })
+            .collect()
     }
 
     /// What was asked for, and then the keys.
     fn order_by(&self, asked: &[String]) -> Result<Vec<(usize, bool)>> {
-        let names: Vec<_> = self.headings().into_iter().map(|heading| heading.name).collect();
+        let names: Vec<_> = self
+            .headings()
+            .into_iter()
+            .map(|heading| heading.name)
+            .collect();
         let mut distinct = HashSet::new();
         if let Some(twice) = names.iter().find(|name| !distinct.insert(*name)) {
-            return Err(Error::usage(format!("the result would have two columns named \"{twice}\"")));
+            return Err(Error::usage(format!(
+                "the result would have two columns named \"{twice}\""
+            )));
         }
         let mut order = Vec::new();
         for text in asked {
@@ -99,7 +134,9 @@ impl Query {
             };
             let Some(index) = names.iter().position(|known| known == name) else {
                 let names = names.join(", ");
-                return Err(Error::usage(format!("--order-by: the result has no \"{name}\", only {names}")));
+                return Err(Error::usage(format!(
+                    "--order-by: the result has no \"{name}\", only {names}"
+                )));
             };
             order.push((index, is_descending));
         }
@@ -111,10 +148,17 @@ impl Query {
 
 /// In a group, several values count as the one text that shows them.
 fn groups(names: Option<&[String]>, dimensions: &[Column]) -> Result<Vec<Column>> {
-    let as_text = |column: &Column| Column { helpers: Vec::new(), ..column.clone() };
-    let Some(names) = names else { return Ok(dimensions.iter().map(as_text).collect()) };
+    let as_text = |column: &Column| Column {
+        helpers: Vec::new(),
+        ..column.clone()
+    };
+    let Some(names) = names else {
+        return Ok(dimensions.iter().map(as_text).collect());
+    };
     let names = names.iter().filter(|name| !name.is_empty());
-    names.map(|name| Ok(as_text(&dimensions[find(dimensions, name, "dimension")?]))).collect()
+    names
+        .map(|name| Ok(as_text(&dimensions[find(dimensions, name, "dimension")?])))
+        .collect()
 }
 
 /// A stored row cannot be divided, and goes whole to where its bucket starts. In another time zone that is the day before.
@@ -181,18 +225,31 @@ fn ratio(text: &str, metrics: &[Column]) -> Result<(String, [usize; 2])> {
 }
 
 /// Those on one column are alternatives.
-fn conditions(texts: &[String], dimensions: &[Column]) -> Result<Vec<(Column, Vec<Value<'static>>)>> {
+fn conditions(
+    texts: &[String],
+    dimensions: &[Column],
+) -> Result<Vec<(Column, Vec<Value<'static>>)>> {
     let mut conditions: Vec<(Column, Vec<_>)> = Vec::new();
     for text in texts {
-        let (name, given) = text.split_once('=').ok_or_else(|| Error::usage(format!("\"{text}\" is not COLUMN=VALUE")))?;
+        let (name, given) = text
+            .split_once('=')
+            .ok_or_else(|| Error::usage(format!("\"{text}\" is not COLUMN=VALUE")))?;
         let column = &dimensions[find(dimensions, name, "dimension")?];
         let value = match column.role {
             Role::Dimension(ColumnType::Long) => given.parse().ok().map(Value::Long),
             Role::Dimension(ColumnType::Double) => given.parse().ok().map(Value::Double),
-            Role::Dimension(ColumnType::Float) => given.parse().ok().map(|float: f32| Value::Double(float.into())),
+            Role::Dimension(ColumnType::Float) => given
+                .parse()
+                .ok()
+                .map(|float: f32| Value::Double(float.into())),
             _ => Some(Value::Text(given.to_owned().into())),
         };
-        let value = value.ok_or_else(|| Error::usage(format!("\"{given}\" does not fit \"{name}\", a {}", column.role)))?;
+        let value = value.ok_or_else(|| {
+            Error::usage(format!(
+                "\"{given}\" does not fit \"{name}\", a {}",
+                column.role
+            ))
+        })?;
         match conditions.iter_mut().find(|(known, _)| known == column) {
             Some((_, values)) => values.push(value),
             None => conditions.push((column.clone(), vec![value])),

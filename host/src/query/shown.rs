@@ -7,16 +7,32 @@ use hydrant_values::columns::all_rows;
 use hydrant_values::value::{Cell, Value};
 
 /// Empties the roll-up. `roles` are those of the time, the dimensions and the metrics, and so are each row's values.
-pub fn for_each_row(rollup: &mut Rollup, roles: &[&Role], mut visit: impl FnMut(Vec<Value<'static>>)) {
+pub fn for_each_row(
+    rollup: &mut Rollup,
+    roles: &[&Role],
+    mut visit: impl FnMut(Vec<Value<'static>>),
+) {
     let types: Vec<_> = roles[1..].iter().map(|role| role.stored_type()).collect();
-    let dimension_count = roles.iter().filter(|role| matches!(role, Role::Dimension(_))).count();
-    for groups in rollup.take_segments().into_iter().map(|segment| segment.into_groups()) {
+    let dimension_count = roles
+        .iter()
+        .filter(|role| matches!(role, Role::Dimension(_)))
+        .count();
+    for groups in rollup
+        .take_segments()
+        .into_iter()
+        .map(|segment| segment.into_groups())
+    {
         let mut rest = &all_rows(groups.count())[..];
         while !rest.is_empty() {
-            let rows = groups.finished_rows(groups.next_batch(&mut rest, usize::MAX), &types[..dimension_count]);
+            let rows = groups.finished_rows(
+                groups.next_batch(&mut rest, usize::MAX),
+                &types[..dimension_count],
+            );
             for (row, time) in rows.times.iter().enumerate() {
                 let columns = rows.dimensions.iter().chain(rows.metrics.iter().flatten());
-                let values = columns.zip(&types).map(|(column, stored_type)| value(column.cell(row), *stored_type));
+                let values = columns
+                    .zip(&types)
+                    .map(|(column, stored_type)| value(column.cell(row), *stored_type));
                 visit([Value::Long(*time)].into_iter().chain(values).collect());
             }
         }
@@ -25,7 +41,9 @@ pub fn for_each_row(rollup: &mut Rollup, roles: &[&Role], mut visit: impl FnMut(
 
 fn value(cell: Cell<'_>, stored_type: StoredType) -> Value<'static> {
     match cell {
-        Cell::Double(number) if stored_type == StoredType::Float => Value::Double((number as f32).into()),
+        Cell::Double(number) if stored_type == StoredType::Float => {
+            Value::Double((number as f32).into())
+        }
         Cell::Nested(json) => Value::Text(json.to_owned().into()),
         cell => Value::from(cell).into_owned(),
     }
@@ -59,5 +77,9 @@ pub fn compare(a: &Value<'_>, b: &Value<'_>, is_descending: bool) -> Ordering {
         (Value::Text(a), Value::Text(b)) => a.cmp(b),
         _ => integer(a).cmp(&integer(b)),
     };
-    if is_descending { order.reverse() } else { order }
+    if is_descending {
+        order.reverse()
+    } else {
+        order
+    }
 }

@@ -11,31 +11,70 @@ use super::Query;
 impl Query {
     pub fn to_sql(&self, table: &str) -> String {
         let time = name(&self.time.stored_name);
-        let mut keys = Vec::from_iter(self.granularity.map(|granularity| bucket(granularity, self.zone, &time)));
+        let mut keys = Vec::from_iter(
+            self.granularity
+                .map(|granularity| bucket(granularity, self.zone, &time)),
+        );
         keys.extend(self.groups.iter().map(|column| name(&column.stored_name)));
         let grouped = if self.merges { keys.len() } else { 0 };
         let direction = |is_descending| if is_descending { " desc" } else { "" };
-        let order = self.order.iter().map(|&(index, is_descending)| format!("{}{}", index + 1, direction(is_descending)));
+        let order = self
+            .order
+            .iter()
+            .map(|&(index, is_descending)| format!("{}{}", index + 1, direction(is_descending)));
         let clauses = [
             ("select", self.selected(&keys).join(", ")),
             ("from", format!("delta_scan({})", text(table))),
             ("where", self.conditions(&time).join(" and ")),
-            ("group by", Vec::from_iter((1..=grouped).map(|number| number.to_string())).join(", ")),
+            (
+                "group by",
+                Vec::from_iter((1..=grouped).map(|number| number.to_string())).join(", "),
+            ),
             // With no key, SQL would give one row of nulls where there are no rows.
-            ("having", if keys.is_empty() { "count(*) > 0".into() } else { String::new() }),
+            (
+                "having",
+                if keys.is_empty() {
+                    "count(*) > 0".into()
+                } else {
+                    String::new()
+                },
+            ),
             ("order by", Vec::from_iter(order).join(", ")),
-            ("limit", self.limit.map(|limit| limit.to_string()).unwrap_or_default()),
+            (
+                "limit",
+                self.limit
+                    .map(|limit| limit.to_string())
+                    .unwrap_or_default(),
+            ),
         ];
         let given = clauses.iter().filter(|(_, body)| !body.is_empty());
         Vec::from_iter(given.map(|(keyword, body)| format!("{keyword} {body}"))).join("\n") + ";"
     }
 
     fn selected(&self, keys: &[String]) -> Vec<String> {
-        let metrics: Vec<_> = self.metrics.iter().map(|column| self.merged(column)).collect();
-        let ratios = self.ratios.iter().map(|(_, [above, below])| format!("{} / nullif({}, 0)", metrics[*above], metrics[*below]));
+        let metrics: Vec<_> = self
+            .metrics
+            .iter()
+            .map(|column| self.merged(column))
+            .collect();
+        let ratios = self.ratios.iter().map(|(_, [above, below])| {
+            format!("{} / nullif({}, 0)", metrics[*above], metrics[*below])
+        });
         let values = keys.iter().chain(&metrics).cloned().chain(ratios);
-        let names = self.headings().into_iter().map(|heading| name(&heading.name));
-        values.zip(names).map(|(value, name)| if value == name { value } else { format!("{value} as {name}") }).collect()
+        let names = self
+            .headings()
+            .into_iter()
+            .map(|heading| name(&heading.name));
+        values
+            .zip(names)
+            .map(|(value, name)| {
+                if value == name {
+                    value
+                } else {
+                    format!("{value} as {name}")
+                }
+            })
+            .collect()
     }
 
     fn merged(&self, column: &Column) -> String {
@@ -49,11 +88,19 @@ impl Query {
     fn conditions(&self, time: &str) -> Vec<String> {
         let mut conditions = Vec::new();
         if let Some(interval) = &self.predicate.interval {
-            let [start, end] = [interval.start, interval.end].map(|millis| text(&time::to_iso(millis)));
-            conditions.push(format!("{time} >= timestamptz {start} and {time} < timestamptz {end}"));
+            let [start, end] =
+                [interval.start, interval.end].map(|millis| text(&time::to_iso(millis)));
+            conditions.push(format!(
+                "{time} >= timestamptz {start} and {time} < timestamptz {end}"
+            ));
         }
         for (column, values) in &self.predicate.conditions {
-            let values = Vec::from_iter(values.iter().map(|value| literal(value, column.role.stored_type()))).join(", ");
+            let values = Vec::from_iter(
+                values
+                    .iter()
+                    .map(|value| literal(value, column.role.stored_type())),
+            )
+            .join(", ");
             let is_one = format!("{} in ({values})", name(&column.stored_name));
             conditions.push(match column.helpers.first() {
                 Some(list) => format!("({is_one} or list_has_any({}, [{values}]))", name(list)),
@@ -96,7 +143,9 @@ fn bucket(granularity: Granularity, zone: Zone, time: &str) -> String {
 
 fn literal(value: &Value<'_>, stored_type: StoredType) -> String {
     match value {
-        Value::Double(number) if stored_type == StoredType::Float => format!("'{:?}'::float", *number as f32),
+        Value::Double(number) if stored_type == StoredType::Float => {
+            format!("'{:?}'::float", *number as f32)
+        }
         Value::Double(number) => format!("'{number:?}'::double"),
         Value::Long(number) => number.to_string(),
         other => text(&other.cell().text().unwrap_or_default()),

@@ -9,13 +9,13 @@ use hydrant_abi::message::{
 use hydrant_formats::Chunk;
 use serde_json::{Value, json};
 
-use hydrant_formats::delimited::BlockHeaders;
 use super::calls::{Call, Calls};
 use super::{Connector, Source, SourceInfo, SourceType};
 use hydrant_base::error::{Error, FailedAt, Kind, Result};
 use hydrant_base::secrets;
 use hydrant_config::{Node, substitute};
 use hydrant_formats::InputPlan;
+use hydrant_formats::delimited::BlockHeaders;
 use hydrant_loader::{Catalog, Firehose, Library, Provider, Services, State, prepare_config};
 use hydrant_spec::Job;
 

@@ -59,8 +59,11 @@ impl Connector for StdinConnector {
             return Err(pipe::cannot_reread(ORIGIN));
         }
         let open = || Ok(std::io::stdin().as_fd().try_clone_to_owned()?.into());
-        let reader: Box<dyn ChunkReader> =
-            Box::new(PipeReader::new(ORIGIN.into(), self.input_plan.clone(), open));
+        let reader: Box<dyn ChunkReader> = Box::new(PipeReader::new(
+            ORIGIN.into(),
+            self.input_plan.clone(),
+            open,
+        ));
         let queue = InputQueue::read_ahead([reader].into_iter(), 1)?;
         Ok(Box::new(Connection(queue)))
     }

@@ -35,7 +35,9 @@ fn delta_type(stored_type: StoredType) -> Value {
         StoredType::Long => json!("long"),
         StoredType::Float => json!("float"),
         StoredType::Double => json!("double"),
-        StoredType::TextList => json!({"type": "array", "elementType": "string", "containsNull": true}),
+        StoredType::TextList => {
+            json!({"type": "array", "elementType": "string", "containsNull": true})
+        }
         StoredType::Bytes => json!("binary"),
     }
 }
@@ -193,14 +195,15 @@ impl Schema {
             if delta_type(role.stored_type()) != field.data_type {
                 return Err(retyped(field, role.stored_type()));
             }
-            let helpers = role.helpers()
+            let helpers = role
+                .helpers()
                 .iter()
                 .filter_map(|(suffix, _)| helpers.get(&(field.name.as_str(), *suffix)))
                 .map(|name| name.to_string());
             Ok(Column {
                 name: name.into(),
                 stored_name: field.name.clone(),
- role: role.clone(),
+                role: role.clone(),
                 helpers: helpers.collect(),
             })
         };

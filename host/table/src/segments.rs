@@ -27,7 +27,9 @@ pub fn segment_sizes(
         size.files += 1;
         size.rows += file.rows;
         if file.add.stats.is_none() {
-            for rows in Scan::all_rows(table, &[time_column()]).open(&file.add)? { size.rows += rows?.times.len() as u64; }
+            for rows in Scan::all_rows(table, &[time_column()]).open(&file.add)? {
+                size.rows += rows?.times.len() as u64;
+            }
         }
         size.bytes += file.add.size;
     }
@@ -56,10 +58,17 @@ impl<'a> StoredTimes<'a> {
             .iter()
             .filter(|file| overlap(&times_of(file), times))
         {
-            if file.times().is_some_and(|held| times.contains(held.start())) { return Ok(true); }
-for rows in Scan::all_rows(self.table, &[time_column()]).open(file)? {
-if rows?.times.iter().any(|time| times.contains(time)) { return Ok(true); }
-}
+            if file
+                .times()
+                .is_some_and(|held| times.contains(held.start()))
+            {
+                return Ok(true);
+            }
+            for rows in Scan::all_rows(self.table, &[time_column()]).open(file)? {
+                if rows?.times.iter().any(|time| times.contains(time)) {
+                    return Ok(true);
+                }
+            }
         }
         Ok(false)
     }

@@ -4,23 +4,27 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::log::actions::Action;
-use crate::data::rewrite::Rewriter;
 use super::transaction::{Commit, Operation};
 use super::upkeep::swap::{Swap, swap_files};
 use super::*;
+use crate::data::rewrite::Rewriter;
 use hydrant_base::clock::SIMULATED;
 use hydrant_base::error::Kind;
 use hydrant_base::reject::Counters;
-use hydrant_engine::{Layout, Rollup};
 use hydrant_engine::{Aggregate, ColumnRequest, ColumnType, Role, TIME_COLUMN};
+use hydrant_engine::{Grouping, Rows};
+use hydrant_engine::{Layout, Rollup};
 use hydrant_storage::Store;
 use hydrant_storage::faults::{Fault, Faulty};
-use hydrant_engine::{Grouping, Rows};
 use hydrant_values::columns::{self, all_rows};
 use hydrant_values::time::{self, DAY, Granularity};
 
 const COMMITS: &str = "_delta_log";
-fn double_sum() -> Aggregate { hydrant_engine::aggregators::named("doubleSum").unwrap().into() }
+fn double_sum() -> Aggregate {
+    hydrant_engine::aggregators::named("doubleSum")
+        .unwrap()
+        .into()
+}
 
 fn open(folder: &TempDir) -> (Table, Arc<Faulty>) {
     let storage = Faulty::new(folder);
@@ -74,13 +78,24 @@ fn advance(json: serde_json::Value) -> Delivery {
 }
 
 fn rows(table: &Table, day: i64, values: &[(&str, f64)]) -> Delivery {
-let mut rollup = Rollup::new(Layout::new(vec![double_sum()], Grouping::ToStore, Granularity::DAY, 1));
-let rows = Rows { times: vec![day * DAY; values.len()],
-dimensions: vec![columns::Column::Texts(values.iter().map(|it| Some(it.0)).collect())],
-metrics: vec![vec![columns::Column::Doubles(values.iter().map(|it| it.1).collect())]] };
-rollup.update(&rows, &all_rows(values.len()));
-let columns = table.snapshot().unwrap().columns().unwrap();
-let files = write_segment(table, &columns, usize::MAX, rollup.take_segments()).unwrap();
+    let mut rollup = Rollup::new(Layout::new(
+        vec![double_sum()],
+        Grouping::ToStore,
+        Granularity::DAY,
+        1,
+    ));
+    let rows = Rows {
+        times: vec![day * DAY; values.len()],
+        dimensions: vec![columns::Column::Texts(
+            values.iter().map(|it| Some(it.0)).collect(),
+        )],
+        metrics: vec![vec![columns::Column::Doubles(
+            values.iter().map(|it| it.1).collect(),
+        )]],
+    };
+    rollup.update(&rows, &all_rows(values.len()));
+    let columns = table.snapshot().unwrap().columns().unwrap();
+    let files = write_segment(table, &columns, usize::MAX, rollup.take_segments()).unwrap();
     Delivery {
         files,
         counters: Counters {
@@ -469,9 +484,13 @@ fn keys_that_do_not_fit_in_memory_are_merged_all_the_same() {
         panic!("not one file")
     };
     let mut totals = Vec::new();
-    for rows in Scan::all_rows(&table, &snapshot.columns().unwrap()).open(&output.add).unwrap().map(Result::unwrap) {
-totals.extend((0..rows.times.len()).map(|row| rows.metrics[0][0].cell(row).to_json()));
-}
+    for rows in Scan::all_rows(&table, &snapshot.columns().unwrap())
+        .open(&output.add)
+        .unwrap()
+        .map(Result::unwrap)
+    {
+        totals.extend((0..rows.times.len()).map(|row| rows.metrics[0][0].cell(row).to_json()));
+    }
     assert_eq!(
         (totals, output.add.records()),
         (vec!["3.0".to_owned(); 3000], Some(6000))

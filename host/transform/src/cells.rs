@@ -32,23 +32,46 @@ impl<'a> Cells<'_, 'a> {
 
     /// A cell that cannot be converted is an error in the column `name`. Short integers take a way of their own.
     #[inline(always)]
-    pub fn longs(self, name: &str, errors: &mut CellErrors, convert: impl Fn(Cell<'_>) -> Coerced<i64>) -> Column<'static> {
-        let mixed = if let Column::Mixed(mixed) = self.column { Some(mixed) } else { None };
+    pub fn longs(
+        self,
+        name: &str,
+        errors: &mut CellErrors,
+        convert: impl Fn(Cell<'_>) -> Coerced<i64>,
+    ) -> Column<'static> {
+        let mixed = if let Column::Mixed(mixed) = self.column {
+            Some(mixed)
+        } else {
+            None
+        };
         let long = |&row: &u32| {
             let short = mixed.and_then(|mixed| mixed.short_integer(row as usize));
-            (row as usize, short.or_else(|| self.convert(row, name, errors, &convert)))
+            (
+                row as usize,
+                short.or_else(|| self.convert(row, name, errors, &convert)),
+            )
         };
         Column::Longs(numbers(self.row_count, self.rows.iter().map(long)))
     }
 
     #[inline(always)]
-    pub fn doubles(self, name: &str, errors: &mut CellErrors, convert: impl Fn(Cell<'_>) -> Coerced<f64>) -> Column<'static> {
+    pub fn doubles(
+        self,
+        name: &str,
+        errors: &mut CellErrors,
+        convert: impl Fn(Cell<'_>) -> Coerced<f64>,
+    ) -> Column<'static> {
         let double = |&row: &u32| (row as usize, self.convert(row, name, errors, &convert));
         Column::Doubles(numbers(self.row_count, self.rows.iter().map(double)))
     }
 
     #[inline(never)]
-    fn convert<T>(&self, row: u32, name: &str, errors: &mut CellErrors, convert: impl Fn(Cell<'_>) -> Coerced<T>) -> Option<T> {
+    fn convert<T>(
+        &self,
+        row: u32,
+        name: &str,
+        errors: &mut CellErrors,
+        convert: impl Fn(Cell<'_>) -> Coerced<T>,
+    ) -> Option<T> {
         let cell = self.column.cell(row as usize);
         convert(cell).unwrap_or_else(|problem| errors.note_value(row, name, cell, problem))
     }

@@ -23,11 +23,21 @@ pub struct DimensionColumn {
 impl DimensionColumn {
     pub fn declared(name: &str, column_type: ColumnType, several: SeveralValues) -> Self {
         let (has_lists, cut_fraction) = Default::default();
-        Self { name: name.into(), column_type, several, is_discovered: false, has_lists, cut_fraction }
+        Self {
+            name: name.into(),
+            column_type,
+            several,
+            is_discovered: false,
+            has_lists,
+            cut_fraction,
+        }
     }
 
     pub fn discovered(name: &str, column_type: ColumnType) -> Self {
-        Self { is_discovered: true, ..Self::declared(name, column_type, SeveralValues::default()) }
+        Self {
+            is_discovered: true,
+            ..Self::declared(name, column_type, SeveralValues::default())
+        }
     }
 
     pub fn request(&self) -> ColumnRequest {
@@ -47,12 +57,15 @@ impl DimensionColumn {
             ColumnType::String => Column::Mixed(self.texts(cells, errors)),
             ColumnType::Json => cells.map(|cell| Value::Text(cell.to_json().into())),
             ColumnType::Long => cells.longs(&self.name, errors, |cell| {
-                Ok(numbers::long_dimension(cell, numerals)?.map(|whole| self.warn_if_cut(whole, cell)))
+                Ok(numbers::long_dimension(cell, numerals)?
+                    .map(|whole| self.warn_if_cut(whole, cell)))
             }),
             ColumnType::Float => cells.doubles(&self.name, errors, |cell| {
                 Ok(numbers::double_dimension(cell, numerals)?.map(|number| (number as f32).into()))
             }),
-            ColumnType::Double => cells.doubles(&self.name, errors, |cell| numbers::double_dimension(cell, numerals)),
+            ColumnType::Double => cells.doubles(&self.name, errors, |cell| {
+                numbers::double_dimension(cell, numerals)
+            }),
         }
     }
 
@@ -79,15 +92,26 @@ impl DimensionColumn {
         };
         let Column::Mixed(given) = cells.column else {
             let mut texts = Mixed::nulls("", cells.row_count);
-            cells.rows.iter().for_each(|&row| texts.set(row as usize, convert(row)));
+            cells
+                .rows
+                .iter()
+                .for_each(|&row| texts.set(row as usize, convert(row)));
             return texts;
         };
         // Up to this kind, a value is stored as the input spells it. Ids such as 007 and 7 stay apart.
-        let last_kept = if given.keeps_spelling && !self.is_discovered { Kind::Decimal } else { Kind::False };
+        let last_kept = if given.keeps_spelling && !self.is_discovered {
+            Kind::Decimal
+        } else {
+            Kind::False
+        };
         let mut texts = Mixed::nulls(given.text, cells.row_count);
         for &row in cells.rows {
             let token = given.tokens[row as usize];
-            let is_plain_integer = || token.kind() == Kind::Integer && !given.keeps_spelling && &given.text[token.range()] != "-0";
+            let is_plain_integer = || {
+                token.kind() == Kind::Integer
+                    && !given.keeps_spelling
+                    && &given.text[token.range()] != "-0"
+            };
             if token.kind() <= last_kept || is_plain_integer() {
                 texts.tokens[row as usize] = token.as_text();
             } else {
@@ -101,7 +125,9 @@ impl DimensionColumn {
     #[inline]
     fn text<'a>(&self, cell: Cell<'a>) -> Value<'a> {
         let text = |text: Option<_>| text.map_or(Value::Null, Value::Text);
-        let Some(items) = cell.items() else { return text(cell.text()) };
+        let Some(items) = cell.items() else {
+            return text(cell.text());
+        };
         let mut texts: Vec<_> = items.iter().map(|item| item.cell().text()).collect();
         if self.several != SeveralValues::AsGiven {
             texts.sort_by(|a, b| match (a, b) {

@@ -27,11 +27,18 @@ pub enum Method {
 }
 
 /// One column for each flattener. It goes row by row, so that a record is made a tree only once for all its queries.
-pub fn flatten<'a>(flatteners: &[Flattener], inputs: &Inputs<'a>, selection: &mut Selection) -> Result<Vec<Column<'a>>, TooLarge> {
+pub fn flatten<'a>(
+    flatteners: &[Flattener],
+    inputs: &Inputs<'a>,
+    selection: &mut Selection,
+) -> Result<Vec<Column<'a>>, TooLarge> {
     if flatteners.is_empty() {
         return Ok(Vec::new());
     }
-    let mut columns: Vec<_> = flatteners.iter().map(|_| ByRow::new(&selection.rows)).collect();
+    let mut columns: Vec<_> = flatteners
+        .iter()
+        .map(|_| ByRow::new(&selection.rows))
+        .collect();
     let mut budget = Budget::new(&selection.rows);
     for &row in &selection.rows {
         let mut tree = None;
@@ -49,7 +56,12 @@ pub fn flatten<'a>(flatteners: &[Flattener], inputs: &Inputs<'a>, selection: &mu
 }
 
 impl Flattener {
-    fn extract<'a>(&self, inputs: &Inputs<'a>, row: u32, tree: &mut Option<serde_json::Value>) -> Outcome<'a> {
+    fn extract<'a>(
+        &self,
+        inputs: &Inputs<'a>,
+        row: u32,
+        tree: &mut Option<serde_json::Value>,
+    ) -> Outcome<'a> {
         let cell = |input: &Input| inputs.column(*input).cell(row as usize);
         let value = match &self.method {
             Method::Path(input, path) => path.follow(cell(input).into()),
@@ -68,7 +80,9 @@ impl Flattener {
 
 fn parse_tree(record: &[u8]) -> Result<serde_json::Value, String> {
     if memchr::memchr2_iter(b',', b'[', record).count() > MAX_TREE_VALUES {
-        return Err("the record has more than the 1,000,000 values that a JSONPath may search".into());
+        return Err(
+            "the record has more than the 1,000,000 values that a JSONPath may search".into(),
+        );
     }
     serde_json::from_slice(record).map_err(|error| error.to_string())
 }
@@ -87,15 +101,20 @@ fn search(query: &JsonPath, tree: &serde_json::Value) -> Outcome<'static> {
 }
 
 fn key_part<'a>(key: Cell<'a>, part: &KeyPart) -> Outcome<'a> {
-    let Cell::Text(key) = key else { return Ok(key.into()) };
+    let Cell::Text(key) = key else {
+        return Ok(key.into());
+    };
     Ok(match part {
         KeyPart::FirstGroup(regex) => {
             let first = regex.captures(key).and_then(|groups| groups.get(1));
             first.map_or(Value::Null, |first| Value::Text(first.as_str().into()))
         }
         KeyPart::FirstMember => {
-            serde_json::from_str::<serde::de::IgnoredAny>(key).map_err(|error| format!("the key is not JSON: {error}"))?;
-            members(key.trim_start()).next().map_or(Value::Null, |(_, first)| Value::of_json(first))
+            serde_json::from_str::<serde::de::IgnoredAny>(key)
+                .map_err(|error| format!("the key is not JSON: {error}"))?;
+            members(key.trim_start())
+                .next()
+                .map_or(Value::Null, |(_, first)| Value::of_json(first))
         }
     })
 }

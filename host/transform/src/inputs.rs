@@ -50,7 +50,12 @@ impl<'a> Inputs<'a> {
     }
 
     pub fn cells<'r, 'c>(&self, column: &'c Column<'c>, rows: &'r [u32]) -> Cells<'r, 'c> {
-        Cells { column, rows, row_count: self.row_count(), numerals: self.numerals() }
+        Cells {
+            column,
+            rows,
+            row_count: self.row_count(),
+            numerals: self.numerals(),
+        }
     }
 
     pub fn row_count(&self) -> usize {
@@ -68,15 +73,30 @@ impl<'a> Inputs<'a> {
 
 pub fn source_time(chunk: &Chunk, records: &Records<'_>, row: u32) -> Millis {
     let entry = records.locations[row as usize].entry;
-    chunk.times.get(entry as usize).copied().unwrap_or_else(time::now)
+    chunk
+        .times
+        .get(entry as usize)
+        .copied()
+        .unwrap_or_else(time::now)
 }
 
 /// A record's own field wins over a side field, even if it is null.
-pub fn with_side_field<'a>(own: &'a Column<'a>, side: Option<&'a SideField>, records: &Records<'_>) -> Cow<'a, Column<'a>> {
-    let Some(side) = side else { return Cow::Borrowed(own) };
+pub fn with_side_field<'a>(
+    own: &'a Column<'a>,
+    side: Option<&'a SideField>,
+    records: &Records<'_>,
+) -> Cow<'a, Column<'a>> {
+    let Some(side) = side else {
+        return Cow::Borrowed(own);
+    };
     let mut merged = match own {
         Column::Mixed(own) => own.clone(),
-        _ => Mixed::of_values(0, (0..records.columns.row_count).map(|row| own.cell(row).into()).collect()),
+        _ => Mixed::of_values(
+            0,
+            (0..records.columns.row_count)
+                .map(|row| own.cell(row).into())
+                .collect(),
+        ),
     };
     for (row, location) in records.locations.iter().enumerate() {
         if own.get(row).is_none()
@@ -96,7 +116,10 @@ pub struct Bound<T> {
 
 impl<T> Bound<T> {
     fn columns<'a>(&self, inputs: &Inputs<'a>) -> Vec<&'a Column<'a>> {
-        self.inputs.iter().map(|input| inputs.column(*input)).collect()
+        self.inputs
+            .iter()
+            .map(|input| inputs.column(*input))
+            .collect()
     }
 }
 
@@ -107,14 +130,27 @@ impl Bound<Filter> {
 }
 
 impl Bound<Arc<Expression>> {
-    pub fn evaluate<'a>(&'a self, inputs: &Inputs<'a>, rows: &[u32]) -> Result<Computed<'a>, TooLarge> {
+    pub fn evaluate<'a>(
+        &'a self,
+        inputs: &Inputs<'a>,
+        rows: &[u32],
+    ) -> Result<Computed<'a>, TooLarge> {
         let columns = self.columns(inputs);
         if inputs.numerals() != Numerals::DecimalComma {
             return self.inner.evaluate(&columns, rows);
         }
-        let columns: Vec<_> = columns.iter().map(|column| with_commas_read(column, rows)).collect();
-        let Computed { mut values, failures } = self.inner.evaluate(&Vec::from_iter(&columns), rows)?;
-        Ok(Computed { values: ByRow::of(rows, |row| values.take(row).into_owned()), failures })
+        let columns: Vec<_> = columns
+            .iter()
+            .map(|column| with_commas_read(column, rows))
+            .collect();
+        let Computed {
+            mut values,
+            failures,
+        } = self.inner.evaluate(&Vec::from_iter(&columns), rows)?;
+        Ok(Computed {
+            values: ByRow::of(rows, |row| values.take(row).into_owned()),
+            failures,
+        })
     }
 }
 
@@ -122,7 +158,9 @@ impl Bound<Arc<Expression>> {
 fn with_commas_read<'a>(column: &'a Column<'a>, rows: &[u32]) -> Column<'a> {
     let value = |row: u32| match column.cell(row as usize) {
         Cell::Text(text) if text.contains(',') => {
-            let number = with_point(text, Numerals::DecimalComma).ok().and_then(|text| parse_double(&text));
+            let number = with_point(text, Numerals::DecimalComma)
+                .ok()
+                .and_then(|text| parse_double(&text));
             number.map_or(Value::Text(text.into()), Value::Double)
         }
         cell => cell.into(),

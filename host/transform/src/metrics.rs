@@ -40,10 +40,16 @@ impl MetricColumn {
         rows: &[u32],
         errors: &mut CellErrors,
     ) -> Result<Vec<Column<'a>>, TooLarge> {
-        let selected = self.filter.as_ref().map(|filter| filter.select(inputs, rows)).transpose()?;
+        let selected = self
+            .filter
+            .as_ref()
+            .map(|filter| filter.select(inputs, rows))
+            .transpose()?;
         let counted = match &selected {
             Some(Selected { rows, failures }) => {
-                failures.iter().for_each(|(row, problem)| errors.note(*row, &self.name, problem));
+                failures
+                    .iter()
+                    .for_each(|(row, problem)| errors.note(*row, &self.name, problem));
                 rows
             }
             None => rows,
@@ -54,27 +60,52 @@ impl MetricColumn {
                 counted.iter().for_each(|&row| counts[row as usize] = 1);
                 Column::Longs(counts.into())
             }
-            MetricSource::Field(input) => self.convert(inputs.cells(inputs.column(*input), counted), errors),
+            MetricSource::Field(input) => {
+                self.convert(inputs.cells(inputs.column(*input), counted), errors)
+            }
             MetricSource::Expression(expression) => {
-                let computed = self.computed(expression.evaluate(inputs, counted)?, counted, errors);
-                self.convert(inputs.cells(&computed, counted), errors).into_owned()
+                let computed =
+                    self.computed(expression.evaluate(inputs, counted)?, counted, errors);
+                self.convert(inputs.cells(&computed, counted), errors)
+                    .into_owned()
             }
         }];
         if let Some(time) = self.order_time.map(|input| inputs.column(input)) {
-            let time = |&row: &u32| (row as usize, storable_time(time.cell(row as usize), inputs.numerals()));
-            columns.push(Column::Longs(numbers(inputs.row_count(), counted.iter().map(time))));
+            let time = |&row: &u32| {
+                (
+                    row as usize,
+                    storable_time(time.cell(row as usize), inputs.numerals()),
+                )
+            };
+            columns.push(Column::Longs(numbers(
+                inputs.row_count(),
+                counted.iter().map(time),
+            )));
             columns.push(sequence.clone());
         }
         Ok(columns)
     }
 
     pub fn takes_numbers(aggregate: &Aggregate) -> bool {
-        matches!(aggregate.input_type(), InputType::Count | InputType::Long | InputType::Double)
+        matches!(
+            aggregate.input_type(),
+            InputType::Count | InputType::Long | InputType::Double
+        )
     }
 
-    fn computed<'a>(&self, computed: Computed<'a>, rows: &[u32], errors: &mut CellErrors) -> Column<'a> {
-        let Computed { mut values, failures } = computed;
-        failures.iter().for_each(|(row, problem)| errors.note(*row, &self.name, problem));
+    fn computed<'a>(
+        &self,
+        computed: Computed<'a>,
+        rows: &[u32],
+        errors: &mut CellErrors,
+    ) -> Column<'a> {
+        let Computed {
+            mut values,
+            failures,
+        } = computed;
+        failures
+            .iter()
+            .for_each(|(row, problem)| errors.note(*row, &self.name, problem));
         if Self::takes_numbers(&self.aggregate) {
             for &row in rows {
                 // Here, unlike in a field, text that is no number is only null.
@@ -92,7 +123,9 @@ impl MetricColumn {
             InputType::Count | InputType::Long => cells.longs(&self.name, errors, |cell| {
                 Ok(long_metric(cell, numerals)?.map(|whole| self.warn_if_cut(whole, cell)))
             }),
-            InputType::Double => cells.doubles(&self.name, errors, |cell| double_metric(cell, numerals)),
+            InputType::Double => {
+                cells.doubles(&self.name, errors, |cell| double_metric(cell, numerals))
+            }
             InputType::Text => cells.map(|cell| cell.text().map_or(Value::Null, Value::Text)),
             InputType::Any => cells.map(Value::from),
         }

@@ -114,4 +114,3 @@ pub fn quoted(cell: Cell<'_>) -> String {
         _ => excerpt(cell.to_json()),
     }
 }
-

@@ -54,23 +54,42 @@ struct Decoding {
 
 impl Decoding {
     fn new(format: &dyn Format, plan: &Plan) -> Self {
-        Self { decoder: format.decoder(&plan.input), fields: plan.fields.clone(), reported_names: 0 }
+        Self {
+            decoder: format.decoder(&plan.input),
+            fields: plan.fields.clone(),
+            reported_names: 0,
+        }
     }
 }
 
 impl<'p> Pipeline<'p> {
     pub fn new(plan: &'p Plan) -> Self {
-        Self { plan, decoding: Decoding::new(&*plan.input.format, plan), json_decoding: None, steps: Steps::new(plan) }
+        Self {
+            plan,
+            decoding: Decoding::new(&*plan.input.format, plan),
+            json_decoding: None,
+            steps: Steps::new(plan),
+        }
     }
 
     /// Hands each batch of the chunk's records to `consume`, in order.
-    pub fn run(&mut self, work: &Work<'_>, consume: &mut dyn FnMut(Output<'_>) -> Result<()>) -> Result<Counters> {
+    pub fn run(
+        &mut self,
+        work: &Work<'_>,
+        consume: &mut dyn FnMut(Output<'_>) -> Result<()>,
+    ) -> Result<Counters> {
         let plan = self.plan;
         if plan.timing.needs_order() {
             (work.await_turn)();
         }
-        let Decoding { decoder, fields, reported_names } = match work.chunk.content {
-            Content::Json => self.json_decoding.get_or_insert_with(|| Decoding::new(&Json, plan)),
+        let Decoding {
+            decoder,
+            fields,
+            reported_names,
+        } = match work.chunk.content {
+            Content::Json => self
+                .json_decoding
+                .get_or_insert_with(|| Decoding::new(&Json, plan)),
             Content::Raw | Content::Utf8 => &mut self.decoding,
         };
         let mut pass = ChunkPass {
@@ -81,10 +100,13 @@ impl<'p> Pipeline<'p> {
             counters: Counters::default(),
             time_hint: None,
         };
-        decoder.decode(work.chunk, fields, &mut |records| pass.batch(&mut self.steps, records))?;
+        decoder.decode(work.chunk, fields, &mut |records| {
+            pass.batch(&mut self.steps, records)
+        })?;
 
         let new_names = fields.seen()[*reported_names..].iter().map(String::as_str);
-        plan.notices.saw(new_names.chain(work.chunk.side_fields.iter().map(|side| side.name.as_str())));
+        plan.notices
+            .saw(new_names.chain(work.chunk.side_fields.iter().map(|side| side.name.as_str())));
         *reported_names = fields.seen().len();
         Ok(pass.counters)
     }
@@ -113,16 +135,26 @@ impl ChunkPass<'_> {
             let range = start..row_count.min(start + length);
             let readable = range.clone().filter(|row| !failures.contains_key(row));
             let newest_time = self.plan.timing.newest();
-            let outcome = steps.run(self.work, &records, &sequence, Selection::new(readable.collect()), |rows, mut selection| {
-                selection.problems.extend(failures.extract_if(range.clone(), |_, _| true));
-                self.finish(&records, range.clone(), rows, selection)
-            });
+            let outcome = steps.run(
+                self.work,
+                &records,
+                &sequence,
+                Selection::new(readable.collect()),
+                |rows, mut selection| {
+                    selection
+                        .problems
+                        .extend(failures.extract_if(range.clone(), |_, _| true));
+                    self.finish(&records, range.clone(), rows, selection)
+                },
+            );
             match outcome {
                 Ok(finished) => {
                     finished?;
                     start = range.end;
                 }
-                Err(TooLarge) if length == 1 => return Err(Error::failed("one record's results are too large")),
+                Err(TooLarge) if length == 1 => {
+                    return Err(Error::failed("one record's results are too large"));
+                }
                 Err(TooLarge) => {
                     self.plan.timing.rewind_to(newest_time);
                     length /= 2;
@@ -134,7 +166,12 @@ impl ChunkPass<'_> {
 
     /// Numbers the records that could be read. Each has at least one byte, so the count never reaches the next chunk's.
     fn sequence(&mut self, row_count: u32, failures: &BTreeMap<u32, Problem>) -> Column<'static> {
-        if self.plan.metrics.iter().all(|metric| metric.order_time.is_none()) {
+        if self
+            .plan
+            .metrics
+            .iter()
+            .all(|metric| metric.order_time.is_none())
+        {
             return Column::Absent;
         }
         let number = |row| {
@@ -144,8 +181,20 @@ impl ChunkPass<'_> {
         Column::Longs((0..row_count).map(number).collect())
     }
 
-    fn finish(&mut self, records: &Records<'_>, range: Range<u32>, rows: &Rows<'_>, selection: Selection) -> Result<()> {
-        let count = |outcome| selection.problems.values().filter(|problem| problem.outcome == outcome).count() as u64;
+    fn finish(
+        &mut self,
+        records: &Records<'_>,
+        range: Range<u32>,
+        rows: &Rows<'_>,
+        selection: Selection,
+    ) -> Result<()> {
+        let count = |outcome| {
+            selection
+                .problems
+                .values()
+                .filter(|problem| problem.outcome == outcome)
+                .count() as u64
+        };
         let (unparseable, with_error) = (count(Outcome::Unparseable), count(Outcome::StoredInPart));
         let stored = selection.rows.len() as u64;
         self.counters += Counters {
@@ -154,22 +203,51 @@ impl ChunkPass<'_> {
             thrown_away: range.len() as u64 - stored - unparseable,
             unparseable,
         };
-        let rejects = selection.problems.into_iter().map(|(row, problem)| (row, self.reject(records, row, problem)));
+        let rejects = selection
+            .problems
+            .into_iter()
+            .map(|(row, problem)| (row, self.reject(records, row, problem)));
         let rejects = rejects.collect();
-        (self.consume)(Output { records, range, rows, stored: &selection.rows, rejects })
+        (self.consume)(Output {
+            records,
+            range,
+            rows,
+            stored: &selection.rows,
+            rejects,
+        })
     }
 
     #[cold]
     fn reject(&mut self, records: &Records<'_>, row: u32, mut problem: Problem) -> Reject {
         if problem.kind == NO_TIME {
             let wanted = &self.plan.timing.spec.field;
-            let others = records.fields.seen().iter().map(String::as_str).filter(|name| name != wanted);
-            problem.reason += self.time_hint.get_or_insert_with(|| suggestion(wanted, others));
+            let others = records
+                .fields
+                .seen()
+                .iter()
+                .map(String::as_str)
+                .filter(|name| name != wanted);
+            problem.reason += self
+                .time_hint
+                .get_or_insert_with(|| suggestion(wanted, others));
         }
         let (chunk, location) = (self.work.chunk, &records.locations[row as usize]);
-        let lines_before = if chunk.framing == Framing::Lines { location.line } else { 0 };
-        let position = chunk.positions.get(location.entry as usize).map(|first| first.saturating_add(lines_before.into()));
-        let reject = Reject::new(problem, records.raw(row), records.header_text.clone(), &chunk.origin, position);
+        let lines_before = if chunk.framing == Framing::Lines {
+            location.line
+        } else {
+            0
+        };
+        let position = chunk
+            .positions
+            .get(location.entry as usize)
+            .map(|first| first.saturating_add(lines_before.into()));
+        let reject = Reject::new(
+            problem,
+            records.raw(row),
+            records.header_text.clone(),
+            &chunk.origin,
+            position,
+        );
         self.plan.notices.report(&reject);
         reject
     }

@@ -19,7 +19,11 @@ pub struct Selection {
 
 impl Selection {
     pub fn new(rows: Vec<u32>) -> Self {
-        Self { rows, problems: BTreeMap::new(), cell_errors: CellErrors::default() }
+        Self {
+            rows,
+            problems: BTreeMap::new(),
+            cell_errors: CellErrors::default(),
+        }
     }
 
     /// Rejects each row that fails the check.
@@ -38,7 +42,14 @@ impl Selection {
     pub fn conclude(&mut self) {
         for (row, reason) in std::mem::take(&mut self.cell_errors.0) {
             if self.rows.binary_search(&row).is_ok() {
-                self.problems.insert(row, Problem { kind: "cell", reason, outcome: Outcome::StoredInPart });
+                self.problems.insert(
+                    row,
+                    Problem {
+                        kind: "cell",
+                        reason,
+                        outcome: Outcome::StoredInPart,
+                    },
+                );
             }
         }
     }
@@ -51,7 +62,13 @@ pub struct CellErrors(BTreeMap<u32, String>);
 impl CellErrors {
     /// `problem` ends a sentence that starts with the value. Returns the null.
     #[cold]
-    pub fn note_value<T>(&mut self, row: u32, column: &str, cell: Cell<'_>, problem: &str) -> Option<T> {
+    pub fn note_value<T>(
+        &mut self,
+        row: u32,
+        column: &str,
+        cell: Cell<'_>,
+        problem: &str,
+    ) -> Option<T> {
         self.note(row, column, &format!("{} {problem}", quoted(cell)));
         None
     }

@@ -26,7 +26,11 @@ pub struct Steps<'p> {
 
 impl<'p> Steps<'p> {
     pub fn new(plan: &'p Plan) -> Self {
-        Self { plan, buckets: Buckets::default(), discoverer: Discoverer::new(&plan.discovery) }
+        Self {
+            plan,
+            buckets: Buckets::default(),
+            discoverer: Discoverer::new(&plan.discovery),
+        }
     }
 
     /// Takes some rows through, and hands the result to `finish`. After [`TooLarge`] they can be tried again.
@@ -52,15 +56,25 @@ impl<'p> Steps<'p> {
         };
 
         let flattened = flatten(&plan.flatteners, &inputs, &mut selection)?;
-        let inputs = Inputs { flattened: &flattened, ..inputs };
+        let inputs = Inputs {
+            flattened: &flattened,
+            ..inputs
+        };
 
         let mut times = plan.timing.read(&inputs, &mut selection);
         let read_times = Column::Longs(times.clone().into());
-        let inputs = Inputs { times: &read_times, ..inputs };
+        let inputs = Inputs {
+            times: &read_times,
+            ..inputs
+        };
 
         let transformed = transform(plan, &inputs, &mut times, &mut selection)?;
         let final_times = Column::Longs(times.clone().into());
-        let inputs = Inputs { transformed: &transformed, times: &final_times, ..inputs };
+        let inputs = Inputs {
+            transformed: &transformed,
+            times: &final_times,
+            ..inputs
+        };
 
         filter(plan, &inputs, &mut selection)?;
         plan.timing.admit(&inputs, &times, &mut selection);
@@ -72,20 +86,46 @@ impl<'p> Steps<'p> {
             dimensions.push(dimension.convert(inputs.cells(inputs.column(*input), rows), errors));
         }
         let candidates = self.discoverer.candidates(&inputs, rows);
-        dimensions.extend(self.discoverer.dimensions(&candidates, &inputs, rows, work.await_turn, errors));
+        dimensions.extend(self.discoverer.dimensions(
+            &candidates,
+            &inputs,
+            rows,
+            work.await_turn,
+            errors,
+        ));
 
-        let metrics = plan.metrics.iter().map(|metric| metric.inputs(&inputs, sequence, rows, errors));
+        let metrics = plan
+            .metrics
+            .iter()
+            .map(|metric| metric.inputs(&inputs, sequence, rows, errors));
         let metrics = metrics.collect::<Result<_, _>>()?;
         selection.conclude();
-        Ok(finish(&Rows { times, dimensions, metrics }, selection))
+        Ok(finish(
+            &Rows {
+                times,
+                dimensions,
+                metrics,
+            },
+            selection,
+        ))
     }
 
     fn fields<'a>(&self, work: &Work<'a>, records: &'a Records<'a>) -> Vec<Cow<'a, Column<'a>>> {
         let field = |(own, side_name): (_, &String)| {
-            let side = work.chunk.side_fields.iter().find(|side| side.name == *side_name);
+            let side = work
+                .chunk
+                .side_fields
+                .iter()
+                .find(|side| side.name == *side_name);
             with_side_field(own, side, records)
         };
-        records.columns.columns.iter().zip(&self.plan.side_names).map(field).collect()
+        records
+            .columns
+            .columns
+            .iter()
+            .zip(&self.plan.side_names)
+            .map(field)
+            .collect()
     }
 
     fn source_times(&self, work: &Work<'_>, records: &Records<'_>) -> Column<'static> {
@@ -93,21 +133,34 @@ impl<'p> Steps<'p> {
             return Column::Absent;
         }
         let rows = 0..records.columns.row_count as u32;
-        Column::Longs(rows.map(|row| source_time(work.chunk, records, row)).collect())
+        Column::Longs(
+            rows.map(|row| source_time(work.chunk, records, row))
+                .collect(),
+        )
     }
 }
 
 /// One column for each transform. One that is named for the time changes `times`, but no other transform sees that.
-fn transform<'a>(plan: &'a Plan, inputs: &Inputs<'a>, times: &mut [Millis], selection: &mut Selection) -> Result<Vec<Column<'a>>, TooLarge> {
+fn transform<'a>(
+    plan: &'a Plan,
+    inputs: &Inputs<'a>,
+    times: &mut [Millis],
+    selection: &mut Selection,
+) -> Result<Vec<Column<'a>>, TooLarge> {
     let mut columns = Vec::new();
     for (name, expression) in &plan.transforms {
         let Computed { values, failures } = expression.evaluate(inputs, &selection.rows)?;
         let column = values.into_column();
         if name == TIME_COLUMN {
-            plan.timing.replace(inputs, &column, &failures, times, selection);
+            plan.timing
+                .replace(inputs, &column, &failures, times, selection);
         } else {
             for (row, problem) in failures {
-                selection.cell_errors.note(row, name, &format!("{} failed: {problem}", expression.inner.text));
+                selection.cell_errors.note(
+                    row,
+                    name,
+                    &format!("{} failed: {problem}", expression.inner.text),
+                );
             }
         }
         columns.push(column);
@@ -116,11 +169,18 @@ fn transform<'a>(plan: &'a Plan, inputs: &Inputs<'a>, times: &mut [Millis], sele
 }
 
 fn filter(plan: &Plan, inputs: &Inputs<'_>, selection: &mut Selection) -> Result<(), TooLarge> {
-    let Some(filter) = &plan.filter else { return Ok(()) };
+    let Some(filter) = &plan.filter else {
+        return Ok(());
+    };
     let Selected { rows, failures } = filter.select(inputs, &selection.rows)?;
     selection.rows = rows;
     // Whether these should stay is unknown, so they are kept as rejects.
-    let reject = |(row, problem)| (row, Problem::unparseable("filter", format!("the filter failed on it: {problem}")));
+    let reject = |(row, problem)| {
+        (
+            row,
+            Problem::unparseable("filter", format!("the filter failed on it: {problem}")),
+        )
+    };
     selection.problems.extend(failures.into_iter().map(reject));
     Ok(())
 }

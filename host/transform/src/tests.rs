@@ -8,7 +8,10 @@ use crate::{Pipeline, Plan, Work};
 fn plan(mut schema: Value, format: Value) -> Plan {
     schema["dataSource"] = "t".into();
     let spec = json!({"dataSchema": schema, "ioConfig": {"firehose": {"type": "test"}, "inputFormat": format}});
-    Plan::new(&hydrant_spec::parse(&spec.to_string(), "spec.json").unwrap()[0], Vec::new())
+    Plan::new(
+        &hydrant_spec::parse(&spec.to_string(), "spec.json").unwrap()[0],
+        Vec::new(),
+    )
 }
 
 fn push(chunk: &mut Chunk, message: &[u8]) {
@@ -29,14 +32,30 @@ struct Found {
 /// With the number of batches.
 fn run(plan: &Plan, chunk: &Chunk) -> Result<(Found, usize)> {
     let (mut found, mut batches) = (Found::default(), 0);
-    let work = Work { chunk, stream_offset: 0, await_turn: &|| () };
+    let work = Work {
+        chunk,
+        stream_offset: 0,
+        await_turn: &|| (),
+    };
     found.counters = Pipeline::new(plan).run(&work, &mut |output| {
         batches += 1;
         for row in output.stored.iter().map(|&row| row as usize) {
-            let cells: Vec<_> = output.rows.dimensions.iter().map(|it| it.cell(row).to_json()).collect();
-            found.rows.push(format!("{} {}", output.rows.times[row], cells.join(" ")));
+            let cells: Vec<_> = output
+                .rows
+                .dimensions
+                .iter()
+                .map(|it| it.cell(row).to_json())
+                .collect();
+            found
+                .rows
+                .push(format!("{} {}", output.rows.times[row], cells.join(" ")));
         }
-        found.rejects.extend(output.rejects.into_values().map(|it| (it.position, it.reason, it.raw)));
+        found.rejects.extend(
+            output
+                .rejects
+                .into_values()
+                .map(|it| (it.position, it.reason, it.raw)),
+        );
         Ok(())
     })?;
     Ok((found, batches))
@@ -73,30 +92,81 @@ fn messages_that_are_read_as_lines_keep_their_rows_times_and_positions() {
 fn a_batch_whose_results_are_large_is_divided_and_each_record_still_counts_once() {
     let schema = json!({"timestampSpec": {"column": "t", "format": "millis"}, "dimensionsSpec": {"dimensions": ["size"]},
         "transformSpec": {"transforms": [{"name": "size", "expression": "strlen(repeat('0123456789', n))"}]}});
-    let lines = (0..12).map(|t| if t % 4 == 1 { "bad\n".into() } else { format!("{{\"t\":{t},\"n\":{}}}\n", 1_000_000 + t) });
-    let chunk = Chunk { data: String::from_iter(lines).into(), framing: Framing::Lines, positions: vec![1], ..Chunk::default() };
+    let lines = (0..12).map(|t| {
+        if t % 4 == 1 {
+            "bad\n".into()
+        } else {
+            format!("{{\"t\":{t},\"n\":{}}}\n", 1_000_000 + t)
+        }
+    });
+    let chunk = Chunk {
+        data: String::from_iter(lines).into(),
+        framing: Framing::Lines,
+        positions: vec![1],
+        ..Chunk::default()
+    };
     let (found, batches) = run(&plan(schema, json!({"type": "json"})), &chunk).unwrap();
-    let expected = (0..12).filter(|t| t % 4 != 1).map(|t| format!("{t} \"{}\"", 10_000_000 + 10 * t));
+    let expected = (0..12)
+        .filter(|t| t % 4 != 1)
+        .map(|t| format!("{t} \"{}\"", 10_000_000 + 10 * t));
     assert_eq!(found.rows, Vec::from_iter(expected));
-    assert_eq!(Vec::from_iter(found.rejects.iter().map(|it| it.0)), [2, 6, 10].map(Some));
+    assert_eq!(
+        Vec::from_iter(found.rejects.iter().map(|it| it.0)),
+        [2, 6, 10].map(Some)
+    );
     assert_eq!((found.counters.processed, found.counters.total()), (9, 12));
     assert!(batches > 1);
 }
 
 #[test]
-fn columns_are_discovered_in_the_order_of_the_records_and_a_records_own_field_wins_over_a_side_field() {
+fn columns_are_discovered_in_the_order_of_the_records_and_a_records_own_field_wins_over_a_side_field()
+ {
     let schema = json!({"timestampSpec": {"column": "source.time"}, "dimensionsSpec": {"useSchemaDiscovery": true}});
-    let plan = plan(schema, json!({"type": "kafka", "valueFormat": {"type": "json"}}));
-    let topics = SideField { name: "kafka.topic".into(), entries: vec![1, 2, 3], ends: vec![1, 2, 3], text: "xyz".into() };
-    let mut chunk = Chunk { side_fields: vec![topics], ..Chunk::default() };
-    for message in [r#"{"b":null,"a":1}"#, r#"{"c":2.5,"b":"p","a":0.5}"#, r#"{"kafka.topic":"own","a":2.0}"#, r#"{"kafka.topic":null}"#] {
+    let plan = plan(
+        schema,
+        json!({"type": "kafka", "valueFormat": {"type": "json"}}),
+    );
+    let topics = SideField {
+        name: "kafka.topic".into(),
+        entries: vec![1, 2, 3],
+        ends: vec![1, 2, 3],
+        text: "xyz".into(),
+    };
+    let mut chunk = Chunk {
+        side_fields: vec![topics],
+        ..Chunk::default()
+    };
+    for message in [
+        r#"{"b":null,"a":1}"#,
+        r#"{"c":2.5,"b":"p","a":0.5}"#,
+        r#"{"kafka.topic":"own","a":2.0}"#,
+        r#"{"kafka.topic":null}"#,
+    ] {
         push(&mut chunk, message.as_bytes());
     }
     let (found, _) = run(&plan, &chunk).unwrap();
-    let columns = Vec::from_iter(plan.columns().iter().map(|it| format!("{}: {}", it.name, it.role)));
+    let columns = Vec::from_iter(
+        plan.columns()
+            .iter()
+            .map(|it| format!("{}: {}", it.name, it.role)),
+    );
     assert_eq!(
         columns[1..],
-        ["a: long dimension", "c: double dimension", "b: string dimension", "a: double dimension", "kafka.topic: string dimension"]
+        [
+            "a: long dimension",
+            "c: double dimension",
+            "b: string dimension",
+            "a: double dimension",
+            "kafka.topic: string dimension"
+        ]
     );
-    assert_eq!(found.rows, ["1 1 null null null null", r#"2 null 2.5 "p" 0.5 "x""#, r#"3 2 null null null "own""#, "4 null null null null null"]);
+    assert_eq!(
+        found.rows,
+        [
+            "1 1 null null null null",
+            r#"2 null 2.5 "p" 0.5 "x""#,
+            r#"3 2 null null null "own""#,
+            "4 null null null null null"
+        ]
+    );
 }

@@ -85,7 +85,11 @@ impl Timing {
         let usual = |row: u32| match (column, &self.spec.format) {
             (Column::Mixed(mixed), TimeFormat::Auto | TimeFormat::Iso) => {
                 let token = mixed.tokens[row as usize];
-                if token.kind() == Kind::Text { parse_usual(&mixed.text.as_bytes()[token.range()]) } else { None }
+                if token.kind() == Kind::Text {
+                    parse_usual(&mixed.text.as_bytes()[token.range()])
+                } else {
+                    None
+                }
             }
             _ => None,
         };
@@ -101,7 +105,11 @@ impl Timing {
     }
 
     #[inline(never)]
-    fn read_any(&self, cell: Cell<'_>, source_time: &dyn Fn() -> Millis) -> Result<Millis, Problem> {
+    fn read_any(
+        &self,
+        cell: Cell<'_>,
+        source_time: &dyn Fn() -> Millis,
+    ) -> Result<Millis, Problem> {
         let time = match (cell, self.input) {
             (Cell::Null, _) => self.spec.missing,
             (Cell::Long(millis), Input::SourceTime) => Some(millis),
@@ -151,15 +159,27 @@ impl Timing {
     }
 
     /// Takes the results of a transform of the time for the rows' times.
-    pub(crate) fn replace(&self, inputs: &Inputs<'_>, results: &Column<'_>, failures: &Failures, times: &mut [Millis], selection: &mut Selection) {
-        let problem = |what| Problem::unparseable("bad-time", format!("the transform of {TIME_COLUMN} {what}"));
+    pub(crate) fn replace(
+        &self,
+        inputs: &Inputs<'_>,
+        results: &Column<'_>,
+        failures: &Failures,
+        times: &mut [Millis],
+        selection: &mut Selection,
+    ) {
+        let problem = |what| {
+            Problem::unparseable("bad-time", format!("the transform of {TIME_COLUMN} {what}"))
+        };
         selection.retain(|row| {
             if let Some(cause) = failures.get(&row) {
                 return Err(problem(format!("failed: {cause}")));
             }
             let result = results.cell(row as usize);
             let Some(time) = storable_time(result, inputs.numerals()) else {
-                return Err(problem(format!("gave {}, which is no time in the years 1 to 9999", quoted(result))));
+                return Err(problem(format!(
+                    "gave {}, which is no time in the years 1 to 9999",
+                    quoted(result)
+                )));
             };
             let read = std::mem::replace(&mut times[row as usize], time);
             // If the transform has made another time altogether of it, the number was not meant as milliseconds.
@@ -205,7 +225,12 @@ impl Timing {
     }
 
     fn judge(&self, time: Millis, source_time: &dyn Fn() -> Millis) -> Result<(), Problem> {
-        let Window { late, early, not_before, behind_newest } = self.window;
+        let Window {
+            late,
+            early,
+            not_before,
+            behind_newest,
+        } = self.window;
         let age = || source_time().saturating_sub(time);
         let (kind, problem) = if !self.grain.intervals.is_empty()
             && !self

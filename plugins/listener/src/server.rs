@@ -7,7 +7,9 @@ use std::sync::atomic::AtomicUsize;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use hydrant_origin::Guard;
+use axum::Router;
+use axum::response::{IntoResponse, Response};
+use hydrant_origin::OriginGuard;
 use hydrant_plugin::{Error, Result, Secret};
 use hyper::body::{Body, Incoming};
 use hyper::header::{AUTHORIZATION, EXPECT, HOST, HeaderMap, HeaderValue, ORIGIN};
@@ -21,42 +23,44 @@ use subtle::ConstantTimeEq;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{RwLock, oneshot};
 use tokio::time::{sleep, timeout};
+use tower_service::Service;
 
-use crate::body::{self, Share};
+use crate::body::{self, MemoryReservation};
 use crate::connections::{Activity, Connections};
-use crate::{Reply, Request, Responder, Settings};
+use crate::{Reply, Request, Settings};
 
 /// A connection that sends no request for this long is closed.
 const IDLE_TIME: Duration = Duration::from_secs(120);
 /// How long a stop waits for requests under way. A reply that is cut off only makes its sender retry.
 const STOP_TIME: Duration = Duration::from_secs(2);
 /// Accepting fails while the process is out of descriptors.
-const ACCEPT_BACK_OFF: Duration = Duration::from_millis(100);
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
+/// For `reply_from_pool`. Its queue is unbounded in length, but the bytes of unanswered requests are bounded.
+const POOL_THREADS: usize = 2;
 
-/// Listens until it is dropped. The drop joins its thread and drops the handler.
+/// Listens until it is dropped. The drop joins its threads and drops the routes.
 pub struct Listener {
     address: SocketAddr,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
-struct Shared {
+struct ServerState {
     settings: Settings,
-    guard: Guard,
-    handler: Box<dyn Fn(Request, Responder) + Send + Sync>,
-    held_bytes: AtomicUsize,
+    guard: OriginGuard,
+    routes: Router,
+    buffered_bytes: AtomicUsize,
     /// Each request under way holds a read lock, and a stop takes the write lock.
-    under_way: RwLock<()>,
+    in_flight: RwLock<()>,
 }
 
 impl Listener {
     /// Binds the address and starts serving.
-    pub fn start(
-        settings: Settings,
-        handler: impl Fn(Request, Responder) + Send + Sync + 'static,
-    ) -> Result<Self> {
+    pub fn start(settings: Settings, routes: Router) -> Result<Self> {
         let address = settings.checked_address()?;
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
+            .max_blocking_threads(POOL_THREADS)
+            .thread_name("listener-pool")
             .build()?;
         let socket = runtime
             .block_on(TcpListener::bind(address))
@@ -66,23 +70,22 @@ impl Listener {
                 ))
             })?;
         let address = socket.local_addr()?;
-        let (guard, handler) = (Guard::new(&settings.listen, address), Box::new(handler));
-        let shared = Arc::new(Shared {
+        let state = Arc::new(ServerState {
+            guard: OriginGuard::new(&settings.listen, address),
             settings,
-            guard,
-            handler,
-            held_bytes: AtomicUsize::new(0),
-            under_way: RwLock::new(()),
+            routes,
+            buffered_bytes: AtomicUsize::new(0),
+            in_flight: RwLock::new(()),
         });
         let (stop, stopped) = oneshot::channel();
         let thread = thread::Builder::new()
             .name("listener".into())
             .spawn(move || {
                 runtime.block_on(async {
-                    let accepting = tokio::spawn(accept(socket, shared.clone()));
+                    let accepting = tokio::spawn(accept(socket, state.clone()));
                     let _ = stopped.await;
                     accepting.abort();
-                    let _ = timeout(STOP_TIME, shared.under_way.write()).await;
+                    let _ = timeout(STOP_TIME, state.in_flight.write()).await;
                 });
             })?;
         Ok(Self {
@@ -107,29 +110,29 @@ impl Drop for Listener {
     }
 }
 
-async fn accept(socket: TcpListener, shared: Arc<Shared>) {
+async fn accept(socket: TcpListener, state: Arc<ServerState>) {
     let mut connections = Connections::default();
     loop {
         match socket.accept().await {
             Ok((stream, _)) => {
                 connections.admit(|activity| {
-                    tokio::spawn(serve(stream, shared.clone(), activity)).abort_handle()
+                    tokio::spawn(serve(stream, state.clone(), activity)).abort_handle()
                 });
             }
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
-                connections.close_quietest();
-                sleep(ACCEPT_BACK_OFF).await;
+                connections.close_longest_idle();
+                sleep(ACCEPT_RETRY_DELAY).await;
             }
         }
     }
 }
 
-async fn serve(stream: TcpStream, shared: Arc<Shared>, activity: Activity) {
+async fn serve(stream: TcpStream, state: Arc<ServerState>, activity: Activity) {
     let _ = stream.set_nodelay(true);
     let service = service_fn(|request| async {
-        activity.note();
-        Ok::<_, Infallible>(answer(request, &shared).await.into_response())
+        activity.touch();
+        answer(request, &state).await
     });
     let mut connection = http1::Builder::new();
     // A client such as `nc` closes its side after the request, and still waits for the reply.
@@ -145,10 +148,13 @@ async fn serve(stream: TcpStream, shared: Arc<Shared>, activity: Activity) {
     }
 }
 
-async fn answer(request: hyper::Request<Incoming>, shared: &Shared) -> Reply {
-    let _under_way = shared.under_way.read().await;
+async fn answer(
+    request: hyper::Request<Incoming>,
+    state: &ServerState,
+) -> std::result::Result<Response, Infallible> {
+    let _in_flight = state.in_flight.read().await;
     let (head, mut incoming) = request.into_parts();
-    if let Some(reply) = answer_at_once(&head, &incoming, shared) {
+    if let Some(reply) = answer_at_once(&head, &incoming, state) {
         // Asking for the body would send `100 Continue` to a client that has held it back.
         if !head
             .headers
@@ -157,44 +163,35 @@ async fn answer(request: hyper::Request<Incoming>, shared: &Shared) -> Reply {
         {
             body::discard(&mut incoming).await;
         }
-        return reply;
+        return Ok(reply.into_response());
     }
-    let mut share = Share::of(&shared.held_bytes);
-    match body::read(&mut incoming, &shared.settings, &mut share).await {
+    let mut reservation = MemoryReservation::of(&state.buffered_bytes);
+    match body::read(&mut incoming, &state.settings, &mut reservation).await {
         Ok(body) => {
-            let (responder, reply) = oneshot::channel();
             let received = SystemTime::now()
                 .duration_since(UNIX_EPOCH)
                 .unwrap_or_default()
                 .as_millis() as i64;
-            (shared.handler)(
-                Request {
-                    head,
-                    body,
-                    received,
-                },
-                Responder(responder),
-            );
-            reply.await.unwrap_or_else(|_| {
-                Reply::try_later("stopping", "the host is stopping or cannot store input")
-            })
+            let request = Request {
+                head,
+                body,
+                received,
+            };
+            state.routes.clone().call(request.into_routable()).await
         }
         Err(refusal) => {
-            drop(share);
+            drop(reservation);
             body::discard(&mut incoming).await;
-            refusal
+            Ok(refusal.into_response())
         }
     }
 }
 
 /// The reply to a request whose body does not matter.
-fn answer_at_once(
-    head: &Parts,
-    body: &Incoming,
-    Shared {
+fn answer_at_once(head: &Parts, body: &Incoming, state: &ServerState) -> Option<Reply> {
+    let ServerState {
         settings, guard, ..
-    }: &Shared,
-) -> Option<Reply> {
+    } = state;
     let header = |name| head.headers.get(name).map(HeaderValue::as_bytes);
     if settings.token.is_none()
         && let Err(foreign) = guard.check(header(HOST), header(ORIGIN))

@@ -1,14 +1,15 @@
 //! One data source's way in. A single thread spools its requests, so their order is that of their positions.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::AtomicI64;
 
 use crossbeam::channel::{Receiver, Sender};
-use hydrant_plugin::{Error, Result, Spool};
+use hydrant_listener::Backlog;
+use hydrant_plugin::{Result, Spool};
 
 use crate::entry::Entry;
-use crate::producers::{Changes, Producers};
-use crate::receipt::Receipt;
+use crate::pending_reply::PendingReply;
+use crate::producers::{CheckpointChanges, Producers};
 
 /// Requests that wait share one write, up to this many, or until they pass this size.
 const MAX_GROUP: usize = 4096;
@@ -18,24 +19,36 @@ const MAX_GROUP_BYTES: usize = 16 << 20;
 pub(crate) struct Inbox {
     pub(crate) data_source: String,
     pub(crate) service: String,
-    /// Accepted, and not in the table yet.
-    pub(crate) waiting_bytes: AtomicU64,
-    pub(crate) max_waiting_bytes: u64,
+    pub(crate) backlog: Backlog,
     /// When the stream ends, in epoch milliseconds.
     pub(crate) shutoff: AtomicI64,
+}
+
+/// The way to submit to an inbox. Its spooler runs as long as there is one.
+pub(crate) struct InboxHandle {
+    pub(crate) inbox: Arc<Inbox>,
+    pub(crate) submissions: Sender<Submission>,
+}
+
+impl InboxHandle {
+    pub(crate) fn submit(&self, submission: Submission) {
+        self.inbox.backlog.add(submission.entry.size());
+        // If the spooler has failed, the reply stays unsettled and answers 503.
+        let _ = self.submissions.send(submission);
+    }
 }
 
 pub(crate) struct Submission {
     pub(crate) entry: Entry,
     pub(crate) events: u64,
-    pub(crate) receipt: Arc<Receipt>,
+    pub(crate) pending_reply: Arc<PendingReply>,
 }
 
 /// An entry that is durable.
 pub(crate) struct Spooled {
     pub(crate) entry: Entry,
     pub(crate) position: u64,
-    pub(crate) changes: Changes,
+    pub(crate) changes: CheckpointChanges,
 }
 
 pub(crate) struct Spooler {
@@ -53,11 +66,9 @@ impl Spooler {
             let position = stored.position;
             let entry = Entry::decode(stored.bytes)
                 .map_err(|error| error.context(format!("spool entry {position}")))?;
-            self.inbox
-                .waiting_bytes
-                .fetch_add(entry.bytes.len() as u64, Ordering::Relaxed);
+            self.inbox.backlog.add(entry.size());
             let _ = self.to_firehose.send(Ok(Spooled {
-                changes: self.producers.note(&entry.header),
+                changes: self.producers.record(&entry.header),
                 entry,
                 position,
             }));
@@ -68,7 +79,8 @@ impl Spooler {
     /// Runs until the port lets go of the sender, or a write fails.
     pub(crate) fn serve(mut self, submissions: Receiver<Submission>) {
         while let Ok(first) = submissions.recv() {
-            let (mut bytes, mut group) = (first.entry.bytes.len(), vec![first]);
+            let mut bytes = first.entry.bytes.len();
+            let mut group = vec![first];
             while group.len() < MAX_GROUP
                 && bytes < MAX_GROUP_BYTES
                 && let Ok(next) = submissions.try_recv()
@@ -77,7 +89,7 @@ impl Spooler {
                 group.push(next);
             }
             if let Err(error) = self.store(group) {
-                let _ = self.to_firehose.send(Err::<_, Error>(error));
+                let _ = self.to_firehose.send(Err(error));
                 return;
             }
         }
@@ -89,7 +101,7 @@ impl Spooler {
             if self.producers.has_seen(&submission.entry.header) {
                 repeated.push(submission);
             } else {
-                fresh.push((self.producers.note(&submission.entry.header), submission));
+                fresh.push((self.producers.record(&submission.entry.header), submission));
             }
         }
         let entries: Vec<_> = fresh
@@ -101,31 +113,28 @@ impl Spooler {
         } else {
             self.spool.append_all(&entries)?
         };
-        for (
-            (
-                changes,
-                Submission {
-                    entry,
-                    events,
-                    receipt,
-                },
-            ),
-            position,
-        ) in fresh.into_iter().zip(first..)
-        {
+        for ((changes, submission), position) in fresh.into_iter().zip(first..) {
+            let Submission {
+                entry,
+                events,
+                pending_reply,
+            } = submission;
             let _ = self.to_firehose.send(Ok(Spooled {
                 entry,
                 position,
                 changes,
             }));
-            receipt.settle(Some(events));
+            pending_reply.settle(Some(events));
         }
         // Only now: the request that they repeat may be in this very group.
-        for Submission { entry, receipt, .. } in repeated {
-            self.inbox
-                .waiting_bytes
-                .fetch_sub(entry.bytes.len() as u64, Ordering::Relaxed);
-            receipt.settle(None);
+        for Submission {
+            entry,
+            pending_reply,
+            ..
+        } in repeated
+        {
+            self.inbox.backlog.remove(entry.size());
+            pending_reply.settle(None);
         }
         Ok(())
     }

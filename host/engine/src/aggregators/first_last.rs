@@ -23,7 +23,13 @@ struct FirstLast {
 
 pub fn functions() -> Vec<Box<dyn AggregateFunction>> {
     let function = |name, stored_type, is_last| {
-        Box::new(FirstLast { name, stored_type, is_last, time_field: None, max_string_bytes: DEFAULT_STRING_BYTES }) as _
+        Box::new(FirstLast {
+            name,
+            stored_type,
+            is_last,
+            time_field: None,
+            max_string_bytes: DEFAULT_STRING_BYTES,
+        }) as _
     };
     vec![
         function("longFirst", Long, false),
@@ -44,9 +50,11 @@ impl AggregateFunction for FirstLast {
 
     fn configure(&mut self, spec: &Object<'_>) -> Option<()> {
         let time_field = spec.or("timeColumn", None, |node| Some(Some(node.name()?.into())));
-        let max_string_bytes = spec.or("maxStringBytes", DEFAULT_STRING_BYTES, |node| match node.integer()?.try_into() {
-            Ok(bytes @ ..=MAX_STRING_BYTES) => Some(bytes),
-            _ => node.expected("a size below 16 MiB"),
+        let max_string_bytes = spec.or("maxStringBytes", DEFAULT_STRING_BYTES, |node| {
+            match node.integer()?.try_into() {
+                Ok(bytes @ ..=MAX_STRING_BYTES) => Some(bytes),
+                _ => node.expected("a size below 16 MiB"),
+            }
         });
         self.time_field = time_field?;
         self.max_string_bytes = max_string_bytes?;
@@ -58,7 +66,9 @@ impl AggregateFunction for FirstLast {
     }
 
     fn order(&self) -> Option<RecordOrder<'_>> {
-        Some(RecordOrder { time_field: self.time_field.as_deref() })
+        Some(RecordOrder {
+            time_field: self.time_field.as_deref(),
+        })
     }
 
     fn stored_type(&self) -> StoredType {
@@ -75,7 +85,11 @@ impl AggregateFunction for FirstLast {
     }
 
     fn aggregator(&self) -> Box<dyn Aggregator> {
-        Box::new(Picks { is_last: self.is_last, max_string_bytes: self.max_string_bytes, ..Picks::default() })
+        Box::new(Picks {
+            is_last: self.is_last,
+            max_string_bytes: self.max_string_bytes,
+            ..Picks::default()
+        })
     }
 }
 
@@ -96,11 +110,30 @@ struct Pick {
 }
 
 impl Picks {
-    fn offer(&mut self, columns: &[Column<'_>], Assignment { row, group }: Assignment, max_bytes: usize) {
-        let cell = |index: usize| columns.get(index).map_or(Cell::Null, |column| column.cell(row as usize));
-        let order = [1, 2].map(|index| if let Cell::Long(number) = cell(index) { number } else { 0 });
+    fn offer(
+        &mut self,
+        columns: &[Column<'_>],
+        Assignment { row, group }: Assignment,
+        max_bytes: usize,
+    ) {
+        let cell = |index: usize| {
+            columns
+                .get(index)
+                .map_or(Cell::Null, |column| column.cell(row as usize))
+        };
+        let order = [1, 2].map(|index| {
+            if let Cell::Long(number) = cell(index) {
+                number
+            } else {
+                0
+            }
+        });
         let pick = &mut self.picks[group as usize];
-        let wins = if self.is_last { order > pick.order } else { order < pick.order };
+        let wins = if self.is_last {
+            order > pick.order
+        } else {
+            order < pick.order
+        };
         if !wins && !pick.value.is_null() {
             return;
         }
@@ -110,7 +143,10 @@ impl Picks {
             number => number.into(),
         };
         self.text_bytes = self.text_bytes + value.bytes() - pick.value.bytes();
-        *pick = Pick { value: value.into_owned(), order };
+        *pick = Pick {
+            value: value.into_owned(),
+            order,
+        };
     }
 }
 
@@ -134,14 +170,20 @@ impl Aggregator for Picks {
     }
 
     fn state(&self, groups: &[u32]) -> Vec<Column<'_>> {
-        let values = groups.iter().map(|&group| self.picks[group as usize].value.cell().into());
+        let values = groups
+            .iter()
+            .map(|&group| self.picks[group as usize].value.cell().into());
         let order = |index: usize| {
             column_of(groups, |group| {
                 let pick = &self.picks[group];
                 (!pick.value.is_null()).then_some(pick.order[index])
             })
         };
-        vec![Column::Mixed(Mixed::of_values(0, values.collect())), order(0), order(1)]
+        vec![
+            Column::Mixed(Mixed::of_values(0, values.collect())),
+            order(0),
+            order(1),
+        ]
     }
 
     fn bytes(&self) -> usize {

@@ -12,7 +12,13 @@ struct MinMax {
 }
 
 pub fn functions() -> Vec<Box<dyn AggregateFunction>> {
-    let function = |name, stored_type, is_max| Box::new(MinMax { name, stored_type, is_max }) as _;
+    let function = |name, stored_type, is_max| {
+        Box::new(MinMax {
+            name,
+            stored_type,
+            is_max,
+        }) as _
+    };
     vec![
         function("longMin", Long, false),
         function("longMax", Long, true),
@@ -52,5 +58,9 @@ impl AggregateFunction for MinMax {
 
 /// As in Java, NaN wins and -0.0 is less than 0.0, so the order of rows decides nothing.
 fn or_nan(a: f64, b: f64, chosen: f64) -> f64 {
-    if a.is_nan() || b.is_nan() { f64::NAN } else { chosen }
+    if a.is_nan() || b.is_nan() {
+        f64::NAN
+    } else {
+        chosen
+    }
 }

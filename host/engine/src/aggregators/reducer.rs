@@ -18,7 +18,11 @@ impl Number for i64 {
     type Arrow = Int64Type;
 
     fn array<'c>(column: &'c Column<'_>) -> Option<&'c PrimitiveArray<Int64Type>> {
-        if let Column::Longs(longs) = column { Some(longs) } else { None }
+        if let Column::Longs(longs) = column {
+            Some(longs)
+        } else {
+            None
+        }
     }
 
     fn column(array: PrimitiveArray<Int64Type>) -> Column<'static> {
@@ -30,7 +34,11 @@ impl Number for f64 {
     type Arrow = Float64Type;
 
     fn array<'c>(column: &'c Column<'_>) -> Option<&'c PrimitiveArray<Float64Type>> {
-        if let Column::Doubles(doubles) = column { Some(doubles) } else { None }
+        if let Column::Doubles(doubles) = column {
+            Some(doubles)
+        } else {
+            None
+        }
     }
 
     fn column(array: PrimitiveArray<Float64Type>) -> Column<'static> {
@@ -40,8 +48,14 @@ impl Number for f64 {
 
 /// Visits the group and the number of each row that is not null.
 #[inline(always)]
-pub fn for_each_number<T: Number>(column: &Column<'_>, assignments: &[Assignment], mut visit: impl FnMut(usize, T)) {
-    let Some(array) = T::array(column) else { return };
+pub fn for_each_number<T: Number>(
+    column: &Column<'_>,
+    assignments: &[Assignment],
+    mut visit: impl FnMut(usize, T),
+) {
+    let Some(array) = T::array(column) else {
+        return;
+    };
     let (values, nulls) = (&array.values()[..], array.nulls());
     for &Assignment { row, group } in assignments {
         if nulls.is_none_or(|nulls| nulls.is_valid(row as usize)) {
@@ -51,14 +65,20 @@ pub fn for_each_number<T: Number>(column: &Column<'_>, assignments: &[Assignment
 }
 
 /// A column with one number or null for each group.
-pub fn column_of<T: Number>(groups: &[u32], number: impl Fn(usize) -> Option<T>) -> Column<'static> {
+pub fn column_of<T: Number>(
+    groups: &[u32],
+    number: impl Fn(usize) -> Option<T>,
+) -> Column<'static> {
     let values = groups.iter().map(|&group| number(group as usize));
     T::column(numbers(groups.len(), values.enumerate()))
 }
 
 /// A group that has had only nulls is null.
 pub fn reducer<T: Number>(join: impl Fn(T, T) -> T + Send + Sync + 'static) -> Box<dyn Aggregator> {
-    Box::new(Reducer { results: Vec::new(), join })
+    Box::new(Reducer {
+        results: Vec::new(),
+        join,
+    })
 }
 
 struct Reducer<T, F> {

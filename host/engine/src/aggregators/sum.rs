@@ -20,7 +20,12 @@ struct Sum {
 
 pub fn functions() -> Vec<Box<dyn AggregateFunction>> {
     let function = |name, stored_type| Box::new(Sum { name, stored_type }) as _;
-    vec![function(COUNT, Long), function(LONG_SUM, Long), function("floatSum", Float), function("doubleSum", Double)]
+    vec![
+        function(COUNT, Long),
+        function(LONG_SUM, Long),
+        function("floatSum", Float),
+        function("doubleSum", Double),
+    ]
 }
 
 impl AggregateFunction for Sum {
@@ -29,11 +34,19 @@ impl AggregateFunction for Sum {
     }
 
     fn stored_name(&self) -> &'static str {
-        if self.name == COUNT { LONG_SUM } else { self.name }
+        if self.name == COUNT {
+            LONG_SUM
+        } else {
+            self.name
+        }
     }
 
     fn input_type(&self) -> InputType {
-        if self.name == COUNT { InputType::Count } else { InputType::of(self.stored_type) }
+        if self.name == COUNT {
+            InputType::Count
+        } else {
+            InputType::of(self.stored_type)
+        }
     }
 
     fn stored_type(&self) -> StoredType {
@@ -74,7 +87,8 @@ impl Aggregator for LongSums {
     }
 
     fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) {
-        let (sums, has_value, mut largest) = (&mut self.sums[..], &mut self.has_value[..], self.largest);
+        let (sums, has_value, mut largest) =
+            (&mut self.sums[..], &mut self.has_value[..], self.largest);
         for_each_number(&state[0], assignments, |group, new: i64| {
             let (sum, has_wrapped) = sums[group].overflowing_add(new);
             if has_wrapped {
@@ -88,16 +102,25 @@ impl Aggregator for LongSums {
     }
 
     fn state(&self, groups: &[u32]) -> Vec<Column<'_>> {
-        vec![column_of(groups, |group| self.has_value[group].then_some(self.sums[group]))]
+        vec![column_of(groups, |group| {
+            self.has_value[group].then_some(self.sums[group])
+        })]
     }
 
     fn finish(&self, groups: &[u32]) -> Column<'_> {
         let value = |group: usize| match self.carries.get(&group) {
             _ if !self.has_value[group] => Value::Null,
             None | Some(0) => Value::Long(self.sums[group]),
-            Some(&carry) => Value::Huge(((i128::from(carry) << 64) + i128::from(self.sums[group])).to_string().into()),
+            Some(&carry) => Value::Huge(
+                ((i128::from(carry) << 64) + i128::from(self.sums[group]))
+                    .to_string()
+                    .into(),
+            ),
         };
-        Column::Mixed(Mixed::of_values(0, groups.iter().map(|&group| value(group as usize)).collect()))
+        Column::Mixed(Mixed::of_values(
+            0,
+            groups.iter().map(|&group| value(group as usize)).collect(),
+        ))
     }
 
     fn bytes(&self) -> usize {
@@ -106,7 +129,9 @@ impl Aggregator for LongSums {
 
     fn has_room(&self, columns: &[Column<'_>], assignments: &[Assignment]) -> bool {
         let mut largest_new = 0;
-        for_each_number(&columns[0], assignments, |_, new: i64| largest_new |= new.unsigned_abs());
+        for_each_number(&columns[0], assignments, |_, new: i64| {
+            largest_new |= new.unsigned_abs()
+        });
         let most_added = largest_new.saturating_mul(assignments.len() as u64);
         let fits = |held: u64| held.saturating_add(most_added) <= i64::MAX.unsigned_abs();
         if fits(self.largest) {
@@ -115,7 +140,11 @@ impl Aggregator for LongSums {
         let mut all_fit = true;
         for_each_number(&columns[0], assignments, |group, new: i64| {
             let held = self.sums[group];
-            all_fit &= if assignments.len() == 1 { held.checked_add(new).is_some() } else { fits(held.unsigned_abs()) };
+            all_fit &= if assignments.len() == 1 {
+                held.checked_add(new).is_some()
+            } else {
+                fits(held.unsigned_abs())
+            };
         });
         all_fit
     }

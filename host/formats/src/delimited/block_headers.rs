@@ -56,12 +56,18 @@ impl BlockHeaders {
         let separator = || format.separator.clone();
         let header = earlier
             .and_then(|(_, header)| header.clone())
-            .unwrap_or_else(|| if is_declared { Header::declared(format, separator()).into() } else { Header::missing(
-                    format,
-                    separator(),
-                    "it came apart from its header; give inputFormat.columns".into(),
-                )
-                .into() });
+            .unwrap_or_else(|| {
+                if is_declared {
+                    Header::declared(format, separator()).into()
+                } else {
+                    Header::missing(
+                        format,
+                        separator(),
+                        "it came apart from its header; give inputFormat.columns".into(),
+                    )
+                    .into()
+                }
+            });
         self.last = Some((chunk.origin.clone(), Some(header.clone())));
         Some(header)
     }

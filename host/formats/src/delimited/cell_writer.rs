@@ -24,11 +24,22 @@ pub struct CellWriter {
 impl CellWriter {
     pub fn new(format: &Delimited) -> Self {
         let header = Header::declared(format, format.separator.clone()).into();
-        Self { format: format.clone(), header, targets: None, width: 0, may_hold_lists: false }
+        Self {
+            format: format.clone(),
+            header,
+            targets: None,
+            width: 0,
+            may_hold_lists: false,
+        }
     }
 
     /// Comes before the records in a range of the text.
-    pub fn start(&mut self, header: Arc<Header>, range: Range<usize>, records: &mut RecordBuilder<'_>) -> Result<()> {
+    pub fn start(
+        &mut self,
+        header: Arc<Header>,
+        range: Range<usize>,
+        records: &mut RecordBuilder<'_>,
+    ) -> Result<()> {
         let numerals = match self.format.has_decimal_comma {
             Some(true) => Numerals::DecimalComma,
             None if header.dialect.separator == ";" => Numerals::Undeclared,
@@ -40,14 +51,22 @@ impl CellWriter {
         if !is_same || self.targets.is_none() {
             let mut targets = Vec::new();
             for (index, name) in header.columns.iter().enumerate() {
-                let name = if name.is_empty() { &format!("column_{}", index + 1) } else { name };
+                let name = if name.is_empty() {
+                    &format!("column_{}", index + 1)
+                } else {
+                    name
+                };
                 let field = records.fields.resolve(name);
                 if field != FieldId::UNREAD || records.fields.keeps_all {
                     targets.push((index, field));
                 }
             }
             self.targets = Some(targets);
-            self.width = header.columns.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+            self.width = header
+                .columns
+                .iter()
+                .rposition(|name| !name.is_empty())
+                .map_or(0, |last| last + 1);
         }
         self.header = header;
         let list_separator = self.format.list_separator.as_bytes()[0];
@@ -57,10 +76,22 @@ impl CellWriter {
 
     /// Finishes the record, or rejects it.
     #[inline]
-    pub fn write(&self, cells: &[RawCell], range: Range<usize>, line: u32, records: &mut RecordBuilder<'_>) -> Result<()> {
-        if !cells.iter().skip(self.width).all(|cell| cell.is_blank(records.bytes())) {
+    pub fn write(
+        &self,
+        cells: &[RawCell],
+        range: Range<usize>,
+        line: u32,
+        records: &mut RecordBuilder<'_>,
+    ) -> Result<()> {
+        if !cells
+            .iter()
+            .skip(self.width)
+            .all(|cell| cell.is_blank(records.bytes()))
+        {
             let (cells, columns) = (cells.len(), self.width);
-            let reason = format!("it has {cells} cells for {columns} columns; a cell that holds the separator needs quotes");
+            let reason = format!(
+                "it has {cells} cells for {columns} columns; a cell that holds the separator needs quotes"
+            );
             return records.reject(range, line, reason);
         }
         for &(index, field) in self.targets.iter().flatten() {
@@ -73,7 +104,10 @@ impl CellWriter {
                 };
                 records.set(field, value);
             } else {
-                records.set_token(field, Token::new(self.kind(text, cell.is_quoted), cell.start, cell.end));
+                records.set_token(
+                    field,
+                    Token::new(self.kind(text, cell.is_quoted), cell.start, cell.end),
+                );
             }
         }
         records.finish_record(range, line)
@@ -82,7 +116,11 @@ impl CellWriter {
     #[inline(always)]
     fn kind(&self, text: &str, is_quoted: bool) -> Kind {
         if !self.format.parses_numbers || text.is_empty() {
-            return std::hint::select_unpredictable(text.is_empty() & !is_quoted, Kind::Null, Kind::Text);
+            return std::hint::select_unpredictable(
+                text.is_empty() & !is_quoted,
+                Kind::Null,
+                Kind::Text,
+            );
         }
         match self.value(text) {
             Value::Long(_) | Value::Huge(_) => Kind::Integer,
@@ -94,11 +132,17 @@ impl CellWriter {
     /// For a cell whose text is not yet its value. `None` if it is a list past the limit.
     #[inline(never)]
     fn copied(&self, text: &str, is_quoted: bool, is_list: bool) -> Option<Value<'static>> {
-        let text = if is_quoted { self.header.dialect.unquoted(text) } else { text.to_owned() };
+        let text = if is_quoted {
+            self.header.dialect.unquoted(text)
+        } else {
+            text.to_owned()
+        };
         if !is_list {
             return Some(Value::Text(text.into()));
         }
-        let items = text.split(&self.format.list_separator).take(MAX_LIST_ITEMS + 1);
+        let items = text
+            .split(&self.format.list_separator)
+            .take(MAX_LIST_ITEMS + 1);
         let items: Vec<_> = items.map(|item| self.value(item)).collect();
         (items.len() <= MAX_LIST_ITEMS).then(|| Value::Nested(Cell::List(&items).to_json().into()))
     }

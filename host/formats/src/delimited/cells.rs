@@ -346,7 +346,8 @@ impl Dialect {
         });
         // Counting stops at the width, since a line may be long and full of quotes.
         let after = |from| {
-            let delimiters = memchr3_iter(separator, b'\n', b'\r', &bytes[from..]).map(|at| from + at);
+            let delimiters =
+                memchr3_iter(separator, b'\n', b'\r', &bytes[from..]).map(|at| from + at);
             delimiters.take(self.width).take_while(is_separator).count()
         };
         let before = memchr3_iter(separator, b'\n', b'\r', &bytes[..open])

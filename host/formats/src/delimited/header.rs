@@ -6,10 +6,10 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::Delimited;
 use super::cells::{Dialect, Quoting};
 use crate::{InputPlan, TimeField, frame::lines};
 use hydrant_base::text::{excerpt, suggestion};
-use super::Delimited;
 
 const SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
 const SEARCHED_ROWS: usize = 50;
@@ -91,11 +91,15 @@ impl InputPlan {
             .into_iter()
             .filter(|other| !format.is_separator_stated && *other != format.separator);
         let separators = std::iter::once(format.separator.as_str()).chain(others);
-        let (mut header, start, body) = if format.columns.is_empty() { self.best_row(format, bytes, first, separators, is_whole)? } else { (
+        let (mut header, start, body) = if format.columns.is_empty() {
+            self.best_row(format, bytes, first, separators, is_whole)?
+        } else {
+            (
                 declared_by_rows(format, bytes, first, separators)?,
                 first,
                 first,
-            ) };
+            )
+        };
         let filled = |bytes| {
             lines::split(bytes)
                 .map(lines::unpadded)
@@ -380,9 +384,7 @@ impl Row {
                 .iter()
                 .all(|cell| bytes[cell.start..cell.end].starts_with(b" "));
         let record = dialect.split(bytes, start, &mut cells);
-        let filled = cells
-            .iter()
-            .rposition(|cell| !cell.is_blank(bytes));
+        let filled = cells.iter().rposition(|cell| !cell.is_blank(bytes));
         let cells = cells[..filled.map_or(0, |last| last + 1)]
             .iter()
             .map(|cell| {

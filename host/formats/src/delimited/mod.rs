@@ -48,15 +48,26 @@ pub(crate) fn read_tsv(spec: &Object<'_>) -> Option<Arc<dyn Format>> {
     read_table(spec, "\t", false)
 }
 
-fn read_table(spec: &Object<'_>, default_separator: &str, has_quotes: bool) -> Option<Arc<dyn Format>> {
+fn read_table(
+    spec: &Object<'_>,
+    default_separator: &str,
+    has_quotes: bool,
+) -> Option<Arc<dyn Format>> {
     let (format, has_header) = Delimited::read(spec, default_separator)?;
     if format.columns.is_empty() && !has_header {
-        return spec.node.error("it needs \"columns\", or \"findColumnsFromHeader\": true");
+        return spec
+            .node
+            .error("it needs \"columns\", or \"findColumnsFromHeader\": true");
     }
     if format.list_separator == format.separator {
-        return spec.node.error("listDelimiter must differ from the delimiter");
+        return spec
+            .node
+            .error("listDelimiter must differ from the delimiter");
     }
-    Some(Arc::new(Delimited { has_quotes, ..format }))
+    Some(Arc::new(Delimited {
+        has_quotes,
+        ..format
+    }))
 }
 
 impl Delimited {
@@ -68,11 +79,16 @@ impl Delimited {
         };
         let separator = spec.or("delimiter", default_separator.into(), read_separator);
         let list_separator = spec.or("listDelimiter", "\u{1}".into(), read_separator);
-        let columns = spec.or("columns", Vec::new(), |list| list.each(|name| name.text().map(String::from)));
+        let columns = spec.or("columns", Vec::new(), |list| {
+            list.each(|name| name.text().map(String::from))
+        });
         let finds_header = spec.or("findColumnsFromHeader", false, Node::flag);
         let has_header_row = spec.or("hasHeaderRow", false, Node::flag);
         let skipped_rows = spec.or("skipHeaderRows", 0, |node| {
-            node.integer()?.try_into().ok().or_else(|| node.expected("a number of rows"))
+            node.integer()?
+                .try_into()
+                .ok()
+                .or_else(|| node.expected("a number of rows"))
         });
         let parses_numbers = spec.or("tryParseNumbers", false, Node::flag);
         let has_decimal_comma = spec.or("decimalSeparator", None, |node| {
@@ -99,10 +115,16 @@ impl Format for Delimited {
         Box::new(decoder::DelimitedDecoder::new(self, plan))
     }
 
-    fn splitter(&self, start: Pending<'_>, plan: &InputPlan) -> io::Result<Option<(Box<dyn Splitter>, usize)>> {
+    fn splitter(
+        &self,
+        start: Pending<'_>,
+        plan: &InputPlan,
+    ) -> io::Result<Option<(Box<dyn Splitter>, usize)>> {
         let lines = start.whole_lines();
         let is_whole = start.ends(Ending::Resting) || lines.len() > SEARCHED_BYTES;
-        let Some((header, body)) = plan.find_header(self, lines, is_whole) else { return Ok(None) };
+        let Some((header, body)) = plan.find_header(self, lines, is_whole) else {
+            return Ok(None);
+        };
         // Nothing is taken from an input whose header is flawed, so it can be read once that is mended.
         if let (Some(problem), Some(_)) = (&header.problem, &header.text) {
             return Err(io::Error::other(problem.clone()));
@@ -133,7 +155,11 @@ impl Splitter for RowSplitter {
             let end = dialect.last_record_end(bytes);
             // Otherwise one unclosed quote would hold back all that a slow writer adds.
             let after = lines::next(bytes, lines::end(bytes, end)).min(whole);
-            if pending.ends(Ending::Growing) && dialect.are_rows(&bytes[after..whole]) { whole } else { end }
+            if pending.ends(Ending::Growing) && dialect.are_rows(&bytes[after..whole]) {
+                whole
+            } else {
+                end
+            }
         }))
     }
 

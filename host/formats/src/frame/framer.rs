@@ -52,13 +52,26 @@ impl Framer {
         let (mut start, mut is_at_end) = (Vec::new(), false);
         while !is_at_end {
             input.read_more(&mut start, &mut is_at_end, 1)?;
-            let pending = Pending { bytes: &start, ending: is_at_end.then_some(input.ending) };
+            let pending = Pending {
+                bytes: &start,
+                ending: is_at_end.then_some(input.ending),
+            };
             if let Some((splitter, body)) = plan.format.splitter(pending, plan)? {
                 let (place, hasher) = Default::default();
-                let mut framer = Self { input, splitter, rest: Vec::new(), is_at_end, place, hasher };
+                let mut framer = Self {
+                    input,
+                    splitter,
+                    rest: Vec::new(),
+                    is_at_end,
+                    place,
+                    hasher,
+                };
                 framer.advance(&start[..body]);
                 start.drain(..body);
-                return Ok(Some(Self { rest: start, ..framer }));
+                return Ok(Some(Self {
+                    rest: start,
+                    ..framer
+                }));
             }
         }
         Ok(None)
@@ -91,10 +104,14 @@ impl Framer {
             bytes.len() < CHUNK_BYTES / 2 && (bytes.is_empty() || !self.input.is_live);
         loop {
             if std::mem::replace(&mut needs_more, true) {
-                self.input.read_more(&mut bytes, &mut self.is_at_end, self.place.lines + 1)?;
+                self.input
+                    .read_more(&mut bytes, &mut self.is_at_end, self.place.lines + 1)?;
             }
             self.check_line_has_ended(&bytes)?;
-            let pending = Pending { bytes: &bytes, ending: self.is_at_end.then_some(self.input.ending) };
+            let pending = Pending {
+                bytes: &bytes,
+                ending: self.is_at_end.then_some(self.input.ending),
+            };
             match self.splitter.split(pending, &mut self.place.in_array)? {
                 Split::Lines(end @ 1..) => {
                     self.rest.extend_from_slice(&bytes[end..]);
@@ -118,7 +135,9 @@ impl Framer {
                     for range in ranges {
                         chunk.data.extend_from_slice(&bytes[range.clone()]);
                         chunk.ends.push(chunk.data.len() as u32);
-                        chunk.positions.push(self.place.lines + lines::count_breaks(&bytes[taken..range.start]) + 1);
+                        chunk.positions.push(
+                            self.place.lines + lines::count_breaks(&bytes[taken..range.start]) + 1,
+                        );
                         self.advance(&bytes[taken..range.end]);
                         taken = range.end;
                     }
@@ -154,7 +173,12 @@ impl Framer {
 
 impl Input {
     /// Reads at least as much again as there is, so that a long record is scanned only a few times. `line` is that of the first record.
-    fn read_more(&mut self, bytes: &mut Vec<u8>, is_at_end: &mut bool, line: u64) -> io::Result<()> {
+    fn read_more(
+        &mut self,
+        bytes: &mut Vec<u8>,
+        is_at_end: &mut bool,
+        line: u64,
+    ) -> io::Result<()> {
         let old = bytes.len();
         if old > MAX_RECORD_BYTES {
             return Err(io::Error::other(format!(
@@ -169,10 +193,7 @@ impl Input {
             *is_at_end = count == 0;
         } else if !*is_at_end {
             bytes.reserve(wanted);
-            *is_at_end = (&mut self.reader)
-                .take(wanted as u64)
-                .read_to_end(bytes)?
-                < wanted;
+            *is_at_end = (&mut self.reader).take(wanted as u64).read_to_end(bytes)? < wanted;
         }
         Ok(())
     }

@@ -30,11 +30,20 @@ impl<'a> Pending<'a> {
         if self.ends(Ending::Resting) {
             return self.bytes;
         }
-        let returns = self.bytes.iter().rev().take(2).take_while(|&&byte| byte == b'\r');
+        let returns = self
+            .bytes
+            .iter()
+            .rev()
+            .take(2)
+            .take_while(|&&byte| byte == b'\r');
         &self.bytes[..self.bytes.len() - returns.count()]
     }
 
     pub fn whole_lines(self) -> &'a [u8] {
-        if self.ends(Ending::Final) { self.bytes } else { &self.bytes[..lines::whole(self.decided())] }
+        if self.ends(Ending::Final) {
+            self.bytes
+        } else {
+            &self.bytes[..lines::whole(self.decided())]
+        }
     }
 }

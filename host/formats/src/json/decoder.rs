@@ -24,14 +24,21 @@ pub struct JsonDecoder {
 }
 
 impl Decoder for JsonDecoder {
-    fn decode(&mut self, chunk: &Chunk, fields: &mut FieldNames, consume: Consume<'_>) -> Result<()> {
+    fn decode(
+        &mut self,
+        chunk: &Chunk,
+        fields: &mut FieldNames,
+        consume: Consume<'_>,
+    ) -> Result<()> {
         let mut text = ChunkText::new(chunk, self.encoding);
         if chunk.framing == Framing::Lines && chunk.unreadable.is_empty() {
             end_lines_with_line_feeds(&mut text.bytes);
         } else if are_messages_like_lines(chunk, &text) {
             text.join_messages();
         } else {
-            return text.parse(fields, consume, |entry, records| self.message(entry, records));
+            return text.parse(fields, consume, |entry, records| {
+                self.message(entry, records)
+            });
         }
         text.parse(fields, consume, |entry, records| self.lines(entry, records))
     }
@@ -42,7 +49,9 @@ fn are_messages_like_lines(chunk: &Chunk, text: &ChunkText<'_>) -> bool {
     chunk.unreadable.is_empty()
         && text.bytes.len() <= 2 * Chunk::TARGET_BYTES
         && memchr2(b'\n', b'\r', &text.bytes).is_none()
-        && text.entry_ranges().all(|range| matches!(text.bytes[range], [b'{', .., b'}']))
+        && text
+            .entry_ranges()
+            .all(|range| matches!(text.bytes[range], [b'{', .., b'}']))
 }
 
 /// A lone CR becomes a line feed, but for those in a line that is one valid value with them.
@@ -52,7 +61,8 @@ pub(super) fn end_lines_with_line_feeds(bytes: &mut Cow<'_, [u8]>) {
         if at >= line_end {
             line_end = memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |found| at + found);
             let line = &bytes[memrchr(b'\n', &bytes[..at]).map_or(0, |end| end + 1)..line_end];
-            is_valid = line.starts_with(b"{") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok();
+            is_valid = line.starts_with(b"{")
+                && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok();
         }
         if !is_valid {
             bytes.to_mut()[at] = b'\n';
@@ -62,19 +72,35 @@ pub(super) fn end_lines_with_line_feeds(bytes: &mut Cow<'_, [u8]>) {
 
 impl JsonDecoder {
     pub fn new(encoding: Option<&'static Encoding>) -> Self {
-        Self { encoding, keys: Keys::new(), index: Index::new() }
+        Self {
+            encoding,
+            keys: Keys::new(),
+            index: Index::new(),
+        }
     }
 
     /// Reads objects that each lie on one line. A bad line costs only itself.
-    pub(super) fn lines(&mut self, range: Range<usize>, records: &mut RecordBuilder<'_>) -> Result<()> {
+    pub(super) fn lines(
+        &mut self,
+        range: Range<usize>,
+        records: &mut RecordBuilder<'_>,
+    ) -> Result<()> {
         if records.is_utf8(range.clone()) {
-            return self.objects(Scanner::of_lines(&records.text[..range.end], range.start), 0, records);
+            return self.objects(
+                Scanner::of_lines(&records.text[..range.end], range.start),
+                0,
+                records,
+            );
         }
         let mut start = range.start;
         for (line, bytes) in (0..).zip(records.bytes()[range].split(|&byte| byte == b'\n')) {
             let end = start + bytes.len();
             if records.is_utf8(start..end) {
-                self.objects(Scanner::of_lines(&records.text[..end], start), line, records)?;
+                self.objects(
+                    Scanner::of_lines(&records.text[..end], start),
+                    line,
+                    records,
+                )?;
             } else {
                 records.reject_encoding(without_cr(records.bytes(), start..end), line)?;
             }
@@ -99,7 +125,11 @@ impl JsonDecoder {
     }
 
     #[inline]
-    fn objects_of_message(&mut self, range: Range<usize>, records: &mut RecordBuilder<'_>) -> Result<()> {
+    fn objects_of_message(
+        &mut self,
+        range: Range<usize>,
+        records: &mut RecordBuilder<'_>,
+    ) -> Result<()> {
         let has = |text: &[u8]| memmem::find(&records.bytes()[range.clone()], text).is_some();
         if records.is_utf8(range.clone()) {
             self.objects(Scanner::of_message(records.text, range), 0, records)
@@ -110,7 +140,12 @@ impl JsonDecoder {
         }
     }
 
-    fn objects(&mut self, mut scanner: Scanner<'_>, mut line: u32, records: &mut RecordBuilder<'_>) -> Result<()> {
+    fn objects(
+        &mut self,
+        mut scanner: Scanner<'_>,
+        mut line: u32,
+        records: &mut RecordBuilder<'_>,
+    ) -> Result<()> {
         let bytes = scanner.text.as_bytes();
         self.index.forget();
         while scanner.at < scanner.end() {
@@ -119,7 +154,9 @@ impl JsonDecoder {
                 b'\n' => (scanner.at, line) = (start + 1, line + 1),
                 b' ' | b'\t' | b'\r' => scanner.at += 1,
                 0 if !scanner.spans_lines => scanner.at += 1,
-                0xef if bytes[start..scanner.end()].starts_with(lines::BOM) => scanner.at += lines::BOM.len(),
+                0xef if bytes[start..scanner.end()].starts_with(lines::BOM) => {
+                    scanner.at += lines::BOM.len()
+                }
                 _ => match self.object(&mut scanner, records) {
                     Ok(()) => {
                         records.finish_record(start..scanner.at, line)?;
@@ -140,20 +177,39 @@ impl JsonDecoder {
     }
 
     #[inline(always)]
-    fn object(&mut self, scanner: &mut Scanner<'_>, records: &mut RecordBuilder<'_>) -> std::result::Result<(), Fault> {
+    fn object(
+        &mut self,
+        scanner: &mut Scanner<'_>,
+        records: &mut RecordBuilder<'_>,
+    ) -> std::result::Result<(), Fault> {
         let is_indexable = !scanner.spans_lines && scanner.peek() == b'{';
-        if is_indexable && self.indexed_object(scanner, records) { Ok(()) } else { self.scanned_object(scanner, records) }
+        if is_indexable && self.indexed_object(scanner, records) {
+            Ok(())
+        } else {
+            self.scanned_object(scanner, records)
+        }
     }
 
     #[inline(never)]
-    fn indexed_object(&mut self, scanner: &mut Scanner<'_>, records: &mut RecordBuilder<'_>) -> bool {
+    fn indexed_object(
+        &mut self,
+        scanner: &mut Scanner<'_>,
+        records: &mut RecordBuilder<'_>,
+    ) -> bool {
         let (record, order) = (&mut records.record[..], &mut records.field_order);
         let line = if records.fields.keeps_all {
             self.index.object(scanner, &mut self.keys, |field, token| {
-                note_order(order, field, std::mem::replace(&mut record[field.index()], token));
+                note_order(
+                    order,
+                    field,
+                    std::mem::replace(&mut record[field.index()], token),
+                );
             })
         } else {
-            self.index.object(scanner, &mut self.keys, move |field, token| record[field.index()] = token)
+            self.index
+                .object(scanner, &mut self.keys, move |field, token| {
+                    record[field.index()] = token
+                })
         };
         let Some(line) = line else {
             records.clear_record();
@@ -167,7 +223,11 @@ impl JsonDecoder {
     }
 
     #[inline(never)]
-    fn scanned_object(&mut self, scanner: &mut Scanner<'_>, records: &mut RecordBuilder<'_>) -> std::result::Result<(), Fault> {
+    fn scanned_object(
+        &mut self,
+        scanner: &mut Scanner<'_>,
+        records: &mut RecordBuilder<'_>,
+    ) -> std::result::Result<(), Fault> {
         let (mut key, mut has_escapes) = (Keys::START, false);
         while let Some(field) = self.keys.next(&mut key, scanner, records.fields)? {
             let token = scanner.value()?;

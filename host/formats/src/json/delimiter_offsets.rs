@@ -1,10 +1,10 @@
 //! Finds where an object's members end, 64 bytes at a time and with no branch on the data.
 //!
-//! A stop is a comma outside a string, or a control character. So is whatever makes a member less than plain: a
-//! backslash, or the start of its third string. Between two stops there are thus at most two strings, with no escape.
+//! A delimiter is a comma outside a string, or a control character. So is whatever makes a member less than plain: a
+//! backslash, or the start of its third string. Between two delimiters there are thus at most two strings, with no escape.
 //! The widest instructions that the processor has are chosen at run time, and a test holds them all to the portable form.
 
-#![allow(unsafe_code)]
+use hydrant_base::vector::{Block, WIDTH, controls, equal};
 
 /// Small enough for the text to stay in the first cache between the two passes over it.
 pub const WINDOW: usize = 8192;
@@ -95,17 +95,17 @@ fn escaped(backslashes: u64, is_first_escaped: &mut bool) -> u64 {
     escaping << 1 | first
 }
 
+/// With the vectors that every processor of the target has.
+#[inline(always)]
 fn marks(bytes: &[u8; STEP]) -> Marks {
-    let bits = |holds: fn(u8) -> bool| {
-        (0..STEP).fold(0, |bits, index| {
-            bits | u64::from(holds(bytes[index])) << index
-        })
-    };
+    let [low, high]: &[Block; 2] = bytemuck::cast_ref(bytes);
+    let both = |find: &dyn Fn(&Block) -> u32| u64::from(find(low)) | u64::from(find(high)) << WIDTH;
+    let bits = |byte: u8| both(&|block| equal(block, &[byte; WIDTH]));
     Marks {
-        quotes: bits(|byte| byte == b'"'),
-        backslashes: bits(|byte| byte == b'\\'),
-        commas: bits(|byte| byte == b','),
-        controls: bits(|byte| byte < b' '),
+        quotes: bits(b'"'),
+        backslashes: bits(b'\\'),
+        commas: bits(b','),
+        controls: both(&controls),
     }
 }
 
@@ -131,11 +131,13 @@ fn spell_out(mut bits: u64, base: u16, room: &mut [u16; STEP]) {
 }
 
 #[cfg(target_arch = "x86_64")]
+#[expect(unsafe_code)]
 mod x86 {
     use std::arch::x86_64::*;
-    use std::mem::transmute;
 
-    use super::{DelimiterOffsets, Finder, Marks, STEP, Window, find, running_parity, spell_out};
+    use bytemuck::cast;
+
+    use super::{DelimiterOffsets, Finder, Marks, STEP, Window, find, spell_out};
 
     pub fn finders() -> Vec<Finder> {
         let has_avx2 = is_x86_feature_detected!("avx2")
@@ -145,7 +147,7 @@ mod x86 {
         let has_avx512 = has_avx2
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512vbmi2");
-        let all: [(bool, Finder); 3] = [
+        let all: [(bool, Finder); 2] = [
             // SAFETY: it is offered only if the processor has its features.
             (has_avx512, |window, delimiter_offsets| unsafe {
                 avx512(window, delimiter_offsets)
@@ -153,10 +155,6 @@ mod x86 {
             // SAFETY: the same.
             (has_avx2, |window, delimiter_offsets| unsafe {
                 avx2(window, delimiter_offsets)
-            }),
-            // SAFETY: every x86-64 processor has SSE2.
-            (true, |window, delimiter_offsets| unsafe {
-                sse2(window, delimiter_offsets)
             }),
         ];
         all.into_iter()
@@ -176,8 +174,7 @@ mod x86 {
 
     #[target_feature(enable = "avx512bw,avx512vbmi2,bmi1,popcnt,pclmulqdq")]
     fn avx512(window: &Window, delimiter_offsets: &mut DelimiterOffsets) -> usize {
-        // SAFETY: vectors and arrays of one size are plain data, and any bits are valid in either.
-        let vector = |bytes: [u8; STEP]| unsafe { transmute::<[u8; STEP], __m512i>(bytes) };
+        let vector = |bytes: [u8; STEP]| cast::<[u8; STEP], __m512i>(bytes);
         let marks = |bytes: &[u8; STEP]| {
             let [quotes, backslashes, commas] = [b'"', b'\\', b','];
             let bits =
@@ -199,8 +196,7 @@ mod x86 {
                 bits, places,
             )));
             let offsets = _mm256_add_epi16(packed, _mm256_set1_epi16(base as i16));
-            // SAFETY: plain data of one size.
-            room[..16].copy_from_slice(&unsafe { transmute::<__m256i, [u16; 16]>(offsets) });
+            room[..16].copy_from_slice(&cast::<__m256i, [u16; 16]>(offsets));
         };
         find(
             window,
@@ -214,8 +210,7 @@ mod x86 {
     #[target_feature(enable = "avx2,bmi1,popcnt,pclmulqdq")]
     fn avx2(window: &Window, delimiter_offsets: &mut DelimiterOffsets) -> usize {
         let marks = |bytes: &[u8; STEP]| {
-            // SAFETY: plain data of one size.
-            let [low, high] = unsafe { transmute::<[u8; STEP], [__m256i; 2]>(*bytes) };
+            let [low, high] = cast::<[u8; STEP], [__m256i; 2]>(*bytes);
             let half = |a, b| u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)) as u32);
             let all = |byte: u8| _mm256_set1_epi8(byte as i8);
             let bits = |byte| half(low, all(byte)) | half(high, all(byte)) << 32;
@@ -235,34 +230,11 @@ mod x86 {
             spell_out,
         )
     }
-
-    #[target_feature(enable = "sse2")]
-    fn sse2(window: &Window, delimiter_offsets: &mut DelimiterOffsets) -> usize {
-        let marks = |bytes: &[u8; STEP]| {
-            // SAFETY: plain data of one size.
-            let quarters = unsafe { transmute::<[u8; STEP], [__m128i; 4]>(*bytes) };
-            let equal = |others: [__m128i; 4]| {
-                let quarter = |index: usize| {
-                    _mm_movemask_epi8(_mm_cmpeq_epi8(quarters[index], others[index])) as u64
-                };
-                quarter(0) | quarter(1) << 16 | quarter(2) << 32 | quarter(3) << 48
-            };
-            let bits = |byte: u8| equal([_mm_set1_epi8(byte as i8); 4]);
-            let controls = equal(quarters.map(|bytes| _mm_min_epu8(bytes, _mm_set1_epi8(0x1f))));
-            Marks {
-                quotes: bits(b'"'),
-                backslashes: bits(b'\\'),
-                commas: bits(b','),
-                controls,
-            }
-        };
-        find(window, delimiter_offsets, marks, running_parity, spell_out)
-    }
 }
 
 #[cfg(test)]
 #[test]
-fn every_finder_gives_the_stops_of_the_portable_one() {
+fn every_finder_gives_the_delimiters_of_the_portable_one() {
     let mut random = fastrand::Rng::with_seed(5);
     for rarity in (1..200).chain([0]) {
         let byte = |_| match random.u8(..=rarity) {

@@ -1,12 +1,12 @@
-//! Reads a line whose members' ends are known from the stops. No member then waits for the one before it, and a plain
+//! Reads a line whose members' ends are known from the delimiters. No member then waits for the one before it, and a plain
 //! value is checked by a table, with no branch on its kind. Whatever is not plain goes to the scanner, which is the oracle.
 
 use super::delimiter_offsets::{self, DelimiterOffsets, Finder, LEAD, WINDOW, Window};
 use super::keys::{KeyId, Keys};
 use super::scanner::Scanner;
 use crate::FieldId;
-use hydrant_values::columns::{Kind, Token};
 use hydrant_base::vector::Block;
+use hydrant_values::columns::{Kind, Token};
 
 /// What a value must look like, by its first byte.
 #[derive(Clone, Copy)]
@@ -53,7 +53,7 @@ static SHAPES: [Shape; 256] = {
     shapes
 };
 
-/// The stops of one window of the text.
+/// The delimiters of one window of the text.
 pub struct Index {
     find: Finder,
     delimiter_offsets: Box<DelimiterOffsets>,
@@ -170,7 +170,7 @@ impl Index {
     }
 }
 
-/// The start of a member, the index of the stop after that, and the key of the member before.
+/// The start of a member, the index of the delimiter after that, and the key of the member before.
 #[derive(Clone, Copy)]
 struct Cursor {
     at: usize,
@@ -187,7 +187,7 @@ struct View<'a> {
 }
 
 impl View<'_> {
-    /// Takes members for as long as the key is the guessed one and the value is plain. That a stop is a comma needs no
+    /// Takes members for as long as the key is the guessed one and the value is plain. That a delimiter is a comma needs no
     /// check, since the next key's bytes start with it. This is a function of its own so that it fits the registers.
     #[inline(never)]
     fn usual_members(
@@ -221,7 +221,13 @@ impl View<'_> {
             &SHAPES[usize::from(first)],
             self.window.get(end..)?.first_chunk::<LEAD>()?,
         );
-        let token = |kind, quotes: u8| Token::new(kind, self.base + start + usize::from(quotes), self.base + end - usize::from(quotes));
+        let token = |kind, quotes: u8| {
+            Token::new(
+                kind,
+                self.base + start + usize::from(quotes),
+                self.base + end - usize::from(quotes),
+            )
+        };
         if u32::from_le_bytes(*tail.last_chunk()?) & shape.tail_mask == shape.tail {
             return ((length as u32).wrapping_sub(shape.least) <= shape.slack)
                 .then(|| token(shape.kind, shape.quotes));

@@ -6,9 +6,9 @@
 use foldhash::HashMap;
 
 use super::scanner::{Fault, Scanner};
-use hydrant_values::columns::Kind;
-use crate::{FieldNames, FieldId};
+use crate::{FieldId, FieldNames};
 use hydrant_base::vector::{Block, WIDTH, block_at, equal};
+use hydrant_values::columns::Kind;
 use hydrant_values::value::unescape;
 
 /// Bounds the memory for streams whose keys are ids.
@@ -100,7 +100,9 @@ impl Keys {
     pub fn next(
         &mut self,
         key: &mut KeyId,
-        scanner: &mut Scanner<'_>, names: &mut FieldNames) -> Result<Option<FieldId>, Fault> {
+        scanner: &mut Scanner<'_>,
+        names: &mut FieldNames,
+    ) -> Result<Option<FieldId>, Fault> {
         let block = block_at(scanner.text.as_bytes(), scanner.at);
         for guess in self.known[key.index()].followers {
             let known = &self.known[guess.index()];
@@ -145,7 +147,12 @@ impl Keys {
     }
 
     #[inline(never)]
-    fn scan(&mut self, key: &mut KeyId, scanner: &mut Scanner<'_>, names: &mut FieldNames) -> Result<Option<FieldId>, Fault> {
+    fn scan(
+        &mut self,
+        key: &mut KeyId,
+        scanner: &mut Scanner<'_>,
+        names: &mut FieldNames,
+    ) -> Result<Option<FieldId>, Fault> {
         let (start, is_first) = (scanner.at, *key == Self::START);
         if is_first && !scanner.take(b'{') {
             return Err(Fault("an opening brace is expected"));
@@ -161,10 +168,7 @@ impl Keys {
         let bytes = &scanner.text[start..scanner.at];
         let (found, field) = match self.by_bytes.get(bytes) {
             Some(&found) => (found, self.known[found.index()].field),
-            None => self.learn(
-                bytes,
-                &scanner.text[name.range()], name.kind(), names
-            ),
+            None => self.learn(bytes, &scanner.text[name.range()], name.kind(), names),
         };
         let followers = &mut self.known[key.index()].followers;
         *followers = [found, followers[0]];
@@ -172,7 +176,13 @@ impl Keys {
         Ok(Some(field))
     }
 
-    fn learn(&mut self, bytes: &str, name: &str, kind: Kind, names: &mut FieldNames) -> (KeyId, FieldId) {
+    fn learn(
+        &mut self,
+        bytes: &str,
+        name: &str,
+        kind: Kind,
+        names: &mut FieldNames,
+    ) -> (KeyId, FieldId) {
         let mut unescaped = String::new();
         if kind == Kind::Escaped {
             unescape(name, &mut unescaped);

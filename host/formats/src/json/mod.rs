@@ -27,11 +27,17 @@ use crate::{Chunk, Decoder, Format, InputPlan, KeyPart, Split, Splitter};
 pub struct Json;
 
 pub(crate) fn read(spec: &Object<'_>) -> Option<Arc<dyn Format>> {
-    spec.ignore(&["assumeNewlineDelimited", "keepNullColumns", "useJsonNodeReader"]);
+    spec.ignore(&[
+        "assumeNewlineDelimited",
+        "keepNullColumns",
+        "useJsonNodeReader",
+    ]);
     if let Some(features) = spec.get("featureSpec") {
         let all = features.value.as_object().into_iter().flatten();
         for (name, value) in all.filter(|(_, is_on)| **is_on != false) {
-            features.child(name, value).refuse::<()>(format!("the JSON feature {name}"));
+            features
+                .child(name, value)
+                .refuse::<()>(format!("the JSON feature {name}"));
         }
     }
     Some(Arc::new(Json))
@@ -42,7 +48,11 @@ impl Format for Json {
         Box::new(decoder::JsonDecoder::new(plan.encoding))
     }
 
-    fn splitter(&self, start: Pending<'_>, _: &InputPlan) -> io::Result<Option<(Box<dyn Splitter>, usize)>> {
+    fn splitter(
+        &self,
+        start: Pending<'_>,
+        _: &InputPlan,
+    ) -> io::Result<Option<(Box<dyn Splitter>, usize)>> {
         if starts_array(start.bytes, start.ends(Ending::Final)) {
             return Ok(Some((Box::new(ObjectSplitter), 0)));
         }
@@ -52,7 +62,14 @@ impl Format for Json {
             return Ok(None);
         }
         let are_lines = objects::are_lines(if has_lines { lines } else { start.bytes });
-        Ok(Some((if are_lines { Box::new(LineSplitter) } else { Box::new(ObjectSplitter) }, 0)))
+        Ok(Some((
+            if are_lines {
+                Box::new(LineSplitter)
+            } else {
+                Box::new(ObjectSplitter)
+            },
+            0,
+        )))
     }
 
     fn has_field(&self, name: &str, _: Option<&Header>, records: &[u8]) -> bool {
@@ -79,7 +96,9 @@ impl Splitter for LineSplitter {
             }
             // Within an object, a CR is a blank.
             let is_end = |&at: &usize| bytes[at] == b'\n' || bytes[..at].ends_with(b"}");
-            memchr::memchr2_iter(b'\n', b'\r', bytes).rfind(is_end).map_or(0, |end| lines::next(bytes, end))
+            memchr::memchr2_iter(b'\n', b'\r', bytes)
+                .rfind(is_end)
+                .map_or(0, |end| lines::next(bytes, end))
         }))
     }
 
@@ -105,7 +124,9 @@ impl Splitter for ObjectSplitter {
                 }
                 Next::Gap(_) if used > 0 => return Ok(Split::Messages { ranges, used }),
                 Next::Gap(_) if is_last && in_array_after => {
-                    return Err(io::Error::other("it ends inside its array, so it was cut short"));
+                    return Err(io::Error::other(
+                        "it ends inside its array, so it was cut short",
+                    ));
                 }
                 Next::Gap(end) => {
                     *in_array = in_array_after;

@@ -58,7 +58,7 @@ pub fn next(bytes: &[u8], mut at: usize, in_array: &mut bool, is_whole: bool) ->
         let length = match rest {
             [] => None,
             [b' ' | b'\t' | b'\r' | b'\n' | b',', ..] => Some(1),
- _ if let padding @ 1.. = lines::after_padding(rest, 0) => Some(padding),
+            _ if let padding @ 1.. = lines::after_padding(rest, 0) => Some(padding),
             [b']', ..] if std::mem::take(in_array) => Some(1),
             [b'[', ..] if !*in_array && opens_array(rest, is_whole) != Some(false) => {
                 opens_array(rest, is_whole).map(|_| {

@@ -22,32 +22,51 @@ struct Parser(JsonDecoder, FieldNames);
 
 fn parser() -> Parser {
     let mut fields = FieldNames::default();
-    READ.map(|name| fields.keep(name));
+    for name in READ {
+        fields.keep(name);
+    }
     Parser(JsonDecoder::new(None), fields)
 }
 
 impl Parser {
     /// As they are, with no CR taken for the end of one.
     fn lines(&mut self, bytes: &[u8]) -> Read {
-        let chunk = Chunk { data: bytes.into(), framing: Framing::Lines, content: crate::Content::Utf8, ..Chunk::default() };
+        let chunk = Chunk {
+            data: bytes.into(),
+            framing: Framing::Lines,
+            content: crate::Content::Utf8,
+            ..Chunk::default()
+        };
         let mut read = Read::new();
         let mut consume = |records: Records<'_>| {
             read.extend(values(&records));
             Ok(())
         };
-        ChunkText::new(&chunk, None).parse(&mut self.1, &mut consume, |entry, records| self.0.lines(entry, records)).unwrap();
+        ChunkText::new(&chunk, None)
+            .parse(&mut self.1, &mut consume, |entry, records| {
+                self.0.lines(entry, records)
+            })
+            .unwrap();
         read
     }
 
     fn messages(&mut self, messages: &[Vec<u8>]) -> Read {
-        let mut chunk = Chunk { content: crate::Content::Utf8, ..Chunk::default() };
+        let mut chunk = Chunk {
+            content: crate::Content::Utf8,
+            ..Chunk::default()
+        };
         for message in messages {
             chunk.data.extend(message);
             chunk.ends.push(chunk.data.len() as u32);
         }
         let mut read = Read::new();
         let mut consume = |records: Records<'_>| {
-            read.extend(values(&records).into_iter().zip(records.locations).map(|((_, values), it)| (it.entry.into(), values)));
+            read.extend(
+                values(&records)
+                    .into_iter()
+                    .zip(records.locations)
+                    .map(|((_, values), it)| (it.entry.into(), values)),
+            );
             Ok(())
         };
         self.0.decode(&chunk, &mut self.1, &mut consume).unwrap();
@@ -65,9 +84,15 @@ fn values(records: &Records<'_>) -> Read {
         Cell::Huge(text) | Cell::Nested(text) => serde_json::from_str(text).unwrap_or_default(),
     };
     let record = |(row, location): (usize, &crate::Location)| {
-        let is_read = !records.failures.iter().any(|(failed, _)| *failed as usize == row);
+        let is_read = !records
+            .failures
+            .iter()
+            .any(|(failed, _)| *failed as usize == row);
         let columns = records.columns.columns[1..].iter();
-        (location.line.into(), is_read.then(|| columns.map(|column| column.get(row).map(value)).collect()))
+        (
+            location.line.into(),
+            is_read.then(|| columns.map(|column| column.get(row).map(value)).collect()),
+        )
     };
     records.locations.iter().enumerate().map(record).collect()
 }
@@ -191,8 +216,8 @@ fn lines_and_messages_read_as_serde_json_reads_them() {
         // A damaged line ends at a CR, and starts after its zeros.
         let is_one_line = |record: &[u8]| {
             let mut mended = record.into();
-end_lines_with_line_feeds(&mut mended);
-*mended == *record && record.first() != Some(&0)
+            end_lines_with_line_feeds(&mut mended);
+            *mended == *record && record.first() != Some(&0)
         };
         let records = (0..8).map(|_| maybe_damaged(&mut random));
         let records: Vec<_> = records
@@ -204,12 +229,18 @@ end_lines_with_line_feeds(&mut mended);
             .collect();
         rejected += wanted.iter().filter(|(_, values)| values.is_none()).count();
         let lines = records.join(&b'\n');
-        assert_eq!(parser.lines(&lines),
+        assert_eq!(
+            parser.lines(&lines),
             wanted,
             "{}",
             String::from_utf8_lossy(&lines)
         );
-assert_eq!(parser.messages(&records), wanted, "{}", String::from_utf8_lossy(&lines));
+        assert_eq!(
+            parser.messages(&records),
+            wanted,
+            "{}",
+            String::from_utf8_lossy(&lines)
+        );
     }
     assert!(rejected > 3000, "{rejected}");
 }
@@ -287,7 +318,8 @@ fn half_an_emoji_a_bom_and_deep_nesting_have_their_stated_results() {
         nested(1000),
         nested(1001)
     );
-    let firsts: Vec<_> = parser.lines(input.as_bytes())
+    let firsts: Vec<_> = parser
+        .lines(input.as_bytes())
         .into_iter()
         .map(|(line, values)| (line, values.map(|values| values[0].clone())))
         .collect();
@@ -305,7 +337,8 @@ fn half_an_emoji_a_bom_and_deep_nesting_have_their_stated_results() {
 fn a_bad_line_in_a_message_costs_only_that_line() {
     let mut parser = parser();
     let message = "{\"a\":1}\n{\"a\":\n{\n  \"a\": 3\n}\n";
-    let firsts: Vec<_> = parser.messages(&[message.into()])
+    let firsts: Vec<_> = parser
+        .messages(&[message.into()])
         .into_iter()
         .map(|(_, values)| values.and_then(|values| values[0].clone()))
         .collect();

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use arrayvec::ArrayVec;
 
+use hydrant_base::vector::{WIDTH, block_at, string_delimiters};
 use hydrant_values::columns::{Kind, Token};
-use hydrant_base::vector::{WIDTH, block_at, string_stops};
 
 /// Jackson, which Druid reads with, stops at the same depth.
 const MAX_DEPTH: usize = 1000;
@@ -142,7 +142,7 @@ impl<'a> Scanner<'a> {
         self.at += 1;
         let (start, mut kind) = (self.at, Kind::Text);
         loop {
-            let delimiter_offsets = string_stops(&block_at(self.text.as_bytes(), self.at));
+            let delimiter_offsets = string_delimiters(&block_at(self.text.as_bytes(), self.at));
             if delimiter_offsets == 0 && self.at < self.end() {
                 self.at += WIDTH;
                 continue;

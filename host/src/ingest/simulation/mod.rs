@@ -21,8 +21,8 @@ use hydrant_base::clock::SIMULATED;
 use hydrant_base::error::{Error, Result};
 use hydrant_storage::Store;
 use hydrant_storage::faults::Faulty;
-use hydrant_table::{Precondition, Table, WAIVED};
 use hydrant_table::Scan;
+use hydrant_table::{Precondition, Table, WAIVED};
 use hydrant_values::value::Cell;
 
 type Role = fn(&Host) -> Result<()>;
@@ -149,14 +149,25 @@ fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
     let mut columns = snapshot.columns()?;
     columns.sort_by_key(|column| matches!(column.role, hydrant_spec::Role::Metric(_)));
     let mut counts = BTreeMap::new();
-let scan = Scan::all_rows(table, &columns);
-for file in scan.files(&snapshot)? { for rows in scan.open(&file)? {
-let rows = rows?;
-for row in 0..rows.times.len() {
-let value = |name: &str| { let index = columns[1..].iter().position(|column| column.name == name)?; Some(rows.dimensions[index].cell(row)) };
-if let (Some(Cell::Long(id)), Cell::Long(count)) = (value("id"), rows.metrics[0][0].cell(row)) && value(&column_of(id)) == Some(Cell::Text("x")) && !is_reject(id) {
-*counts.entry(id).or_default() += count.cast_unsigned();
-}}}}
+    let scan = Scan::all_rows(table, &columns);
+    for file in scan.files(&snapshot)? {
+        for rows in scan.open(&file)? {
+            let rows = rows?;
+            for row in 0..rows.times.len() {
+                let value = |name: &str| {
+                    let index = columns[1..].iter().position(|column| column.name == name)?;
+                    Some(rows.dimensions[index].cell(row))
+                };
+                if let (Some(Cell::Long(id)), Cell::Long(count)) =
+                    (value("id"), rows.metrics[0][0].cell(row))
+                    && value(&column_of(id)) == Some(Cell::Text("x"))
+                    && !is_reject(id)
+                {
+                    *counts.entry(id).or_default() += count.cast_unsigned();
+                }
+            }
+        }
+    }
     table.rejects().for_each(&snapshot, |reject| {
         let id = serde_json::from_str::<serde_json::Value>(&reject.raw).unwrap()["id"]
             .as_i64()

@@ -208,10 +208,12 @@ impl FileReader {
             entry.name(key) != file.path
                 && (!head.is_timeless || entry.stamp.id() == file.stamp.id())
         };
-        let found =
-            state
-                .recogniser(&self.settings.input_plan)
-                .recognise(file, first, own, &is_candidate)?;
+        let found = state.recogniser(&self.settings.input_plan).recognise(
+            file,
+            first,
+            own,
+            &is_candidate,
+        )?;
         // Otherwise the answer may be about another text than the chunk that has been read.
         if has_relatives
             && own.first.is_none()
@@ -266,7 +268,9 @@ impl FileReader {
             let has_used_all = framer.has_used_all();
             return Ok(self.finish(has_used_all));
         }
-        self.entry.read.advance(framer, chunk, &self.settings.input_plan);
+        self.entry
+            .read
+            .advance(framer, chunk, &self.settings.input_plan);
         self.entry.set_aside = None;
         Ok(Step::Chunk)
     }

@@ -164,7 +164,10 @@ impl OldEntry {
         file: &ListedFile,
         listing: &Listing<'_>,
     ) -> io::Result<Option<Entry>> {
-        let (input_plan, text) = (&listing.settings.input_plan, file.text(&listing.settings.input_plan)?);
+        let (input_plan, text) = (
+            &listing.settings.input_plan,
+            file.text(&listing.settings.input_plan)?,
+        );
         let has_tail = |mut reader: Reader| {
             let (mut tail, before) = (Vec::new(), self.size.saturating_sub(HASHED_BYTES));
             let read = io::copy(&mut (&mut reader).take(before), &mut io::sink());

@@ -11,7 +11,7 @@ use super::recognise::Recogniser;
 use super::stamp::Stamp;
 use hydrant_base::text::{printable, shown};
 use hydrant_formats::InputPlan;
-use hydrant_formats::frame::{Ending};
+use hydrant_formats::frame::Ending;
 use hydrant_values::time::{self, Millis};
 
 /// Comparing growing files whole takes about one part in this many of the time.

@@ -117,7 +117,10 @@ fn judge(
 ) -> io::Result<Verdict> {
     let settings = listing.settings;
     let was_rotated = old.entry.absence.is_some_and(|it| it.is_found);
-    let (text, ending) = (file.text(&settings.input_plan)?, listing.ending(file, false));
+    let (text, ending) = (
+        file.text(&settings.input_plan)?,
+        listing.ending(file, false),
+    );
     let Some(first) = text.first_record(ending)?.first else {
         return Ok(if was_rotated {
             Verdict::Another

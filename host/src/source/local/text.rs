@@ -15,7 +15,9 @@ use super::entry::Progress;
 use super::stamp::Stamp;
 use hydrant_formats::Chunk;
 use hydrant_formats::InputPlan;
-use hydrant_formats::frame::{Coding, Ending, Fingerprint, Framer, Hasher, Input, Reader, decoded, is_compressed, skip_zeros};
+use hydrant_formats::frame::{
+    Coding, Ending, Fingerprint, Framer, Hasher, Input, Reader, decoded, is_compressed, skip_zeros,
+};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// How many bytes of each read are looked at again after the next one.

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use delta_kernel::arrow::array::{
-    Array, ArrayRef, AsArray, ListBuilder, RecordBatch, StringArray, StringBuilder, TimestampMicrosecondArray, new_null_array,
+    Array, ArrayRef, AsArray, ListBuilder, RecordBatch, StringArray, StringBuilder,
+    TimestampMicrosecondArray, new_null_array,
 };
 use delta_kernel::arrow::compute::{CastOptions, cast_with_options};
 use delta_kernel::arrow::datatypes::{
-    DataType, Field, FieldRef, Float32Type, Float64Type, Int64Type, SchemaRef, TimeUnit, TimestampMicrosecondType,
+    DataType, Field, FieldRef, Float32Type, Float64Type, Int64Type, SchemaRef, TimeUnit,
+    TimestampMicrosecondType,
 };
 use delta_kernel::arrow::error::ArrowError;
 use foldhash::HashMap;
@@ -39,7 +41,8 @@ fn list_item() -> FieldRef {
 
 /// `columns` are the time, the dimensions and the metrics, in the order of the rows.
 pub fn to_batch(schema: &SchemaRef, columns: &[Column], rows: &Rows<'_>) -> Result<RecordBatch> {
-    let micros = TimestampMicrosecondArray::from_iter_values(rows.times.iter().map(|millis| millis * 1000));
+    let micros =
+        TimestampMicrosecondArray::from_iter_values(rows.times.iter().map(|millis| millis * 1000));
     let mut arrays: Vec<ArrayRef> = vec![Arc::new(micros.with_timezone(ZONE))];
     let (dimensions, metrics) = columns[1..].split_at(rows.dimensions.len());
     for (column, values) in dimensions.iter().zip(&rows.dimensions) {
@@ -55,24 +58,51 @@ pub fn to_batch(schema: &SchemaRef, columns: &[Column], rows: &Rows<'_>) -> Resu
     RecordBatch::try_new(schema.clone(), arrays)
 }
 
-fn to_array(column: &columns::Column<'_>, stored_type: StoredType, row_count: usize) -> Result<ArrayRef> {
+fn to_array(
+    column: &columns::Column<'_>,
+    stored_type: StoredType,
+    row_count: usize,
+) -> Result<ArrayRef> {
     use columns::Column::{Bytes, Doubles, Longs, Texts};
     let cells = (0..row_count).map(|row| column.cell(row));
-    let long = |cell| if let Cell::Long(number) = cell { Some(number) } else { None };
-    let double = |cell| if let Cell::Double(number) = cell { Some(number) } else { None };
+    let long = |cell| {
+        if let Cell::Long(number) = cell {
+            Some(number)
+        } else {
+            None
+        }
+    };
+    let double = |cell| {
+        if let Cell::Double(number) = cell {
+            Some(number)
+        } else {
+            None
+        }
+    };
     Ok(match (stored_type, column) {
         (StoredType::Long, Longs(longs)) => Arc::new(longs.clone()),
         (StoredType::Double, Doubles(doubles)) => Arc::new(doubles.clone()),
-        (StoredType::Float, Doubles(doubles)) => Arc::new(doubles.unary::<_, Float32Type>(|number| number as f32)),
+        (StoredType::Float, Doubles(doubles)) => {
+            Arc::new(doubles.unary::<_, Float32Type>(|number| number as f32))
+        }
         (StoredType::Text, Texts(texts)) => Arc::new(texts.clone()),
         (StoredType::Bytes, Bytes(bytes)) => Arc::new(bytes.clone()),
         (StoredType::TextList, Texts(_)) => new_null_array(&data_type(stored_type), row_count),
         (StoredType::TextList, _) => lists(cells),
         (StoredType::Text, _) => texts(cells)?,
-        (StoredType::Long, _) => to_array(&Longs(cells.map(long).collect()), stored_type, row_count)?,
-        (StoredType::Float | StoredType::Double, _) => to_array(&Doubles(cells.map(double).collect()), stored_type, row_count)?,
+        (StoredType::Long, _) => {
+            to_array(&Longs(cells.map(long).collect()), stored_type, row_count)?
+        }
+        (StoredType::Float | StoredType::Double, _) => to_array(
+            &Doubles(cells.map(double).collect()),
+            stored_type,
+            row_count,
+        )?,
         (StoredType::Time | StoredType::Bytes, _) => {
-            return Err(ArrowError::SchemaError(format!("a column does not hold {}", data_type(stored_type))));
+            return Err(ArrowError::SchemaError(format!(
+                "a column does not hold {}",
+                data_type(stored_type)
+            )));
         }
     })
 }
@@ -91,23 +121,42 @@ fn lists<'a>(cells: impl Iterator<Item = Cell<'a>>) -> ArrayRef {
     let mut lists = ListBuilder::new(StringBuilder::new()).with_field(list_item());
     for cell in cells {
         let items = cell.items();
-        lists.append_option(items.as_ref().map(|items| items.iter().map(|item| item.cell().text())));
+        lists.append_option(
+            items
+                .as_ref()
+                .map(|items| items.iter().map(|item| item.cell().text())),
+        );
     }
     Arc::new(lists.finish())
 }
 
 /// `columns` are the time, some dimensions and some metrics, in that order. One that the file lacks is absent.
 pub fn to_rows(batch: &RecordBatch, columns: &[Column]) -> Result<Rows<'static>> {
-    let names = batch.schema_ref().fields().iter().map(|field| field.name().as_str());
+    let names = batch
+        .schema_ref()
+        .fields()
+        .iter()
+        .map(|field| field.name().as_str());
     let stored: HashMap<_, _> = names.zip(batch.columns()).collect();
-    let mut rows = Rows { times: vec![0; batch.num_rows()], ..Rows::default() };
+    let mut rows = Rows {
+        times: vec![0; batch.num_rows()],
+        ..Rows::default()
+    };
     for column in columns {
-        let field = |(name, stored_type)| stored.get(name).map(|array| as_stored(array, stored_type)).transpose();
+        let field = |(name, stored_type)| {
+            stored
+                .get(name)
+                .map(|array| as_stored(array, stored_type))
+                .transpose()
+        };
         let arrays = column.fields().map(field).collect::<Result<Vec<_>>>()?;
         match (&column.role, &arrays[..]) {
             (Role::Time, [Some(times)]) => {
                 let micros = times.as_primitive::<TimestampMicrosecondType>();
-                rows.times = micros.iter().map(|micros| micros.unwrap_or(0).div_euclid(1000)).collect();
+                rows.times = micros
+                    .iter()
+                    .map(|micros| micros.unwrap_or(0).div_euclid(1000))
+                    .collect();
             }
             (Role::Time, _) => {}
             (Role::Dimension(_), [texts, Some(lists)]) if lists.null_count() < lists.len() => {
@@ -123,15 +172,26 @@ pub fn to_rows(batch: &RecordBatch, columns: &[Column]) -> Result<Rows<'static>>
 /// Another engine may have rewritten the file with other types. A value that cannot be converted is an error.
 fn as_stored(array: &ArrayRef, stored_type: StoredType) -> Result<ArrayRef> {
     let wanted = match (array.as_primitive_opt::<Float32Type>(), stored_type) {
-        (Some(floats), StoredType::Float) => return Ok(Arc::new(floats.unary::<_, Float64Type>(f64::from))),
+        (Some(floats), StoredType::Float) => {
+            return Ok(Arc::new(floats.unary::<_, Float64Type>(f64::from)));
+        }
         (None, StoredType::Float) => DataType::Float64,
         _ => data_type(stored_type),
     };
-    cast_with_options(array, &wanted, &CastOptions { safe: false, ..CastOptions::default() })
+    cast_with_options(
+        array,
+        &wanted,
+        &CastOptions {
+            safe: false,
+            ..CastOptions::default()
+        },
+    )
 }
 
 fn to_column(array: &Option<ArrayRef>) -> columns::Column<'static> {
-    let Some(array) = array else { return columns::Column::Absent };
+    let Some(array) = array else {
+        return columns::Column::Absent;
+    };
     match array.data_type() {
         DataType::Int64 => columns::Column::Longs(array.as_primitive::<Int64Type>().clone()),
         DataType::Float64 => columns::Column::Doubles(array.as_primitive::<Float64Type>().clone()),
@@ -146,7 +206,11 @@ fn to_column(array: &Option<ArrayRef>) -> columns::Column<'static> {
 /// A row's list where it has one, and otherwise its text.
 fn with_lists(texts: &columns::Column<'_>, lists: &ArrayRef) -> columns::Column<'static> {
     let value = |(row, items): (usize, Option<ArrayRef>)| match items {
-        Some(items) => Value::Nested(serde_json::json!(Vec::from_iter(items.as_string::<i32>())).to_string().into()),
+        Some(items) => Value::Nested(
+            serde_json::json!(Vec::from_iter(items.as_string::<i32>()))
+                .to_string()
+                .into(),
+        ),
         None => Value::from(texts.cell(row)).into_owned(),
     };
     let values = lists.as_list::<i32>().iter().enumerate().map(value);

@@ -21,7 +21,13 @@ pub struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub fn new(file: FileScan<'a>) -> Self {
-        Self { file, batch: Rows::default(), next: 0, batch_start: 0, is_sorted: true }
+        Self {
+            file,
+            batch: Rows::default(),
+            next: 0,
+            batch_start: 0,
+            is_sorted: true,
+        }
     }
 
     /// The times of the rows that the batch has left. It is the next batch if need be, so this is empty only at the end.
@@ -30,7 +36,9 @@ impl<'a> Cursor<'a> {
             && let Some(batch) = self.file.next().transpose()?
         {
             if !batch.times.iter().all(|time| STORABLE.contains(time)) {
-                return Err(Error::failed("it has a time outside the years 1 to 9999").at(&self.file.path));
+                return Err(
+                    Error::failed("it has a time outside the years 1 to 9999").at(&self.file.path)
+                );
             }
             self.batch_start = self.position();
             self.is_sorted = batch.times.is_sorted();
@@ -42,7 +50,10 @@ impl<'a> Cursor<'a> {
     /// Moves on within the batch for as long as the times pass the test, and returns the rows that did.
     pub fn take_while(&mut self, test: impl Fn(Millis) -> bool) -> Range<u32> {
         let start = self.next;
-        self.next += self.batch.times[start..].iter().take_while(|time| test(**time)).count();
+        self.next += self.batch.times[start..]
+            .iter()
+            .take_while(|time| test(**time))
+            .count();
         start as u32..self.next as u32
     }
 

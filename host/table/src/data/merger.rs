@@ -37,13 +37,24 @@ impl<'a> Merger<'a> {
         keeps: &'a dyn Fn(Millis) -> bool,
         limits: MergeLimits<'a>,
     ) -> Result<Self> {
-        let aggregates = scan.columns.iter().filter_map(|column| column.role.aggregate().cloned());
+        let aggregates = scan
+            .columns
+            .iter()
+            .filter_map(|column| column.role.aggregate().cloned());
         let grouping = Grouping::of_table(definition.rollup);
         Ok(Self {
             rolls_up: definition.rollup,
-            cursors: inputs.iter().map(|file| scan.open(file).map(Cursor::new)).collect::<Result<_>>()?,
+            cursors: inputs
+                .iter()
+                .map(|file| scan.open(file).map(Cursor::new))
+                .collect::<Result<_>>()?,
             keeps,
-            rollup: Rollup::new(Layout::new(aggregates.collect(), grouping, definition.segment_granularity, 1)),
+            rollup: Rollup::new(Layout::new(
+                aggregates.collect(),
+                grouping,
+                definition.segment_granularity,
+                1,
+            )),
             writer: FileWriter::new(scan.table, scan.columns, limits.max_rows),
             limits,
             newest: Millis::MIN,
@@ -83,7 +94,10 @@ impl<'a> Merger<'a> {
         let batch = &self.cursors[index].batch;
         let time = |row: u32| batch.times[row as usize];
         self.newest = rows.clone().map(time).fold(self.newest, Millis::max);
-        let kept: Vec<_> = rows.clone().filter(|&row| (self.keeps)(time(row))).collect();
+        let kept: Vec<_> = rows
+            .clone()
+            .filter(|&row| (self.keeps)(time(row)))
+            .collect();
         if !kept.is_empty() {
             self.rollup.merge(batch, &kept);
         }
@@ -113,9 +127,14 @@ impl<'a> Merger<'a> {
         }
         // The keys do not fit in memory. Each pass takes one share of them, with room for an uneven one.
         self.flush(Some(time))?;
-        let passes = ((held + skipped) * 5 / 4).div_ceil(held.max(1)).min(MAX_PASSES) as u32;
+        let passes = ((held + skipped) * 5 / 4)
+            .div_ceil(held.max(1))
+            .min(MAX_PASSES) as u32;
         for pass in 0..passes {
-            self.cursors.iter_mut().zip(&starts).for_each(|(cursor, start)| cursor.rewind(*start));
+            self.cursors
+                .iter_mut()
+                .zip(&starts)
+                .for_each(|(cursor, start)| cursor.rewind(*start));
             self.rollup.restrict_to_share(pass, passes);
             self.read_instant(time, |merger, index| {
                 merger.take_while(index, |it| it == time);
@@ -127,7 +146,11 @@ impl<'a> Merger<'a> {
     }
 
     /// Calls `take` with a file's index for as long as that file's next row has this time.
-    fn read_instant(&mut self, time: Millis, mut take: impl FnMut(&mut Self, usize) -> Result<()>) -> Result<()> {
+    fn read_instant(
+        &mut self,
+        time: Millis,
+        mut take: impl FnMut(&mut Self, usize) -> Result<()>,
+    ) -> Result<()> {
         for index in 0..self.cursors.len() {
             while self.cursors[index].upcoming()?.first() == Some(&time) {
                 take(self, index)?;
@@ -137,14 +160,19 @@ impl<'a> Merger<'a> {
     }
 
     fn flush_if_large(&mut self) -> Result<()> {
-        if self.rollup.bytes() > FLUSH_BYTES { self.flush(None) } else { Ok(()) }
+        if self.rollup.bytes() > FLUSH_BYTES {
+            self.flush(None)
+        } else {
+            Ok(())
+        }
     }
 
     /// Leaves out the rows of the time `dropped`.
     fn flush(&mut self, dropped: Option<Millis>) -> Result<()> {
         (self.limits.stop)()?;
         for segment in self.rollup.take_segments() {
-            self.writer.write(segment.start, &segment.into_groups(), dropped)?;
+            self.writer
+                .write(segment.start, &segment.into_groups(), dropped)?;
         }
         Ok(())
     }

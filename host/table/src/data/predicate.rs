@@ -17,7 +17,10 @@ pub struct Predicate {
 }
 
 impl Predicate {
-    pub const ALL: &Self = &Self { interval: None, conditions: Vec::new() };
+    pub const ALL: &Self = &Self {
+        interval: None,
+        conditions: Vec::new(),
+    };
 
     /// False only if none of the rows that these statistics describe is wanted.
     pub(super) fn may_match(&self, statistics: &Statistics) -> bool {
@@ -28,7 +31,10 @@ impl Predicate {
         }
         // Statistics say nothing of the items of lists.
         self.conditions.iter().all(|(column, values)| {
-            !column.helpers.is_empty() || values.iter().any(|value| statistics.may_hold(column, value.cell()))
+            !column.helpers.is_empty()
+                || values
+                    .iter()
+                    .any(|value| statistics.may_hold(column, value.cell()))
         })
     }
 }

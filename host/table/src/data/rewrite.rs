@@ -57,7 +57,7 @@ impl Rewriter<'_> {
         let columns =
             all_columns(self.snapshot).map_err(|error| error.at(self.table.location()))?;
         let scan = Scan::all_rows(self.table, &columns);
-Merger::new(scan, &definition, inputs, keeps, self.limits)?.merge()
+        Merger::new(scan, &definition, inputs, keeps, self.limits)?.merge()
     }
 }
 

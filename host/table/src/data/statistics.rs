@@ -7,7 +7,6 @@ use delta_kernel::parquet::file::statistics::Statistics as ChunkStatistics;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::columns::{Column, StoredType};
 use crate::{Add, Column};
 use hydrant_engine::{StoredType, TIME_COLUMN};
 use hydrant_values::time::{self, Millis};
@@ -55,9 +54,10 @@ impl Statistics {
                 .zip(max.as_i64())
                 .map(|(min, max)| number < min || number > max),
             // Another engine may have cut the maximum short.
-            Cell::Text(text) => min.as_str().zip(max.as_str()).map(|(min, max)| {
-                text < min || (text > max && !text.starts_with(max))
-            }),
+            Cell::Text(text) => min
+                .as_str()
+                .zip(max.as_str())
+                .map(|(min, max)| text < min || (text > max && !text.starts_with(max))),
             _ => None,
         };
         is_outside != Some(true)
@@ -93,48 +93,67 @@ impl Add {
 }
 
 impl Statistics {
-/// For some of the columns of a Parquet file.
-pub(super) fn of_row_groups<'f>(fields: impl Iterator<Item = (&'f str, StoredType)>, groups: &[RowGroupMetaData]) -> Self {
-    let num_records = groups.iter().map(|group| group.num_rows().cast_unsigned()).sum();
-    let mut statistics = Self { num_records, ..Self::default() };
-    for (name, stored_type) in fields {
-        let chunks = groups.iter().map(|group| {
-            let chunk = group.columns().iter().find(|chunk| chunk.column_path().parts() == [name])?.statistics()?;
-            Some((chunk, chunk.null_count_opt()?, group.num_rows().cast_unsigned()))
-        });
-        let Some(chunks) = chunks.collect::<Option<Vec<_>>>() else {
-            continue;
+    /// For some of the columns of a Parquet file.
+    pub(super) fn of_row_groups<'f>(
+        fields: impl Iterator<Item = (&'f str, StoredType)>,
+        groups: &[RowGroupMetaData],
+    ) -> Self {
+        let num_records = groups
+            .iter()
+            .map(|group| group.num_rows().cast_unsigned())
+            .sum();
+        let mut statistics = Self {
+            num_records,
+            ..Self::default()
         };
-        statistics.null_count.insert(
-            name.into(),
-            chunks.iter().map(|(_, nulls, _)| nulls).sum::<u64>().into(),
-        );
-        let with_values = chunks.iter().filter(|(_, nulls, rows)| nulls < rows);
-        let widest = with_values.map(|(chunk, ..)| bounds(chunk)).reduce(|a, b| {
-            let (a, b) = a.zip(b)?;
-            Some((
-                if b.0 < a.0 { b.0 } else { a.0 },
-                if b.1 > a.1 { b.1 } else { a.1 },
-            ))
-        });
-        if let Some((min, max)) = widest.flatten() && stored_type != StoredType::Bytes {
-            statistics
-                .min_values
-                .insert(name.into(), min.to_json(stored_type));
-            statistics
-                .max_values
-                .insert(name.into(), max.to_json(stored_type));
+        for (name, stored_type) in fields {
+            let chunks = groups.iter().map(|group| {
+                let chunk = group
+                    .columns()
+                    .iter()
+                    .find(|chunk| chunk.column_path().parts() == [name])?
+                    .statistics()?;
+                Some((
+                    chunk,
+                    chunk.null_count_opt()?,
+                    group.num_rows().cast_unsigned(),
+                ))
+            });
+            let Some(chunks) = chunks.collect::<Option<Vec<_>>>() else {
+                continue;
+            };
+            statistics.null_count.insert(
+                name.into(),
+                chunks.iter().map(|(_, nulls, _)| nulls).sum::<u64>().into(),
+            );
+            let with_values = chunks.iter().filter(|(_, nulls, rows)| nulls < rows);
+            let widest = with_values.map(|(chunk, ..)| bounds(chunk)).reduce(|a, b| {
+                let (a, b) = a.zip(b)?;
+                Some((
+                    if b.0 < a.0 { b.0 } else { a.0 },
+                    if b.1 > a.1 { b.1 } else { a.1 },
+                ))
+            });
+            if let Some((min, max)) = widest.flatten()
+                && stored_type != StoredType::Bytes
+            {
+                statistics
+                    .min_values
+                    .insert(name.into(), min.to_json(stored_type));
+                statistics
+                    .max_values
+                    .insert(name.into(), max.to_json(stored_type));
+            }
         }
+        statistics
     }
-    statistics
-}
 }
 
 /// Parquet shortens a long text, and rounds it up if it is a maximum.
 fn bounds(chunk: &ChunkStatistics) -> Option<(Bound<'_>, Bound<'_>)> {
     match chunk {
- // Old writers compared texts as signed bytes.
- _ if chunk.is_min_max_deprecated() => None,
+        // Old writers compared texts as signed bytes.
+        _ if chunk.is_min_max_deprecated() => None,
         ChunkStatistics::Int64(longs) => Some((
             Bound::Long(*longs.min_opt()?),
             Bound::Long(*longs.max_opt()?),
@@ -171,7 +190,9 @@ fn finite(min: f64, max: f64, nans: Option<u64>) -> Option<(Bound<'static>, Boun
 impl Bound<'_> {
     fn to_json(&self, stored_type: StoredType) -> Value {
         match *self {
-            Self::Long(micros) if stored_type == StoredType::Time => time::to_iso(micros.div_euclid(1000)).into(),
+            Self::Long(micros) if stored_type == StoredType::Time => {
+                time::to_iso(micros.div_euclid(1000)).into()
+            }
             Self::Long(number) => number.into(),
             Self::Double(number) => number.into(),
             Self::Text(text) => text.into(),

@@ -54,7 +54,12 @@ struct OpenFile {
 /// Merges what several threads hold of one segment, and writes it.
 ///
 /// `columns` are the time, the dimensions and the metrics, in the order of the rows.
-pub fn write_segment(table: &Table, columns: &[Column], max_rows: usize, parts: Vec<Segment>) -> Result<Vec<DataFile>> {
+pub fn write_segment(
+    table: &Table,
+    columns: &[Column],
+    max_rows: usize,
+    parts: Vec<Segment>,
+) -> Result<Vec<DataFile>> {
     let records = parts.iter().map(|part| part.records).sum();
     let start = parts.first().map(|part| part.start);
     let mut writer = FileWriter::new(table, columns, max_rows);
@@ -72,10 +77,12 @@ impl<'a> FileWriter<'a> {
         let fields: Vec<_> = fields
             .map(|(name, stored_type)| Field::new(name, arrays::data_type(stored_type), true))
             .collect();
-        let dimensions = columns.iter().filter(|column| matches!(column.role, Role::Dimension(_)));
- Self {
- dimension_types: dimensions.map(|column| column.role.stored_type()).collect(),
- table,
+        let dimensions = columns
+            .iter()
+            .filter(|column| matches!(column.role, Role::Dimension(_)));
+        Self {
+            dimension_types: dimensions.map(|column| column.role.stored_type()).collect(),
+            table,
             columns,
             schema: Arc::new(Schema::new(fields)),
             max_rows,
@@ -85,7 +92,12 @@ impl<'a> FileWriter<'a> {
     }
 
     /// Leaves out the rows of the time `dropped`.
-    pub(super) fn write(&mut self, segment: Millis, groups: &Groups, dropped: Option<Millis>) -> Result<()> {
+    pub(super) fn write(
+        &mut self,
+        segment: Millis,
+        groups: &Groups,
+        dropped: Option<Millis>,
+    ) -> Result<()> {
         let mut order = groups.by_time();
         if let Some(dropped) = dropped {
             order.retain(|&group| groups.time(group) != dropped);
@@ -98,13 +110,13 @@ impl<'a> FileWriter<'a> {
                 self.close()?;
             }
             let room = self.max_rows - self.open.as_ref().map_or(0, |file| file.rows);
-            let rows = groups.stored_rows(groups.next_batch(&mut rest, room), &self.dimension_types);
-            let batch = arrays::to_batch(&self.schema, self.columns, &rows).failed_at(ENCODING_FAILED)?;
+            let rows =
+                groups.stored_rows(groups.next_batch(&mut rest, room), &self.dimension_types);
+            let batch =
+                arrays::to_batch(&self.schema, self.columns, &rows).failed_at(ENCODING_FAILED)?;
             let file = match &mut self.open {
                 Some(file) => file,
-                none => {
-                    none.insert(OpenFile::new(&batch, segment).failed_at(ENCODING_FAILED)?)
-                }
+                none => none.insert(OpenFile::new(&batch, segment).failed_at(ENCODING_FAILED)?),
             };
             file.parquet.write(&batch).failed_at(ENCODING_FAILED)?;
             file.rows += rows.times.len();
@@ -130,8 +142,14 @@ impl<'a> FileWriter<'a> {
             return Ok(());
         };
         let footer = parquet.finish().failed_at(ENCODING_FAILED)?;
-let indexed = self.columns.iter().flat_map(Column::fields).take(INDEXED_COLUMNS);
-let stats = Some(serde_json::json!(Statistics::of_row_groups(indexed, footer.row_groups())).to_string());
+        let indexed = self
+            .columns
+            .iter()
+            .flat_map(Column::fields)
+            .take(INDEXED_COLUMNS);
+        let stats = Some(
+            serde_json::json!(Statistics::of_row_groups(indexed, footer.row_groups())).to_string(),
+        );
         let (path, bytes) = (
             names::unique("part", "zstd.parquet"),
             std::mem::take(parquet.inner_mut()),
@@ -197,7 +215,15 @@ fn is_diverse(array: &ArrayRef) -> bool {
     fn distinct<T: Eq + Hash>(values: impl Iterator<Item = Option<T>>) -> usize {
         values.take(SAMPLE).collect::<foldhash::HashSet<_>>().len()
     }
-    let texts = array.as_string_opt::<i32>().map(|texts| distinct(texts.iter()));
-    let times = || array.as_primitive_opt::<TimestampMicrosecondType>().map(|times| distinct(times.iter()));
-    texts.or_else(times).is_some_and(|count| count > SAMPLE * 5 / 8)
+    let texts = array
+        .as_string_opt::<i32>()
+        .map(|texts| distinct(texts.iter()));
+    let times = || {
+        array
+            .as_primitive_opt::<TimestampMicrosecondType>()
+            .map(|times| distinct(times.iter()))
+    };
+    texts
+        .or_else(times)
+        .is_some_and(|count| count > SAMPLE * 5 / 8)
 }

@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::scope::Scope;
 use super::{Replace, SegmentChange};
+use crate::Scan;
+use crate::data::rewrite::Rewriter;
 use crate::log::{StoredCommit, kernel};
 use crate::provenance::{self, sources_within};
-use crate::data::rewrite::Rewriter;
 use crate::segments::{overlap, time_column, times_of};
 use crate::transaction::Commit;
 use crate::transaction::precondition::Precondition;
 use crate::{Add, Column, DataFile, Snapshot, Statistics, Table};
 use hydrant_base::error::{Error, Result};
-use hydrant_values::value::Cell;
-use crate::Scan;
 use hydrant_values::time::{self, Millis};
+use hydrant_values::value::Cell;
 
 /// A replace, against one version of the table.
 pub struct ReplacePlanner<'a> {
@@ -216,12 +216,20 @@ impl<'a> ReplacePlanner<'a> {
             .map_or(1.0, |records| records as f64 / rows.max(1) as f64);
         let (mut inside, mut outside) = ((0, 0.0), (0, 0.0));
         for batch in Scan::all_rows(self.table, counting).open(file)? {
-let batch = batch?;
-for (row, time) in batch.times.iter().enumerate() {
-let (rows, records) = if self.scope.holds_time(*time) { &mut inside } else { &mut outside };
-*rows += 1;
-*records += match batch.metrics.first().map(|state| state[0].cell(row)) { Some(Cell::Long(count)) => count as f64, _ => average };
-}}
+            let batch = batch?;
+            for (row, time) in batch.times.iter().enumerate() {
+                let (rows, records) = if self.scope.holds_time(*time) {
+                    &mut inside
+                } else {
+                    &mut outside
+                };
+                *rows += 1;
+                *records += match batch.metrics.first().map(|state| state[0].cell(row)) {
+                    Some(Cell::Long(count)) => count as f64,
+                    _ => average,
+                };
+            }
+        }
         let rounded = |(rows, records): (u64, f64)| Amount {
             rows,
             records: records.round() as u64,

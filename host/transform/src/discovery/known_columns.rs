@@ -36,20 +36,31 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn new(name: &str, is_typed: bool) -> Self {
-        Self { name: name.into(), is_typed, own_type: None, columns: Vec::new() }
+        Self {
+            name: name.into(),
+            is_typed,
+            own_type: None,
+            columns: Vec::new(),
+        }
     }
 
     /// The index in [`Candidate::columns`] of the one that a value goes to, if this worker knows it.
     pub fn column_of(&self, cell: Cell<'_>) -> Option<usize> {
         let wanted = self.type_for(cell, self.own_type?);
-        self.columns.iter().position(|(_, column)| column.column_type == wanted)
+        self.columns
+            .iter()
+            .position(|(_, column)| column.column_type == wanted)
     }
 
     /// The same for all values of the kind of `sample`, if they surely go to one column.
     pub fn column_of_all(&self, sample: Cell<'_>) -> Option<usize> {
         // Whole doubles go to a column of longs, and the others do not.
         let is_split = self.own_type == Some(ColumnType::Long) && matches!(sample, Cell::Double(_));
-        if is_split { None } else { self.column_of(sample) }
+        if is_split {
+            None
+        } else {
+            self.column_of(sample)
+        }
     }
 
     fn natural_type(&self, cell: Cell<'_>) -> ColumnType {
@@ -65,13 +76,22 @@ impl Candidate {
         const EXACT: u64 = 1 << f64::MANTISSA_DIGITS;
         let fits = match (own_type, cell) {
             (ColumnType::String, Cell::Bool(_) | Cell::Long(_) | Cell::Double(_)) => true,
-            (ColumnType::Double | ColumnType::Float, Cell::Long(number)) => number.unsigned_abs() <= EXACT,
-            (ColumnType::Long, Cell::Double(number)) => number.fract() == 0.0 && number.abs() <= EXACT as f64,
-            (ColumnType::Long, Cell::Long(_)) | (ColumnType::Double | ColumnType::Float, Cell::Double(_)) => true,
+            (ColumnType::Double | ColumnType::Float, Cell::Long(number)) => {
+                number.unsigned_abs() <= EXACT
+            }
+            (ColumnType::Long, Cell::Double(number)) => {
+                number.fract() == 0.0 && number.abs() <= EXACT as f64
+            }
+            (ColumnType::Long, Cell::Long(_))
+            | (ColumnType::Double | ColumnType::Float, Cell::Double(_)) => true,
             (ColumnType::Json, Cell::Nested(_) | Cell::List(_)) => true,
             _ => false,
         };
-        if fits { own_type } else { self.natural_type(cell) }
+        if fits {
+            own_type
+        } else {
+            self.natural_type(cell)
+        }
     }
 }
 
@@ -89,11 +109,20 @@ impl KnownColumns {
     }
 
     pub fn requests(&self) -> Vec<ColumnRequest> {
-        locked(&self.0).columns.iter().map(|column| column.request()).collect()
+        locked(&self.0)
+            .columns
+            .iter()
+            .map(|column| column.request())
+            .collect()
     }
 
     /// Tells the candidate of the column for a value, which is added if need be. False if there is no room for it.
-    pub fn find_or_add(&self, candidate: &mut Candidate, cell: Cell<'_>, await_turn: &dyn Fn()) -> bool {
+    pub fn find_or_add(
+        &self,
+        candidate: &mut Candidate,
+        cell: Cell<'_>,
+        await_turn: &dyn Fn(),
+    ) -> bool {
         if locked(&self.0).find(candidate, cell) {
             return true;
         }
@@ -105,11 +134,22 @@ impl KnownColumns {
 
 impl State {
     fn find(&self, candidate: &mut Candidate, cell: Cell<'_>) -> bool {
-        let Some(&own_type) = self.types.get(&candidate.name).and_then(|types| types.first()) else { return false };
+        let Some(&own_type) = self
+            .types
+            .get(&candidate.name)
+            .and_then(|types| types.first())
+        else {
+            return false;
+        };
         candidate.own_type = Some(own_type);
         let wanted = candidate.type_for(cell, own_type);
-        let found = self.columns.iter().position(|it| it.name == candidate.name && it.column_type == wanted);
-        candidate.columns.extend(found.map(|index| (index, self.columns[index].clone())));
+        let found = self
+            .columns
+            .iter()
+            .position(|it| it.name == candidate.name && it.column_type == wanted);
+        candidate
+            .columns
+            .extend(found.map(|index| (index, self.columns[index].clone())));
         found.is_some()
     }
 
@@ -118,15 +158,25 @@ impl State {
             Some(own_type) => candidate.type_for(cell, own_type),
             None => candidate.natural_type(cell),
         };
-        if !self.types.get(&candidate.name).is_some_and(|types| types.contains(&wanted)) {
+        if !self
+            .types
+            .get(&candidate.name)
+            .is_some_and(|types| types.contains(&wanted))
+        {
             if self.count >= MAX_COLUMNS {
                 return false;
             }
             if let Some(own_type) = candidate.own_type {
-                let (name, own, other) = (printable(&candidate.name), own_type.name(), wanted.name());
-                tracing::warn!("\"{name}\" is a {own} column, so its {other} values go to the column {name}__{other}");
+                let (name, own, other) =
+                    (printable(&candidate.name), own_type.name(), wanted.name());
+                tracing::warn!(
+                    "\"{name}\" is a {own} column, so its {other} values go to the column {name}__{other}"
+                );
             }
-            self.types.entry(candidate.name.clone()).or_default().push(wanted);
+            self.types
+                .entry(candidate.name.clone())
+                .or_default()
+                .push(wanted);
             self.count += 1;
         }
         candidate.own_type.get_or_insert(wanted);

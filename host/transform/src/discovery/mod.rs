@@ -69,15 +69,33 @@ pub struct CandidateValues<'a> {
 
 impl<'p> Discoverer<'p> {
     pub fn new(shared: &'p Discovery) -> Self {
-        let candidates = shared.named.iter().map(|it| Candidate::new(&it.name, it.is_typed)).collect();
-        Self { shared, candidates, others_by_name: HashMap::new(), side_names: BTreeSet::new() }
+        let candidates = shared
+            .named
+            .iter()
+            .map(|it| Candidate::new(&it.name, it.is_typed))
+            .collect();
+        Self {
+            shared,
+            candidates,
+            others_by_name: HashMap::new(),
+            side_names: BTreeSet::new(),
+        }
     }
 
     pub fn candidates<'a>(&mut self, inputs: &Inputs<'a>, rows: &[u32]) -> CandidateValues<'a> {
-        let named = self.shared.named.iter().map(|it| Cow::Borrowed(inputs.column(it.input)));
-        let mut values = CandidateValues { columns: named.enumerate().collect(), ..CandidateValues::default() };
+        let named = self
+            .shared
+            .named
+            .iter()
+            .map(|it| Cow::Borrowed(inputs.column(it.input)));
+        let mut values = CandidateValues {
+            columns: named.enumerate().collect(),
+            ..CandidateValues::default()
+        };
         if let Some(others) = &self.shared.others {
-            values.by_field.resize(inputs.records.columns.columns.len(), None);
+            values
+                .by_field
+                .resize(inputs.records.columns.columns.len(), None);
             if inputs.records.fields.keeps_all {
                 self.add_own_fields(others, inputs, rows, &mut values);
             }
@@ -88,19 +106,34 @@ impl<'p> Discoverer<'p> {
         values
     }
 
-    fn add_own_fields<'a>(&mut self, others: &OtherFields, inputs: &Inputs<'a>, rows: &[u32], values: &mut CandidateValues<'a>) {
+    fn add_own_fields<'a>(
+        &mut self,
+        others: &OtherFields,
+        inputs: &Inputs<'a>,
+        rows: &[u32],
+        values: &mut CandidateValues<'a>,
+    ) {
         for (field, name) in inputs.records.fields.iter() {
             let own = &inputs.records.columns.columns[field.index()];
             if !matches!(own, Column::Absent)
                 && let Some(candidate) = self.other_candidate(others, name)
             {
                 values.by_field[field.index()] = Some(values.columns.len());
-                values.columns.push((candidate, others.values_of(name, own, inputs, rows)));
+                values
+                    .columns
+                    .push((candidate, others.values_of(name, own, inputs, rows)));
             }
         }
     }
 
-    fn add_side_fields<'a>(&mut self, others: &OtherFields, envelope: &Envelope, inputs: &Inputs<'a>, rows: &[u32], values: &mut CandidateValues<'a>) {
+    fn add_side_fields<'a>(
+        &mut self,
+        others: &OtherFields,
+        envelope: &Envelope,
+        inputs: &Inputs<'a>,
+        rows: &[u32],
+        values: &mut CandidateValues<'a>,
+    ) {
         let records = inputs.records;
         for side in &inputs.chunk.side_fields {
             if !self.side_names.contains(&side.name) {
@@ -110,17 +143,32 @@ impl<'p> Discoverer<'p> {
                 }
                 self.side_names.insert(side.name.clone());
             }
-            let Some(name) = envelope.name_in_spec(&side.name) else { continue };
-            let Some(candidate) = self.other_candidate(others, &name) else { continue };
+            let Some(name) = envelope.name_in_spec(&side.name) else {
+                continue;
+            };
+            let Some(candidate) = self.other_candidate(others, &name) else {
+                continue;
+            };
             let field = records.fields.find(&name);
             let own = field.map_or(&NO_COLUMN, |field| &records.columns.columns[field.index()]);
-            let index = field.and_then(|field| values.by_field[field.index()]).unwrap_or_else(|| {
-                values.columns.push((candidate, Cow::Borrowed(&NO_COLUMN)));
-                values.columns.len() - 1
-            });
-            let (column, beside) = (&mut values.columns[index].1, with_side_field(&NO_COLUMN, Some(side), records));
+            let index = field
+                .and_then(|field| values.by_field[field.index()])
+                .unwrap_or_else(|| {
+                    values.columns.push((candidate, Cow::Borrowed(&NO_COLUMN)));
+                    values.columns.len() - 1
+                });
+            let (column, beside) = (
+                &mut values.columns[index].1,
+                with_side_field(&NO_COLUMN, Some(side), records),
+            );
             // The record's own field of that name wins.
-            let cell = |row| if own.get(row).is_some() { column.cell(row) } else { beside.cell(row) };
+            let cell = |row| {
+                if own.get(row).is_some() {
+                    column.cell(row)
+                } else {
+                    beside.cell(row)
+                }
+            };
             *column = Cow::Owned(column_of(inputs, rows, cell).into_owned());
             values.side_fields.push((side, Some(index)));
         }
@@ -132,7 +180,8 @@ impl<'p> Discoverer<'p> {
             return None;
         }
         if !self.others_by_name.contains_key(name) {
-            self.others_by_name.insert(name.into(), self.candidates.len());
+            self.others_by_name
+                .insert(name.into(), self.candidates.len());
             self.candidates.push(Candidate::new(name, others.is_typed));
         }
         self.others_by_name.get(name).copied()
@@ -147,15 +196,27 @@ impl<'p> Discoverer<'p> {
         await_turn: &dyn Fn(),
         errors: &mut CellErrors,
     ) -> Vec<Column<'a>> {
-        let samples: Vec<_> = values.columns.iter().map(|(_, column)| column.common_kind()).collect();
-        let lacks_column = |((candidate, column), sample): (&(usize, Cow<'_, Column<'_>>), &Option<Cell<'_>>)| {
-            let candidate = &self.candidates[*candidate];
-            let is_new = |cell| cell != Cell::Null && candidate.column_of(cell).is_none();
-            let is_known = sample.is_some_and(|it| it == Cell::Null || candidate.column_of_all(it).is_some());
-            !is_known && rows.iter().any(|&row| is_new(column.cell(row as usize)))
-        };
-        let is_open: Vec<_> = values.columns.iter().zip(&samples).map(lacks_column).collect();
-        let has_too_many_names = inputs.records.fields.is_full() || values.side_fields.iter().any(|it| it.1.is_none());
+        let samples: Vec<_> = values
+            .columns
+            .iter()
+            .map(|(_, column)| column.common_kind())
+            .collect();
+        let lacks_column =
+            |((candidate, column), sample): (&(usize, Cow<'_, Column<'_>>), &Option<Cell<'_>>)| {
+                let candidate = &self.candidates[*candidate];
+                let is_new = |cell| cell != Cell::Null && candidate.column_of(cell).is_none();
+                let is_known = sample
+                    .is_some_and(|it| it == Cell::Null || candidate.column_of_all(it).is_some());
+                !is_known && rows.iter().any(|&row| is_new(column.cell(row as usize)))
+            };
+        let is_open: Vec<_> = values
+            .columns
+            .iter()
+            .zip(&samples)
+            .map(lacks_column)
+            .collect();
+        let has_too_many_names =
+            inputs.records.fields.is_full() || values.side_fields.iter().any(|it| it.1.is_none());
         if has_too_many_names || is_open.contains(&true) {
             self.add_columns(values, &is_open, inputs, rows, await_turn, errors);
         }
@@ -165,7 +226,9 @@ impl<'p> Discoverer<'p> {
             let candidate = &self.candidates[*candidate];
             let common_column = sample.and_then(|sample| candidate.column_of_all(sample));
             for (own_index, (index, dimension)) in candidate.columns.iter().enumerate() {
-                let goes_here = |row: &&u32| candidate.column_of(column.cell(**row as usize)) == Some(own_index);
+                let goes_here = |row: &&u32| {
+                    candidate.column_of(column.cell(**row as usize)) == Some(own_index)
+                };
                 let rows = match common_column {
                     _ if sample == Some(Cell::Null) => continue,
                     Some(common) if common == own_index => rows,
@@ -192,7 +255,14 @@ impl<'p> Discoverer<'p> {
         for &row in rows {
             let mut visit = |index: usize, errors: &mut CellErrors| {
                 let (candidate, column) = &values.columns[index];
-                let (candidate, cell) = (&mut self.candidates[*candidate], if is_open[index] { column.cell(row as usize) } else { Cell::Null });
+                let (candidate, cell) = (
+                    &mut self.candidates[*candidate],
+                    if is_open[index] {
+                        column.cell(row as usize)
+                    } else {
+                        Cell::Null
+                    },
+                );
                 let is_new = cell != Cell::Null && candidate.column_of(cell).is_none();
                 if is_new && !self.shared.columns.find_or_add(candidate, cell, await_turn) {
                     errors.note(row, &candidate.name, NO_ROOM);
@@ -208,9 +278,16 @@ impl<'p> Discoverer<'p> {
                 }
             }
             let entry = inputs.records.locations[row as usize].entry as usize;
-            for (side, index) in values.side_fields.iter().filter(|(side, _)| side.value(entry).is_some()) {
+            for (side, index) in values
+                .side_fields
+                .iter()
+                .filter(|(side, _)| side.value(entry).is_some())
+            {
                 match *index {
-                    Some(index) if own_fields.iter().any(|field| values.by_field[field.index()] == Some(index)) => {}
+                    Some(index)
+                        if own_fields
+                            .iter()
+                            .any(|field| values.by_field[field.index()] == Some(index)) => {}
                     Some(index) => visit(index, errors),
                     None => errors.note(row, &side.name, NO_ROOM),
                 }
@@ -221,8 +298,17 @@ impl<'p> Discoverer<'p> {
 
 impl OtherFields {
     /// What is stored of a record's own field.
-    fn values_of<'a>(&self, name: &str, own: &'a Column<'a>, inputs: &Inputs<'a>, rows: &[u32]) -> Cow<'a, Column<'a>> {
-        let transform = self.transforms.iter().position(|transform| transform == name);
+    fn values_of<'a>(
+        &self,
+        name: &str,
+        own: &'a Column<'a>,
+        inputs: &Inputs<'a>,
+        rows: &[u32],
+    ) -> Cow<'a, Column<'a>> {
+        let transform = self
+            .transforms
+            .iter()
+            .position(|transform| transform == name);
         let transformed = transform.map(|index| &inputs.transformed[index]);
         if transformed.is_none() && (self.is_typed || own.common_kind().is_some()) {
             return Cow::Borrowed(own);
@@ -240,14 +326,21 @@ impl OtherFields {
     }
 }
 
-fn column_of<'a>(inputs: &Inputs<'_>, rows: &[u32], cell: impl Fn(usize) -> Cell<'a>) -> Column<'a> {
+fn column_of<'a>(
+    inputs: &Inputs<'_>,
+    rows: &[u32],
+    cell: impl Fn(usize) -> Cell<'a>,
+) -> Column<'a> {
     let mut column = Mixed::nulls("", inputs.row_count());
-    rows.iter().for_each(|&row| column.set(row as usize, cell(row as usize).into()));
+    rows.iter()
+        .for_each(|&row| column.set(row as usize, cell(row as usize).into()));
     Column::Mixed(column)
 }
 
 /// An object, or a list that holds more than scalars.
 fn is_nested(cell: Cell<'_>) -> bool {
-    let Cell::Nested(json) = cell else { return false };
+    let Cell::Nested(json) = cell else {
+        return false;
+    };
     !json.starts_with('[') || items(json).any(|item| item.starts_with(['[', '{']))
 }

@@ -17,8 +17,13 @@ pub struct ByRow<T> {
 impl<T: Default> ByRow<T> {
     pub fn new(rows: &[u32]) -> Self {
         let first_row = rows.first().copied().unwrap_or(0);
-        let count = rows.last().map_or(0, |last| (last - first_row) as usize + 1);
-        Self { first_row, items: std::iter::repeat_with(T::default).take(count).collect() }
+        let count = rows
+            .last()
+            .map_or(0, |last| (last - first_row) as usize + 1);
+        Self {
+            first_row,
+            items: std::iter::repeat_with(T::default).take(count).collect(),
+        }
     }
 
     pub fn of(rows: &[u32], mut item: impl FnMut(u32) -> T) -> Self {
@@ -65,7 +70,11 @@ pub struct Budget(usize);
 
 impl Budget {
     pub fn new(rows: &[u32]) -> Self {
-        Self(if rows.len() > 1 { MAX_COMPUTED_BYTES } else { usize::MAX })
+        Self(if rows.len() > 1 {
+            MAX_COMPUTED_BYTES
+        } else {
+            usize::MAX
+        })
     }
 
     #[inline(always)]

@@ -89,7 +89,11 @@ impl Token {
 
 impl<'a> Mixed<'a> {
     pub fn nulls(text: &'a str, row_count: usize) -> Self {
-        Self { text, tokens: vec![Token::NULL; row_count], ..Self::default() }
+        Self {
+            text,
+            tokens: vec![Token::NULL; row_count],
+            ..Self::default()
+        }
     }
 
     /// The rows before `first_row` are null.
@@ -99,7 +103,11 @@ impl<'a> Mixed<'a> {
             Value::Null => Token::NULL,
             _ => Token::new(Kind::Value, index, index),
         }));
-        Self { tokens, values, ..Self::default() }
+        Self {
+            tokens,
+            values,
+            ..Self::default()
+        }
     }
 
     #[inline]
@@ -158,17 +166,28 @@ impl<'a> Mixed<'a> {
             return None;
         }
         let magnitude = join_digits(digits);
-        Some(std::hint::select_unpredictable(is_negative, -magnitude, magnitude))
+        Some(std::hint::select_unpredictable(
+            is_negative,
+            -magnitude,
+            magnitude,
+        ))
     }
 
     pub(super) fn common_kind(&self) -> Option<Cell<'static>> {
         let bit = |kind: Kind| 1_u32 << kind as u32;
-        let mut kinds = self.tokens.iter().fold(0, |kinds, token| kinds | 1 << (token.0 & 15));
+        let mut kinds = self
+            .tokens
+            .iter()
+            .fold(0, |kinds, token| kinds | 1 << (token.0 & 15));
         let is_text = |value: &Value<'_>| matches!(value, Value::Text(_) | Value::Null);
- if kinds & bit(Kind::Value) != 0 && self.values.iter().all(is_text) {
+        if kinds & bit(Kind::Value) != 0 && self.values.iter().all(is_text) {
             kinds = kinds & !bit(Kind::Value) | bit(Kind::Text);
         }
-        let are_short = || self.tokens.iter().all(|token| token.length() <= EXACT_DIGITS);
+        let are_short = || {
+            self.tokens
+                .iter()
+                .all(|token| token.length() <= EXACT_DIGITS)
+        };
         match kinds & !(bit(Kind::Absent) | bit(Kind::Null)) {
             0 => Some(Cell::Null),
             kinds if kinds == bit(Kind::Text) => Some(Cell::Text("")),
@@ -193,12 +212,30 @@ fn join_digits(digits: u64) -> i64 {
 fn a_short_integer_is_what_its_text_parses_to() {
     let mut random = fastrand::Rng::with_seed(1);
     for round in 0..20_000 {
-        let character = |_| random.choice("0123456789012345678901234567890123456789-/: é".chars().collect::<Vec<_>>()).unwrap();
-        let (before, cell): (String, String) = ("-9é,1234-".into(), (0..round % 11).map(character).collect());
+        let character = |_| {
+            random
+                .choice(
+                    "0123456789012345678901234567890123456789-/: é"
+                        .chars()
+                        .collect::<Vec<_>>(),
+                )
+                .unwrap()
+        };
+        let (before, cell): (String, String) =
+            ("-9é,1234-".into(), (0..round % 11).map(character).collect());
         let text = format!("{before}{cell}-");
         let token = Token::new(Kind::Text, before.len(), text.len() - 1);
-        let found = Mixed { text: &text, tokens: vec![token], ..Mixed::default() }.short_integer(0);
+        let found = Mixed {
+            text: &text,
+            tokens: vec![token],
+            ..Mixed::default()
+        }
+        .short_integer(0);
         let is_short = cell.trim_start_matches('-').len() <= 8;
-        assert_eq!(found, if is_short { cell.parse().ok() } else { None }, "{cell:?}");
+        assert_eq!(
+            found,
+            if is_short { cell.parse().ok() } else { None },
+            "{cell:?}"
+        );
     }
 }

@@ -78,7 +78,8 @@ impl Column<'_> {
             Self::Texts(texts) => Column::Texts(texts),
             Self::Bytes(bytes) => Column::Bytes(bytes),
             Self::Mixed(ref mixed) => {
-                let values = (0..mixed.tokens.len()).map(|row| Value::from(self.cell(row)).into_owned());
+                let values =
+                    (0..mixed.tokens.len()).map(|row| Value::from(self.cell(row)).into_owned());
                 Column::Mixed(Mixed::of_values(0, values.collect()))
             }
         }

@@ -35,7 +35,11 @@ impl TextsBuilder {
     pub fn with_capacity(row_count: usize) -> Self {
         let mut offsets = Vec::with_capacity(row_count + 1);
         offsets.push(0);
-        Self { bytes: Vec::with_capacity(16 * row_count), offsets, is_valid: Vec::with_capacity(row_count) }
+        Self {
+            bytes: Vec::with_capacity(16 * row_count),
+            offsets,
+            is_valid: Vec::with_capacity(row_count),
+        }
     }
 
     /// A null has the length 0.
@@ -57,9 +61,15 @@ impl TextsBuilder {
     #[expect(unsafe_code)]
     pub fn finish(self) -> StringArray {
         // Arrow's own check is several times slower on text that is not ASCII.
-        let is_utf8 = simdutf8::basic::from_utf8(&self.bytes)
-            .is_ok_and(|text| self.offsets.iter().all(|&offset| text.is_char_boundary(offset as usize)));
-        let (offsets, nulls) = (OffsetBuffer::new(self.offsets.into()), nulls(&self.is_valid));
+        let is_utf8 = simdutf8::basic::from_utf8(&self.bytes).is_ok_and(|text| {
+            self.offsets
+                .iter()
+                .all(|&offset| text.is_char_boundary(offset as usize))
+        });
+        let (offsets, nulls) = (
+            OffsetBuffer::new(self.offsets.into()),
+            nulls(&self.is_valid),
+        );
         if !is_utf8 {
             return StringArray::new(offsets, self.bytes.into(), nulls);
         }

@@ -17,13 +17,25 @@ pub struct Computed<'a> {
 
 impl Expression {
     /// `fields` has a column for each of [`Expression::names`].
-    pub fn evaluate<'a>(&'a self, fields: &[&'a Column<'a>], rows: &[u32]) -> Result<Computed<'a>, TooLarge> {
-        let mut run = Run { fields, parameters: Vec::new(), failures: Failures::new(), budget: Budget::new(rows) };
+    pub fn evaluate<'a>(
+        &'a self,
+        fields: &[&'a Column<'a>],
+        rows: &[u32],
+    ) -> Result<Computed<'a>, TooLarge> {
+        let mut run = Run {
+            fields,
+            parameters: Vec::new(),
+            failures: Failures::new(),
+            budget: Budget::new(rows),
+        };
         let mut values = run.values(&self.root, rows)?;
         for &row in run.failures.keys() {
             values[row] = Value::Null;
         }
-        Ok(Computed { values, failures: run.failures })
+        Ok(Computed {
+            values,
+            failures: run.failures,
+        })
     }
 }
 
@@ -71,14 +83,20 @@ impl<'a> Run<'_, 'a> {
             Node::Parameter(index) => Values::of(rows, |_| self.parameters[*index].clone()),
             Node::Not(inner) => {
                 let mut inner = self.operand(inner, rows)?;
-                self.each(rows, |row| Ok(truth(&inner.take(row)?).map_or(Value::Null, |holds| flag(!holds))))?
+                self.each(rows, |row| {
+                    Ok(truth(&inner.take(row)?).map_or(Value::Null, |holds| flag(!holds)))
+                })?
             }
             Node::Negative(inner) => {
                 let mut inner = self.operand(inner, rows)?;
                 self.each(rows, |row| negative(inner.take(row)?))?
             }
-            Node::Binary(operator, operands) => self.binary(operands, rows, |a, b| operator.apply(a, b))?,
-            Node::Arithmetic(operator, operands) => self.binary(operands, rows, |a, b| operator.apply_to_numbers(a, b))?,
+            Node::Binary(operator, operands) => {
+                self.binary(operands, rows, |a, b| operator.apply(a, b))?
+            }
+            Node::Arithmetic(operator, operands) => {
+                self.binary(operands, rows, |a, b| operator.apply_to_numbers(a, b))?
+            }
             Node::And(operands) => self.logic(operands, false, rows)?,
             Node::Or(operands) => self.logic(operands, true, rows)?,
             Node::Case(arms) => self.choose(arms, rows, |_, condition| Ok(is_true(condition)))?,
@@ -97,7 +115,9 @@ impl<'a> Run<'_, 'a> {
                 values
             }
             Node::Call(function, arguments) => {
-                let operands = arguments.iter().map(|argument| self.operand(argument, rows));
+                let operands = arguments
+                    .iter()
+                    .map(|argument| self.operand(argument, rows));
                 let mut operands = operands.collect::<Result<Vec<_>, _>>()?;
                 let mut values = vec![Value::Null; operands.len()];
                 self.each(rows, |row| {
@@ -123,7 +143,11 @@ impl<'a> Run<'_, 'a> {
     }
 
     #[inline(always)]
-    fn each(&mut self, rows: &[u32], mut compute: impl FnMut(u32) -> Outcome<'a>) -> Result<Values<'a>, TooLarge> {
+    fn each(
+        &mut self,
+        rows: &[u32],
+        mut compute: impl FnMut(u32) -> Outcome<'a>,
+    ) -> Result<Values<'a>, TooLarge> {
         let mut values = Values::new(rows);
         for &row in rows {
             self.store(&mut values, row, compute(row))?;
@@ -131,13 +155,24 @@ impl<'a> Run<'_, 'a> {
         Ok(values)
     }
 
-    fn evaluate_into(&mut self, values: &mut Values<'a>, node: &'a Node, rows: &[u32]) -> Result<(), TooLarge> {
+    fn evaluate_into(
+        &mut self,
+        values: &mut Values<'a>,
+        node: &'a Node,
+        rows: &[u32],
+    ) -> Result<(), TooLarge> {
         let mut operand = self.operand(node, rows)?;
-        rows.iter().try_for_each(|&row| self.store(values, row, operand.take(row)))
+        rows.iter()
+            .try_for_each(|&row| self.store(values, row, operand.take(row)))
     }
 
     #[inline(always)]
-    fn store(&mut self, values: &mut Values<'a>, row: u32, outcome: Outcome<'a>) -> Result<(), TooLarge> {
+    fn store(
+        &mut self,
+        values: &mut Values<'a>,
+        row: u32,
+        outcome: Outcome<'a>,
+    ) -> Result<(), TooLarge> {
         match outcome {
             Ok(value) => {
                 self.budget.spend(&value)?;
@@ -165,7 +200,12 @@ impl<'a> Run<'_, 'a> {
     }
 
     /// In three values. `decisive` is the truth that settles it: false for and, true for or.
-    fn logic(&mut self, [left, right]: &'a [Node; 2], decisive: bool, rows: &[u32]) -> Result<Values<'a>, TooLarge> {
+    fn logic(
+        &mut self,
+        [left, right]: &'a [Node; 2],
+        decisive: bool,
+        rows: &[u32],
+    ) -> Result<Values<'a>, TooLarge> {
         let left = self.values(left, rows)?;
         let mut open = rows.to_vec();
         open.retain(|&row| truth(&left[row]) != Some(decisive));
@@ -176,7 +216,11 @@ impl<'a> Run<'_, 'a> {
                 return Ok(flag(decisive));
             }
             let right = truth(&right.take(row)?);
-            Ok(if right == Some(decisive) { flag(decisive) } else { left.and(right).map_or(Value::Null, flag) })
+            Ok(if right == Some(decisive) {
+                flag(decisive)
+            } else {
+                left.and(right).map_or(Value::Null, flag)
+            })
         })
     }
 
@@ -210,17 +254,30 @@ impl<'a> Run<'_, 'a> {
     fn value_in(&mut self, node: &'a Node, row: u32) -> Outcome<'a> {
         let operand = self.operand(node, &[row]);
         let value = operand.map_err(|TooLarge| TOO_LARGE)?.take(row);
-        self.failures.get(&row).map_or(value, |problem| Err(problem.clone()))
+        self.failures
+            .get(&row)
+            .map_or(value, |problem| Err(problem.clone()))
     }
 
-    fn apply(&mut self, applier: Applier, body: &'a Node, arguments: &'a [Node], row: u32) -> Outcome<'a> {
+    fn apply(
+        &mut self,
+        applier: Applier,
+        body: &'a Node,
+        arguments: &'a [Node],
+        row: u32,
+    ) -> Outcome<'a> {
         let items = match self.value_in(&arguments[0], row)? {
-            Value::Null if matches!(applier, Applier::Any | Applier::All) => return Ok(flag(false)),
+            Value::Null if matches!(applier, Applier::Any | Applier::All) => {
+                return Ok(flag(false));
+            }
             Value::Null => return Ok(Value::Null),
             Value::List(items) => items,
             scalar => vec![scalar],
         };
-        let mut total = arguments.get(1).map(|start| self.value_in(start, row)).transpose()?;
+        let mut total = arguments
+            .get(1)
+            .map(|start| self.value_in(start, row))
+            .transpose()?;
         let outer_parameters = self.parameters.len();
         let (mut results, mut bytes) = (Vec::new(), 0);
         for item in &items {
@@ -242,7 +299,10 @@ impl<'a> Run<'_, 'a> {
         Ok(match applier {
             Applier::Map => list(results),
             Applier::Filter => {
-                let kept = items.into_iter().zip(&results).filter(|(_, result)| is_true(result));
+                let kept = items
+                    .into_iter()
+                    .zip(&results)
+                    .filter(|(_, result)| is_true(result));
                 Value::List(kept.map(|(item, _)| item).collect())
             }
             Applier::Any => flag(results.iter().any(is_true)),

@@ -15,9 +15,9 @@ mod tokens;
 
 use std::fmt;
 
+pub use eval::Computed;
 use functions::Function;
 use operators::Operator;
-pub use eval::Computed;
 pub use patterns::{java_regex, like_regex};
 pub use scalar::{is_true, to_double};
 

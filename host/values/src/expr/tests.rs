@@ -16,14 +16,21 @@ fn evaluate(text: &str) -> Result<String, String> {
         Column::Mixed(Mixed::of_values(0, vec![value]))
     };
     let columns: Vec<_> = expression.names.iter().map(column).collect();
-    let mut computed = expression.evaluate(&Vec::from_iter(&columns), &[0]).unwrap();
-    computed.failures.remove(&0).map_or(Ok(computed.values[0].cell().to_json()), Err)
+    let mut computed = expression
+        .evaluate(&Vec::from_iter(&columns), &[0])
+        .unwrap();
+    computed
+        .failures
+        .remove(&0)
+        .map_or(Ok(computed.values[0].cell().to_json()), Err)
 }
 
 #[test]
 fn rows_together_give_what_each_gives_alone() {
     let mut random = fastrand::Rng::with_seed(2);
-    let pool = ["0", "1", "-3", "2.5", "null", "\"x\"", "\"4\"", "[1,0]", "[]", "true"];
+    let pool = [
+        "0", "1", "-3", "2.5", "null", "\"x\"", "\"4\"", "[1,0]", "[]", "true",
+    ];
     let mut column = || {
         let values = (0..200).map(|_| Value::of_json(random.choice(pool).unwrap()));
         Column::Mixed(Mixed::of_values(0, values.collect()))
@@ -43,7 +50,8 @@ fn rows_together_give_what_each_gives_alone() {
         assert!((1..rows.len()).contains(&together.failures.len()), "{text}");
         for &row in &rows {
             let alone = expression.evaluate(&fields, &[row]).unwrap();
-            let [alone, together] = [&alone, &together].map(|it| (it.values[row].cell().to_json(), it.failures.get(&row)));
+            let [alone, together] = [&alone, &together]
+                .map(|it| (it.values[row].cell().to_json(), it.failures.get(&row)));
             assert_eq!(alone, together, "{text}, row {row}");
         }
     }
@@ -54,7 +62,10 @@ fn long_results_ask_for_fewer_rows_and_one_row_always_fits() {
     let expression = Expression::new("repeat(a, 20000000)").unwrap();
     let column = Column::Mixed(Mixed::of_values(0, vec![Value::Text("ab".into()); 2]));
     assert!(expression.evaluate(&[&column], &[0, 1]).is_err());
-    assert_eq!(expression.evaluate(&[&column], &[1]).unwrap().values[1].bytes(), 40_000_000);
+    assert_eq!(
+        expression.evaluate(&[&column], &[1]).unwrap().values[1].bytes(),
+        40_000_000
+    );
 }
 
 #[test]

@@ -46,10 +46,16 @@ impl Filter {
 
     /// The rows that pass. `fields` has a column for each of [`Filter::names`].
     pub fn select(&self, fields: &[&Column<'_>], rows: &[u32]) -> Result<Selected, TooLarge> {
-        let mut run = Run { fields, failures: Failures::new() };
+        let mut run = Run {
+            fields,
+            failures: Failures::new(),
+        };
         let truths = run.truths(&self.root, rows)?;
         let passes = |row: &u32| truths[*row] == Some(true) && !run.failures.contains_key(row);
-        Ok(Selected { rows: rows.iter().copied().filter(passes).collect(), failures: run.failures })
+        Ok(Selected {
+            rows: rows.iter().copied().filter(passes).collect(),
+            failures: run.failures,
+        })
     }
 }
 
@@ -89,8 +95,14 @@ impl Run<'_> {
             }),
             Condition::SameValue(indices) => self.each(rows, |row| {
                 let cell = |index: usize| fields[index].cell(row as usize);
-                indices.iter().try_for_each(|index| cell(*index).check_length())?;
-                Ok(Some(indices.windows(2).all(|pair| overlap(cell(pair[0]), cell(pair[1])))))
+                indices
+                    .iter()
+                    .try_for_each(|index| cell(*index).check_length())?;
+                Ok(Some(
+                    indices
+                        .windows(2)
+                        .all(|pair| overlap(cell(pair[0]), cell(pair[1]))),
+                ))
             }),
             Condition::Expression(expression, indices) => {
                 let fields: Vec<_> = indices.iter().map(|index| fields[*index]).collect();
@@ -109,7 +121,11 @@ impl Run<'_> {
         })
     }
 
-    fn each(&mut self, rows: &[u32], truth: impl Fn(u32) -> Result<Option<bool>, &'static str>) -> Truths {
+    fn each(
+        &mut self,
+        rows: &[u32],
+        truth: impl Fn(u32) -> Result<Option<bool>, &'static str>,
+    ) -> Truths {
         let mut truths = Truths::new(rows);
         for &row in rows {
             match truth(row) {
@@ -121,14 +137,23 @@ impl Run<'_> {
     }
 
     /// `decisive` is the truth that settles a row, so that no later condition sees it: false for all, true for any.
-    fn combine(&mut self, conditions: &[Condition], decisive: bool, rows: &[u32]) -> Result<Truths, TooLarge> {
+    fn combine(
+        &mut self,
+        conditions: &[Condition],
+        decisive: bool,
+        rows: &[u32],
+    ) -> Result<Truths, TooLarge> {
         let mut verdicts = self.each(rows, |_| Ok(Some(!decisive)));
         let mut open = rows.to_vec();
         for condition in conditions {
             let truths = self.truths(condition, &open)?;
             open.retain(|&row| {
                 let is_settled = truths[row] == Some(decisive);
-                verdicts[row] = if is_settled { truths[row] } else { verdicts[row].and(truths[row]) };
+                verdicts[row] = if is_settled {
+                    truths[row]
+                } else {
+                    verdicts[row].and(truths[row])
+                };
                 !is_settled
             });
         }

@@ -1,26 +1,25 @@
 //! Hands sealed batches to the host. Each batch's end is a boundary, so it lands whole or not at all.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{self, Receiver, RecvTimeoutError};
-use hydrant_listener::{Cursor, Listener};
+use crossbeam::channel;
+use hydrant_listener::{Backlog, Listener, RecordCursor, SpoolThread};
 use hydrant_plugin::{
     Capability, Commit, Context, Drain, Error, Firehose, FirehoseFactory, Metrics, Mode, Poll,
     Progress, Record, Reset, ResetPlan, Result,
 };
 
 use super::config::Config;
-use super::machine::{Machine, Memory};
+use super::machine::{DurableState, Machine};
 use super::part::Part;
 use super::recovery::{self, STATE_KEY};
 use super::routes;
-use super::sequencer::{Handover, Sequencer};
+use super::sequencer::{FinalBatch, Sequencer};
 use crate::mirror::{Announcement, Mirror};
-use crate::status::{Board, Partition, Status, Txid};
+use crate::status::{Partition, Status, StatusBoard, Txid};
 
 /// For people who read `hydrant status`. The state holds it too.
 const TXID_KEY: &str = "txid";
@@ -28,24 +27,23 @@ const TXID_KEY: &str = "txid";
 pub(crate) struct Storm {
     /// `None` once deactivated.
     listener: Option<Listener>,
-    sequencer: Option<JoinHandle<()>>,
-    handovers: Receiver<Result<Handover>>,
-    board: Board,
+    sequencer: SpoolThread<FinalBatch>,
+    board: StatusBoard,
     mirror: Option<Mirror>,
     metrics: Metrics,
-    limbo_bytes: Arc<AtomicU64>,
-    max_limbo_bytes: u64,
+    /// The batches that are sealed and not yet in the table.
+    limbo: Arc<Backlog>,
     /// The part that is being handed over.
-    part: Cursor,
+    part: RecordCursor,
     /// Those of its batch that follow, last first. None is empty.
-    later_parts: Vec<Cursor>,
+    later_parts: Vec<RecordCursor>,
     /// Everything taken from the sequencer since the last `commit`.
-    taken: Option<Taken>,
+    uncommitted: Option<Uncommitted>,
 }
 
-struct Taken {
+struct Uncommitted {
     txids: Vec<Txid>,
-    memory: Memory,
+    durable_state: DurableState,
     floor: u64,
     bytes: u64,
 }
@@ -82,51 +80,42 @@ impl FirehoseFactory for Storm {
     }
 
     fn connect(config: Config, context: Context) -> Result<Self> {
-        let memory = recovery::memory(&context)?;
-        let board = Board::default();
-        if let Some(mark) = memory.sealed {
+        let durable_state = recovery::durable_state(&context)?;
+        let board = StatusBoard::default();
+        if let Some(mark) = durable_state.sealed {
             board.post(
                 mark.txid,
                 Status::Completed,
                 (0..mark.partitions).map(Partition),
             );
         }
-        // Unbounded in length, but bounded in bytes: by `maxSpoolBytes` here, and by the listener below.
-        let (to_host, handovers) = channel::unbounded();
+        let (spool_thread, to_host) = SpoolThread::new("sequencer");
         let mut storm = Self {
             listener: None,
-            sequencer: None,
-            handovers,
+            sequencer: spool_thread,
             board: board.clone(),
             mirror: None,
             metrics: context.metrics(),
-            limbo_bytes: Arc::default(),
-            max_limbo_bytes: config.max_spool_bytes,
-            part: Cursor::default(),
+            limbo: Arc::new(Backlog::new(config.max_spool_bytes)),
+            part: RecordCursor::default(),
             later_parts: Vec::new(),
-            taken: None,
+            uncommitted: None,
         };
         let (mode, epoch) = (context.mode(), context.epoch());
         let mut sequencer = Sequencer {
-            machine: Machine::resume(memory),
+            machine: Machine::resume(durable_state),
             context,
             board: board.clone(),
-            limbo_bytes: storm.limbo_bytes.clone(),
-            max_limbo_bytes: config.max_spool_bytes,
+            limbo: storm.limbo.clone(),
             max_batch_bytes: config.max_batch_bytes(),
-            handovers: to_host,
+            final_batches: to_host,
             warned: HashMap::new(),
         };
         sequencer.recover()?;
         if mode == Mode::Run {
+            // Unbounded in length, but the listener bounds the bytes of unanswered requests.
             let (to_sequencer, commands) = channel::unbounded();
-            let listener = Listener::start(config.listener(), move |request, responder| {
-                match routes::route(request, &board) {
-                    // If the sequencer has failed, the dropped responder answers 503.
-                    Ok(command) => drop(to_sequencer.send((command, responder))),
-                    Err(reply) => responder.send(reply),
-                }
-            })?;
+            let listener = Listener::start(config.listener(), routes::router(to_sequencer, board))?;
             tracing::info!("listening on {}", listener.address());
             if let Some(zookeeper) = &config.zookeeper {
                 let url = config
@@ -140,25 +129,19 @@ impl FirehoseFactory for Storm {
                 )?);
             }
             storm.listener = Some(listener);
-            storm.sequencer = Some(
-                thread::Builder::new()
-                    .name("sequencer".into())
-                    .spawn(|| sequencer.serve(commands))?,
-            );
+            storm.sequencer.start(|| sequencer.serve(commands))?;
         }
         Ok(storm)
     }
 }
 
 impl Storm {
-    fn take(
-        &mut self,
-        Handover {
+    fn take(&mut self, final_batch: FinalBatch) {
+        let FinalBatch {
             batch,
             bytes,
             floor,
-        }: Handover,
-    ) {
+        } = final_batch;
         let txid = batch.txid;
         let parts = batch
             .parts
@@ -166,7 +149,7 @@ impl Storm {
             .rev()
             .filter(|(_, part)| !part.body.is_empty());
         let cursor = |(Partition(partition), part): (_, Part)| {
-            Cursor::new(
+            RecordCursor::new(
                 part.body,
                 part.framing,
                 format!("txid {txid}, partition {partition}"),
@@ -175,14 +158,14 @@ impl Storm {
         };
         self.later_parts = parts.map(cursor).collect();
         let (mut txids, earlier_bytes) = self
-            .taken
+            .uncommitted
             .take()
             .map(|earlier| (earlier.txids, earlier.bytes))
             .unwrap_or_default();
         txids.push(txid);
-        self.taken = Some(Taken {
+        self.uncommitted = Some(Uncommitted {
             txids,
-            memory: batch.memory,
+            durable_state: batch.durable_state,
             floor,
             bytes: earlier_bytes + bytes,
         });
@@ -192,9 +175,9 @@ impl Storm {
 impl Firehose for Storm {
     fn has_more(&mut self, timeout: Duration) -> Result<Poll> {
         let deadline = Instant::now() + timeout;
-        while self.part.is_spent() {
+        while self.part.is_exhausted() {
             self.part = self.later_parts.pop().unwrap_or_default();
-            if !self.part.is_spent() {
+            if !self.part.is_exhausted() {
                 break;
             }
             self.metrics.gauge(
@@ -202,15 +185,9 @@ impl Firehose for Storm {
                 &[],
                 self.board.open_for().as_secs_f64(),
             );
-            match self.handovers.recv_deadline(deadline) {
-                Ok(handover) => self.take(handover?),
-                Err(RecvTimeoutError::Timeout) => return Ok(Poll::Idle),
-                Err(RecvTimeoutError::Disconnected) if self.listener.is_none() => {
-                    return Ok(Poll::Ended);
-                }
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Error::stop("the sequencer has stopped"));
-                }
+            match self.sequencer.next(deadline, self.listener.is_some())? {
+                ControlFlow::Continue(final_batch) => self.take(final_batch),
+                ControlFlow::Break(poll) => return Ok(poll),
             }
         }
         Ok(Poll::Ready)
@@ -221,39 +198,30 @@ impl Firehose for Storm {
     }
 
     fn progress(&self) -> Progress {
-        if !(self.part.is_spent() && self.later_parts.is_empty()) {
-            Progress::MID_TRANSACTION
-        } else if self.taken.is_some()
-            && self.limbo_bytes.load(Ordering::Relaxed) > self.max_limbo_bytes / 2
-        {
-            // Asking at half full lets the commit land before senders are turned away.
-            Progress::COMMIT_NOW
-        } else {
-            Progress::BOUNDARY
+        if !(self.part.is_exhausted() && self.later_parts.is_empty()) {
+            return Progress::MID_TRANSACTION;
         }
+        self.limbo.progress_at_boundary(self.uncommitted.is_some())
     }
 
     fn commit(&mut self) -> Result<Commit<Self>> {
-        self.metrics.gauge(
-            "storm_limbo_bytes",
-            &[],
-            self.limbo_bytes.load(Ordering::Relaxed) as f64,
-        );
-        let Some(Taken {
+        self.metrics
+            .gauge("storm_limbo_bytes", &[], self.limbo.bytes() as f64);
+        let Some(Uncommitted {
             txids,
-            memory,
+            durable_state,
             floor,
             bytes,
-        }) = self.taken.take()
+        }) = self.uncommitted.take()
         else {
             return Ok(Commit::new());
         };
-        let txid = memory.sealed.map(|mark| mark.txid.0);
+        let txid = durable_state.sealed.map(|mark| mark.txid.0);
         let commit = Commit::new()
             .position(TXID_KEY, txid)
-            .position(STATE_KEY, serde_json::to_value(memory)?);
+            .position(STATE_KEY, serde_json::to_value(durable_state)?);
         Ok(commit.spool_floor(floor).then(move |storm: &mut Self| {
-            storm.limbo_bytes.fetch_sub(bytes, Ordering::Relaxed);
+            storm.limbo.remove(bytes);
             storm.board.complete(txids);
             storm
                 .metrics
@@ -270,10 +238,6 @@ impl Firehose for Storm {
 
     fn close(&mut self) -> Result<()> {
         self.listener = None;
-        self.sequencer.take().map_or(Ok(()), |thread| {
-            thread
-                .join()
-                .map_err(|_| Error::stop("the sequencer panicked"))
-        })
+        self.sequencer.join()
     }
 }

@@ -6,20 +6,20 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, Sender};
-use hydrant_listener::{Reply, Responder, StatusCode};
+use hydrant_listener::{Backlog, Reply, Responder, StatusCode};
 use hydrant_plugin::{Context, Result};
 use serde_json::json;
 
-use super::event::Event;
-use super::machine::{self, Machine, SealedBatch, Verdict};
+use super::event::{Event, Hello};
+use super::machine::{self, Machine, PartAction, SealedBatch};
+use super::part::Part;
 use super::recovery;
 use super::refusal::Refusal;
 use super::routes::Command;
-use crate::status::{Board, Status};
+use crate::status::{Status, StatusBoard, Txid};
 
 /// Each gives at most two spool entries. The listener bounds their bytes.
 const MAX_COMMANDS_PER_WRITE: usize = 1024;
@@ -27,7 +27,7 @@ const MAX_COMMANDS_PER_WRITE: usize = 1024;
 const WARN_EVERY: Duration = Duration::from_secs(30);
 
 /// A sealed batch on its way to the host.
-pub(crate) struct Handover {
+pub(crate) struct FinalBatch {
     pub(crate) batch: SealedBatch,
     pub(crate) bytes: u64,
     /// The spool position after its seal.
@@ -37,12 +37,11 @@ pub(crate) struct Handover {
 pub(crate) struct Sequencer {
     pub(crate) machine: Machine,
     pub(crate) context: Context,
-    pub(crate) board: Board,
-    /// The size of the batches that are sealed and not yet in the table.
-    pub(crate) limbo_bytes: Arc<AtomicU64>,
-    pub(crate) max_limbo_bytes: u64,
+    pub(crate) board: StatusBoard,
+    /// The batches that are sealed and not yet in the table.
+    pub(crate) limbo: Arc<Backlog>,
     pub(crate) max_batch_bytes: u64,
-    pub(crate) handovers: Sender<Result<Handover>>,
+    pub(crate) final_batches: Sender<Result<FinalBatch>>,
     pub(crate) warned: HashMap<&'static str, Instant>,
 }
 
@@ -51,7 +50,7 @@ pub(crate) struct Sequencer {
 struct Group {
     entries: Vec<Vec<u8>>,
     /// With floors counted from the group's first entry.
-    sealed: Vec<Handover>,
+    sealed: Vec<FinalBatch>,
 }
 
 impl Sequencer {
@@ -62,8 +61,8 @@ impl Sequencer {
             if matches!(event, Event::Reset { .. }) {
                 self.board.clear();
             }
-            if let Some(handover) = self.apply(event, position) {
-                self.hand_over(handover);
+            if let Some(final_batch) = self.apply(event, position) {
+                self.hand_over(final_batch);
             }
         }
         self.post_staged();
@@ -77,7 +76,7 @@ impl Sequencer {
                 .chain(commands.try_iter())
                 .take(MAX_COMMANDS_PER_WRITE);
             if let Err(error) = self.serve_group(group) {
-                let _ = self.handovers.send(Err(error));
+                let _ = self.final_batches.send(Err(error));
                 return;
             }
         }
@@ -87,17 +86,19 @@ impl Sequencer {
         let mut group = Group::default();
         let mut replies = Vec::new();
         for (command, responder) in commands {
-            let reply = self
-                .execute(command, &mut group)?
-                .unwrap_or_else(|refusal| self.refuse(&refusal));
+            let reply = match command {
+                Command::Open(hello) => self.open(hello, &mut group)?,
+                Command::Put { session, part } => self.put(&session, part, &mut group)?,
+                Command::Seal { session, txid } => self.seal(&session, txid, &mut group)?,
+            };
             replies.push((responder, reply));
         }
         if !group.entries.is_empty() {
             let first = self.context.spool().append_all(&group.entries)?;
-            for handover in group.sealed {
-                self.hand_over(Handover {
-                    floor: first + handover.floor,
-                    ..handover
+            for final_batch in group.sealed {
+                self.hand_over(FinalBatch {
+                    floor: first + final_batch.floor,
+                    ..final_batch
                 });
             }
             self.post_staged();
@@ -108,65 +109,55 @@ impl Sequencer {
         Ok(())
     }
 
-    fn execute(
-        &mut self,
-        command: Command,
-        group: &mut Group,
-    ) -> Result<std::result::Result<Reply, Refusal>> {
-        match command {
-            Command::Open(hello) => {
-                if let Err(refusal) = self.machine.judge_hello(&hello) {
-                    return Ok(Err(refusal));
-                }
-                let session = machine::session_id(&hello, uuid::Uuid::new_v4().as_u128());
-                let reply = Reply::ok(json!({"session": session}));
-                self.record(Event::Opened { hello, session }, group)?;
-                return Ok(Ok(reply));
-            }
-            Command::Put { session, part } => match self.machine.judge_part(&session, &part.header)
-            {
-                Err(refusal) => return Ok(Err(refusal)),
-                Ok(Verdict::Repeat) => {}
-                Ok(Verdict::Stage {
-                    partition,
-                    first_seal,
-                }) => {
-                    // Sealing comes first and only limbo counts, or a full spool could never drain.
-                    if let Some(txid) = first_seal {
-                        self.record(Event::Sealed { txid }, group)?;
-                    }
-                    if self.limbo_bytes.load(Ordering::Relaxed) > self.max_limbo_bytes {
-                        self.context.metrics().count(
-                            "storm_refusals_total",
-                            &[("kind", "full")],
-                            1,
-                        );
-                        let message = "more than \"maxSpoolBytes\" of final batches are waiting for the table";
-                        return Ok(Ok(Reply::try_later("full", message)));
-                    }
-                    if self.machine.staged_bytes_beside(partition) + part.body.len() as u64
-                        > self.max_batch_bytes
-                    {
-                        let limit = self.max_batch_bytes;
-                        let message = format!(
-                            "the batch is over {limit} bytes; send less or raise \"maxSpoolBytes\""
-                        );
-                        return Ok(Ok(Reply::error(
-                            StatusCode::PAYLOAD_TOO_LARGE,
-                            "too-large",
-                            message,
-                        )));
-                    }
-                    self.record(Event::Staged { partition, part }, group)?;
-                }
-            },
-            Command::Seal { session, txid } => match self.machine.judge_seal(&session, txid) {
-                Err(refusal) => return Ok(Err(refusal)),
-                Ok(None) => {}
-                Ok(Some(txid)) => self.record(Event::Sealed { txid }, group)?,
-            },
+    fn open(&mut self, hello: Hello, group: &mut Group) -> Result<Reply> {
+        if let Err(refusal) = self.machine.check_hello(&hello) {
+            return Ok(self.refuse(&refusal));
         }
-        Ok(Ok(Reply::ok(json!({}))))
+        let session = machine::session_id(&hello, uuid::Uuid::new_v4().as_u128());
+        let reply = Reply::ok(json!({"session": session}));
+        self.record(Event::Opened { hello, session }, group)?;
+        Ok(reply)
+    }
+
+    fn put(&mut self, session: &str, part: Part, group: &mut Group) -> Result<Reply> {
+        let (partition, first_seal) = match self.machine.check_part(session, &part.header) {
+            Ok(PartAction::Stage {
+                partition,
+                first_seal,
+            }) => (partition, first_seal),
+            Ok(PartAction::Repeat) => return Ok(Reply::ok(json!({}))),
+            Err(refusal) => return Ok(self.refuse(&refusal)),
+        };
+        // Sealing comes first and only limbo counts, or a full spool could never drain.
+        if let Some(txid) = first_seal {
+            self.record(Event::Sealed { txid }, group)?;
+        }
+        if self.limbo.bytes() > self.limbo.limit() {
+            self.count_refusal("full");
+            let message = "more than \"maxSpoolBytes\" of final batches are waiting for the table";
+            return Ok(Reply::try_later("full", message));
+        }
+        let limit = self.max_batch_bytes;
+        if self.machine.staged_bytes_beside(partition) + part.body.len() as u64 > limit {
+            let message =
+                format!("the batch is over {limit} bytes; send less or raise \"maxSpoolBytes\"");
+            return Ok(Reply::error(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "too-large",
+                message,
+            ));
+        }
+        self.record(Event::Staged { partition, part }, group)?;
+        Ok(Reply::ok(json!({})))
+    }
+
+    fn seal(&mut self, session: &str, txid: Txid, group: &mut Group) -> Result<Reply> {
+        match self.machine.check_seal(session, txid) {
+            Ok(Some(txid)) => self.record(Event::Sealed { txid }, group)?,
+            Ok(None) => {}
+            Err(refusal) => return Ok(self.refuse(&refusal)),
+        }
+        Ok(Reply::ok(json!({})))
     }
 
     fn record(&mut self, event: Event, group: &mut Group) -> Result<()> {
@@ -176,29 +167,29 @@ impl Sequencer {
         Ok(())
     }
 
-    fn apply(&mut self, event: Event, position: u64) -> Option<Handover> {
+    fn apply(&mut self, event: Event, position: u64) -> Option<FinalBatch> {
         let batch = self.machine.apply(event)?;
         let bytes = batch
             .parts
             .values()
             .map(|part| part.body.len() as u64)
             .sum();
-        self.limbo_bytes.fetch_add(bytes, Ordering::Relaxed);
-        Some(Handover {
+        self.limbo.add(bytes);
+        Some(FinalBatch {
             batch,
             bytes,
             floor: position + 1,
         })
     }
 
-    fn hand_over(&self, handover: Handover) {
+    fn hand_over(&self, final_batch: FinalBatch) {
         self.board.post(
-            handover.batch.txid,
+            final_batch.batch.txid,
             Status::Limbo,
-            handover.batch.parts.keys().copied(),
+            final_batch.batch.parts.keys().copied(),
         );
         // If the firehose is gone, the batch stays in the spool for the next one.
-        let _ = self.handovers.send(Ok(handover));
+        let _ = self.final_batches.send(Ok(final_batch));
     }
 
     fn post_staged(&self) {
@@ -207,11 +198,15 @@ impl Sequencer {
         }
     }
 
-    fn refuse(&mut self, refusal: &Refusal) -> Reply {
-        let kind = refusal.kind();
+    fn count_refusal(&self, kind: &str) {
         self.context
             .metrics()
             .count("storm_refusals_total", &[("kind", kind)], 1);
+    }
+
+    fn refuse(&mut self, refusal: &Refusal) -> Reply {
+        let kind = refusal.kind();
+        self.count_refusal(kind);
         if refusal.needs_attention()
             && self
                 .warned

@@ -6,7 +6,7 @@ use crossbeam::channel::{Receiver, Sender};
 use hydrant_plugin::{Context, Result};
 use serde_json::Value;
 
-use crate::message::{Report, Share, Start, guarded};
+use crate::message::{BatchResult, Report, Start, catch_panic};
 use crate::tuple::Anchor;
 use crate::{Emitter, Output};
 
@@ -17,7 +17,7 @@ pub(crate) trait Partition: Send {
     fn close(&mut self);
 }
 
-struct Remembering<E: Emitter> {
+struct ReplayablePartition<E: Emitter> {
     emitter: E,
     index: usize,
     /// By txid: those that may be replayed, and the one before them.
@@ -36,21 +36,18 @@ pub(crate) fn resume<E: Emitter>(
         .map(|meta| (0, meta))
         .into_iter()
         .collect();
-    Ok(Box::new(Remembering {
+    Ok(Box::new(ReplayablePartition {
         emitter,
         index,
         metas,
     }))
 }
 
-impl<E: Emitter> Partition for Remembering<E> {
-    fn emit(
-        &mut self,
-        Start {
+impl<E: Emitter> Partition for ReplayablePartition<E> {
+    fn emit(&mut self, start: Start, out: &mut Output) -> Result<Value> {
+        let Start {
             attempt, oldest, ..
-        }: Start,
-        out: &mut Output,
-    ) -> Result<Value> {
+        } = start;
         while self.metas.range(..oldest).count() > 1 {
             self.metas.pop_first();
         }
@@ -89,15 +86,10 @@ impl SpoutTask {
             if failed_attempt == Some(start.attempt.attempt) {
                 continue;
             }
-            let share = guarded(&name, || self.emit(start))
+            let result = catch_panic(&name, || self.emit(start))
                 .inspect_err(|_| failed_attempt = Some(start.attempt.attempt));
-            if reports
-                .send(Report {
-                    attempt: start.attempt,
-                    share,
-                })
-                .is_err()
-            {
+            let attempt = start.attempt;
+            if reports.send(Report { attempt, result }).is_err() {
                 break;
             }
         }
@@ -106,17 +98,19 @@ impl SpoutTask {
             .for_each(|(_, partition)| partition.close());
     }
 
-    fn emit(&mut self, start: Start) -> Result<Share> {
+    fn emit(&mut self, start: Start) -> Result<BatchResult> {
         self.out.begin(start.attempt);
         let mut metas = Vec::new();
-        for (number, partition) in self.partitions.iter_mut().filter(|_| !start.is_stop) {
-            self.out.anchor = Anchor {
-                partition: Some(*number),
-                position: None,
-            };
-            metas.push((*number, partition.emit(start, &mut self.out)?));
+        if !start.is_stop {
+            for (number, partition) in &mut self.partitions {
+                self.out.anchor = Anchor {
+                    partition: Some(*number),
+                    position: None,
+                };
+                metas.push((*number, partition.emit(start, &mut self.out)?));
+            }
         }
-        Ok(Share {
+        Ok(BatchResult {
             metas,
             has_input: self.out.has_emitted,
             ..self.out.end(start.is_stop)

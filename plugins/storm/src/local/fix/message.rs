@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::fields::{Fields, Fit, number, split};
+use super::fields::{Fields, LengthCheck, number, split};
 
 pub(super) const BEGIN: &[u8] = b"8=FIX";
 const SOH: u8 = 1;
@@ -40,9 +40,10 @@ impl<'a> Message<'a> {
     /// The first that starts before `limit`, and where.
     pub(super) fn find(text: &'a [u8], limit: usize) -> Option<(usize, Self)> {
         let at = |start: usize| Some((start, Self::at(&text[start..])?));
-        at(0)
-            .filter(|_| limit > 0)
-            .or_else(|| FINDER.find_iter(&text[..limit]).find_map(at))
+        if limit == 0 {
+            return None;
+        }
+        at(0).or_else(|| FINDER.find_iter(&text[..limit]).find_map(at))
     }
 
     fn at(text: &'a [u8]) -> Option<Self> {
@@ -80,10 +81,10 @@ impl<'a> Message<'a> {
             .body_end
             .and_then(|end| self.text.get(..end))
             .ok_or(Flaw::BodyLength)?;
-        let trailer = self
-            .trailer_at(summed.len())
-            .filter(|_| summed.last() == Some(&self.separator));
-        let (stated, end) = trailer.ok_or(Flaw::BodyLength)?;
+        if summed.last() != Some(&self.separator) {
+            return Err(Flaw::BodyLength);
+        }
+        let (stated, end) = self.trailer_at(summed.len()).ok_or(Flaw::BodyLength)?;
         if stated.is_some_and(|stated| self.has_sum(summed, stated)) {
             Ok(end)
         } else {
@@ -102,17 +103,20 @@ impl<'a> Message<'a> {
         match self.verify() {
             Ok(end) => {
                 for field in Fields::new(&self.text[..end], self.separator) {
-                    if matches!(field.fit, Fit::Wrong | Fit::Overrun) {
+                    if matches!(
+                        field.length_check,
+                        LengthCheck::Wrong | LengthCheck::Overrun
+                    ) {
                         return (end, Some(Flaw::DataLength));
                     }
                     take(field.tag, field.value);
                 }
                 (end, None)
             }
-            Err(flaw) => self.read_to_trailer(
-                Some(flaw).filter(|_| is_checked && !self.is_unmeasured),
-                take,
-            ),
+            Err(flaw) if is_checked && !self.is_unmeasured => {
+                self.read_to_trailer(Some(flaw), take)
+            }
+            Err(_) => self.read_to_trailer(None, take),
         }
     }
 
@@ -124,7 +128,8 @@ impl<'a> Message<'a> {
         let mut searched = BEGIN.len();
         for field in Fields::new(self.text, self.separator) {
             // A data field may hold whole messages, which are not the log's.
-            let is_data = field.fit == Fit::Right || (field.fit == Fit::Overrun && flaw.is_some());
+            let is_data = field.length_check == LengthCheck::Right
+                || (field.length_check == LengthCheck::Overrun && flaw.is_some());
             let limit = if is_data || field.tag == CHECKSUM {
                 field.start
             } else {
@@ -133,7 +138,7 @@ impl<'a> Message<'a> {
             if let Some(next) = self.next_message(searched, limit) {
                 return (next, Some(Flaw::CutShort));
             }
-            if is_data && field.fit == Fit::Overrun {
+            if is_data && field.length_check == LengthCheck::Overrun {
                 return (self.text.len(), Some(Flaw::CutShort));
             }
             searched = field.end;
