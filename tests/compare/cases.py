@@ -25,7 +25,6 @@ class Case:
     threads: int
     has_little_memory: bool
     has_small_files: bool
-    is_huge: bool
     uses_plugin: bool
 
 
@@ -122,6 +121,5 @@ def make_case(seed: int) -> Case:
         threads=random.choice([1, 2]),
         has_little_memory="maxBytesInMemory" in tuning,
         has_small_files="maxRowsPerSegment" in tuning,
-        is_huge=is_huge,
         uses_plugin=source_type == "template",
     )

@@ -5,15 +5,20 @@ from dataclasses import dataclass
 from random import Random
 
 from layouts import Json
-from records import WORDS, ZONES, Times, alternatives
+from records import WORDS, ZONES, Times, alternatives, words
 
-OF_ONE_NUMBER = """abs acos asin atan cbrt ceil cos cosh cot exp expm1 floor log log10 log1p rint signum sin sinh sqrt
-    tan tanh todegrees toradians round bitwiseComplement""".split()
-OF_TWO_NUMBERS = """atan2 copysign hypot pow remainder max min div safe_divide bitwiseAnd bitwiseOr bitwiseXor
-    bitwiseShiftLeft bitwiseShiftRight""".split()
-UNITS = """EPOCH MILLISECOND SECOND MINUTE HOUR DAY DOW ISODOW DOY WEEK MONTH QUARTER YEAR ISOYEAR DECADE CENTURY
-    MILLENNIUM""".split()
-PATTERNS = ["^a", "(a)(b)?", "([0-9]+)", "(?i)(AB)", "(.)$", "(x*)", "( |,)"]
+OF_ONE_NUMBER = words("""
+    abs acos asin atan cbrt ceil cos cosh cot exp expm1 floor log log10 log1p rint signum sin sinh sqrt tan tanh
+    todegrees toradians round bitwiseComplement
+""")
+OF_TWO_NUMBERS = words("""
+    atan2 copysign hypot pow remainder max min div safe_divide bitwiseAnd bitwiseOr bitwiseXor bitwiseShiftLeft
+    bitwiseShiftRight
+""")
+UNITS = words("""
+    EPOCH MILLISECOND SECOND MINUTE HOUR DAY DOW ISODOW DOY WEEK MONTH QUARTER YEAR ISOYEAR DECADE CENTURY MILLENNIUM
+""")
+PATTERNS = ["^(a)", "(a)(b)?", "([0-9]+)", "(?i)(AB)", "(.)$", "(x*)", "( |,)"]
 LIKES = ["a%", "%b", "_", "%", "x!_1!%", "1_", "%é%"]
 
 # In a form, #N is a number, #S a text, #B a condition, #A an array, #T a time, #J a nested value and #V any of them.
@@ -98,8 +103,10 @@ TOKENS = {
 }
 SCALARS = [*WORDS, "1", "2", "2.0", "0.5", "true", "1.50", 1, 10, 2.5]
 NUMBERS = [0, 1, 2, 10, -1, 0.1, 0.5, 2.0, "9", 2**53 + 1, 2**63 - 1]
-FILTERS = """selector equals null in inType bound range like regex search interval columnComparison expression
-    expression true false""".split()
+FILTERS = words("""
+    selector equals null in inType bound range like regex search interval columnComparison expression expression true
+    false
+""")
 
 
 @dataclass

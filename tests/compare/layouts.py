@@ -1,6 +1,5 @@
 """Input formats: each has its part of the spec, and writes records as the bytes of a file."""
 
-import functools
 import json
 from dataclasses import dataclass
 from random import Random
@@ -28,20 +27,18 @@ FLATTENED = {
 TREES = [["obj", "k"], ["obj", "o", "v"], ["a"], ["mixed", "v"]]
 
 
-@functools.cache
 def cell_text(value: str | None, list_separator: str, decimal_separator: str) -> str:
     if value is None or value == "null":
         return ""
     if value[0] == '"':
-        return str(json.loads(value)).replace("\ud83d", "?")
+        return str(json.loads(value)).replace("\ud83d", "?") if "\\" in value else value[1:-1]
     if value[0] == "[":
         return list_separator.join(str(item) for item in json.loads(value))
     return value.replace(".", decimal_separator)
 
 
-@functools.cache
 def quoted(text: str, separator: str) -> str:
-    if any(special in text for special in (separator, '"', "\n")):
+    if separator in text or '"' in text or "\n" in text:
         return '"' + text.replace('"', '""') + '"'
     return text
 

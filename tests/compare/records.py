@@ -14,6 +14,10 @@ STARTS = [1_704_060_000_000, 1_709_157_600_000, 1_711_841_400_000, 1_730_606_400
 ZONES = ["UTC", "Europe/Berlin", "America/New_York", "Asia/Kolkata", "Australia/Lord_Howe", "+05:45", "-03:00"]
 
 
+def words(text: str) -> list[str]:
+    return text.split()
+
+
 def alternatives(text: str) -> list[str]:
     """Splits at line breaks, and at semicolons with a blank on either side."""
     return [item for line in text.strip().splitlines() for item in line.strip().split(" ; ")]
@@ -123,7 +127,8 @@ def spoil(random: Random, column: list[str | None], dirt: list[str], share: floa
 def make_columns(random: Random, fields: list[str], times: Times, count: int) -> Columns:
     columns = {"ts": times.column(random, count)}
     # Columns of one type take other paths than mixed ones, so many are left clean or have a single stray value.
-    shares = random.choice([[0], [0, 0, 0.001], [0, 0.001, 0.03], [0, 0.03, 0.3]])
+    mixes: list[list[float]] = [[0], [0, 0, 0.001], [0, 0.001, 0.03], [0, 0.03, 0.3]]
+    shares = random.choice(mixes)
     for field in fields:
         pool = random.sample(POOLS[field], min(len(POOLS[field]), random.choice([1, 2, 4, 100, 100])))
         column: list[str | None] = list(random.choices(pool, k=count))

@@ -4,7 +4,7 @@ from random import Random
 
 from language import Language
 from layouts import Json
-from records import DAY, HOUR, ZONES, Times
+from records import DAY, HOUR, ZONES, Times, words
 
 # Each segmentGranularity, with a span of time that gives a few segments. A file a record would only cost time.
 SEGMENTS: list[tuple[str | Json, int]] = [
@@ -20,8 +20,10 @@ SEGMENTS: list[tuple[str | Json, int]] = [
     ({"type": "period", "period": "P1M", "timeZone": "America/New_York"}, 3 * DAY),
     ({"type": "duration", "duration": 5 * HOUR, "origin": "2024-01-01T00:30:00Z"}, 8 * HOUR),
 ]
-GRANULARITIES = """none second minute five_minute ten_minute fifteen_minute thirty_minute hour six_hour eight_hour day
-    week month quarter year all""".split()
+GRANULARITIES = words("""
+    none second minute five_minute ten_minute fifteen_minute thirty_minute hour six_hour eight_hour day week month
+    quarter year all
+""")
 MERGES = ["Sum", "Sum", "Sum", "Min", "Max", "First", "Last"]
 AGGREGATORS = [kind + merge for kind in ("long", "long", "float", "double") for merge in MERGES]
 TIME_TRANSFORMS = [
@@ -31,7 +33,7 @@ TIME_TRANSFORMS = [
     "nvl(timestamp_parse(ts), __time)",
     "if(n > 5, null, __time)",
     "if(__time < 10000000000, __time * 1000, __time)",
-    "timestamp_format(__time)",
+    "if(n > 5, timestamp_format(__time), __time)",
     "__time + x",
     "when",
 ]
@@ -139,7 +141,7 @@ def make_schema(random: Random, fields: list[str], times: Times, segment: str | 
         condition = language.filter()
         others = {"type": "expression", "expression": "__time % 7 < 2"}
         transform_spec["filter"] = random.choice([condition, {"type": "or", "fields": [condition, others]}])
-    granularities = {
+    granularities: Json = {
         "segmentGranularity": segment,
         "queryGranularity": make_granularity(random),
         "rollup": random.random() < 0.8,

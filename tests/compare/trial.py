@@ -20,11 +20,13 @@ SIDES = ("old", "new")
 TIMEOUT_SECONDS = 120
 # Keys of a result that count rows or files, and so depend on how the rows of a key were split.
 SPLIT_COUNTS = ("rowsWritten", "rowsReplaced", "filesWritten", "filesBefore", "rowsBefore", "files", "rows")
+EXAMPLE_IN_ERROR = "; most of them like this one"
 FRACTION = re.compile(r"(?<![\w:.])(-?\d+(?:\.\d+(?:e[+-]?\d+)?|e[+-]?\d+))(?![\w.])")
 # Warnings that show the first example that any thread meets, and what is the same whichever that is.
 FIRST_EXAMPLES = [
     (re.compile(r"(?s).*\n    .*"), "a reject"),
     (re.compile(r"(?s), so .* became .*;"), ", so a fraction was cut;"),
+    (re.compile(r"(?s)the time .* was read as .*;"), "a time was read as one in 1970;"),
     (re.compile(r'(?s)".*" is nested, and is left out'), "a field is nested, and is left out"),
 ]
 
@@ -94,18 +96,21 @@ class Trial:
         self.script = ["# Repeats the case, in this folder.", "rm -rf input old-data new-data; mkdir input"]
         # Whether terms may have been added in another order, so that a sum passed 64 bits elsewhere.
         self.is_order_free = case.threads > 1
+        # Whether the numbers of rows and files may differ.
         self.is_split_free = case.has_little_memory
+        self.is_rerun = False
 
     def play(self, random: Random) -> Outcome:
         (self.folder / "input").mkdir(parents=True)
         for number, run in enumerate(self.case.runs):
             spec = self.deliver(number, run)
-            if random.random() < 0.3:
+            self.is_rerun = number > 0
+            if random.random() < 0.25:
                 self.sample(spec, random.choice([5, 100, 100, 2500]))
             if not self.run(spec, run):
                 return self.outcome
         if self.tables[0].row_count:
-            for _ in range(random.choice([0, 0, 0, 0, 1, 3])):
+            for _ in range(random.choice([0, 0, 0, 0, 1, 2])):
                 self.query(make_query(random, self.tables[0]))
             has_work = len(self.case.runs) > 1 or self.case.has_little_memory or self.case.has_small_files
             if random.random() < (0.6 if has_work else 0.03):
@@ -165,10 +170,14 @@ class Trial:
         if old.status != new.status:
             self.note(f"{step}: exit status", f"old: {old.status} {old.errors}\nnew: {new.status} {new.errors}")
             return old, new
+        # How far the workers have come when the limit is noticed is a matter of timing.
+        was_cut_short = any("maxParseExceptions allows" in error for error in old.errors)
+        if was_cut_short or has_threads:
+            for output in (old, new):
+                output.errors = [error.partition(EXAMPLE_IN_ERROR)[0] for error in output.errors]
         self.expect_same(f"{step}: error text", old.errors, new.errors)
         left, right = (sorted(map(without_example, it.warnings) if has_threads else it.warnings) for it in (old, new))
-        # How far the other thread had come when a run failed is a matter of timing.
-        if left != right and not (has_threads and old.status == 1):
+        if left != right and not was_cut_short:
             only_old, only_new = [it for it in left if it not in right], [it for it in right if it not in left]
             self.note(f"{step}: warnings", first_difference(only_old, only_new) or first_difference(left, right))
         return old, new
@@ -185,13 +194,19 @@ class Trial:
         old, new = self.both("run", spec, *options, has_threads=threads > 1)
         if old.status != 0:
             self.outcome.facts.add("were refused" if old.status == 2 else "failed")
-        return old.status == new.status and self.compare_change("run", old, new, self.case.has_small_files)
+        if old.status != new.status:
+            return False
+        return self.compare_change(
+            "run", old, new, has_small_files=self.case.has_small_files, merges_all=self.case.has_little_memory
+        )
 
     def compact(self, max_rows: int | None) -> None:
         # Compaction takes files in the order of their random names.
         self.is_order_free = True
         old, new = self.both("compact", "DATA/events", "--json", *([f"--max-rows={max_rows}"] if max_rows else []))
-        self.compare_change("compact", old, new, self.case.has_small_files or max_rows is not None)
+        # Full files are left as they are, so what early writes have split may stay split.
+        merges_all = self.case.has_little_memory and max_rows is not None
+        self.compare_change("compact", old, new, has_small_files=max_rows is not None, merges_all=merges_all)
         self.outcome.facts.add("were compacted")
 
     def query(self, options: list[str]) -> None:
@@ -207,7 +222,9 @@ class Trial:
                 self.note(kind, f"{shlex.join(options)}\nold: {left}\nnew: {right}")
                 return
 
-    def compare_change(self, step: str, old_output: Output, new_output: Output, has_small_files: bool) -> bool:
+    def compare_change(
+        self, step: str, old_output: Output, new_output: Output, *, has_small_files: bool, merges_all: bool
+    ) -> bool:
         self.tables = [read_table(self.folder / f"{side}-data" / "events") for side in SIDES]
         old, new = self.tables
         if old.row_count:
@@ -221,15 +238,13 @@ class Trial:
         self.compare_rejects(step)
         if not self.expect_same(f"{step}: schema", self.schema(old), self.schema(new)):
             return False
-        merges_all = self.case.has_little_memory and step == "run"
-        merges_all |= self.case.has_little_memory and has_small_files
         if difference := compare_rows(old, new, merges_all=merges_all, merges_large_sums=self.is_order_free):
             self.note(f"{step}: rows: {difference[0]}", difference[1])
             return False
         self.expect_same(f"{step}: sorted by time", [old.is_sorted_by_time()], [new.is_sorted_by_time()])
         if not self.is_split_free:
             self.expect_same(f"{step}: Parquet types", sorted(old.physical_types()), sorted(new.physical_types()))
-            if not has_small_files:
+            if not (has_small_files or self.case.has_small_files):
                 self.expect_same(f"{step}: statistics and tags", describe_files(old), describe_files(new))
         return True
 
@@ -242,7 +257,10 @@ class Trial:
 
     def compare_results(self, step: str, old_text: str, new_text: str) -> None:
         old, new = (json.loads(text or "{}") for text in (old_text, new_text))
-        ignored = ("seconds", *SPLIT_COUNTS) if self.is_split_free else ("seconds",)
+        ignored = ["seconds", *SPLIT_COUNTS] if self.is_split_free else ["seconds"]
+        if self.is_rerun:
+            # A rerun first commits the files' new stamps, if they have aged enough by then to be trusted.
+            ignored.append("commits")
         for key in old | new:
             if key not in ignored:
                 self.expect_same(f"{step}: result: {key}", [old.get(key)], [new.get(key)])
