@@ -114,8 +114,9 @@ def make_case(seed: int) -> Case:
         source, files = make_input(number, runs[0].additions if runs else {})
         if runs and not is_huge:
             schema = evolve(Language(random, fields, times), schema)
-        spec = make_spec(schema, source, layout, tuning, appends=random.random() < 0.65)
-        runs.append(Run(spec, files, ["--yes"] if random.random() < 0.6 else []))
+        appends = random.random() < 0.65
+        options = ["--yes"] if random.random() < 0.6 and runs and not appends else []
+        runs.append(Run(make_spec(schema, source, layout, tuning, appends=appends), files, options))
     return Case(
         runs,
         threads=random.choice([1, 2]),

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -18,10 +19,12 @@ from tables import Table, read_table
 
 SIDES = ("old", "new")
 TIMEOUT_SECONDS = 120
+SHOWN_BEFORE_DIFFERENCE = 300
 # Keys of a result that count rows or files, and so depend on how the rows of a key were split.
 SPLIT_COUNTS = ("rowsWritten", "rowsReplaced", "filesWritten", "filesBefore", "rowsBefore", "files", "rows")
 EXAMPLE_IN_ERROR = "; most of them like this one"
-FRACTION = re.compile(r"(?<![\w:.])(-?\d+(?:\.\d+(?:e[+-]?\d+)?|e[+-]?\d+))(?![\w.])")
+SUGGESTION = re.compile(r'; did you mean ".*"\?$')
+FRACTION = re.compile(r"(?<![\w.])(-?\d+(?:\.\d+(?:e[+-]?\d+)?|e[+-]?\d+))(?![\w.])")
 # Warnings that show the first example that any thread meets, and what is the same whichever that is.
 FIRST_EXAMPLES = [
     (re.compile(r"(?s).*\n    .*"), "a reject"),
@@ -45,6 +48,11 @@ class Output:
     errors: list[str]
     warnings: set[str]
 
+    @property
+    def failed_midway(self) -> bool:
+        """How far a run's workers had come by then is a matter of timing."""
+        return self.status == 1 and "every record was rejected" not in str(self.errors)
+
 
 @dataclass
 class Outcome:
@@ -57,7 +65,10 @@ class Outcome:
 def first_difference(old: Sequence[object], new: Sequence[object]) -> str:
     for index, (left, right) in enumerate(itertools.zip_longest(old, new, fillvalue="nothing")):
         if left != right:
-            return f"item {index + 1}\nold: {left}\nnew: {right}"
+            # The report cuts long lines, so these start shortly before they part.
+            start = max(len(os.path.commonprefix([str(left), str(right)])) - SHOWN_BEFORE_DIFFERENCE, 0)
+            gap = "..." if start else ""
+            return f"item {index + 1}\nold: {gap}{str(left)[start:]}\nnew: {gap}{str(right)[start:]}"
     return ""
 
 
@@ -170,8 +181,7 @@ class Trial:
         if old.status != new.status:
             self.note(f"{step}: exit status", f"old: {old.status} {old.errors}\nnew: {new.status} {new.errors}")
             return old, new
-        # How far the workers have come when the limit is noticed is a matter of timing.
-        was_cut_short = any("maxParseExceptions allows" in error for error in old.errors)
+        was_cut_short = step == "run" and old.failed_midway
         if was_cut_short or has_threads:
             for output in (old, new):
                 output.errors = [error.partition(EXAMPLE_IN_ERROR)[0] for error in output.errors]
@@ -195,6 +205,12 @@ class Trial:
         if old.status != 0:
             self.outcome.facts.add("were refused" if old.status == 2 else "failed")
         if old.status != new.status:
+            return False
+        if old.failed_midway and self.case.has_little_memory:
+            # Early writes have added the columns that were known by then, but no row.
+            counts = [read_table(self.folder / f"{side}-data" / "events").row_count for side in SIDES]
+            gained = [count > table.row_count for count, table in zip(counts, self.tables, strict=True)]
+            self.expect_same("run: rows of a failed run", gained[:1], gained[1:])
             return False
         return self.compare_change(
             "run", old, new, has_small_files=self.case.has_small_files, merges_all=self.case.has_little_memory
@@ -267,6 +283,9 @@ class Trial:
 
     def compare_rejects(self, step: str) -> None:
         old, new = (table.rejects for table in self.tables)
+        if self.case.threads > 1:
+            # A near name is looked for among those that one worker has seen.
+            old, new = ([it | {"reason": SUGGESTION.sub("", it["reason"])} for it in rejects] for rejects in (old, new))
         if self.case.has_little_memory:
             # Files of rejects that are written early have no order among them.
             old, new = (sorted(rejects, key=repr) for rejects in (old, new))
