@@ -26,6 +26,8 @@ class Case:
     has_little_memory: bool
     has_small_files: bool
     uses_plugin: bool
+    # Such a sum can pass 64 bits on its way and end small, so that the rows do not show why they are split.
+    has_cancelling_sums: bool
 
 
 def make_tuning(random: Random, count: int) -> Json:
@@ -55,6 +57,19 @@ def evolve(language: Language, schema: Json) -> Json:
     if random.random() < 0.2:
         schema["granularitySpec"]["intervals"] = [language.times.interval(random)]
     return schema
+
+
+def sums_big_field(schema: Json) -> bool:
+    """Whether a longSum reads the field whose values are huge and of either sign, itself or through a transform."""
+    transforms = schema.get("transformSpec", {}).get("transforms", [])
+    names = ["big", *(it["name"] for it in transforms if "big" in it["expression"])]
+    for metric in schema["metricsSpec"]:
+        while "aggregator" in metric:
+            metric = metric["aggregator"]
+        is_read = metric.get("fieldName") in names or any(f'"{it}"' in metric.get("expression", "") for it in names)
+        if metric["type"] == "longSum" and is_read:
+            return True
+    return False
 
 
 def make_case(seed: int) -> Case:
@@ -122,5 +137,6 @@ def make_case(seed: int) -> Case:
         threads=random.choice([1, 2]),
         has_little_memory="maxBytesInMemory" in tuning,
         has_small_files="maxRowsPerSegment" in tuning,
+        has_cancelling_sums=any(sums_big_field(run.spec["spec"]["dataSchema"]) for run in runs),
         uses_plugin=source_type == "template",
     )

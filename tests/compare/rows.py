@@ -12,7 +12,7 @@ Groups = dict[str, list[Row]]
 
 # Relative and absolute. A floatSum is rounded to 32 bits in each row that holds a part of it.
 TOLERANCES = {"floatSum metric": (1e-5, 1e-3), "doubleSum metric": (1e-11, 1e-9)}
-# Below this, no sum of a case's records can have passed 64 bits on its way.
+# A sum of this size may have passed 64 bits in another order of its terms.
 LARGE_SUM = 2**60
 ROWS_WORTH_SORTING_IN_ARROW = 20_000
 

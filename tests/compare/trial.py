@@ -24,6 +24,7 @@ SHOWN_BEFORE_DIFFERENCE = 300
 SPLIT_COUNTS = ("rowsWritten", "rowsReplaced", "filesWritten", "filesBefore", "rowsBefore", "files", "rows")
 EXAMPLE_IN_ERROR = "; most of them like this one"
 SUGGESTION = re.compile(r'; did you mean ".*"\?$')
+INPUT_FILE = re.compile(r"input/[\w.-]+")
 FRACTION = re.compile(r"(?<![\w.])(-?\d+(?:\.\d+(?:e[+-]?\d+)?|e[+-]?\d+))(?![\w.])")
 # Warnings that show the first example that any thread meets, and what is the same whichever that is.
 FIRST_EXAMPLES = [
@@ -185,6 +186,10 @@ class Trial:
         if was_cut_short or has_threads:
             for output in (old, new):
                 output.errors = [error.partition(EXAMPLE_IN_ERROR)[0] for error in output.errors]
+        if was_cut_short and has_threads:
+            # Of several bad files, either thread's may be named.
+            for output in (old, new):
+                output.errors = [INPUT_FILE.sub("input/FILE", error) for error in output.errors]
         self.expect_same(f"{step}: error text", old.errors, new.errors)
         left, right = (sorted(map(without_example, it.warnings) if has_threads else it.warnings) for it in (old, new))
         if left != right and not was_cut_short:
@@ -250,6 +255,8 @@ class Trial:
         sums = [column for column in old.columns if column.role == "longSum metric"]
         if self.is_order_free and sums and has_large_sum(sums, old.rows([column.name for column in sums])):
             self.is_split_free = True
+        if self.is_order_free and self.case.has_cancelling_sums:
+            self.is_split_free = merges_all = True
         self.compare_results(step, old_output.text, new_output.text)
         self.compare_rejects(step)
         if not self.expect_same(f"{step}: schema", self.schema(old), self.schema(new)):
