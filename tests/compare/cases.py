@@ -119,13 +119,17 @@ def make_case(seed: int) -> Case:
         file_count = random.choice([1, 1, 1, 2, 3])
         for index in range(file_count):
             content, ending = text(records // file_count + 1), random.choices(["txt", "gz", "cut"], [8, 1, 1])[0]
+            # If the first of several files is packed, they are read side by side, in no fixed order.
+            if ending == "gz" and index == 0 and (file_count > 1 or number + 1 < run_count):
+                ending = "txt"
             data = layout.encode(content.rstrip("\r\n") if ending == "cut" else content)
             files[f"{number}-{index}.{ending}"] = gzip.compress(data, 1, mtime=0) if ending == "gz" else data
         return source, files
 
     tuning = make_tuning(random, count)
+    run_count = 2 if random.random() < 0.2 else 1
     runs: list[Run] = []
-    for number in range(2 if random.random() < 0.2 else 1):
+    for number in range(run_count):
         source, files = make_input(number, runs[0].additions if runs else {})
         if runs and not is_huge:
             schema = evolve(Language(random, fields, times), schema)
