@@ -33,7 +33,7 @@ pub fn fit_intervals(table: &Table, job: &mut Job) -> Result<()> {
     if !taken.is_empty() {
         job.replace.intervals = joined(removed);
         job.replace.widened = widened;
-        job.schema.grain.intervals = joined(taken);
+        job.schema.granularity.intervals = joined(taken);
     }
     Ok(())
 }
@@ -46,8 +46,11 @@ fn fit_edge(
     given: &Range<Millis>,
     time: Millis,
 ) -> Result<Edge> {
-    let grain = &job.schema.grain;
-    let (segment, bucket) = (grain.segment.bucket(time), grain.query.bucket(time));
+    let granularity = &job.schema.granularity;
+    let (segment, bucket) = (
+        granularity.segment.bucket(time),
+        granularity.query.bucket(time),
+    );
     let bucket = bucket.start.max(segment.start)..bucket.end.min(segment.end);
     let holds_bucket =
         |interval: &Range<Millis>| interval.start <= bucket.start && bucket.end <= interval.end;
@@ -64,7 +67,7 @@ fn fit_edge(
         return Err(Error::usage(problem).at(table.location()));
     }
     // The segment of all time is never widened, and its rows start no earlier than their interval.
-    if grain.segment == Granularity::All {
+    if granularity.segment == Granularity::All {
         let exact = if cuts_rows { bucket } else { time..time + 1 };
         return Ok(Edge {
             wide: exact.clone(),

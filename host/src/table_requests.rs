@@ -2,7 +2,8 @@
 
 use hydrant_abi::message::{Advance, Connect, Sibling};
 
-use hydrant_spec::{ColumnRequest, Job, MetricInput, Role, WriteMode};
+use hydrant_engine::{ColumnRequest, Role};
+use hydrant_spec::{Job, MetricInput, WriteMode};
 use hydrant_table::upkeep::Retention;
 use hydrant_table::{
     Claimant, Definition, MergeLimits, PositionUpdate, Replace, ResumePoint, Schema, SourceInfo,
@@ -10,10 +11,10 @@ use hydrant_table::{
 };
 
 pub fn table<'a>(job: &'a Job, columns: &'a [ColumnRequest]) -> TableRequest<'a> {
-    let grain = &job.schema.grain;
+    let granularity = &job.schema.granularity;
     TableRequest {
         name: &job.schema.data_source,
-        definition: Definition::new(grain.query, grain.segment, grain.rollup),
+        definition: Definition::new(granularity.query, granularity.segment, granularity.rollup),
         columns,
     }
 }

@@ -56,7 +56,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 fn records(format: &Value, pieces: &[&[u8]]) -> Option<Vec<Value>> {
     let mut records = PieceReader::new(format).expect("the format is valid");
     records
-        .read(pieces, frame::Place::default(), frame::Ending::Final)
+        .read(pieces, frame::ReadPosition::default(), frame::Ending::Final)
         .ok()
         .map(|_| records.found)
 }

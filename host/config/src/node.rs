@@ -33,9 +33,10 @@ impl Findings {
             .iter()
             .for_each(|warning| tracing::warn!("{warning}"));
         let errors = self.errors.take();
-        value
-            .filter(|_| errors.is_empty())
-            .ok_or_else(|| Error::usage(errors.join("\n")))
+        match value {
+            Some(value) if errors.is_empty() => Ok(value),
+            _ => Err(Error::usage(errors.join("\n"))),
+        }
     }
 
     fn line(&self, path: &str, message: impl Display) -> String {
@@ -47,7 +48,7 @@ impl Findings {
     }
 }
 
-/// A value and its place. A method that returns `None` has noted an error.
+/// A value and its path. A method that returns `None` has noted an error.
 #[derive(Clone)]
 pub struct Node<'a> {
     pub value: &'a Value,
@@ -198,7 +199,7 @@ impl<'a> Node<'a> {
         })
     }
 
-    /// Notes another step's error at this place.
+    /// Notes another step's error at this path.
     pub fn checked<T>(&self, outcome: std::result::Result<T, impl Display>) -> Option<T> {
         outcome.map_or_else(|problem| self.error(problem), Some)
     }

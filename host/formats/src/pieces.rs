@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hydrant_config::{Findings, Node};
 use serde_json::{Value, json};
 
-use crate::frame::{Ending, Framer, Hasher, Input, Place};
+use crate::frame::{Ending, Framer, Hasher, Input, ReadPosition};
 use crate::{Chunk, FORMATS, FieldNames, Framing, InputPlan, TimeField};
 
 const FIELDS: [&str; 3] = ["time", "a", "b"];
@@ -50,7 +50,12 @@ impl PieceReader {
     }
 
     /// Reads from a position, and returns the one that it reached.
-    pub fn read(&mut self, pieces: &[&[u8]], from: Place, ending: Ending) -> io::Result<Place> {
+    pub fn read(
+        &mut self,
+        pieces: &[&[u8]],
+        from: ReadPosition,
+        ending: Ending,
+    ) -> io::Result<ReadPosition> {
         let reader = Box::new(Pipe(
             pieces.iter().map(|piece| piece.to_vec().into()).collect(),
         ));
@@ -96,6 +101,6 @@ impl PieceReader {
             decoded.map_err(io::Error::other)?;
             chunk.clear();
         }
-        Ok(framer.place)
+        Ok(framer.position)
     }
 }

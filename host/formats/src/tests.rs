@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::pieces::PieceReader;
-use crate::frame::{Ending, Place};
+use crate::frame::{Ending, ReadPosition};
 
 /// As a pipe that pauses at that offset, and as a followed file that has grown that far when a run ends.
 #[track_caller]
@@ -10,16 +10,16 @@ fn assert_cut_anywhere(format: Value, input: &str, expected: Value) {
         let (before, after) = input.as_bytes().split_at(cut);
         let mut piped = PieceReader::new(&format).unwrap();
         piped
-            .read(&[before, after], Place::default(), Ending::Final)
+            .read(&[before, after], ReadPosition::default(), Ending::Final)
             .unwrap();
         assert_eq!(json!(piped.found), expected, "a pipe, at {cut}");
 
         let mut followed = PieceReader::new(&format).unwrap();
-        let place = followed
-            .read(&[before], Place::default(), Ending::Growing)
+        let position = followed
+            .read(&[before], ReadPosition::default(), Ending::Growing)
             .unwrap();
         followed
-            .read(&[input.as_bytes()], place, Ending::Final)
+            .read(&[input.as_bytes()], position, Ending::Final)
             .unwrap();
         assert_eq!(json!(followed.found), expected, "a file, at {cut}");
     }
@@ -134,7 +134,7 @@ fn the_header_is_the_row_that_fits_best_and_a_stated_delimiter_stays() {
     let rows = |format: Value, text: &str| {
         let mut records = PieceReader::new(&format).unwrap();
         records
-            .read(&[text.as_bytes()], Place::default(), Ending::Final)
+            .read(&[text.as_bytes()], ReadPosition::default(), Ending::Final)
             .unwrap();
         json!(records.found)
     };

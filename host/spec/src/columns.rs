@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::data_schema::read_expression;
 use super::{
-    Aggregate, ColumnType, Dimension, Discovery, Metric, MetricInput, SeveralValues, TIME_COLUMN,
-    filters,
+    Aggregate, ColumnType, Dimension, Discovery, Metric, MetricInput, MultiValueHandling,
+    TIME_COLUMN, filters,
 };
 use hydrant_base::text::{excerpt, suggestion};
 use hydrant_config::{Node, Object};
@@ -15,10 +15,10 @@ use hydrant_values::filter::{Condition, Filter};
 /// Several times the widest tables that Druid is run with.
 const MAX_COLUMNS: usize = 10_000;
 
-const SEVERAL_VALUES: [(&str, SeveralValues); 3] = [
-    ("sorted_array", SeveralValues::Sorted),
-    ("sorted_set", SeveralValues::SortedSet),
-    ("array", SeveralValues::AsGiven),
+const MULTI_VALUE_HANDLINGS: [(&str, MultiValueHandling); 3] = [
+    ("sorted_array", MultiValueHandling::Sorted),
+    ("sorted_set", MultiValueHandling::SortedSet),
+    ("array", MultiValueHandling::AsGiven),
 ];
 
 /// The column names that are taken.
@@ -92,7 +92,7 @@ fn read_dimension(node: &Node<'_>, names: &mut Names) -> Option<Dimension> {
         return Some(Dimension {
             name: names.claim(node)?,
             column_type: Some(ColumnType::String),
-            several: SeveralValues::default(),
+            multi_value_handling: MultiValueHandling::default(),
         });
     }
     let dimension = node.object()?;
@@ -101,9 +101,11 @@ fn read_dimension(node: &Node<'_>, names: &mut Names) -> Option<Dimension> {
     let name = dimension
         .require("name")
         .and_then(|name| names.claim(&name));
-    let several = dimension.or("multiValueHandling", SeveralValues::default(), |node| {
-        node.choice("multiValueHandling", &SEVERAL_VALUES)
-    });
+    let multi_value_handling = dimension.or(
+        "multiValueHandling",
+        MultiValueHandling::default(),
+        |node| node.choice("multiValueHandling", &MULTI_VALUE_HANDLINGS),
+    );
     let types: Vec<_> = ColumnType::ALL
         .into_iter()
         .map(|known| (known.name(), Some(known)))
@@ -134,7 +136,7 @@ fn read_dimension(node: &Node<'_>, names: &mut Names) -> Option<Dimension> {
     Some(Dimension {
         name: name?,
         column_type: column_type?.or(cast?),
-        several: several?,
+        multi_value_handling: multi_value_handling?,
     })
 }
 

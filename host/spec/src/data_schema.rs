@@ -3,13 +3,13 @@
 use std::sync::{Arc, Once};
 
 use super::columns::{self, Names};
-use super::{DataSchema, Grain, TimeSpec, Transform, filters, joined};
+use super::{DataSchema, GranularitySpec, TimeSpec, Transform, filters, joined};
 use hydrant_base::text::excerpt;
 use hydrant_config::{Node, Object};
 use hydrant_values::expr::Expression;
 use hydrant_values::time::{self, Granularity, Millis, STORABLE, TimeFormat, Zone};
 
-const DEFAULT_GRAIN: Grain = Grain {
+const DEFAULT_GRANULARITY: GranularitySpec = GranularitySpec {
     query: Granularity::NONE,
     segment: Granularity::DAY,
     rollup: true,
@@ -32,8 +32,8 @@ pub fn read(schema: &Object<'_>, parsed: &Object<'_>) -> Option<DataSchema> {
     let metrics = schema.or("metricsSpec", Vec::new(), |list| {
         list.each(|metric| columns::read_metric(metric.object()?, &mut names))
     });
-    let grain = schema.or("granularitySpec", DEFAULT_GRAIN, |node| {
-        read_grain(&node.object()?)
+    let granularity = schema.or("granularitySpec", DEFAULT_GRANULARITY, |node| {
+        read_granularity_spec(&node.object()?)
     });
     let (transforms, filter) = schema.or("transformSpec", (Vec::new(), None), |node| {
         let spec = node.object()?;
@@ -49,7 +49,7 @@ pub fn read(schema: &Object<'_>, parsed: &Object<'_>) -> Option<DataSchema> {
         metrics: metrics?,
         transforms,
         filter,
-        grain: grain?,
+        granularity: granularity?,
     })
 }
 
@@ -149,17 +149,21 @@ fn read_transforms(list: &Node<'_>) -> Option<Vec<Transform>> {
     Some(transforms)
 }
 
-fn read_grain(spec: &Object<'_>) -> Option<Grain> {
+fn read_granularity_spec(spec: &Object<'_>) -> Option<GranularitySpec> {
     let kind = spec.or("type", (), |kind| {
         kind.choice("granularitySpec type", &[("uniform", ())])
     });
-    let query = spec.or("queryGranularity", DEFAULT_GRAIN.query, read_granularity);
-    let segment = spec.or(
-        "segmentGranularity",
-        DEFAULT_GRAIN.segment,
+    let query = spec.or(
+        "queryGranularity",
+        DEFAULT_GRANULARITY.query,
         read_granularity,
     );
-    let rollup = spec.or("rollup", DEFAULT_GRAIN.rollup, Node::flag);
+    let segment = spec.or(
+        "segmentGranularity",
+        DEFAULT_GRANULARITY.segment,
+        read_granularity,
+    );
+    let rollup = spec.or("rollup", DEFAULT_GRANULARITY.rollup, Node::flag);
     let (intervals, segment) = (
         spec.or("intervals", Vec::new(), |list| list.each(Node::interval)),
         segment?,
@@ -172,7 +176,7 @@ fn read_grain(spec: &Object<'_>) -> Option<Grain> {
             segment_of(given.start).start..segment_of(given.end - 1).end
         }
     });
-    kind.and(Some(Grain {
+    kind.and(Some(GranularitySpec {
         query: query?,
         segment,
         rollup: rollup?,

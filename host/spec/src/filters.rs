@@ -82,12 +82,12 @@ pub fn read_condition(node: &Node<'_>, filter: &mut Filter) -> Option<Condition>
         ),
         "expression" => {
             let expression = read_expression(&spec.require("expression")?)?;
-            let places = expression
+            let indices = expression
                 .names
                 .iter()
                 .map(|name| filter.index_of(name))
                 .collect();
-            Condition::Expression(expression, places)
+            Condition::Expression(expression, indices)
         }
         "equals" | "null" | "inType" | "range" => {
             let column = spec.require("column").and_then(|name| name.name());
@@ -116,12 +116,12 @@ fn compared_column<'a>(node: &Node<'a>) -> Option<&'a str> {
 }
 
 /// The filters that came with SQL's nulls, and name the type of their values.
-fn read_typed(kind: &str, spec: &Object<'_>, place: usize) -> Option<Condition> {
+fn read_typed(kind: &str, spec: &Object<'_>, index: usize) -> Option<Condition> {
     let is_null = || {
         Condition::Is(
             true,
             Box::new(Condition::Field(
-                place,
+                index,
                 Test::OneOf {
                     texts: Default::default(),
                     has_null: true,
@@ -141,7 +141,7 @@ fn read_typed(kind: &str, spec: &Object<'_>, place: usize) -> Option<Condition> 
             is_open: false,
         });
         Some(Condition::Field(
-            place,
+            index,
             Test::Within {
                 order,
                 lower: limit.clone(),
@@ -166,7 +166,7 @@ fn read_typed(kind: &str, spec: &Object<'_>, place: usize) -> Option<Condition> 
                 })
                 .map(Condition::Any)
         }
-        _ => read_limits(spec, order, false).map(|test| Condition::Field(place, test)),
+        _ => read_limits(spec, order, false).map(|test| Condition::Field(index, test)),
     }
 }
 

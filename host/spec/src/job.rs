@@ -257,12 +257,12 @@ fn read_replace_rules(
         }
         flag => Some(flag),
     })?;
-    let given = schema.get("granularitySpec").and_then(|grain| {
-        let list = grain
+    let given = schema.get("granularitySpec").and_then(|granularity| {
+        let list = granularity
             .value
             .get("intervals")
             .filter(|list| !list.is_null())?;
-        grain.child("intervals", list).each(Node::interval)
+        granularity.child("intervals", list).each(Node::interval)
     });
     Some(ReplaceRules {
         intervals: joined(given.unwrap_or_default()),

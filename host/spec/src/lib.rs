@@ -1,7 +1,17 @@
-//! Turns a Druid-style spec into one checked model.
+//! Turns a Druid-style spec into checked [`Job`]s, which cannot be invalid.
 //!
 //! Reading never stops at the first problem: each is noted with its JSON path. A feature that
 //! Hydrant lacks is refused by name, never skipped. An unknown key is a warning.
+//!
+//! | File | Reads |
+//! |---|---|
+//! | `shapes` | The outer layouts: a task, a supervisor, a Tranquility config or a list of them |
+//! | `job` | One job's `ioConfig`, with `format` and `flatten` for its `inputFormat` |
+//! | `data_schema` | Its `dataSchema`, with `columns` and `filters` |
+//! | `tuning` | Its `tuningConfig` |
+//!
+//! [`read`] is the way in, and `model` has the result. Each format and each aggregator reads its own keys, in its own
+//! crate. A source's config is kept as it is, for the source to check.
 
 mod columns;
 mod data_schema;
@@ -22,7 +32,7 @@ use std::path::Path;
 pub use flatten::{Extraction, Flattened};
 pub use format::{Envelope, InputFormat};
 use hydrant_config::{Findings, Node};
-pub use hydrant_engine::{Aggregate, ColumnRequest, ColumnType, Role, TIME_COLUMN};
+use hydrant_engine::{Aggregate, ColumnType, TIME_COLUMN};
 pub use model::*;
 pub use tuning::DEFAULT as DEFAULT_TUNING;
 

@@ -33,7 +33,7 @@ pub struct DataSchema {
     pub metrics: Vec<Metric>,
     pub transforms: Vec<Transform>,
     pub filter: Option<Filter>,
-    pub grain: Grain,
+    pub granularity: GranularitySpec,
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +46,7 @@ pub struct TimeSpec {
 }
 
 #[derive(Clone, Debug)]
-pub struct Grain {
+pub struct GranularitySpec {
     pub query: Granularity,
     pub segment: Granularity,
     pub rollup: bool,
@@ -59,12 +59,12 @@ pub struct Dimension {
     pub name: String,
     /// `None` takes the type of the values.
     pub column_type: Option<ColumnType>,
-    pub several: SeveralValues,
+    pub multi_value_handling: MultiValueHandling,
 }
 
 /// `multiValueHandling`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum SeveralValues {
+pub enum MultiValueHandling {
     #[default]
     Sorted,
     SortedSet,

@@ -38,11 +38,14 @@ fn read_tranquility(root: &Node<'_>, file: &str) -> Option<Vec<Job>> {
     let port = config.or("properties", TRANQUILITY_PORT, |node| {
         let mut properties = node.object()?;
         properties.take_rest();
-        let has_plain = properties.or("http.port.enable", true, |node| match node.flag()? {
-            true => Some(true),
-            false => node.error(format!(
-                "plain HTTP is all that is served; {TLS_REMEDY}, and remove this key"
-            )),
+        let has_plain = properties.or("http.port.enable", true, |node| {
+            if node.flag()? {
+                Some(true)
+            } else {
+                node.error(format!(
+                    "plain HTTP is all that is served; {TLS_REMEDY}, and remove this key"
+                ))
+            }
         });
         properties.or("https.port.enable", (), |node| {
             if node.flag()? {

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::*;
@@ -25,7 +27,11 @@ fn with(pointer: &str, value: Value) -> Result<Job> {
 fn a_batch_task_replaces_unless_it_appends() {
     let job = parse(&spec().to_string(), "job.json").unwrap().remove(0);
     assert_eq!(
-        (job.mode, job.source.id.as_str(), job.schema.grain.rollup),
+        (
+            job.mode,
+            job.source.id.as_str(),
+            job.schema.granularity.rollup
+        ),
         (WriteMode::Replace, "inline", false)
     );
     assert_eq!(
@@ -109,9 +115,9 @@ fn any_value_in_any_place_gives_a_job_or_a_message() {
             .for_each(|(i, inner)| pointers(inner, format!("{at}/{i}"), found));
         found.push(at);
     }
-    let mut places = Vec::new();
-    pointers(&spec(), String::new(), &mut places);
-    for place in places {
+    let mut paths = Vec::new();
+    pointers(&spec(), String::new(), &mut paths);
+    for path in paths {
         for value in [
             json!(null),
             json!(-7),
@@ -123,11 +129,11 @@ fn any_value_in_any_place_gives_a_job_or_a_message() {
             json!({"type": 1}),
         ] {
             let mut spec = spec();
-            *spec.pointer_mut(&place).unwrap() = value;
+            *spec.pointer_mut(&path).unwrap() = value;
             if let Err(error) = parse(&spec.to_string(), "job.json") {
                 assert!(
                     error.to_string().starts_with("job.json: "),
-                    "{place}: {error}"
+                    "{path}: {error}"
                 );
             }
         }
@@ -183,7 +189,7 @@ fn the_editors_schema_lists_what_is_supported() {
             json!("?"),
         ),
     ] {
-        let names: Vec<String> = serde_json::from_value(
+        let names: BTreeSet<String> = serde_json::from_value(
             schema["definitions"]
                 .pointer(&format!("/{definition}"))
                 .unwrap()
@@ -191,9 +197,13 @@ fn the_editors_schema_lists_what_is_supported() {
         )
         .unwrap();
         let refusal = with(pointer, value).unwrap_err().to_string();
-        assert!(
-            refusal.contains(&format!("(it has {})", names.join(", "))),
-            "{refusal}"
-        );
+        let (_, listed) = refusal.split_once("(it has ").unwrap();
+        let supported: BTreeSet<_> = listed
+            .split([',', ')'])
+            .map(str::trim)
+            .filter(|it| !it.is_empty())
+            .map(String::from)
+            .collect();
+        assert_eq!(names, supported, "docs/spec.schema.json, at {definition}");
     }
 }

@@ -76,11 +76,13 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let query = Query::new(&question, &snapshot)?;
     if arguments.sql {
         let sql = query.to_sql(table.location());
-        return match global.json {
-            true => print_json(&serde_json::json!({"sql": sql})),
-            false if std::io::stdout().is_terminal() => print(&sql),
+        return if global.json {
+            print_json(&serde_json::json!({"sql": sql}))
+        } else if std::io::stdout().is_terminal() {
+            print(&sql)
+        } else {
             // SQL has no way to escape a character in a column's name.
-            false => write(&(sql + "\n")),
+            write(&(sql + "\n"))
         };
     }
     let format = if global.json {

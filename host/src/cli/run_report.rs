@@ -139,7 +139,7 @@ fn replaced_range(job: &Job, changes: &[SegmentChange]) -> Option<(String, Strin
     let (from, to) = (changes.first()?.segment.start, changes.last()?.segment.end);
     let mut intervals = job
         .schema
-        .grain
+        .granularity
         .intervals
         .iter()
         .filter(|it| it.start < to && from < it.end);

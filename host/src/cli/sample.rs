@@ -104,9 +104,8 @@ fn sample(
             ..Services::default()
         },
     );
-    if let Some(snapshot) = table
-        .try_snapshot()?
-        .filter(|_| job.mode == WriteMode::Append)
+    if job.mode == WriteMode::Append
+        && let Some(snapshot) = table.try_snapshot()?
         && let Some(state) = snapshot.source(&job.source.id)?
     {
         let (stored, spool) = table.source(&job.source.id).inspect(&snapshot, &state)?;

@@ -14,7 +14,7 @@ use crate::source::files_set_aside;
 use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
 use hydrant_base::text::{counted, excerpt, printable};
-use hydrant_spec::Role;
+use hydrant_engine::Role;
 use hydrant_table::{Checkpoint, Snapshot, Table, segment_sizes};
 use hydrant_values::time::{self, Granularity};
 

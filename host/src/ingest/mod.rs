@@ -18,6 +18,8 @@ mod reader;
 mod simulation;
 mod summary;
 mod target;
+#[cfg(test)]
+mod tests;
 mod watchdog;
 mod worker;
 mod workers;

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 use crate::table_requests;
 use hydrant_base::error::Result;
 use hydrant_base::sync::locked;
+use hydrant_engine::ColumnRequest;
 use hydrant_engine::{Grouping, Layout, Segment};
-use hydrant_spec::{ColumnRequest, Job, WriteMode};
+use hydrant_spec::{Job, WriteMode};
 use hydrant_table::{
     Column, DataFile, Delivery, MergeLimits, Owner, Published, Schema, Stop, Table, write_segment,
 };
@@ -36,8 +37,8 @@ impl<'a> Target<'a> {
                 .iter()
                 .map(|metric| metric.aggregate.clone())
                 .collect(),
-            Grouping::of_table(job.schema.grain.rollup),
-            job.schema.grain.segment,
+            Grouping::of_table(job.schema.granularity.rollup),
+            job.schema.granularity.segment,
             threads,
         );
         // While one flush is written the workers fill the next. A replace has only one.

@@ -39,7 +39,7 @@ pub struct Worker<'a> {
 impl Worker<'_> {
     /// Sends each task's chunk back with its counters, until either channel is closed.
     pub fn serve(&self, done: &Sender<Result<(Chunk, Counters)>>) {
-        let mut reader = Pipeline::new(self.target.plan);
+        let mut pipeline = Pipeline::new(self.target.plan);
         let mut own_chunk = Chunk::default();
         loop {
             let mut queue = locked(&self.queue);
@@ -67,7 +67,7 @@ impl Worker<'_> {
                     stream_offset,
                     await_turn: &|| self.chunk_order.wait_for(number),
                 };
-                locked(&self.buffer).add(number, &work, &mut reader, self.target)
+                locked(&self.buffer).add(number, &work, &mut pipeline, self.target)
             });
             self.chunk_order.finish(number);
             own_chunk = recycled(own_chunk);

@@ -4,8 +4,8 @@ use serde_json::{Value as Json, json};
 
 use super::Sampled;
 use hydrant_base::text::excerpt;
+use hydrant_engine::TIME_COLUMN;
 use hydrant_formats::Numerals;
-use hydrant_spec::TIME_COLUMN;
 use hydrant_transform::double_metric;
 use hydrant_values::value::{Cell, Value};
 

@@ -68,10 +68,7 @@ pub fn guess(text: &str) -> Guess {
         .max_by_key(|(_, (width, rows))| (*width > 1, has_header(rows), rows.len()))
         .unwrap_or_default();
     let header = has_header(&rows).then(|| rows[0].clone());
-    let columns: Vec<_> = (1..=width)
-        .filter(|_| header.is_none())
-        .map(|number| format!("column_{number}"))
-        .collect();
+
     let mut format = if separator == "\t" {
         json!({"type": "tsv"})
     } else {
@@ -82,7 +79,11 @@ pub fn guess(text: &str) -> Guess {
     }
     match header {
         Some(_) => format["findColumnsFromHeader"] = true.into(),
-        None => format["columns"] = json!(columns),
+        None => {
+            format["columns"] = (1..=width)
+                .map(|number| format!("column_{number}"))
+                .collect()
+        }
     }
     let fields = header
         .into_iter()
@@ -164,8 +165,8 @@ fn has_header(rows: &[Vec<String>]) -> bool {
         return false;
     };
     let is_year = |cell: &str| cell.len() == 4 && cell.parse::<u16>().is_ok();
-    let heads_data = |(place, cell): (usize, &String)| {
-        !is_data(cell) && below.iter().all(|row| is_data(&row[place]))
+    let heads_data = |(index, cell): (usize, &String)| {
+        !is_data(cell) && below.iter().all(|row| is_data(&row[index]))
     };
     let mut data = first
         .iter()

@@ -40,10 +40,10 @@ pub fn take_time_field(sample: &mut Sample, given: Option<&str>) -> Result<Value
         .enumerate()
         .filter(|(_, field)| 2 * field.values.len() > sample.records);
     let candidates = common
-        .map(|(place, field)| (place, formats_of(field, given)))
+        .map(|(index, field)| (index, formats_of(field, given)))
         .filter(|(_, formats)| !formats.is_empty());
-    let Some((place, formats)) = candidates
-        .min_by_key(|(place, _)| (!is_named_like_a_time(&sample.fields[*place].name), *place))
+    let Some((index, formats)) = candidates
+        .min_by_key(|(index, _)| (!is_named_like_a_time(&sample.fields[*index].name), *index))
     else {
         if let Some(given) = given {
             return Err(Error::usage(format!(
@@ -52,7 +52,7 @@ pub fn take_time_field(sample: &mut Sample, given: Option<&str>) -> Result<Value
         }
         return Ok(json!({"column": SOURCE_TIME}));
     };
-    let field = sample.fields.remove(place);
+    let field = sample.fields.remove(index);
     match &formats[..] {
         [first, second, ..]
             if first.contains('H') == second.contains('H')

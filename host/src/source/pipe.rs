@@ -116,7 +116,7 @@ impl PipeReader {
         if !framer.next(chunk)? {
             return Ok(ReadOutcome::END);
         }
-        if framer.place.is_unended && self.was_cut_off.load(Ordering::Relaxed) {
+        if framer.position.is_unended && self.was_cut_off.load(Ordering::Relaxed) {
             chunk.unreadable.push(Unreadable {
                 entry: 0,
                 reason: "a stop came before the end of its line".into(),

@@ -179,7 +179,7 @@ impl Schema {
     }
 
     /// Those that another program added are left out. One that a newer release added is an error, since no rows could be merged without it.
-    fn columns(&self) -> Result<Vec<Column>> {
+    pub(crate) fn columns(&self) -> Result<Vec<Column>> {
         let roles: HashMap<_, _> = Role::all().map(|role| (role.to_string(), role)).collect();
         let helpers: HashMap<_, _> = self
             .fields
@@ -340,10 +340,4 @@ fn retyped(field: &Field, wanted: StoredType) -> Error {
     Error::failed(format!(
         "another program gave the column \"{name}\" the type {held}; rewrite it as {wanted}, or RESTORE an earlier version"
     ))
-}
-
-impl Snapshot {
-    pub fn columns(&self) -> Result<Vec<Column>> {
-        Schema::of(self)?.columns()
-    }
 }

@@ -1,7 +1,7 @@
 //! Converts a field's column to a dimension's type.
 
 use hydrant_engine::{ColumnRequest, ColumnType, Role};
-use hydrant_spec::SeveralValues;
+use hydrant_spec::MultiValueHandling;
 use hydrant_values::columns::{Column, Kind, Mixed};
 use hydrant_values::value::{Cell, Value, java_order};
 
@@ -13,7 +13,7 @@ use crate::selection::CellErrors;
 pub struct DimensionColumn {
     pub name: String,
     pub column_type: ColumnType,
-    several: SeveralValues,
+    multi_value_handling: MultiValueHandling,
     is_discovered: bool,
     /// Given with the first row that has several values, which is also when the table needs a column for them.
     has_lists: Warning,
@@ -21,12 +21,16 @@ pub struct DimensionColumn {
 }
 
 impl DimensionColumn {
-    pub fn declared(name: &str, column_type: ColumnType, several: SeveralValues) -> Self {
+    pub fn declared(
+        name: &str,
+        column_type: ColumnType,
+        multi_value_handling: MultiValueHandling,
+    ) -> Self {
         let (has_lists, cut_fraction) = Default::default();
         Self {
             name: name.into(),
             column_type,
-            several,
+            multi_value_handling,
             is_discovered: false,
             has_lists,
             cut_fraction,
@@ -36,7 +40,7 @@ impl DimensionColumn {
     pub fn discovered(name: &str, column_type: ColumnType) -> Self {
         Self {
             is_discovered: true,
-            ..Self::declared(name, column_type, SeveralValues::default())
+            ..Self::declared(name, column_type, MultiValueHandling::default())
         }
     }
 
@@ -129,13 +133,13 @@ impl DimensionColumn {
             return text(cell.text());
         };
         let mut texts: Vec<_> = items.iter().map(|item| item.cell().text()).collect();
-        if self.several != SeveralValues::AsGiven {
+        if self.multi_value_handling != MultiValueHandling::AsGiven {
             texts.sort_by(|a, b| match (a, b) {
                 (Some(a), Some(b)) => java_order(a, b),
                 _ => a.is_some().cmp(&b.is_some()),
             });
         }
-        if self.several == SeveralValues::SortedSet {
+        if self.multi_value_handling == MultiValueHandling::SortedSet {
             texts.dedup();
         }
         if texts.len() < 2 {

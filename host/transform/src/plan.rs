@@ -61,8 +61,11 @@ impl Plan {
         let mut dimensions = Vec::new();
         for dimension in &schema.dimensions {
             if let Some(column_type) = dimension.column_type {
-                let column =
-                    DimensionColumn::declared(&dimension.name, column_type, dimension.several);
+                let column = DimensionColumn::declared(
+                    &dimension.name,
+                    column_type,
+                    dimension.multi_value_handling,
+                );
                 dimensions.push((column, binder.after_transforms(&dimension.name)));
             }
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use hydrant_base::reject::{Outcome, Problem};
 use hydrant_engine::TIME_COLUMN;
-use hydrant_spec::{Grain, Job, TimeSpec, Window};
+use hydrant_spec::{GranularitySpec, Job, TimeSpec, Window};
 use hydrant_values::columns::{Column, Failures, Kind};
 use hydrant_values::time::{DAY, Millis, STORABLE, TimeFormat, other_meaning, parse_usual, to_iso};
 use hydrant_values::value::Cell;
@@ -21,7 +21,7 @@ pub const NO_TIME: &str = "no-time";
 pub struct Timing {
     input: Input,
     pub spec: TimeSpec,
-    grain: Grain,
+    granularity: GranularitySpec,
     window: Window,
     has_limits: bool,
     is_transformed: bool,
@@ -40,16 +40,16 @@ pub struct Buckets {
 
 impl Timing {
     pub(crate) fn new(job: &Job, input: Input) -> Self {
-        let (spec, grain, window) = (
+        let (spec, granularity, window) = (
             job.schema.time.clone(),
-            job.schema.grain.clone(),
+            job.schema.granularity.clone(),
             job.window,
         );
-        let has_limits = !grain.intervals.is_empty() || window != Window::default();
+        let has_limits = !granularity.intervals.is_empty() || window != Window::default();
         Self {
             input,
             spec,
-            grain,
+            granularity,
             window,
             has_limits,
             is_transformed: job
@@ -232,9 +232,9 @@ impl Timing {
             behind_newest,
         } = self.window;
         let age = || source_time().saturating_sub(time);
-        let (kind, problem) = if !self.grain.intervals.is_empty()
+        let (kind, problem) = if !self.granularity.intervals.is_empty()
             && !self
-                .grain
+                .granularity
                 .intervals
                 .iter()
                 .any(|interval| interval.contains(&time))
@@ -279,9 +279,9 @@ impl Timing {
     #[inline(always)]
     fn rounded(&self, time: Millis, last: &mut Buckets) -> Millis {
         if !last.span.contains(&time) {
-            let segment = self.grain.segment.bucket(time);
+            let segment = self.granularity.segment.bucket(time);
             let interval = self
-                .grain
+                .granularity
                 .intervals
                 .iter()
                 .find(|interval| interval.contains(&time))
@@ -289,7 +289,7 @@ impl Timing {
             last.span = segment.start.max(interval.start)..segment.end.min(interval.end);
         }
         if !last.query.contains(&time) {
-            last.query = self.grain.query.bucket(time);
+            last.query = self.granularity.query.bucket(time);
         }
         last.query.start.max(last.span.start)
     }

@@ -41,13 +41,13 @@ pub struct Title {
 }
 
 /// The first rows of an input, as one separator cuts them.
-struct Table {
-    rows: Vec<Row>,
+struct FirstRows {
+    rows: Vec<HeaderCandidate>,
     /// The most common number of cells.
     width: usize,
 }
 
-struct Row {
+struct HeaderCandidate {
     dialect: Dialect,
     /// Without the blank ones at its end.
     cells: Vec<String>,
@@ -125,11 +125,11 @@ impl InputPlan {
         separators: impl Iterator<Item = &'s str>,
         is_whole: bool,
     ) -> Option<(Header, usize, usize)> {
-        let wanted: HashSet<_> = self.fields.iter().map(|field| folded(field)).collect();
+        let wanted: HashSet<_> = self.fields.iter().map(|field| normalised(field)).collect();
         let all_fields = wanted.len() + usize::from(self.time.name().is_some());
-        let mut best: Option<(Fit, Table, usize)> = None;
+        let mut best: Option<(Fit, FirstRows, usize)> = None;
         for separator in separators {
-            let table = Table::read(format, separator, bytes, first);
+            let table = FirstRows::read(format, separator, bytes, first);
             let fits = (0..table.rows.len())
                 .map(|index| (self.fit(&table, index, &wanted), Reverse(index)));
             let Some((fit, Reverse(index))) = fits.max() else {
@@ -171,7 +171,9 @@ impl InputPlan {
             return None;
         }
         let row = table.rows.swap_remove(index);
-        if let Some(field) = self.needed_field().filter(|_| fit.named_fields == 0) {
+        if fit.named_fields == 0
+            && let Some(field) = self.needed_field()
+        {
             let hint = suggestion(field, row.cells.iter().map(|cell| cell.trim()));
             let problem = format!(
                 "no header names \"{field}\" or another field of the spec; input without a header needs inputFormat.columns{hint}"
@@ -198,13 +200,13 @@ impl InputPlan {
         }
     }
 
-    fn fit(&self, table: &Table, index: usize, wanted: &HashSet<String>) -> Fit {
+    fn fit(&self, table: &FirstRows, index: usize, wanted: &HashSet<String>) -> Fit {
         let cells = &table.rows[index].cells;
-        let names: Vec<_> = cells.iter().map(|cell| folded(cell)).collect();
+        let names: Vec<_> = cells.iter().map(|cell| normalised(cell)).collect();
         let time_column = self
             .time
             .name()
-            .map(|time| folded(time))
+            .map(|time| normalised(time))
             .and_then(|time| names.iter().position(|it| *it == time));
         // Where records need no time, the word may just as well be a value.
         let has_time = time_column.is_some_and(|column| {
@@ -233,7 +235,7 @@ impl InputPlan {
         }
     }
 
-    fn header_of(&self, row: &Row, line: &[u8]) -> Header {
+    fn header_of(&self, row: &HeaderCandidate, line: &[u8]) -> Header {
         let columns = match str::from_utf8(line) {
             Ok(_) => self.columns(&row.cells),
             Err(_) => Err(
@@ -264,11 +266,11 @@ impl InputPlan {
             .rev()
             .chain(self.time.name())
             .filter(|field| !given.contains(field))
-            .map(|field| (folded(field), field))
+            .map(|field| (normalised(field), field))
             .collect();
         let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
         let column = |name: &String| {
-            let field = exact.get(name).or_else(|| loose.get(&folded(name)));
+            let field = exact.get(name).or_else(|| loose.get(&normalised(name)));
             let name = field.map_or(name.trim(), |field| field.as_str());
             let mut free = name.to_owned();
             while !name.is_empty() && !taken.insert(free.clone()) {
@@ -322,7 +324,7 @@ fn declared_by_rows<'s>(
     lines::split(&bytes[first..]).find(|line| !lines::unpadded(line).trim_ascii().is_empty())?;
     let mut best = (0, format.separator.as_str());
     for separator in separators {
-        let rows = Table::read(format, separator, bytes, first).rows;
+        let rows = FirstRows::read(format, separator, bytes, first).rows;
         let width = format.columns.len();
         let fitting = rows.iter().filter(|row| row.cells.len() == width).count();
         if fitting > best.0 && (width > 1 || separator == format.separator) {
@@ -335,7 +337,7 @@ fn declared_by_rows<'s>(
     Some(Header::declared(format, best.1.into()))
 }
 
-impl Table {
+impl FirstRows {
     fn read(format: &Delimited, separator: &str, bytes: &[u8], mut at: usize) -> Self {
         let (mut rows, blank) = (Vec::new(), Dialect::new(separator.into(), false));
         let mut budget = 4 * MAX_HEADER_BYTES;
@@ -349,7 +351,7 @@ impl Table {
             if !blank.is_blank(line) {
                 budget -= line.len();
                 let start = end - line.len();
-                let row = Row::read(
+                let row = HeaderCandidate::read(
                     format,
                     separator,
                     &bytes[..bytes.len().min(start + 2 * MAX_HEADER_BYTES)],
@@ -367,7 +369,7 @@ impl Table {
     }
 }
 
-impl Row {
+impl HeaderCandidate {
     fn read(format: &Delimited, separator: &str, bytes: &[u8], start: usize) -> Self {
         let (mut dialect, mut cells) = (
             Dialect::new(separator.into(), format.has_quotes),
@@ -406,6 +408,6 @@ impl Row {
 }
 
 /// Names match whatever their case and their outer blanks.
-fn folded(name: &str) -> String {
+fn normalised(name: &str) -> String {
     name.trim().to_lowercase()
 }

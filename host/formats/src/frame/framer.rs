@@ -23,7 +23,7 @@ pub struct Input {
 /// How far an input has been read.
 #[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Place {
+pub struct ReadPosition {
     /// In the decompressed UTF-8.
     pub offset: u64,
     /// The line breaks before it.
@@ -41,7 +41,7 @@ pub struct Framer {
     /// Read, and not yet in a chunk.
     rest: Vec<u8>,
     is_at_end: bool,
-    pub place: Place,
+    pub position: ReadPosition,
     /// Of the text up to the position.
     pub hasher: Hasher,
 }
@@ -57,13 +57,13 @@ impl Framer {
                 ending: is_at_end.then_some(input.ending),
             };
             if let Some((splitter, body)) = plan.format.splitter(pending, plan)? {
-                let (place, hasher) = Default::default();
+                let (position, hasher) = Default::default();
                 let mut framer = Self {
                     input,
                     splitter,
                     rest: Vec::new(),
                     is_at_end,
-                    place,
+                    position,
                     hasher,
                 };
                 framer.advance(&start[..body]);
@@ -87,11 +87,15 @@ impl Framer {
     }
 
     /// Goes on from where an earlier run stopped, given the text from there and the hasher of what came before.
-    pub fn resume(&mut self, place: Place, reader: Reader, hasher: Hasher) {
-        if place.offset > self.place.offset {
+    pub fn resume(&mut self, position: ReadPosition, reader: Reader, hasher: Hasher) {
+        if position.offset > self.position.offset {
             self.rest.clear();
-            (self.place, self.hasher, self.input.reader, self.is_at_end) =
-                (place, hasher, reader, false);
+            (
+                self.position,
+                self.hasher,
+                self.input.reader,
+                self.is_at_end,
+            ) = (position, hasher, reader, false);
         }
     }
 
@@ -105,21 +109,21 @@ impl Framer {
         loop {
             if std::mem::replace(&mut needs_more, true) {
                 self.input
-                    .read_more(&mut bytes, &mut self.is_at_end, self.place.lines + 1)?;
+                    .read_more(&mut bytes, &mut self.is_at_end, self.position.lines + 1)?;
             }
             self.check_line_has_ended(&bytes)?;
             let pending = Pending {
                 bytes: &bytes,
                 ending: self.is_at_end.then_some(self.input.ending),
             };
-            match self.splitter.split(pending, &mut self.place.in_array)? {
+            match self.splitter.split(pending, &mut self.position.in_array)? {
                 Split::Lines(end @ 1..) => {
                     self.rest.extend_from_slice(&bytes[end..]);
                     bytes.truncate(end);
                     chunk.framing = Framing::Lines;
-                    chunk.positions.push(self.place.lines + 1);
+                    chunk.positions.push(self.position.lines + 1);
                     self.advance(&bytes);
-                    self.place.is_unended = !lines::is_break(bytes[end - 1]);
+                    self.position.is_unended = !lines::is_break(bytes[end - 1]);
                     chunk.data = bytes;
                     return Ok(true);
                 }
@@ -136,7 +140,9 @@ impl Framer {
                         chunk.data.extend_from_slice(&bytes[range.clone()]);
                         chunk.ends.push(chunk.data.len() as u32);
                         chunk.positions.push(
-                            self.place.lines + lines::count_breaks(&bytes[taken..range.start]) + 1,
+                            self.position.lines
+                                + lines::count_breaks(&bytes[taken..range.start])
+                                + 1,
                         );
                         self.advance(&bytes[taken..range.end]);
                         taken = range.end;
@@ -154,19 +160,19 @@ impl Framer {
 
     fn check_line_has_ended(&self, next: &[u8]) -> io::Result<()> {
         match next.first() {
-            _ if !self.place.is_unended => Ok(()),
+            _ if !self.position.is_unended => Ok(()),
             None | Some(b'\r' | b'\n' | 0) => Ok(()),
             Some(&byte) if self.splitter.can_share_line(byte) => Ok(()),
             _ => Err(io::Error::other(format!(
                 "line {} has grown since it was read; restore it, or use \"watch\" for files that are being written",
-                self.place.lines + 1
+                self.position.lines + 1
             ))),
         }
     }
 
     fn advance(&mut self, bytes: &[u8]) {
-        self.place.offset += bytes.len() as u64;
-        self.place.lines += lines::count_breaks(bytes);
+        self.position.offset += bytes.len() as u64;
+        self.position.lines += lines::count_breaks(bytes);
         self.hasher.update(bytes);
     }
 }

@@ -9,7 +9,7 @@ mod unpack;
 
 pub use encoding::{Coding, decoded, decoded_message};
 pub use fingerprint::{Fingerprint, Hasher};
-pub use framer::{Framer, Input, Place};
+pub use framer::{Framer, Input, ReadPosition};
 pub use pending::{Ending, Pending};
 pub use unpack::{is_compressed, skip_zeros};
 

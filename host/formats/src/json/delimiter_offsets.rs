@@ -10,9 +10,9 @@ use hydrant_base::vector::{Block, WIDTH, controls, equal};
 pub const WINDOW: usize = 8192;
 const STEP: usize = 64;
 
-/// A window's text starts this far in, so that the bytes before any place in it can be read.
+/// A window's text starts this far in, so that the bytes before any offset in it can be read.
 pub const LEAD: usize = 8;
-/// With room to read a key, and then a block, from any place. So no access needs a check of its own.
+/// With room to read a key, and then a block, from any offset. So no access needs a check of its own.
 pub type Window = [u8; LEAD + WINDOW + 256 + STEP];
 /// Offsets after the lead, in order. Those past the count are rubbish.
 pub type DelimiterOffsets = [u16; WINDOW + STEP];
@@ -187,13 +187,13 @@ mod x86 {
                 controls,
             }
         };
-        let places = vector(std::array::from_fn(|place| place as u8));
+        let offsets = vector(std::array::from_fn(|offset| offset as u8));
         let compress = |bits: u64, base: u16, room: &mut [u16; STEP]| {
             if bits.count_ones() > 16 {
                 return spell_out(bits, base, room);
             }
             let packed = _mm256_cvtepu8_epi16(_mm512_castsi512_si128(_mm512_maskz_compress_epi8(
-                bits, places,
+                bits, offsets,
             )));
             let offsets = _mm256_add_epi16(packed, _mm256_set1_epi16(base as i16));
             room[..16].copy_from_slice(&cast::<__m256i, [u16; 16]>(offsets));

@@ -89,7 +89,7 @@ impl Index {
         self.end = 0;
     }
 
-    /// Reads the object at the scanner's place, if it is all of its line. With `None` the scanner must read it afresh.
+    /// Reads the object at the scanner's offset, if it is all of its line. With `None` the scanner must read it afresh.
     #[inline(always)]
     pub fn object(
         &mut self,
@@ -158,7 +158,7 @@ impl Index {
         }
     }
 
-    /// Starts a window at the scanner's place. The text's first and last few lines get none, and nor does a longer line.
+    /// Starts a window at the scanner's offset. The text's first and last few lines get none, and nor does a longer line.
     #[inline(never)]
     fn advance(&mut self, scanner: &Scanner<'_>) -> Option<()> {
         let window: &Window =
@@ -178,7 +178,7 @@ struct Cursor {
     key: KeyId,
 }
 
-/// Places count from `base` in the text. Taking them modulo the window changes none, and shows that they are in range.
+/// Offsets count from `base` in the text. Taking them modulo the window changes none, and shows that they are in range.
 #[derive(Clone, Copy)]
 struct View<'a> {
     window: &'a Window,
@@ -213,7 +213,7 @@ impl View<'_> {
         cursor
     }
 
-    /// A string with no escape, a word, or an integer of up to eight digits, which is all that lies between two places.
+    /// A string with no escape, a word, or an integer of up to eight digits, which is all that lies between two offsets.
     #[inline(always)]
     fn plain(self, start: usize, end: usize) -> Option<Token> {
         let (first, length) = (*self.window.get(LEAD + start)?, end.wrapping_sub(start));
@@ -260,7 +260,7 @@ impl View<'_> {
     }
 }
 
-/// With the place after it.
+/// With the offset after it.
 #[inline(never)]
 fn scanned(text: &str, start: usize) -> Option<(Token, usize)> {
     let mut scanner = Scanner::of_lines(text, start);

@@ -172,11 +172,11 @@ fn object(random: &mut Rng, depth: usize) -> String {
 
 fn maybe_damaged(random: &mut Rng) -> Vec<u8> {
     let mut record = object(random, 0).into_bytes();
-    let place = random.usize(..record.len());
+    let offset = random.usize(..record.len());
     match random.u8(..8) {
-        0 => record.truncate(place + 1),
-        1 => drop(record.remove(place)),
-        2 => record[place] = random.choice(*b"\"\\{}[]:,0-e. x\x01\xff").unwrap(),
+        0 => record.truncate(offset + 1),
+        1 => drop(record.remove(offset)),
+        2 => record[offset] = random.choice(*b"\"\\{}[]:,0-e. x\x01\xff").unwrap(),
         _ => {}
     }
     record
@@ -281,12 +281,12 @@ fn long_runs_of_lines_read_through_the_index_as_they_do_alone() {
                 members.collect::<Vec<_>>().join([", ", ","][round % 2])
             )
             .into_bytes();
-            let place = random.usize(..record.len());
+            let offset = random.usize(..record.len());
             match random.u8(..12) {
-                0 if record[place].is_ascii() => {
-                    record[place] = random.choice(*b"\"\\{}[]:,0-e. x\x01\r").unwrap()
+                0 if record[offset].is_ascii() => {
+                    record[offset] = random.choice(*b"\"\\{}[]:,0-e. x\x01\r").unwrap()
                 }
-                1 if record[place].is_ascii() => record.truncate(place),
+                1 if record[offset].is_ascii() => record.truncate(offset),
                 2 => record.push(b'\r'),
                 3 => record.extend(record.clone()),
                 _ => {}

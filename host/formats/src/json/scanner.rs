@@ -10,7 +10,7 @@ use hydrant_values::columns::{Kind, Token};
 /// Jackson, which Druid reads with, stops at the same depth.
 const MAX_DEPTH: usize = 1000;
 
-/// What is wrong at the scanner's place.
+/// What is wrong at the scanner's offset.
 #[derive(Clone, Copy, Debug)]
 pub struct Fault(pub &'static str);
 

@@ -147,7 +147,7 @@ fn verify(table: &Table, pulled: impl Iterator<Item = i64>, guarantees: &Guarant
 fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
     let snapshot = table.snapshot()?;
     let mut columns = snapshot.columns()?;
-    columns.sort_by_key(|column| matches!(column.role, hydrant_spec::Role::Metric(_)));
+    columns.sort_by_key(|column| matches!(column.role, hydrant_engine::Role::Metric(_)));
     let mut counts = BTreeMap::new();
     let scan = Scan::all_rows(table, &columns);
     for file in scan.files(&snapshot)? {

@@ -10,7 +10,7 @@ use super::samples::Samples;
 use super::stamp::Stamp;
 use hydrant_formats::Chunk;
 use hydrant_formats::InputPlan;
-use hydrant_formats::frame::{Fingerprint, Framer, Place};
+use hydrant_formats::frame::{Fingerprint, Framer, ReadPosition};
 use hydrant_values::time::Millis;
 
 /// The lines that a program writes at the start of each of its logs are shorter than this.
@@ -61,7 +61,7 @@ pub struct Entry {
 #[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub struct Progress {
-    pub place: Place,
+    pub place: ReadPosition,
     #[serde(default)]
     pub text: Fingerprint,
     /// The CRC of its first record. `None` until that has been read.
@@ -130,6 +130,6 @@ impl Progress {
             self.is_timeless = !input_plan.finds_times(framer.header().as_deref(), &chunk.data);
         }
         self.samples.add(chunk, self.text.length);
-        (self.place, self.text) = (framer.place, framer.hasher.fingerprint());
+        (self.place, self.text) = (framer.position, framer.hasher.fingerprint());
     }
 }

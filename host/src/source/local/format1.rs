@@ -17,7 +17,7 @@ use super::stamp::Stamp;
 use super::text::{self, CompareDepth, Cursor, ListedFile, Text};
 use hydrant_formats::Chunk;
 use hydrant_formats::InputPlan;
-use hydrant_formats::frame::{Coding, Ending, Framer, Input, Place, Reader, decoded};
+use hydrant_formats::frame::{Coding, Ending, Framer, Input, ReadPosition, Reader, decoded};
 
 const HASHED_BYTES: u64 = 4096;
 const KEYS: [&str; 5] = ["inode", "size", "hashes", "samples", "finished"];
@@ -202,7 +202,11 @@ impl OldEntry {
     }
 }
 
-fn read_up_to(text: &Text<'_>, place: Place, input_plan: &InputPlan) -> io::Result<Progress> {
+fn read_up_to(
+    text: &Text<'_>,
+    place: ReadPosition,
+    input_plan: &InputPlan,
+) -> io::Result<Progress> {
     let (reader, _, hole) = text.start()?;
     let (mut read, length) = (Progress::default(), place.offset.saturating_sub(hole));
     let ending = if place.in_array {
@@ -229,7 +233,7 @@ fn read_up_to(text: &Text<'_>, place: Place, input_plan: &InputPlan) -> io::Resu
             .after(&read.text, CompareDepth::Tail)?
             .ok_or_else(text::stale)?;
         hasher.read_to(length, &mut reader)?;
-        read.place = Place {
+        read.place = ReadPosition {
             offset: length,
             ..place
         };

@@ -10,6 +10,7 @@ use super::actions::{Action, Metadata, Protocol};
 use super::domains;
 use super::format::parse_versioned;
 use super::properties::Properties;
+use crate::{Column, Schema};
 use crate::{Definition, SourceState};
 use hydrant_base::error::Result;
 
@@ -27,6 +28,10 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    pub fn columns(&self) -> Result<Vec<Column>> {
+        Schema::of(self)?.columns()
+    }
+
     /// The version that a commit makes of the one before.
     pub(crate) fn after(before: Option<&Self>, commit: StoredCommit) -> Self {
         let mut snapshot = Self {

@@ -9,11 +9,11 @@ use crate::value::Value;
 impl Expression {
     /// With the names of the fields whose values end up in that number.
     pub fn for_numbers(&self) -> Option<(Self, Vec<String>)> {
-        let (mut expression, mut places) = (Self::new(&self.text).ok()?, Vec::new());
-        rewrite(&mut expression.root, &mut places);
-        let fields = places
+        let (mut expression, mut indices) = (Self::new(&self.text).ok()?, Vec::new());
+        rewrite(&mut expression.root, &mut indices);
+        let fields = indices
             .into_iter()
-            .map(|place| self.names[place].clone())
+            .map(|index| self.names[index].clone())
             .collect();
         Some((expression, fields))
     }
@@ -22,7 +22,7 @@ impl Expression {
 /// For a node whose value is used as a number.
 fn rewrite(node: &mut Node, fields: &mut Vec<usize>) {
     match node {
-        Node::Field(place) => fields.push(*place),
+        Node::Field(index) => fields.push(*index),
         Node::Binary(Operator::Add, _) if is_text(node) => {}
         Node::Binary(operator, operands) if operator.is_arithmetic() => {
             let mut operands =

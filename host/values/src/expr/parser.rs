@@ -155,12 +155,12 @@ impl Parser<'_> {
     }
 
     fn variable(&mut self, name: String) -> Node {
-        if let Some(place) = self
+        if let Some(index) = self
             .parameters
             .iter()
             .rposition(|parameter| *parameter == name)
         {
-            return Node::Parameter(place);
+            return Node::Parameter(index);
         }
         Node::Field(
             self.names

@@ -84,10 +84,10 @@ impl TimeFormat {
                     .filter(|seconds: &f64| seconds.is_finite())?,
             )),
             Self::Posix if let Some((seconds, fraction)) = text.split_once('.') => {
-                let millis = format!("{fraction:0<3}")
-                    .get(..3)
-                    .filter(|_| fraction.bytes().all(|byte| byte.is_ascii_digit()))?
-                    .to_owned();
+                if !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
+                    return None;
+                }
+                let millis = &format!("{fraction:0<3}")[..3];
                 Some(Self::Millis.of_count(format!("{seconds}{millis}").parse().ok()?))
             }
             _ => Some(self.of_count(text.parse().ok()?)),

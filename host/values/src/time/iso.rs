@@ -36,7 +36,7 @@ pub fn parse_usual(text: &[u8]) -> Option<Millis> {
         .then_some(epoch_days(year, month, day)? * DAY + of_day)
 }
 
-/// If the text is the pattern with any digits for its zeros: at each place, the number of two digits that starts there.
+/// If the text is the pattern with any digits for its zeros: at each index, the number of two digits that starts there.
 #[inline(always)]
 fn pairs(text: u64, pattern: [u8; 8]) -> Option<[u8; 8]> {
     let values = text ^ u64::from_le_bytes(pattern);
@@ -108,7 +108,8 @@ pub fn unambiguous_zone(name: &str) -> Option<Zone> {
 /// `Z`, `+05`, `+0530` or `+05:30`.
 pub fn whole_offset(text: &str) -> Option<Millis> {
     let mut rest = Cursor(text.as_bytes());
-    rest.offset().filter(|_| rest.0.is_empty())
+    let offset = rest.offset()?;
+    rest.0.is_empty().then_some(offset)
 }
 
 fn local_and_offset(text: &str, separators: &[u8]) -> Option<(Millis, Option<Millis>)> {

@@ -75,11 +75,13 @@ fn counts<const N: usize>(mut text: &str, units: [char; N]) -> Option<[f64; N]> 
     let mut counts = [0.0; N];
     for (count, unit) in counts.iter_mut().zip(units) {
         if let Some((digits, rest)) = text.split_once(unit) {
-            *count = digits.parse().ok().filter(|_| {
-                digits
-                    .bytes()
-                    .all(|byte| byte.is_ascii_digit() || byte == b'.')
-            })?;
+            let is_plain = digits
+                .bytes()
+                .all(|byte| byte.is_ascii_digit() || byte == b'.');
+            if !is_plain {
+                return None;
+            }
+            *count = digits.parse().ok()?;
             text = rest;
         }
     }

@@ -10,10 +10,10 @@ pub fn parse(text: &str, default_zone: Zone) -> Option<Millis> {
     let (mut clock, mut half_day, mut zone) = (None, None, None);
     for word in words(text) {
         let lower = word.to_ascii_lowercase();
-        if let Some(named) =
-            iso::unambiguous_zone(word.trim_start_matches("GMT").trim_start_matches("UTC"))
-                .or(iso::unambiguous_zone(word))
-                .filter(|_| clock.is_some())
+        if clock.is_some()
+            && let Some(named) =
+                iso::unambiguous_zone(word.trim_start_matches("GMT").trim_start_matches("UTC"))
+                    .or(iso::unambiguous_zone(word))
         {
             zone = match (zone, named) {
                 // As in `GMT +0800`.
@@ -60,7 +60,7 @@ pub fn parse(text: &str, default_zone: Zone) -> Option<Millis> {
     let year = numbers
         .iter()
         .position(|number| number.len() == 4)
-        .filter(|&place| place == 0 || month.is_some())?;
+        .filter(|&index| index == 0 || month.is_some())?;
     let year = numbers.remove(year).parse().ok()?;
     let date = match (month, &numbers[..]) {
         (Some(month), [day]) => NaiveDate::from_ymd_opt(year, month, day.parse().ok()?)?,
@@ -93,9 +93,11 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
             let joint = word
                 .rfind('T')
                 .filter(|&at| word[at + 1..].starts_with(|c: char| c.is_ascii_digit()))
-                .or(word.find(':'))
-                .filter(|_| is_joined);
-            joint.map_or([word, ""], |at| [&word[..at], &word[at + 1..]])
+                .or(word.find(':'));
+            match joint {
+                Some(at) if is_joined => [&word[..at], &word[at + 1..]],
+                _ => [word, ""],
+            }
         })
         .filter(|word| !word.is_empty())
 }

@@ -8,10 +8,10 @@ pub fn parse_double(text: &str) -> Option<f64> {
             .unwrap_or(text)
             .parse()
             .ok()
+    } else if matches!(unsigned, "NaN" | "Infinity") {
+        text.parse().ok()
     } else {
-        text.parse()
-            .ok()
-            .filter(|_| matches!(unsigned, "NaN" | "Infinity"))
+        None
     }
 }
 

@@ -63,8 +63,8 @@ impl Path {
             .fold(value, |value, step| match (value, step) {
                 (Value::Nested(Cow::Borrowed(json)), _) => step.within(json),
                 (Value::Nested(Cow::Owned(json)), _) => step.within(&json).into_owned(),
-                (Value::List(list), Step::Index(index)) => place(|| list.len(), *index)
-                    .and_then(|place| list.into_iter().nth(place))
+                (Value::List(list), Step::Index(index)) => from_start(|| list.len(), *index)
+                    .and_then(|index| list.into_iter().nth(index))
                     .unwrap_or_default(),
                 _ => Value::Null,
             })
@@ -79,14 +79,14 @@ impl Step {
                 .last()
                 .map(|(_, value)| value),
             Self::Index(index) => {
-                place(|| items(json).count(), *index).and_then(|place| items(json).nth(place))
+                from_start(|| items(json).count(), *index).and_then(|index| items(json).nth(index))
             }
         };
         found.map_or(Value::Null, Value::of_json)
     }
 }
 
-fn place(length: impl FnOnce() -> usize, index: i64) -> Option<usize> {
+fn from_start(length: impl FnOnce() -> usize, index: i64) -> Option<usize> {
     usize::try_from(if index < 0 {
         index + length() as i64
     } else {

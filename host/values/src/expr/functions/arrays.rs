@@ -114,7 +114,7 @@ pub const ALL: &[Definition] = &[
             Ok(or_null(
                 is_valid.then(|| {
                     (start..end)
-                        .map(|place| items.get(place as usize).cloned().unwrap_or_default())
+                        .map(|index| items.get(index as usize).cloned().unwrap_or_default())
                         .collect()
                 }),
                 Value::List,
@@ -173,29 +173,29 @@ pub const ALL: &[Definition] = &[
     ),
 ];
 
-/// Null if the array at that place is.
+/// Null if the array at that index is.
 fn of_array<'a>(
     arguments: &mut Arguments<'_, 'a>,
-    place: usize,
+    index: usize,
     function: impl FnOnce(Vec<Value<'a>>, &mut Arguments<'_, 'a>) -> Outcome<'a>,
 ) -> Outcome<'a> {
-    if arguments.0[place].is_null() {
+    if arguments.0[index].is_null() {
         Ok(Value::Null)
     } else {
-        function(arguments.items(place), arguments)
+        function(arguments.items(index), arguments)
     }
 }
 
 fn item<'a>(arguments: &mut Arguments<'_, 'a>, first: i64) -> Outcome<'a> {
-    let place = usize::try_from(arguments.long(1)?.saturating_sub(first)).ok();
-    Ok(place
-        .and_then(|place| arguments.items(0).into_iter().nth(place))
+    let index = usize::try_from(arguments.long(1)?.saturating_sub(first)).ok();
+    Ok(index
+        .and_then(|index| arguments.items(0).into_iter().nth(index))
         .unwrap_or_default())
 }
 
 fn place_of(items: &[Value<'_>], wanted: &Value<'_>, first: i64) -> Value<'static> {
-    or_null(items.iter().position(|item| item == wanted), |place| {
-        Value::Long(place as i64 + first)
+    or_null(items.iter().position(|item| item == wanted), |index| {
+        Value::Long(index as i64 + first)
     })
 }
 

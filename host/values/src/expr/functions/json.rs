@@ -58,7 +58,7 @@ pub const ALL: &[Definition] = &[
                     ),
                     Value::List(items) => Value::List(
                         (0..items.len())
-                            .map(|place| text(place.to_string()))
+                            .map(|index| text(index.to_string()))
                             .collect(),
                     ),
                     _ => Value::Null,
@@ -98,9 +98,12 @@ pub const ALL: &[Definition] = &[
 
 fn path(constants: &Constants<'_>) -> Result<Path, String> {
     let text = constants.required(1)?;
-    Path::of_json_path(&text)
-        .filter(|_| text.starts_with('$'))
-        .ok_or_else(|| format!("{text} is not a path of keys and indices, such as $.a[0].b"))
+    match Path::of_json_path(&text) {
+        Some(path) if text.starts_with('$') => Ok(path),
+        _ => Err(format!(
+            "{text} is not a path of keys and indices, such as $.a[0].b"
+        )),
+    }
 }
 
 fn parse(value: Value<'_>) -> Outcome<'static> {

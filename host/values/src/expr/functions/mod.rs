@@ -16,6 +16,16 @@ use super::{Node, Outcome};
 use crate::value::Value;
 use hydrant_base::text::{excerpt, suggestion};
 
+const FAMILIES: &[&[Definition]] = &[
+    arrays::ALL,
+    general::ALL,
+    json::ALL,
+    numbers::ALL,
+    patterns::ALL,
+    strings::ALL,
+    times::ALL,
+];
+
 const MANY: usize = usize::MAX;
 
 type Body = Box<dyn for<'a> Fn(&mut Arguments<'_, 'a>) -> Outcome<'a> + Send + Sync>;
@@ -51,16 +61,7 @@ pub struct Function {
 }
 
 pub fn call(name: &str, arguments: Vec<Node>) -> Result<Node, String> {
-    let families = [
-        arrays::ALL,
-        general::ALL,
-        json::ALL,
-        numbers::ALL,
-        patterns::ALL,
-        strings::ALL,
-        times::ALL,
-    ];
-    let all = || families.into_iter().flatten();
+    let all = || FAMILIES.iter().copied().flatten();
     let unknown = || {
         format!(
             "Hydrant does not support the function {name}{}",
@@ -130,29 +131,29 @@ struct Arguments<'v, 'a>(&'v mut [Value<'a>]);
 
 impl<'a> Arguments<'_, 'a> {
     /// Null if it was left out.
-    fn take(&mut self, place: usize) -> Value<'a> {
+    fn take(&mut self, index: usize) -> Value<'a> {
         self.0
-            .get_mut(place)
+            .get_mut(index)
             .map(std::mem::take)
             .unwrap_or_default()
     }
 
-    fn text(&mut self, place: usize) -> Cow<'a, str> {
-        to_text(self.take(place)).unwrap_or_default()
+    fn text(&mut self, index: usize) -> Cow<'a, str> {
+        to_text(self.take(index)).unwrap_or_default()
     }
 
-    fn long(&self, place: usize) -> Result<i64, String> {
-        to_long(&self.0[place]).ok_or_else(|| {
+    fn long(&self, index: usize) -> Result<i64, String> {
+        to_long(&self.0[index]).ok_or_else(|| {
             format!(
                 "{} is not a number",
-                excerpt(self.0[place].cell().to_json())
+                excerpt(self.0[index].cell().to_json())
             )
         })
     }
 
     /// A scalar is a list of one.
-    fn items(&mut self, place: usize) -> Vec<Value<'a>> {
-        match self.take(place) {
+    fn items(&mut self, index: usize) -> Vec<Value<'a>> {
+        match self.take(index) {
             Value::List(items) => items,
             scalar => vec![scalar],
         }
@@ -164,16 +165,16 @@ struct Constants<'n>(&'n [Node]);
 
 impl Constants<'_> {
     /// `None` if it is null or left out.
-    fn text(&self, place: usize) -> Result<Option<Cow<'_, str>>, String> {
-        match self.0.get(place) {
+    fn text(&self, index: usize) -> Result<Option<Cow<'_, str>>, String> {
+        match self.0.get(index) {
             None => Ok(None),
             Some(Node::Constant(value)) => Ok(value.cell().text()),
-            Some(_) => Err(format!("argument {} must be a constant", place + 1)),
+            Some(_) => Err(format!("argument {} must be a constant", index + 1)),
         }
     }
 
-    fn required(&self, place: usize) -> Result<Cow<'_, str>, String> {
-        self.text(place)?
-            .ok_or_else(|| format!("argument {} must not be null", place + 1))
+    fn required(&self, index: usize) -> Result<Cow<'_, str>, String> {
+        self.text(index)?
+            .ok_or_else(|| format!("argument {} must not be null", index + 1))
     }
 }

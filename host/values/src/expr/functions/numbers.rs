@@ -131,7 +131,10 @@ pub const ALL: &[Definition] = &[
         "bitwiseComplement",
         1..=1,
         Strict(|it| {
-            let bits = to_long(&it.0[0]).filter(|_| !matches!(it.0[0], Value::Text(_)));
+            let bits = match &it.0[0] {
+                Value::Text(_) => None,
+                number => to_long(number),
+            };
             Ok(or_null(bits, |bits| Value::Long(!bits)))
         }),
     ),
@@ -175,17 +178,17 @@ fn of_either(
 
 /// Half away from zero, on the digits that the number prints with: 2.675 becomes 2.68.
 fn round<'a>(arguments: &mut Arguments<'_, 'a>) -> Outcome<'a> {
-    let places = if arguments.0.len() > 1 {
+    let decimals = if arguments.0.len() > 1 {
         arguments.long(1)?.clamp(-400, 400)
     } else {
         0
     };
     // The number is these digits times ten to this power.
     let rounded =
-        |digits: i128, power: i64| match 10_i128.checked_pow((-places - power).max(0) as u32) {
+        |digits: i128, power: i64| match 10_i128.checked_pow((-decimals - power).max(0) as u32) {
             Some(unit) => (
                 (digits + digits.signum() * (unit / 2)) / unit,
-                power.max(-places),
+                power.max(-decimals),
             ),
             None => (0, 0),
         };

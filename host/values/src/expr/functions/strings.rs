@@ -1,4 +1,4 @@
-//! Text. Lengths and places count UTF-16 units, as in Java.
+//! Text. Lengths and indices count UTF-16 units, as in Java.
 
 use std::borrow::Cow;
 
@@ -17,7 +17,7 @@ pub const ALL: &[Definition] = &[
         Strict(|it| {
             Ok(or_null(
                 (0..it.0.len())
-                    .map(|place| it.text(place))
+                    .map(|index| it.text(index))
                     .reduce(|all, part| all + part),
                 Value::Text,
             ))
@@ -146,11 +146,10 @@ pub const ALL: &[Definition] = &[
                 .filter(|radix| (2..=36).contains(radix))
                 .ok_or("the radix must be 2 to 36")?;
             let numeral = it.text(0);
-            let digits = numeral
-                .strip_prefix("0x")
-                .or(numeral.strip_prefix("0X"))
-                .filter(|_| radix == 16)
-                .unwrap_or(&numeral);
+            let digits = match numeral.strip_prefix("0x").or(numeral.strip_prefix("0X")) {
+                Some(hexadecimal) if radix == 16 => hexadecimal,
+                _ => &numeral,
+            };
             Ok(or_null(
                 i64::from_str_radix(digits, radix).ok(),
                 Value::Long,

@@ -160,9 +160,9 @@ fn period(constants: &Constants<'_>) -> Result<Period, String> {
     Period::parse(&text).ok_or_else(|| format!("{text} is not an ISO period such as PT1H"))
 }
 
-fn zone(constants: &Constants<'_>, place: usize) -> Result<Zone, String> {
+fn zone(constants: &Constants<'_>, index: usize) -> Result<Zone, String> {
     constants
-        .text(place)?
+        .text(index)?
         .map_or(Ok(Zone::UTC), |name| Zone::parse(&name))
 }
 

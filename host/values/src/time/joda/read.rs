@@ -85,7 +85,10 @@ impl Pattern {
                 other => other,
             } as usize] = Some(value);
         }
-        let time_of_day = read.time_of_day().filter(|_| rest.is_empty())?;
+        if !rest.is_empty() {
+            return None;
+        }
+        let time_of_day = read.time_of_day()?;
         let in_year = |year| {
             let local = iso::midnight(read.date(year)?) + time_of_day;
             // A time that the zone's clocks skip is no time.
