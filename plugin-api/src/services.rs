@@ -87,7 +87,7 @@ impl Metrics {
         self.report(metric::GAUGE, name, labels, value);
     }
 
-    /// Adds to a counter.
+    /// Adds to a counter. End its name in `_total`, or `/metrics` shows it as untyped.
     pub fn count(&self, name: &str, labels: &[(&str, &str)], amount: u64) {
         self.report(metric::COUNTER, name, labels, amount as f64);
     }
