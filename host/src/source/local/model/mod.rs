@@ -253,7 +253,9 @@ fn no_rotation_loses_or_repeats_a_record() {
 /// A banner that every file starts with, lines that come between a copy and its truncation, and a name that two runs miss.
 #[test]
 fn rare_rotations_lose_and_repeat_nothing() {
-    for seed in [1520, 2435, 4497, 5085, 6252, 6802, 8049, 8116, 8652, 9317] {
+    for seed in [
+        1520, 2435, 4497, 5085, 6252, 6802, 8049, 8116, 8652, 9317, 20205,
+    ] {
         history(seed).unwrap();
     }
 }

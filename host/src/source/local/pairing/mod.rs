@@ -339,6 +339,11 @@ impl<'a> Pairing<'a> {
                     .is_some_and(|it| !it.was_moved)
         };
         let is_new_log = !is_at_own_path && old.may_be_only_a_banner() && is_own_name();
+        // A banner and no more ties it to the entry, so it may as well be another log's copy that is still being made.
+        let is_doubtful = old.may_be_only_a_banner()
+            && old.stamp.id() != file.stamp.id()
+            && !names::are_related(old.name(key), &file.path)
+            && !names::are_related(key, &file.path);
         let stays_set_aside = old.is_edit || (old.absence.is_none() && !is_finished);
         let entry = Entry {
             read,
@@ -355,7 +360,7 @@ impl<'a> Pairing<'a> {
             } else {
                 None
             },
-            is_adopted: old.is_adopted && is_at_own_path,
+            is_adopted: is_doubtful || (old.is_adopted && is_at_own_path),
             is_edit: old.is_edit,
             by_replace: old.by_replace && is_finished,
             unknown: old.unknown.clone(),
