@@ -2,6 +2,7 @@
 
 use hashbrown::HashTable;
 
+use crate::aggregators::Assignment;
 use crate::key::Keys;
 
 /// An index that is half full, and the group's number in the sort before it is written.
@@ -21,9 +22,42 @@ struct Entry {
     hash: u32,
 }
 
+/// One row of a batch.
+#[derive(Clone, Copy)]
+pub struct KeyedRow {
+    pub row: u32,
+    /// The index and the hash of its key.
+    pub key: u32,
+    pub hash: u32,
+}
+
 impl GroupTable {
     pub fn bytes(&self) -> usize {
         self.keys.bytes() + self.keys.count() * GROUP_OVERHEAD_BYTES
+    }
+
+    /// Finds each row's group, or adds it.
+    #[inline(never)]
+    pub fn assign(&mut self, keys: &Keys, rows: &[KeyedRow]) -> Vec<Assignment> {
+        let assign = |it: &KeyedRow| Assignment {
+            row: it.row,
+            group: self.find_or_add(keys.get(it.key), it.hash),
+        };
+        rows.iter().map(assign).collect()
+    }
+
+    /// Gives each row a group of its own, which is never found.
+    pub fn add_each(&mut self, keys: &Keys, rows: &[KeyedRow]) -> Vec<Assignment> {
+        let first_group = self.keys.count() as u32;
+        for run in rows.chunk_by(|a, b| a.key + 1 == b.key) {
+            let start = run[0].key as usize;
+            self.keys.extend(keys, start..start + run.len());
+        }
+        let assign = |(index, it): (usize, &KeyedRow)| Assignment {
+            row: it.row,
+            group: first_group + index as u32,
+        };
+        rows.iter().enumerate().map(assign).collect()
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use hydrant_values::columns::{BATCH_ROWS, Column, all_rows};
 use hydrant_values::time::Millis;
 
 use crate::aggregators::{Aggregator, Assignment};
-use crate::group_table::GroupTable;
+use crate::group_table::{GroupTable, KeyedRow};
 use crate::key::Keys;
 use crate::{Grouping, Layout, Rows, StoredType};
 
@@ -36,15 +36,6 @@ pub(crate) struct Incoming<'a> {
     pub stage: Stage,
 }
 
-/// One row of such a batch.
-#[derive(Clone, Copy)]
-pub(crate) struct KeyedRow {
-    pub row: u32,
-    /// The index and the hash of its key.
-    pub key: u32,
-    pub hash: u32,
-}
-
 impl Groups {
     pub(crate) fn new(layout: Arc<Layout>) -> Self {
         let aggregators = layout
@@ -72,15 +63,10 @@ impl Groups {
     }
 
     pub(crate) fn add(&mut self, incoming: &Incoming<'_>, rows: &[KeyedRow], grouping: Grouping) {
-        let assign = |it: &KeyedRow| {
-            let key = incoming.keys.get(it.key);
-            let group = match grouping {
-                Grouping::Off => self.table.keys.push(key),
-                Grouping::ToStore | Grouping::ToShow => self.table.find_or_add(key, it.hash),
-            };
-            Assignment { row: it.row, group }
+        let assignments = match grouping {
+            Grouping::Off => self.table.add_each(incoming.keys, rows),
+            Grouping::ToStore | Grouping::ToShow => self.table.assign(incoming.keys, rows),
         };
-        let assignments: Vec<_> = rows.iter().map(assign).collect();
         self.grow();
         if grouping != Grouping::ToStore || self.has_room(incoming, &assignments) {
             self.aggregate(incoming, &assignments);
@@ -136,7 +122,7 @@ impl Groups {
                 key,
                 hash: self.layout.hash(keys.get(key), grouping),
             };
-            let rows: Vec<_> = (0..).zip(groups).map(keyed).collect();
+            let rows: Vec<_> = (0..groups.len() as u32).zip(groups).map(keyed).collect();
             take(
                 &Incoming {
                     keys,

@@ -3,8 +3,10 @@
 //! The time takes eight bytes. Each dimension that is not null follows as two bytes of its index, a tag and its value.
 //! So a key stays the same when a dimension is added, and the many nulls of a wide table take no room.
 
+use std::ops::Range;
+
 use hydrant_base::vector::WIDTH;
-use hydrant_values::columns::{Column, Kind, Mixed, TextsBuilder, numbers};
+use hydrant_values::columns::{Column, Kind, Mixed, Token, numbers, texts};
 use hydrant_values::time::Millis;
 use hydrant_values::value::{Cell, Value};
 
@@ -66,27 +68,40 @@ impl Keys {
         self.count() as u32 - 1
     }
 
-    /// Replaces the keys with one for each selected row.
+    /// Adds a run of other keys, in one copy.
+    pub fn extend(&mut self, others: &Self, indices: Range<usize>) {
+        let (start, end) = (others.offsets[indices.start], others.offsets[indices.end]);
+        let ends = others.offsets[indices.start + 1..=indices.end].iter();
+        self.offsets
+            .extend(ends.map(|offset| self.bytes.len() + offset - start));
+        self.bytes.extend_from_slice(&others.bytes[start..end]);
+    }
+
+    /// Replaces the keys with one for each selected row. None can be added afterwards.
     pub fn encode(&mut self, rows: &Rows<'_>, selection: &[u32]) {
         let dimensions = rows.dimensions.iter().enumerate();
         let dimensions: Vec<_> = dimensions
-            .filter(|(_, column)| !matches!(column, Column::Absent))
+            .filter_map(|(index, column)| Dimension::new(index, column))
             .collect();
-        // As a local, its length stays in a register.
-        let mut bytes = std::mem::take(&mut self.bytes);
-        bytes.clear();
-        self.offsets.truncate(1);
-        for row in selection.iter().map(|&row| row as usize) {
-            bytes.extend_from_slice(&rows.times[row].to_le_bytes());
-            for &(index, column) in &dimensions {
-                if !matches!(column, Column::Mixed(mixed) if push_short_text(&mut bytes, index, mixed, row))
-                {
-                    push_cell(&mut bytes, index, column.cell(row));
+        // The buffer keeps its length, with room for the rest of a row as long as that takes the short way.
+        let room = TIME_BYTES + dimensions.len() * (HEADER_BYTES + WIDTH);
+        let bytes = &mut self.bytes;
+        let mut at = 0;
+        self.offsets.resize(selection.len() + 1, 0);
+        for (&row, end) in selection.iter().zip(&mut self.offsets[1..]) {
+            let mut buffer = with_room(bytes, at + room);
+            buffer[at..][..TIME_BYTES].copy_from_slice(&rows.times[row as usize].to_le_bytes());
+            at += TIME_BYTES;
+            for dimension in &dimensions {
+                if let Some(length) = dimension.write_short_text(&mut buffer[at..], row as usize) {
+                    at += length;
+                } else {
+                    at = dimension.write(bytes, at, row as usize);
+                    buffer = with_room(bytes, at + room);
                 }
             }
-            self.offsets.push(bytes.len());
+            *end = at;
         }
-        self.bytes = bytes;
     }
 
     /// The dimensions of some keys, which have under 2 GiB together.
@@ -120,16 +135,15 @@ impl Keys {
     }
 
     fn decode_texts(&self, index: usize, cursors: &mut [Cursor]) -> Column<'static> {
-        let mut texts = TextsBuilder::with_capacity(cursors.len());
         let mut list_rows = Vec::new();
-        for (row, cursor) in cursors.iter_mut().enumerate() {
+        let ranges = cursors.iter_mut().enumerate().map(|(row, cursor)| {
             let part = cursor.take(&self.bytes, index);
-            texts.push(&self.bytes, part.start, part.length, part.is_present);
             if part.is_list {
                 list_rows.push(row);
             }
-        }
-        let texts = texts.finish();
+            (part.start..part.start + part.length, part.is_present)
+        });
+        let texts = texts(&self.bytes, ranges);
         if list_rows.is_empty() {
             return Column::Texts(texts);
         }
@@ -147,55 +161,91 @@ impl Keys {
     }
 }
 
-/// Takes a null or a text of at most a block. Which of them comes follows no pattern from row to row, so both are
-/// written as a whole block and then cut back, which needs no call and no branch.
 #[inline(always)]
-fn push_short_text(bytes: &mut Vec<u8>, index: usize, mixed: &Mixed<'_>, row: usize) -> bool {
-    let token = mixed.tokens[row];
-    let block = mixed
-        .text
-        .as_bytes()
-        .get(token.start()..)
-        .and_then(<[u8]>::first_chunk::<WIDTH>);
-    let Some(block) = block else { return false };
-    if token.kind() > Kind::Text || token.length() > WIDTH {
-        return false;
+fn with_room(bytes: &mut Vec<u8>, length: usize) -> &mut [u8] {
+    if bytes.len() < length {
+        bytes.resize(length + length / 4, 0);
     }
-    let length = std::hint::select_unpredictable(
-        token.kind() == Kind::Text,
-        HEADER_BYTES + token.length(),
-        0,
-    );
-    let end = bytes.len() + length;
-    bytes.extend_from_slice(&header(index, token.length() as u8));
-    bytes.extend_from_slice(block);
-    bytes.truncate(end);
-    true
+    bytes
 }
 
-#[inline(always)]
-fn push_cell(bytes: &mut Vec<u8>, index: usize, cell: Cell<'_>) {
-    let (tag, word, text) = match cell {
-        Cell::Text(text) if text.len() <= MAX_SHORT_TEXT.into() => (text.len() as u8, None, text),
-        Cell::Text(text) => (LONG_TEXT, Some(text.len() as u64), text),
-        Cell::Nested(json) => (LIST, Some(json.len() as u64), json),
-        Cell::Long(number) => (NUMBER, Some(number.cast_unsigned()), ""),
-        // Keys are compared by their bits, and NaN has many.
-        Cell::Double(number) if number.is_nan() => (NUMBER, Some(f64::NAN.to_bits()), ""),
-        Cell::Double(number) => (NUMBER, Some(number.to_bits()), ""),
-        // A dimension holds nothing else.
-        _ => return,
-    };
-    bytes.extend_from_slice(&header(index, tag));
-    if let Some(word) = word {
-        bytes.extend_from_slice(&word.to_le_bytes());
-    }
-    bytes.extend_from_slice(text.as_bytes());
+/// One column on its way into keys.
+struct Dimension<'a> {
+    index: u16,
+    column: &'a Column<'a>,
+    /// Those of a mixed column, and otherwise empty.
+    text: &'a [u8],
+    tokens: &'a [Token],
 }
 
-#[inline(always)]
-fn header(index: usize, tag: u8) -> [u8; HEADER_BYTES] {
-    [index as u8, (index >> 8) as u8, tag]
+impl<'a> Dimension<'a> {
+    fn new(index: usize, column: &'a Column<'a>) -> Option<Self> {
+        let (text, tokens) = match column {
+            Column::Absent => return None,
+            Column::Mixed(mixed) => (mixed.text.as_bytes(), &mixed.tokens[..]),
+            _ => Default::default(),
+        };
+        Some(Self {
+            index: index as u16,
+            column,
+            text,
+            tokens,
+        })
+    }
+
+    /// Takes a null or a text of at most a block, and returns how many bytes count. Which of them comes follows no
+    /// pattern from row to row, so a whole block is written for both, which needs no call and no branch.
+    #[inline(always)]
+    fn write_short_text(&self, out: &mut [u8], row: usize) -> Option<usize> {
+        let token = *self.tokens.get(row)?;
+        if token.kind() > Kind::Text || token.length() > WIDTH {
+            return None;
+        }
+        let block = self.text.get(token.start()..token.start() + WIDTH)?;
+        let out: &mut [u8; HEADER_BYTES + WIDTH] = out.first_chunk_mut()?;
+        out[..HEADER_BYTES].copy_from_slice(&self.header(token.length() as u8));
+        out[HEADER_BYTES..].copy_from_slice(block);
+        Some(std::hint::select_unpredictable(
+            token.kind() == Kind::Text,
+            HEADER_BYTES + token.length(),
+            0,
+        ))
+    }
+
+    /// Takes any value, and returns where it ends.
+    #[inline(never)]
+    fn write(&self, bytes: &mut Vec<u8>, mut at: usize, row: usize) -> usize {
+        let (tag, word, text) = match self.column.cell(row) {
+            Cell::Text(text) if text.len() <= MAX_SHORT_TEXT.into() => {
+                (text.len() as u8, None, text)
+            }
+            Cell::Text(text) => (LONG_TEXT, Some(text.len() as u64), text),
+            Cell::Nested(json) => (LIST, Some(json.len() as u64), json),
+            Cell::Long(number) => (NUMBER, Some(number.cast_unsigned()), ""),
+            // Keys are compared by their bits, and NaN has many.
+            Cell::Double(number) if number.is_nan() => (NUMBER, Some(f64::NAN.to_bits()), ""),
+            Cell::Double(number) => (NUMBER, Some(number.to_bits()), ""),
+            // A dimension holds nothing else.
+            _ => return at,
+        };
+        let out = with_room(bytes, at + HEADER_BYTES + size_of::<u64>() + text.len());
+        let mut put = |part: &[u8]| {
+            out[at..at + part.len()].copy_from_slice(part);
+            at += part.len();
+        };
+        put(&self.header(tag));
+        if let Some(word) = word {
+            put(&word.to_le_bytes());
+        }
+        put(text.as_bytes());
+        at
+    }
+
+    #[inline(always)]
+    fn header(&self, tag: u8) -> [u8; HEADER_BYTES] {
+        let [low, high] = self.index.to_le_bytes();
+        [low, high, tag]
+    }
 }
 
 #[inline(always)]

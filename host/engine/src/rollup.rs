@@ -8,7 +8,8 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hydrant_values::time::{Granularity, Millis};
 
-use crate::groups::{Incoming, KeyedRow, Stage};
+use crate::group_table::KeyedRow;
+use crate::groups::{Incoming, Stage};
 use crate::key::Keys;
 use crate::{Aggregate, Rows, Segment};
 
@@ -123,7 +124,10 @@ impl Rollup {
             key,
             hash: self.layout.hash(keys.get(key), self.layout.grouping),
         };
-        let mut keyed: Vec<_> = (0..).zip(selection).map(keyed).collect();
+        let mut keyed: Vec<_> = (0..selection.len() as u32)
+            .zip(selection)
+            .map(keyed)
+            .collect();
         if let (index, count @ 2..) = self.share {
             keyed.retain(|row| row.hash % count == index);
         }

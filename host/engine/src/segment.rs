@@ -6,7 +6,8 @@ use hydrant_base::error::Result;
 use hydrant_base::sync::parallel_map;
 use hydrant_values::time::Millis;
 
-use crate::groups::{Incoming, KeyedRow};
+use crate::group_table::KeyedRow;
+use crate::groups::Incoming;
 use crate::{Grouping, Groups, Layout};
 
 const PARTITIONS: usize = 8;

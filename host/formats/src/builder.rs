@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hydrant_base::error::Result;
 use hydrant_base::reject::Problem;
 use hydrant_values::columns::{BATCH_ROWS, Column, Columns, Kind, Mixed, Token};
-use hydrant_values::value::Value;
+use hydrant_values::value::{Value, unescape};
 
 use crate::delimited::Title;
 use crate::frame::lines;
@@ -135,11 +135,13 @@ impl<'a> RecordBuilder<'a> {
         }
     }
 
-    /// Replaces each token of the record that is of this kind.
-    pub(crate) fn convert_tokens(&mut self, kind: Kind, convert: impl Fn(&'a str) -> Value<'a>) {
+    /// Resolves the escapes in the record's strings.
+    pub(crate) fn unescape(&mut self) {
         for (token, column) in self.record.iter_mut().zip(&mut self.columns).skip(1) {
-            if token.kind() == kind {
-                *token = column.token_for(convert(&self.text[token.range()]));
+            if token.kind() == Kind::Escaped {
+                let start = column.copied.len();
+                unescape(&self.text[token.range()], &mut column.copied);
+                *token = Token::new(Kind::Copied, start, column.copied.len());
             }
         }
     }
@@ -258,7 +260,7 @@ impl<'a> RecordBuilder<'a> {
             }
             let next = Mixed {
                 text: self.text,
-                tokens: Vec::with_capacity(row_count),
+                tokens: Vec::with_capacity(BATCH_ROWS.min(2 * row_count)),
                 ..Mixed::default()
             };
             Column::Mixed(Mixed {

@@ -28,6 +28,8 @@ pub struct Chunk {
     pub side_fields: Vec<SideField>,
     /// The header that its lines stand under, unless they start with their own.
     pub header: Option<Arc<Header>>,
+    /// Its lines are known to hold no CR that ends one by itself, so nobody need look again.
+    pub lacks_lone_returns: bool,
     /// The host may commit after it.
     pub is_boundary: bool,
     /// The source cannot go on until it is told of a commit.

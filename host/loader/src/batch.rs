@@ -33,6 +33,7 @@ pub fn into_chunk(batch: Batch) -> Result<Chunk, &'static str> {
         text: column.text.into(),
     });
     Ok(Chunk {
+        lacks_lone_returns: false,
         data: batch.data.into(),
         framing: if batch.framing == framing::LINES {
             Framing::Lines

@@ -43,6 +43,11 @@ impl<'a> Cells<'_, 'a> {
         } else {
             None
         };
+        if self.rows.len() == self.row_count
+            && let Some(longs) = mixed.and_then(Mixed::short_integers)
+        {
+            return Column::Longs(longs.into());
+        }
         let long = |&row: &u32| {
             let short = mixed.and_then(|mixed| mixed.short_integer(row as usize));
             (

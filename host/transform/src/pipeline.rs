@@ -133,13 +133,16 @@ impl ChunkPass<'_> {
         let (mut start, mut length) = (0, row_count);
         while start < row_count {
             let range = start..row_count.min(start + length);
-            let readable = range.clone().filter(|row| !failures.contains_key(row));
+            let mut readable = Vec::from_iter(range.clone());
+            if !failures.is_empty() {
+                readable.retain(|row| !failures.contains_key(row));
+            }
             let newest_time = self.plan.timing.newest();
             let outcome = steps.run(
                 self.work,
                 &records,
                 &sequence,
-                Selection::new(readable.collect()),
+                Selection::new(readable),
                 |rows, mut selection| {
                     selection
                         .problems

@@ -24,6 +24,7 @@ pub struct Plan {
     pub(crate) fields: FieldNames,
     /// For each of those, its name among the fields that travel beside a record.
     pub(crate) side_names: Vec<String>,
+    pub(crate) reads_time: bool,
     pub(crate) reads_source_time: bool,
     pub(crate) flatteners: Vec<Flattener>,
     pub timing: Timing,
@@ -45,6 +46,7 @@ impl Plan {
             job,
             fields: FieldNames::default(),
             flattened: Vec::new(),
+            reads_time: false,
             reads_source_time: false,
         };
         let flatteners = binder.flatteners();
@@ -89,6 +91,7 @@ impl Plan {
                 .into_iter()
                 .chain(names().map(|name| binder.side_name(name)))
                 .collect(),
+            reads_time: binder.reads_time,
             reads_source_time: binder.reads_source_time,
             fields: binder.fields,
             flatteners,
@@ -144,6 +147,7 @@ struct Binder<'j> {
     job: &'j Job,
     fields: FieldNames,
     flattened: Vec<String>,
+    reads_time: bool,
     reads_source_time: bool,
 }
 
@@ -178,6 +182,7 @@ impl Binder<'_> {
     /// As a transform sees it.
     fn after_time(&mut self, name: &str) -> Input {
         if name == TIME_COLUMN {
+            self.reads_time = true;
             Input::Time
         } else {
             self.after_flattening(name)

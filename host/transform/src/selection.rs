@@ -26,16 +26,16 @@ impl Selection {
         }
     }
 
-    /// Rejects each row that fails the check.
-    #[inline(always)]
-    pub fn retain(&mut self, mut check: impl FnMut(u32) -> Result<(), Problem>) {
-        self.rows.retain(|&row| match check(row) {
-            Ok(()) => true,
-            Err(problem) => {
-                self.problems.insert(row, problem);
-                false
-            }
-        });
+    /// Rejects each of these rows that fails the check.
+    pub fn check(&mut self, rows: &[u32], mut check: impl FnMut(u32) -> Result<(), Problem>) {
+        let failed_before = self.problems.len();
+        self.problems.extend(
+            rows.iter()
+                .filter_map(|&row| Some((row, check(row).err()?))),
+        );
+        if self.problems.len() > failed_before {
+            self.rows.retain(|row| !self.problems.contains_key(row));
+        }
     }
 
     /// After the last step: makes a problem of each stored row's bad cells.

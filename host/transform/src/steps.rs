@@ -62,14 +62,21 @@ impl<'p> Steps<'p> {
         };
 
         let mut times = plan.timing.read(&inputs, &mut selection);
-        let read_times = Column::Longs(times.clone().into());
+        let time_column = |times: &[Millis]| {
+            if plan.reads_time {
+                Column::Longs(times.to_vec().into())
+            } else {
+                Column::Absent
+            }
+        };
+        let read_times = time_column(&times);
         let inputs = Inputs {
             times: &read_times,
             ..inputs
         };
 
         let transformed = transform(plan, &inputs, &mut times, &mut selection)?;
-        let final_times = Column::Longs(times.clone().into());
+        let final_times = time_column(&times);
         let inputs = Inputs {
             transformed: &transformed,
             times: &final_times,

@@ -7,7 +7,7 @@ use hydrant_base::reject::{Outcome, Problem};
 use hydrant_engine::TIME_COLUMN;
 use hydrant_spec::{GranularitySpec, Job, TimeSpec, Window};
 use hydrant_values::columns::{Column, Failures, Kind};
-use hydrant_values::time::{DAY, Millis, STORABLE, TimeFormat, other_meaning, parse_usual, to_iso};
+use hydrant_values::time::{DAY, Millis, STORABLE, TimeFormat, UsualTimes, other_meaning, to_iso};
 use hydrant_values::value::Cell;
 
 use crate::inputs::{Input, Inputs};
@@ -82,29 +82,33 @@ impl Timing {
     /// Each row's time. A row without one is rejected.
     pub(crate) fn read(&self, inputs: &Inputs<'_>, selection: &mut Selection) -> Vec<Millis> {
         let column = inputs.column(self.input);
-        let usual = |row: u32| match (column, &self.spec.format) {
-            (Column::Mixed(mixed), TimeFormat::Auto | TimeFormat::Iso) => {
+        let mut times = vec![0; inputs.row_count()];
+        let mut unread = Vec::new();
+        if let (Column::Mixed(mixed), TimeFormat::Auto | TimeFormat::Iso) =
+            (column, &self.spec.format)
+        {
+            let mut usual = UsualTimes::default();
+            for &row in &selection.rows {
                 let token = mixed.tokens[row as usize];
-                if token.kind() == Kind::Text {
-                    parse_usual(&mixed.text.as_bytes()[token.range()])
+                if token.kind() == Kind::Text
+                    && let Some(time) = usual.parse(&mixed.text.as_bytes()[token.range()])
+                {
+                    times[row as usize] = time;
                 } else {
-                    None
+                    unread.push(row);
                 }
             }
-            _ => None,
-        };
-        let mut times = vec![0; inputs.row_count()];
-        selection.retain(|row| {
-            times[row as usize] = match usual(row) {
-                Some(time) => time,
-                None => self.read_any(column.cell(row as usize), &|| inputs.source_time(row))?,
-            };
+        } else {
+            unread.clone_from(&selection.rows);
+        }
+        selection.check(&unread, |row| {
+            times[row as usize] =
+                self.read_any(column.cell(row as usize), &|| inputs.source_time(row))?;
             Ok(())
         });
         times
     }
 
-    #[inline(never)]
     fn read_any(
         &self,
         cell: Cell<'_>,
@@ -170,7 +174,7 @@ impl Timing {
         let problem = |what| {
             Problem::unparseable("bad-time", format!("the transform of {TIME_COLUMN} {what}"))
         };
-        selection.retain(|row| {
+        selection.check(&selection.rows.clone(), |row| {
             if let Some(cause) = failures.get(&row) {
                 return Err(problem(format!("failed: {cause}")));
             }
@@ -220,7 +224,9 @@ impl Timing {
     /// Throws away the rows that lie outside the spec's intervals or its window.
     pub(crate) fn admit(&self, inputs: &Inputs<'_>, times: &[Millis], selection: &mut Selection) {
         if self.has_limits {
-            selection.retain(|row| self.judge(times[row as usize], &|| inputs.source_time(row)));
+            selection.check(&selection.rows.clone(), |row| {
+                self.judge(times[row as usize], &|| inputs.source_time(row))
+            });
         }
     }
 

@@ -122,7 +122,7 @@ impl Framer {
                     bytes.truncate(end);
                     chunk.framing = Framing::Lines;
                     chunk.positions.push(self.position.lines + 1);
-                    self.advance(&bytes);
+                    chunk.lacks_lone_returns = self.advance(&bytes).lone_returns == 0;
                     self.position.is_unended = !lines::is_break(bytes[end - 1]);
                     chunk.data = bytes;
                     return Ok(true);
@@ -170,10 +170,12 @@ impl Framer {
         }
     }
 
-    fn advance(&mut self, bytes: &[u8]) {
+    fn advance(&mut self, bytes: &[u8]) -> lines::Breaks {
+        let breaks = lines::Breaks::of(bytes);
         self.position.offset += bytes.len() as u64;
-        self.position.lines += lines::count_breaks(bytes);
+        self.position.lines += breaks.total();
         self.hasher.update(bytes);
+        breaks
     }
 }
 

@@ -37,8 +37,27 @@ pub fn split(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
+/// How many lines end in each way.
+pub(crate) struct Breaks {
+    line_feeds: usize,
+    pub lone_returns: usize,
+}
+
+impl Breaks {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self {
+            line_feeds: memchr_iter(b'\n', bytes).count(),
+            lone_returns: lone_returns(bytes).count(),
+        }
+    }
+
+    pub fn total(&self) -> u64 {
+        (self.line_feeds + self.lone_returns) as u64
+    }
+}
+
 pub fn count_breaks(bytes: &[u8]) -> u64 {
-    (memchr_iter(b'\n', bytes).count() + lone_returns(bytes).count()) as u64
+    Breaks::of(bytes).total()
 }
 
 /// The length of the lines that have their ends.

@@ -6,7 +6,6 @@ use std::ops::Range;
 use encoding_rs::Encoding;
 use hydrant_base::error::Result;
 use hydrant_values::columns::Kind;
-use hydrant_values::value::{Value, unescape};
 use memchr::{memchr, memchr2, memmem, memrchr};
 
 use super::indexed::Index;
@@ -32,7 +31,9 @@ impl Decoder for JsonDecoder {
     ) -> Result<()> {
         let mut text = ChunkText::new(chunk, self.encoding);
         if chunk.framing == Framing::Lines && chunk.unreadable.is_empty() {
-            end_lines_with_line_feeds(&mut text.bytes);
+            if !chunk.lacks_lone_returns {
+                end_lines_with_line_feeds(&mut text.bytes);
+            }
         } else if are_messages_like_lines(chunk, &text) {
             text.join_messages();
         } else {
@@ -216,7 +217,7 @@ impl JsonDecoder {
             return false;
         };
         if line.has_escapes {
-            resolve_escapes(records);
+            records.unescape();
         }
         scanner.at = line.end;
         true
@@ -235,18 +236,10 @@ impl JsonDecoder {
             records.set_token(field, token);
         }
         if has_escapes {
-            resolve_escapes(records);
+            records.unescape();
         }
         Ok(())
     }
-}
-
-fn resolve_escapes(records: &mut RecordBuilder<'_>) {
-    records.convert_tokens(Kind::Escaped, |escaped| {
-        let mut text = String::with_capacity(escaped.len());
-        unescape(escaped, &mut text);
-        Value::Text(text.into())
-    });
 }
 
 fn without_cr(bytes: &[u8], line: Range<usize>) -> Range<usize> {

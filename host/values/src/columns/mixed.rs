@@ -11,7 +11,9 @@ pub struct Mixed<'a> {
     pub text: &'a str,
     /// One for each row.
     pub tokens: Vec<Token>,
-    /// Those that were computed or unescaped, and so are not in the text.
+    /// The texts that a decoder had to change, end to end. They are no longer than they were.
+    pub copied: String,
+    /// Those that were computed.
     pub values: Vec<Value<'a>>,
     /// Its numbers came as text, as in CSV, so their spelling may matter: `007` is not the id `7`.
     pub keeps_spelling: bool,
@@ -30,6 +32,8 @@ pub enum Kind {
     Nested,
     /// A JSON string that still holds its escapes. A decoder replaces it before it hands a column on.
     Escaped,
+    /// A text in [`Mixed::copied`].
+    Copied,
     /// The token's start is an index of [`Mixed::values`].
     Value,
 }
@@ -61,6 +65,7 @@ impl Token {
             6 => Kind::Decimal,
             7 => Kind::Nested,
             8 => Kind::Escaped,
+            9 => Kind::Copied,
             _ => Kind::Value,
         }
     }
@@ -134,6 +139,7 @@ impl<'a> Mixed<'a> {
             Kind::Absent => return None,
             Kind::Null => Cell::Null,
             Kind::Text | Kind::Escaped => Cell::Text(text()),
+            Kind::Copied => Cell::Text(&self.copied[token.range()]),
             Kind::True => Cell::Bool(true),
             Kind::False => Cell::Bool(false),
             Kind::Integer => match self.short_integer(row).or_else(|| text().parse().ok()) {
@@ -146,31 +152,19 @@ impl<'a> Mixed<'a> {
         })
     }
 
-    /// An integer of up to eight digits, or a text that is one, read with no branch on how many there are.
+    /// An integer of up to eight bytes, or a text that is one.
     #[inline(always)]
     pub fn short_integer(&self, row: usize) -> Option<i64> {
-        let token = self.tokens[row];
-        if !matches!(token.kind(), Kind::Integer | Kind::Text) {
-            return None;
+        short_integer(self.text.as_bytes(), self.tokens[row])
+    }
+
+    /// The same for all rows, if each has one.
+    pub fn short_integers(&self) -> Option<Vec<i64>> {
+        let (text, mut integers) = (self.text.as_bytes(), vec![0; self.tokens.len()]);
+        for (integer, token) in integers.iter_mut().zip(&self.tokens) {
+            *integer = short_integer(text, *token)?;
         }
-        let bytes = self.text.as_bytes().get(..token.range().end)?;
-        let is_negative = *bytes.get(token.start())? == b'-';
-        let digit_count = token.length().wrapping_sub(is_negative.into());
-        if !(1..=8).contains(&digit_count) {
-            return None;
-        }
-        let last_bytes = u64::from_le_bytes(*bytes.last_chunk()?);
-        let digits = (last_bytes ^ 0x3030_3030_3030_3030) & u64::MAX << (64 - 8 * digit_count);
-        // Adding 0x76 sets the top bit of each byte that is past 9.
-        if (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080 != 0 {
-            return None;
-        }
-        let magnitude = join_digits(digits);
-        Some(std::hint::select_unpredictable(
-            is_negative,
-            -magnitude,
-            magnitude,
-        ))
+        Some(integers)
     }
 
     pub(super) fn common_kind(&self) -> Option<Cell<'static>> {
@@ -182,6 +176,9 @@ impl<'a> Mixed<'a> {
         let is_text = |value: &Value<'_>| matches!(value, Value::Text(_) | Value::Null);
         if kinds & bit(Kind::Value) != 0 && self.values.iter().all(is_text) {
             kinds = kinds & !bit(Kind::Value) | bit(Kind::Text);
+        }
+        if kinds & bit(Kind::Copied) != 0 {
+            kinds = kinds & !bit(Kind::Copied) | bit(Kind::Text);
         }
         let are_short = || {
             self.tokens
@@ -197,6 +194,30 @@ impl<'a> Mixed<'a> {
             _ => None,
         }
     }
+}
+
+/// With no branch on its sign or on how many digits it has.
+#[inline(always)]
+fn short_integer(text: &[u8], token: Token) -> Option<i64> {
+    let length = token.length();
+    if !matches!(token.kind(), Kind::Integer | Kind::Text) || !(1..=8).contains(&length) {
+        return None;
+    }
+    let word = u64::from_le_bytes(*text.get(token.start()..)?.first_chunk()?);
+    let is_negative = (word as u8 == b'-') & (length > 1);
+    // The sign becomes a zero, and the bytes after the number are shifted out.
+    let word = word ^ 0x3030_3030_3030_3030 ^ (u64::from(is_negative) * u64::from(b'-' ^ b'0'));
+    let digits = word << (64 - 8 * length);
+    // Adding 0x76 sets the top bit of each byte that is past 9.
+    if (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080 != 0 {
+        return None;
+    }
+    let magnitude = join_digits(digits);
+    Some(std::hint::select_unpredictable(
+        is_negative,
+        -magnitude,
+        magnitude,
+    ))
 }
 
 /// The first digit is in the lowest byte. Each step joins neighbours: digits into pairs, then fours, then eight.
@@ -223,15 +244,15 @@ fn a_short_integer_is_what_its_text_parses_to() {
         };
         let (before, cell): (String, String) =
             ("-9é,1234-".into(), (0..round % 11).map(character).collect());
-        let text = format!("{before}{cell}-");
-        let token = Token::new(Kind::Text, before.len(), text.len() - 1);
+        let text = format!("{before}{cell}-1234567");
+        let token = Token::new(Kind::Text, before.len(), text.len() - 8);
         let found = Mixed {
             text: &text,
             tokens: vec![token],
             ..Mixed::default()
         }
         .short_integer(0);
-        let is_short = cell.trim_start_matches('-').len() <= 8;
+        let is_short = cell.len() <= 8;
         assert_eq!(
             found,
             if is_short { cell.parse().ok() } else { None },

@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 use arrow_array::{Array, BinaryArray, Float64Array, Int64Array, StringArray};
 pub use by_row::{Budget, ByRow, TooLarge};
 pub use mixed::{Kind, Mixed, Token};
-pub use typed::{TextsBuilder, numbers};
+pub use typed::{numbers, texts};
 
 use crate::value::{Cell, Value};
 

@@ -1,8 +1,10 @@
 //! Builds Arrow's arrays without a branch for each null or each length.
 
+use std::ops::Range;
+
 use arrow_array::{ArrowPrimitiveType, PrimitiveArray, StringArray};
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
-use hydrant_base::vector::{WIDTH, block_at};
+use hydrant_base::vector::WIDTH;
 
 /// A column of numbers, in which the rows that are left out are null.
 #[inline(always)]
@@ -24,57 +26,43 @@ fn nulls(is_valid: &[bool]) -> Option<NullBuffer> {
     is_valid.contains(&false).then(bits)
 }
 
-/// Gathers texts of under 2 GiB in all from a buffer.
-pub struct TextsBuilder {
-    bytes: Vec<u8>,
-    offsets: Vec<i32>,
-    is_valid: Vec<bool>,
+/// Gathers texts of under 2 GiB in all from a buffer of UTF-8. Each is its range and whether it is not null.
+#[inline(always)]
+pub fn texts(
+    buffer: &[u8],
+    ranges: impl ExactSizeIterator<Item = (Range<usize>, bool)>,
+) -> StringArray {
+    let mut bytes = Vec::with_capacity(16 * ranges.len());
+    let mut offsets = vec![0; ranges.len() + 1];
+    let mut is_valid = vec![false; ranges.len()];
+    for (((range, has_text), offset), is_valid) in ranges.zip(&mut offsets[1..]).zip(&mut is_valid)
+    {
+        let end = bytes.len() + range.len();
+        match buffer[range.start..].first_chunk::<WIDTH>() {
+            // Copying a whole block and cutting it back needs no call.
+            Some(block) if range.len() <= WIDTH => bytes.extend_from_slice(block),
+            _ => bytes.extend_from_slice(&buffer[range]),
+        }
+        bytes.truncate(end);
+        (*offset, *is_valid) = (end as i32, has_text);
+    }
+    checked_texts(bytes, offsets, &is_valid)
 }
 
-impl TextsBuilder {
-    pub fn with_capacity(row_count: usize) -> Self {
-        let mut offsets = Vec::with_capacity(row_count + 1);
-        offsets.push(0);
-        Self {
-            bytes: Vec::with_capacity(16 * row_count),
-            offsets,
-            is_valid: Vec::with_capacity(row_count),
-        }
+/// Arrow's own check is several times slower.
+#[expect(unsafe_code)]
+fn checked_texts(bytes: Vec<u8>, offsets: Vec<i32>, is_valid: &[bool]) -> StringArray {
+    let are_boundaries = |text: &str| {
+        offsets
+            .iter()
+            .all(|&offset| text.is_char_boundary(offset as usize))
+    };
+    let is_utf8 = bytes.is_ascii() || simdutf8::basic::from_utf8(&bytes).is_ok_and(are_boundaries);
+    let offsets = OffsetBuffer::new(offsets.into());
+    if !is_utf8 {
+        return StringArray::new(offsets, bytes.into(), nulls(is_valid));
     }
-
-    /// A null has the length 0.
-    #[inline(always)]
-    pub fn push(&mut self, buffer: &[u8], start: usize, length: usize, is_valid: bool) {
-        let end = self.bytes.len() + length;
-        if length <= WIDTH {
-            // Copying a whole block and cutting it back needs no call.
-            self.bytes.extend_from_slice(&block_at(buffer, start));
-            self.bytes.truncate(end);
-        } else {
-            self.bytes.extend_from_slice(&buffer[start..start + length]);
-        }
-        self.offsets.push(end as i32);
-        self.is_valid.push(is_valid);
-    }
-
-    /// Each text must have been UTF-8.
-    #[expect(unsafe_code)]
-    pub fn finish(self) -> StringArray {
-        // Arrow's own check is several times slower on text that is not ASCII.
-        let is_utf8 = simdutf8::basic::from_utf8(&self.bytes).is_ok_and(|text| {
-            self.offsets
-                .iter()
-                .all(|&offset| text.is_char_boundary(offset as usize))
-        });
-        let (offsets, nulls) = (
-            OffsetBuffer::new(self.offsets.into()),
-            nulls(&self.is_valid),
-        );
-        if !is_utf8 {
-            return StringArray::new(offsets, self.bytes.into(), nulls);
-        }
-        // SAFETY: the offsets rise, there is a validity bit for each text, and each offset was just found to be a
-        // boundary within valid UTF-8.
-        unsafe { StringArray::new_unchecked(offsets, self.bytes.into(), nulls) }
-    }
+    // SAFETY: `texts` gives one validity bit for each text, and offsets within the bytes. They were just found to
+    // rise, and to be boundaries within valid UTF-8.
+    unsafe { StringArray::new_unchecked(offsets, bytes.into(), nulls(is_valid)) }
 }

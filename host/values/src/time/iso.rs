@@ -4,36 +4,52 @@ use chrono::{NaiveDate, Weekday};
 
 use super::{DAY, Millis, Zone};
 
-/// The shapes that nearly all data has, `2024-05-06T07:08:09Z` and the same with milliseconds.
-#[inline(always)]
+/// Reads the shapes that nearly all data has, `2024-05-06T07:08:09Z` and the same with milliseconds.
+#[derive(Default)]
+pub struct UsualTimes {
+    /// The last date's text and its midnight, since the next time is mostly of the same day.
+    last_day: Option<([u8; 10], Millis)>,
+}
+
+impl UsualTimes {
+    #[inline(always)]
+    pub fn parse(&mut self, text: &[u8]) -> Option<Millis> {
+        let (head, tail) = text.split_first_chunk::<16>()?;
+        let tail = match *tail {
+            [colon, tens, ones, b'Z'] => {
+                u64::from_le_bytes([colon, tens, ones, b'.', b'0', b'0', b'0', b'Z'])
+            }
+            _ => u64::from_le_bytes(tail.try_into().ok()?),
+        };
+        let clock = pairs(u64::from_le_bytes(*head.last_chunk()?), *b"00T00:00")?;
+        let seconds = pairs(tail, *b":00.000Z")?;
+        let date = head.first_chunk()?;
+        let midnight = match &self.last_day {
+            Some((last, midnight)) if last == date => *midnight,
+            _ => {
+                let parts = pairs(u64::from_le_bytes(*date.first_chunk()?), *b"0000-00-")?;
+                let year = u32::from(parts[0]) * 100 + u32::from(parts[2]);
+                let midnight = epoch_days(year, parts[5].into(), clock[0])? * DAY;
+                self.last_day = Some((*date, midnight));
+                midnight
+            }
+        };
+        let [hour, minute, second, hundredths, last] = [
+            clock[3],
+            clock[6],
+            seconds[1],
+            seconds[4],
+            (tail >> 48) as u8 - b'0',
+        ];
+        let of_day = (u32::from(hour) * 60 + u32::from(minute)) * 60 + u32::from(second);
+        let of_day = of_day * 1000 + u32::from(hundredths) * 10 + u32::from(last);
+        ((hour < 24) & (minute < 60) & (second < 60)).then_some(midnight + Millis::from(of_day))
+    }
+}
+
+#[inline]
 pub fn parse_usual(text: &[u8]) -> Option<Millis> {
-    let (head, tail) = text.split_first_chunk::<16>()?;
-    let tail = match *tail {
-        [colon, tens, ones, b'Z'] => {
-            u64::from_le_bytes([colon, tens, ones, b'.', b'0', b'0', b'0', b'Z'])
-        }
-        _ => u64::from_le_bytes(tail.try_into().ok()?),
-    };
-    let [date, clock] =
-        [head.first_chunk()?, head.last_chunk()?].map(|half| u64::from_le_bytes(*half));
-    let date = pairs(date, *b"0000-00-")?;
-    let (clock, seconds) = (pairs(clock, *b"00T00:00")?, pairs(tail, *b":00.000Z")?);
-    let (year, month, day) = (
-        u32::from(date[0]) * 100 + u32::from(date[2]),
-        usize::from(date[5]),
-        clock[0],
-    );
-    let [hour, minute, second, hundredths, last] = [
-        clock[3],
-        clock[6],
-        seconds[1],
-        seconds[4],
-        (tail >> 48) as u8 - b'0',
-    ]
-    .map(Millis::from);
-    let of_day = ((hour * 60 + minute) * 60 + second) * 1000 + hundredths * 10 + last;
-    (hour < 24 && minute < 60 && second < 60)
-        .then_some(epoch_days(year, month, day)? * DAY + of_day)
+    UsualTimes::default().parse(text)
 }
 
 /// If the text is the pattern with any digits for its zeros: at each index, the number of two digits that starts there.

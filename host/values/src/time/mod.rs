@@ -14,7 +14,7 @@ use std::ops::Range;
 pub use format::{TimeFormat, other_meaning};
 pub use granularity::Granularity;
 pub use hydrant_base::clock::{Millis, now};
-pub use iso::{parse as parse_iso, parse_in as parse_iso_in, parse_usual};
+pub use iso::{UsualTimes, parse as parse_iso, parse_in as parse_iso_in};
 pub use joda::Pattern;
 pub use period::Period;
 pub use zone::{Zone, offset_text};
