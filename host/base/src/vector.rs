@@ -57,6 +57,39 @@ pub fn string_delimiters(block: &Block) -> u32 {
     bits([find(low), find(high)])
 }
 
+/// How often one byte comes, and whether another does, in one pass.
+pub fn count_and_find(bytes: &[u8], counted: u8, sought: u8) -> (usize, bool) {
+    let (blocks, rest) = bytes.as_chunks::<WIDTH>();
+    let mut count = rest.iter().filter(|&&byte| byte == counted).count();
+    let mut found = u8x16::ZERO;
+    // A match is -1 in its lane, and a lane counts up to 255.
+    for blocks in blocks.chunks(u8::MAX.into()) {
+        let mut counts = [u8x16::ZERO; 2];
+        for block in blocks {
+            let [low, high] = halves(block);
+            counts[0] -= low.simd_eq(u8x16::splat(counted));
+            counts[1] -= high.simd_eq(u8x16::splat(counted));
+            found |= low.simd_eq(u8x16::splat(sought)) | high.simd_eq(u8x16::splat(sought));
+        }
+        count += bytemuck::cast::<_, Block>(counts)
+            .iter()
+            .map(|&count| usize::from(count))
+            .sum::<usize>();
+    }
+    (count, found.to_bitmask() != 0 || rest.contains(&sought))
+}
+
+#[cfg(test)]
+#[test]
+fn counting_is_exact_at_any_length_and_past_what_a_lane_holds() {
+    for length in (0..100).chain([255 * WIDTH, 256 * WIDTH + 1, 20_000]) {
+        let mut bytes = vec![b'n'; length];
+        assert_eq!(count_and_find(&bytes, b'n', b'r'), (length, false));
+        bytes.insert(length * 2 / 3, b'r');
+        assert_eq!(count_and_find(&bytes, b'n', b'r'), (length, true));
+    }
+}
+
 #[cfg(test)]
 #[test]
 fn each_comparison_finds_exactly_its_bytes_at_every_index() {

@@ -17,6 +17,7 @@ use crate::{ChunkText, Consume, FieldId, FieldNames, Location, Numerals, Records
 const BATCH_TOKENS: usize = 128 << 10;
 /// A batch ends once it spans this much text, since memory is freed between batches.
 const BATCH_BYTES: usize = 1 << 20;
+const SHORT_RECORD_BYTES: usize = 32;
 
 /// For each record, set its fields, and then call [`RecordBuilder::finish_record`] or [`RecordBuilder::reject`].
 ///
@@ -34,6 +35,8 @@ pub struct RecordBuilder<'a> {
     /// The numbers came as text.
     pub(crate) keeps_spelling: bool,
     columns: Vec<Mixed<'a>>,
+    /// What room a batch starts with, so that its columns seldom grow.
+    expected_rows: usize,
     locations: Vec<Location>,
     failures: Vec<(u32, Problem)>,
     numerals: Numerals,
@@ -48,6 +51,9 @@ impl<'a> RecordBuilder<'a> {
         fields: &'a mut FieldNames,
         consume: &'a mut (dyn FnMut(Records<'_>) -> Result<()> + 'c),
     ) -> Self {
+        let expected_rows = (text.len() / SHORT_RECORD_BYTES)
+            .min(BATCH_TOKENS / fields.column_count())
+            .clamp(1, BATCH_ROWS);
         let mut builder = Self {
             chunk,
             text,
@@ -58,7 +64,8 @@ impl<'a> RecordBuilder<'a> {
             field_order: Vec::new(),
             keeps_spelling: false,
             columns: Vec::new(),
-            locations: Vec::new(),
+            locations: Vec::with_capacity(expected_rows),
+            expected_rows,
             failures: Vec::new(),
             numerals: Numerals::default(),
             header_text: None,
@@ -236,7 +243,8 @@ impl<'a> RecordBuilder<'a> {
     #[inline]
     fn add_new_columns(&mut self) {
         while self.columns.len() < self.fields.column_count() {
-            let tokens = vec![Token::ABSENT; self.locations.len()];
+            let mut tokens = Vec::with_capacity(self.expected_rows);
+            tokens.resize(self.locations.len(), Token::ABSENT);
             self.columns.push(Mixed {
                 text: self.text,
                 tokens,
@@ -260,7 +268,7 @@ impl<'a> RecordBuilder<'a> {
             }
             let next = Mixed {
                 text: self.text,
-                tokens: Vec::with_capacity(BATCH_ROWS.min(2 * row_count)),
+                tokens: Vec::with_capacity(self.expected_rows),
                 ..Mixed::default()
             };
             Column::Mixed(Mixed {

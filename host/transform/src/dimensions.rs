@@ -118,6 +118,8 @@ impl DimensionColumn {
             };
             if token.kind() <= last_kept || is_plain_integer() {
                 texts.tokens[row as usize] = token.as_text();
+            } else if let Some(Cell::Text(text)) = given.get(row as usize) {
+                texts.set(row as usize, Value::Text(text.into()));
             } else {
                 texts.set(row as usize, convert(row));
             }

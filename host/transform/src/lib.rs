@@ -17,6 +17,7 @@
 mod cells;
 mod dimensions;
 mod discovery;
+mod distinct;
 mod flatten;
 mod inputs;
 mod metrics;

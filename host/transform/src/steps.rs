@@ -11,6 +11,7 @@ use hydrant_values::filter::Selected;
 use hydrant_values::time::Millis;
 
 use crate::discovery::Discoverer;
+use crate::distinct::Distinct;
 use crate::flatten::flatten;
 use crate::inputs::{Inputs, NO_COLUMN, source_time, with_side_field};
 use crate::selection::Selection;
@@ -156,8 +157,21 @@ fn transform<'a>(
 ) -> Result<Vec<Column<'a>>, TooLarge> {
     let mut columns = Vec::new();
     for (name, expression) in &plan.transforms {
-        let Computed { values, failures } = expression.evaluate(inputs, &selection.rows)?;
-        let column = values.into_column();
+        let distinct = match expression.inputs[..] {
+            [only] => Distinct::find(inputs.column(only), &selection.rows),
+            _ => None,
+        };
+        let rows = distinct
+            .as_ref()
+            .map_or(&selection.rows, |it| &it.first_rows);
+        let Computed {
+            values,
+            mut failures,
+        } = expression.evaluate(inputs, rows)?;
+        let mut column = values.into_column();
+        if let Some(distinct) = distinct {
+            distinct.spread(&mut column, &mut failures);
+        }
         if name == TIME_COLUMN {
             plan.timing
                 .replace(inputs, &column, &failures, times, selection);

@@ -1,5 +1,6 @@
 //! Where lines start and end. LF, CR LF, CR CR LF and a lone CR each end one, in any mix.
 
+use hydrant_base::vector::count_and_find;
 use memchr::{memchr_iter, memchr2, memrchr2};
 
 pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();
@@ -45,9 +46,14 @@ pub(crate) struct Breaks {
 
 impl Breaks {
     pub fn of(bytes: &[u8]) -> Self {
+        let (line_feeds, has_returns) = count_and_find(bytes, b'\n', b'\r');
         Self {
-            line_feeds: memchr_iter(b'\n', bytes).count(),
-            lone_returns: lone_returns(bytes).count(),
+            line_feeds,
+            lone_returns: if has_returns {
+                lone_returns(bytes).count()
+            } else {
+                0
+            },
         }
     }
 

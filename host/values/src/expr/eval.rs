@@ -7,7 +7,7 @@ use super::operators::Operator;
 use super::scalar::{MAX_TEXT_BYTES, bounded, flag, is_true, list, normal};
 use super::{Applier, Expression, Node, Outcome};
 use crate::columns::{Budget, ByRow, Column, Failures, TooLarge};
-use crate::value::Value;
+use crate::value::{Cell, Value};
 
 /// An expression's results. A row that failed is null.
 pub struct Computed<'a> {
@@ -52,10 +52,17 @@ impl<'a> Operand<'a> {
     /// Each row's value can be taken once.
     #[inline(always)]
     fn take(&mut self, row: u32) -> Outcome<'a> {
-        match self {
-            Self::Constant(value) => Ok(normal(value.cell().into())),
-            Self::Field(column) => bounded(column.cell(row as usize).into()),
-            Self::Computed(values) => Ok(values.take(row)),
+        let cell = match self {
+            Self::Constant(value) => value.cell(),
+            Self::Field(column) => column.cell(row as usize),
+            Self::Computed(values) => return Ok(values.take(row)),
+        };
+        match cell {
+            Cell::Null => Ok(Value::Null),
+            Cell::Long(number) => Ok(Value::Long(number)),
+            Cell::Text(text) => Ok(Value::Text(text.into())),
+            _ if matches!(self, Self::Constant(_)) => Ok(normal(cell.into())),
+            _ => bounded(cell.into()),
         }
     }
 }

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use hydrant_base::vector::{WIDTH, block_at, string_delimiters};
+
 use super::{Cell, Value, java_text, unescape};
 
 /// The texts of an array's items.
@@ -17,44 +19,66 @@ pub fn members(object: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
     std::iter::from_fn(move || Some((unquoted(next_value(&mut rest)?), next_value(&mut rest)?)))
 }
 
+#[inline]
 fn next_value<'a>(rest: &mut &'a str) -> Option<&'a str> {
     let bytes = rest.as_bytes();
     let start = bytes
         .iter()
         .position(|byte| !matches!(byte, b' ' | b'\t' | b'\r' | b'\n' | b',' | b':'))?;
-    let (mut at, mut depth) = (start, 0_usize);
-    loop {
-        match *bytes.get(at)? {
-            b'"' => loop {
-                at += 1 + memchr::memchr2(b'"', b'\\', bytes.get(at + 1..)?)?;
-                if bytes[at] == b'"' {
-                    break;
-                }
-                at += 1;
-            },
-            b'[' | b'{' => depth += 1,
-            b']' | b'}' => depth = depth.checked_sub(1)?,
-            _ if depth == 0 => {
-                at += bytes[at..]
-                    .iter()
-                    .take_while(|byte| !b" \t\r\n,]}".contains(byte))
-                    .count()
-                    - 1
-            }
-            _ => {}
+    let end = match bytes[start] {
+        b'"' => string_end(bytes, start)?,
+        b'[' | b'{' => nested_end(bytes, start)?,
+        b']' | b'}' => return None,
+        _ => {
+            let is_end = |byte: &u8| matches!(byte, 0..=b' ' | b',' | b']' | b'}');
+            bytes[start..]
+                .iter()
+                .position(is_end)
+                .map_or(bytes.len(), |length| start + length)
         }
-        at += 1;
-        if depth == 0 {
-            let value = rest.get(start..at)?;
-            *rest = &rest[at..];
-            return Some(value);
+    };
+    let value;
+    (value, *rest) = rest.get(start..)?.split_at_checked(end - start)?;
+    Some(value)
+}
+
+/// After the closing quote. Most strings are shorter than a call to `memchr` is worth.
+#[inline(always)]
+fn string_end(bytes: &[u8], opening_quote: usize) -> Option<usize> {
+    let mut at = opening_quote + 1;
+    loop {
+        match string_delimiters(&block_at(bytes, at)) {
+            0 => at += WIDTH,
+            found => {
+                at += found.trailing_zeros() as usize;
+                match *bytes.get(at)? {
+                    b'"' => return Some(at + 1),
+                    b'\\' => at += 2,
+                    _ => at += 1,
+                }
+            }
         }
     }
 }
 
+fn nested_end(bytes: &[u8], mut at: usize) -> Option<usize> {
+    let mut depth = 0_usize;
+    loop {
+        match *bytes.get(at)? {
+            b'"' => at = string_end(bytes, at)? - 1,
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' if depth == 1 => return Some(at + 1),
+            b']' | b'}' => depth -= 1,
+            _ => {}
+        }
+        at += 1;
+    }
+}
+
+#[inline]
 fn unquoted(string: &str) -> Cow<'_, str> {
     let inner = string.get(1..string.len() - 1).unwrap_or_default();
-    if !inner.contains('\\') {
+    if !inner.bytes().any(|byte| byte == b'\\') {
         return inner.into();
     }
     let mut text = String::new();

@@ -48,6 +48,7 @@ pub enum Value<'a> {
 
 impl<'a> Cell<'a> {
     /// The items, if this is a list in either form.
+    #[inline]
     pub fn items(self) -> Option<Vec<Value<'a>>> {
         match self {
             Self::List(items) => Some(items.iter().map(|item| item.cell().into()).collect()),
@@ -73,6 +74,7 @@ impl<'a> Cell<'a> {
     }
 
     /// As Druid spells it. A list or an object is JSON.
+    #[inline]
     pub fn text(self) -> Option<Cow<'a, str>> {
         Some(match self {
             Self::Null => return None,

@@ -1,6 +1,7 @@
 //! Doubles as Java reads and writes them.
 
 /// Rust also reads `inf` and `nan` in any case, which are words here.
+#[inline]
 pub fn parse_double(text: &str) -> Option<f64> {
     let unsigned = text.trim_start_matches(['+', '-']);
     if unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
