@@ -108,6 +108,14 @@ impl DimensionColumn {
         } else {
             Kind::False
         };
+        if cells.rows.len() == cells.row_count && given.last_kind() <= last_kept {
+            let tokens = given.tokens.iter().map(|token| token.as_text()).collect();
+            return Mixed {
+                text: given.text,
+                tokens,
+                ..Mixed::default()
+            };
+        }
         let mut texts = Mixed::nulls(given.text, cells.row_count);
         for &row in cells.rows {
             let token = given.tokens[row as usize];

@@ -4,7 +4,9 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use delta_kernel::arrow::array::{ArrayRef, AsArray, RecordBatch};
-use delta_kernel::arrow::datatypes::{Field, Schema, SchemaRef, TimestampMicrosecondType};
+use delta_kernel::arrow::datatypes::{
+    Field, Int64Type, Schema, SchemaRef, TimestampMicrosecondType,
+};
 use delta_kernel::parquet::arrow::ArrowWriter;
 use delta_kernel::parquet::arrow::arrow_writer::ArrowWriterOptions;
 use delta_kernel::parquet::basic::{Compression, ZstdLevel};
@@ -20,6 +22,8 @@ use hydrant_values::time::{self, Millis};
 
 /// A file ends once it has this size, since it is made in memory.
 pub const FULL_FILE_BYTES: u64 = 64 << 20;
+/// A column's encoding is chosen by this many of its first values.
+const SAMPLE: usize = 512;
 const ENCODING_FAILED: &str = "cannot encode a Parquet file";
 
 /// A file that is durable, and in no commit yet.
@@ -184,7 +188,7 @@ impl OpenFile {
             .fields()
             .iter()
             .zip(first.columns())
-            .filter(|(_, it)| is_diverse(it))
+            .filter(|(_, it)| is_diverse(it) || is_constant(it))
         {
             properties =
                 properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
@@ -211,7 +215,6 @@ impl OpenFile {
 
 /// Whether nearly all of a column's first values differ, so that a dictionary would only cost time.
 fn is_diverse(array: &ArrayRef) -> bool {
-    const SAMPLE: usize = 512;
     fn distinct<T: Eq + Hash>(values: impl Iterator<Item = Option<T>>) -> usize {
         values.take(SAMPLE).collect::<foldhash::HashSet<_>>().len()
     }
@@ -226,4 +229,12 @@ fn is_diverse(array: &ArrayRef) -> bool {
     texts
         .or_else(times)
         .is_some_and(|count| count > SAMPLE * 5 / 8)
+}
+
+/// As a count is without roll-up. Compression does as well with it as a dictionary, and sooner.
+fn is_constant(array: &ArrayRef) -> bool {
+    let longs = array
+        .as_primitive_opt::<Int64Type>()
+        .map_or(&[][..], |longs| longs.values());
+    longs.len() >= SAMPLE && longs.iter().all(|long| *long == longs[0])
 }

@@ -167,6 +167,15 @@ impl<'a> Mixed<'a> {
         Some(integers)
     }
 
+    /// Of all rows' kinds, in the order in which they are declared.
+    pub fn last_kind(&self) -> Kind {
+        let last = self
+            .tokens
+            .iter()
+            .fold(0, |last, token| last.max(token.0 as i16 & 15));
+        Token(last as u64).kind()
+    }
+
     pub(super) fn common_kind(&self) -> Option<Cell<'static>> {
         let bit = |kind: Kind| 1_u32 << kind as u32;
         let mut kinds = self

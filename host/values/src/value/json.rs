@@ -1,9 +1,10 @@
 //! Walks and writes JSON text that is known to be valid. No tree is built, and no number loses a digit.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::fmt::Write;
 
-use hydrant_base::vector::{WIDTH, block_at, string_delimiters};
+use hydrant_base::vector::string_delimiters;
 
 use super::{Cell, Value, java_text, unescape};
 
@@ -19,7 +20,26 @@ pub fn members(object: &str) -> impl Iterator<Item = (Cow<'_, str>, &str)> {
     std::iter::from_fn(move || Some((unquoted(next_value(&mut rest)?), next_value(&mut rest)?)))
 }
 
-#[inline]
+/// The text of the last member of this name.
+pub fn member<'a>(object: &'a str, name: &str) -> Option<&'a str> {
+    let (mut rest, mut found) = (object.strip_prefix('{')?, None);
+    let is_plain = !name.contains('\\');
+    while let Some(key) = next_value(&mut rest) {
+        let value = next_value(&mut rest)?;
+        // An escape only makes a key longer.
+        let is_named = match key.len().cmp(&(name.len() + 2)) {
+            Ordering::Less => false,
+            Ordering::Equal => is_plain && key.as_bytes()[1..key.len() - 1] == *name.as_bytes(),
+            Ordering::Greater => unquoted(key) == name,
+        };
+        if is_named {
+            found = Some(value);
+        }
+    }
+    found
+}
+
+#[inline(always)]
 fn next_value<'a>(rest: &mut &'a str) -> Option<&'a str> {
     let bytes = rest.as_bytes();
     let start = bytes
@@ -47,16 +67,13 @@ fn next_value<'a>(rest: &mut &'a str) -> Option<&'a str> {
 fn string_end(bytes: &[u8], opening_quote: usize) -> Option<usize> {
     let mut at = opening_quote + 1;
     loop {
-        match string_delimiters(&block_at(bytes, at)) {
-            0 => at += WIDTH,
-            found => {
-                at += found.trailing_zeros() as usize;
-                match *bytes.get(at)? {
-                    b'"' => return Some(at + 1),
-                    b'\\' => at += 2,
-                    _ => at += 1,
-                }
-            }
+        if let Some(block) = bytes.get(at..)?.first_chunk() {
+            at += string_delimiters(block).trailing_zeros() as usize;
+        }
+        match *bytes.get(at)? {
+            b'"' => return Some(at + 1),
+            b'\\' => at += 2,
+            _ => at += 1,
         }
     }
 }
@@ -161,5 +178,13 @@ fn walking_agrees_with_serde() {
             .collect::<serde_json::Value>(),
         expected["a\""]
     );
+    for (name, value) in expected.as_object().unwrap() {
+        assert_eq!(member(object, name).map(parsed).as_ref(), Some(value));
+    }
+    assert_eq!(
+        ["a", "a\\\""].map(|name| member(object, name)),
+        [None, None]
+    );
+    assert_eq!(member(r#"{"a":1,"\u0061":2}"#, "a"), Some("2"));
     assert_eq!(parsed(&Cell::Nested(object).to_json()), expected);
 }

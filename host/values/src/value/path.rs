@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{Value, items, members};
+use super::json::member;
+use super::{Value, items};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -58,32 +59,30 @@ impl Path {
 
     /// Null if there is nothing there.
     pub fn follow<'a>(&self, value: Value<'a>) -> Value<'a> {
-        self.0
-            .iter()
-            .fold(value, |value, step| match (value, step) {
-                (Value::Nested(Cow::Borrowed(json)), _) => step.within(json),
-                (Value::Nested(Cow::Owned(json)), _) => step.within(&json).into_owned(),
-                (Value::List(list), Step::Index(index)) => from_start(|| list.len(), *index)
-                    .and_then(|index| list.into_iter().nth(index))
-                    .unwrap_or_default(),
-                _ => Value::Null,
-            })
+        follow(&self.0, value)
     }
 }
 
-impl Step {
-    fn within<'a>(&self, json: &'a str) -> Value<'a> {
-        let found = match self {
-            Self::Key(wanted) => members(json)
-                .filter(|(key, _)| key == wanted)
-                .last()
-                .map(|(_, value)| value),
-            Self::Index(index) => {
-                from_start(|| items(json).count(), *index).and_then(|index| items(json).nth(index))
-            }
-        };
-        found.map_or(Value::Null, Value::of_json)
+fn follow<'a>(steps: &[Step], value: Value<'a>) -> Value<'a> {
+    match (steps, value) {
+        ([], value) => value,
+        (_, Value::Nested(Cow::Borrowed(json))) => follow_in_json(steps, json),
+        (_, Value::Nested(Cow::Owned(json))) => follow_in_json(steps, &json).into_owned(),
+        ([Step::Index(index), rest @ ..], Value::List(list)) => {
+            let item =
+                from_start(|| list.len(), *index).and_then(|index| list.into_iter().nth(index));
+            follow(rest, item.unwrap_or_default())
+        }
+        _ => Value::Null,
     }
+}
+
+fn follow_in_json<'a>(steps: &[Step], json: &'a str) -> Value<'a> {
+    let found = steps.iter().try_fold(json, |json, step| match step {
+        Step::Key(name) => member(json, name),
+        Step::Index(index) => items(json).nth(from_start(|| items(json).count(), *index)?),
+    });
+    found.map_or(Value::Null, Value::of_json)
 }
 
 fn from_start(length: impl FnOnce() -> usize, index: i64) -> Option<usize> {
