@@ -9,15 +9,14 @@ use axum::http::StatusCode;
 use axum::http::header::{HOST, HeaderValue, ORIGIN};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
+use hydrant_base::error::{FailedAt, Result};
 use hydrant_origin::OriginGuard;
+use hydrant_storage::runtime;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tower_service::Service;
-
-use hydrant_base::error::{FailedAt, Result};
-use hydrant_storage::runtime;
 
 /// Accepting fails while the process is out of descriptors.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use hydrant_abi::message::{self, Checkpoint, ResetPlan};
-use serde_json::Value;
-
-use crate::source::{Services, SourceType, type_in_table};
-use crate::table_requests;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::{counted, excerpt};
 use hydrant_loader::Catalog;
 use hydrant_spec::is_source_id;
 use hydrant_table::{Claimant, Delivery, Owner, PositionUpdate, SourceInfo, SourceState, Table};
+use serde_json::Value;
+
+use crate::source::{Services, SourceType, type_in_table};
+use crate::table_requests;
 
 const KEEP_ROWS: &str = "Keep all rows, so records that are read again count twice.";
 

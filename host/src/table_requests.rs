@@ -1,7 +1,6 @@
 //! Translates between a job or a plugin's messages and the table's own types. The table knows of neither.
 
 use hydrant_abi::message::{Advance, Connect, Sibling};
-
 use hydrant_engine::{ColumnRequest, Role};
 use hydrant_spec::{Job, MetricInput, WriteMode};
 use hydrant_table::upkeep::Retention;

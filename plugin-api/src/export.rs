@@ -1,6 +1,8 @@
 //! The library's entry point, behind [`export!`](crate::export!). Nothing here is for authors.
 
+pub use abi_stable;
 use abi_stable::std_types::RVec;
+pub use hydrant_abi;
 use hydrant_abi::message::{
     self, Checked, Connect, Manifest, TypeCall, TypeInfo, call, capability,
 };
@@ -8,8 +10,6 @@ use hydrant_abi::{FirehoseBox, HostBox, Log, Outcome};
 use once_cell::sync::OnceCell;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
-
-pub use {abi_stable, hydrant_abi};
 
 use crate::adapter::{self, checked_config};
 use crate::{Capability, Context, Error, FirehoseFactory, Reset, Result, guard, logging};

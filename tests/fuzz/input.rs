@@ -4,8 +4,10 @@
 
 use std::sync::LazyLock;
 
-use hydrant_formats::{frame, pieces::PieceReader};
-use hydrant_values::{columns::Column, expr, time, value};
+use hydrant_formats::frame;
+use hydrant_formats::pieces::PieceReader;
+use hydrant_values::columns::Column;
+use hydrant_values::{expr, time, value};
 use serde_json::{Value, json};
 use value::Cell;
 

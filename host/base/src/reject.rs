@@ -201,7 +201,7 @@ impl RejectCounts {
     }
 
     /// Adds the other counts to these.
-    pub fn absorb(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: &Self) {
         for (kind, kind_count) in &other.0 {
             self.0
                 .entry(kind.clone())

@@ -42,7 +42,7 @@ pub fn remember(secret: &str) {
 /// Masks the passwords of the URLs in this text from now on, wherever they stand.
 pub fn remember_urls(text: &str) {
     for password in passwords(text) {
-        let written = &text[password.place];
+        let written = &text[password.range];
         FROM_URLS.add(written);
         // A form's decoder gives the rest of what it is given as one name, once its own signs are escaped.
         let escaped = written

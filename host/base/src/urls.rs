@@ -12,7 +12,7 @@ const PARAMETERS: [&str; 7] = [
 /// Where a password stands in a text.
 pub struct Password {
     /// The password alone.
-    pub place: Range<usize>,
+    pub range: Range<usize>,
     /// With what tells it from another: `user:PASSWORD@host`, or `name=PASSWORD`.
     pub setting: Range<usize>,
 }
@@ -36,9 +36,9 @@ pub fn passwords(text: &str) -> Vec<Password> {
         let all = of_user
             .into_iter()
             .chain(parameters)
-            .filter(|password| !password.place.is_empty());
-        found.extend(all.map(|Password { place, setting }| Password {
-            place: moved(place),
+            .filter(|password| !password.range.is_empty());
+        found.extend(all.map(|Password { range, setting }| Password {
+            range: moved(range),
             setting: moved(setting),
         }));
     }
@@ -48,9 +48,9 @@ pub fn passwords(text: &str) -> Vec<Password> {
 /// Replaces each password. It needs no config, and changes nothing the second time.
 pub fn mask_urls(text: &str) -> String {
     let (mut masked, mut copied) = (String::new(), 0);
-    for Password { place, .. } in passwords(text) {
-        masked.extend([&text[copied..place.start], MASK]);
-        copied = place.end;
+    for Password { range, .. } in passwords(text) {
+        masked.extend([&text[copied..range.start], MASK]);
+        copied = range.end;
     }
     masked + &text[copied..]
 }
@@ -84,7 +84,7 @@ fn user_password(url: &str) -> Option<Password> {
     let host = host_after_user(rest, &['/', '?', ';', ','])?;
     let start = user.len() + 1;
     Some(Password {
-        place: start..start + host.start - 1,
+        range: start..start + host.start - 1,
         setting: 0..start + host.end,
     })
 }
@@ -109,7 +109,7 @@ fn parameter_passwords(url: &str, from: usize) -> impl Iterator<Item = Password>
             let end = start + parameter.len();
             let is_secret = PARAMETERS.iter().any(|secret| name.ends_with(secret));
             is_secret.then(|| Password {
-                place: start + name.len() + 1..end,
+                range: start + name.len() + 1..end,
                 setting: start..end,
             })
         })

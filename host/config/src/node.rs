@@ -4,11 +4,10 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::ops::Range;
 
-use serde_json::{Map, Value};
-
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::{excerpt, printable, suggestion};
 use hydrant_values::time::{self, Millis, Period};
+use serde_json::{Map, Value};
 
 /// The problems found in one file.
 pub struct Findings {

@@ -4,9 +4,8 @@ use std::env::consts::DLL_SUFFIX;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use serde_json::Value;
-
 use hydrant_base::error::{Error, FailedAt, Result};
+use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Profile {

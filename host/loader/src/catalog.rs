@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hydrant_abi::message::{self, Manifest, TypeInfo, capability};
+use hydrant_base::error::{Error, Result};
+use hydrant_base::text::{counted, nearest, printable};
 
 use super::Image;
 use super::cargo::{self, Profile};
 use super::probe::{self, CachedFailures};
 use super::registry::{Entry, Registry, how_to_get};
 use super::search::{self, Folder};
-use hydrant_base::error::{Error, Result};
-use hydrant_base::text::{counted, nearest, printable};
 
 const CAPABILITIES: [&str; 2] = [capability::SPOOL, capability::EXCLUSIVE_KEYS];
 

@@ -1,9 +1,8 @@
 //! Walks a connector's config along its JSON Schema. The plugin has the last word on whether it is valid.
 
-use serde_json::Value;
-
 use hydrant_base::text::suggestion;
 use hydrant_config::Node;
+use serde_json::Value;
 
 /// Warns of unknown keys, reads numbers and flags that were quoted, and reports each value that is marked as secret.
 pub fn prepare_config(node: &Node<'_>, schema: &Value, on_secret: &mut impl FnMut(&str)) -> Value {

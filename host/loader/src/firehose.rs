@@ -5,13 +5,13 @@ use std::time::Duration;
 use abi_stable::sabi_trait::TD_Opaque;
 use hydrant_abi::message::{Advance, Connect};
 use hydrant_abi::{Failure, FirehoseBox, HostBox, Outcome, remedy, state};
+use hydrant_base::error::{Error, FailedAt, Kind, Result};
+use hydrant_base::secrets::mask;
+use hydrant_base::text::printable;
 use hydrant_formats::Chunk;
 
 use super::stored_urls::StoredUrls;
 use super::{Library, Services, batch};
-use hydrant_base::error::{Error, FailedAt, Kind, Result};
-use hydrant_base::secrets::mask;
-use hydrant_base::text::printable;
 
 /// What a source says of itself after a fill, whether or not the chunk holds records.
 #[derive(serde::Serialize, serde::Deserialize, Clone, Copy, Debug, PartialEq, Eq)]

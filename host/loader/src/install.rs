@@ -6,10 +6,11 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use hydrant_base::error::{Error, FailedAt, Result};
+
 use super::probe::CachedFailures;
 use super::search::{self, Folder};
 use super::{Image, Provider};
-use hydrant_base::error::{Error, FailedAt, Result};
 
 /// Returns the installed file and its types. An earlier version of the same plugin is replaced.
 pub fn install(library: &Path) -> Result<(PathBuf, Vec<Provider>)> {

@@ -16,14 +16,14 @@ use abi_stable::sabi_trait::TD_Opaque;
 use abi_stable::std_types::RStr;
 use hydrant_abi::message::{Manifest, TypeCall};
 use hydrant_abi::{HostBox, Log, PluginRef, level};
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_base::sync::locked;
+use hydrant_base::text::{printable, sha256};
 use libloading::os::unix::{Library as Handle, RTLD_LOCAL, RTLD_NOW};
 use tempfile::NamedTempFile;
 
 use super::Services;
 use super::firehose::from_failure;
-use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_base::sync::locked;
-use hydrant_base::text::{printable, sha256};
 
 /// A library's bytes as they were at one moment. What is hashed is what is probed and loaded.
 pub struct Image {
@@ -218,8 +218,9 @@ extern "C" fn log(level: u32, plugin: RStr<'_>, line: RStr<'_>) {
 #[cfg(test)]
 #[test]
 fn a_host_with_new_keys_and_new_calls_still_runs_a_plugin_of_abi_1() {
-    use super::cargo::{Profile, build};
     use serde_json::json;
+
+    use super::cargo::{Profile, build};
 
     let frozen = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/frozen/abi-1");
     let library = Library::open(&build(&frozen, None, Profile::Debug).unwrap()).unwrap();

@@ -6,9 +6,9 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use hydrant_abi::message::Manifest;
+use hydrant_base::error::{Error, FailedAt, Result};
 
 use super::{Image, Library};
-use hydrant_base::error::{Error, FailedAt, Result};
 
 /// Loading takes about a millisecond.
 const DEADLINE: Duration = Duration::from_secs(5);

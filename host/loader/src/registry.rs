@@ -7,11 +7,11 @@ use std::collections::BTreeMap;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::{Path, PathBuf};
 
+use hydrant_base::error::{Error, Result};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::search::Folder;
-use hydrant_base::error::{Error, Result};
 
 #[derive(Default)]
 pub struct Registry {

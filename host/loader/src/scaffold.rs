@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use include_dir::{Dir, include_dir};
-
 use hydrant_base::error::{Error, FailedAt, Result};
+use include_dir::{Dir, include_dir};
 
 static TEMPLATE: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../plugins/template");
 /// The SDK is on no package registry, so each host carries the source of its own.
@@ -70,7 +69,8 @@ pub fn create(folder: &Path, name: &str, sdk: Option<&Path>) -> Result<()> {
     if sdk.is_none() {
         let shared = WORKSPACE_MANIFEST
             .find("[workspace.package]")
-            .map_or("", |start| &WORKSPACE_MANIFEST[start..]);
+            .zip(WORKSPACE_MANIFEST.find("[profile."))
+            .map_or("", |(start, end)| &WORKSPACE_MANIFEST[start..end]);
         let workspace = format!(
             "[workspace]\nresolver = \"3\"\nmembers = [\"plugin-api\", \"plugin-api/abi\"]\n\n{shared}"
         );

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex};
 
 use abi_stable::std_types::{RSlice, RStr, RVec, Tuple2};
 use hydrant_abi::{Failure, Outcome, SpoolEntry, metric, remedy};
-
 use hydrant_base::error::{Error, Kind, Result};
 use hydrant_base::secrets::mask;
 use hydrant_base::sync::{catch_panic, locked};

@@ -6,11 +6,11 @@
 use std::collections::BTreeSet;
 
 use hydrant_abi::message::{Advance, Checkpoint, Connect};
+use hydrant_base::text::sha256;
+use hydrant_base::urls::{MASK, Password, passwords};
 use serde_json::Value;
 
 use crate::json::map_texts;
-use hydrant_base::text::sha256;
-use hydrant_base::urls::{MASK, Password, passwords};
 
 #[derive(Default)]
 pub struct StoredUrls {
@@ -95,7 +95,7 @@ impl StoredUrls {
     fn mask_stored(&self, text: &str) -> String {
         let of_users = passwords(text)
             .into_iter()
-            .filter(|password| password.place.end < password.setting.end);
+            .filter(|password| password.range.end < password.setting.end);
         let known = of_users
             .map(|password| forms_of(&password, text))
             .filter(|(_, masked)| self.forms.iter().any(|form| form.1 == *masked));
@@ -113,13 +113,13 @@ impl StoredUrls {
     }
 }
 
-fn forms_of(Password { place, setting }: &Password, text: &str) -> (String, String) {
+fn forms_of(Password { range, setting }: &Password, text: &str) -> (String, String) {
     (
         text[setting.clone()].into(),
         [
-            &text[setting.start..place.start],
+            &text[setting.start..range.start],
             MASK,
-            &text[place.end..setting.end],
+            &text[range.end..setting.end],
         ]
         .concat(),
     )

@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use hydrant_base::text::{excerpt, suggestion};
+use hydrant_config::{Node, Object};
+use hydrant_engine::aggregators::{self, InputType};
+use hydrant_values::filter::{Condition, Filter};
+
 use super::data_schema::read_expression;
 use super::{
     Aggregate, ColumnType, Dimension, Discovery, Metric, MetricInput, MultiValueHandling,
     TIME_COLUMN, filters,
 };
-use hydrant_base::text::{excerpt, suggestion};
-use hydrant_config::{Node, Object};
-use hydrant_engine::aggregators::{self, InputType};
-use hydrant_values::filter::{Condition, Filter};
 
 /// Several times the widest tables that Druid is run with.
 const MAX_COLUMNS: usize = 10_000;

@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, Once};
 
-use super::columns::{self, Names};
-use super::{DataSchema, GranularitySpec, TimeSpec, Transform, filters, joined};
 use hydrant_base::text::excerpt;
 use hydrant_config::{Node, Object};
 use hydrant_values::expr::Expression;
 use hydrant_values::time::{self, Granularity, Millis, STORABLE, TimeFormat, Zone};
+
+use super::columns::{self, Names};
+use super::{DataSchema, GranularitySpec, TimeSpec, Transform, filters, joined};
 
 const DEFAULT_GRANULARITY: GranularitySpec = GranularitySpec {
     query: Granularity::NONE,

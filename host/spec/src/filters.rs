@@ -1,12 +1,12 @@
 //! Reads Druid's filters. A spec's JSON is at most 128 deep, which bounds their nesting.
 
-use regex::Regex;
-
-use super::data_schema::read_expression;
 use hydrant_config::{Node, Object};
 use hydrant_values::expr::{java_regex, like_regex};
 use hydrant_values::filter::{Condition, Filter, Limit, Order, Test};
 use hydrant_values::value::{Value, parse_double};
+use regex::Regex;
+
+use super::data_schema::read_expression;
 
 const KINDS: [&str; 22] = [
     "selector",

@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 
-use serde_json_path::JsonPath;
-
 use hydrant_config::{Node, Object};
 use hydrant_values::expr::to_double;
 use hydrant_values::value::{Path, Step, Value, items, members};
+use serde_json_path::JsonPath;
 
 #[derive(Clone, Debug)]
 pub struct Flattened {

@@ -1,11 +1,13 @@
 //! Reads one job, and its `ioConfig`.
 
-use serde_json::{Map, Value, json};
-
-use super::{InputFormat, Job, ReplaceRules, SourceSpec, Window, WriteMode};
-use super::{data_schema, default_source_id, format, is_source_id, joined, tuning};
 use hydrant_base::text::sha256;
 use hydrant_config::{Node, Object};
+use serde_json::{Map, Value, json};
+
+use super::{
+    InputFormat, Job, ReplaceRules, SourceSpec, Window, WriteMode, data_schema, default_source_id,
+    format, is_source_id, joined, tuning,
+};
 
 const BATCH_TASKS: [&str; 2] = ["index", "index_parallel"];
 /// Any other type of an ioConfig is a supervisor's, and names a connector.

@@ -31,12 +31,11 @@ use std::path::Path;
 
 pub use flatten::{Extraction, Flattened};
 pub use format::{Envelope, InputFormat};
+use hydrant_base::error::{Error, Result};
 use hydrant_config::{Findings, Node};
 use hydrant_engine::{Aggregate, ColumnType, TIME_COLUMN};
 pub use model::*;
 pub use tuning::DEFAULT as DEFAULT_TUNING;
-
-use hydrant_base::error::{Error, Result};
 
 /// Room for a large `inline` source.
 const MAX_SPEC_BYTES: u64 = 64 << 20;

@@ -5,10 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Aggregate, ColumnType, InputFormat};
 use hydrant_values::expr::Expression;
 use hydrant_values::filter::Filter;
 use hydrant_values::time::{Granularity, Millis, TimeFormat, Zone};
+
+use super::{Aggregate, ColumnType, InputFormat};
 
 #[derive(Clone, Debug)]
 pub struct Job {

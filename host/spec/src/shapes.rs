@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
+use hydrant_config::Node;
 use serde_json::json;
 
 use super::{Job, job};
-use hydrant_config::Node;
 
 const TRANQUILITY_PORT: i64 = 8200;
 const TLS_REMEDY: &str = "let a proxy end TLS before http.port, which is on loopback";

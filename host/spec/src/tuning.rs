@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Tuning, Window};
 use hydrant_config::{Node, Object};
 use hydrant_values::time::DAY;
+
+use super::{Tuning, Window};
 
 pub const DEFAULT: Tuning = Tuning {
     commit_period: Duration::from_secs(10),

@@ -1,6 +1,9 @@
 //! `hydrant check`.
 
 use clap::Args;
+use hydrant_base::error::Result;
+use hydrant_base::text::counted;
+use hydrant_spec::{Job, WriteMode};
 use serde_json::{Value, json};
 
 use super::Global;
@@ -8,9 +11,6 @@ use super::jobs::{JobArguments, Prepared};
 use super::output::{print, print_json};
 use crate::replace_intervals::fit_intervals;
 use crate::source_check::check_source;
-use hydrant_base::error::Result;
-use hydrant_base::text::counted;
-use hydrant_spec::{Job, WriteMode};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -4,15 +4,15 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::Args;
-use serde_json::json;
-
-use super::output::{print, print_json};
-use super::{Global, open_table, readable_snapshot};
 use hydrant_base::error::Result;
 use hydrant_base::text::counted;
 use hydrant_spec::DEFAULT_TUNING;
 use hydrant_table::upkeep::{CompactionMode, compact};
 use hydrant_table::{Inventory, MergeLimits};
+use serde_json::json;
+
+use super::output::{print, print_json};
+use super::{Global, open_table, readable_snapshot};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
+use hydrant_base::error::{FailedAt, Result};
 
 use super::Cli;
 use super::output::write;
-use hydrant_base::error::{FailedAt, Result};
 
 pub fn print_completions(shell: Shell) -> Result<()> {
     let mut script = Vec::new();

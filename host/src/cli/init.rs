@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use encoding_rs::Encoding;
+use hydrant_base::error::{Error, Result};
 
 use super::output::write_json;
 use crate::propose::{Hints, propose};
-use hydrant_base::error::{Error, Result};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-
-use super::{Global, open_table};
-use crate::source::{self, Connector};
 use hydrant_base::error::{Error, Result};
 use hydrant_loader::Catalog;
 use hydrant_spec::Job;
 use hydrant_table::Table;
+
+use super::{Global, open_table};
+use crate::source::{self, Connector};
 
 #[derive(Args)]
 pub struct JobArguments {

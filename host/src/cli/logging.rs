@@ -4,6 +4,8 @@ use std::fmt::{Debug, Write as _};
 use std::io::Write;
 use std::sync::LazyLock;
 
+use hydrant_base::secrets::mask;
+use hydrant_values::time::{now, to_iso};
 use indicatif::MultiProgress;
 use serde_json::json;
 use tracing::field::Field;
@@ -13,8 +15,6 @@ use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
 use super::output::printable_lines;
-use hydrant_base::secrets::mask;
-use hydrant_values::time::{now, to_iso};
 
 /// Draws only on a terminal.
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);

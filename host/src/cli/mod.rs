@@ -24,7 +24,6 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::{Args, Parser, Subcommand};
-
 use hydrant_base::error::Result;
 use hydrant_base::sync::catch_panic;
 use hydrant_loader::Catalog;

@@ -2,10 +2,9 @@
 
 use std::io::{ErrorKind, Write};
 
-use serde::Serialize;
-
 use hydrant_base::error::{FailedAt, Result};
 use hydrant_base::text::{is_control, printable};
+use serde::Serialize;
 
 /// Prints lines for people.
 pub fn print(text: &str) -> Result<()> {

@@ -4,15 +4,15 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use hydrant_base::error::Result;
+use hydrant_base::text::counted;
+use hydrant_spec::{DataSchema, MetricInput};
+use hydrant_values::time::{self, Granularity, Zone};
 
 use super::output::{aligned, command_line, csv_cell, print, print_json, write};
 use super::values::{JsonRow, ShownValue};
 use super::{Global, open_table};
 use crate::query::{Query, Question};
-use hydrant_base::error::Result;
-use hydrant_base::text::counted;
-use hydrant_spec::{DataSchema, MetricInput};
-use hydrant_values::time::{self, Granularity, Zone};
 
 /// What the format `table` shows without `--limit`.
 const SHOWN_ROWS: usize = 100;

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
-
-use super::output::{csv_cell, print, print_json, write};
-use super::{Global, open_table};
 use hydrant_base::error::Result;
 use hydrant_base::reject::{Reject, Stored};
 use hydrant_base::text::counted;
+
+use super::output::{csv_cell, print, print_json, write};
+use super::{Global, open_table};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use hydrant_base::error::{Error, Result};
 use serde_json::json;
 
 use super::output::{print, print_json};
 use super::{Global, open_table};
 use crate::reset::{Report, Request, reset};
-use hydrant_base::error::{Error, Result};
 
 #[derive(Args)]
 pub struct Arguments {

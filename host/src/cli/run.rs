@@ -7,6 +7,11 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use clap::Args;
+use hydrant_base::error::{FailedAt, Result};
+use hydrant_base::sync::{catch_panic, locked, parallel_map};
+use hydrant_base::text::counted;
+use hydrant_spec::Job;
+use hydrant_table::Table;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -21,11 +26,6 @@ use crate::monitor::{self, Watched};
 use crate::replace_intervals::fit_intervals;
 use crate::source::Connector;
 use crate::source_check::check_source;
-use hydrant_base::error::{FailedAt, Result};
-use hydrant_base::sync::{catch_panic, locked, parallel_map};
-use hydrant_base::text::counted;
-use hydrant_spec::Job;
-use hydrant_table::Table;
 
 #[derive(Args)]
 pub struct Arguments {

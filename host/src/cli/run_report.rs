@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use hydrant_base::text::counted;
+use hydrant_spec::{Job, WriteMode};
+use hydrant_table::SegmentChange;
+use hydrant_values::time::to_iso;
 use indicatif::HumanCount;
 use serde_json::{Map, Value, json};
 
 use super::output::command_line;
 use crate::ingest::{JobMetrics, Summary};
-use hydrant_base::text::counted;
-use hydrant_spec::{Job, WriteMode};
-use hydrant_table::SegmentChange;
-use hydrant_values::time::to_iso;
 
 pub struct Report<'a> {
     pub job: &'a Job,

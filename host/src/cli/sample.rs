@@ -5,7 +5,14 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use hydrant_abi::message::{Connect, MODE_SAMPLE};
+use hydrant_base::error::Result;
+use hydrant_base::text::{excerpt, printable};
+use hydrant_engine::{ColumnRequest, Grouping, Layout, Rollup};
 use hydrant_formats::Chunk;
+use hydrant_loader::{Services, State};
+use hydrant_spec::{Job, WriteMode};
+use hydrant_transform::{Output, Pipeline, Plan, Work};
+use hydrant_values::time::{Granularity, Zone};
 use serde_json::{Value, json};
 
 use super::Global;
@@ -14,13 +21,6 @@ use super::output::{print, print_json};
 use super::values::ShownValue;
 use crate::ingest::plan_for;
 use crate::query::shown;
-use hydrant_base::error::Result;
-use hydrant_base::text::{excerpt, printable};
-use hydrant_engine::{ColumnRequest, Grouping, Layout, Rollup};
-use hydrant_loader::{Services, State};
-use hydrant_spec::{Job, WriteMode};
-use hydrant_transform::{Output, Pipeline, Plan, Work};
-use hydrant_values::time::{Granularity, Zone};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -5,18 +5,18 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use clap::Args;
-use indicatif::{DecimalBytes, HumanCount};
-use serde::Serialize;
-
-use super::output::{aligned, print, print_json};
-use super::{Global, open_table};
-use crate::source::files_set_aside;
 use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
 use hydrant_base::text::{counted, excerpt, printable};
 use hydrant_engine::Role;
 use hydrant_table::{Checkpoint, Snapshot, Table, segment_sizes};
 use hydrant_values::time::{self, Granularity};
+use indicatif::{DecimalBytes, HumanCount};
+use serde::Serialize;
+
+use super::output::{aligned, print, print_json};
+use super::{Global, open_table};
+use crate::source::files_set_aside;
 
 /// Longer lists are whole only under `--json`.
 const SHOWN: usize = 12;

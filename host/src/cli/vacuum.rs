@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use hydrant_base::error::{Error, Result};
+use hydrant_base::text::counted;
+use hydrant_table::upkeep;
+use hydrant_values::time::{HOUR, Millis, Period};
 use indicatif::DecimalBytes;
 use serde_json::json;
 
 use super::output::{print, print_json};
 use super::{Global, open_table, readable_snapshot};
-use hydrant_base::error::{Error, Result};
-use hydrant_base::text::counted;
-use hydrant_table::upkeep;
-use hydrant_values::time::{HOUR, Millis, Period};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -112,7 +112,7 @@ pub fn write(buffers: Vec<WorkerBuffer>, target: &Target<'_>) -> Result<(Deliver
         delivery.bytes_read += buffer.bytes_read;
         delivery.files.extend(buffer.early_files);
         delivery.reject_files.extend(buffer.early_reject_files);
-        reject_counts.absorb(&buffer.reject_counts);
+        reject_counts.merge(&buffer.reject_counts);
         rejects.extend(buffer.rejects);
         for segment in buffer.rollup.take_segments() {
             segments.entry(segment.start).or_default().push(segment);

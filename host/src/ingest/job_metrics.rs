@@ -4,9 +4,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use hydrant_storage::spool::Spool;
+
 use super::Summary;
 use crate::source::{Call, Metrics};
-use hydrant_storage::spool::Spool;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Phase {

@@ -29,6 +29,13 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Sender, bounded};
 use hydrant_abi::message::{Connect, MODE_RUN};
+use hydrant_base::error::{Error, Kind, Result};
+use hydrant_base::sync::{locked, spawn};
+use hydrant_base::text::counted;
+use hydrant_spec::{Job, WriteMode};
+use hydrant_table::upkeep::Maintenance;
+use hydrant_table::{Owner, SourceLock, Table};
+use hydrant_transform::Plan;
 pub use job_metrics::{JobMetrics, Phase};
 use publisher::Publisher;
 use reader::Reader;
@@ -38,13 +45,6 @@ use workers::Workers;
 
 use crate::source::{Connector, Services};
 use crate::table_requests;
-use hydrant_base::error::{Error, Kind, Result};
-use hydrant_base::sync::{locked, spawn};
-use hydrant_base::text::counted;
-use hydrant_spec::{Job, WriteMode};
-use hydrant_table::upkeep::Maintenance;
-use hydrant_table::{Owner, SourceLock, Table};
-use hydrant_transform::Plan;
 
 const MIN_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, Select, Sender, bounded};
 use hydrant_abi::message::Advance;
+use hydrant_base::error::{Error, Result};
+use hydrant_base::sync::{catch_panic, locked, spawn};
+use hydrant_table::{Delivery, Owner};
 
 use super::JobMetrics;
 use super::buffer::{self, WorkerBuffer};
 use super::target::Target;
 use crate::table_requests;
-use hydrant_base::error::{Error, Result};
-use hydrant_base::sync::{catch_panic, locked, spawn};
-use hydrant_table::{Delivery, Owner};
 
 /// A stream never ends, so this many stand for all its records.
 const RECORDS_BEFORE_A_FIELD_IS_MISSED: u64 = 10_000;
@@ -134,7 +134,7 @@ fn publish(
         .rows_passed_over
         .store(target.plan.rows_passed_over(), Ordering::Relaxed);
     summary.counters += counters;
-    summary.rejects.absorb(&reject_counts);
+    summary.rejects.merge(&reject_counts);
     summary.rows_written += rows;
     summary.replaced.extend(published.replaced);
     summary.files_written += files;

@@ -3,13 +3,14 @@
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use hydrant_base::error::{Error, Kind, Result};
+use hydrant_base::text::counted;
+use hydrant_spec::{Job, WriteMode};
+
 use super::publisher::{Flush, Publisher};
 use super::workers::Workers;
 use super::{Options, Progress, TICK};
 use crate::source::{Source, State};
-use hydrant_base::error::{Error, Kind, Result};
-use hydrant_base::text::counted;
-use hydrant_spec::{Job, WriteMode};
 
 /// How often a position that moves without rows is committed.
 const QUIET_COMMIT_PERIOD: Duration = Duration::from_secs(300);

@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use hydrant_base::reject::Counters;
-use hydrant_base::reject::RejectCounts;
+use hydrant_base::reject::{Counters, RejectCounts};
 use hydrant_table::SegmentChange;
 use hydrant_values::time::Millis;
 

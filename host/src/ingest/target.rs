@@ -2,16 +2,16 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::table_requests;
 use hydrant_base::error::Result;
 use hydrant_base::sync::locked;
-use hydrant_engine::ColumnRequest;
-use hydrant_engine::{Grouping, Layout, Segment};
+use hydrant_engine::{ColumnRequest, Grouping, Layout, Segment};
 use hydrant_spec::{Job, WriteMode};
 use hydrant_table::{
     Column, DataFile, Delivery, MergeLimits, Owner, Published, Schema, Stop, Table, write_segment,
 };
 use hydrant_transform::Plan;
+
+use crate::table_requests;
 
 pub struct Target<'a> {
     pub table: &'a Table,

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{RecvTimeoutError, bounded};
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_base::sync::{catch_panic, locked};
 
 use super::reader::DRAIN_LIMIT;
 use super::{Options, TICK};
 use crate::source::Connector;
-use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_base::sync::{catch_panic, locked};
 
 /// As a main thread has, which is what a plugin's author has tested on.
 const STACK_BYTES: usize = 8 << 20;

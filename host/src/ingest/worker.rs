@@ -4,16 +4,16 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, Sender};
-
-use super::buffer::WorkerBuffer;
-use super::chunk_order::ChunkOrder;
-use super::target::Target;
-use crate::source::InputQueue;
 use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
 use hydrant_base::sync::{catch_panic, locked};
 use hydrant_formats::Chunk;
 use hydrant_transform::{Pipeline, Work};
+
+use super::buffer::WorkerBuffer;
+use super::chunk_order::ChunkOrder;
+use super::target::Target;
+use crate::source::InputQueue;
 
 pub struct Task {
     pub number: u64,

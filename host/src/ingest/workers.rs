@@ -4,6 +4,9 @@ use std::sync::{Arc, Mutex};
 use std::thread::Scope;
 
 use crossbeam::channel::{Receiver, Sender, bounded};
+use hydrant_base::error::{Error, Result};
+use hydrant_base::reject::{Counters, RejectCounts};
+use hydrant_base::sync::{locked, spawn};
 use hydrant_formats::Chunk;
 
 use super::buffer::WorkerBuffer;
@@ -11,10 +14,6 @@ use super::chunk_order::ChunkOrder;
 use super::target::Target;
 use super::worker::{Task, TaskQueue, Worker, recycled};
 use crate::source::InputQueue;
-use hydrant_base::error::{Error, Result};
-use hydrant_base::reject::Counters;
-use hydrant_base::reject::RejectCounts;
-use hydrant_base::sync::{locked, spawn};
 
 pub struct Workers<'a> {
     target: &'a Target<'a>,
@@ -119,7 +118,7 @@ impl<'a> Workers<'a> {
         let (mut counters, mut reject_counts) = <(Counters, RejectCounts)>::default();
         for buffer in self.buffers.iter().map(|buffer| locked(buffer)) {
             counters += buffer.counters;
-            reject_counts.absorb(&buffer.reject_counts);
+            reject_counts.merge(&buffer.reject_counts);
         }
         Ok((counters, reject_counts))
     }

@@ -2,13 +2,12 @@
 
 use std::fmt;
 
+use hydrant_loader::Series;
 use prometheus_client::collector::Collector;
 pub use prometheus_client::encoding::prometheus_text::CONTENT_TYPE;
 use prometheus_client::encoding::{DescriptorEncoder, prometheus_text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
-
-use hydrant_loader::Series;
 
 /// The present value of one series.
 pub struct Sample {

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use crate::ingest::{JobMetrics, Phase};
 use hydrant_base::sync::locked;
+
+use crate::ingest::{JobMetrics, Phase};
 
 /// A commit that has taken this long is stuck.
 const STUCK: Duration = Duration::from_secs(60);

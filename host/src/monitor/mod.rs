@@ -14,10 +14,10 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::any;
+use hydrant_base::error::Result;
 
 use crate::http;
 use crate::ingest::JobMetrics;
-use hydrant_base::error::Result;
 
 const CONNECTION_TIME: Duration = Duration::from_secs(10);
 

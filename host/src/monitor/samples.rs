@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use super::exposition::Sample;
-use crate::ingest::{JobMetrics, Phase};
 use hydrant_base::reject::REJECT_KINDS;
 use hydrant_base::sync::locked;
 use hydrant_loader::Series;
 use hydrant_values::time;
+
+use super::exposition::Sample;
+use crate::ingest::{JobMetrics, Phase};
 
 /// `started` stands in for the last commit until there is one.
 pub fn of_job(

@@ -1,13 +1,13 @@
 //! Sorts a sample's fields into dimensions and metrics. Numbers are summed, unless they look like names.
 
-use serde_json::{Value as Json, json};
-
-use super::Sampled;
 use hydrant_base::text::excerpt;
 use hydrant_engine::TIME_COLUMN;
 use hydrant_formats::Numerals;
 use hydrant_transform::double_metric;
 use hydrant_values::value::{Cell, Value};
+use serde_json::{Value as Json, json};
+
+use super::Sampled;
 
 const NAMING_WORDS: [&str; 10] = [
     "id", "code", "zip", "year", "month", "port", "status", "number", "phone", "version",

@@ -2,9 +2,6 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
-
-use super::logs::{self, Log};
 use hydrant_base::error::{Error, Result};
 use hydrant_config::{Findings, Node};
 use hydrant_formats::delimited::Dialect;
@@ -12,6 +9,9 @@ use hydrant_formats::json::starts_array;
 use hydrant_formats::{FORMATS, Format};
 use hydrant_values::time::TimeFormat;
 use hydrant_values::value::{Cell, parse_double};
+use serde_json::{Value, json};
+
+use super::logs::{self, Log};
 
 const GUESSED_ROWS: usize = 200;
 

@@ -1,9 +1,8 @@
 //! Knows the logs that are no tables: web servers' access logs, and lines that start with a time.
 
-use regex::Regex;
-
 use hydrant_values::time::TimeFormat;
 use hydrant_values::value::Cell;
+use regex::Regex;
 
 pub struct Log {
     pub pattern: String,

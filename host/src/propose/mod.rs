@@ -13,14 +13,11 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use format::Guess;
 use hydrant_abi::message::SOURCE_TIME;
-use serde_json::json;
-
 use hydrant_base::error::{Error, Result};
-use hydrant_formats::Chunk;
-use hydrant_formats::InputPlan;
 use hydrant_formats::frame::{Ending, Framer, Input, decoded};
-use hydrant_formats::{FieldId, FieldNames, Records};
+use hydrant_formats::{Chunk, FieldId, FieldNames, InputPlan, Records};
 use hydrant_values::value::Value;
+use serde_json::json;
 
 const SAMPLED_BYTES: u64 = 4 << 20;
 

@@ -1,11 +1,11 @@
 //! Finds the field that holds the time, and how it is spelt.
 
 use hydrant_abi::message::SOURCE_TIME;
+use hydrant_base::error::{Error, Result};
+use hydrant_values::time::{Millis, TimeFormat};
 use serde_json::{Value, json};
 
 use super::{Sample, Sampled};
-use hydrant_base::error::{Error, Result};
-use hydrant_values::time::{Millis, TimeFormat};
 
 /// From 1990 to 2100. A number is taken for a time only in the unit that puts it here.
 const PLAUSIBLE: std::ops::Range<Millis> = 631_152_000_000..4_102_444_800_000;

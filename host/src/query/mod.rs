@@ -6,9 +6,8 @@ mod plan;
 pub mod shown;
 mod sql;
 
-pub use plan::Query;
-
 use hydrant_values::time::{Granularity, Zone};
+pub use plan::Query;
 
 /// A query as the user put it.
 pub struct Question {

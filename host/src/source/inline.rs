@@ -10,9 +10,8 @@ use hydrant_abi::message::{Advance, Connect};
 use hydrant_base::error::{FailedAt, Result};
 use hydrant_base::text::sha256;
 use hydrant_config::Node;
-use hydrant_formats::Chunk;
-use hydrant_formats::InputPlan;
 use hydrant_formats::frame::{Ending, Framer, Input};
+use hydrant_formats::{Chunk, InputPlan};
 use hydrant_spec::Job;
 
 use super::{Connector, Services, Source, SourceInfo, SourceType, State};

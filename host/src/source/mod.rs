@@ -18,16 +18,15 @@ mod stdin;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use calls::Call;
 use hydrant_abi::message::{Advance, Checkpoint, Connect, Reset, ResetPlan};
 use hydrant_base::error::Result;
 use hydrant_config::{Findings, Node};
 use hydrant_formats::Chunk;
 use hydrant_loader::Catalog;
+pub use hydrant_loader::{Metrics, Services, State};
 use hydrant_spec::{Job, WriteMode};
 use hydrant_table::SourceInfo;
-
-pub use calls::Call;
-pub use hydrant_loader::{Metrics, Services, State};
 pub use input_queue::InputQueue;
 pub use local::set_aside as files_set_aside;
 use plugin::Plugin;

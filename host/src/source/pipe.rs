@@ -7,13 +7,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use hydrant_base::error::Error;
+use hydrant_formats::frame::{Ending, Framer, Input, decoded, lines};
+use hydrant_formats::{Chunk, InputPlan, Unreadable};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::input_queue::{ChunkReader, ReadOutcome, StopFlag};
-use hydrant_base::error::Error;
-use hydrant_formats::InputPlan;
-use hydrant_formats::frame::{Ending, Framer, Input, decoded, lines};
-use hydrant_formats::{Chunk, Unreadable};
 
 /// How soon a stop is noticed while nothing comes.
 const POLL_PERIOD: Timespec = Timespec {

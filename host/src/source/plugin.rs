@@ -6,18 +6,17 @@ use std::time::Duration;
 use hydrant_abi::message::{
     Advance, Checked, Connect, Reset, ResetPlan, TypeCall, call, capability,
 };
-use hydrant_formats::Chunk;
+use hydrant_base::error::{Error, FailedAt, Kind, Result};
+use hydrant_base::secrets;
+use hydrant_config::{Node, substitute};
+use hydrant_formats::delimited::BlockHeaders;
+use hydrant_formats::{Chunk, InputPlan};
+use hydrant_loader::{Catalog, Firehose, Library, Provider, Services, State, prepare_config};
+use hydrant_spec::Job;
 use serde_json::{Value, json};
 
 use super::calls::{Call, Calls};
 use super::{Connector, Source, SourceInfo, SourceType};
-use hydrant_base::error::{Error, FailedAt, Kind, Result};
-use hydrant_base::secrets;
-use hydrant_config::{Node, substitute};
-use hydrant_formats::InputPlan;
-use hydrant_formats::delimited::BlockHeaders;
-use hydrant_loader::{Catalog, Firehose, Library, Provider, Services, State, prepare_config};
-use hydrant_spec::Job;
 
 /// Kafka may wait a minute for its brokers.
 const CONNECT_LIMIT: Duration = Duration::from_secs(120);

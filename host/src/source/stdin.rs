@@ -8,8 +8,7 @@ use std::time::Duration;
 use hydrant_abi::message::{Advance, Connect};
 use hydrant_base::error::Result;
 use hydrant_config::Node;
-use hydrant_formats::Chunk;
-use hydrant_formats::InputPlan;
+use hydrant_formats::{Chunk, InputPlan};
 use hydrant_spec::Job;
 
 use super::input_queue::{ChunkReader, InputQueue};

@@ -3,7 +3,6 @@
 use std::time::{Duration, Instant};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
-
 use hydrant_base::error::{Error, Kind, Result};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(3);

@@ -5,14 +5,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use object_store::ObjectStore;
-
-use url::Url;
-
-use crate::{Backoff, Created, LockOutcome, ObjectInfo, Storage, Store};
 use hydrant_base::clock::Millis;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::locked;
+use object_store::ObjectStore;
+use url::Url;
+
+use crate::{Backoff, Created, LockOutcome, ObjectInfo, Storage, Store};
 
 pub enum Fault {
     /// Nothing is done.

@@ -27,16 +27,14 @@ mod store;
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-use object_store::ObjectStore;
-use url::Url;
-
 pub use backoff::Backoff;
-pub use objects::runtime;
-pub use store::Store;
-
+use bytes::Bytes;
 use hydrant_base::clock::Millis;
 use hydrant_base::error::{Error, Result};
+use object_store::ObjectStore;
+pub use objects::runtime;
+pub use store::Store;
+use url::Url;
 
 pub trait Storage: Send + Sync {
     /// Writes an object unless the name is taken.

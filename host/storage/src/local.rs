@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
+use hydrant_base::clock::Millis;
+use hydrant_base::error::{Error, FailedAt, Result};
 use object_store::PutMode;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path as ObjectPath;
@@ -16,8 +18,6 @@ use walkdir::WalkDir;
 
 use crate::objects::Objects;
 use crate::{Created, LockOutcome};
-use hydrant_base::clock::Millis;
-use hydrant_base::error::{Error, FailedAt, Result};
 
 /// Whoever only asks who holds a lock holds it for an instant, so a refusal is believed only after this long.
 const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(20);

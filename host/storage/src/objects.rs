@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use hydrant_base::error::{FailedAt, Result};
 use object_store::path::Path as ObjectPath;
 use object_store::prefix::PrefixStore;
 use object_store::{Error as StoreError, ObjectStore, ObjectStoreExt, PutMode};
@@ -12,7 +13,6 @@ use tokio::runtime::Runtime;
 use url::Url;
 
 use crate::{Created, ObjectInfo};
-use hydrant_base::error::{FailedAt, Result};
 
 /// The objects under one table's root.
 #[derive(Clone)]

@@ -4,6 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use hydrant_base::clock::Millis;
+use hydrant_base::error::{Error, Result};
+use hydrant_base::urls::without_user;
 use object_store::ObjectStore;
 use url::Url;
 
@@ -11,9 +14,6 @@ use crate::local::Folder;
 use crate::objects::Objects;
 use crate::s3::{Bucket, lease};
 use crate::{Backoff, Created, LockOutcome, ObjectInfo, Storage};
-use hydrant_base::clock::Millis;
-use hydrant_base::error::{Error, Result};
-use hydrant_base::urls::without_user;
 
 #[derive(Clone)]
 pub struct Store(Backend);

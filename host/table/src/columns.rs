@@ -1,13 +1,13 @@
 //! The table's columns. Each binds a name from a spec, with its type and merge, to a name that Delta accepts.
 
 use foldhash::HashMap;
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_engine::{ColumnRequest, Role, StoredType, TIME_COLUMN};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Snapshot;
 use super::log::actions::{Action, Metadata, Unknown};
-use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_engine::{ColumnRequest, Role, StoredType, TIME_COLUMN};
 
 const NAME_KEY: &str = "hydrant.name";
 const ROLE_KEY: &str = "hydrant.role";

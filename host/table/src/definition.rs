@@ -1,13 +1,13 @@
 //! What a table is: its granularities and whether it rolls up. It is stored once, and every job must agree with it.
 
+use hydrant_base::error::{Error, Result};
+use hydrant_values::time::Granularity;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::log::features;
 use crate::log::format::{FORMAT_VERSION, parse_versioned, too_new};
 use crate::{Schema, Snapshot};
-use hydrant_base::error::{Error, Result};
-use hydrant_values::time::Granularity;
 
 const FORMAT_PROPERTY: &str = "hydrant.formatVersion";
 const DEFINITION_PROPERTY: &str = "hydrant.definition";

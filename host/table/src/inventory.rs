@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use hydrant_base::error::Result;
+use hydrant_values::time::{Granularity, Millis};
+
 use crate::log::{StoredCommit, kernel};
 use crate::segments::segments_of;
 use crate::{Add, Definition, Snapshot, Table};
-use hydrant_base::error::Result;
-use hydrant_values::time::{Granularity, Millis};
 
 /// Past this many commits behind, a log checkpoint is the quicker way.
 const MAX_REPLAY: u64 = 200;

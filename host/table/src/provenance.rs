@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 
+use hydrant_base::error::Result;
+use hydrant_storage::Storage;
+use hydrant_values::time::Millis;
 use serde_json::json;
 
 use crate::log::StoredCommit;
 use crate::{Add, DataFile, Snapshot};
-use hydrant_base::error::Result;
-use hydrant_storage::Storage;
-use hydrant_values::time::Millis;
 
 const RECORDS_TAG: &str = "hydrant.records";
 const SOURCES_TAG: &str = "hydrant.sources";

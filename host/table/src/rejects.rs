@@ -5,13 +5,13 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
+use hydrant_base::error::Result;
+use hydrant_base::reject::Reject;
+use hydrant_storage::Storage;
 
 use crate::Snapshot;
 use crate::log::format::parse_versioned;
 use crate::names::{self, REJECTS};
-use hydrant_base::error::Result;
-use hydrant_base::reject::Reject;
-use hydrant_storage::Storage;
 
 /// A table's reject files.
 pub struct Rejects<'a> {

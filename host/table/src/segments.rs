@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::{Add, Column, Inventory, Scan, Snapshot, Table};
 use hydrant_base::error::Result;
 use hydrant_engine::{Role, TIME_COLUMN};
 use hydrant_values::time::{Granularity, Millis, STORABLE};
+
+use crate::{Add, Column, Inventory, Scan, Snapshot, Table};
 
 /// The rows of one segment.
 #[derive(Clone, Copy, Debug, Default)]

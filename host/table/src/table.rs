@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
+use hydrant_base::error::Result;
+use hydrant_storage::Storage;
+
 use crate::log::{Log, features, kernel};
 use crate::transaction::{Commit, Transaction};
 use crate::upkeep::UpkeepState;
 use crate::{Add, Rejects, Snapshot, StoredSource};
-use hydrant_base::error::Result;
-use hydrant_storage::Storage;
 
 /// A table that may not exist yet. The jobs of one process share it, so that they never race for a commit.
 pub struct Table {

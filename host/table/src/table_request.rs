@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use hydrant_base::error::Result;
+use hydrant_engine::ColumnRequest;
+use hydrant_values::time;
 use serde_json::json;
 
 use crate::log::actions::{Action, Metadata, Protocol};
@@ -9,9 +12,6 @@ use crate::log::features::{self, DOMAIN_METADATA};
 use crate::log::properties::{FILE_RETENTION, LOG_RETENTION};
 use crate::transaction::{Commit, Operation, Transaction};
 use crate::{Column, Definition, Schema, Snapshot, Table};
-use hydrant_base::error::Result;
-use hydrant_engine::ColumnRequest;
-use hydrant_values::time;
 
 /// With Delta's 30 days, a commit a second would keep about a terabyte of log.
 const RETENTION: &str = "interval 2 days";

@@ -1,5 +1,15 @@
 use std::sync::Arc;
 
+use hydrant_base::clock::SIMULATED;
+use hydrant_base::error::Kind;
+use hydrant_base::reject::Counters;
+use hydrant_engine::{
+    Aggregate, ColumnRequest, ColumnType, Grouping, Layout, Role, Rollup, Rows, TIME_COLUMN,
+};
+use hydrant_storage::Store;
+use hydrant_storage::faults::{Fault, Faulty};
+use hydrant_values::columns::{self, all_rows};
+use hydrant_values::time::{self, DAY, Granularity};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -8,16 +18,6 @@ use super::transaction::{Commit, Operation};
 use super::upkeep::swap::{Swap, swap_files};
 use super::*;
 use crate::data::rewrite::Rewriter;
-use hydrant_base::clock::SIMULATED;
-use hydrant_base::error::Kind;
-use hydrant_base::reject::Counters;
-use hydrant_engine::{Aggregate, ColumnRequest, ColumnType, Role, TIME_COLUMN};
-use hydrant_engine::{Grouping, Rows};
-use hydrant_engine::{Layout, Rollup};
-use hydrant_storage::Store;
-use hydrant_storage::faults::{Fault, Faulty};
-use hydrant_values::columns::{self, all_rows};
-use hydrant_values::time::{self, DAY, Granularity};
 
 const COMMITS: &str = "_delta_log";
 fn double_sum() -> Aggregate {

@@ -14,6 +14,7 @@
 //! A [`Plan`] is made once for a job, and binds each name in the spec to a column. Each worker runs its chunks through
 //! a [`Pipeline`] of its own, which hands every batch on as an [`Output`].
 
+mod binder;
 mod cells;
 mod dimensions;
 mod discovery;

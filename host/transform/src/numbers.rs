@@ -156,8 +156,9 @@ fn without_grouping(text: &str, grouper: char, point: char) -> Option<Cow<'_, st
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use Numerals::*;
+
+    use super::*;
 
     #[test]
     fn text_is_read_as_druid_reads_it() {

@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use hydrant_abi::message::{ALL_FIELDS, SOURCE_TIME};
+use hydrant_abi::message::ALL_FIELDS;
 use hydrant_engine::{ColumnRequest, ColumnType, Role, TIME_COLUMN};
 use hydrant_formats::{FieldNames, InputPlan};
-use hydrant_spec::{DataSchema, Envelope, Extraction, Job, Metric, MetricInput};
+use hydrant_spec::{DataSchema, Job, MetricInput};
 use hydrant_values::expr::Expression;
 use hydrant_values::filter::Filter;
 
+use crate::binder::Binder;
 use crate::dimensions::DimensionColumn;
-use crate::discovery::{Discovery, KnownColumns, NamedField, OtherFields};
-use crate::flatten::{Flattener, Method};
+use crate::discovery::Discovery;
+use crate::flatten::Flattener;
 use crate::inputs::{Bound, Input};
-use crate::metrics::{MetricColumn, MetricSource};
-use crate::notices::{Notices, Warning};
+use crate::metrics::MetricColumn;
+use crate::notices::Notices;
 use crate::timing::Timing;
 
 pub struct Plan {
@@ -42,13 +43,7 @@ impl Plan {
     /// `in_table` are the columns that the table has already, which discovery goes on with.
     pub fn new(job: &Job, in_table: Vec<(String, Role)>) -> Self {
         let schema = &job.schema;
-        let mut binder = Binder {
-            job,
-            fields: FieldNames::default(),
-            flattened: Vec::new(),
-            reads_time: false,
-            reads_source_time: false,
-        };
+        let mut binder = Binder::new(job);
         let flatteners = binder.flatteners();
         let timing = Timing::new(job, binder.after_flattening(&schema.time.field));
         let numeric = numeric_fields(schema);
@@ -139,220 +134,6 @@ impl Plan {
     /// Says once which of the spec's fields no record has had.
     pub fn warn_of_unseen_fields(&self, records: u64) {
         self.notices.warn_of_unseen_fields(records);
-    }
-}
-
-/// Finds the input that a name stands for at each step.
-struct Binder<'j> {
-    job: &'j Job,
-    fields: FieldNames,
-    flattened: Vec<String>,
-    reads_time: bool,
-    reads_source_time: bool,
-}
-
-impl Binder<'_> {
-    fn side_name(&self, name: &str) -> String {
-        let envelope = self.job.format.envelope.as_ref();
-        envelope
-            .and_then(|envelope| envelope.name_at_source(name))
-            .unwrap_or(name.into())
-    }
-
-    fn field(&mut self, name: &str) -> Input {
-        Input::Field(self.fields.keep(name))
-    }
-
-    /// As the timestampSpec sees it.
-    fn after_flattening(&mut self, name: &str) -> Input {
-        match self
-            .flattened
-            .iter()
-            .position(|flattened| flattened == name)
-        {
-            Some(index) => Input::Flattened(index),
-            None if name == SOURCE_TIME => {
-                self.reads_source_time = true;
-                Input::SourceTime
-            }
-            None => self.field(name),
-        }
-    }
-
-    /// As a transform sees it.
-    fn after_time(&mut self, name: &str) -> Input {
-        if name == TIME_COLUMN {
-            self.reads_time = true;
-            Input::Time
-        } else {
-            self.after_flattening(name)
-        }
-    }
-
-    /// As filters and columns see it.
-    fn after_transforms(&mut self, name: &str) -> Input {
-        match self
-            .job
-            .schema
-            .transforms
-            .iter()
-            .position(|transform| transform.name == name)
-        {
-            Some(index) if name != TIME_COLUMN => Input::Transformed(index),
-            _ => self.after_time(name),
-        }
-    }
-
-    fn filter(&mut self, filter: &Filter) -> Bound<Filter> {
-        Bound {
-            inputs: filter
-                .names
-                .iter()
-                .map(|name| self.after_transforms(name))
-                .collect(),
-            inner: filter.clone(),
-        }
-    }
-
-    fn expression(
-        &mut self,
-        expression: &Arc<Expression>,
-        bind: fn(&mut Self, &str) -> Input,
-        is_numeric: bool,
-    ) -> Bound<Arc<Expression>> {
-        let numeric = if is_numeric {
-            expression.for_numbers()
-        } else {
-            None
-        };
-        let inner = numeric.map_or_else(|| expression.clone(), |(numeric, _)| numeric.into());
-        Bound {
-            inputs: expression
-                .names
-                .iter()
-                .map(|name| bind(self, name))
-                .collect(),
-            inner,
-        }
-    }
-
-    fn flatteners(&mut self) -> Vec<Flattener> {
-        let format = &self.job.format;
-        let mut flatteners = Vec::new();
-        for field in &format.flattened {
-            let method = match &field.extraction {
-                Extraction::Plain { field, path } => Method::Path(self.field(field), path.clone()),
-                Extraction::Query(query) => Method::Query(query.clone()),
-            };
-            flatteners.push(Flattener {
-                name: field.name.clone(),
-                method,
-                summary: field.summary,
-            });
-        }
-        if let Some(envelope) = &format.envelope
-            && let Some(name) = envelope.name_in_spec(Envelope::KEY)
-        {
-            flatteners.push(Flattener {
-                method: Method::Key(self.field(&name), envelope.key.clone()),
-                name,
-                summary: None,
-            });
-        }
-        self.flattened = flatteners
-            .iter()
-            .map(|flattener| flattener.name.clone())
-            .collect();
-        flatteners
-    }
-
-    fn metric(&mut self, metric: &Metric) -> MetricColumn {
-        let is_numeric = MetricColumn::takes_numbers(&metric.aggregate);
-        MetricColumn {
-            name: metric.name.clone(),
-            aggregate: metric.aggregate.clone(),
-            source: match &metric.input {
-                MetricInput::Count => MetricSource::Count,
-                MetricInput::Field(field) => MetricSource::Field(self.after_transforms(field)),
-                MetricInput::Expression(it) => MetricSource::Expression(self.expression(
-                    it,
-                    Self::after_transforms,
-                    is_numeric,
-                )),
-            },
-            filter: metric.filter.as_ref().map(|filter| self.filter(filter)),
-            order_time: metric
-                .aggregate
-                .order()
-                .map(|order| self.after_transforms(order.time_field.unwrap_or(TIME_COLUMN))),
-            cut_fraction: Warning::default(),
-        }
-    }
-
-    fn discovery(&mut self, in_table: Vec<(String, Role)>) -> Discovery {
-        let (schema, format) = (&self.job.schema, &self.job.format);
-        let columns = KnownColumns::new(in_table);
-        let untyped = schema
-            .dimensions
-            .iter()
-            .filter(|dimension| dimension.column_type.is_none());
-        let mut named: Vec<_> = untyped
-            .map(|dimension| self.named_field(&dimension.name, true))
-            .collect();
-        let Some(discovery) = &schema.discovery else {
-            return Discovery {
-                named,
-                others: None,
-                columns,
-            };
-        };
-
-        let mut skipped = discovery.exclusions.clone();
-        skipped.extend([TIME_COLUMN.into(), schema.time.field.clone()]);
-        skipped.extend(
-            schema
-                .dimensions
-                .iter()
-                .map(|dimension| dimension.name.clone()),
-        );
-        for metric in &schema.metrics {
-            skipped.extend(
-                metric
-                    .fields()
-                    .chain([metric.name.as_str()])
-                    .map(String::from),
-            );
-        }
-        for name in self.flattened.clone() {
-            if skipped.insert(name.clone()) {
-                named.push(self.named_field(&name, discovery.is_typed));
-            }
-        }
-        self.fields.keeps_all = !format.hides_root_fields;
-        let others = OtherFields {
-            skipped,
-            transforms: schema
-                .transforms
-                .iter()
-                .map(|transform| transform.name.clone())
-                .collect(),
-            is_typed: discovery.is_typed,
-            envelope: format.envelope.clone(),
-            dropped_object: Warning::default(),
-        };
-        Discovery {
-            named,
-            others: Some(others),
-            columns,
-        }
-    }
-
-    fn named_field(&mut self, name: &str, is_typed: bool) -> NamedField {
-        NamedField {
-            name: name.into(),
-            is_typed,
-            input: self.after_transforms(name),
-        }
     }
 }
 

@@ -170,3 +170,36 @@ fn columns_are_discovered_in_the_order_of_the_records_and_a_records_own_field_wi
         ]
     );
 }
+
+#[test]
+fn a_transform_of_few_texts_gives_every_row_its_result_and_its_failure() {
+    let schema = json!({"timestampSpec": {"column": "t", "format": "millis"}, "dimensionsSpec": {"dimensions": ["b"]},
+        "transformSpec": {"transforms": [{"name": "b", "expression": "10 / strlen(a)"}]}});
+    let cases = [
+        ("\"ab\"", "\"5\""),
+        ("\"\"", "null"),
+        ("\"x\"", "\"10\""),
+        ("\"ab\"", "\"5\""),
+        ("\"\"", "null"),
+    ];
+    let case = |t: usize| {
+        if t == 7 {
+            ("123", "\"3\"")
+        } else {
+            cases[t % cases.len()]
+        }
+    };
+    let mut chunk = Chunk::default();
+    (0..100).for_each(|t| {
+        push(
+            &mut chunk,
+            format!("{{\"t\":{t},\"a\":{}}}", case(t).0).as_bytes(),
+        )
+    });
+    let (found, _) = run(&plan(schema, json!({"type": "json"})), &chunk).unwrap();
+    assert_eq!(
+        found.rows,
+        Vec::from_iter((0..100).map(|t| format!("{t} {}", case(t).1)))
+    );
+    assert_eq!(found.counters.processed_with_error, 40);
+}

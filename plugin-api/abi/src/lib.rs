@@ -20,7 +20,6 @@ use abi_stable::library::RootModule;
 use abi_stable::sabi_types::VersionStrings;
 use abi_stable::std_types::{RBox, RResult, RSlice, RStr, RString, RVec, Tuple2};
 use abi_stable::{StableAbi, declare_root_module_statics, package_version_strings, sabi_trait};
-
 pub use batch::{Batch, SideColumn, Unreadable, flag, framing};
 
 /// The ABI level that a manifest states.

@@ -19,10 +19,9 @@ mod server;
 mod settings;
 mod spool_thread;
 
-pub use hyper::{Method, StatusCode};
-
 pub use backlog::Backlog;
 pub use framing::{Framing, LENGTH_PREFIXED, RecordCursor};
+pub use hyper::{Method, StatusCode};
 pub use reply::{Reply, Responder, reply_from, reply_from_pool};
 pub use request::Request;
 pub use server::Listener;

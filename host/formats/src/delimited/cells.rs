@@ -3,10 +3,10 @@
 //! A quote opens a cell only at its start, and closes it only before a separator or the end of a line.
 //! One that is never closed costs only its own line.
 
+use hydrant_base::vector::{WIDTH, equal};
 use memchr::{memchr, memchr_iter, memchr2, memchr3, memchr3_iter, memrchr2};
 
 use crate::frame::lines::{self, is_break};
-use hydrant_base::vector::{WIDTH, equal};
 
 /// How far a quoted cell may run over several lines before its quote counts as unclosed.
 const MAX_MULTILINE_BYTES: usize = 16 << 20;

@@ -6,10 +6,12 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use hydrant_base::text::{excerpt, suggestion};
+
 use super::Delimited;
 use super::cells::{Dialect, Quoting};
-use crate::{InputPlan, TimeField, frame::lines};
-use hydrant_base::text::{excerpt, suggestion};
+use crate::frame::lines;
+use crate::{InputPlan, TimeField};
 
 const SEPARATORS: [&str; 4] = [",", ";", "\t", "|"];
 const SEARCHED_ROWS: usize = 50;

@@ -1,12 +1,13 @@
 //! Reads a line whose members' ends are known from the delimiters. No member then waits for the one before it, and a plain
 //! value is checked by a table, with no branch on its kind. Whatever is not plain goes to the scanner, which is the oracle.
 
+use hydrant_base::vector::Block;
+use hydrant_values::columns::{Kind, Token};
+
 use super::delimiter_offsets::{self, DelimiterOffsets, Finder, LEAD, WINDOW, Window};
 use super::keys::{KeyId, Keys};
 use super::scanner::Scanner;
 use crate::FieldId;
-use hydrant_base::vector::Block;
-use hydrant_values::columns::{Kind, Token};
 
 /// What a value must look like, by its first byte.
 #[derive(Clone, Copy)]

@@ -4,12 +4,12 @@
 //! come next, they need no scanning, no validation and no look-up.
 
 use foldhash::HashMap;
-
-use super::scanner::{Fault, Scanner};
-use crate::{FieldId, FieldNames};
 use hydrant_base::vector::{Block, WIDTH, block_at, equal};
 use hydrant_values::columns::Kind;
 use hydrant_values::value::unescape;
+
+use super::scanner::{Fault, Scanner};
+use crate::{FieldId, FieldNames};
 
 /// Bounds the memory for streams whose keys are ids.
 const MAX_KEYS: usize = 4096;

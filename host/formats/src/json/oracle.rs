@@ -1,11 +1,11 @@
 //! The parser against `serde_json`, on random records, whole and damaged.
 
 use fastrand::Rng;
+use hydrant_values::value::Cell;
 use serde_json::{Value, json};
 
 use super::decoder::{JsonDecoder, end_lines_with_line_feeds};
 use crate::{Chunk, ChunkText, Decoder, FieldNames, Framing, Records};
-use hydrant_values::value::Cell;
 
 const READ: [&str; 5] = [
     "a",

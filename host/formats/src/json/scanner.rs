@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
-
 use hydrant_base::vector::{WIDTH, block_at, string_delimiters};
 use hydrant_values::columns::{Kind, Token};
 

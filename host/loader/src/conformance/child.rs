@@ -11,14 +11,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hydrant_abi::message::{MODE_RUN, TypeCall, call};
+use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_formats::{Chunk, Framing};
+use hydrant_storage::Store;
+use hydrant_storage::spool::Spool;
 use serde_json::{Value, json};
 
 use super::wire::{Call, FillReply, RecordBytes, Request};
 use crate::{Firehose, Image, Library, Services};
-use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_storage::Store;
-use hydrant_storage::spool::Spool;
 
 /// Standard input is a socket to the kit. Standard output is the plugin's to print to.
 pub fn serve(library: &Path) -> Result<()> {

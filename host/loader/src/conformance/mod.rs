@@ -17,11 +17,11 @@ use std::time::Duration;
 
 use checks::CHECKS;
 pub use child::serve;
+use hydrant_base::error::{Error, Kind, Result};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{Image, Provider};
-use hydrant_base::error::{Error, Kind, Result};
 
 pub struct Settings {
     pub library: PathBuf,

@@ -7,13 +7,13 @@ use std::path::Path;
 use std::process::{Child, Command};
 use std::time::Duration;
 
+use hydrant_base::error::{Error, FailedAt, Result};
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 use super::Kit;
 use super::wire::Request;
 use crate::probe::wait_at_most;
-use hydrant_base::error::{Error, FailedAt, Result};
 
 /// From the end of its socket to its exit status.
 const EXIT_WAIT: Duration = Duration::from_secs(1);

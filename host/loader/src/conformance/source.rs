@@ -9,6 +9,10 @@ use std::process::{Child, Command, Stdio};
 use std::thread::JoinHandle;
 
 use hydrant_abi::message::capability;
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_base::secrets;
+use hydrant_base::text::excerpt;
+use hydrant_config::{Findings, Node, substitute};
 use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
 
@@ -18,12 +22,6 @@ use super::{CheckResult, Kit, NotPassed};
 use crate::json::map_texts;
 use crate::prepare_config;
 use crate::probe::wait_at_most;
-use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_base::secrets;
-use hydrant_base::text::excerpt;
-use hydrant_config::Findings;
-use hydrant_config::Node;
-use hydrant_config::substitute;
 
 /// A feed does many of the plugin's steps in one call.
 const FEED_TIMEOUT_FACTOR: u32 = 4;

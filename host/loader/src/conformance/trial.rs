@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use hydrant_abi::message::{Advance, Checkpoint, Connect, MODE_RUN};
+use hydrant_base::error::Result;
+use hydrant_base::text::{counted, excerpt};
 use serde::de::DeserializeOwned;
 
 use super::process::ChildProcess;
@@ -11,8 +13,6 @@ use super::source::{Expected, RunningFeed, TestSource, numbered};
 use super::wire::{Call, FillReply, RecordBytes, Request};
 use super::{CheckResult, Kit, NotPassed, require};
 use crate::State;
-use hydrant_base::error::Result;
-use hydrant_base::text::{counted, excerpt};
 
 const FED_RECORDS: u32 = 400;
 /// Where the kit stops reading a source that makes its own records.

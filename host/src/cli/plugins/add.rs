@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::Args;
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_loader::cargo::{self, Profile};
+use hydrant_loader::install::install;
 use serde_json::json;
 
 use crate::cli::Global;
 use crate::cli::output::{print, print_json};
-use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_loader::cargo::{self, Profile};
-use hydrant_loader::install::install;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -1,11 +1,11 @@
 //! `hydrant plugins describe`.
 
+use hydrant_base::error::{Error, Result};
+use hydrant_loader::Provider;
 use serde_json::{Value, json};
 
 use crate::cli::Global;
 use crate::cli::output::{aligned, print, print_json};
-use hydrant_base::error::{Error, Result};
-use hydrant_loader::Provider;
 
 pub fn run(name: &str, global: &Global) -> Result<()> {
     let catalog = global.catalog()?;

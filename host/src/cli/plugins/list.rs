@@ -1,11 +1,11 @@
 //! `hydrant plugins list`.
 
+use hydrant_base::error::Result;
 use serde_json::json;
 
 use super::describe::to_json;
 use crate::cli::Global;
 use crate::cli::output::{aligned, print, print_json};
-use hydrant_base::error::Result;
 
 pub fn run(global: &Global) -> Result<()> {
     let catalog = global.catalog()?;

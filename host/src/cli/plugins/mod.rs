@@ -9,10 +9,10 @@ mod test;
 use std::path::PathBuf;
 
 use clap::Subcommand;
-
-use super::Global;
 use hydrant_base::error::Result;
 use hydrant_loader::probe;
+
+use super::Global;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use hydrant_base::error::{Error, Result};
+use hydrant_loader::scaffold;
 use serde_json::json;
 
 use crate::cli::Global;
 use crate::cli::output::{print, print_json};
-use hydrant_base::error::{Error, Result};
-use hydrant_loader::scaffold;
 
 #[derive(Args)]
 pub struct Arguments {

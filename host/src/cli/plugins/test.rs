@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::PossibleValuesParser;
-use serde_json::{Value, json};
-
-use crate::cli::Global;
-use crate::cli::output::{print, print_json};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::counted;
 use hydrant_loader::cargo::{self, Profile};
 use hydrant_loader::conformance::{self, Outcome, Settings, Verdict};
+use serde_json::{Value, json};
+
+use crate::cli::Global;
+use crate::cli::output::{print, print_json};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -5,16 +5,15 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use hydrant_base::error::Result;
+use hydrant_spec::Job;
+use hydrant_table::upkeep::{self, CompactionMode};
+use hydrant_table::{Inventory, MergeLimits, SourceInfo, Table};
 use serde_json::json;
 
 use super::super::{JobMetrics, OnConflict, Options, Run, Target, plan_for};
 use super::records::{Guarantees, PARTITION, WINDOWED};
 use super::sources::{Input, Simulated};
-use hydrant_base::error::Result;
-use hydrant_spec::Job;
-use hydrant_table::SourceInfo;
-use hydrant_table::upkeep::{self, CompactionMode};
-use hydrant_table::{Inventory, MergeLimits, Table};
 
 pub struct Host {
     pub table: Table,

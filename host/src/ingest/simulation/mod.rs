@@ -11,19 +11,18 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use hosts::Host;
+use hydrant_base::clock::SIMULATED;
+use hydrant_base::error::{Error, Result};
+use hydrant_storage::Store;
+use hydrant_storage::faults::Faulty;
+use hydrant_table::{Precondition, Scan, Table, WAIVED};
+use hydrant_values::value::Cell;
 use records::{
     Guarantees, PARTITION, REPLACING, WINDOWED, column_of, is_on_replaced_day, is_reject,
 };
 use scheduler::Scheduler;
 
 use crate::histories::assert_all_are_clean;
-use hydrant_base::clock::SIMULATED;
-use hydrant_base::error::{Error, Result};
-use hydrant_storage::Store;
-use hydrant_storage::faults::Faulty;
-use hydrant_table::Scan;
-use hydrant_table::{Precondition, Table, WAIVED};
-use hydrant_values::value::Cell;
 
 type Role = fn(&Host) -> Result<()>;
 

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use serde_json::json;
-
 use hydrant_values::time::{DAY, HOUR, Millis};
+use serde_json::json;
 
 /// The ids of the one partition that the sources `a` and `b` take turns to read.
 pub const PARTITION: Range<i64> = 0..18;

@@ -7,15 +7,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hydrant_abi::message::{Advance, Connect};
+use hydrant_base::error::{Error, Kind, Result};
 use hydrant_formats::{Chunk, Framing};
+use hydrant_storage::spool::Spool;
+use hydrant_table::SourceInfo;
+use hydrant_values::time;
 use serde_json::json;
 
 use super::records::{Guarantees, line_of};
 use crate::source::{Connector, Services, Source, State};
-use hydrant_base::error::{Error, Kind, Result};
-use hydrant_storage::spool::Spool;
-use hydrant_table::SourceInfo;
-use hydrant_values::time;
 
 /// Records in a chunk of a partition.
 const CHUNK_RECORDS: usize = 3;

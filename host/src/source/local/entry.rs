@@ -2,16 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use hydrant_formats::frame::{Fingerprint, Framer, ReadPosition};
+use hydrant_formats::{Chunk, InputPlan};
+use hydrant_values::time::Millis;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::format1;
 use super::samples::Samples;
 use super::stamp::Stamp;
-use hydrant_formats::Chunk;
-use hydrant_formats::InputPlan;
-use hydrant_formats::frame::{Fingerprint, Framer, ReadPosition};
-use hydrant_values::time::Millis;
 
 /// The lines that a program writes at the start of each of its logs are shorter than this.
 pub const BANNER_BYTES: u64 = 1024;
@@ -61,7 +60,8 @@ pub struct Entry {
 #[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub struct Progress {
-    pub place: ReadPosition,
+    #[serde(rename = "place")]
+    pub position: ReadPosition,
     #[serde(default)]
     pub text: Fingerprint,
     /// The CRC of its first record. `None` until that has been read.
@@ -130,6 +130,6 @@ impl Progress {
             self.is_timeless = !input_plan.finds_times(framer.header().as_deref(), &chunk.data);
         }
         self.samples.add(chunk, self.text.length);
-        (self.place, self.text) = (framer.position, framer.hasher.fingerprint());
+        (self.position, self.text) = (framer.position, framer.hasher.fingerprint());
     }
 }

@@ -6,6 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use hydrant_base::sync::locked;
+use hydrant_formats::Chunk;
+use hydrant_formats::frame::{Ending, Framer};
+
 use super::Settings;
 use super::entry::{Entry, Progress};
 use super::listing::UnreadFile;
@@ -15,9 +19,6 @@ use super::state::{FileEnd, LedgerUpdate, SourceState};
 use super::successor::edit_reason;
 use super::text::{CompareDepth, ListedFile, is_stale, stale};
 use crate::source::input_queue::{ChunkReader, ReadOutcome, StopFlag};
-use hydrant_base::sync::locked;
-use hydrant_formats::Chunk;
-use hydrant_formats::frame::{Ending, Framer};
 
 pub struct FileReader {
     settings: Arc<Settings>,

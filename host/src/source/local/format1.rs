@@ -6,6 +6,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use hydrant_formats::frame::{Coding, Ending, Framer, Input, ReadPosition, Reader, decoded};
+use hydrant_formats::{Chunk, InputPlan};
 use serde::Deserialize;
 
 use super::entry::{Entry, Progress};
@@ -15,9 +17,6 @@ use super::names;
 use super::search::{self, Neighbours};
 use super::stamp::Stamp;
 use super::text::{self, CompareDepth, Cursor, ListedFile, Text};
-use hydrant_formats::Chunk;
-use hydrant_formats::InputPlan;
-use hydrant_formats::frame::{Coding, Ending, Framer, Input, ReadPosition, Reader, decoded};
 
 const HASHED_BYTES: u64 = 4096;
 const KEYS: [&str; 5] = ["inode", "size", "hashes", "samples", "finished"];
@@ -182,7 +181,7 @@ impl OldEntry {
             return Ok(None);
         }
         let mut entry = Entry {
-            read: read_up_to(&text, entry.read.place, input_plan)?,
+            read: read_up_to(&text, entry.read.position, input_plan)?,
             seen: listing.time,
             absence: None,
             ..entry.clone()
@@ -204,12 +203,12 @@ impl OldEntry {
 
 fn read_up_to(
     text: &Text<'_>,
-    place: ReadPosition,
+    position: ReadPosition,
     input_plan: &InputPlan,
 ) -> io::Result<Progress> {
     let (reader, _, hole) = text.start()?;
-    let (mut read, length) = (Progress::default(), place.offset.saturating_sub(hole));
-    let ending = if place.in_array {
+    let (mut read, length) = (Progress::default(), position.offset.saturating_sub(hole));
+    let ending = if position.in_array {
         Ending::Resting
     } else {
         Ending::Final
@@ -225,7 +224,7 @@ fn read_up_to(
         text::skim(framer, &mut read, input_plan, |_| true)?;
     }
     // What follows the last record of an array is left, as it is today.
-    if read.first.is_some() && read.place.offset < length && !read.place.in_array {
+    if read.first.is_some() && read.position.offset < length && !read.position.in_array {
         let Cursor {
             mut reader,
             mut hasher,
@@ -233,9 +232,9 @@ fn read_up_to(
             .after(&read.text, CompareDepth::Tail)?
             .ok_or_else(text::stale)?;
         hasher.read_to(length, &mut reader)?;
-        read.place = ReadPosition {
+        read.position = ReadPosition {
             offset: length,
-            ..place
+            ..position
         };
         read.text = hasher.fingerprint();
     }

@@ -5,12 +5,12 @@ use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
 use hydrant_abi::message::Checkpoint;
-use serde_json::{Value, json};
-
-use super::entry::{Absence, Entry};
 use hydrant_base::error::{FailedAt, Result};
 use hydrant_base::text::printable;
 use hydrant_values::time;
+use serde_json::{Value, json};
+
+use super::entry::{Absence, Entry};
 
 /// How many texts are remembered after other files have taken their paths: years of daily rotations.
 const MAX_RETIRED: usize = 1000;

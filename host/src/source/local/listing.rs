@@ -5,6 +5,10 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hydrant_base::error::Result;
+use hydrant_formats::frame::{Ending, lines};
+use hydrant_values::time::{self, Millis};
+
 use super::entry::Entry;
 use super::ledger::former_key;
 use super::pairing::Pairing;
@@ -13,9 +17,6 @@ use super::stamp::Stamp;
 use super::state::SourceState;
 use super::text::ListedFile;
 use super::{Settings, format1, successor};
-use hydrant_base::error::Result;
-use hydrant_formats::frame::{Ending, lines};
-use hydrant_values::time::{self, Millis};
 
 /// How long a deleted file is held after its last write, for a writer that has not noticed.
 const DELETED_FILE_TIME: Millis = 60_000;

@@ -37,17 +37,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use connection::Connection;
+use entry::Entry;
 use hydrant_abi::message::{Checkpoint, Connect, Sibling};
 use hydrant_base::error::Result;
 use hydrant_config::Node;
 use hydrant_formats::InputPlan;
 use hydrant_spec::{Job, WriteMode};
-
-use super::{Connector, Services, Source, SourceInfo, SourceType};
-use connection::Connection;
-use entry::Entry;
 use ledger::Ledger;
 use selection::Selection;
+
+use super::{Connector, Services, Source, SourceInfo, SourceType};
 
 const TYPE_NAME: &str = "local";
 

@@ -7,14 +7,15 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use hydrant_formats::InputPlan;
+use hydrant_formats::frame::{Ending, Fingerprint};
+
 use super::entry::{BANNER_BYTES, Entry, Progress};
 use super::handles::Handles;
 use super::ledger::Ledger;
 use super::names;
 use super::stamp::{RESTING_TIME, Stamp};
 use super::text::{CompareDepth, ListedFile, Text, stale};
-use hydrant_formats::InputPlan;
-use hydrant_formats::frame::{Ending, Fingerprint};
 
 /// Many files may start with one banner, and each comparison opens one.
 const MAX_COMPARED_FILES: usize = 8;

@@ -4,9 +4,8 @@
 
 use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
-
 use hydrant_formats::Chunk;
+use serde::{Deserialize, Serialize};
 
 const LAST_RECORDS: usize = 3;
 /// The first record is sampled, and then one from here on at each eightfold offset.

@@ -6,13 +6,10 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
-use walkdir::{DirEntry, WalkDir};
-
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_base::text::shown;
-use hydrant_config::Node;
-use hydrant_config::Object;
-use hydrant_config::substitute;
+use hydrant_config::{Node, Object, substitute};
+use walkdir::{DirEntry, WalkDir};
 
 #[derive(Clone)]
 pub struct Selection {

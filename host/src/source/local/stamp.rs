@@ -4,10 +4,9 @@ use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::time::UNIX_EPOCH;
 
-use serde::{Deserialize, Serialize};
-
 use hydrant_formats::frame::Ending;
 use hydrant_values::time::{self, Millis};
+use serde::{Deserialize, Serialize};
 
 /// A file that has not been written for this long is at rest.
 pub const RESTING_TIME: Millis = 2000;

@@ -4,15 +4,16 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use hydrant_base::text::{printable, shown};
+use hydrant_formats::InputPlan;
+use hydrant_formats::frame::Ending;
+use hydrant_values::time::{self, Millis};
+
 use super::entry::Entry;
 use super::handles::Handles;
 use super::ledger::Ledger;
 use super::recognise::Recogniser;
 use super::stamp::Stamp;
-use hydrant_base::text::{printable, shown};
-use hydrant_formats::InputPlan;
-use hydrant_formats::frame::Ending;
-use hydrant_values::time::{self, Millis};
 
 /// Comparing growing files whole takes about one part in this many of the time.
 const CHECK_SHARE: u32 = 20;

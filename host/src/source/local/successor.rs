@@ -7,6 +7,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use hydrant_base::error::{Error, Result};
+use hydrant_base::text::shown;
+use hydrant_values::time::Millis;
 use serde_json::json;
 
 use super::entry::{Absence, Entry, Progress};
@@ -16,9 +19,6 @@ use super::search::{self, Neighbours};
 use super::stamp::RESTING_TIME;
 use super::state::{PendingSuccessor, SourceState};
 use super::text::{ListedFile, is_stale};
-use hydrant_base::error::{Error, Result};
-use hydrant_base::text::shown;
-use hydrant_values::time::Millis;
 
 /// How far past twice the old length an edit may have pushed the sampled records.
 const SEARCHED_BYTES: u64 = 1 << 20;
@@ -135,7 +135,7 @@ fn judge(
     }
     let mut comparison = old.entry.read.samples.comparison();
     let mut old_lines = format1::Comparison::of(&old.entry);
-    let mut left = 2 * old.entry.read.place.offset + SEARCHED_BYTES;
+    let mut left = 2 * old.entry.read.position.offset + SEARCHED_BYTES;
     text.skim(&mut Progress::default(), ending, |chunk| {
         comparison.add(chunk);
         old_lines.add(chunk);

@@ -9,15 +9,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use hydrant_formats::frame::{
+    Coding, Ending, Fingerprint, Framer, Hasher, Input, Reader, decoded, is_compressed, skip_zeros,
+};
+use hydrant_formats::{Chunk, InputPlan};
 use rustix::fs::SeekFrom;
 
 use super::entry::Progress;
 use super::stamp::Stamp;
-use hydrant_formats::Chunk;
-use hydrant_formats::InputPlan;
-use hydrant_formats::frame::{
-    Coding, Ending, Fingerprint, Framer, Hasher, Input, Reader, decoded, is_compressed, skip_zeros,
-};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// How many bytes of each read are looked at again after the next one.
@@ -167,7 +166,7 @@ impl Text<'_> {
             let Cursor { reader, hasher } = self
                 .after(&read.text, CompareDepth::Tail)?
                 .ok_or_else(stale)?;
-            framer.resume(read.place, Box::new(reader), hasher);
+            framer.resume(read.position, Box::new(reader), hasher);
         }
         Ok(framer)
     }

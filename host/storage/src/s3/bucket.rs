@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use hydrant_base::error::{Error, Result};
 use object_store::PutMode;
 use object_store::path::Path as ObjectPath;
 use once_cell::sync::OnceCell;
@@ -11,7 +12,6 @@ use url::Url;
 use super::client;
 use crate::objects::Objects;
 use crate::{Backoff, Created};
-use hydrant_base::error::{Error, Result};
 
 const PROBE: &str = "_hydrant/probe";
 

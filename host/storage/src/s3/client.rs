@@ -4,12 +4,12 @@ use std::io::Write;
 use std::os::fd::IntoRawFd;
 use std::time::Duration;
 
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_base::urls::without_user;
 use object_store::RetryConfig;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 
 use super::timeouts::SizedTimeouts;
-use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_base::urls::without_user;
 
 const INSTANCE_ROLE: &str = "HYDRANT_S3_INSTANCE_ROLE";
 

@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
+use hydrant_base::clock::{self, Millis};
+use hydrant_base::error::{FailedAt, Result};
 use object_store::PutMode;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Bucket;
 use crate::{Created, LockOutcome};
-use hydrant_base::clock::{self, Millis};
-use hydrant_base::error::{FailedAt, Result};
 
 const RENEWAL_PERIOD: Duration = Duration::from_secs(5);
 const EXPIRY: Duration = Duration::from_secs(20);

@@ -13,10 +13,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
-
-use crate::{Created, Storage};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::locked;
+
+use crate::{Created, Storage};
 
 /// A position is its slot, followed by this many bits for the entry's index in the object.
 const INDEX_BITS: u32 = 16;

@@ -1,6 +1,7 @@
+use hydrant_base::error::Kind;
+
 use super::*;
 use crate::faults::{Fault, Faulty};
-use hydrant_base::error::Kind;
 
 fn start(storage: &Arc<Faulty>, floor: u64) -> Spool {
     Spool::start(storage.clone(), "spool".into(), floor, || Ok(())).unwrap()

@@ -1,13 +1,14 @@
 //! Writes stored rows again as new files, merged by the table's own definition. It commits nothing.
 
+use hydrant_base::error::{Error, Result};
+use hydrant_engine::Role;
+use hydrant_values::time::Millis;
+
 use super::Scan;
 use super::merger::Merger;
 use crate::{
     Add, Column, DataFile, LiveFile, Schema, Snapshot, Statistics, Stop, Table, provenance,
 };
-use hydrant_base::error::{Error, Result};
-use hydrant_engine::Role;
-use hydrant_values::time::Millis;
 
 /// The limits within which files are merged.
 #[derive(Clone, Copy)]

@@ -4,13 +4,13 @@ use std::ops::RangeInclusive;
 
 use delta_kernel::parquet::file::metadata::RowGroupMetaData;
 use delta_kernel::parquet::file::statistics::Statistics as ChunkStatistics;
+use hydrant_engine::{StoredType, TIME_COLUMN};
+use hydrant_values::time::{self, Millis};
+use hydrant_values::value::Cell;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{Add, Column};
-use hydrant_engine::{StoredType, TIME_COLUMN};
-use hydrant_values::time::{self, Millis};
-use hydrant_values::value::Cell;
 
 /// Delta's own default, which keeps the log of a wide table small.
 pub(super) const INDEXED_COLUMNS: usize = 32;

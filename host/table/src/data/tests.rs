@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use delta_kernel::arrow::array::{
     ArrayRef, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray,
@@ -10,7 +11,6 @@ use hydrant_engine::{ColumnType, Role};
 use hydrant_storage::faults::Faulty;
 use hydrant_values::time::{DAY, Granularity};
 use hydrant_values::value::{Cell, Value};
-use std::sync::Arc;
 use tempfile::TempDir;
 
 use super::merger::Merger;

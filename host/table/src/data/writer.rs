@@ -12,13 +12,13 @@ use delta_kernel::parquet::arrow::arrow_writer::ArrowWriterOptions;
 use delta_kernel::parquet::basic::{Compression, ZstdLevel};
 use delta_kernel::parquet::errors::Result as ParquetResult;
 use delta_kernel::parquet::file::properties::WriterProperties;
+use hydrant_base::error::{FailedAt, Result};
+use hydrant_engine::{Groups, Role, Segment, StoredType};
+use hydrant_values::time::{self, Millis};
 
 use super::statistics::INDEXED_COLUMNS;
 use super::{Statistics, arrays};
 use crate::{Add, Column, Table, names, provenance};
-use hydrant_base::error::{FailedAt, Result};
-use hydrant_engine::{Groups, Role, Segment, StoredType};
-use hydrant_values::time::{self, Millis};
 
 /// A file ends once it has this size, since it is made in memory.
 pub const FULL_FILE_BYTES: u64 = 64 << 20;

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use hydrant_base::error::{FailedAt, Result};
+use hydrant_values::time::Millis;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-
-use hydrant_base::error::{FailedAt, Result};
-
-use hydrant_values::time::Millis;
 
 /// The fields of a stored object that this release does not know, and writes back as they are.
 pub type Unknown = Map<String, Value>;

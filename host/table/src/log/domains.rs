@@ -5,14 +5,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use hydrant_base::error::Result;
+use hydrant_storage::Storage;
 use serde_json::json;
 
 use super::actions::{Action, Domain};
 use super::format::FORMAT_VERSION;
 use super::{Snapshot, StoredCommit, kernel};
 use crate::names;
-use hydrant_base::error::Result;
-use hydrant_storage::Storage;
 
 pub const PREFIX: &str = "hydrant.";
 /// Present once positions were lost for good, so that no source is taken for a new one unasked.

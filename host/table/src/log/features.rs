@@ -2,11 +2,12 @@
 //!
 //! A feature stays listed in the protocol once another engine has used it. Most bind only while they are active.
 
+use hydrant_base::error::{Error, Result};
+use hydrant_base::text::excerpt;
+
 use super::Snapshot;
 use super::actions::Action;
 use crate::{Definition, Schema};
-use hydrant_base::error::{Error, Result};
-use hydrant_base::text::excerpt;
 
 pub const DOMAIN_METADATA: &str = "domainMetadata";
 pub const DROP_FEATURE_ADVICE: &str =

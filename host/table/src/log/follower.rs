@@ -3,12 +3,13 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 
-use super::overwrites::OwnCommits;
-use super::{Snapshot, StoredCommit, kernel};
-use crate::names;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::{locked, release_freed_memory};
 use hydrant_storage::Storage;
+
+use super::overwrites::OwnCommits;
+use super::{Snapshot, StoredCommit, kernel};
+use crate::names;
 
 /// What this process knows of a table's log.
 pub struct Log {

@@ -1,9 +1,8 @@
 //! The version of Hydrant's own stored formats.
 
+use hydrant_base::error::{Error, FailedAt, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-
-use hydrant_base::error::{Error, FailedAt, Result};
 
 /// Of the table, and of every JSON object in it.
 pub const FORMAT_VERSION: u32 = 1;

@@ -13,6 +13,9 @@ use delta_kernel::table_configuration::TableConfiguration;
 use delta_kernel::{Engine, KernelError, Snapshot as KernelSnapshot};
 use delta_kernel_default_engine::DefaultEngineBuilder;
 use delta_kernel_default_engine::executor::tokio::TokioMultiThreadExecutor;
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_storage::{Storage, runtime};
+use hydrant_values::time::Millis;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -22,9 +25,6 @@ use super::actions::{Add, DeletionVector, Metadata, Tags};
 use super::domains::{self, LoggedDomains};
 use super::features::{DOMAIN_METADATA, DROP_FEATURE_ADVICE};
 use super::properties::{FILE_RETENTION, FOR_EVER};
-use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_storage::{Storage, runtime};
-use hydrant_values::time::Millis;
 
 type KernelResult<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 

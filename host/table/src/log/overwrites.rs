@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use super::{Snapshot, StoredCommit};
-use crate::names;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::locked;
 use hydrant_storage::Storage;
+
+use super::{Snapshot, StoredCommit};
+use crate::names;
 
 /// Such a writer lists the log and then writes the first free name. This is far longer than it takes in between.
 const OVERWRITE_WINDOW: Duration = Duration::from_secs(30);

@@ -3,16 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use hydrant_base::error::Result;
 use serde::de::DeserializeOwned;
 
-use super::StoredCommit;
 use super::actions::{Action, Metadata, Protocol};
-use super::domains;
 use super::format::parse_versioned;
 use super::properties::Properties;
-use crate::{Column, Schema};
-use crate::{Definition, SourceState};
-use hydrant_base::error::Result;
+use super::{StoredCommit, domains};
+use crate::{Column, Definition, Schema, SourceState};
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {

@@ -1,11 +1,11 @@
 //! Reads one commit of the log.
 
+use hydrant_base::error::{FailedAt, Result};
+use hydrant_storage::Storage;
 use serde_json::Value;
 
 use super::actions::{Action, Add, Remove};
 use crate::names;
-use hydrant_base::error::{FailedAt, Result};
-use hydrant_storage::Storage;
 
 pub struct StoredCommit {
     pub version: u64,

@@ -6,12 +6,12 @@ mod segment_change;
 
 use std::ops::Range;
 
+use hydrant_engine::Role;
+use hydrant_values::time::Millis;
 pub(crate) use planner::ReplacePlanner;
 pub use segment_change::SegmentChange;
 
 use crate::{MergeLimits, Schema};
-use hydrant_engine::Role;
-use hydrant_values::time::Millis;
 
 /// What a replace may remove, besides that it takes only the segments that it has rows for.
 pub struct Replace<'a> {

@@ -2,19 +2,19 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use hydrant_base::error::{Error, Result};
+use hydrant_values::time::{self, Millis};
+use hydrant_values::value::Cell;
+
 use super::scope::Scope;
 use super::{Replace, SegmentChange};
-use crate::Scan;
 use crate::data::rewrite::Rewriter;
 use crate::log::{StoredCommit, kernel};
 use crate::provenance::{self, sources_within};
 use crate::segments::{overlap, time_column, times_of};
 use crate::transaction::Commit;
 use crate::transaction::precondition::Precondition;
-use crate::{Add, Column, DataFile, Snapshot, Statistics, Table};
-use hydrant_base::error::{Error, Result};
-use hydrant_values::time::{self, Millis};
-use hydrant_values::value::Cell;
+use crate::{Add, Column, DataFile, Scan, Snapshot, Statistics, Table};
 
 /// A replace, against one version of the table.
 pub struct ReplacePlanner<'a> {

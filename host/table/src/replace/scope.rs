@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use hydrant_values::time::{Granularity, Millis, STORABLE};
+
 use super::Replace;
 use crate::segments::{overlap, segments_of, times_of};
 use crate::{Add, DataFile};
-use hydrant_values::time::{Granularity, Millis, STORABLE};
 
 pub struct Scope<'a> {
     pub granularity: Granularity,

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use indicatif::HumanCount;
-
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::counted;
 use hydrant_values::time::{self, Millis};
+use indicatif::HumanCount;
 
 /// A refusal shows the segments that cause it, and then others up to this many lines.
 const SHOWN: usize = 40;

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use hydrant_base::error::{FailedAt, Result};
+use hydrant_storage::Storage;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
@@ -10,8 +12,6 @@ use super::Checkpoint;
 use crate::log::actions::Unknown;
 use crate::log::format::{FORMAT_VERSION, parse_versioned};
 use crate::names;
-use hydrant_base::error::{FailedAt, Result};
-use hydrant_storage::Storage;
 
 const MAX_INLINE_BYTES: usize = 16 << 10;
 

@@ -5,12 +5,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hydrant_base::error::{Error, Kind, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Checkpoint, SourceState};
 use crate::log::actions::Unknown;
-use hydrant_base::error::{Error, Kind, Result};
 
 /// What a source stores of one exclusive key.
 #[derive(Serialize, Deserialize, Clone, Debug, Default, PartialEq)]

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hydrant_base::reject::Counters;
 use serde_json::Value;
 
 use crate::{DataFile, SegmentChange};
-use hydrant_base::reject::Counters;
 
 /// A source's positions, by key. Only the source knows what they mean.
 pub type Checkpoint = BTreeMap<String, Value>;

@@ -2,6 +2,10 @@
 
 use std::sync::Arc;
 
+use hydrant_base::error::{Error, Result};
+use hydrant_base::sync::locked;
+use hydrant_storage::spool::Spool;
+use hydrant_values::time;
 use serde_json::json;
 
 use super::checkpoint::WholeCheckpoint;
@@ -16,10 +20,6 @@ use crate::transaction::precondition::Precondition;
 use crate::transaction::{Commit, Operation};
 use crate::upkeep::split_spanning;
 use crate::{DataFile, Replace, Snapshot, Table, names};
-use hydrant_base::error::{Error, Result};
-use hydrant_base::sync::locked;
-use hydrant_storage::spool::Spool;
-use hydrant_values::time;
 
 pub struct Owner<'a> {
     table: &'a Table,

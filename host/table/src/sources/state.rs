@@ -2,6 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hydrant_base::error::{Error, Result};
+use hydrant_base::reject::Counters;
+use hydrant_base::secrets;
+use hydrant_values::time::Millis;
 use serde::{Deserialize, Serialize};
 
 use super::SourceInfo;
@@ -9,10 +13,6 @@ use super::checkpoint::StoredCheckpoint;
 use super::exclusive::ExclusiveKey;
 use crate::Snapshot;
 use crate::log::actions::{Action, Unknown};
-use hydrant_base::error::{Error, Result};
-use hydrant_base::reject::Counters;
-use hydrant_base::secrets;
-use hydrant_values::time::Millis;
 
 const DOMAIN_PREFIX: &str = "hydrant.source.";
 

@@ -1,14 +1,14 @@
 //! One source of a table, for a host that does not own it, or not yet.
 
-use super::checkpoint;
-use super::exclusive::SiblingKeys;
-use super::{Checkpoint, ResumePoint, SiblingPositions, SourceState};
-use crate::log::format::FORMAT_VERSION;
-use crate::transaction::{Commit, Operation};
-use crate::{Snapshot, Table, names};
 use hydrant_base::error::{Error, Result};
 use hydrant_storage::LockOutcome;
 use hydrant_storage::spool::Spool;
+
+use super::exclusive::SiblingKeys;
+use super::{Checkpoint, ResumePoint, SiblingPositions, SourceState, checkpoint};
+use crate::log::format::FORMAT_VERSION;
+use crate::transaction::{Commit, Operation};
+use crate::{Snapshot, Table, names};
 
 const LOCK: &str = "owner.lock";
 

@@ -1,10 +1,10 @@
 //! A commit that is being put together.
 
+use hydrant_values::time::{self, Millis};
 use serde_json::{Value, json};
 
 use crate::log::actions::{Action, Add};
 use crate::names;
-use hydrant_values::time::{self, Millis};
 
 /// What a commit does, as the table's history shows it.
 #[derive(Clone, Copy)]

@@ -18,14 +18,13 @@ pub mod vacuum_cutoff;
 use std::sync::{Arc, MutexGuard};
 
 use bytes::Bytes;
-
 pub use commit::{Commit, Operation};
-
-use crate::log::{Log, Snapshot, StoredCommit, actions, domains, features};
-use crate::names;
 use hydrant_base::error::Result;
 use hydrant_storage::{Backoff, Created};
 use hydrant_values::time::{self, Millis};
+
+use crate::log::{Log, Snapshot, StoredCommit, actions, domains, features};
+use crate::names;
 
 const COMMITS_PER_LOG_CHECKPOINT: u64 = 100;
 

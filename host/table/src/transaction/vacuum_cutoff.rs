@@ -3,6 +3,8 @@
 //! A file that no commit names may be on its way into one, so a vacuum first commits a cutoff. No later commit may
 //! name a new file that was begun before it.
 
+use hydrant_base::error::{Error, Kind, Result};
+use hydrant_values::time::{self, Millis};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -11,8 +13,6 @@ use super::{Commit, Operation};
 use crate::log::Snapshot;
 use crate::log::actions::{Action, Unknown};
 use crate::log::format::FORMAT_VERSION;
-use hydrant_base::error::{Error, Kind, Result};
-use hydrant_values::time::{self, Millis};
 
 const DOMAIN: &str = "hydrant.upkeep";
 

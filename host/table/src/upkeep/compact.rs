@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use hydrant_base::error::Result;
+
 use super::swap::{Swap, swap_files};
 use crate::data::FULL_FILE_BYTES;
 use crate::data::rewrite::Rewriter;
 use crate::{Inventory, LiveFile, MergeLimits, Snapshot, Table};
-use hydrant_base::error::Result;
 
 /// A tier is merged once it has this many files, and each tier's files are this many times as large as the last's.
 /// So a row is rewritten once a tier, however long its segment stays open.

@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 
+use hydrant_base::error::Result;
+use hydrant_storage::ObjectInfo;
+use hydrant_values::time::{self, HOUR, Millis};
+
 use super::Garbage;
 use crate::log::kernel;
 use crate::names::{self, LOG};
 use crate::transaction::{Commit, Operation};
 use crate::{Snapshot, Stop, Table};
-use hydrant_base::error::Result;
-use hydrant_storage::ObjectInfo;
-use hydrant_values::time::{self, HOUR, Millis};
 
 /// A reader may still be opening a checkpoint for this long after it was the newest.
 const GRACE: Millis = 600_000;

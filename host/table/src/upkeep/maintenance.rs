@@ -4,13 +4,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, RecvTimeoutError};
+use hydrant_base::error::Result;
+use hydrant_base::sync::{catch_panic, locked};
+use hydrant_values::time::Millis;
 
 use super::retention::drop_expired;
 use super::{CompactionMode, Retention, compact, vacuum};
 use crate::{Inventory, MergeLimits, Table};
-use hydrant_base::error::Result;
-use hydrant_base::sync::{catch_panic, locked};
-use hydrant_values::time::Millis;
 
 const VACUUM_PERIOD: Duration = Duration::from_secs(3600);
 /// What failed once will most likely fail again, and must not fill the log.

@@ -1,10 +1,11 @@
 //! Drops old segments.
 
-use super::swap::{Swap, swap_files};
-use crate::{Inventory, LiveFile, Table};
 use hydrant_base::error::Result;
 use hydrant_base::text::counted;
 use hydrant_values::time::{self, Millis};
+
+use super::swap::{Swap, swap_files};
+use crate::{Inventory, LiveFile, Table};
 
 /// How long a job keeps what it has stored.
 #[derive(Clone, Copy)]

@@ -1,12 +1,12 @@
 //! The commit that takes live files out of the table.
 
+use hydrant_base::error::Result;
 use serde_json::json;
 
 use crate::log::format::FORMAT_VERSION;
 use crate::transaction::precondition::Precondition;
 use crate::transaction::{Commit, Operation};
 use crate::{Add, DataFile, Inventory, LiveFile, Table};
-use hydrant_base::error::Result;
 
 /// What becomes of the files' rows.
 #[derive(Clone, Copy)]

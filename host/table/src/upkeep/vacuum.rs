@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use delta_kernel::object_store::path::Path as ObjectPath;
+use hydrant_base::error::Result;
+use hydrant_values::time::{self, Millis};
 
 use super::Garbage;
 use super::log_cleanup::clean_log;
@@ -10,8 +12,6 @@ use crate::log::kernel;
 use crate::names::{self, PENDING_REJECTS, REJECTS};
 use crate::transaction::vacuum_cutoff;
 use crate::{Rejects, Snapshot, Stop, Table};
-use hydrant_base::error::Result;
-use hydrant_values::time::{self, Millis};
 
 /// What S3 takes in one request.
 const DELETES_PER_STEP: usize = 1000;

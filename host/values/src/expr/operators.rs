@@ -2,10 +2,11 @@
 
 use std::cmp::Ordering;
 
+use hydrant_base::text::excerpt;
+
 use super::Outcome;
 use super::scalar::{flag, text, to_double};
 use crate::value::{Value, java_order, parse_double};
-use hydrant_base::text::excerpt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {

@@ -2,11 +2,12 @@
 
 use std::iter::Peekable;
 
+use hydrant_base::text::excerpt;
+
 use super::operators::Operator;
 use super::tokens::{Token, tokens};
 use super::{Applier, Expression, Node, functions};
 use crate::value::Value;
-use hydrant_base::text::excerpt;
 
 /// Of the tree, so a chain of operators counts too. It keeps evaluation well within a thread's stack.
 const MAX_DEPTH: usize = 200;

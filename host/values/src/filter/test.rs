@@ -1,9 +1,9 @@
 //! Tests of one field. They see its value as it came, and a field with several values passes if any of them does.
 
-use foldhash::HashSet;
 use std::cmp::Ordering;
 use std::ops::Range;
 
+use foldhash::HashSet;
 use regex::Regex;
 
 use crate::time::Millis;

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
+use hydrant_base::text::suggestion;
 use jiff::Timestamp;
 
 use super::zone_rules::{self, NamedZone};
 use super::{DAY, Millis, iso};
-use hydrant_base::text::suggestion;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Zone {

@@ -1,13 +1,13 @@
 //! A bolt that buffers an endless stream of ticks, and emits them when the host is stopped.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use hydrant_plugin::Result;
 use hydrant_topology::{
     Attempt, BatchBolt, Coordinator, Embedded, Emitter, Grouping, Output, Topology,
     TopologyFactory, Tuple,
 };
-use std::time::{Duration, Instant};
 
 /// Buffers numbered ticks until the host is stopped.
 #[derive(serde::Deserialize, schemars::JsonSchema)]

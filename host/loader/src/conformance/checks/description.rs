@@ -1,6 +1,7 @@
 //! What a library says of itself, and what it makes of a config. Nothing connects.
 
 use abi_stable::library::ROOT_MODULE_LOADER_NAME;
+use hydrant_base::error::{FailedAt, Kind};
 use object::{Object, ObjectSymbol};
 use serde_json::{Value, json};
 
@@ -9,7 +10,6 @@ use crate::conformance::process::ChildProcess;
 use crate::conformance::source::TestSource;
 use crate::conformance::wire::Request;
 use crate::conformance::{NotPassed, require};
-use hydrant_base::error::{FailedAt, Kind};
 
 const SECRET_WORDS: [&str; 6] = [
     "password",

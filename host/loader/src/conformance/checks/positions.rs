@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use hydrant_abi::message::MODE_SAMPLE;
+use hydrant_base::error::{Error, Kind, Result};
 use serde_json::{Value, json};
 
 use super::Check;
@@ -11,7 +12,6 @@ use crate::conformance::source::{numbered, replaced};
 use crate::conformance::trial::Trial;
 use crate::conformance::wire::{Call, FillReply};
 use crate::conformance::{CheckResult, Kit, NotPassed, require};
-use hydrant_base::error::{Error, Kind, Result};
 
 /// How long a source that should refuse its position is watched for a record.
 const REFUSAL_WAIT: Duration = Duration::from_secs(2);

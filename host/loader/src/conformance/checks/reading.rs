@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use hydrant_abi::message::Checked;
+use hydrant_base::text::excerpt;
 
 use super::Check;
 use crate::State;
@@ -11,7 +12,6 @@ use crate::conformance::source::numbered;
 use crate::conformance::trial::{StopReason, Trial};
 use crate::conformance::wire::{Call, FillReply, RecordBytes, Request};
 use crate::conformance::{NotPassed, require};
-use hydrant_base::text::excerpt;
 
 /// Larger than a batch, and within the default limit of common brokers.
 const HUGE_BYTES: usize = 900_000;

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
-
 use hydrant_formats::frame::lines;
 use hydrant_values::time;
 

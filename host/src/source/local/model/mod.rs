@@ -11,19 +11,18 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use hydrant_abi::message::{Checkpoint, Connect};
+use hydrant_base::clock::SIMULATED;
+use hydrant_base::error::{Error, Result};
+use hydrant_config::{Findings, Node};
 use hydrant_formats::Chunk;
+use hydrant_formats::frame::lines;
+use hydrant_values::time::{self, Millis};
 use logs::{Config, Log, Style};
 use serde_json::json;
 
 use super::{Connection, Settings};
 use crate::histories::assert_all_are_clean;
 use crate::source::{Metrics, Source, State};
-use hydrant_base::clock::SIMULATED;
-use hydrant_base::error::{Error, Result};
-use hydrant_config::Findings;
-use hydrant_config::Node;
-use hydrant_formats::frame::lines;
-use hydrant_values::time::{self, Millis};
 
 /// Before any file was really made.
 const EPOCH: Millis = 1_700_000_000_000;

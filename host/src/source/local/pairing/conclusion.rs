@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use hydrant_base::error::Result;
+use hydrant_base::text::shown;
+
 use super::Pairing;
 use crate::source::local::entry::{Absence, Entry};
 use crate::source::local::listing::deleted_key;
 use crate::source::local::names;
 use crate::source::local::successor::{self, Predecessor};
-use hydrant_base::error::Result;
-use hydrant_base::text::shown;
 
 impl Pairing<'_> {
     /// Writes the claims and the absences into the ledger, and takes in the files that no entry has.
@@ -73,7 +74,7 @@ impl Pairing<'_> {
 
         let had_more = !entry.is_finished
             && entry.set_aside.is_none()
-            && entry.read.place.offset < entry.stamp.size;
+            && entry.read.position.offset < entry.stamp.size;
         if is_new
             && had_more
             && !has_copy

@@ -12,6 +12,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use hydrant_base::error::Result;
+
 use super::entry::{Absence, Entry, Progress};
 use super::ledger::Ledger;
 use super::listing::{FoundFile, Listing};
@@ -20,7 +22,6 @@ use super::stamp::{FileId, RESTING_TIME, Stamp};
 use super::state::SourceState;
 use super::text::{CompareDepth, ListedFile, is_stale};
 use super::{format1, names};
-use hydrant_base::error::Result;
 
 pub struct Pairing<'a> {
     listing: &'a Listing<'a>,

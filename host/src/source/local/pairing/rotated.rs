@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
+use hydrant_base::text::shown;
+
 use super::Pairing;
 use crate::source::local::entry::Entry;
 use crate::source::local::listing::{FoundFile, deleted_key, may_release};
 use crate::source::local::names;
 use crate::source::local::search::{self, Neighbours};
 use crate::source::local::text::ListedFile;
-use hydrant_base::text::shown;
 
 impl Pairing<'_> {
     /// Follows the files that had an entry's path after it, and were rotated away unseen.

@@ -11,10 +11,11 @@ mod times;
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
+use hydrant_base::text::{excerpt, suggestion};
+
 use super::scalar::{MAX_TEXT_BYTES, to_long, to_text};
 use super::{Node, Outcome};
 use crate::value::Value;
-use hydrant_base::text::{excerpt, suggestion};
 
 const FAMILIES: &[&[Definition]] = &[
     arrays::ALL,

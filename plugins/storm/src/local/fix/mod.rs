@@ -12,10 +12,9 @@ use std::ops::Range;
 
 use hydrant_plugin::{Error, Result};
 use hydrant_topology::{BatchBolt, Output, RECORD, Tuple, Value};
+use message::{Flaw, Message, is_fragment};
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use message::{Flaw, Message, is_fragment};
 use standard_header::StandardHeader;
 
 /// The spout's field beside a line of a FIX log: 1 if the log was rewritten, so that its checksums mean nothing.
