@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hydrant_base::error::Result;
 use hydrant_values::columns::{BATCH_ROWS, Column, all_rows};
 use hydrant_values::time::Millis;
 
@@ -62,30 +63,39 @@ impl Groups {
         EMPTY_BYTES + self.table.bytes() + states.sum::<usize>()
     }
 
-    pub(crate) fn add(&mut self, incoming: &Incoming<'_>, rows: &[KeyedRow], grouping: Grouping) {
+    pub(crate) fn add(
+        &mut self,
+        incoming: &Incoming<'_>,
+        rows: &[KeyedRow],
+        grouping: Grouping,
+    ) -> Result<()> {
         let assignments = match grouping {
             Grouping::Off => self.table.add_each(incoming.keys, rows),
             Grouping::ToStore | Grouping::ToShow => self.table.assign(incoming.keys, rows),
         };
         self.grow();
         if grouping != Grouping::ToStore || self.has_room(incoming, &assignments) {
-            self.aggregate(incoming, &assignments);
+            self.aggregate(incoming, &assignments)
         } else {
             rows.iter()
-                .for_each(|row| self.add_with_care(incoming, *row));
+                .try_for_each(|row| self.add_with_care(incoming, *row))
         }
     }
 
     /// A key whose sum would pass 64 bits goes on in another row, so that totals stay exact.
     #[cold]
-    fn add_with_care(&mut self, incoming: &Incoming<'_>, KeyedRow { row, key, hash }: KeyedRow) {
+    fn add_with_care(
+        &mut self,
+        incoming: &Incoming<'_>,
+        KeyedRow { row, key, hash }: KeyedRow,
+    ) -> Result<()> {
         let key = incoming.keys.get(key);
         let mut group = self.table.find_or_add(key, hash);
         if !self.has_room(incoming, &[Assignment { row, group }]) {
             group = self.table.continue_group(group, key, hash);
             self.grow();
         }
-        self.aggregate(incoming, &[Assignment { row, group }]);
+        self.aggregate(incoming, &[Assignment { row, group }])
     }
 
     fn grow(&mut self) {
@@ -100,21 +110,22 @@ impl Groups {
         metrics.all(|(aggregator, columns)| aggregator.has_room(columns, assignments))
     }
 
-    fn aggregate(&mut self, incoming: &Incoming<'_>, assignments: &[Assignment]) {
+    fn aggregate(&mut self, incoming: &Incoming<'_>, assignments: &[Assignment]) -> Result<()> {
         for (aggregator, columns) in self.aggregators.iter_mut().zip(incoming.metrics) {
             match incoming.stage {
-                Stage::Records => aggregator.update(columns, assignments),
-                Stage::State => aggregator.merge(columns, assignments),
+                Stage::Records => aggregator.update(columns, assignments)?,
+                Stage::State => aggregator.merge(columns, assignments)?,
             }
         }
+        Ok(())
     }
 
     /// Hands all groups on, a batch at a time, in the form in which other [`Groups`] take them in.
     pub(crate) fn drain(
         self,
         grouping: Grouping,
-        mut take: impl FnMut(&Incoming<'_>, &[KeyedRow]),
-    ) {
+        mut take: impl FnMut(&Incoming<'_>, &[KeyedRow]) -> Result<()>,
+    ) -> Result<()> {
         let keys = &self.table.keys;
         for groups in all_rows(self.count()).chunks(BATCH_ROWS) {
             let keyed = |(row, &key)| KeyedRow {
@@ -130,11 +141,12 @@ impl Groups {
                     stage: Stage::State,
                 },
                 &rows,
-            );
+            )?;
         }
+        Ok(())
     }
 
-    pub(crate) fn merge(self, other: Self) -> Self {
+    pub(crate) fn merge(self, other: Self) -> Result<Self> {
         let (mut larger, smaller) = if self.count() >= other.count() {
             (self, other)
         } else {
@@ -143,16 +155,16 @@ impl Groups {
         let grouping = larger.layout.grouping;
         smaller.drain(grouping, |incoming, rows| {
             larger.add(incoming, rows, grouping)
-        });
-        larger
+        })?;
+        Ok(larger)
     }
 
     /// The same for groups that have no key in common. No more rows can be added afterwards.
-    pub(crate) fn append(mut self, other: Self) -> Self {
+    pub(crate) fn append(mut self, other: Self) -> Result<Self> {
         other.drain(Grouping::Off, |incoming, rows| {
             self.add(incoming, rows, Grouping::Off)
-        });
-        self
+        })?;
+        Ok(self)
     }
 
     #[inline]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
+use hydrant_base::error::Result;
 use hydrant_values::time::{Granularity, Millis};
 
 use crate::group_table::KeyedRow;
@@ -97,13 +98,13 @@ impl Rollup {
     }
 
     /// Takes in records, whose metrics' columns are the aggregators' input.
-    pub fn update(&mut self, rows: &Rows<'_>, selection: &[u32]) {
-        self.add(rows, selection, Stage::Records);
+    pub fn update(&mut self, rows: &Rows<'_>, selection: &[u32]) -> Result<()> {
+        self.add(rows, selection, Stage::Records)
     }
 
     /// Takes in stored rows, whose metrics' columns are the aggregators' state.
-    pub fn merge(&mut self, rows: &Rows<'_>, selection: &[u32]) {
-        self.add(rows, selection, Stage::State);
+    pub fn merge(&mut self, rows: &Rows<'_>, selection: &[u32]) -> Result<()> {
+        self.add(rows, selection, Stage::State)
     }
 
     /// Divides the keys into `count` shares, and takes only one of them until [`Rollup::take_segments`].
@@ -116,7 +117,7 @@ impl Rollup {
         std::mem::replace(self, Self::new(self.layout.clone())).segments
     }
 
-    fn add(&mut self, rows: &Rows<'_>, selection: &[u32], stage: Stage) {
+    fn add(&mut self, rows: &Rows<'_>, selection: &[u32], stage: Stage) -> Result<()> {
         let mut keys = std::mem::take(&mut self.keys);
         keys.encode(rows, selection);
         let keyed = |(key, &row)| KeyedRow {
@@ -149,7 +150,7 @@ impl Rollup {
                 .max(1);
             let run;
             (run, rest) = rest.split_at_mut(length);
-            self.add_to_segment(segment, &incoming, run);
+            self.add_to_segment(segment, &incoming, run)?;
             runs += 1;
             if runs == 2 {
                 // The rows jump between segments. Those of one key keep their order.
@@ -157,9 +158,15 @@ impl Rollup {
             }
         }
         self.keys = keys;
+        Ok(())
     }
 
-    fn add_to_segment(&mut self, times: Range<Millis>, incoming: &Incoming<'_>, rows: &[KeyedRow]) {
+    fn add_to_segment(
+        &mut self,
+        times: Range<Millis>,
+        incoming: &Incoming<'_>,
+        rows: &[KeyedRow],
+    ) -> Result<()> {
         let index = *self.by_start.entry(times.start).or_insert_with(|| {
             let segment = Segment::new(times.start, self.layout.clone());
             self.bytes += segment.bytes();
@@ -168,7 +175,8 @@ impl Rollup {
         });
         let segment = &mut self.segments[index];
         self.bytes -= segment.bytes();
-        segment.add(incoming, rows);
+        segment.add(incoming, rows)?;
         self.bytes += segment.bytes();
+        Ok(())
     }
 }

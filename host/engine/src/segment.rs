@@ -12,7 +12,7 @@ use crate::{Grouping, Groups, Layout};
 
 const PARTITIONS: usize = 8;
 /// Fewer are merged in about the time that it takes to divide them and start threads.
-pub(crate) const GROUPS_BEFORE_PARTITIONING: usize = if cfg!(test) { 16 } else { 1 << 17 };
+const GROUPS_BEFORE_PARTITIONING: usize = if cfg!(test) { 16 } else { 1 << 17 };
 
 pub struct Segment {
     pub start: Millis,
@@ -37,16 +37,17 @@ impl Segment {
         self.partitions.iter().map(Groups::bytes).sum()
     }
 
-    pub(crate) fn add(&mut self, incoming: &Incoming<'_>, rows: &[KeyedRow]) {
+    pub(crate) fn add(&mut self, incoming: &Incoming<'_>, rows: &[KeyedRow]) -> Result<()> {
         self.records += rows.len() as u64;
-        self.distribute(incoming, rows);
+        self.distribute(incoming, rows)?;
         let is_shared = self.layout.threads > 1 && self.layout.grouping == Grouping::ToStore;
         if is_shared && self.partitions[0].count() > GROUPS_BEFORE_PARTITIONING {
-            self.partition();
+            self.partition()?;
         }
+        Ok(())
     }
 
-    fn distribute(&mut self, incoming: &Incoming<'_>, rows: &[KeyedRow]) {
+    fn distribute(&mut self, incoming: &Incoming<'_>, rows: &[KeyedRow]) -> Result<()> {
         let grouping = self.layout.grouping;
         if let [all] = &mut self.partitions[..] {
             return all.add(incoming, rows, grouping);
@@ -56,27 +57,27 @@ impl Segment {
             // The index of a partition uses the low bits.
             shares[(row.hash >> (u32::BITS - PARTITIONS.ilog2())) as usize].push(*row);
         }
-        for (partition, share) in self.partitions.iter_mut().zip(shares) {
-            partition.add(incoming, &share, grouping);
-        }
+        let mut partitions = self.partitions.iter_mut().zip(shares);
+        partitions.try_for_each(|(partition, share)| partition.add(incoming, &share, grouping))
     }
 
-    fn partition(&mut self) {
-        if self.partitions.len() == 1 {
-            let all = self.partitions.remove(0);
-            self.partitions
-                .resize_with(PARTITIONS, || Groups::new(self.layout.clone()));
-            all.drain(self.layout.grouping, |incoming, rows| {
-                self.distribute(incoming, rows)
-            });
+    fn partition(&mut self) -> Result<()> {
+        if self.partitions.len() > 1 {
+            return Ok(());
         }
+        let all = self.partitions.remove(0);
+        self.partitions
+            .resize_with(PARTITIONS, || Groups::new(self.layout.clone()));
+        all.drain(self.layout.grouping, |incoming, rows| {
+            self.distribute(incoming, rows)
+        })
     }
 
     /// Makes one of several threads' rows for the same segment, so that a key is one row. `None` if there are none.
     pub fn merge(mut segments: Vec<Self>) -> Result<Option<Groups>> {
         let threads = segments.first().map_or(1, |segment| segment.layout.threads);
         if segments.iter().any(|segment| segment.partitions.len() > 1) {
-            segments.iter_mut().for_each(Self::partition);
+            segments.iter_mut().try_for_each(Self::partition)?;
         }
         let mut shares: Vec<Vec<Groups>> = Vec::new();
         for segment in segments {
@@ -86,15 +87,22 @@ impl Segment {
                 .zip(segment.partitions)
                 .for_each(|(share, groups)| share.push(groups));
         }
-        let merged = parallel_map(shares, threads, |share| {
-            Ok(share.into_iter().reduce(Groups::merge))
-        })?;
-        Ok(merged.into_iter().flatten().reduce(Groups::append))
+        let merged = parallel_map(shares, threads, |share| join(share, Groups::merge))?;
+        join(merged.into_iter().flatten(), Groups::append)
     }
 
     /// The rows of one thread.
-    pub fn into_groups(self) -> Groups {
-        let joined = self.partitions.into_iter().reduce(Groups::append);
-        joined.unwrap_or_else(|| Groups::new(self.layout))
+    pub fn into_groups(self) -> Result<Groups> {
+        Ok(join(self.partitions, Groups::append)?.unwrap_or_else(|| Groups::new(self.layout)))
     }
+}
+
+fn join(
+    all: impl IntoIterator<Item = Groups>,
+    join_two: fn(Groups, Groups) -> Result<Groups>,
+) -> Result<Option<Groups>> {
+    let mut all = all.into_iter();
+    all.next()
+        .map(|first| all.try_fold(first, join_two))
+        .transpose()
 }

@@ -82,7 +82,9 @@ fn totals_are_exact_however_rows_are_shared_out_and_even_past_64_bits() {
                 dimensions: vec![longs(&ids)],
                 metrics: vec![vec![longs(&values)]; 2],
             };
-            rollups[random.usize(..3)].update(&rows, &selection);
+            rollups[random.usize(..3)]
+                .update(&rows, &selection)
+                .unwrap();
         }
         let (mut found, mut row_count) = (BTreeMap::new(), 0);
         let segments = merged(&mut rollups);
@@ -155,7 +157,9 @@ fn every_aggregator_gives_the_same_whether_its_records_come_together_or_as_merge
         let results = [1, 3].map(|count| {
             let mut rollups = rollups(&[aggregate.name()], Grouping::ToStore, count);
             for row in 0..300 {
-                rollups[random.usize(..count)].update(&rows, &[row]);
+                rollups[random.usize(..count)]
+                    .update(&rows, &[row])
+                    .unwrap();
             }
             let absent = Rows {
                 times: vec![rows.times[0]],
@@ -163,7 +167,7 @@ fn every_aggregator_gives_the_same_whether_its_records_come_together_or_as_merge
                 ..Rows::default()
             };
             if count > 1 {
-                rollups[0].merge(&absent, &[0]);
+                rollups[0].merge(&absent, &[0]).unwrap();
             }
             let groups = merged(&mut rollups).remove(0).1;
             let order = groups.by_time();
@@ -199,14 +203,16 @@ fn the_roles_of_format_1_keep_their_stored_names() {
 
 fn only_result(name: &str, grouping: Grouping, input: Column<'_>, count: usize) -> String {
     let mut rollups = rollups(&[name], grouping, 1);
-    rollups[0].update(
-        &Rows {
-            times: vec![0; count],
-            dimensions: Vec::new(),
-            metrics: vec![vec![input]],
-        },
-        &all_rows(count),
-    );
+    rollups[0]
+        .update(
+            &Rows {
+                times: vec![0; count],
+                dimensions: Vec::new(),
+                metrics: vec![vec![input]],
+            },
+            &all_rows(count),
+        )
+        .unwrap();
     let groups = merged(&mut rollups).remove(0).1;
     assert_eq!(groups.count(), 1);
     groups.finished_rows(&[0], &[]).metrics[0][0]
@@ -258,14 +264,16 @@ fn a_last_text_takes_no_memory_for_those_that_it_replaced() {
             longs(&[Some(number)]),
             longs(&[Some(number)]),
         ];
-        rollups[0].update(
-            &Rows {
-                times: vec![number % 3],
-                dimensions: Vec::new(),
-                metrics: vec![input],
-            },
-            &[0],
-        );
+        rollups[0]
+            .update(
+                &Rows {
+                    times: vec![number % 3],
+                    dimensions: Vec::new(),
+                    metrics: vec![input],
+                },
+                &[0],
+            )
+            .unwrap();
     }
     assert!(rollups[0].bytes() < 4096, "{}", rollups[0].bytes());
     let groups = merged(&mut rollups).remove(0).1;

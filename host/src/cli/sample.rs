@@ -35,7 +35,7 @@ pub struct Arguments {
 }
 
 /// Each record of a batch, with its row and its problem.
-fn samples(output: &Output<'_>, job: &Job, plan: &Plan) -> impl Iterator<Item = Value> {
+fn samples(output: &Output<'_>, job: &Job, plan: &Plan) -> impl Iterator<Item = Result<Value>> {
     let columns = plan.columns();
     let aggregates = job
         .schema
@@ -52,7 +52,7 @@ fn samples(output: &Output<'_>, job: &Job, plan: &Plan) -> impl Iterator<Item = 
         let problem = output.rejects.get(&row).map(|reject| &reject.reason);
         let mut sample = json!({"raw": String::from_utf8_lossy(output.records.raw(row)), "row": null, "problem": problem});
         if output.stored.contains(&row) {
-            rollup.update(output.rows, &[row]);
+            rollup.update(output.rows, &[row])?;
         }
         let roles: Vec<_> = columns.iter().map(|column| &column.role).collect();
         shown::for_each_row(&mut rollup, &roles, |values| {
@@ -62,8 +62,8 @@ fn samples(output: &Output<'_>, job: &Job, plan: &Plan) -> impl Iterator<Item = 
                 (column.name.clone(), shown.to_json())
             };
             sample["row"] = filled.map(member).collect();
-        });
-        sample
+        })?;
+Ok(sample)
     })
 }
 
@@ -149,7 +149,9 @@ fn sample(
             await_turn: &|| (),
         };
         let counters = pipeline.run(&work, &mut |output| {
-            taken.extend(samples(&output, job, &plan).take(arguments.limit - taken.len()));
+            for sample in samples(&output, job, &plan).take(arguments.limit - taken.len()) {
+                taken.push(sample?);
+            }
             Ok(())
         })?;
         records += counters.total();

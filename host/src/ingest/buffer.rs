@@ -50,7 +50,7 @@ impl WorkerBuffer {
         // Of the rejects in the last block of lines.
         let mut last_header = None;
         let counters = pipeline.run(work, &mut |output| {
-            self.rollup.update(output.rows, output.stored);
+            self.rollup.update(output.rows, output.stored)?;
             for reject in output.rejects.into_values() {
                 self.add_reject(chunk_number, reject, &mut last_header)?;
             }

@@ -55,7 +55,7 @@ impl Query {
         for (buckets, file) in files {
             // No later file has a row for the buckets so far, so they need no memory any more.
             if *buckets.start() > open_until {
-                self.collect(&mut rollup, kept, &mut answer);
+                self.collect(&mut rollup, kept, &mut answer)?;
                 if answer.count >= limit && is_in_time_order {
                     break;
                 }
@@ -65,7 +65,7 @@ impl Query {
                 self.add(rows?, &conditions, &mut rollup)?;
             }
         }
-        self.collect(&mut rollup, kept, &mut answer);
+        self.collect(&mut rollup, kept, &mut answer)?;
         self.keep_first(kept, &mut answer.rows);
         Ok(Answer {
             count: answer.count.min(limit),
@@ -106,8 +106,7 @@ impl Query {
             };
             last = Some((std::mem::replace(time, bucket), bucket));
         }
-        rollup.merge(&rows, &selection);
-        Ok(())
+        rollup.merge(&rows, &selection)
     }
 
     fn bucket_of(&self, time: Millis) -> Millis {
@@ -124,7 +123,7 @@ impl Query {
     }
 
     /// Moves the merged rows into the answer.
-    fn collect(&self, rollup: &mut Rollup, kept: usize, answer: &mut Answer) {
+    fn collect(&self, rollup: &mut Rollup, kept: usize, answer: &mut Answer) -> Result<()> {
         let roles = [&self.time]
             .into_iter()
             .chain(&self.groups)
@@ -146,7 +145,7 @@ impl Query {
             if answer.rows.len() > kept.saturating_mul(2).max(MIN_UNSORTED_ROWS) {
                 self.keep_first(kept, &mut answer.rows);
             }
-        });
+        })
     }
 
     fn keep_first(&self, kept: usize, rows: &mut Vec<Vec<Value<'static>>>) {

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use hydrant_base::error::Result;
 use hydrant_engine::{Role, Rollup, StoredType};
 use hydrant_values::columns::all_rows;
 use hydrant_values::value::{Cell, Value};
@@ -11,17 +12,14 @@ pub fn for_each_row(
     rollup: &mut Rollup,
     roles: &[&Role],
     mut visit: impl FnMut(Vec<Value<'static>>),
-) {
+) -> Result<()> {
     let types: Vec<_> = roles[1..].iter().map(|role| role.stored_type()).collect();
     let dimension_count = roles
         .iter()
         .filter(|role| matches!(role, Role::Dimension(_)))
         .count();
-    for groups in rollup
-        .take_segments()
-        .into_iter()
-        .map(|segment| segment.into_groups())
-    {
+    for segment in rollup.take_segments() {
+        let groups = segment.into_groups()?;
         let mut rest = &all_rows(groups.count())[..];
         while !rest.is_empty() {
             let rows = groups.finished_rows(
@@ -37,6 +35,7 @@ pub fn for_each_row(
             }
         }
     }
+    Ok(())
 }
 
 fn value(cell: Cell<'_>, stored_type: StoredType) -> Value<'static> {

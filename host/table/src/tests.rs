@@ -93,7 +93,7 @@ fn rows(table: &Table, day: i64, values: &[(&str, f64)]) -> Delivery {
             values.iter().map(|it| it.1).collect(),
         )]],
     };
-    rollup.update(&rows, &all_rows(values.len()));
+    rollup.update(&rows, &all_rows(values.len())).unwrap();
     let columns = table.snapshot().unwrap().columns().unwrap();
     let files = write_segment(table, &columns, usize::MAX, rollup.take_segments()).unwrap();
     Delivery {

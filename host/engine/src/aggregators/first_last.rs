@@ -1,6 +1,7 @@
 //! The value of the earliest or the latest record. Its time and its sequence number are stored beside it, so that
 //! rows which are merged later still give the same one.
 
+use hydrant_base::error::Result;
 use hydrant_config::Object;
 use hydrant_values::columns::{Column, Mixed};
 use hydrant_values::value::{Cell, Value};
@@ -155,18 +156,20 @@ impl Aggregator for Picks {
         self.picks.resize(group_count, Pick::default());
     }
 
-    fn update(&mut self, input: &[Column<'_>], assignments: &[Assignment]) {
+    fn update(&mut self, input: &[Column<'_>], assignments: &[Assignment]) -> Result<()> {
         for &assignment in assignments {
             if input[1].cell(assignment.row as usize) != Cell::Null {
                 self.offer(input, assignment, self.max_string_bytes);
             }
         }
+        Ok(())
     }
 
-    fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) {
+    fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) -> Result<()> {
         for &assignment in assignments {
             self.offer(state, assignment, usize::MAX);
         }
+        Ok(())
     }
 
     fn state(&self, groups: &[u32]) -> Vec<Column<'_>> {

@@ -12,6 +12,7 @@ use std::fmt::{self, Debug};
 use std::ops::Deref;
 use std::sync::Arc;
 
+use hydrant_base::error::Result;
 use hydrant_config::Object;
 use hydrant_values::columns::Column;
 
@@ -57,7 +58,7 @@ pub trait AggregateFunction: Debug + Send + Sync {
         false
     }
 
-    /// Merges and finishes its columns in DuckDB. Their names come quoted.
+    /// Merges and finishes its columns in DuckDB. Their names come quoted. It must be one term, so a difference needs brackets.
     fn sql(&self, column: &str, helpers: &[String]) -> String;
 
     /// One with no groups yet.
@@ -120,13 +121,13 @@ pub trait Aggregator: Send + Sync {
     fn grow(&mut self, group_count: usize);
 
     /// Takes in records. The first column is of the function's [`InputType`].
-    fn update(&mut self, input: &[Column<'_>], assignments: &[Assignment]) {
-        self.merge(input, assignments);
+    fn update(&mut self, input: &[Column<'_>], assignments: &[Assignment]) -> Result<()> {
+        self.merge(input, assignments)
     }
 
     /// Takes in what [`Aggregator::state`] gave, perhaps by way of a table. A file that is older than the metric
-    /// has [`Column::Absent`] for it.
-    fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]);
+    /// has [`Column::Absent`] for it. A state that is damaged is an error.
+    fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) -> Result<()>;
 
     /// The stored columns for these groups: its own, and then its helpers.
     fn state(&self, groups: &[u32]) -> Vec<Column<'_>>;

@@ -2,6 +2,7 @@
 
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, ArrowPrimitiveType, PrimitiveArray};
+use hydrant_base::error::Result;
 use hydrant_values::columns::{Column, numbers};
 
 use super::{Aggregator, Assignment};
@@ -91,11 +92,12 @@ impl<T: Number, F: Fn(T, T) -> T + Send + Sync> Aggregator for Reducer<T, F> {
         self.results.resize(group_count, None);
     }
 
-    fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) {
+    fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) -> Result<()> {
         for_each_number(&state[0], assignments, |group, new| {
             let result = &mut self.results[group];
             *result = Some(result.map_or(new, |held| (self.join)(held, new)));
         });
+        Ok(())
     }
 
     fn state(&self, groups: &[u32]) -> Vec<Column<'_>> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use hydrant_base::error::Result;
 use hydrant_values::columns::{Column, Mixed};
 use hydrant_values::value::Value;
 
@@ -86,7 +87,7 @@ impl Aggregator for LongSums {
         self.has_value.resize(group_count, false);
     }
 
-    fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) {
+    fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) -> Result<()> {
         let (sums, has_value, mut largest) =
             (&mut self.sums[..], &mut self.has_value[..], self.largest);
         for_each_number(&state[0], assignments, |group, new: i64| {
@@ -99,6 +100,7 @@ impl Aggregator for LongSums {
             largest |= sum.unsigned_abs();
         });
         self.largest = largest;
+        Ok(())
     }
 
     fn state(&self, groups: &[u32]) -> Vec<Column<'_>> {

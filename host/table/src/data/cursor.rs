@@ -57,6 +57,10 @@ impl<'a> Cursor<'a> {
         start as u32..self.next as u32
     }
 
+    pub fn path(&self) -> &str {
+        &self.file.path
+    }
+
     pub fn position(&self) -> usize {
         self.batch_start + self.next
     }

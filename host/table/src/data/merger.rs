@@ -64,7 +64,7 @@ impl<'a> Merger<'a> {
     pub(super) fn merge(mut self) -> Result<Vec<DataFile>> {
         while let Some(horizon) = self.horizon()? {
             for index in 0..self.cursors.len() {
-                self.take_while(index, |time| time < horizon);
+                self.take_while(index, |time| time < horizon)?;
             }
             if self.rollup.bytes() > FLUSH_BYTES.min(self.limits.max_bytes / 4) {
                 self.flush(None)?;
@@ -80,7 +80,7 @@ impl<'a> Merger<'a> {
         let mut ends = Vec::new();
         for index in 0..self.cursors.len() {
             while !self.cursors[index].upcoming()?.is_empty() && !self.cursors[index].is_sorted {
-                self.take_while(index, |_| true);
+                self.take_while(index, |_| true)?;
                 self.flush_if_large()?;
             }
             ends.extend(self.cursors[index].upcoming()?.last().copied());
@@ -89,7 +89,7 @@ impl<'a> Merger<'a> {
     }
 
     /// Rolls up the next rows of one file's batch, and returns how many there were.
-    fn take_while(&mut self, index: usize, test: impl Fn(Millis) -> bool) -> usize {
+    fn take_while(&mut self, index: usize, test: impl Fn(Millis) -> bool) -> Result<usize> {
         let rows = self.cursors[index].take_while(test);
         let batch = &self.cursors[index].batch;
         let time = |row: u32| batch.times[row as usize];
@@ -99,9 +99,10 @@ impl<'a> Merger<'a> {
             .filter(|&row| (self.keeps)(time(row)))
             .collect();
         if !kept.is_empty() {
-            self.rollup.merge(batch, &kept);
+            let merged = self.rollup.merge(batch, &kept);
+            merged.map_err(|error| error.at(self.cursors[index].path()))?;
         }
-        rows.len()
+        Ok(rows.len())
     }
 
     fn merge_instant(&mut self, time: Millis) -> Result<()> {
@@ -109,14 +110,14 @@ impl<'a> Merger<'a> {
         // Another engine's file may come back to an instant, whose earlier rows must not be dropped with this visit's.
         if !self.rolls_up || time <= self.newest {
             return self.read_instant(time, |merger, index| {
-                merger.take_while(index, |it| it == time);
+                merger.take_while(index, |it| it == time)?;
                 merger.flush_if_large()
             });
         }
         let (mut held, mut skipped) = (0, 0);
         self.read_instant(time, |merger, index| {
             if merger.rollup.bytes() <= merger.limits.max_bytes {
-                held += merger.take_while(index, |it| it == time);
+                held += merger.take_while(index, |it| it == time)?;
             } else {
                 skipped += merger.cursors[index].take_while(|it| it == time).len();
             }
@@ -137,7 +138,7 @@ impl<'a> Merger<'a> {
                 .for_each(|(cursor, start)| cursor.rewind(*start));
             self.rollup.restrict_to_share(pass, passes);
             self.read_instant(time, |merger, index| {
-                merger.take_while(index, |it| it == time);
+                merger.take_while(index, |it| it == time)?;
                 Ok(())
             })?;
             self.flush(None)?;
@@ -172,7 +173,7 @@ impl<'a> Merger<'a> {
         (self.limits.stop)()?;
         for segment in self.rollup.take_segments() {
             self.writer
-                .write(segment.start, &segment.into_groups(), dropped)?;
+                .write(segment.start, &segment.into_groups()?, dropped)?;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ const RECORD: &str = r#"{"word": "Grüne", "digits": "12", "seven": 7, "half": 0
     "nested": {"list": [3, 4], "name": "x"}, "time": 1714979289000}"#;
 
 /// As JSON, which tells the types apart.
-fn evaluate(text: &str) -> Result<String, String> {
+pub(super) fn evaluate(text: &str) -> Result<String, String> {
     let expression = Expression::new(text)?;
     let column = |name: &String| {
         let member = members(RECORD).find(|(key, _)| key == name);

@@ -1,0 +1,239 @@
+//! Binds each name in a spec to the column that it stands for, which depends on the step that asks.
+
+use std::sync::Arc;
+
+use hydrant_abi::message::SOURCE_TIME;
+use hydrant_engine::{Role, TIME_COLUMN};
+use hydrant_formats::FieldNames;
+use hydrant_spec::{Envelope, Extraction, Job, Metric, MetricInput};
+use hydrant_values::expr::Expression;
+use hydrant_values::filter::Filter;
+
+use crate::discovery::{Discovery, KnownColumns, NamedField, OtherFields};
+use crate::flatten::{Flattener, Method};
+use crate::inputs::{Bound, Input};
+use crate::metrics::{MetricColumn, MetricSource};
+use crate::notices::Warning;
+
+pub struct Binder<'j> {
+    job: &'j Job,
+    pub fields: FieldNames,
+    flattened: Vec<String>,
+    pub reads_time: bool,
+    pub reads_source_time: bool,
+}
+
+impl<'j> Binder<'j> {
+    pub fn new(job: &'j Job) -> Self {
+        Self {
+            job,
+            fields: FieldNames::default(),
+            flattened: Vec::new(),
+            reads_time: false,
+            reads_source_time: false,
+        }
+    }
+
+    pub fn side_name(&self, name: &str) -> String {
+        let envelope = self.job.format.envelope.as_ref();
+        envelope
+            .and_then(|envelope| envelope.name_at_source(name))
+            .unwrap_or(name.into())
+    }
+
+    fn field(&mut self, name: &str) -> Input {
+        Input::Field(self.fields.keep(name))
+    }
+
+    /// As the timestampSpec sees it.
+    pub fn after_flattening(&mut self, name: &str) -> Input {
+        match self
+            .flattened
+            .iter()
+            .position(|flattened| flattened == name)
+        {
+            Some(index) => Input::Flattened(index),
+            None if name == SOURCE_TIME => {
+                self.reads_source_time = true;
+                Input::SourceTime
+            }
+            None => self.field(name),
+        }
+    }
+
+    /// As a transform sees it.
+    pub fn after_time(&mut self, name: &str) -> Input {
+        if name == TIME_COLUMN {
+            self.reads_time = true;
+            Input::Time
+        } else {
+            self.after_flattening(name)
+        }
+    }
+
+    /// As filters and columns see it.
+    pub fn after_transforms(&mut self, name: &str) -> Input {
+        match self
+            .job
+            .schema
+            .transforms
+            .iter()
+            .position(|transform| transform.name == name)
+        {
+            Some(index) if name != TIME_COLUMN => Input::Transformed(index),
+            _ => self.after_time(name),
+        }
+    }
+
+    pub fn filter(&mut self, filter: &Filter) -> Bound<Filter> {
+        Bound {
+            inputs: filter
+                .names
+                .iter()
+                .map(|name| self.after_transforms(name))
+                .collect(),
+            inner: filter.clone(),
+        }
+    }
+
+    pub fn expression(
+        &mut self,
+        expression: &Arc<Expression>,
+        bind: fn(&mut Self, &str) -> Input,
+        is_numeric: bool,
+    ) -> Bound<Arc<Expression>> {
+        let numeric = if is_numeric {
+            expression.for_numbers()
+        } else {
+            None
+        };
+        let inner = numeric.map_or_else(|| expression.clone(), |(numeric, _)| numeric.into());
+        Bound {
+            inputs: expression
+                .names
+                .iter()
+                .map(|name| bind(self, name))
+                .collect(),
+            inner,
+        }
+    }
+
+    pub fn flatteners(&mut self) -> Vec<Flattener> {
+        let format = &self.job.format;
+        let mut flatteners = Vec::new();
+        for field in &format.flattened {
+            let method = match &field.extraction {
+                Extraction::Plain { field, path } => Method::Path(self.field(field), path.clone()),
+                Extraction::Query(query) => Method::Query(query.clone()),
+            };
+            flatteners.push(Flattener {
+                name: field.name.clone(),
+                method,
+                summary: field.summary,
+            });
+        }
+        if let Some(envelope) = &format.envelope
+            && let Some(name) = envelope.name_in_spec(Envelope::KEY)
+        {
+            flatteners.push(Flattener {
+                method: Method::Key(self.field(&name), envelope.key.clone()),
+                name,
+                summary: None,
+            });
+        }
+        self.flattened = flatteners
+            .iter()
+            .map(|flattener| flattener.name.clone())
+            .collect();
+        flatteners
+    }
+
+    pub fn metric(&mut self, metric: &Metric) -> MetricColumn {
+        let is_numeric = MetricColumn::takes_numbers(&metric.aggregate);
+        MetricColumn {
+            name: metric.name.clone(),
+            aggregate: metric.aggregate.clone(),
+            source: match &metric.input {
+                MetricInput::Count => MetricSource::Count,
+                MetricInput::Field(field) => MetricSource::Field(self.after_transforms(field)),
+                MetricInput::Expression(it) => MetricSource::Expression(self.expression(
+                    it,
+                    Self::after_transforms,
+                    is_numeric,
+                )),
+            },
+            filter: metric.filter.as_ref().map(|filter| self.filter(filter)),
+            order_time: metric
+                .aggregate
+                .order()
+                .map(|order| self.after_transforms(order.time_field.unwrap_or(TIME_COLUMN))),
+            cut_fraction: Warning::default(),
+        }
+    }
+
+    pub fn discovery(&mut self, in_table: Vec<(String, Role)>) -> Discovery {
+        let (schema, format) = (&self.job.schema, &self.job.format);
+        let columns = KnownColumns::new(in_table);
+        let untyped = schema
+            .dimensions
+            .iter()
+            .filter(|dimension| dimension.column_type.is_none());
+        let mut named: Vec<_> = untyped
+            .map(|dimension| self.named_field(&dimension.name, true))
+            .collect();
+        let Some(discovery) = &schema.discovery else {
+            return Discovery {
+                named,
+                others: None,
+                columns,
+            };
+        };
+
+        let mut skipped = discovery.exclusions.clone();
+        skipped.extend([TIME_COLUMN.into(), schema.time.field.clone()]);
+        skipped.extend(
+            schema
+                .dimensions
+                .iter()
+                .map(|dimension| dimension.name.clone()),
+        );
+        for metric in &schema.metrics {
+            skipped.extend(
+                metric
+                    .fields()
+                    .chain([metric.name.as_str()])
+                    .map(String::from),
+            );
+        }
+        for name in self.flattened.clone() {
+            if skipped.insert(name.clone()) {
+                named.push(self.named_field(&name, discovery.is_typed));
+            }
+        }
+        self.fields.keeps_all = !format.hides_root_fields;
+        let others = OtherFields {
+            skipped,
+            transforms: schema
+                .transforms
+                .iter()
+                .map(|transform| transform.name.clone())
+                .collect(),
+            is_typed: discovery.is_typed,
+            envelope: format.envelope.clone(),
+            dropped_object: Warning::default(),
+        };
+        Discovery {
+            named,
+            others: Some(others),
+            columns,
+        }
+    }
+
+    fn named_field(&mut self, name: &str, is_typed: bool) -> NamedField {
+        NamedField {
+            name: name.into(),
+            is_typed,
+            input: self.after_transforms(name),
+        }
+    }
+}
