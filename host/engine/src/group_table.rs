@@ -1,25 +1,37 @@
 //! Gives each distinct key a number, from 0 in the order in which they come.
+//!
+//! A batch is looked up in passes, each with no branch on what it finds. The processor then waits for many rows' cache
+//! misses at once.
 
-use hashbrown::HashTable;
+use std::hint::select_unpredictable;
+
+use hydrant_base::vector::{Vectors, vectorized};
 
 use crate::aggregators::Assignment;
 use crate::key::Keys;
 
-/// An index that is half full, and the group's number in the sort before it is written.
-const GROUP_OVERHEAD_BYTES: usize = 24;
+/// An index that is a third full, as it is just after it has grown, and the group's number in the sort before it is written.
+const GROUP_OVERHEAD_BYTES: usize = 28;
+const BUCKET_ENTRIES: usize = 8;
+/// With more on average, buckets would often overflow.
+const MEAN_BUCKET_ENTRIES: usize = 5;
+const NO_GROUP: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct GroupTable {
     /// By their groups' numbers.
     pub keys: Keys,
-    index: HashTable<Entry>,
+    /// A power of two of them. One that is full goes on in the next.
+    buckets: Vec<Bucket>,
 }
 
-#[derive(Clone, Copy)]
-struct Entry {
-    group: u32,
-    /// Kept so that the index grows without reading a key.
-    hash: u32,
+/// One line of the cache.
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Bucket {
+    /// Each is a hash with its lowest bit set, or zero. They let the index grow without reading a key.
+    tags: [u32; BUCKET_ENTRIES],
+    groups: [u32; BUCKET_ENTRIES],
 }
 
 /// One row of a batch.
@@ -37,13 +49,37 @@ impl GroupTable {
     }
 
     /// Finds each row's group, or adds it.
-    #[inline(never)]
     pub fn assign(&mut self, keys: &Keys, rows: &[KeyedRow]) -> Vec<Assignment> {
-        let assign = |it: &KeyedRow| Assignment {
+        let unassigned = |it: &KeyedRow| Assignment {
             row: it.row,
-            group: self.find_or_add(keys.get(it.key), it.hash),
+            group: NO_GROUP,
         };
-        rows.iter().map(assign).collect()
+        let mut assignments: Vec<_> = rows.iter().map(unassigned).collect();
+        vectorized(
+            #[inline(always)]
+            |vectors| {
+                if !self.buckets.is_empty() {
+                    let last = self.keys.count() as u32 - 1;
+                    for (it, assignment) in rows.iter().zip(&mut assignments) {
+                        let bucket = &self.buckets[self.home(it.hash | 1)];
+                        let found = vectors.find_word(&bucket.tags, it.hash | 1);
+                        let group = bucket.groups[found.trailing_zeros() as usize % BUCKET_ENTRIES];
+                        assignment.group = select_unpredictable(found == 0, NO_GROUP, group);
+                    }
+                    for (it, Assignment { group, .. }) in rows.iter().zip(&mut assignments) {
+                        // A row that has no group yet is compared with the last, and stays as it is.
+                        let is_same = self.keys.is_same(vectors, last.min(*group), keys, it.key);
+                        *group = select_unpredictable(is_same, *group, NO_GROUP);
+                    }
+                }
+                for (it, Assignment { group, .. }) in rows.iter().zip(&mut assignments) {
+                    if *group == NO_GROUP {
+                        *group = self.find_or_add(vectors, keys.get(it.key), it.hash);
+                    }
+                }
+            },
+        );
+        assignments
     }
 
     /// Gives each row a group of its own, which is never found.
@@ -61,34 +97,79 @@ impl GroupTable {
     }
 
     #[inline(always)]
-    pub fn find_or_add(&mut self, key: &[u8], hash: u32) -> u32 {
-        let has_key = |entry: &Entry| entry.hash == hash && self.keys.get(entry.group) == key;
-        if let Some(entry) = self.index.find(spread(hash), has_key) {
-            return entry.group;
+    pub fn find_or_add(&mut self, vectors: Vectors, key: &[u8], hash: u32) -> u32 {
+        if self.keys.count() >= self.buckets.len() * MEAN_BUCKET_ENTRIES {
+            self.grow();
         }
-        let group = self.keys.push(key);
-        self.index
-            .insert_unique(spread(hash), Entry { group, hash }, |entry| {
-                spread(entry.hash)
-            });
-        group
+        match self.search(vectors, hash | 1, |group| self.keys.get(group) == key) {
+            Ok((bucket, entry)) => self.buckets[bucket].groups[entry],
+            Err(free) => {
+                let group = self.keys.push(key);
+                self.set(free, hash | 1, group);
+                group
+            }
+        }
     }
 
     /// Adds another group with a full group's key, which is the one that is found from now on.
     pub fn continue_group(&mut self, full_group: u32, key: &[u8], hash: u32) -> u32 {
         let group = self.keys.push(key);
-        if let Some(entry) = self
-            .index
-            .find_mut(spread(hash), |entry| entry.group == full_group)
-        {
-            entry.group = group;
+        if let Ok(found) = self.search(Vectors::PORTABLE, hash | 1, |group| group == full_group) {
+            self.set(found, hash | 1, group);
         }
         group
     }
-}
 
-/// The index takes its slot from the low bits and its tag from the high ones.
-#[inline(always)]
-fn spread(hash: u32) -> u64 {
-    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    /// A partition has the same top bits in all its hashes, so they are mixed first.
+    #[inline(always)]
+    fn home(&self, tag: u32) -> usize {
+        let mixed = u64::from(tag).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        mixed as usize & (self.buckets.len() - 1)
+    }
+
+    /// The bucket and the entry that has the group, or else a free one.
+    #[inline(always)]
+    fn search(
+        &self,
+        vectors: Vectors,
+        tag: u32,
+        is_it: impl Fn(u32) -> bool,
+    ) -> Result<(usize, usize), (usize, usize)> {
+        let mut index = self.home(tag);
+        loop {
+            let bucket = &self.buckets[index];
+            let mut found = vectors.find_word(&bucket.tags, tag);
+            while found != 0 {
+                let entry = found.trailing_zeros() as usize;
+                if is_it(bucket.groups[entry]) {
+                    return Ok((index, entry));
+                }
+                found &= found - 1;
+            }
+            match vectors.find_word(&bucket.tags, 0) {
+                0 => index = (index + 1) & (self.buckets.len() - 1),
+                free => return Err((index, free.trailing_zeros() as usize)),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn set(&mut self, (bucket, entry): (usize, usize), tag: u32, group: u32) {
+        let bucket = &mut self.buckets[bucket];
+        (bucket.tags[entry], bucket.groups[entry]) = (tag, group);
+    }
+
+    #[inline(never)]
+    fn grow(&mut self) {
+        let doubled = vec![Bucket::default(); (2 * self.buckets.len()).max(1)];
+        for bucket in std::mem::replace(&mut self.buckets, doubled) {
+            for (tag, group) in bucket.tags.into_iter().zip(bucket.groups) {
+                if tag != 0
+                    && let Err(free) = self.search(Vectors::PORTABLE, tag, |_| false)
+                {
+                    self.set(free, tag, group);
+                }
+            }
+        }
+    }
 }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use hydrant_base::error::Result;
+use hydrant_base::vector::Vectors;
 use hydrant_values::columns::{BATCH_ROWS, Column, all_rows};
 use hydrant_values::time::Millis;
 
 use crate::aggregators::{Aggregator, Assignment};
 use crate::group_table::{GroupTable, KeyedRow};
-use crate::key::Keys;
+use crate::key::{KeyReader, Keys};
 use crate::{Grouping, Layout, Rows, StoredType};
 
 /// A batch of rows with long texts ends at this size. That also keeps Arrow's 32-bit offsets in range.
@@ -90,7 +91,7 @@ impl Groups {
         KeyedRow { row, key, hash }: KeyedRow,
     ) -> Result<()> {
         let key = incoming.keys.get(key);
-        let mut group = self.table.find_or_add(key, hash);
+        let mut group = self.table.find_or_add(Vectors::PORTABLE, key, hash);
         if !self.has_room(incoming, &[Assignment { row, group }]) {
             group = self.table.continue_group(group, key, hash);
             self.grow();
@@ -128,12 +129,8 @@ impl Groups {
     ) -> Result<()> {
         let keys = &self.table.keys;
         for groups in all_rows(self.count()).chunks(BATCH_ROWS) {
-            let keyed = |(row, &key)| KeyedRow {
-                row,
-                key,
-                hash: self.layout.hash(keys.get(key), grouping),
-            };
-            let rows: Vec<_> = (0..groups.len() as u32).zip(groups).map(keyed).collect();
+            let numbered = (0..groups.len() as u32).zip(groups.iter().copied());
+            let rows = self.layout.keyed(keys, numbered, grouping);
             take(
                 &Incoming {
                     keys,
@@ -186,7 +183,7 @@ impl Groups {
         let mut bytes = 0;
         let has_room = |group: &&u32| {
             let had_room = bytes < BATCH_BYTES;
-            bytes += self.table.keys.get(**group).len();
+            bytes += self.table.keys.range(**group).len();
             had_room
         };
         let count = groups
@@ -197,34 +194,30 @@ impl Groups {
         groups.split_off(..count).unwrap_or_default()
     }
 
-    /// One batch of groups as they are stored.
-    pub fn stored_rows(&self, groups: &[u32], dimensions: &[StoredType]) -> Rows<'_> {
-        self.rows(groups, dimensions, self.states(groups))
+    /// The dimensions of one batch of groups.
+    pub fn keys(&self, groups: &[u32]) -> KeyReader<'_> {
+        KeyReader::new(&self.table.keys, groups)
     }
 
     /// One batch of groups as they are shown, with one column for each metric.
     pub fn finished_rows(&self, groups: &[u32], dimensions: &[StoredType]) -> Rows<'_> {
         let metrics = self.aggregators.iter().map(|it| vec![it.finish(groups)]);
-        self.rows(groups, dimensions, metrics.collect())
+        let mut keys = self.keys(groups);
+        Rows {
+            times: groups.iter().map(|&group| self.time(group)).collect(),
+            dimensions: dimensions
+                .iter()
+                .map(|it| keys.next_dimension().to_column(*it))
+                .collect(),
+            metrics: metrics.collect(),
+        }
     }
 
-    fn states(&self, groups: &[u32]) -> Vec<Vec<Column<'_>>> {
+    /// The stored columns of each metric, for one batch of groups.
+    pub fn states(&self, groups: &[u32]) -> Vec<Vec<Column<'_>>> {
         self.aggregators
             .iter()
             .map(|aggregator| aggregator.state(groups))
             .collect()
-    }
-
-    fn rows<'a>(
-        &self,
-        groups: &[u32],
-        dimensions: &[StoredType],
-        metrics: Vec<Vec<Column<'a>>>,
-    ) -> Rows<'a> {
-        Rows {
-            times: groups.iter().map(|&group| self.time(group)).collect(),
-            dimensions: self.table.keys.decode(groups, dimensions),
-            metrics,
-        }
     }
 }

@@ -33,7 +33,7 @@ pub use aggregators::{Aggregate, Aggregator};
 pub use groups::Groups;
 use hydrant_values::columns::Column;
 use hydrant_values::time::Millis;
-pub use key::MAX_DIMENSIONS;
+pub use key::{KeyReader, MAX_DIMENSIONS, StoredValues};
 pub use role::{ColumnRequest, ColumnType, Role, StoredType, TIME_COLUMN};
 pub use rollup::{Grouping, Layout, Rollup};
 pub use segment::Segment;

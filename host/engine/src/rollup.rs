@@ -1,17 +1,16 @@
 //! Takes batches of rows, and sends each row to its segment.
 
-use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use foldhash::fast::RandomState;
 use hydrant_base::error::Result;
+use hydrant_base::vector::vectorized;
 use hydrant_values::time::{Granularity, Millis};
 
 use crate::group_table::KeyedRow;
 use crate::groups::{Incoming, Stage};
-use crate::key::Keys;
+use crate::key::{KeyHasher, Keys};
 use crate::{Aggregate, Rows, Segment};
 
 /// What becomes of rows that have the same key.
@@ -39,7 +38,9 @@ pub struct Layout {
     segment_granularity: Granularity,
     /// How many may merge one segment.
     pub(crate) threads: usize,
-    hasher: RandomState,
+    /// A segment is partitioned once it has more groups than this.
+    pub(crate) partition_threshold: usize,
+    hasher: KeyHasher,
 }
 
 impl Layout {
@@ -54,18 +55,33 @@ impl Layout {
             grouping,
             segment_granularity,
             threads,
-            hasher: RandomState::default(),
+            // Fewer are merged in about the time that it takes to divide them and start threads.
+            partition_threshold: 1 << 17,
+            hasher: KeyHasher::new(),
         })
     }
 
-    #[inline(always)]
-    pub(crate) fn hash(&self, key: &[u8], grouping: Grouping) -> u32 {
-        if grouping == Grouping::Off {
-            return 0;
+    /// Pairs each row with its key's index and hash.
+    pub(crate) fn keyed(
+        &self,
+        keys: &Keys,
+        rows: impl Iterator<Item = (u32, u32)>,
+        grouping: Grouping,
+    ) -> Vec<KeyedRow> {
+        let mut keyed: Vec<_> = rows
+            .map(|(row, key)| KeyedRow { row, key, hash: 0 })
+            .collect();
+        if grouping != Grouping::Off {
+            vectorized(
+                #[inline(always)]
+                |_| {
+                    for it in &mut keyed {
+                        it.hash = self.hasher.hash(keys, it.key);
+                    }
+                },
+            );
         }
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(key);
-        (hasher.finish() >> 16) as u32
+        keyed
     }
 }
 
@@ -120,15 +136,8 @@ impl Rollup {
     fn add(&mut self, rows: &Rows<'_>, selection: &[u32], stage: Stage) -> Result<()> {
         let mut keys = std::mem::take(&mut self.keys);
         keys.encode(rows, selection);
-        let keyed = |(key, &row)| KeyedRow {
-            row,
-            key,
-            hash: self.layout.hash(keys.get(key), self.layout.grouping),
-        };
-        let mut keyed: Vec<_> = (0..selection.len() as u32)
-            .zip(selection)
-            .map(keyed)
-            .collect();
+        let numbered = selection.iter().copied().zip(0..selection.len() as u32);
+        let mut keyed = self.layout.keyed(&keys, numbered, self.layout.grouping);
         if let (index, count @ 2..) = self.share {
             keyed.retain(|row| row.hash % count == index);
         }

@@ -11,8 +11,6 @@ use crate::groups::Incoming;
 use crate::{Grouping, Groups, Layout};
 
 const PARTITIONS: usize = 8;
-/// Fewer are merged in about the time that it takes to divide them and start threads.
-const GROUPS_BEFORE_PARTITIONING: usize = if cfg!(test) { 16 } else { 1 << 17 };
 
 pub struct Segment {
     pub start: Millis,
@@ -33,6 +31,11 @@ impl Segment {
         }
     }
 
+    /// How many may share the work of merging and writing it.
+    pub fn threads(&self) -> usize {
+        self.layout.threads
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.partitions.iter().map(Groups::bytes).sum()
     }
@@ -41,7 +44,7 @@ impl Segment {
         self.records += rows.len() as u64;
         self.distribute(incoming, rows)?;
         let is_shared = self.layout.threads > 1 && self.layout.grouping == Grouping::ToStore;
-        if is_shared && self.partitions[0].count() > GROUPS_BEFORE_PARTITIONING {
+        if is_shared && self.partitions[0].count() > self.layout.partition_threshold {
             self.partition()?;
         }
         Ok(())
@@ -54,7 +57,6 @@ impl Segment {
         }
         let mut shares: [_; PARTITIONS] = std::array::from_fn(|_| Vec::with_capacity(rows.len()));
         for row in rows {
-            // The index of a partition uses the low bits.
             shares[(row.hash >> (u32::BITS - PARTITIONS.ilog2())) as usize].push(*row);
         }
         let mut partitions = self.partitions.iter_mut().zip(shares);

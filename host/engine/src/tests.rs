@@ -10,7 +10,10 @@ use crate::*;
 
 fn rollups(names: &[&str], grouping: Grouping, count: usize) -> Vec<Rollup> {
     let aggregates = names.iter().map(|name| named(name).unwrap().into());
-    let layout = Layout::new(aggregates.collect(), grouping, Granularity::DAY, count);
+    let mut layout = Layout::new(aggregates.collect(), grouping, Granularity::DAY, count);
+    std::sync::Arc::get_mut(&mut layout)
+        .unwrap()
+        .partition_threshold = 16;
     (0..count).map(|_| Rollup::new(layout.clone())).collect()
 }
 
@@ -93,7 +96,7 @@ fn totals_are_exact_however_rows_are_shared_out_and_even_past_64_bits() {
             (2, records)
         );
         for (_, groups) in &segments {
-            let rows = groups.stored_rows(&groups.by_time(), &[StoredType::Long]);
+            let rows = groups.finished_rows(&groups.by_time(), &[StoredType::Long]);
             assert!(
                 rows.times.is_sorted()
                     && rows.times[0] / DAY == rows.times[groups.count() - 1] / DAY
@@ -172,7 +175,7 @@ fn every_aggregator_gives_the_same_whether_its_records_come_together_or_as_merge
             let groups = merged(&mut rollups).remove(0).1;
             let order = groups.by_time();
             assert_eq!(
-                groups.stored_rows(&order, &[]).metrics[0].len(),
+                groups.states(&order)[0].len(),
                 1 + aggregate.helpers().len(),
                 "{aggregate}"
             );

@@ -11,12 +11,13 @@ use hydrant_values::value::{Value, unescape};
 
 use crate::delimited::Title;
 use crate::frame::lines;
-use crate::{ChunkText, Consume, FieldId, FieldNames, Location, Numerals, Records};
+use crate::run::Run;
+use crate::{ChunkText, Consume, FieldId, FieldNames, FieldOrder, Location, Numerals, Records};
 
 /// A batch of wide records has fewer rows, so that its tokens fit the cache too.
-const BATCH_TOKENS: usize = 128 << 10;
+pub const BATCH_TOKENS: usize = 128 << 10;
 /// A batch ends once it spans this much text, since memory is freed between batches.
-const BATCH_BYTES: usize = 1 << 20;
+pub const BATCH_BYTES: usize = 1 << 20;
 const SHORT_RECORD_BYTES: usize = 32;
 
 /// For each record, set its fields, and then call [`RecordBuilder::finish_record`] or [`RecordBuilder::reject`].
@@ -30,8 +31,10 @@ pub struct RecordBuilder<'a> {
     consume: Consume<'a>,
     pub(crate) entry: u32,
     /// The record that is being read, by field.
-    pub(crate) record: Vec<Token>,
-    pub(crate) field_order: Vec<FieldId>,
+    record: Vec<Token>,
+    field_order: Vec<FieldId>,
+    /// The order of a record's fields can be read from its text, and so is not noted.
+    pub(crate) is_json: bool,
     /// The numbers came as text.
     pub(crate) keeps_spelling: bool,
     columns: Vec<Mixed<'a>>,
@@ -62,6 +65,7 @@ impl<'a> RecordBuilder<'a> {
             entry: 0,
             record: Vec::new(),
             field_order: Vec::new(),
+            is_json: false,
             keeps_spelling: false,
             columns: Vec::new(),
             locations: Vec::with_capacity(expected_rows),
@@ -90,6 +94,7 @@ impl<'a> RecordBuilder<'a> {
     }
 
     /// Calls `parse` with the range and the number of each line that is not blank, and rejects those that are not UTF-8.
+    #[inline(always)]
     pub fn for_each_line(
         &mut self,
         entry: Range<usize>,
@@ -128,7 +133,10 @@ impl<'a> RecordBuilder<'a> {
     pub(crate) fn set_token(&mut self, field: FieldId, token: Token) {
         if self.fields.keeps_all {
             self.add_new_columns();
-            note_order(&mut self.field_order, field, self.record[field.index()]);
+            let is_new = field == FieldId::UNREAD || self.record[field.index()] == Token::ABSENT;
+            if is_new && !self.is_json {
+                self.field_order.push(field);
+            }
         }
         self.record[field.index()] = token;
     }
@@ -145,11 +153,7 @@ impl<'a> RecordBuilder<'a> {
     /// Resolves the escapes in the record's strings.
     pub(crate) fn unescape(&mut self) {
         for (token, column) in self.record.iter_mut().zip(&mut self.columns).skip(1) {
-            if token.kind() == Kind::Escaped {
-                let start = column.copied.len();
-                unescape(&self.text[token.range()], &mut column.copied);
-                *token = Token::new(Kind::Copied, start, column.copied.len());
-            }
+            resolve_escapes(token, self.text, &mut column.copied, unescape);
         }
     }
 
@@ -158,22 +162,68 @@ impl<'a> RecordBuilder<'a> {
         for (column, token) in self.columns.iter_mut().zip(&mut self.record).skip(1) {
             column.tokens.push(std::mem::take(token));
         }
-        let (entry, line) = if self.chunk.are_lines_entries {
-            (line, 0)
-        } else {
-            (self.entry, line)
-        };
         let fields = self.first_field() as u32..self.field_order.len() as u32;
         self.locations.push(Location {
             bytes: range.start as u32..range.end as u32,
-            entry,
+            entry: self.entry,
             line,
             fields,
         });
+        self.flush_if_full(range.end)
+    }
+
+    /// Adds records that have been read together. `locate` gives the entry and the line of each, by its index in `rows`.
+    pub(crate) fn append(
+        &mut self,
+        run: &Run,
+        rows: Range<usize>,
+        locate: impl Fn(u32) -> (u32, u32),
+    ) -> Result<()> {
+        if self.locations.len() + rows.len() > BATCH_ROWS {
+            self.flush()?;
+        }
+        self.add_new_columns();
+        let first_row = self.locations.len();
+        for (index, column) in self.columns.iter_mut().enumerate().skip(1) {
+            match run.columns.get(index) {
+                Some(tokens) => column.tokens.extend_from_slice(&tokens[rows.clone()]),
+                None => column.tokens.resize(first_row + rows.len(), Token::ABSENT),
+            }
+        }
+        for field in &run.escaped_fields {
+            let Mixed { tokens, copied, .. } = &mut self.columns[field.index()];
+            for token in &mut tokens[first_row..] {
+                resolve_escapes(token, self.text, copied, run.unescape);
+            }
+        }
+        let first_field = self.field_order.len() as u32;
+        self.field_order.extend(&run.field_order);
+        let (fields, ranges) = (
+            first_field..self.field_order.len() as u32,
+            &run.ranges[rows],
+        );
+        self.locations
+            .extend(ranges.iter().enumerate().map(|(index, bytes)| {
+                let (entry, line) = locate(index as u32);
+                Location {
+                    bytes: bytes.clone(),
+                    entry,
+                    line,
+                    fields: fields.clone(),
+                }
+            }));
+        ranges
+            .last()
+            .map_or(Ok(()), |last| self.flush_if_full(last.end as usize))
+    }
+
+    /// `end` is that of the last record.
+    #[inline(always)]
+    fn flush_if_full(&mut self, end: usize) -> Result<()> {
         let rows = self.locations.len();
         let is_full = rows == BATCH_ROWS
             || rows * self.columns.len() > BATCH_TOKENS
-            || range.end > self.locations[0].bytes.start as usize + BATCH_BYTES;
+            || end > self.locations[0].bytes.start as usize + BATCH_BYTES;
         if is_full { self.flush() } else { Ok(()) }
     }
 
@@ -218,7 +268,7 @@ impl<'a> RecordBuilder<'a> {
     }
 
     /// Forgets the fields that were set since the last record.
-    pub(crate) fn clear_record(&mut self) {
+    fn clear_record(&mut self) {
         self.add_new_columns();
         self.record.fill(Token::ABSENT);
         self.field_order.truncate(self.first_field());
@@ -286,7 +336,11 @@ impl<'a> RecordBuilder<'a> {
             bytes: &self.chunk.bytes,
             locations: &self.locations,
             failures: std::mem::take(&mut self.failures),
-            field_order: &self.field_order,
+            field_order: if self.is_json {
+                FieldOrder::InJson
+            } else {
+                FieldOrder::Noted(&self.field_order)
+            },
             numerals: self.numerals,
             header_text: self.header_text.clone(),
             passed_over: std::mem::take(&mut self.passed_over),
@@ -297,10 +351,16 @@ impl<'a> RecordBuilder<'a> {
     }
 }
 
-/// `earlier` is what the record has had for the field so far.
 #[inline(always)]
-pub(crate) fn note_order(order: &mut Vec<FieldId>, field: FieldId, earlier: Token) {
-    if field == FieldId::UNREAD || earlier == Token::ABSENT {
-        order.push(field);
+fn resolve_escapes(
+    token: &mut Token,
+    text: &str,
+    copied: &mut String,
+    unescape: fn(&str, &mut String),
+) {
+    if token.kind() == Kind::Escaped {
+        let start = copied.len();
+        unescape(&text[token.range()], copied);
+        *token = Token::new(Kind::Copied, start, copied.len());
     }
 }

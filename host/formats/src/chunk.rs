@@ -34,6 +34,8 @@ pub struct Chunk {
     pub is_boundary: bool,
     /// The source cannot go on until it is told of a commit.
     pub wants_commit: bool,
+    /// The bytes that a framer last gave it. Reading over them saves zeroing a buffer.
+    pub room: Vec<u8>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -84,8 +86,13 @@ impl Chunk {
             mut ends,
             mut positions,
             mut times,
+            mut room,
+            content,
             ..
         } = std::mem::take(self);
+        if content == Content::Utf8 && data.len() > room.len() {
+            std::mem::swap(&mut data, &mut room);
+        }
         data.clear();
         ends.clear();
         positions.clear();
@@ -95,6 +102,7 @@ impl Chunk {
             ends,
             positions,
             times,
+            room,
             ..Self::default()
         };
     }
@@ -160,7 +168,7 @@ impl SideField {
     }
 }
 
-fn range_at(ends: &[u32], index: usize) -> Range<usize> {
+pub(crate) fn range_at(ends: &[u32], index: usize) -> Range<usize> {
     let start = index.checked_sub(1).map_or(0, |before| ends[before]);
     start as usize..ends[index] as usize
 }

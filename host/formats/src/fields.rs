@@ -24,8 +24,10 @@ impl FieldId {
 #[derive(Clone, Debug, Default)]
 pub struct FieldNames {
     ids: HashMap<String, FieldId>,
-    /// From index 1.
-    names: Vec<String>,
+    /// From index 1. A path has none.
+    names: Vec<Option<String>>,
+    /// The keys of each, from the record inwards.
+    paths: Vec<(Vec<String>, FieldId)>,
     /// Every field of the input is kept, for discovery.
     pub keeps_all: bool,
     seen_in_order: Vec<String>,
@@ -36,9 +38,32 @@ impl FieldNames {
     /// Asks for a field to be kept.
     pub fn keep(&mut self, name: &str) -> FieldId {
         *self.ids.entry(name.into()).or_insert_with(|| {
-            self.names.push(name.into());
+            self.names.push(Some(name.into()));
             FieldId(self.names.len() as u32)
         })
+    }
+
+    /// Asks for a column of what lies within a kept field. A decoder fills it only where that costs no second look at
+    /// the record. In a row that it leaves absent, the path must be followed from the field.
+    pub fn keep_path(&mut self, keys: &[&str]) -> FieldId {
+        if self.path(keys) == FieldId::UNREAD {
+            self.names.push(None);
+            let keys = keys.iter().map(|key| key.to_string()).collect();
+            self.paths.push((keys, FieldId(self.names.len() as u32)));
+        }
+        self.path(keys)
+    }
+
+    pub(crate) fn path(&self, keys: &[&str]) -> FieldId {
+        let found = self.paths.iter().find(|(kept, _)| kept == keys);
+        found.map_or(FieldId::UNREAD, |(_, id)| *id)
+    }
+
+    /// Those that start with these keys, and go on.
+    pub(crate) fn paths_through(&self, keys: &[&str]) -> Vec<FieldId> {
+        let goes_on = |kept: &[String]| kept.len() > keys.len() && kept[..keys.len()] == *keys;
+        let found = self.paths.iter().filter(|(kept, _)| goes_on(kept));
+        found.map(|(_, id)| *id).collect()
     }
 
     /// For a name that the input has. A fast decoder remembers the answer.
@@ -63,9 +88,8 @@ impl FieldNames {
 
     /// The fields that are kept.
     pub fn iter(&self) -> impl Iterator<Item = (FieldId, &str)> {
-        (1..)
-            .map(FieldId)
-            .zip(self.names.iter().map(String::as_str))
+        let names = (1..).map(FieldId).zip(&self.names);
+        names.filter_map(|(id, name)| Some((id, name.as_deref()?)))
     }
 
     /// With the one for [`FieldId::UNREAD`].

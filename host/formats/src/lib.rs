@@ -15,7 +15,7 @@
 //! | [`FieldNames`] | The fields that the spec reads. A decoder keeps no others |
 //! | [`RecordBuilder`] | Makes columns of a text format's records, one record at a time |
 //!
-//! To add a format, write one file like `regex.rs`, and name it in [`FORMATS`].
+//! To add a format, write one file like `regex/mod.rs`, and name it in [`FORMATS`].
 
 mod builder;
 mod chunk;
@@ -29,6 +29,7 @@ pub mod pieces;
 mod plan;
 mod records;
 mod regex;
+mod run;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -39,7 +40,7 @@ pub use fields::{FieldId, FieldNames};
 pub use format::{Consume, Decoder, Format, KeyPart, Split, Splitter};
 use hydrant_config::Object;
 pub use plan::{InputPlan, TimeField};
-pub use records::{Location, Numerals, Records};
+pub use records::{FieldOrder, Location, Numerals, Records};
 pub use text::ChunkText;
 
 /// Reads a format's own keys of `inputFormat`. `None` is an error, which the spec has noted.

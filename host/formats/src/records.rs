@@ -3,8 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use hydrant_base::reject::Problem;
 use hydrant_values::columns::Columns;
+use hydrant_values::value::members;
 
 use crate::delimited::Title;
 use crate::{FieldId, FieldNames};
@@ -19,13 +21,21 @@ pub struct Records<'a> {
     pub locations: &'a [Location],
     /// The rows that could not be read, in order.
     pub failures: Vec<(u32, Problem)>,
-    /// Under discovery, each record's fields as they came. An unread one is a name too many.
-    pub field_order: &'a [FieldId],
+    pub field_order: FieldOrder<'a>,
     pub numerals: Numerals,
     /// The line that names these records' cells.
     pub header_text: Option<Arc<str>>,
     /// Rows that are no records, such as a title or a repeated header.
     pub passed_over: Vec<Title>,
+}
+
+/// Tells [`Records::fields_of`] the order of each record's fields.
+#[derive(Clone, Copy)]
+pub enum FieldOrder<'a> {
+    /// Those of all records, end to end.
+    Noted(&'a [FieldId]),
+    /// Each record is an object, which is read again. Only a new column needs that.
+    InJson,
 }
 
 /// Where a record lies.
@@ -36,7 +46,7 @@ pub struct Location {
     pub entry: u32,
     /// From 0, within its entry.
     pub line: u32,
-    /// Its part of [`Records::field_order`].
+    /// Its part of [`FieldOrder::Noted`].
     pub fields: Range<u32>,
 }
 
@@ -57,9 +67,19 @@ impl<'a> Records<'a> {
         &self.bytes[start as usize..end as usize]
     }
 
-    /// Under discovery, a record's fields as they came.
-    pub fn fields_of(&self, row: u32) -> &'a [FieldId] {
+    /// Under discovery, a record's fields as they came. An unread one is a name too many.
+    pub fn fields_of(&self, row: u32) -> Vec<FieldId> {
         let Range { start, end } = self.locations[row as usize].fields;
-        &self.field_order[start as usize..end as usize]
+        match self.field_order {
+            FieldOrder::Noted(all) => all[start as usize..end as usize].to_vec(),
+            FieldOrder::InJson if !self.fields.keeps_all => Vec::new(),
+            FieldOrder::InJson => {
+                let mut seen = HashSet::default();
+                members(str::from_utf8(self.raw(row)).unwrap_or_default())
+                    .map(|(name, _)| self.fields.find(&name).unwrap_or(FieldId::UNREAD))
+                    .filter(|field| *field == FieldId::UNREAD || seen.insert(field.index()))
+                    .collect()
+            }
+        }
     }
 }

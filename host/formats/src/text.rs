@@ -7,7 +7,8 @@ use encoding_rs::Encoding;
 use hydrant_base::error::{Error, Result};
 use hydrant_values::columns::Token;
 
-use crate::frame::decoded_message;
+use crate::chunk::range_at;
+use crate::frame::{decoded_message, effective};
 use crate::{Chunk, Consume, Content, FieldNames, RecordBuilder};
 
 pub struct ChunkText<'c> {
@@ -15,10 +16,8 @@ pub struct ChunkText<'c> {
     /// UTF-8, but for the bytes that make their records rejects.
     pub(crate) bytes: Cow<'c, [u8]>,
     /// Where each entry ends, if that is no longer as in the chunk.
-    ends: Option<Vec<usize>>,
+    ends: Option<Vec<u32>>,
     pub(crate) encoding: Option<&'static Encoding>,
-    /// The messages were joined, so that each line is one of them.
-    pub(crate) are_lines_entries: bool,
 }
 
 impl<'c> ChunkText<'c> {
@@ -29,45 +28,39 @@ impl<'c> ChunkText<'c> {
             bytes: Cow::Borrowed(&chunk.data),
             ends: None,
             encoding,
-            are_lines_entries: false,
         };
-        let decoded = |entry| match chunk.unreadable_reason(entry) {
-            Some(_) => chunk.entry(entry).into(),
-            None => decoded_message(chunk.entry(entry), encoding),
-        };
-        let entries = || (0..chunk.entry_count()).map(decoded);
-        if chunk.content == Content::Raw && entries().any(|entry| matches!(entry, Cow::Owned(_))) {
+        let is_readable = |entry: &usize| chunk.unreadable_reason(*entry).is_none();
+        let entries = 0..chunk.entry_count();
+        let is_foreign = |entry| effective(encoding, chunk.entry(entry)).is_some();
+        if chunk.content == Content::Raw && entries.clone().filter(is_readable).any(is_foreign) {
             let (mut bytes, mut ends) = (Vec::new(), Vec::new());
-            for entry in entries() {
-                bytes.extend_from_slice(&entry);
-                ends.push(bytes.len());
+            for entry in entries {
+                if is_readable(&entry) {
+                    bytes.extend_from_slice(&decoded_message(chunk.entry(entry), encoding));
+                } else {
+                    bytes.extend_from_slice(chunk.entry(entry));
+                }
+                // One that is cut here is past the limit, and is refused before it is used.
+                ends.push(bytes.len() as u32);
             }
             (text.bytes, text.ends) = (bytes.into(), Some(ends));
         }
         text
     }
 
-    /// Makes one entry of all messages, with a line for each. None may hold a line break or be unreadable.
-    pub(crate) fn join_messages(&mut self) {
-        let mut lines = Vec::with_capacity(self.bytes.len() + self.chunk.entry_count());
-        for range in self.entry_ranges() {
-            lines.extend_from_slice(&self.bytes[range]);
-            lines.push(b'\n');
-        }
-        self.ends = Some(vec![lines.len()]);
-        self.bytes = lines.into();
-        self.are_lines_entries = true;
+    pub(crate) fn entry_count(&self) -> usize {
+        self.chunk.entry_count()
     }
 
-    pub(crate) fn entry_ranges(&self) -> impl Iterator<Item = Range<usize>> {
-        let count = self
-            .ends
-            .as_ref()
-            .map_or(self.chunk.entry_count(), Vec::len);
-        (0..count).map(|entry| match &self.ends {
-            Some(ends) => entry.checked_sub(1).map_or(0, |before| ends[before])..ends[entry],
+    pub(crate) fn entry_range(&self, entry: usize) -> Range<usize> {
+        match &self.ends {
+            Some(ends) => range_at(ends, entry),
             None => self.chunk.entry_range(entry),
-        })
+        }
+    }
+
+    pub(crate) fn has_unreadable_entries(&self) -> bool {
+        !self.chunk.unreadable.is_empty()
     }
 
     /// Calls `parse` with the range of each entry in [`RecordBuilder::text`], and hands on the records that it builds.
@@ -76,6 +69,19 @@ impl<'c> ChunkText<'c> {
         fields: &mut FieldNames,
         consume: Consume<'_>,
         mut parse: impl FnMut(Range<usize>, &mut RecordBuilder<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.parse_whole(fields, consume, |records| {
+            (0..self.entry_count())
+                .try_for_each(|entry| self.parse_entry(entry, records, &mut parse))
+        })
+    }
+
+    /// The same for a decoder that goes through the entries itself.
+    pub(crate) fn parse_whole(
+        &self,
+        fields: &mut FieldNames,
+        consume: Consume<'_>,
+        parse: impl FnOnce(&mut RecordBuilder<'_>) -> Result<()>,
     ) -> Result<()> {
         if self.bytes.len() > Token::MAX_TEXT_BYTES {
             return Err(
@@ -86,14 +92,21 @@ impl<'c> ChunkText<'c> {
         let text = simdutf8::basic::from_utf8(&self.bytes)
             .map_or_else(|_| masked(&self.bytes).into(), Cow::Borrowed);
         let mut records = RecordBuilder::new(self, &text, fields, consume);
-        for (entry, range) in self.entry_ranges().enumerate() {
-            records.entry = entry as u32;
-            match self.chunk.unreadable_reason(entry) {
-                Some(reason) => records.reject_as("unreadable", range, 0, reason)?,
-                None => parse(range, &mut records)?,
-            }
-        }
+        parse(&mut records)?;
         records.flush()
+    }
+
+    pub(crate) fn parse_entry(
+        &self,
+        entry: usize,
+        records: &mut RecordBuilder<'_>,
+        parse: impl FnOnce(Range<usize>, &mut RecordBuilder<'_>) -> Result<()>,
+    ) -> Result<()> {
+        records.entry = entry as u32;
+        match self.chunk.unreadable_reason(entry) {
+            Some(reason) => records.reject_as("unreadable", self.entry_range(entry), 0, reason),
+            None => parse(self.entry_range(entry), records),
+        }
     }
 }
 

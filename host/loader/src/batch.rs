@@ -34,6 +34,7 @@ pub fn into_chunk(batch: Batch) -> Result<Chunk, &'static str> {
     });
     Ok(Chunk {
         lacks_lone_returns: false,
+        room: Vec::new(),
         data: batch.data.into(),
         framing: if batch.framing == framing::LINES {
             Framing::Lines

@@ -84,7 +84,7 @@ impl Worker<'_> {
 /// One huge record must not keep its memory for the rest of the run.
 pub fn recycled(mut chunk: Chunk) -> Chunk {
     chunk.clear();
-    if chunk.data.capacity() > 8 * Chunk::TARGET_BYTES {
+    if chunk.data.capacity().max(chunk.room.capacity()) > 8 * Chunk::TARGET_BYTES {
         Chunk::default()
     } else {
         chunk

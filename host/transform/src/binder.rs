@@ -8,6 +8,7 @@ use hydrant_formats::FieldNames;
 use hydrant_spec::{Envelope, Extraction, Job, Metric, MetricInput};
 use hydrant_values::expr::Expression;
 use hydrant_values::filter::Filter;
+use hydrant_values::value::{Path, Step};
 
 use crate::discovery::{Discovery, KnownColumns, NamedField, OtherFields};
 use crate::flatten::{Flattener, Method};
@@ -118,12 +119,26 @@ impl<'j> Binder<'j> {
         }
     }
 
+    /// The decoder's own column for a path of keys.
+    fn decoded_path(&mut self, field: &str, path: &Path) -> Option<Input> {
+        let mut keys = vec![field];
+        for step in &path.0 {
+            let Step::Key(key) = step else { return None };
+            keys.push(key);
+        }
+        (keys.len() > 1).then(|| Input::Field(self.fields.keep_path(&keys)))
+    }
+
     pub fn flatteners(&mut self) -> Vec<Flattener> {
         let format = &self.job.format;
         let mut flatteners = Vec::new();
         for field in &format.flattened {
             let method = match &field.extraction {
-                Extraction::Plain { field, path } => Method::Path(self.field(field), path.clone()),
+                Extraction::Plain { field, path } => Method::Path {
+                    field: self.field(field),
+                    path: path.clone(),
+                    decoded: self.decoded_path(field, path),
+                },
                 Extraction::Query(query) => Method::Query(query.clone()),
             };
             flatteners.push(Flattener {

@@ -1,7 +1,9 @@
 //! Converts the selected rows of a column to another type.
 
+use arrow_array::Float64Array;
+use arrow_buffer::ArrowNativeType;
 use hydrant_formats::Numerals;
-use hydrant_values::columns::{Column, Mixed, numbers};
+use hydrant_values::columns::{Column, Mixed, PlainNumbers};
 use hydrant_values::value::{Cell, Value};
 
 use crate::numbers::Coerced;
@@ -30,54 +32,65 @@ impl<'a> Cells<'_, 'a> {
         Column::Mixed(values)
     }
 
-    /// A cell that cannot be converted is an error in the column `name`. Short integers take a way of their own.
-    #[inline(always)]
+    /// A cell that cannot be converted is an error in the column `name`. `convert` need not see plain integers.
     pub fn longs(
         self,
         name: &str,
         errors: &mut CellErrors,
         convert: impl Fn(Cell<'_>) -> Coerced<i64>,
     ) -> Column<'static> {
-        let mixed = if let Column::Mixed(mixed) = self.column {
-            Some(mixed)
-        } else {
-            None
+        let plain = match self.column {
+            Column::Mixed(mixed) => mixed.plain_longs(),
+            Column::Longs(longs) => PlainNumbers::of_array(longs),
+            _ => PlainNumbers::new(0),
         };
-        if self.rows.len() == self.row_count
-            && let Some(longs) = mixed.and_then(Mixed::short_integers)
-        {
-            return Column::Longs(longs.into());
-        }
-        let long = |&row: &u32| {
-            let short = mixed.and_then(|mixed| mixed.short_integer(row as usize));
-            (
-                row as usize,
-                short.or_else(|| self.convert(row, name, errors, &convert)),
-            )
-        };
-        Column::Longs(numbers(self.row_count, self.rows.iter().map(long)))
+        Column::Longs(self.complete(plain, name, errors, convert).into_array())
     }
 
-    #[inline(always)]
+    /// The same for doubles. `convert` need not see plain decimals.
     pub fn doubles(
         self,
         name: &str,
         errors: &mut CellErrors,
         convert: impl Fn(Cell<'_>) -> Coerced<f64>,
-    ) -> Column<'static> {
-        let double = |&row: &u32| (row as usize, self.convert(row, name, errors, &convert));
-        Column::Doubles(numbers(self.row_count, self.rows.iter().map(double)))
+    ) -> Float64Array {
+        let plain = match self.column {
+            // There a point would stand between thousands.
+            Column::Mixed(mixed) if self.numerals != Numerals::DecimalComma => {
+                mixed.plain_doubles()
+            }
+            Column::Doubles(doubles) => PlainNumbers::of_array(doubles),
+            _ => PlainNumbers::new(0),
+        };
+        self.complete(plain, name, errors, convert).into_array()
     }
 
-    #[inline(never)]
-    fn convert<T>(
-        &self,
-        row: u32,
+    /// Converts the cells that are not plain.
+    fn complete<T: ArrowNativeType>(
+        self,
+        mut column: PlainNumbers<T>,
         name: &str,
         errors: &mut CellErrors,
         convert: impl Fn(Cell<'_>) -> Coerced<T>,
-    ) -> Option<T> {
-        let cell = self.column.cell(row as usize);
-        convert(cell).unwrap_or_else(|problem| errors.note_value(row, name, cell, problem))
+    ) -> PlainNumbers<T> {
+        column.numbers.resize(self.row_count, T::default());
+        column.has_number.resize(self.row_count, false);
+        if self.rows.len() < self.row_count {
+            let plain = std::mem::replace(&mut column.has_number, vec![false; self.row_count]);
+            self.rows
+                .iter()
+                .for_each(|&row| column.has_number[row as usize] = plain[row as usize]);
+        } else if column.is_complete() {
+            return column;
+        }
+        for &row in self.rows {
+            if !column.has_number[row as usize] {
+                let cell = self.column.cell(row as usize);
+                let number = convert(cell)
+                    .unwrap_or_else(|problem| errors.note_value(row, name, cell, problem));
+                column.set(row as usize, number);
+            }
+        }
+        column
     }
 }

@@ -64,12 +64,15 @@ impl DimensionColumn {
                 Ok(numbers::long_dimension(cell, numerals)?
                     .map(|whole| self.warn_if_cut(whole, cell)))
             }),
-            ColumnType::Float => cells.doubles(&self.name, errors, |cell| {
-                Ok(numbers::double_dimension(cell, numerals)?.map(|number| (number as f32).into()))
-            }),
-            ColumnType::Double => cells.doubles(&self.name, errors, |cell| {
-                numbers::double_dimension(cell, numerals)
-            }),
+            ColumnType::Float | ColumnType::Double => {
+                let doubles = cells.doubles(&self.name, errors, |cell| {
+                    numbers::double_dimension(cell, numerals)
+                });
+                Column::Doubles(match self.column_type {
+                    ColumnType::Float => doubles.unary(|number| (number as f32).into()),
+                    _ => doubles,
+                })
+            }
         }
     }
 
@@ -108,15 +111,39 @@ impl DimensionColumn {
         } else {
             Kind::False
         };
-        if cells.rows.len() == cells.row_count && given.last_kind() <= last_kept {
-            let tokens = given.tokens.iter().map(|token| token.as_text()).collect();
-            return Mixed {
-                text: given.text,
-                tokens,
-                ..Mixed::default()
-            };
-        }
         let mut texts = Mixed::nulls(given.text, cells.row_count);
+        if given.has_only(Kind::Value)
+            && given
+                .values
+                .iter()
+                .all(|value| matches!(value, Value::Text(_)))
+        {
+            texts.values = given
+                .values
+                .iter()
+                .map(|value| value.cell().into())
+                .collect();
+            cells
+                .rows
+                .iter()
+                .for_each(|&row| texts.tokens[row as usize] = given.tokens[row as usize]);
+            return texts;
+        }
+        if cells.rows.len() == cells.row_count {
+            texts
+                .tokens
+                .iter_mut()
+                .zip(&given.tokens)
+                .for_each(|(text, token)| *text = token.as_text());
+        } else {
+            cells
+                .rows
+                .iter()
+                .for_each(|&row| texts.tokens[row as usize] = given.tokens[row as usize].as_text());
+        }
+        if given.last_kind() <= last_kept {
+            return texts;
+        }
         for &row in cells.rows {
             let token = given.tokens[row as usize];
             let is_plain_integer = || {
@@ -125,8 +152,9 @@ impl DimensionColumn {
                     && &given.text[token.range()] != "-0"
             };
             if token.kind() <= last_kept || is_plain_integer() {
-                texts.tokens[row as usize] = token.as_text();
-            } else if let Some(Cell::Text(text)) = given.get(row as usize) {
+                continue;
+            }
+            if let Some(Cell::Text(text)) = given.get(row as usize) {
                 texts.set(row as usize, Value::Text(text.into()));
             } else {
                 texts.set(row as usize, convert(row));

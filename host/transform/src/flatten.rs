@@ -1,7 +1,7 @@
 //! Takes fields out of nested values, before anything else is done.
 
 use hydrant_formats::KeyPart;
-use hydrant_values::columns::{Budget, ByRow, Column, TooLarge};
+use hydrant_values::columns::{Budget, ByRow, Column, Token, TooLarge};
 use hydrant_values::expr::Outcome;
 use hydrant_values::value::{Cell, Path, Value, members};
 use serde_json_path::JsonPath;
@@ -20,7 +20,12 @@ pub struct Flattener {
 }
 
 pub enum Method {
-    Path(Input, Path),
+    Path {
+        field: Input,
+        path: Path,
+        /// The rows for which the decoder has followed it already.
+        decoded: Option<Input>,
+    },
     Query(JsonPath),
     /// Of a Kafka message.
     Key(Input, KeyPart),
@@ -32,17 +37,23 @@ pub fn flatten<'a>(
     inputs: &Inputs<'a>,
     selection: &mut Selection,
 ) -> Result<Vec<Column<'a>>, TooLarge> {
-    if flatteners.is_empty() {
-        return Ok(Vec::new());
-    }
     let mut columns: Vec<_> = flatteners
         .iter()
-        .map(|_| ByRow::new(&selection.rows))
+        .map(|it| it.decoded_column(inputs, &selection.rows))
+        .collect();
+    let mut computed: Vec<_> = (flatteners.iter().zip(&mut columns))
+        .filter(|(_, column)| column.is_none())
+        .map(|(flattener, column)| (flattener, column, ByRow::new(&selection.rows)))
         .collect();
     let mut budget = Budget::new(&selection.rows);
-    for &row in &selection.rows {
+    let rows = if computed.is_empty() {
+        &[]
+    } else {
+        &selection.rows[..]
+    };
+    for &row in rows {
         let mut tree = None;
-        for (flattener, values) in flatteners.iter().zip(&mut columns) {
+        for (flattener, _, values) in &mut computed {
             match flattener.extract(inputs, row, &mut tree) {
                 Ok(value) => {
                     budget.spend(&value)?;
@@ -52,10 +63,38 @@ pub fn flatten<'a>(
             }
         }
     }
-    Ok(columns.into_iter().map(ByRow::into_column).collect())
+    for (_, column, values) in computed {
+        *column = Some(values.into_column());
+    }
+    Ok(columns.into_iter().flatten().collect())
 }
 
 impl Flattener {
+    /// The decoder's column, with the few rows that it has left out.
+    fn decoded_column<'a>(&self, inputs: &Inputs<'a>, rows: &[u32]) -> Option<Column<'a>> {
+        let (
+            Method::Path {
+                field,
+                path,
+                decoded,
+            },
+            None,
+        ) = (&self.method, self.summary)
+        else {
+            return None;
+        };
+        let Column::Mixed(decoded) = inputs.column((*decoded)?) else {
+            return None;
+        };
+        let mut column = decoded.clone();
+        for row in rows.iter().map(|&row| row as usize) {
+            if column.tokens[row] == Token::ABSENT {
+                column.set(row, path.follow(inputs.column(*field).cell(row).into()));
+            }
+        }
+        Some(Column::Mixed(column))
+    }
+
     fn extract<'a>(
         &self,
         inputs: &Inputs<'a>,
@@ -64,7 +103,14 @@ impl Flattener {
     ) -> Outcome<'a> {
         let cell = |input: &Input| inputs.column(*input).cell(row as usize);
         let value = match &self.method {
-            Method::Path(input, path) => path.follow(cell(input).into()),
+            Method::Path {
+                field,
+                path,
+                decoded,
+            } => match decoded.and_then(|it| inputs.column(it).get(row as usize)) {
+                Some(found) => found.into(),
+                None => path.follow(cell(field).into()),
+            },
             Method::Query(query) => match tree {
                 Some(tree) => search(query, tree)?,
                 None => search(query, tree.insert(parse_tree(inputs.records.raw(row))?))?,

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use hydrant_formats::{Chunk, FieldId, Numerals, Records, SideField};
-use hydrant_values::columns::{ByRow, Column, Mixed, TooLarge};
-use hydrant_values::expr::{Computed, Expression};
+use hydrant_values::columns::{ByRow, Column, Failures, Mixed, TooLarge};
+use hydrant_values::expr::Expression;
 use hydrant_values::filter::{Filter, Selected};
 use hydrant_values::time::{self, Millis};
 use hydrant_values::value::{Cell, Value, parse_double};
@@ -134,23 +134,21 @@ impl Bound<Arc<Expression>> {
         &'a self,
         inputs: &Inputs<'a>,
         rows: &[u32],
-    ) -> Result<Computed<'a>, TooLarge> {
+    ) -> Result<(Column<'a>, Failures), TooLarge> {
         let columns = self.columns(inputs);
         if inputs.numerals() != Numerals::DecimalComma {
-            return self.inner.evaluate(&columns, rows);
+            return self
+                .inner
+                .evaluate_to_column(&columns, rows, inputs.row_count());
         }
         let columns: Vec<_> = columns
             .iter()
             .map(|column| with_commas_read(column, rows))
             .collect();
-        let Computed {
-            mut values,
-            failures,
-        } = self.inner.evaluate(&Vec::from_iter(&columns), rows)?;
-        Ok(Computed {
-            values: ByRow::of(rows, |row| values.take(row).into_owned()),
-            failures,
-        })
+        let (results, failures) =
+            self.inner
+                .evaluate_to_column(&Vec::from_iter(&columns), rows, inputs.row_count())?;
+        Ok((results.into_owned(), failures))
     }
 }
 

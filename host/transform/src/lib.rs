@@ -18,7 +18,6 @@ mod binder;
 mod cells;
 mod dimensions;
 mod discovery;
-mod distinct;
 mod flatten;
 mod inputs;
 mod metrics;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hydrant_engine::Aggregate;
 use hydrant_engine::aggregators::InputType;
 use hydrant_values::columns::{Column, TooLarge, numbers};
-use hydrant_values::expr::{Computed, Expression, to_double};
+use hydrant_values::expr::{Expression, to_double};
 use hydrant_values::filter::{Filter, Selected};
 use hydrant_values::value::{Cell, Value};
 
@@ -64,9 +64,12 @@ impl MetricColumn {
                 self.convert(inputs.cells(inputs.column(*input), counted), errors)
             }
             MetricSource::Expression(expression) => {
-                let computed =
-                    self.computed(expression.evaluate(inputs, counted)?, counted, errors);
-                self.convert(inputs.cells(&computed, counted), errors)
+                let (results, failures) = expression.evaluate(inputs, counted)?;
+                failures
+                    .iter()
+                    .for_each(|(row, problem)| errors.note(*row, &self.name, problem));
+                let results = self.without_words(results);
+                self.convert(inputs.cells(&results, counted), errors)
                     .into_owned()
             }
         }];
@@ -93,28 +96,18 @@ impl MetricColumn {
         )
     }
 
-    fn computed<'a>(
-        &self,
-        computed: Computed<'a>,
-        rows: &[u32],
-        errors: &mut CellErrors,
-    ) -> Column<'a> {
-        let Computed {
-            mut values,
-            failures,
-        } = computed;
-        failures
-            .iter()
-            .for_each(|(row, problem)| errors.note(*row, &self.name, problem));
-        if Self::takes_numbers(&self.aggregate) {
-            for &row in rows {
-                // Here, unlike in a field, text that is no number is only null.
-                if matches!(&values[row], text @ Value::Text(_) if to_double(text).is_none()) {
-                    values[row] = Value::Null;
+    /// In an expression's results, unlike in a field, text that is no number is only null.
+    fn without_words<'a>(&self, mut results: Column<'a>) -> Column<'a> {
+        if let Column::Mixed(mixed) = &mut results
+            && Self::takes_numbers(&self.aggregate)
+        {
+            for value in &mut mixed.values {
+                if matches!(value, Value::Text(_)) && to_double(value).is_none() {
+                    *value = Value::Null;
                 }
             }
         }
-        values.into_column()
+        results
     }
 
     fn convert<'a>(&self, cells: Cells<'_, 'a>, errors: &mut CellErrors) -> Column<'a> {
@@ -123,9 +116,9 @@ impl MetricColumn {
             InputType::Count | InputType::Long => cells.longs(&self.name, errors, |cell| {
                 Ok(long_metric(cell, numerals)?.map(|whole| self.warn_if_cut(whole, cell)))
             }),
-            InputType::Double => {
-                cells.doubles(&self.name, errors, |cell| double_metric(cell, numerals))
-            }
+            InputType::Double => Column::Doubles(
+                cells.doubles(&self.name, errors, |cell| double_metric(cell, numerals)),
+            ),
             InputType::Text => cells.map(|cell| cell.text().map_or(Value::Null, Value::Text)),
             InputType::Any => cells.map(Value::from),
         }

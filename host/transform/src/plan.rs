@@ -24,7 +24,7 @@ pub struct Plan {
     pub(crate) input: Arc<InputPlan>,
     pub(crate) fields: FieldNames,
     /// For each of those, its name among the fields that travel beside a record.
-    pub(crate) side_names: Vec<String>,
+    pub(crate) side_names: Vec<Option<String>>,
     pub(crate) reads_time: bool,
     pub(crate) reads_source_time: bool,
     pub(crate) flatteners: Vec<Flattener>,
@@ -78,14 +78,14 @@ impl Plan {
         let expected = names()
             .filter(|name| *name != schema.time.field)
             .map(|name| binder.side_name(name));
+        let mut side_names = vec![None; binder.fields.column_count()];
+        for (field, name) in binder.fields.iter() {
+            side_names[field.index()] = Some(binder.side_name(name));
+        }
         Self {
             input: job.input_plan(),
             notices: Notices::expecting(expected.collect()),
-            // The first is for the fields that are not read.
-            side_names: [String::new()]
-                .into_iter()
-                .chain(names().map(|name| binder.side_name(name)))
-                .collect(),
+            side_names,
             reads_time: binder.reads_time,
             reads_source_time: binder.reads_source_time,
             fields: binder.fields,
@@ -101,7 +101,7 @@ impl Plan {
 
     /// The fields that the spec reads, so that a source need not send other side fields.
     pub fn fields(&self) -> Vec<String> {
-        let mut names = self.side_names[1..].to_vec();
+        let mut names = Vec::from_iter(self.side_names.iter().flatten().cloned());
         names.sort();
         if self
             .discovery

@@ -6,12 +6,10 @@ use hydrant_base::reject::Problem;
 use hydrant_engine::{Rows, TIME_COLUMN};
 use hydrant_formats::Records;
 use hydrant_values::columns::{Column, TooLarge};
-use hydrant_values::expr::Computed;
 use hydrant_values::filter::Selected;
 use hydrant_values::time::Millis;
 
 use crate::discovery::Discoverer;
-use crate::distinct::Distinct;
 use crate::flatten::flatten;
 use crate::inputs::{Inputs, NO_COLUMN, source_time, with_side_field};
 use crate::selection::Selection;
@@ -119,12 +117,12 @@ impl<'p> Steps<'p> {
     }
 
     fn fields<'a>(&self, work: &Work<'a>, records: &'a Records<'a>) -> Vec<Cow<'a, Column<'a>>> {
-        let field = |(own, side_name): (_, &String)| {
+        let field = |(own, side_name): (_, &Option<String>)| {
             let side = work
                 .chunk
                 .side_fields
                 .iter()
-                .find(|side| side.name == *side_name);
+                .find(|side| Some(&side.name) == side_name.as_ref());
             with_side_field(own, side, records)
         };
         records
@@ -157,21 +155,7 @@ fn transform<'a>(
 ) -> Result<Vec<Column<'a>>, TooLarge> {
     let mut columns = Vec::new();
     for (name, expression) in &plan.transforms {
-        let distinct = match expression.inputs[..] {
-            [only] => Distinct::find(inputs.column(only), &selection.rows),
-            _ => None,
-        };
-        let rows = distinct
-            .as_ref()
-            .map_or(&selection.rows, |it| &it.first_rows);
-        let Computed {
-            values,
-            mut failures,
-        } = expression.evaluate(inputs, rows)?;
-        let mut column = values.into_column();
-        if let Some(distinct) = distinct {
-            distinct.spread(&mut column, &mut failures);
-        }
+        let (column, failures) = expression.evaluate(inputs, &selection.rows)?;
         if name == TIME_COLUMN {
             plan.timing
                 .replace(inputs, &column, &failures, times, selection);

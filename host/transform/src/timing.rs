@@ -6,8 +6,10 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use hydrant_base::reject::{Outcome, Problem};
 use hydrant_engine::TIME_COLUMN;
 use hydrant_spec::{GranularitySpec, Job, TimeSpec, Window};
-use hydrant_values::columns::{Column, Failures, Kind};
-use hydrant_values::time::{DAY, Millis, STORABLE, TimeFormat, UsualTimes, other_meaning, to_iso};
+use hydrant_values::columns::{Column, Failures, Kind, Mixed, PlainNumbers};
+use hydrant_values::time::{
+    DAY, Millis, PatternReader, STORABLE, TimeFormat, UsualTimes, other_meaning, to_iso,
+};
 use hydrant_values::value::Cell;
 
 use crate::inputs::{Input, Inputs};
@@ -83,30 +85,68 @@ impl Timing {
     pub(crate) fn read(&self, inputs: &Inputs<'_>, selection: &mut Selection) -> Vec<Millis> {
         let column = inputs.column(self.input);
         let mut times = vec![0; inputs.row_count()];
-        let mut unread = Vec::new();
-        if let (Column::Mixed(mixed), TimeFormat::Auto | TimeFormat::Iso) =
-            (column, &self.spec.format)
-        {
-            let mut usual = UsualTimes::default();
-            for &row in &selection.rows {
-                let token = mixed.tokens[row as usize];
-                if token.kind() == Kind::Text
-                    && let Some(time) = usual.parse(&mixed.text.as_bytes()[token.range()])
-                {
-                    times[row as usize] = time;
-                } else {
-                    unread.push(row);
-                }
-            }
-        } else {
-            unread.clone_from(&selection.rows);
-        }
+        let unread = match column {
+            Column::Mixed(mixed) => self.read_usual(mixed, inputs, &selection.rows, &mut times),
+            _ => selection.rows.clone(),
+        };
         selection.check(&unread, |row| {
             times[row as usize] =
                 self.read_any(column.cell(row as usize), &|| inputs.source_time(row))?;
             Ok(())
         });
         times
+    }
+
+    /// Reads the spellings that need no second thought, and returns the rows that are left.
+    fn read_usual(
+        &self,
+        column: &Mixed<'_>,
+        inputs: &Inputs<'_>,
+        rows: &[u32],
+        times: &mut [Millis],
+    ) -> Vec<u32> {
+        /// From 2001 to 2286, where a number can only be milliseconds.
+        const SURE_MILLIS: Range<Millis> = 1_000_000_000_000..10_000_000_000_000;
+        let text_of =
+            |row: u32| Some(column.tokens[row as usize]).filter(|token| token.kind() == Kind::Text);
+        let mut unread = match &self.spec.format {
+            TimeFormat::Auto | TimeFormat::Iso => {
+                let mut usual = UsualTimes::default();
+                set_times(rows, times, |row| {
+                    usual.parse(&column.text.as_bytes()[text_of(row)?.range()])
+                })
+            }
+            TimeFormat::Pattern(pattern) => {
+                let mut reader = PatternReader::new(pattern, self.spec.zone);
+                set_times(rows, times, |row| {
+                    let range = text_of(row)?.range();
+                    let bytes = &column.text.as_bytes()[range.clone()];
+                    let is_trimmed =
+                        bytes.first()?.is_ascii_graphic() && bytes.last()?.is_ascii_graphic();
+                    let time = is_trimmed
+                        .then(|| reader.parse(column.text, range, &|| inputs.source_time(row)))?;
+                    time.filter(|time| STORABLE.contains(time))
+                })
+            }
+            _ => rows.to_vec(),
+        };
+        let (millis_each, sure) = match self.spec.format {
+            TimeFormat::Auto => (1, SURE_MILLIS),
+            TimeFormat::Millis => (1, STORABLE),
+            TimeFormat::Posix => (1000, STORABLE),
+            _ => return unread,
+        };
+        if !unread.is_empty() {
+            let PlainNumbers {
+                numbers,
+                has_number,
+            } = column.plain_longs();
+            unread = set_times(&unread, times, |row| {
+                let time = numbers[row as usize].checked_mul(millis_each)?;
+                (has_number[row as usize] && sure.contains(&time)).then_some(time)
+            });
+        }
+        unread
     }
 
     fn read_any(
@@ -299,4 +339,21 @@ impl Timing {
         }
         last.query.start.max(last.span.start)
     }
+}
+
+/// Returns the rows for which `read` has none.
+#[inline(always)]
+fn set_times(
+    rows: &[u32],
+    times: &mut [Millis],
+    mut read: impl FnMut(u32) -> Option<Millis>,
+) -> Vec<u32> {
+    let mut unread = Vec::new();
+    for &row in rows {
+        match read(row) {
+            Some(time) => times[row as usize] = time,
+            None => unread.push(row),
+        }
+    }
+    unread
 }

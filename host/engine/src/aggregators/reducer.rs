@@ -58,8 +58,14 @@ pub fn for_each_number<T: Number>(
         return;
     };
     let (values, nulls) = (&array.values()[..], array.nulls());
+    let Some(nulls) = nulls else {
+        for &Assignment { row, group } in assignments {
+            visit(group as usize, values[row as usize]);
+        }
+        return;
+    };
     for &Assignment { row, group } in assignments {
-        if nulls.is_none_or(|nulls| nulls.is_valid(row as usize)) {
+        if nulls.is_valid(row as usize) {
             visit(group as usize, values[row as usize]);
         }
     }
@@ -93,10 +99,16 @@ impl<T: Number, F: Fn(T, T) -> T + Send + Sync> Aggregator for Reducer<T, F> {
     }
 
     fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) -> Result<()> {
-        for_each_number(&state[0], assignments, |group, new| {
-            let result = &mut self.results[group];
-            *result = Some(result.map_or(new, |held| (self.join)(held, new)));
-        });
+        let results = &mut self.results[..];
+        for_each_number(
+            &state[0],
+            assignments,
+            #[inline(always)]
+            |group, new| {
+                let result = &mut results[group];
+                *result = Some(result.map_or(new, |held| (self.join)(held, new)));
+            },
+        );
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use hydrant_base::error::Result;
+use hydrant_base::vector::vectorized;
 use hydrant_values::columns::{Column, Mixed};
 use hydrant_values::value::Value;
 
@@ -75,6 +76,8 @@ impl AggregateFunction for Sum {
 struct LongSums {
     sums: Vec<i64>,
     has_value: Vec<bool>,
+    /// How many of the first groups all have one.
+    all_have_value: usize,
     /// For the rare groups whose sums have wrapped: how many times 2^64 they are short by.
     carries: BTreeMap<usize, i64>,
     /// The bits of every sum's size so far, and so no less than any.
@@ -90,16 +93,32 @@ impl Aggregator for LongSums {
     fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) -> Result<()> {
         let (sums, has_value, mut largest) =
             (&mut self.sums[..], &mut self.has_value[..], self.largest);
-        for_each_number(&state[0], assignments, |group, new: i64| {
-            let (sum, has_wrapped) = sums[group].overflowing_add(new);
-            if has_wrapped {
-                *self.carries.entry(group).or_default() += new.signum();
-            }
-            sums[group] = sum;
-            has_value[group] = true;
-            largest |= sum.unsigned_abs();
-        });
+        let last_with_value = self.all_have_value.saturating_sub(1);
+        let mut wrapped = Vec::new();
+        for_each_number(
+            &state[0],
+            assignments,
+            #[inline(always)]
+            |group, new: i64| {
+                let (sum, has_wrapped) = sums[group].overflowing_add(new);
+                if has_wrapped {
+                    std::hint::cold_path();
+                    wrapped.push((group, new.signum()));
+                }
+                sums[group] = sum;
+                // Most groups have one already, and this spares them a miss of the cache.
+                has_value[group.max(last_with_value)] = true;
+                largest |= sum.unsigned_abs();
+            },
+        );
+        for (group, carry) in wrapped {
+            *self.carries.entry(group).or_default() += carry;
+        }
         self.largest = largest;
+        self.all_have_value += has_value[self.all_have_value..]
+            .iter()
+            .take_while(|it| **it)
+            .count();
         Ok(())
     }
 
@@ -131,9 +150,23 @@ impl Aggregator for LongSums {
 
     fn has_room(&self, columns: &[Column<'_>], assignments: &[Assignment]) -> bool {
         let mut largest_new = 0;
-        for_each_number(&columns[0], assignments, |_, new: i64| {
-            largest_new |= new.unsigned_abs()
-        });
+        match &columns[0] {
+            // Looking at all rows is several times quicker than picking some.
+            Column::Longs(longs) if longs.len() <= 4 * assignments.len() => {
+                largest_new = vectorized(
+                    #[inline(always)]
+                    |_| {
+                        longs
+                            .values()
+                            .iter()
+                            .fold(0, |bits, new| bits | new.unsigned_abs())
+                    },
+                );
+            }
+            column => for_each_number(column, assignments, |_, new: i64| {
+                largest_new |= new.unsigned_abs()
+            }),
+        }
         let most_added = largest_new.saturating_mul(assignments.len() as u64);
         let fits = |held: u64| held.saturating_add(most_added) <= i64::MAX.unsigned_abs();
         if fits(self.largest) {

@@ -17,8 +17,8 @@ pub struct CellWriter {
     /// The index of each cell that is kept, with its field. `None` before the first record.
     targets: Option<Vec<(usize, FieldId)>>,
     /// Up to the last column that has a name.
-    width: usize,
-    may_hold_lists: bool,
+    pub width: usize,
+    pub may_hold_lists: bool,
 }
 
 impl CellWriter {
@@ -74,6 +74,15 @@ impl CellWriter {
         Ok(())
     }
 
+    /// The index of each cell that is kept, with its field.
+    pub fn targets(&self) -> &[(usize, FieldId)] {
+        self.targets.as_deref().unwrap_or_default()
+    }
+
+    pub fn parses_numbers(&self) -> bool {
+        self.format.parses_numbers
+    }
+
     /// Finishes the record, or rejects it.
     #[inline]
     pub fn write(
@@ -94,7 +103,7 @@ impl CellWriter {
             );
             return records.reject(range, line, reason);
         }
-        for &(index, field) in self.targets.iter().flatten() {
+        for &(index, field) in self.targets() {
             let Some(cell) = cells.get(index) else { break };
             let text = &records.text[cell.start..cell.end];
             let is_list = self.may_hold_lists && text.contains(&self.format.list_separator);
@@ -114,7 +123,7 @@ impl CellWriter {
     }
 
     #[inline(always)]
-    fn kind(&self, text: &str, is_quoted: bool) -> Kind {
+    pub fn kind(&self, text: &str, is_quoted: bool) -> Kind {
         if !self.format.parses_numbers || text.is_empty() {
             return std::hint::select_unpredictable(
                 text.is_empty() & !is_quoted,

@@ -3,9 +3,10 @@
 //! A quote opens a cell only at its start, and closes it only before a separator or the end of a line.
 //! One that is never closed costs only its own line.
 
-use hydrant_base::vector::{WIDTH, equal};
+use hydrant_base::vector::{Vectors, WIDTH};
 use memchr::{memchr, memchr_iter, memchr2, memchr3, memchr3_iter, memrchr2};
 
+use super::regular::regular_length;
 use crate::frame::lines::{self, is_break};
 
 /// How far a quoted cell may run over several lines before its quote counts as unclosed.
@@ -164,11 +165,9 @@ impl Dialect {
         };
         let mut at = start;
         while let Some(block) = bytes[at..].first_chunk() {
-            let others = equal(block, &[b'"'; WIDTH])
-                | equal(block, &[b'\n'; WIDTH])
-                | equal(block, &[b'\r'; WIDTH]);
-            let mut separators =
-                equal(block, &[separator; WIDTH]) & !others & others.wrapping_sub(1);
+            let find = |byte| Vectors::PORTABLE.find(block, byte);
+            let others = find(b'"') | find(b'\n') | find(b'\r');
+            let mut separators = find(separator) & !others & others.wrapping_sub(1);
             while separators != 0 {
                 let end = at + separators.trailing_zeros() as usize;
                 cells.push(RawCell {
@@ -188,7 +187,15 @@ impl Dialect {
 
     /// The end of the last record that is surely whole, in text that goes on.
     pub fn last_record_end(&self, bytes: &[u8]) -> usize {
-        let (mut at, mut last_end) = (0, 0);
+        let has_quotes = self.quoting == Quoting::Full && memchr(b'"', bytes).is_some();
+        // Within these bytes, no cell is too long for its quotes to count.
+        let short = &bytes[..bytes.len().min(MAX_MULTILINE_BYTES)];
+        let mut at = if has_quotes {
+            regular_length(self, short)
+        } else {
+            0
+        };
+        let mut last_end = at;
         loop {
             let quote = match self.quoting {
                 Quoting::None => None,

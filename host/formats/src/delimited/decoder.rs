@@ -6,8 +6,10 @@ use std::sync::Arc;
 use hydrant_base::error::Result;
 
 use super::cells::Flaw;
+use super::run_reader::{RunReader, undouble_quotes};
 use super::{CellWriter, Delimited, Header, RawCell, Title};
 use crate::frame::lines;
+use crate::run::{Line, Run};
 use crate::{Chunk, ChunkText, Consume, Decoder, FieldNames, InputPlan, Numerals, RecordBuilder};
 
 pub struct DelimitedDecoder {
@@ -15,6 +17,8 @@ pub struct DelimitedDecoder {
     format: Delimited,
     writer: CellWriter,
     cells: Vec<RawCell>,
+    run: Run,
+    run_reader: RunReader,
 }
 
 impl Decoder for DelimitedDecoder {
@@ -45,6 +49,8 @@ impl DelimitedDecoder {
             format: format.clone(),
             writer: CellWriter::new(format),
             cells: Vec::new(),
+            run: Run::new(undouble_quotes),
+            run_reader: RunReader::new(),
         }
     }
 
@@ -82,46 +88,77 @@ impl DelimitedDecoder {
         &mut self,
         header: Arc<Header>,
         rows: Range<usize>,
-        mut line: u32,
+        line: u32,
         records: &mut RecordBuilder<'_>,
     ) -> Result<()> {
-        self.writer.start(header.clone(), rows.clone(), records)?;
-        let bytes = &records.bytes()[..rows.end];
-        let header_line = if header.columns.len() > 1 {
-            header.text.as_deref().map(str::as_bytes)
-        } else {
-            None
-        };
-        let mut next = rows.start;
-        while next < bytes.len() {
-            let start = lines::after_padding(bytes, next);
-            let record = header.dialect.split(bytes, start, &mut self.cells);
-            let (range, raw) = (start..record.end, &bytes[start..record.end]);
-            match (&header.problem, record.flaw) {
-                (Some(_), _) if header.dialect.is_blank(raw) => {}
-                (Some(problem), _) => records.reject(range, line, problem)?,
-                // Files were joined.
-                _ if Some(raw) == header_line => records.passed_over.push(Title {
-                    rows: 1,
-                    unexpected: None,
-                }),
-                _ if !records.is_utf8(range.clone()) => records.reject_encoding(range, line)?,
-                (_, Some(Flaw::UnclosedQuote)) => {
-                    records.reject(range, line, "a quote in it is never closed")?
-                }
-                (_, Some(Flaw::TooManyCells)) => {
-                    records.reject(range, line, "it has more than the limit of 100,000 cells")?
-                }
-                _ if self.cells.iter().all(|cell| cell.is_blank(bytes)) => {}
-                _ => self.writer.write(&self.cells, range, line, records)?,
-            }
-            line += 1 + if record.has_quotes {
-                lines::count_breaks(raw) as u32
-            } else {
-                0
-            };
-            next = record.next;
-        }
-        Ok(())
+        self.writer.start(header, rows.clone(), records)?;
+        let (bytes, writer) = (&records.bytes()[..rows.end], &self.writer);
+        let text = records
+            .is_utf8(rows.clone())
+            .then(|| &records.text[..rows.end]);
+        records.read_in_runs(
+            &mut self.run,
+            (
+                Line {
+                    start: rows.start,
+                    number: line,
+                },
+                rows.end,
+            ),
+            |run, start, records| match text {
+                Some(text) => self.run_reader.read(run, (text, start), writer, records),
+                None => run.start(std::iter::empty()),
+            },
+            |line, records| read_record(bytes, line, writer, &mut self.cells, records),
+        )
     }
+}
+
+/// Returns the line after it.
+fn read_record(
+    bytes: &[u8],
+    Line {
+        start,
+        number: line,
+    }: Line,
+    writer: &CellWriter,
+    cells: &mut Vec<RawCell>,
+    records: &mut RecordBuilder<'_>,
+) -> Result<Line> {
+    let header = &writer.header;
+    let header_line = if header.columns.len() > 1 {
+        header.text.as_deref().map(str::as_bytes)
+    } else {
+        None
+    };
+    let start = lines::after_padding(bytes, start);
+    let record = header.dialect.split(bytes, start, cells);
+    let (range, raw) = (start..record.end, &bytes[start..record.end]);
+    match (&header.problem, record.flaw) {
+        (Some(_), _) if header.dialect.is_blank(raw) => {}
+        (Some(problem), _) => records.reject(range, line, problem)?,
+        // Files were joined.
+        _ if Some(raw) == header_line => records.passed_over.push(Title {
+            rows: 1,
+            unexpected: None,
+        }),
+        _ if !records.is_utf8(range.clone()) => records.reject_encoding(range, line)?,
+        (_, Some(Flaw::UnclosedQuote)) => {
+            records.reject(range, line, "a quote in it is never closed")?
+        }
+        (_, Some(Flaw::TooManyCells)) => {
+            records.reject(range, line, "it has more than the limit of 100,000 cells")?
+        }
+        _ if cells.iter().all(|cell| cell.is_blank(bytes)) => {}
+        _ => writer.write(cells, range, line, records)?,
+    }
+    let inner_breaks = if record.has_quotes {
+        lines::count_breaks(raw) as u32
+    } else {
+        0
+    };
+    Ok(Line {
+        start: record.next,
+        number: line + 1 + inner_breaks,
+    })
 }

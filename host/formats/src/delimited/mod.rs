@@ -1,13 +1,16 @@
 //! CSV and TSV.
 //!
 //! `header` finds the header and the separator, `cells` finds where records and cells end, `decoder` walks a chunk
-//! with it, and `cell_writer` gives each cell to its field.
+//! with it, and `cell_writer` gives each cell to its field. Most lines take a quicker way, a run at a time: `regular`
+//! finds their cells, and `run_reader` makes columns of those.
 
 mod block_headers;
 mod cell_writer;
 mod cells;
 mod decoder;
 mod header;
+mod regular;
+mod run_reader;
 
 use std::io;
 use std::sync::Arc;

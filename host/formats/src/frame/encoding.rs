@@ -55,7 +55,7 @@ pub fn decoded_message<'a>(bytes: &'a [u8], encoding: Option<&'static Encoding>)
 }
 
 /// `None` is UTF-8.
-fn effective(declared: Option<&'static Encoding>, start: &[u8]) -> Option<&'static Encoding> {
+pub fn effective(declared: Option<&'static Encoding>, start: &[u8]) -> Option<&'static Encoding> {
     Encoding::for_bom(start)
         .map(|(marked, _)| marked)
         .or(declared)

@@ -51,7 +51,7 @@ impl Framer {
     pub fn open(mut input: Input, plan: &InputPlan) -> io::Result<Option<Self>> {
         let (mut start, mut is_at_end) = (Vec::new(), false);
         while !is_at_end {
-            input.read_more(&mut start, &mut is_at_end, 1)?;
+            input.read_more(&mut start, &mut Vec::new(), &mut is_at_end, 1)?;
             let pending = Pending {
                 bytes: &start,
                 ending: is_at_end.then_some(input.ending),
@@ -108,8 +108,12 @@ impl Framer {
             bytes.len() < CHUNK_BYTES / 2 && (bytes.is_empty() || !self.input.is_live);
         loop {
             if std::mem::replace(&mut needs_more, true) {
-                self.input
-                    .read_more(&mut bytes, &mut self.is_at_end, self.position.lines + 1)?;
+                self.input.read_more(
+                    &mut bytes,
+                    &mut chunk.room,
+                    &mut self.is_at_end,
+                    self.position.lines + 1,
+                )?;
             }
             self.check_line_has_ended(&bytes)?;
             let pending = Pending {
@@ -184,6 +188,7 @@ impl Input {
     fn read_more(
         &mut self,
         bytes: &mut Vec<u8>,
+        room: &mut Vec<u8>,
         is_at_end: &mut bool,
         line: u64,
     ) -> io::Result<()> {
@@ -200,9 +205,36 @@ impl Input {
             bytes.truncate(old + count);
             *is_at_end = count == 0;
         } else if !*is_at_end {
-            bytes.reserve(wanted);
-            *is_at_end = (&mut self.reader).take(wanted as u64).read_to_end(bytes)? < wanted;
+            *is_at_end = read_up_to(&mut self.reader, bytes, wanted, room)? < wanted;
         }
         Ok(())
     }
+}
+
+/// Appends up to `wanted` bytes, and returns how many. `room` is an old buffer, whose bytes need not be zeroed first.
+fn read_up_to(
+    reader: &mut Reader,
+    bytes: &mut Vec<u8>,
+    wanted: usize,
+    room: &mut Vec<u8>,
+) -> io::Result<usize> {
+    let old = bytes.len();
+    if room.len() < old + wanted / 2 {
+        bytes.reserve(wanted);
+        return reader.take(wanted as u64).read_to_end(bytes);
+    }
+    room.resize(old + wanted, 0);
+    room[..old].copy_from_slice(bytes);
+    std::mem::swap(bytes, room);
+    room.clear();
+    let mut end = old;
+    while end < bytes.len() {
+        match reader.read(&mut bytes[end..]) {
+            Ok(0) => bytes.truncate(end),
+            Ok(count) => end += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(end - old)
 }

@@ -7,7 +7,7 @@ pub mod lines;
 mod pending;
 mod unpack;
 
-pub use encoding::{Coding, decoded, decoded_message};
+pub use encoding::{Coding, decoded, decoded_message, effective};
 pub use fingerprint::{Fingerprint, Hasher};
 pub use framer::{Framer, Input, ReadPosition};
 pub use pending::{Ending, Pending};

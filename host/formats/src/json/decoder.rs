@@ -6,20 +6,27 @@ use std::ops::Range;
 use encoding_rs::Encoding;
 use hydrant_base::error::Result;
 use hydrant_values::columns::Kind;
-use memchr::{memchr, memchr2, memmem, memrchr};
+use hydrant_values::value::unescape;
+use memchr::{memchr, memmem, memrchr};
 
-use super::indexed::Index;
 use super::keys::Keys;
+use super::lockstep::Lockstep;
 use super::objects::{self, Next};
 use super::scanner::{Fault, Scanner};
-use crate::builder::note_order;
 use crate::frame::lines;
+use crate::run::{Line, Run};
 use crate::{Chunk, ChunkText, Consume, Decoder, FieldNames, Framing, RecordBuilder};
 
 pub struct JsonDecoder {
     encoding: Option<&'static Encoding>,
+    run: Run,
+    lockstep: Lockstep,
+    single: SingleRecords,
+}
+
+/// Reads whatever comes, one record at a time.
+struct SingleRecords {
     keys: Keys,
-    index: Index,
 }
 
 impl Decoder for JsonDecoder {
@@ -34,25 +41,10 @@ impl Decoder for JsonDecoder {
             if !chunk.lacks_lone_returns {
                 end_lines_with_line_feeds(&mut text.bytes);
             }
-        } else if are_messages_like_lines(chunk, &text) {
-            text.join_messages();
-        } else {
-            return text.parse(fields, consume, |entry, records| {
-                self.message(entry, records)
-            });
+            return text.parse(fields, consume, |entry, records| self.lines(entry, records));
         }
-        text.parse(fields, consume, |entry, records| self.lines(entry, records))
+        text.parse_whole(fields, consume, |records| self.messages(&text, records))
     }
-}
-
-/// Lines are read so much faster than messages that a copy pays, where the messages would mean the same as lines.
-fn are_messages_like_lines(chunk: &Chunk, text: &ChunkText<'_>) -> bool {
-    chunk.unreadable.is_empty()
-        && text.bytes.len() <= 2 * Chunk::TARGET_BYTES
-        && memchr2(b'\n', b'\r', &text.bytes).is_none()
-        && text
-            .entry_ranges()
-            .all(|range| matches!(text.bytes[range], [b'{', .., b'}']))
 }
 
 /// A lone CR becomes a line feed, but for those in a line that is one valid value with them.
@@ -75,8 +67,9 @@ impl JsonDecoder {
     pub fn new(encoding: Option<&'static Encoding>) -> Self {
         Self {
             encoding,
-            keys: Keys::new(),
-            index: Index::new(),
+            run: Run::new(unescape),
+            lockstep: Lockstep::new(),
+            single: SingleRecords { keys: Keys::new() },
         }
     }
 
@@ -86,13 +79,81 @@ impl JsonDecoder {
         range: Range<usize>,
         records: &mut RecordBuilder<'_>,
     ) -> Result<()> {
-        if records.is_utf8(range.clone()) {
-            return self.objects(
-                Scanner::of_lines(&records.text[..range.end], range.start),
-                0,
-                records,
-            );
+        records.is_json = true;
+        if !records.is_utf8(range.clone()) {
+            return self.single.lines(range, records);
         }
+        let text = &records.text[..range.end];
+        let first = Line {
+            start: range.start,
+            number: 0,
+        };
+        records.read_in_runs(
+            &mut self.run,
+            (first, range.end),
+            |run, start, records| {
+                run.find_lines(text.as_bytes(), start, Run::capacity(records.fields));
+                self.lockstep.read(run, text, records.fields);
+            },
+            |Line { start, number }, records| {
+                let length = memchr(b'\n', &text.as_bytes()[start..]);
+                let end = length.map_or(text.len(), |length| start + length + 1);
+                self.single
+                    .objects(Scanner::of_lines(&text[..end], start), number, records)?;
+                Ok(Line {
+                    start: end,
+                    number: number + 1,
+                })
+            },
+        )
+    }
+
+    fn messages(&mut self, text: &ChunkText<'_>, records: &mut RecordBuilder<'_>) -> Result<()> {
+        records.is_json = true;
+        let (bytes, count) = (records.bytes(), text.entry_count());
+        let is_plain = !text.has_unreadable_entries() && records.is_utf8(0..bytes.len());
+        let trimmed = |entry| {
+            let range = text.entry_range(entry);
+            let message = &bytes[range.clone()];
+            let line = message.strip_suffix(b"\n").unwrap_or(message);
+            without_cr(bytes, range.start..range.start + line.len())
+        };
+        let mut entry = 0;
+        while entry < count {
+            let capacity = if is_plain {
+                Run::capacity(records.fields)
+            } else {
+                0
+            };
+            let (first, end) = (entry, count.min(entry + capacity));
+            self.run.start((first..end).map(trimmed));
+            self.lockstep
+                .read(&mut self.run, records.text, records.fields);
+            while entry < end.max(first + 1) {
+                let row = entry - first;
+                match self.run.read_from(row) {
+                    0 => {
+                        text.parse_entry(entry, records, |range, records| {
+                            self.single.message(range, records)
+                        })?;
+                        entry += 1;
+                    }
+                    read => {
+                        records.append(&self.run, row..row + read, |index| {
+                            (entry as u32 + index, 0)
+                        })?;
+                        entry += read;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl SingleRecords {
+    /// For lines of which some are not UTF-8.
+    fn lines(&mut self, range: Range<usize>, records: &mut RecordBuilder<'_>) -> Result<()> {
         let mut start = range.start;
         for (line, bytes) in (0..).zip(records.bytes()[range].split(|&byte| byte == b'\n')) {
             let end = start + bytes.len();
@@ -148,7 +209,7 @@ impl JsonDecoder {
         records: &mut RecordBuilder<'_>,
     ) -> Result<()> {
         let bytes = scanner.text.as_bytes();
-        self.index.forget();
+
         while scanner.at < scanner.end() {
             let start = scanner.at;
             match bytes[start] {
@@ -166,7 +227,7 @@ impl JsonDecoder {
                     }
                     Err(Fault(problem)) => {
                         let column = scanner.at.min(scanner.end()) - start + 1;
-                        self.index.forget();
+
                         scanner.at = scanner.end_of_bad_record(start);
                         let reason = format!("it is not a JSON object: {problem} at byte {column}");
                         records.reject(without_cr(bytes, start..scanner.at), line, reason)?;
@@ -177,54 +238,8 @@ impl JsonDecoder {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn object(
-        &mut self,
-        scanner: &mut Scanner<'_>,
-        records: &mut RecordBuilder<'_>,
-    ) -> std::result::Result<(), Fault> {
-        let is_indexable = !scanner.spans_lines && scanner.peek() == b'{';
-        if is_indexable && self.indexed_object(scanner, records) {
-            Ok(())
-        } else {
-            self.scanned_object(scanner, records)
-        }
-    }
-
-    #[inline(never)]
-    fn indexed_object(
-        &mut self,
-        scanner: &mut Scanner<'_>,
-        records: &mut RecordBuilder<'_>,
-    ) -> bool {
-        let (record, order) = (&mut records.record[..], &mut records.field_order);
-        let line = if records.fields.keeps_all {
-            self.index.object(scanner, &mut self.keys, |field, token| {
-                note_order(
-                    order,
-                    field,
-                    std::mem::replace(&mut record[field.index()], token),
-                );
-            })
-        } else {
-            self.index
-                .object(scanner, &mut self.keys, move |field, token| {
-                    record[field.index()] = token
-                })
-        };
-        let Some(line) = line else {
-            records.clear_record();
-            return false;
-        };
-        if line.has_escapes {
-            records.unescape();
-        }
-        scanner.at = line.end;
-        true
-    }
-
-    #[inline(never)]
-    fn scanned_object(
         &mut self,
         scanner: &mut Scanner<'_>,
         records: &mut RecordBuilder<'_>,

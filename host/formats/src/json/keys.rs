@@ -4,7 +4,7 @@
 //! come next, they need no scanning, no validation and no look-up.
 
 use foldhash::HashMap;
-use hydrant_base::vector::{Block, WIDTH, block_at, equal};
+use hydrant_base::vector::{Block, Vectors, WIDTH, block_at};
 use hydrant_values::columns::Kind;
 use hydrant_values::value::unescape;
 
@@ -14,7 +14,6 @@ use crate::{FieldId, FieldNames};
 /// Bounds the memory for streams whose keys are ids.
 const MAX_KEYS: usize = 4096;
 const MAX_KEY_BYTES: usize = 256;
-const BUCKETS: usize = 2 * MAX_KEYS;
 
 /// An index of `Keys::known`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,31 +50,14 @@ impl Known {
 
     #[inline(always)]
     fn starts(&self, block: &Block) -> bool {
-        equal(block, &self.bytes) | self.ignored == u32::MAX
+        Vectors::PORTABLE.equal(block, &self.bytes) | self.ignored == u32::MAX
     }
-}
-
-/// Of the bytes before the first colon: the first eight and the last two letters, which numbered keys differ in.
-#[inline(always)]
-fn bucket_of(block: &Block) -> usize {
-    let colon = (equal(block, &[b':'; WIDTH]) | 1 << 31).trailing_zeros() as usize;
-    let first = block
-        .first_chunk()
-        .map_or(0, |first| u64::from_le_bytes(*first))
-        & !(u64::MAX << 8 << (8 * colon.min(7)));
-    let last =
-        u64::from(block[colon.saturating_sub(2)]) << 8 | u64::from(block[colon.saturating_sub(3)]);
-    ((first ^ last << 3).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BUCKETS.ilog2())) as usize
 }
 
 pub struct Keys {
     known: Box<[Known; MAX_KEYS]>,
     count: usize,
     by_bytes: HashMap<Box<str>, KeyId>,
-    /// The keys that can be guessed, for streams whose order defeats the guess. Zero is an empty bucket.
-    buckets: Box<[u16; BUCKETS]>,
-    /// How often `recognise` found another key than the guess.
-    pub misses: usize,
 }
 
 impl Keys {
@@ -89,9 +71,8 @@ impl Keys {
         Self {
             known,
             count: 2,
-            misses: 0,
+
             by_bytes: HashMap::default(),
-            buckets: Box::new([0; _]),
         }
     }
 
@@ -116,34 +97,6 @@ impl Keys {
             }
         }
         self.scan(key, scanner, names)
-    }
-
-    /// The key that last followed this one, with its slot and length, if the block starts with it.
-    #[inline(always)]
-    pub fn guess(&self, before: KeyId, block: &Block) -> Option<(KeyId, FieldId, usize)> {
-        let guess = self.known[before.index()].followers[0];
-        let known = &self.known[guess.index()];
-        known
-            .starts(block)
-            .then_some((guess, known.field, known.length.into()))
-    }
-
-    /// The same for any known key at the start of a block.
-    #[inline(always)]
-    pub fn recognise(&mut self, before: KeyId, block: &Block) -> Option<(KeyId, FieldId, usize)> {
-        let mut bucket = bucket_of(block);
-        let found = loop {
-            let found = KeyId(self.buckets[bucket % BUCKETS].into());
-            if self.known[found.index()].starts(block) {
-                break found;
-            }
-            (found != Self::START).then(|| bucket += 1)?;
-        };
-        self.misses += usize::from(
-            std::mem::replace(&mut self.known[before.index()].followers[0], found) != found,
-        );
-        let known = &self.known[found.index()];
-        Some((found, known.field, known.length.into()))
     }
 
     #[inline(never)]
@@ -207,11 +160,6 @@ impl Keys {
                 u32::MAX << bytes.len(),
                 bytes.len() as u8,
             );
-            let mut buckets = (bucket_of(&known.bytes)..).map(|bucket| bucket % BUCKETS);
-            let free = buckets
-                .find(|&bucket| self.buckets[bucket] == 0)
-                .unwrap_or_default();
-            self.buckets[free] = self.count as u16;
         }
         let id = KeyId(self.count as u32);
         (self.known[id.index()], self.count) = (known, self.count + 1);

@@ -1,15 +1,18 @@
 //! JSON objects: one a line, printed over several lines, or the items of an array.
 //!
-//! `objects` tells those layouts apart. `decoder` reads a record in one pass, with no tree: through `indexed` if it is
-//! a plain line among many, and otherwise through `scanner`. Both guess each key from the one before, with `keys`.
+//! `objects` tells those layouts apart. `decoder` reads records in one pass, with no tree. It gives runs of them to
+//! `lockstep`, which follows the `grammar` that earlier records have taught it. What that leaves goes to `scanner`, one
+//! record at a time, which guesses each key from the one before with `keys`.
 
 mod decoder;
-mod delimiter_offsets;
-mod indexed;
+mod grammar;
 mod keys;
+mod lockstep;
 mod objects;
 #[cfg(test)]
 mod oracle;
+mod queue;
+mod scalars;
 mod scanner;
 
 use std::io;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrayvec::ArrayVec;
-use hydrant_base::vector::{WIDTH, block_at, string_delimiters};
+use hydrant_base::vector::{Vectors, WIDTH, block_at};
 use hydrant_values::columns::{Kind, Token};
 
 /// Jackson, which Druid reads with, stops at the same depth.
@@ -141,12 +141,13 @@ impl<'a> Scanner<'a> {
         self.at += 1;
         let (start, mut kind) = (self.at, Kind::Text);
         loop {
-            let delimiter_offsets = string_delimiters(&block_at(self.text.as_bytes(), self.at));
-            if delimiter_offsets == 0 && self.at < self.end() {
+            let block = block_at(self.text.as_bytes(), self.at);
+            let delimiters = Vectors::PORTABLE.string_delimiters(&block);
+            if delimiters == 0 && self.at < self.end() {
                 self.at += WIDTH;
                 continue;
             }
-            self.at += delimiter_offsets.trailing_zeros() as usize;
+            self.at += delimiters.trailing_zeros() as usize;
             match self.peek() {
                 b'"' => {
                     self.at += 1;
@@ -154,7 +155,9 @@ impl<'a> Scanner<'a> {
                 }
                 b'\\' => {
                     kind = Kind::Escaped;
-                    self.escape()?;
+                    while self.peek() == b'\\' {
+                        self.escape()?;
+                    }
                 }
                 _ => return Err(self.fault("a string holds a control character")),
             }

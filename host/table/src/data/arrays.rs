@@ -1,21 +1,18 @@
-//! Converts between the engine's columns and the Arrow arrays that a file stores. Most are the same array.
+//! Makes the engine's columns of the Arrow arrays that a file is read as. Most are the same array.
 
 use std::sync::Arc;
 
-use delta_kernel::arrow::array::{
-    Array, ArrayRef, AsArray, ListBuilder, RecordBatch, StringArray, StringBuilder,
-    TimestampMicrosecondArray, new_null_array,
-};
+use delta_kernel::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use delta_kernel::arrow::compute::{CastOptions, cast_with_options};
 use delta_kernel::arrow::datatypes::{
-    DataType, Field, FieldRef, Float32Type, Float64Type, Int64Type, SchemaRef, TimeUnit,
+    DataType, Field, FieldRef, Float32Type, Float64Type, Int64Type, TimeUnit,
     TimestampMicrosecondType,
 };
 use delta_kernel::arrow::error::ArrowError;
 use foldhash::HashMap;
 use hydrant_engine::{Role, Rows, StoredType};
 use hydrant_values::columns::{self, Mixed};
-use hydrant_values::value::{Cell, Value};
+use hydrant_values::value::Value;
 
 use crate::Column;
 
@@ -37,97 +34,6 @@ pub fn data_type(stored_type: StoredType) -> DataType {
 
 fn list_item() -> FieldRef {
     Arc::new(Field::new("element", DataType::Utf8, true))
-}
-
-/// `columns` are the time, the dimensions and the metrics, in the order of the rows.
-pub fn to_batch(schema: &SchemaRef, columns: &[Column], rows: &Rows<'_>) -> Result<RecordBatch> {
-    let micros =
-        TimestampMicrosecondArray::from_iter_values(rows.times.iter().map(|millis| millis * 1000));
-    let mut arrays: Vec<ArrayRef> = vec![Arc::new(micros.with_timezone(ZONE))];
-    let (dimensions, metrics) = columns[1..].split_at(rows.dimensions.len());
-    for (column, values) in dimensions.iter().zip(&rows.dimensions) {
-        for (_, stored_type) in column.fields() {
-            arrays.push(to_array(values, stored_type, rows.times.len())?);
-        }
-    }
-    for (column, state) in metrics.iter().zip(&rows.metrics) {
-        for ((_, stored_type), values) in column.fields().zip(state) {
-            arrays.push(to_array(values, stored_type, rows.times.len())?);
-        }
-    }
-    RecordBatch::try_new(schema.clone(), arrays)
-}
-
-fn to_array(
-    column: &columns::Column<'_>,
-    stored_type: StoredType,
-    row_count: usize,
-) -> Result<ArrayRef> {
-    use columns::Column::{Bytes, Doubles, Longs, Texts};
-    let cells = (0..row_count).map(|row| column.cell(row));
-    let long = |cell| {
-        if let Cell::Long(number) = cell {
-            Some(number)
-        } else {
-            None
-        }
-    };
-    let double = |cell| {
-        if let Cell::Double(number) = cell {
-            Some(number)
-        } else {
-            None
-        }
-    };
-    Ok(match (stored_type, column) {
-        (StoredType::Long, Longs(longs)) => Arc::new(longs.clone()),
-        (StoredType::Double, Doubles(doubles)) => Arc::new(doubles.clone()),
-        (StoredType::Float, Doubles(doubles)) => {
-            Arc::new(doubles.unary::<_, Float32Type>(|number| number as f32))
-        }
-        (StoredType::Text, Texts(texts)) => Arc::new(texts.clone()),
-        (StoredType::Bytes, Bytes(bytes)) => Arc::new(bytes.clone()),
-        (StoredType::TextList, Texts(_)) => new_null_array(&data_type(stored_type), row_count),
-        (StoredType::TextList, _) => lists(cells),
-        (StoredType::Text, _) => texts(cells)?,
-        (StoredType::Long, _) => {
-            to_array(&Longs(cells.map(long).collect()), stored_type, row_count)?
-        }
-        (StoredType::Float | StoredType::Double, _) => to_array(
-            &Doubles(cells.map(double).collect()),
-            stored_type,
-            row_count,
-        )?,
-        (StoredType::Time | StoredType::Bytes, _) => {
-            return Err(ArrowError::SchemaError(format!(
-                "a column does not hold {}",
-                data_type(stored_type)
-            )));
-        }
-    })
-}
-
-/// Several values are shown as their JSON.
-fn texts<'a>(cells: impl Iterator<Item = Cell<'a>>) -> Result<ArrayRef> {
-    let texts: Vec<_> = cells.map(Cell::text).collect();
-    if texts.iter().flatten().map(|text| text.len()).sum::<usize>() > i32::MAX as usize {
-        return Err(ArrowError::MemoryError("a column has over 2 GiB".into()));
-    }
-    Ok(Arc::new(StringArray::from_iter(texts)))
-}
-
-/// Null but for the rows that have several values.
-fn lists<'a>(cells: impl Iterator<Item = Cell<'a>>) -> ArrayRef {
-    let mut lists = ListBuilder::new(StringBuilder::new()).with_field(list_item());
-    for cell in cells {
-        let items = cell.items();
-        lists.append_option(
-            items
-                .as_ref()
-                .map(|items| items.iter().map(|item| item.cell().text())),
-        );
-    }
-    Arc::new(lists.finish())
 }
 
 /// `columns` are the time, some dimensions and some metrics, in that order. One that the file lacks is absent.

@@ -3,12 +3,13 @@
 //! Each round finds the *horizon*: the earliest time at which some file's batch ends. All rows before it are in the
 //! current batches. Those at it may go on through many more, and are merged within the limit on memory.
 
-use hydrant_base::error::Result;
+use hydrant_base::error::{FailedAt, Result};
 use hydrant_engine::{Grouping, Layout, Rollup};
 use hydrant_values::time::Millis;
 
 use super::cursor::Cursor;
-use super::writer::FileWriter;
+use super::encode::FileLayout;
+use super::writer::{ENCODING_FAILED, FileWriter};
 use super::{DataFile, Scan};
 use crate::{Add, Definition, MergeLimits};
 
@@ -17,7 +18,7 @@ const FLUSH_BYTES: usize = 4 << 20;
 /// Each pass reads the instant's rows again, so a tiny limit on memory is exceeded rather than obeyed for hours.
 const MAX_PASSES: usize = 32;
 
-pub(super) struct Merger<'a> {
+struct Merger<'a> {
     rolls_up: bool,
     cursors: Vec<Cursor<'a>>,
     keeps: &'a dyn Fn(Millis) -> bool,
@@ -28,40 +29,42 @@ pub(super) struct Merger<'a> {
     newest: Millis,
 }
 
-impl<'a> Merger<'a> {
-    /// The scan must have all of the table's columns.
-    pub(super) fn new(
-        scan: Scan<'a>,
-        definition: &Definition,
-        inputs: &[&Add],
-        keeps: &'a dyn Fn(Millis) -> bool,
-        limits: MergeLimits<'a>,
-    ) -> Result<Self> {
-        let aggregates = scan
-            .columns
+/// The scan must have all of the table's columns.
+pub(super) fn merge(
+    scan: Scan<'_>,
+    definition: &Definition,
+    inputs: &[&Add],
+    keeps: &dyn Fn(Millis) -> bool,
+    limits: MergeLimits<'_>,
+) -> Result<Vec<DataFile>> {
+    let layout = FileLayout::new(scan.columns).failed_at(ENCODING_FAILED)?;
+    let aggregates = scan
+        .columns
+        .iter()
+        .filter_map(|column| column.role.aggregate().cloned());
+    let grouping = Grouping::of_table(definition.rollup);
+    Merger {
+        rolls_up: definition.rollup,
+        cursors: inputs
             .iter()
-            .filter_map(|column| column.role.aggregate().cloned());
-        let grouping = Grouping::of_table(definition.rollup);
-        Ok(Self {
-            rolls_up: definition.rollup,
-            cursors: inputs
-                .iter()
-                .map(|file| scan.open(file).map(Cursor::new))
-                .collect::<Result<_>>()?,
-            keeps,
-            rollup: Rollup::new(Layout::new(
-                aggregates.collect(),
-                grouping,
-                definition.segment_granularity,
-                1,
-            )),
-            writer: FileWriter::new(scan.table, scan.columns, limits.max_rows),
-            limits,
-            newest: Millis::MIN,
-        })
+            .map(|file| scan.open(file).map(Cursor::new))
+            .collect::<Result<_>>()?,
+        keeps,
+        rollup: Rollup::new(Layout::new(
+            aggregates.collect(),
+            grouping,
+            definition.segment_granularity,
+            1,
+        )),
+        writer: FileWriter::new(scan.table, &layout, limits.max_rows),
+        limits,
+        newest: Millis::MIN,
     }
+    .merge()
+}
 
-    pub(super) fn merge(mut self) -> Result<Vec<DataFile>> {
+impl Merger<'_> {
+    fn merge(mut self) -> Result<Vec<DataFile>> {
         while let Some(horizon) = self.horizon()? {
             for index in 0..self.cursors.len() {
                 self.take_while(index, |time| time < horizon)?;

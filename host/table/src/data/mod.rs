@@ -1,10 +1,11 @@
 //! The data files: rows into Parquet, and back.
 //!
-//! `writer` takes the engine's groups, and `scan` gives the engine's rows. Whatever rewrites stored rows goes from the
+//! `writer` takes the engine's groups, which `encode` makes pages of, and `scan` gives the engine's rows. Whatever rewrites stored rows goes from the
 //! one to the other, as `merger` does.
 
 mod arrays;
 mod cursor;
+mod encode;
 mod merger;
 mod predicate;
 pub mod rewrite;

@@ -5,7 +5,7 @@ use hydrant_engine::Role;
 use hydrant_values::time::Millis;
 
 use super::Scan;
-use super::merger::Merger;
+use super::merger;
 use crate::{
     Add, Column, DataFile, LiveFile, Schema, Snapshot, Statistics, Stop, Table, provenance,
 };
@@ -58,7 +58,7 @@ impl Rewriter<'_> {
         let columns =
             all_columns(self.snapshot).map_err(|error| error.at(self.table.location()))?;
         let scan = Scan::all_rows(self.table, &columns);
-        Merger::new(scan, &definition, inputs, keeps, self.limits)?.merge()
+        merger::merge(scan, &definition, inputs, keeps, self.limits)
     }
 }
 

@@ -13,7 +13,6 @@ use hydrant_values::time::{DAY, Granularity};
 use hydrant_values::value::{Cell, Value};
 use tempfile::TempDir;
 
-use super::merger::Merger;
 use super::*;
 use crate::segments::time_column;
 use crate::{Add, Column, Definition, MergeLimits, Table};
@@ -167,10 +166,8 @@ fn merging_keeps_every_total_whatever_the_order_and_the_memory_and_leaves_each_k
             stop: &|| Ok(()),
         };
         let definition = Definition::new(Granularity::NONE, Granularity::DAY, true);
-        let outputs = Merger::new(scan, &definition, &Vec::from_iter(&inputs), &keeps, limits)
-            .unwrap()
-            .merge()
-            .unwrap();
+        let outputs =
+            merger::merge(scan, &definition, &Vec::from_iter(&inputs), &keeps, limits).unwrap();
         let (mut found, mut row_count) = (BTreeMap::new(), 0);
         for output in outputs {
             let rows = read(scan, &output.add);

@@ -1,30 +1,18 @@
 //! Writes rows as Parquet files. Each holds one segment, and is sorted by time.
 
-use std::hash::Hash;
-use std::sync::Arc;
-
-use delta_kernel::arrow::array::{ArrayRef, AsArray, RecordBatch};
-use delta_kernel::arrow::datatypes::{
-    Field, Int64Type, Schema, SchemaRef, TimestampMicrosecondType,
-};
-use delta_kernel::parquet::arrow::ArrowWriter;
-use delta_kernel::parquet::arrow::arrow_writer::ArrowWriterOptions;
-use delta_kernel::parquet::basic::{Compression, ZstdLevel};
-use delta_kernel::parquet::errors::Result as ParquetResult;
-use delta_kernel::parquet::file::properties::WriterProperties;
 use hydrant_base::error::{FailedAt, Result};
-use hydrant_engine::{Groups, Role, Segment, StoredType};
+use hydrant_base::sync::parallel_map;
+use hydrant_engine::{Groups, Segment};
 use hydrant_values::time::{self, Millis};
 
+use super::Statistics;
+use super::encode::{Extent, FileLayout, ROW_GROUP_ROWS, RowGroup, RowGroupEncoder};
 use super::statistics::INDEXED_COLUMNS;
-use super::{Statistics, arrays};
 use crate::{Add, Column, Table, names, provenance};
 
 /// A file ends once it has this size, since it is made in memory.
 pub const FULL_FILE_BYTES: u64 = 64 << 20;
-/// A column's encoding is chosen by this many of its first values.
-const SAMPLE: usize = 512;
-const ENCODING_FAILED: &str = "cannot encode a Parquet file";
+pub(super) const ENCODING_FAILED: &str = "cannot encode a Parquet file";
 
 /// A file that is durable, and in no commit yet.
 #[derive(Clone, Debug)]
@@ -39,20 +27,13 @@ pub struct DataFile {
 /// Takes segments one after another, and keeps them in one file for as long as they follow each other in time.
 pub(super) struct FileWriter<'a> {
     table: &'a Table,
-    columns: &'a [Column],
-    dimension_types: Vec<StoredType>,
-    schema: SchemaRef,
+    layout: &'a FileLayout<'a>,
     max_rows: usize,
-    open: Option<OpenFile>,
-    written: Vec<DataFile>,
-}
-
-struct OpenFile {
-    parquet: ArrowWriter<Vec<u8>>,
+    /// Of the open file.
     segment: Millis,
-    rows: usize,
-    oldest: Millis,
-    newest: Millis,
+    row_groups: Vec<RowGroup>,
+    open_row_group: Option<RowGroupEncoder<'a>>,
+    written: Vec<DataFile>,
 }
 
 /// Merges what several threads hold of one segment, and writes it.
@@ -65,10 +46,11 @@ pub fn write_segment(
     parts: Vec<Segment>,
 ) -> Result<Vec<DataFile>> {
     let records = parts.iter().map(|part| part.records).sum();
-    let start = parts.first().map(|part| part.start);
-    let mut writer = FileWriter::new(table, columns, max_rows);
-    if let Some((start, groups)) = start.zip(Segment::merge(parts)?) {
-        writer.write(start, &groups, None)?;
+    let first = parts.first().map(|part| (part.start, part.threads()));
+    let layout = FileLayout::new(columns).failed_at(ENCODING_FAILED)?;
+    let mut writer = FileWriter::new(table, &layout, max_rows);
+    if let Some(((start, threads), groups)) = first.zip(Segment::merge(parts)?) {
+        writer.write_whole(start, &groups, threads)?;
     }
     let mut files = writer.finish()?;
     provenance::set_records(&mut files, records);
@@ -76,23 +58,48 @@ pub fn write_segment(
 }
 
 impl<'a> FileWriter<'a> {
-    pub(super) fn new(table: &'a Table, columns: &'a [Column], max_rows: usize) -> Self {
-        let fields = columns.iter().flat_map(Column::fields);
-        let fields: Vec<_> = fields
-            .map(|(name, stored_type)| Field::new(name, arrays::data_type(stored_type), true))
-            .collect();
-        let dimensions = columns
-            .iter()
-            .filter(|column| matches!(column.role, Role::Dimension(_)));
+    pub(super) fn new(table: &'a Table, layout: &'a FileLayout<'a>, max_rows: usize) -> Self {
         Self {
-            dimension_types: dimensions.map(|column| column.role.stored_type()).collect(),
             table,
-            columns,
-            schema: Arc::new(Schema::new(fields)),
+            layout,
             max_rows,
-            open: None,
+            segment: 0,
+            row_groups: Vec::new(),
+            open_row_group: None,
             written: Vec::new(),
         }
+    }
+
+    /// Writes the only groups that there are, with a row group on each thread.
+    fn write_whole(&mut self, segment: Millis, groups: &Groups, threads: usize) -> Result<()> {
+        self.segment = segment;
+        let order = groups.by_time();
+        let shares = order
+            .chunks(self.max_rows)
+            .flat_map(|rows| rows.chunks(rows.len().div_ceil(rows.len().div_ceil(ROW_GROUP_ROWS))));
+        let layout = self.layout;
+        let encode = |(index, mut rest): (usize, &[u32])| {
+            let mut row_groups = Vec::new();
+            while !rest.is_empty() {
+                let mut encoder = RowGroupEncoder::new(layout)?;
+                encoder.fill(groups, &mut rest, usize::MAX)?;
+                row_groups.push(encoder.finish()?);
+            }
+            Ok::<_, delta_kernel::parquet::errors::ParquetError>((index, row_groups))
+        };
+        for shares in Vec::from_iter(shares.enumerate()).chunks(threads) {
+            let mut encoded = parallel_map(shares.to_vec(), threads, |share| {
+                encode(share).failed_at(ENCODING_FAILED)
+            })?;
+            encoded.sort_by_key(|(index, _)| *index);
+            for row_group in encoded.into_iter().flat_map(|(_, row_groups)| row_groups) {
+                if self.extent().rows + row_group.extent.rows > self.max_rows || self.is_full() {
+                    self.close()?;
+                }
+                self.row_groups.push(row_group);
+            }
+        }
+        Ok(())
     }
 
     /// Leaves out the rows of the time `dropped`.
@@ -108,24 +115,26 @@ impl<'a> FileWriter<'a> {
         }
         let mut rest = order.as_slice();
         while let Some(oldest) = rest.first().map(|&group| groups.time(group)) {
-            if let Some(file) = &self.open
-                && (file.segment != segment || file.newest > oldest || file.is_full(self.max_rows))
-            {
+            if self.segment != segment || self.extent().newest > oldest || self.is_full() {
                 self.close()?;
             }
-            let room = self.max_rows - self.open.as_ref().map_or(0, |file| file.rows);
-            let rows =
-                groups.stored_rows(groups.next_batch(&mut rest, room), &self.dimension_types);
-            let batch =
-                arrays::to_batch(&self.schema, self.columns, &rows).failed_at(ENCODING_FAILED)?;
-            let file = match &mut self.open {
-                Some(file) => file,
-                none => none.insert(OpenFile::new(&batch, segment).failed_at(ENCODING_FAILED)?),
+            self.segment = segment;
+            let room = self.max_rows
+                - self
+                    .row_groups
+                    .iter()
+                    .map(|it| it.extent.rows)
+                    .sum::<usize>();
+            let encoder = match &mut self.open_row_group {
+                Some(encoder) => encoder,
+                none => none.insert(RowGroupEncoder::new(self.layout).failed_at(ENCODING_FAILED)?),
             };
-            file.parquet.write(&batch).failed_at(ENCODING_FAILED)?;
-            file.rows += rows.times.len();
-            file.oldest = file.oldest.min(oldest);
-            file.newest = rows.times.last().copied().unwrap_or(oldest);
+            encoder
+                .fill(groups, &mut rest, room)
+                .failed_at(ENCODING_FAILED)?;
+            if encoder.is_full(room) {
+                self.end_row_group()?;
+            }
         }
         Ok(())
     }
@@ -134,42 +143,61 @@ impl<'a> FileWriter<'a> {
         self.close().map(|()| self.written)
     }
 
+    /// Of the open file.
+    fn extent(&self) -> Extent {
+        let open = self
+            .open_row_group
+            .as_ref()
+            .map_or(Extent::EMPTY, |it| it.extent);
+        self.row_groups
+            .iter()
+            .fold(open, |all, it| all.and(it.extent))
+    }
+
+    fn is_full(&self) -> bool {
+        let Extent { rows, bytes, .. } = self.extent();
+        rows >= self.max_rows || bytes as u64 >= FULL_FILE_BYTES
+    }
+
+    fn end_row_group(&mut self) -> Result<()> {
+        if let Some(encoder) = self.open_row_group.take() {
+            self.row_groups
+                .push(encoder.finish().failed_at(ENCODING_FAILED)?);
+        }
+        Ok(())
+    }
+
     fn close(&mut self) -> Result<()> {
-        let Some(OpenFile {
-            mut parquet,
-            segment,
+        self.end_row_group()?;
+        if self.row_groups.is_empty() {
+            return Ok(());
+        }
+        let Extent {
             rows,
             oldest,
             newest,
-        }) = self.open.take()
-        else {
-            return Ok(());
-        };
-        let footer = parquet.finish().failed_at(ENCODING_FAILED)?;
-        let indexed = self
-            .columns
-            .iter()
-            .flat_map(Column::fields)
-            .take(INDEXED_COLUMNS);
-        let stats = Some(
-            serde_json::json!(Statistics::of_row_groups(indexed, footer.row_groups())).to_string(),
-        );
-        let (path, bytes) = (
-            names::unique("part", "zstd.parquet"),
-            std::mem::take(parquet.inner_mut()),
-        );
-        let size = bytes.len() as u64;
+            ..
+        } = self.extent();
+        let row_groups = std::mem::take(&mut self.row_groups);
+        let (bytes, footer) = self
+            .layout
+            .assemble(row_groups)
+            .failed_at(ENCODING_FAILED)?;
+        let fields = self.layout.columns.iter().flat_map(Column::fields);
+        let statistics =
+            Statistics::of_row_groups(fields.take(INDEXED_COLUMNS), footer.row_groups());
+        let (path, size) = (names::unique("part", "zstd.parquet"), bytes.len() as u64);
         self.table.storage.create_unique(&path, bytes.into())?;
         let add = Add {
             path,
             size,
             modification_time: time::now(),
             data_change: true,
-            stats,
+            stats: Some(serde_json::json!(statistics).to_string()),
             ..Add::default()
         };
         self.written.push(DataFile {
-            segment,
+            segment: self.segment,
             rows: rows as u64,
             oldest,
             newest,
@@ -177,64 +205,4 @@ impl<'a> FileWriter<'a> {
         });
         Ok(())
     }
-}
-
-impl OpenFile {
-    fn new(first: &RecordBatch, segment: Millis) -> ParquetResult<Self> {
-        let mut properties =
-            WriterProperties::builder().set_compression(Compression::ZSTD(ZstdLevel::try_new(1)?));
-        for (field, _) in first
-            .schema()
-            .fields()
-            .iter()
-            .zip(first.columns())
-            .filter(|(_, it)| is_diverse(it) || is_constant(it))
-        {
-            properties =
-                properties.set_column_dictionary_enabled(field.name().as_str().into(), false);
-        }
-        let options = ArrowWriterOptions::new()
-            .with_properties(properties.build())
-            .with_skip_arrow_metadata(true);
-        let parquet = ArrowWriter::try_new_with_options(Vec::new(), first.schema(), options)?;
-        Ok(Self {
-            parquet,
-            segment,
-            rows: 0,
-            oldest: Millis::MAX,
-            newest: Millis::MIN,
-        })
-    }
-
-    fn is_full(&self, max_rows: usize) -> bool {
-        self.rows >= max_rows
-            || (self.parquet.bytes_written() + self.parquet.in_progress_size()) as u64
-                >= FULL_FILE_BYTES
-    }
-}
-
-/// Whether nearly all of a column's first values differ, so that a dictionary would only cost time.
-fn is_diverse(array: &ArrayRef) -> bool {
-    fn distinct<T: Eq + Hash>(values: impl Iterator<Item = Option<T>>) -> usize {
-        values.take(SAMPLE).collect::<foldhash::HashSet<_>>().len()
-    }
-    let texts = array
-        .as_string_opt::<i32>()
-        .map(|texts| distinct(texts.iter()));
-    let times = || {
-        array
-            .as_primitive_opt::<TimestampMicrosecondType>()
-            .map(|times| distinct(times.iter()))
-    };
-    texts
-        .or_else(times)
-        .is_some_and(|count| count > SAMPLE * 5 / 8)
-}
-
-/// As a count is without roll-up. Compression does as well with it as a dictionary, and sooner.
-fn is_constant(array: &ArrayRef) -> bool {
-    let longs = array
-        .as_primitive_opt::<Int64Type>()
-        .map_or(&[][..], |longs| longs.values());
-    longs.len() >= SAMPLE && longs.iter().all(|long| *long == longs[0])
 }

@@ -270,7 +270,7 @@ impl<'p> Discoverer<'p> {
             };
             (0..self.shared.named.len()).for_each(|index| visit(index, errors));
             let own_fields = inputs.records.fields_of(row);
-            for &field in own_fields {
+            for &field in &own_fields {
                 match values.by_field[field.index()] {
                     Some(index) => visit(index, errors),
                     None if field == FieldId::UNREAD => errors.note(row, "a new field", NO_ROOM),

@@ -49,7 +49,7 @@ impl Token {
     pub const NULL: Self = Self(Kind::Null as u64);
 
     #[inline(always)]
-    pub fn new(kind: Kind, start: usize, end: usize) -> Self {
+    pub const fn new(kind: Kind, start: usize, end: usize) -> Self {
         Self((start as u64) << 34 | ((end - start) as u64) << 4 | kind as u64)
     }
 
@@ -83,6 +83,28 @@ impl Token {
     #[inline(always)]
     pub fn range(self) -> std::ops::Range<usize> {
         self.start()..self.start() + self.length()
+    }
+
+    /// Also if it is absent.
+    #[inline(always)]
+    pub fn is_null(self) -> bool {
+        self.0 & 15 <= Kind::Null as u64
+    }
+
+    #[inline(always)]
+    pub fn is_null_or_text_within(self, length: usize) -> bool {
+        self.0 & 15 <= Kind::Text as u64 && self.length() <= length
+    }
+
+    #[inline(always)]
+    pub(super) fn may_be_integer(self) -> bool {
+        (self.0 & 15 == Kind::Integer as u64) | (self.0 & 15 == Kind::Text as u64)
+    }
+
+    /// The same for a text that has this many more bytes in front.
+    #[inline(always)]
+    pub fn moved_by(self, offset: usize) -> Self {
+        Self(self.0 + ((offset as u64) << 34))
     }
 
     /// A flag or a number as the text that spells it. A null stays one.
@@ -142,7 +164,7 @@ impl<'a> Mixed<'a> {
             Kind::Copied => Cell::Text(&self.copied[token.range()]),
             Kind::True => Cell::Bool(true),
             Kind::False => Cell::Bool(false),
-            Kind::Integer => match self.short_integer(row).or_else(|| text().parse().ok()) {
+            Kind::Integer => match self.short_integer(token).or_else(|| text().parse().ok()) {
                 Some(number) => Cell::Long(number),
                 None => Cell::Huge(text()),
             },
@@ -152,21 +174,6 @@ impl<'a> Mixed<'a> {
         })
     }
 
-    /// An integer of up to eight bytes, or a text that is one.
-    #[inline(always)]
-    pub fn short_integer(&self, row: usize) -> Option<i64> {
-        short_integer(self.text.as_bytes(), self.tokens[row])
-    }
-
-    /// The same for all rows, if each has one.
-    pub fn short_integers(&self) -> Option<Vec<i64>> {
-        let (text, mut integers) = (self.text.as_bytes(), vec![0; self.tokens.len()]);
-        for (integer, token) in integers.iter_mut().zip(&self.tokens) {
-            *integer = short_integer(text, *token)?;
-        }
-        Some(integers)
-    }
-
     /// Of all rows' kinds, in the order in which they are declared.
     pub fn last_kind(&self) -> Kind {
         let last = self
@@ -174,6 +181,16 @@ impl<'a> Mixed<'a> {
             .iter()
             .fold(0, |last, token| last.max(token.0 as i16 & 15));
         Token(last as u64).kind()
+    }
+
+    /// Whether all rows that are not null are of this kind.
+    pub fn has_only(&self, kind: Kind) -> bool {
+        let is_allowed = |token: &Token| {
+            (token.0 as u8 & 15 == kind as u8) | (token.0 as u8 & 15 <= Kind::Null as u8)
+        };
+        self.tokens
+            .iter()
+            .fold(true, |all, token| all & is_allowed(token))
     }
 
     pub(super) fn common_kind(&self) -> Option<Cell<'static>> {
@@ -202,70 +219,5 @@ impl<'a> Mixed<'a> {
             kinds if kinds & !(bit(Kind::True) | bit(Kind::False)) == 0 => Some(Cell::Bool(true)),
             _ => None,
         }
-    }
-}
-
-/// With no branch on its sign or on how many digits it has.
-#[inline(always)]
-fn short_integer(text: &[u8], token: Token) -> Option<i64> {
-    let length = token.length();
-    if !matches!(token.kind(), Kind::Integer | Kind::Text) || !(1..=8).contains(&length) {
-        return None;
-    }
-    let word = u64::from_le_bytes(*text.get(token.start()..)?.first_chunk()?);
-    let is_negative = (word as u8 == b'-') & (length > 1);
-    // The sign becomes a zero, and the bytes after the number are shifted out.
-    let word = word ^ 0x3030_3030_3030_3030 ^ (u64::from(is_negative) * u64::from(b'-' ^ b'0'));
-    let digits = word << (64 - 8 * length);
-    // Adding 0x76 sets the top bit of each byte that is past 9.
-    if (digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080 != 0 {
-        return None;
-    }
-    let magnitude = join_digits(digits);
-    Some(std::hint::select_unpredictable(
-        is_negative,
-        -magnitude,
-        magnitude,
-    ))
-}
-
-/// The first digit is in the lowest byte. Each step joins neighbours: digits into pairs, then fours, then eight.
-#[inline(always)]
-fn join_digits(digits: u64) -> i64 {
-    let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8;
-    let fours = (pairs & 0x00ff_00ff_00ff_00ff).wrapping_mul(100 << 16 | 1) >> 16;
-    ((fours & 0x0000_ffff_0000_ffff).wrapping_mul(10_000 << 32 | 1) >> 32).cast_signed()
-}
-
-#[cfg(test)]
-#[test]
-fn a_short_integer_is_what_its_text_parses_to() {
-    let mut random = fastrand::Rng::with_seed(1);
-    for round in 0..20_000 {
-        let character = |_| {
-            random
-                .choice(
-                    "0123456789012345678901234567890123456789-/: é"
-                        .chars()
-                        .collect::<Vec<_>>(),
-                )
-                .unwrap()
-        };
-        let (before, cell): (String, String) =
-            ("-9é,1234-".into(), (0..round % 11).map(character).collect());
-        let text = format!("{before}{cell}-1234567");
-        let token = Token::new(Kind::Text, before.len(), text.len() - 8);
-        let found = Mixed {
-            text: &text,
-            tokens: vec![token],
-            ..Mixed::default()
-        }
-        .short_integer(0);
-        let is_short = cell.len() <= 8;
-        assert_eq!(
-            found,
-            if is_short { cell.parse().ok() } else { None },
-            "{cell:?}"
-        );
     }
 }

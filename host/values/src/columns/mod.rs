@@ -11,6 +11,9 @@
 //! ```
 
 mod by_row;
+mod dictionary;
+mod digits;
+mod distinct;
 mod mixed;
 mod typed;
 
@@ -18,6 +21,9 @@ use std::collections::BTreeMap;
 
 use arrow_array::{Array, BinaryArray, Float64Array, Int64Array, StringArray};
 pub use by_row::{Budget, ByRow, TooLarge};
+pub use dictionary::Dictionary;
+pub use digits::PlainNumbers;
+pub use distinct::Distinct;
 pub use mixed::{Kind, Mixed, Token};
 pub use typed::{numbers, texts};
 
@@ -68,6 +74,18 @@ impl Column<'_> {
     #[inline(always)]
     pub fn cell(&self, row: usize) -> Cell<'_> {
         self.get(row).unwrap_or(Cell::Null)
+    }
+
+    /// Zero if it is absent.
+    pub fn row_count(&self) -> usize {
+        match self {
+            Self::Absent => 0,
+            Self::Longs(longs) => longs.len(),
+            Self::Doubles(doubles) => doubles.len(),
+            Self::Texts(texts) => texts.len(),
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Mixed(mixed) => mixed.tokens.len(),
+        }
     }
 
     pub fn into_owned(self) -> Column<'static> {

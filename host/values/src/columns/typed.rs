@@ -1,10 +1,13 @@
 //! Builds Arrow's arrays without a branch for each null or each length.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use arrow_array::{ArrowPrimitiveType, PrimitiveArray, StringArray};
-use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow_array::{Array, ArrowPrimitiveType, PrimitiveArray, StringArray};
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, NullBuffer, OffsetBuffer};
 use hydrant_base::vector::WIDTH;
+
+use super::PlainNumbers;
 
 /// A column of numbers, in which the rows that are left out are null.
 #[inline(always)]
@@ -12,18 +15,52 @@ pub fn numbers<T: ArrowPrimitiveType>(
     row_count: usize,
     values: impl Iterator<Item = (usize, Option<T::Native>)>,
 ) -> PrimitiveArray<T> {
-    let mut numbers = vec![T::Native::default(); row_count];
-    let mut is_valid = vec![false; row_count];
+    let mut column = PlainNumbers::new(row_count);
     for (row, value) in values {
-        numbers[row] = value.unwrap_or_default();
-        is_valid[row] = value.is_some();
+        column.set(row, value);
     }
-    PrimitiveArray::new(numbers.into(), nulls(&is_valid))
+    column.into_array()
+}
+
+impl<N: ArrowNativeType> PlainNumbers<N> {
+    #[inline(always)]
+    pub fn set(&mut self, row: usize, number: Option<N>) {
+        (self.numbers[row], self.has_number[row]) = (number.unwrap_or_default(), number.is_some());
+    }
+
+    pub fn of_array<T: ArrowPrimitiveType<Native = N>>(array: &PrimitiveArray<T>) -> Self {
+        Self {
+            numbers: array.values().to_vec(),
+            has_number: array
+                .nulls()
+                .map_or(vec![true; array.len()], |nulls| nulls.iter().collect()),
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        are_all(&self.has_number)
+    }
+
+    /// The rows that have no number are null.
+    pub fn into_array<T: ArrowPrimitiveType<Native = N>>(mut self) -> PrimitiveArray<T> {
+        if !self.is_complete() {
+            // So that a look at all numbers sees none that is not there.
+            for (number, has_number) in self.numbers.iter_mut().zip(&self.has_number) {
+                *number = select_unpredictable(*has_number, *number, N::default());
+            }
+        }
+        PrimitiveArray::new(self.numbers.into(), nulls(&self.has_number))
+    }
+}
+
+/// Unlike `all`, this takes many at once.
+fn are_all(flags: &[bool]) -> bool {
+    flags.iter().fold(true, |all, flag| all & flag)
 }
 
 fn nulls(is_valid: &[bool]) -> Option<NullBuffer> {
     let bits = || BooleanBuffer::collect_bool(is_valid.len(), |row| is_valid[row]).into();
-    is_valid.contains(&false).then(bits)
+    (!are_all(is_valid)).then(bits)
 }
 
 /// Gathers texts of under 2 GiB in all from a buffer of UTF-8. Each is its range and whether it is not null.

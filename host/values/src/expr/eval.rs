@@ -6,7 +6,7 @@
 use super::operators::Operator;
 use super::scalar::{MAX_TEXT_BYTES, bounded, flag, is_true, list, normal};
 use super::{Applier, Expression, Node, Outcome};
-use crate::columns::{Budget, ByRow, Column, Failures, TooLarge};
+use crate::columns::{Budget, ByRow, Column, Distinct, Failures, Mixed, TooLarge};
 use crate::value::{Cell, Value};
 
 /// An expression's results. A row that failed is null.
@@ -16,6 +16,37 @@ pub struct Computed<'a> {
 }
 
 impl Expression {
+    /// The same as [`Expression::evaluate`], as a column of `row_count` rows or fewer, by the quickest way that fits.
+    pub fn evaluate_to_column<'a>(
+        &'a self,
+        fields: &[&'a Column<'a>],
+        rows: &[u32],
+        row_count: usize,
+    ) -> Result<(Column<'a>, Failures), TooLarge> {
+        if let Some(column) = self.evaluate_on_numbers(fields, row_count) {
+            return Ok((column, Failures::new()));
+        }
+        let distinct = match fields {
+            [only] => Distinct::find(only, rows),
+            _ => None,
+        };
+        let Some(distinct) = distinct else {
+            let Computed { values, failures } = self.evaluate(fields, rows)?;
+            return Ok((values.into_column(), failures));
+        };
+        let Computed {
+            mut values,
+            mut failures,
+        } = self.evaluate(fields, &distinct.first_rows)?;
+        let mut column = Mixed::nulls("", row_count);
+        for &row in &distinct.first_rows {
+            column.set(row as usize, values.take(row));
+        }
+        distinct.spread(rows, &mut column.tokens);
+        distinct.spread_failures(rows, &mut failures);
+        Ok((Column::Mixed(column), failures))
+    }
+
     /// `fields` has a column for each of [`Expression::names`].
     pub fn evaluate<'a>(
         &'a self,

@@ -4,6 +4,7 @@
 
 mod eval;
 mod functions;
+mod numbers_only;
 mod numeric;
 mod operators;
 mod parser;

@@ -104,8 +104,8 @@ impl Operator {
         }
     }
 
-    #[inline]
-    fn of_longs(self, a: i64, b: i64) -> Outcome<'static> {
+    #[inline(always)]
+    pub(super) fn of_longs(self, a: i64, b: i64) -> Outcome<'static> {
         Ok(Value::Long(match self {
             Add => a.wrapping_add(b),
             Subtract => a.wrapping_sub(b),
@@ -121,7 +121,8 @@ impl Operator {
         }))
     }
 
-    fn of_doubles(self, a: f64, b: f64) -> Value<'static> {
+    #[inline(always)]
+    pub(super) fn of_doubles(self, a: f64, b: f64) -> Value<'static> {
         Value::Double(match self {
             Add => a + b,
             Subtract => a - b,
@@ -136,7 +137,7 @@ impl Operator {
     }
 
     /// `None` unless this is a comparison.
-    #[inline]
+    #[inline(always)]
     fn of_order(self, order: Ordering) -> Option<Value<'static>> {
         Some(flag(match self {
             Equal => order.is_eq(),

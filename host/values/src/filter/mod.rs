@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 pub use test::{Limit, Order, Test};
 
-use crate::columns::{ByRow, Column, Failures, TooLarge};
+use crate::columns::{ByRow, Column, Distinct, Failures, TooLarge};
 use crate::expr::{Computed, Expression, is_true};
 use crate::value::{Cell, Value};
 
@@ -50,10 +50,32 @@ impl Filter {
             fields,
             failures: Failures::new(),
         };
-        let truths = run.truths(&self.root, rows)?;
-        let passes = |row: &u32| truths[*row] == Some(true) && !run.failures.contains_key(row);
+        let distinct = match fields {
+            [only] => Distinct::find(only, rows),
+            _ => None,
+        };
+        let tested = distinct.as_ref().map_or(rows, |it| &it.first_rows);
+        let truths = run.truths(&self.root, tested)?;
+        let mut passes = vec![false; rows.last().map_or(0, |last| *last as usize + 1)];
+        tested
+            .iter()
+            .for_each(|&row| passes[row as usize] = truths[row] == Some(true));
+        run.failures
+            .keys()
+            .for_each(|&row| passes[row as usize] = false);
+        if let Some(distinct) = distinct {
+            distinct.spread(rows, &mut passes);
+            distinct.spread_failures(rows, &mut run.failures);
+        }
+        // Which rows pass follows no pattern, so each is written, and only those count.
+        let (mut passed, mut count) = (vec![0; rows.len()], 0);
+        for &row in rows {
+            passed[count] = row;
+            count += usize::from(passes[row as usize]);
+        }
+        passed.truncate(count);
         Ok(Selected {
-            rows: rows.iter().copied().filter(passes).collect(),
+            rows: passed,
             failures: run.failures,
         })
     }
@@ -106,6 +128,17 @@ impl Run<'_> {
             }),
             Condition::Expression(expression, indices) => {
                 let fields: Vec<_> = indices.iter().map(|index| fields[*index]).collect();
+                let row_count = fields.first().map_or(0, |field| field.row_count());
+                if rows.last().is_some_and(|last| (*last as usize) < row_count)
+                    && let Some(column) = expression.evaluate_on_numbers(&fields, row_count)
+                {
+                    return Ok(self.each(rows, |row| {
+                        Ok(match column.cell(row as usize) {
+                            Cell::Null => None,
+                            cell => Some(is_true(&cell.into())),
+                        })
+                    }));
+                }
                 let Computed { values, failures } = expression.evaluate(&fields, rows)?;
                 for (row, problem) in failures {
                     self.failures.entry(row).or_insert(problem);

@@ -15,7 +15,7 @@ pub use format::{TimeFormat, other_meaning};
 pub use granularity::Granularity;
 pub use hydrant_base::clock::{Millis, now};
 pub use iso::{UsualTimes, parse as parse_iso, parse_in as parse_iso_in};
-pub use joda::Pattern;
+pub use joda::{Pattern, PatternReader};
 pub use period::Period;
 pub use zone::{Zone, offset_text};
 pub use zone_rules::description as zone_rules;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt::Write;
 
-use hydrant_base::vector::string_delimiters;
+use hydrant_base::vector::Vectors;
 
 use super::{Cell, Value, java_text, unescape};
 
@@ -68,7 +68,7 @@ fn string_end(bytes: &[u8], opening_quote: usize) -> Option<usize> {
     let mut at = opening_quote + 1;
     loop {
         if let Some(block) = bytes.get(at..)?.first_chunk() {
-            at += string_delimiters(block).trailing_zeros() as usize;
+            at += Vectors::PORTABLE.string_delimiters(block).trailing_zeros() as usize;
         }
         match *bytes.get(at)? {
             b'"' => return Some(at + 1),

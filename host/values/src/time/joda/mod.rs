@@ -1,7 +1,10 @@
 //! Joda-Time's patterns, which Druid uses. They are not quite java.time's.
 
 mod read;
+mod same_day;
 mod write;
+
+pub use same_day::PatternReader;
 
 use super::TimeFormat;
 

@@ -28,12 +28,35 @@ struct Read([Option<i64>; 128]);
 
 impl Pattern {
     /// A time that names no zone or offset is in the given zone. A date without a year is the last before `received`.
-    pub fn parse(
+    pub fn parse(&self, text: &str, zone: Zone, received: &dyn Fn() -> Millis) -> Option<Millis> {
+        let (time, _) = self.parse_with_clock(text, zone, received, &mut Vec::new())?;
+        Some(time)
+    }
+
+    /// Whether other digits for its clock change nothing else. They can change a year that is left out, and where an
+    /// offset before them ends.
+    pub(super) fn has_plain_clock(&self) -> bool {
+        let letters = || {
+            self.parts.iter().filter_map(|part| match part {
+                Part::Field(letter, _) => Some(*letter),
+                Part::Literal(_) => None,
+            })
+        };
+        let is_zone = |letter: &char| matches!(letter, 'z' | 'Z');
+        letters().any(|letter| matches!(letter, 'y' | 'Y' | 'x'))
+            && letters().skip_while(|letter| !is_zone(letter)).count() <= 1
+            && letters().filter(|letter| *letter == 'S').count() <= 1
+    }
+
+    /// With the zone that it is in. It notes the digits of its clock.
+    pub(super) fn parse_with_clock(
         &self,
-        mut rest: &str,
+        text: &str,
         mut zone: Zone,
         received: &dyn Fn() -> Millis,
-    ) -> Option<Millis> {
+        clock: &mut Vec<ClockDigits>,
+    ) -> Option<(Millis, Zone)> {
+        let mut rest = text;
         let mut read = Read([None; 128]);
         for (index, part) in self.parts.iter().enumerate() {
             let &Part::Field(letter, count) = part else {
@@ -49,6 +72,7 @@ impl Pattern {
                 }
                 continue;
             };
+            let start = text.len() - rest.len();
             let is_followed = self.parts.get(index + 1).is_some_and(Part::is_number);
             let value = match letter {
                 'M' if count > 2 => one_of(&mut rest, &MONTHS)? + 1,
@@ -79,6 +103,11 @@ impl Pattern {
                 .parse()
                 .ok()?,
             };
+            clock.extend(ClockDigits::new(
+                letter,
+                start,
+                text.len() - rest.len() - start,
+            ));
             read.0[match letter {
                 'Y' => 'y',
                 'E' => 'e',
@@ -91,10 +120,9 @@ impl Pattern {
         let time_of_day = read.time_of_day()?;
         let in_year = |year| {
             let local = iso::midnight(read.date(year)?) + time_of_day;
-            // A time that the zone's clocks skip is no time.
-            Some(zone.to_utc(local)).filter(|&time| zone.to_local(time) == local)
+            existing(zone, local)
         };
-        match read.get('y').or(read.get('x')) {
+        let time = match read.get('y').or(read.get('x')) {
             Some(year) => in_year(year as i32),
             None if "MDw".chars().all(|letter| read.get(letter).is_none()) => in_year(1970),
             None => {
@@ -105,7 +133,46 @@ impl Pattern {
                     .filter_map(|back| in_year(year - back))
                     .find(|&time| time <= latest)
             }
-        }
+        };
+        Some((time?, zone))
+    }
+}
+
+/// A time that the zone's clocks skip is no time.
+#[inline(always)]
+pub(super) fn existing(zone: Zone, local: Millis) -> Option<Millis> {
+    match zone {
+        Zone::Fixed(offset) => Some(local - offset),
+        Zone::Named(_) => Some(zone.to_utc(local)).filter(|&time| zone.to_local(time) == local),
+    }
+}
+
+/// Where a text has its hours of the day, its minutes, its seconds or their fraction.
+pub(super) struct ClockDigits {
+    pub start: usize,
+    pub length: usize,
+    pub limit: Millis,
+    /// One of them is this many milliseconds, over the divisor.
+    pub unit: Millis,
+    pub divisor: Millis,
+}
+
+impl ClockDigits {
+    fn new(letter: char, start: usize, length: usize) -> Option<Self> {
+        let (limit, unit, divisor) = match letter {
+            'H' => (24, HOUR, 1),
+            'm' => (60, 60_000, 1),
+            's' => (60, 1000, 1),
+            'S' if length <= 9 => (Millis::MAX, 1000, 10_i64.pow(length as u32)),
+            _ => return None,
+        };
+        Some(Self {
+            start,
+            length,
+            limit,
+            unit,
+            divisor,
+        })
     }
 }
 
@@ -172,11 +239,9 @@ fn digits<'a>(rest: &mut &'a str, most: usize) -> Option<&'a str> {
 
 /// Two digits under `yy` are one of the 80 years before this one or the 20 from it on.
 fn year(digits: &str, count: usize) -> Option<i64> {
-    let (year, earliest): (i64, _) = (
-        digits.parse().ok()?,
-        i64::from(chrono::Utc::now().year()) - 80,
-    );
+    let year: i64 = digits.parse().ok()?;
     Some(if count == 2 && digits.len() == 2 {
+        let earliest = i64::from(chrono::Utc::now().year()) - 80;
         earliest + (year - earliest).rem_euclid(100)
     } else {
         year
