@@ -19,6 +19,8 @@ pub fn block_at(bytes: &[u8], at: usize) -> Block {
 /// The same for bytes that go on past what counts. A block that would not be whole is all zeros.
 #[inline(always)]
 pub fn whole_block_at(bytes: &[u8], at: usize) -> &Block {
+    // This changes no offset, and shows that the end cannot overflow.
+    let at = at & isize::MAX.cast_unsigned();
     match bytes.get(at..at + WIDTH).and_then(<[u8]>::first_chunk) {
         Some(block) => block,
         None => {
@@ -157,6 +159,12 @@ pub fn leading_words(block: &Block, length: usize) -> [u64; 4] {
     std::array::from_fn(|index| words[index] & masks[index])
 }
 
+/// Brings into the cache whatever the items are read from. The loop is so short that many reads are under way at once.
+#[inline(always)]
+pub fn fetch(items: impl Iterator<Item = u64>) {
+    std::hint::black_box(items.fold(0, |all, item| all | item));
+}
+
 /// Mixes two words into one, in which each bit depends on all of theirs.
 #[inline(always)]
 pub fn folded_product(a: u64, b: u64) -> u64 {
@@ -178,15 +186,22 @@ fn bits([low, high]: [u8x16; 2]) -> u32 {
 pub fn count_and_find(bytes: &[u8], counted: u8, sought: u8) -> (usize, bool) {
     vectorized(
         #[inline(always)]
-        |vectors| {
-            let (blocks, rest) = bytes.as_chunks();
+        |_| {
+            let (blocks, rest) = bytes.as_chunks::<WIDTH>();
             let mut count = rest.iter().filter(|&&byte| byte == counted).count();
-            let mut found = 0;
-            for block in blocks {
-                count += vectors.find(block, counted).count_ones() as usize;
-                found |= vectors.find(block, sought);
+            let mut found = [0; WIDTH];
+            // A lane counts up to 255.
+            for blocks in blocks.chunks(u8::MAX.into()) {
+                let mut counts = [0_u8; WIDTH];
+                for block in blocks {
+                    for lane in 0..WIDTH {
+                        counts[lane] += u8::from(block[lane] == counted);
+                        found[lane] |= u8::from(block[lane] == sought).wrapping_neg();
+                    }
+                }
+                count += counts.iter().map(|it| usize::from(*it)).sum::<usize>();
             }
-            (count, found != 0 || rest.contains(&sought))
+            (count, found != [0; WIDTH] || rest.contains(&sought))
         },
     )
 }
@@ -283,7 +298,7 @@ mod tests {
 
     #[test]
     fn counting_is_exact_at_any_length() {
-        for length in (0..100).chain([20_000]) {
+        for length in (0..100).chain([255 * WIDTH, 256 * WIDTH + 1, 20_000]) {
             let mut bytes = vec![b'n'; length];
             assert_eq!(count_and_find(&bytes, b'n', b'r'), (length, false));
             bytes.insert(length * 2 / 3, b'r');

@@ -5,16 +5,20 @@
 
 use std::hint::select_unpredictable;
 
-use hydrant_base::vector::{Vectors, vectorized};
+use hydrant_base::vector::{Vectors, fetch, vectorized};
 
 use crate::aggregators::Assignment;
 use crate::key::Keys;
 
-/// An index that is a third full, as it is just after it has grown, and the group's number in the sort before it is written.
-const GROUP_OVERHEAD_BYTES: usize = 28;
+/// What each group takes in the sort before it is written.
+const SORT_BYTES: usize = 20;
 const BUCKET_ENTRIES: usize = 8;
 /// With more on average, buckets would often overflow.
 const MEAN_BUCKET_ENTRIES: usize = 5;
+/// With more, a row's bucket and key are seldom in the cache.
+const CACHED_GROUPS: usize = 1 << 12;
+/// Up to here the index grows fourfold, which is quicker and costs little memory.
+const QUICK_GROWTH_BUCKETS: usize = 1 << 11;
 const NO_GROUP: u32 = u32::MAX;
 
 #[derive(Default)]
@@ -45,7 +49,7 @@ pub struct KeyedRow {
 
 impl GroupTable {
     pub fn bytes(&self) -> usize {
-        self.keys.bytes() + self.keys.count() * GROUP_OVERHEAD_BYTES
+        self.keys.bytes() + size_of_val(&self.buckets[..]) + self.keys.count() * SORT_BYTES
     }
 
     /// Finds each row's group, or adds it.
@@ -60,11 +64,22 @@ impl GroupTable {
             |vectors| {
                 if !self.buckets.is_empty() {
                     let last = self.keys.count() as u32 - 1;
+                    let is_large = self.keys.count() > CACHED_GROUPS;
+                    if is_large {
+                        fetch(
+                            rows.iter()
+                                .map(|it| self.buckets[self.home(it.hash | 1)].tags[0].into()),
+                        );
+                    }
                     for (it, assignment) in rows.iter().zip(&mut assignments) {
                         let bucket = &self.buckets[self.home(it.hash | 1)];
                         let found = vectors.find_word(&bucket.tags, it.hash | 1);
                         let group = bucket.groups[found.trailing_zeros() as usize % BUCKET_ENTRIES];
                         assignment.group = select_unpredictable(found == 0, NO_GROUP, group);
+                    }
+                    if is_large {
+                        self.keys
+                            .fetch(assignments.iter().map(|it| last.min(it.group)));
                     }
                     for (it, Assignment { group, .. }) in rows.iter().zip(&mut assignments) {
                         // A row that has no group yet is compared with the last, and stays as it is.
@@ -161,8 +176,13 @@ impl GroupTable {
 
     #[inline(never)]
     fn grow(&mut self) {
-        let doubled = vec![Bucket::default(); (2 * self.buckets.len()).max(1)];
-        for bucket in std::mem::replace(&mut self.buckets, doubled) {
+        let factor = if self.buckets.len() < QUICK_GROWTH_BUCKETS {
+            4
+        } else {
+            2
+        };
+        let grown = vec![Bucket::default(); (factor * self.buckets.len()).max(1)];
+        for bucket in std::mem::replace(&mut self.buckets, grown) {
             for (tag, group) in bucket.tags.into_iter().zip(bucket.groups) {
                 if tag != 0
                     && let Err(free) = self.search(Vectors::PORTABLE, tag, |_| false)

@@ -173,7 +173,13 @@ impl Groups {
     pub fn by_time(&self) -> Vec<u32> {
         let mut groups = all_rows(self.count());
         if !groups.is_sorted_by_key(|&group| self.time(group)) {
-            groups.sort_by_cached_key(|&group| self.time(group));
+            let mut timed: Vec<_> = groups
+                .iter()
+                .map(|&group| (self.time(group), group))
+                .collect();
+            // They mostly come in long runs, which a stable sort only merges.
+            timed.sort_by_key(|(time, _)| *time);
+            groups = timed.into_iter().map(|(_, group)| group).collect();
         }
         groups
     }

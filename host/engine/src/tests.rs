@@ -320,7 +320,9 @@ fn a_key_gives_back_its_values_and_does_not_depend_on_the_kind_of_column() {
                 Keys::default(),
             );
             keys.encode(&rows, &[0, 1]);
-            for (found, given) in keys.decode(&[0, 1], &types).iter().zip(&rows.dimensions) {
+            let mut reader = KeyReader::new(&keys, &[0, 1]);
+            for (stored_type, given) in types.into_iter().zip(&rows.dimensions) {
+                let found = reader.next_dimension().to_column(stored_type);
                 assert_eq!(
                     [found.cell(0), found.cell(1)],
                     [given.cell(0), given.cell(1)]

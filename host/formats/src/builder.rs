@@ -94,14 +94,23 @@ impl<'a> RecordBuilder<'a> {
     }
 
     /// Calls `parse` with the range and the number of each line that is not blank, and rejects those that are not UTF-8.
-    #[inline(always)]
     pub fn for_each_line(
         &mut self,
         entry: Range<usize>,
+        parse: impl FnMut(&mut Self, Range<usize>, u32) -> Result<()>,
+    ) -> Result<()> {
+        self.for_each_line_from(entry, 0, parse)
+    }
+
+    /// The same for a part of an entry.
+    pub(crate) fn for_each_line_from(
+        &mut self,
+        entry: Range<usize>,
+        first_line: u32,
         mut parse: impl FnMut(&mut Self, Range<usize>, u32) -> Result<()>,
     ) -> Result<()> {
         let bytes = &self.bytes()[..entry.end];
-        let (mut next, mut line) = (entry.start, 0);
+        let (mut next, mut line) = (entry.start, first_line);
         while next < bytes.len() {
             let start = lines::after_padding(bytes, next);
             let range = start..lines::end(bytes, start);

@@ -59,15 +59,7 @@ impl Run {
     /// How many records a run may have.
     pub fn capacity(fields: &FieldNames) -> usize {
         match fields.column_count() {
-            count @ ..=MAX_COLUMNS => RUN_ROWS.min(BATCH_TOKENS / count).min({
-                static N: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
-                    std::env::var("BB")
-                        .ok()
-                        .and_then(|it| it.parse().ok())
-                        .unwrap_or(256)
-                });
-                *N
-            }),
+            count @ ..=MAX_COLUMNS => RUN_ROWS.min(BATCH_TOKENS / count),
             _ => 0,
         }
     }

@@ -112,7 +112,8 @@ impl DimensionColumn {
             Kind::False
         };
         let mut texts = Mixed::nulls(given.text, cells.row_count);
-        if given.has_only(Kind::Value)
+        if !given.values.is_empty()
+            && given.has_only(Kind::Value)
             && given
                 .values
                 .iter()

@@ -8,7 +8,8 @@ use hydrant_engine::TIME_COLUMN;
 use hydrant_spec::{GranularitySpec, Job, TimeSpec, Window};
 use hydrant_values::columns::{Column, Failures, Kind, Mixed, PlainNumbers};
 use hydrant_values::time::{
-    DAY, Millis, PatternReader, STORABLE, TimeFormat, UsualTimes, other_meaning, to_iso,
+    DAY, Granularity, Millis, PatternReader, STORABLE, TimeFormat, UsualTimes, other_meaning,
+    to_iso,
 };
 use hydrant_values::value::Cell;
 
@@ -317,8 +318,30 @@ impl Timing {
 
     /// Makes each time the one that is stored.
     pub(crate) fn round(&self, times: &mut [Millis], rows: &[u32], last: &mut Buckets) {
-        for &row in rows {
-            times[row as usize] = self.rounded(times[row as usize], last);
+        let selected = rows.iter().map(|&row| times[row as usize]);
+        let (oldest, newest) = selected.fold((Millis::MAX, Millis::MIN), |(min, max), it| {
+            (min.min(it), max.max(it))
+        });
+        if rows.is_empty() {
+            return;
+        }
+        let first = self.rounded(oldest, last);
+        // Times in no order would leave the last bucket at every row, so a batch within one span is taken as a whole.
+        match self.granularity.query {
+            Granularity::Fixed { length: 1, .. } => {}
+            _ if last.span.contains(&newest) && last.query.contains(&newest) => times.fill(first),
+            Granularity::Fixed { length, .. }
+                if last.span.contains(&newest) && last.query.end - last.query.start == length =>
+            {
+                let start = last.query.start;
+                for &row in rows {
+                    let time = &mut times[row as usize];
+                    *time = first.max(*time - (*time - start) % length);
+                }
+            }
+            _ => rows
+                .iter()
+                .for_each(|&row| times[row as usize] = self.rounded(times[row as usize], last)),
         }
     }
 

@@ -123,6 +123,10 @@ impl Aggregator for LongSums {
     }
 
     fn state(&self, groups: &[u32]) -> Vec<Column<'_>> {
+        if self.all_have_value == self.sums.len() {
+            let sums = groups.iter().map(|&group| self.sums[group as usize]);
+            return vec![Column::Longs(Vec::from_iter(sums).into())];
+        }
         vec![column_of(groups, |group| {
             self.has_value[group].then_some(self.sums[group])
         })]

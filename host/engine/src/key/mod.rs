@@ -10,7 +10,7 @@ mod reader;
 use std::ops::Range;
 
 pub use hash::KeyHasher;
-use hydrant_base::vector::{Vectors, WIDTH, whole_block_at};
+use hydrant_base::vector::{Vectors, WIDTH, fetch, whole_block_at};
 use hydrant_values::time::Millis;
 pub use reader::{KeyReader, StoredValues};
 
@@ -29,6 +29,9 @@ const LIST: u8 = 255;
 
 /// The buffer goes on for this long after the last key, so that any key can be read in whole blocks.
 const PADDING: [u8; 2 * WIDTH] = [0; _];
+
+/// Up to this size the buffer grows fourfold, since each growth copies it. Room that is never written takes no memory.
+const QUICK_GROWTH_BYTES: usize = 4 << 20;
 
 /// Keys, end to end.
 pub struct Keys {
@@ -72,6 +75,22 @@ impl Keys {
     #[inline(always)]
     pub fn time(&self, index: u32) -> Millis {
         word_at(&self.bytes, self.offsets[index as usize]).cast_signed()
+    }
+
+    /// Brings some keys into the cache.
+    #[inline(always)]
+    pub fn fetch(&self, indices: impl Iterator<Item = u32> + Clone) {
+        fetch(
+            indices
+                .clone()
+                .map(|index| self.offsets[index as usize] as u64),
+        );
+        let byte = |at: usize| u64::from(self.bytes[at]);
+        fetch(
+            indices
+                .map(|index| self.offsets[index as usize])
+                .map(|start| byte(start) | byte(start + WIDTH - 1)),
+        );
     }
 
     /// Whether one of these equals one of the others. Up to two blocks, that takes no branch on its length.
@@ -121,6 +140,10 @@ impl Keys {
     fn append(&mut self, bytes: &[u8]) -> usize {
         let start = self.offsets[self.count()];
         self.bytes.truncate(start);
+        if self.bytes.capacity() < start + bytes.len() + PADDING.len() && start < QUICK_GROWTH_BYTES
+        {
+            self.bytes.reserve(3 * start + bytes.len() + PADDING.len());
+        }
         self.bytes.extend_from_slice(bytes);
         self.bytes.extend_from_slice(&PADDING);
         start

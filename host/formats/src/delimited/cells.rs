@@ -11,6 +11,8 @@ use crate::frame::lines::{self, is_break};
 
 /// How far a quoted cell may run over several lines before its quote counts as unclosed.
 const MAX_MULTILINE_BYTES: usize = 16 << 20;
+const SAMPLED_BYTES: usize = 16 << 10;
+const BYTES_PER_QUOTE: usize = 200;
 /// Ten times the columns that a table can have. A line of bare separators takes 24 times its size as cells.
 pub const MAX_CELLS: usize = 100_000;
 
@@ -187,7 +189,11 @@ impl Dialect {
 
     /// The end of the last record that is surely whole, in text that goes on.
     pub fn last_record_end(&self, bytes: &[u8]) -> usize {
-        let has_quotes = self.quoting == Quoting::Full && memchr(b'"', bytes).is_some();
+        // Going from one quote to the next is quicker only while they are few.
+        let has_quotes = self.quoting == Quoting::Full
+            && memchr_iter(b'"', &bytes[..bytes.len().min(SAMPLED_BYTES)]).count()
+                * BYTES_PER_QUOTE
+                > bytes.len().min(SAMPLED_BYTES);
         // Within these bytes, no cell is too long for its quotes to count.
         let short = &bytes[..bytes.len().min(MAX_MULTILINE_BYTES)];
         let mut at = if has_quotes {

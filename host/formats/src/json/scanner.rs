@@ -155,9 +155,8 @@ impl<'a> Scanner<'a> {
                 }
                 b'\\' => {
                     kind = Kind::Escaped;
-                    while self.peek() == b'\\' {
-                        self.escape()?;
-                    }
+                    self.escape()?;
+                    self.at = past_unicode_escapes(&self.text.as_bytes()[..self.end()], self.at);
                 }
                 _ => return Err(self.fault("a string holds a control character")),
             }
@@ -259,4 +258,25 @@ impl<'a> Scanner<'a> {
             }
         }
     }
+}
+
+/// Passes over plain text and valid `\u` escapes, a block at a time. Some writers spell all but ASCII so.
+#[inline(never)]
+fn past_unicode_escapes(bytes: &[u8], mut at: usize) -> usize {
+    /// An escape that starts before this ends within the block.
+    const JUDGED: usize = WIDTH - 5;
+    let vectors = Vectors::PORTABLE;
+    while let Some(block) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+        let letters = vectors.within(&block.map(|byte| byte | 0x20), b'a', b'f');
+        let hex = vectors.within(block, b'0', b'9') | letters;
+        let pairs = hex & hex >> 1;
+        let escapes =
+            vectors.find(block, b'\\') & vectors.find(block, b'u') >> 1 & pairs >> 2 & pairs >> 4;
+        let stop = (vectors.string_delimiters(block) & !escapes).trailing_zeros() as usize;
+        if stop < JUDGED {
+            return at + stop;
+        }
+        at += JUDGED;
+    }
+    at
 }

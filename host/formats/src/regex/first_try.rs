@@ -6,11 +6,17 @@
 
 use std::ops::Range;
 
-use hydrant_base::vector::{Vectors, WIDTH, block_at};
+use hydrant_base::vector::{Vectors, WIDTH, block_at, vectorized};
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
+
+use crate::run::RUN_ROWS;
 
 /// A class is tested with one comparison for each of its ranges, or of the gaps between them.
 const MAX_RANGES: usize = 8;
+/// The offset of a group that took no part.
+pub const UNSET: u32 = u32::MAX;
+/// A step that is never reached.
+const FAILED: u32 = u32::MAX;
 
 #[derive(Debug)]
 pub struct FirstTry {
@@ -137,60 +143,142 @@ impl FirstTry {
         Some(())
     }
 
-    /// Sets the offsets of the groups that took part. `bytes` may go on after the line.
+    /// Takes each step in all of a run's lines, before the next. `bytes` may go on after them.
+    ///
+    /// `marks` gets the start and the end of each group. Returns whether each line matched.
+    pub fn try_all(
+        &self,
+        bytes: &[u8],
+        lines: &[Range<u32>],
+        marks: &mut [[u32; RUN_ROWS]],
+    ) -> [bool; RUN_ROWS] {
+        let mut tries = Tries {
+            lines,
+            at: [0; _],
+            resume_at: [0; _],
+            step: 0,
+        };
+        for (at, line) in tries.at.iter_mut().zip(lines) {
+            *at = line.start;
+        }
+        for (index, step) in self.steps.iter().enumerate() {
+            tries.step = index as u32;
+            vectorized(
+                #[inline(always)]
+                |vectors| step.take(vectors, bytes, &mut tries, marks),
+            );
+        }
+        tries.resume_at.map(|step| step != FAILED)
+    }
+}
+
+/// Where each line stands.
+struct Tries<'a> {
+    lines: &'a [Range<u32>],
+    at: [u32; RUN_ROWS],
+    /// A line takes no step before this one.
+    resume_at: [u32; RUN_ROWS],
+    step: u32,
+}
+
+impl Tries<'_> {
+    /// Gives `take` each line that takes this step, as its row and what is left of it, and moves it on or fails it.
     #[inline(always)]
-    pub fn matches(
+    fn advance(&mut self, mut take: impl FnMut(usize, Range<usize>) -> Option<usize>) {
+        let step = self.step;
+        let lines = self.lines.iter().zip(&mut self.at).zip(&mut self.resume_at);
+        for (row, ((line, at), resume_at)) in lines.enumerate() {
+            if *resume_at <= step {
+                match take(row, *at as usize..line.end as usize) {
+                    Some(end) => *at = end as u32,
+                    None => *resume_at = FAILED,
+                }
+            }
+        }
+    }
+
+    /// Sends the lines whose rests pass a test on to a later step.
+    #[inline(always)]
+    fn jump_if(&mut self, target: usize, test: impl Fn(Range<usize>) -> bool) {
+        for ((line, at), resume_at) in self.lines.iter().zip(self.at).zip(&mut self.resume_at) {
+            if *resume_at <= self.step && test(at as usize..line.end as usize) {
+                *resume_at = target as u32;
+            }
+        }
+    }
+}
+
+impl Step {
+    #[inline(always)]
+    fn take(
         &self,
         vectors: Vectors,
         bytes: &[u8],
-        line: Range<usize>,
-        marks: &mut [usize],
-    ) -> bool {
-        let (text, mut at, mut index) = (&bytes[..line.end], line.start, 0);
-        while let Some(step) = self.steps.get(index) {
-            index += 1;
-            match step {
-                Step::Byte(byte) if text.get(at) == Some(byte) => at += 1,
-                Step::Bytes(literal) if starts_with(&text[at..], literal) => at += literal.len(),
-                Step::Repeat { class, least, most } => {
-                    let end = class.end_of_run(vectors, bytes, at..line.end);
-                    let length = (end - at).min(*most);
-                    // Characters are counted as bytes.
-                    let is_counted = *least > 1 || *most != usize::MAX;
-                    if length < *least
-                        || (is_counted && !text[at..at + length].is_ascii())
-                        || (class.is_partial && text.get(end).is_some_and(|it| !it.is_ascii()))
-                    {
-                        return false;
-                    }
-                    at += length;
-                }
-                Step::Until { class, least, next } => {
-                    let from = (at + least).min(line.end);
-                    let found = memchr::memchr_iter(next[0], &text[from..])
-                        .map(|found| from + found)
-                        .find(|&found| starts_with(&text[found..], next));
-                    match found {
-                        Some(end) if class.end_of_run(vectors, bytes, at..end) == end => at = end,
-                        _ => return false,
-                    }
-                }
-                Step::Mark(mark) => marks[*mark] = at,
-                Step::Branch {
-                    first_bytes,
-                    otherwise,
-                } => {
-                    if !text.get(at).is_some_and(|it| first_bytes[usize::from(*it)]) {
-                        index = *otherwise;
-                    }
-                }
-                Step::Jump(target) => index = *target,
-                Step::Start if at == line.start => {}
-                Step::End if at == line.end => {}
-                Step::Byte(_) | Step::Bytes(_) | Step::Start | Step::End => return false,
+        tries: &mut Tries<'_>,
+        marks: &mut [[u32; RUN_ROWS]],
+    ) {
+        let lines = tries.lines;
+        match self {
+            &Self::Byte(byte) => tries.advance(|_, rest| {
+                (!rest.is_empty() && bytes[rest.start] == byte).then_some(rest.start + 1)
+            }),
+            Self::Bytes(literal) => tries.advance(|_, rest| {
+                starts_with(&bytes[rest.clone()], literal).then_some(rest.start + literal.len())
+            }),
+            &Self::Repeat {
+                ref class,
+                least: least @ ..=1,
+                most: usize::MAX,
+            } if !class.is_partial => {
+                tries.advance(
+                    #[inline(always)]
+                    |_, rest| {
+                        Some(class.end_of_run(vectors, bytes, rest.clone()))
+                            .filter(|end| *end >= rest.start + least)
+                    },
+                );
             }
+            Self::Repeat { class, least, most } => tries.advance(
+                #[inline(always)]
+                |_, rest| {
+                    let run_end = class.end_of_run(vectors, bytes, rest.clone());
+                    let taken = rest.start..run_end.min(rest.start.saturating_add(*most));
+                    // Characters are counted as bytes.
+                    let is_sure = bytes[taken.clone()].is_ascii()
+                        && !(class.is_partial && run_end < rest.end && !bytes[run_end].is_ascii());
+                    (is_sure && taken.len() >= *least).then_some(taken.end)
+                },
+            ),
+            Self::Until { class, least, next } => tries.advance(
+                #[inline(always)]
+                |_, rest| {
+                    let from = (rest.start + least).min(rest.end);
+                    let end = memchr::memchr_iter(next[0], &bytes[from..rest.end])
+                        .map(|found| from + found)
+                        .find(|&found| starts_with(&bytes[found..rest.end], next))?;
+                    (class.end_of_run(vectors, bytes, rest.start..end) == end).then_some(end)
+                },
+            ),
+            Self::Mark(mark) => {
+                let (step, offsets) = (tries.step, &mut marks[*mark]);
+                for ((offset, at), resume_at) in
+                    offsets.iter_mut().zip(&tries.at).zip(&tries.resume_at)
+                {
+                    *offset = if *resume_at <= step { *at } else { UNSET };
+                }
+            }
+            Self::Branch {
+                first_bytes,
+                otherwise,
+            } => tries.jump_if(*otherwise, |rest| {
+                rest.is_empty() || !first_bytes[usize::from(bytes[rest.start])]
+            }),
+            Self::Jump(target) => tries.jump_if(*target, |_| true),
+            Self::Start => tries.advance(|row, rest| {
+                (rest.start == lines[row].start as usize).then_some(rest.start)
+            }),
+            Self::End => tries.advance(|_, rest| rest.is_empty().then_some(rest.start)),
         }
-        true
     }
 }
 
@@ -258,9 +346,13 @@ impl ByteClass {
     fn end_of_run(&self, vectors: Vectors, bytes: &[u8], range: Range<usize>) -> usize {
         let mut at = range.start;
         while at < range.end {
-            let (block, mut found) = (block_at(bytes, at), 0);
+            let mut found = 0;
+            let block = match bytes.get(at..at + WIDTH).and_then(<[u8]>::first_chunk) {
+                Some(block) => block,
+                None => &block_at(bytes, at),
+            };
             for &(first, last) in &self.ranges {
-                found |= vectors.within(&block, first, last);
+                found |= vectors.within(block, first, last);
             }
             if found != self.inversion {
                 return range
@@ -308,23 +400,27 @@ fn a_first_try_that_matches_gives_the_groups_of_the_general_engine() {
             continue;
         };
         let regex = regex::Regex::new(&pattern).unwrap();
+        let (mut text, mut lines) = (String::from("a"), Vec::new());
         for round in 0..200 {
-            let letters = ["a", "a", "b", " ", "1", "é", "ü", &"a".repeat(40)];
-            let line = String::from_iter((0..round % 7).map(|_| random.choice(letters).unwrap()));
-            let (bytes, mut marks) = (format!("a{line}a1"), [usize::MAX; 8]);
-            if first_try.matches(
-                Vectors::PORTABLE,
-                bytes.as_bytes(),
-                1..1 + line.len(),
-                &mut marks,
-            ) {
-                let groups = regex.captures(&line).expect(&pattern);
-                for (group, &[start, end]) in groups.iter().zip(marks.as_chunks().0).skip(1) {
-                    let found = (start != usize::MAX).then(|| start - 1..end - 1);
-                    assert_eq!(found, group.map(|it| it.range()), "{pattern} {line:?}");
-                }
-                matched += 1;
+            let (start, letters) = (
+                text.len() as u32,
+                ["a", "a", "b", " ", "1", "é", "ü", &"a".repeat(40)],
+            );
+            text.extend((0..round % 7).map(|_| random.choice(letters).unwrap()));
+            lines.push(start..text.len() as u32);
+        }
+        let mut marks = [[UNSET; RUN_ROWS]; 8];
+        let outcomes = first_try.try_all(text.as_bytes(), &lines, &mut marks);
+        for (row, line) in lines.iter().enumerate().filter(|(row, _)| outcomes[*row]) {
+            let groups = regex
+                .captures(&text[line.start as usize..line.end as usize])
+                .expect(&pattern);
+            for (group, [start, end]) in groups.iter().zip(marks.as_chunks().0).skip(1) {
+                let in_line = |offsets: &[u32; RUN_ROWS]| (offsets[row] - line.start) as usize;
+                let found = (start[row] != UNSET).then(|| in_line(start)..in_line(end));
+                assert_eq!(found, group.map(|it| it.range()), "{pattern} {groups:?}");
             }
+            matched += 1;
         }
     }
     assert!(matched > 5000, "{matched}");

@@ -5,18 +5,19 @@ mod first_try;
 use std::ops::Range;
 use std::sync::Arc;
 
-use first_try::FirstTry;
+use first_try::{FirstTry, UNSET};
 use hydrant_base::error::Result;
-use hydrant_base::vector::{Vectors, vectorized};
 use hydrant_config::Object;
+use hydrant_values::columns::{Kind, Token};
 use hydrant_values::expr::java_regex;
 use regex::{CaptureLocations, Regex};
 
 use crate::delimited::{CellWriter, Delimited, Header, RawCell};
-use crate::{Chunk, ChunkText, Consume, Decoder, FieldNames, Format, InputPlan, KeyPart};
-
-/// The offset of a group that took no part.
-const UNSET: usize = usize::MAX;
+use crate::frame::lines;
+use crate::run::{Line, RUN_ROWS, Run};
+use crate::{
+    Chunk, ChunkText, Consume, Decoder, FieldNames, Format, InputPlan, KeyPart, RecordBuilder,
+};
 
 #[derive(Debug)]
 struct RegexFormat {
@@ -49,11 +50,13 @@ impl Format for RegexFormat {
     fn decoder(&self, plan: &Arc<InputPlan>) -> Box<dyn Decoder> {
         Box::new(RegexDecoder {
             plan: plan.clone(),
-            matcher: Matcher {
+            run: Run::new(|text, out| out.push_str(text)),
+            marks: vec![[UNSET; _]; 2 * self.regex.captures_len()],
+            first_try: self.first_try.clone(),
+            general: General {
                 regex: self.regex.clone(),
-                first_try: self.first_try.clone(),
                 groups: self.regex.capture_locations(),
-                marks: vec![UNSET; 2 * self.regex.captures_len()],
+                cells: Vec::new(),
             },
             writer: CellWriter::new(&self.cells),
         })
@@ -70,16 +73,19 @@ impl Format for RegexFormat {
 
 struct RegexDecoder {
     plan: Arc<InputPlan>,
-    matcher: Matcher,
     writer: CellWriter,
+    run: Run,
+    first_try: Option<Arc<FirstTry>>,
+    /// The start and the end of each group, in each line of the run.
+    marks: Vec<[u32; RUN_ROWS]>,
+    general: General,
 }
 
-struct Matcher {
+/// Reads any line.
+struct General {
     regex: Regex,
-    first_try: Option<Arc<FirstTry>>,
     groups: CaptureLocations,
-    /// The start and the end of each group.
-    marks: Vec<usize>,
+    cells: Vec<RawCell>,
 }
 
 impl Decoder for RegexDecoder {
@@ -89,71 +95,112 @@ impl Decoder for RegexDecoder {
         fields: &mut FieldNames,
         consume: Consume<'_>,
     ) -> Result<()> {
-        let mut cells = Vec::new();
-        ChunkText::new(chunk, self.plan.encoding).parse(fields, consume, |entry, records| {
+        let text = ChunkText::new(chunk, self.plan.encoding);
+        text.parse(fields, consume, |entry, records| {
             self.writer
                 .start(self.writer.header.clone(), entry.clone(), records)?;
-            vectorized(
-                #[inline(always)]
-                |vectors| {
-                    records.for_each_line(
-                        entry,
-                        #[inline(always)]
-                        |records, range, line| {
-                            if !self.matcher.matches(vectors, records.text, range.clone()) {
-                                return records.reject(
-                                    range,
-                                    line,
-                                    "it does not match inputFormat.pattern",
-                                );
-                            }
-                            cells.clear();
-                            cells.extend(self.matcher.marks[2..].as_chunks().0.iter().map(
-                                |marks| match *marks {
-                                    // An empty match is the empty string, as `""` is, and a group that took no part is null.
-                                    [UNSET, _] => RawCell {
-                                        start: range.start,
-                                        end: range.start,
-                                        is_quoted: false,
-                                    },
-                                    [start, end] => RawCell {
-                                        start,
-                                        end,
-                                        is_quoted: start == end,
-                                    },
-                                },
-                            ));
-                            self.writer.write(&cells, range, line, records)
-                        },
-                    )
+            let (writer, bytes) = (&self.writer, &records.bytes()[..entry.end]);
+            let is_plain = records.is_utf8(entry.clone())
+                && !writer.may_hold_lists
+                && writer.width + 1 >= self.general.groups.len()
+                && (chunk.lacks_lone_returns
+                    || lines::lone_returns(&bytes[entry.clone()]).next().is_none());
+            let Some(first_try) = self.first_try.as_ref().filter(|_| is_plain) else {
+                return self.general.read_lines(entry, 0, writer, records);
+            };
+            records.read_in_runs(
+                &mut self.run,
+                (
+                    Line {
+                        start: entry.start,
+                        number: 0,
+                    },
+                    entry.end,
+                ),
+                |run, start, records| {
+                    run.find_lines(bytes, start, Run::capacity(records.fields));
+                    if !run.ranges.is_empty() {
+                        run.is_read =
+                            first_try.try_all(records.bytes(), &run.ranges, &mut self.marks);
+                        set_columns(run, &self.marks, writer, records);
+                    }
+                },
+                |Line { start, number }, records| {
+                    let end = lines::next(bytes, lines::end(bytes, start));
+                    self.general
+                        .read_lines(start..end, number, writer, records)?;
+                    Ok(Line {
+                        start: end,
+                        number: number + 1,
+                    })
                 },
             )
         })
     }
 }
 
-impl Matcher {
-    #[inline(always)]
-    fn matches(&mut self, vectors: Vectors, text: &str, line: Range<usize>) -> bool {
-        self.marks.fill(UNSET);
-        match &self.first_try {
-            Some(first_try)
-                if first_try.matches(vectors, text.as_bytes(), line.clone(), &mut self.marks) =>
-            {
-                true
-            }
-            _ => self.matches_in_any_way(text, line),
+fn set_columns(
+    run: &mut Run,
+    marks: &[[u32; RUN_ROWS]],
+    writer: &CellWriter,
+    records: &RecordBuilder<'_>,
+) {
+    for (is_read, line) in run.is_read.iter_mut().zip(&run.ranges) {
+        let line = &records.bytes()[line.start as usize..line.end as usize];
+        *is_read &=
+            lines::unpadded(line).len() == line.len() && !line.trim_ascii_start().is_empty();
+    }
+    let (is_read, count) = (run.is_read, run.ranges.len());
+    run.field_order.clear();
+    for &(index, field) in writer.targets() {
+        let Some([starts, ends]) = marks.as_chunks().0.get(index + 1) else {
+            break;
+        };
+        run.field_order
+            .extend(records.fields.keeps_all.then_some(field));
+        for (row, token) in run.column(field)[..count].iter_mut().enumerate() {
+            let range = starts[row] as usize..ends[row] as usize;
+            *token = match starts[row] {
+                UNSET => Token::NULL,
+                _ if !is_read[row] => Token::NULL,
+                _ if writer.parses_numbers() => Token::new(
+                    writer.kind(&records.text[range.clone()], true),
+                    range.start,
+                    range.end,
+                ),
+                _ => Token::new(Kind::Text, range.start, range.end),
+            };
         }
     }
+}
 
-    fn matches_in_any_way(&mut self, text: &str, line: Range<usize>) -> bool {
-        let found = self
-            .regex
-            .captures_read(&mut self.groups, &text[line.clone()]);
-        for (group, marks) in self.marks.as_chunks_mut().0.iter_mut().enumerate() {
-            let in_text = |(start, end)| [line.start + start, line.start + end];
-            *marks = self.groups.get(group).map_or([UNSET; 2], in_text);
-        }
-        found.is_some()
+impl General {
+    fn read_lines(
+        &mut self,
+        lines: Range<usize>,
+        first_line: u32,
+        writer: &CellWriter,
+        records: &mut RecordBuilder<'_>,
+    ) -> Result<()> {
+        records.for_each_line_from(lines, first_line, |records, range, line| {
+            let found = self
+                .regex
+                .captures_read(&mut self.groups, &records.text[range.clone()]);
+            if found.is_none() {
+                return records.reject(range, line, "it does not match inputFormat.pattern");
+            }
+            self.cells.clear();
+            self.cells.extend((1..self.groups.len()).map(|group| {
+                let found = self.groups.get(group);
+                let (start, end) = found.unwrap_or_default();
+                // An empty match is the empty string, as `""` is, and a group that took no part is null.
+                RawCell {
+                    start: range.start + start,
+                    end: range.start + end,
+                    is_quoted: found == Some((end, end)),
+                }
+            }));
+            writer.write(&self.cells, range, line, records)
+        })
     }
 }

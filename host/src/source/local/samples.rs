@@ -30,21 +30,31 @@ struct Sample(u32, u32);
 impl Sample {
     fn of(record: &[u8]) -> Option<Self> {
         let record = &record[..record.len().min(SAMPLED_BYTES)];
-        let kept = |bytes: &[u8], keep: fn(&u8) -> bool| {
-            bytes.iter().copied().filter(keep).collect::<Vec<_>>()
-        };
+
         let letters = kept(record, |byte| {
-            byte.is_ascii_alphanumeric() || !byte.is_ascii()
+            byte.is_ascii_alphanumeric() | !byte.is_ascii()
         });
-        let runs = record.split(|byte| !byte.is_ascii_digit() && !b":-/T ".contains(byte));
+        let runs = record.split(|byte| !matches!(byte, b'0'..=b':' | b'-' | b'/' | b'T' | b' '));
         let digits = |run: &&[u8]| run.iter().filter(|byte| byte.is_ascii_digit()).count();
         let time = runs
+            .filter(|run| run.len() >= MIN_TIME_DIGITS)
             .rev()
             .max_by_key(digits)
             .filter(|run| digits(run) >= MIN_TIME_DIGITS);
         let time = time.map_or(0, |run| crc32fast::hash(&kept(run, u8::is_ascii_digit)));
         (!letters.is_empty()).then(|| Self(crc32fast::hash(&letters), time))
     }
+}
+
+/// This runs for every chunk. Which bytes are kept follows no pattern, so each is written, and only those count.
+fn kept(bytes: &[u8], keep: impl Fn(&u8) -> bool) -> Vec<u8> {
+    let (mut kept, mut count) = (vec![0; bytes.len()], 0);
+    for byte in bytes {
+        kept[count] = *byte;
+        count += usize::from(keep(byte));
+    }
+    kept.truncate(count);
+    kept
 }
 
 impl Samples {

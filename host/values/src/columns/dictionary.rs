@@ -10,7 +10,8 @@ use hydrant_base::vector::{WIDTH, block_at, folded_product, leading_words};
 const HEAD_BYTES: usize = 16;
 const FIRST_SLOTS: usize = 64;
 /// Up to this many slots, few are used, since a collision costs a mispredicted branch.
-const SPARSE_SLOTS: usize = 1 << 14;
+const SPARSE_SLOTS: usize = 1 << 12;
+const SPARSENESS: usize = 16;
 
 pub struct Dictionary {
     /// Each is an entry's number plus one, or zero.
@@ -42,6 +43,16 @@ impl Default for Dictionary {
 }
 
 impl Dictionary {
+    /// One that need not grow for this many short values.
+    pub fn with_capacity(count: usize) -> Self {
+        Self {
+            slots: vec![0; (count * SPARSENESS).next_power_of_two()],
+            entries: Vec::with_capacity(count),
+            bytes: Vec::with_capacity(count * HEAD_BYTES),
+            ..Self::default()
+        }
+    }
+
     pub fn count(&self) -> usize {
         self.entries.len()
     }
@@ -59,6 +70,8 @@ impl Dictionary {
     #[inline(always)]
     pub fn number_of(&mut self, buffer: &[u8], range: Range<usize>) -> u32 {
         let length = range.end - range.start;
+        // This changes no offset, and shows that a block's end cannot overflow.
+        let range = range.start & isize::MAX.cast_unsigned()..range.end;
         let [first, second, ..] = match buffer
             .get(range.start..range.start + WIDTH)
             .and_then(<[u8]>::first_chunk)
@@ -104,7 +117,7 @@ impl Dictionary {
     #[inline(always)]
     fn hash(&self, head: [u64; 2], length: usize) -> u64 {
         let mixed = folded_product(head[0] ^ self.seeds[0], head[1] ^ self.seeds[1]);
-        folded_product(mixed ^ length as u64, 0x9e37_79b9_7f4a_7c15)
+        (mixed ^ length as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32
     }
 
     #[inline(always)]
@@ -133,7 +146,7 @@ impl Dictionary {
         self.entries.push(Entry { head, hash, bytes });
         let count = self.entries.len();
         let slots_each = if self.slots.len() < SPARSE_SLOTS {
-            16
+            SPARSENESS
         } else {
             4
         };

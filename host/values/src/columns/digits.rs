@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use hydrant_base::vector::vectorized;
 
-use super::{Kind, Mixed, Token};
+use super::{Mixed, Token};
 
 const ZEROS: u64 = 0x3030_3030_3030_3030;
 const ONES: u64 = 0x0101_0101_0101_0101;
@@ -71,10 +71,26 @@ impl Mixed<'_> {
         vectorized(
             #[inline(always)]
             |_| {
+                let (text, tokens) = (self.text.as_bytes(), &self.tokens[..]);
+                for (number, token) in numbers.iter_mut().zip(tokens) {
+                    *number = f64::from_bits(word_at(text, token.start()));
+                }
+                let mut longest = 0;
                 for ((number, has_number), token) in
-                    numbers.iter_mut().zip(has_number).zip(&self.tokens)
+                    numbers.iter_mut().zip(&mut *has_number).zip(tokens)
                 {
-                    (*number, *has_number) = decimal(self.text.as_bytes(), *token);
+                    let length = select_unpredictable(token.may_be_number(), token.length(), 0);
+                    (*number, *has_number) = short_decimal(number.to_bits(), length as u64);
+                    longest |= length.saturating_sub(1);
+                }
+                if longest >= 8 {
+                    for ((number, has_number), token) in
+                        numbers.iter_mut().zip(has_number).zip(tokens)
+                    {
+                        if token.may_be_number() && token.length() > 8 {
+                            (*number, *has_number) = long_decimal(text, *token);
+                        }
+                    }
                 }
             },
         );
@@ -130,9 +146,30 @@ fn long_integer(text: &[u8], token: Token) -> (i64, bool) {
     (number, has_high & has_low)
 }
 
+/// Of a word's first bytes, with whether they are a decimal.
+#[inline(always)]
+fn short_decimal(word: u64, length: u64) -> (f64, bool) {
+    let sign = u64::from(word & 0xff == u64::from(b'-')).wrapping_neg();
+    let unsigned = word ^ ZEROS ^ sign & u64::from(b'-' ^ b'0');
+    let bytes = unsigned << (length.wrapping_mul(8).wrapping_neg() % 64);
+    let points = bytes ^ (ONES * u64::from(b'.' ^ b'0'));
+    let points = points.wrapping_sub(ONES) & !points & ONES << 7;
+    // The digit 1 in the first point's place spells what to divide by.
+    let point = (points & points.wrapping_neg()) >> 7;
+    let (before, after) = (point.wrapping_sub(1), !((point << 8).wrapping_sub(1)));
+    let digits = select_unpredictable(point == 0, bytes, (bytes & before) << 8 | bytes & after);
+    let (magnitude, scale) = (join_digits(digits), join_digits(point).max(1));
+    // Zero is left out where it may be -0, or no digit at all.
+    let is_plain_zero = (sign == 0) & ((point == 0) | (length > 1));
+    let is_valid =
+        are_digits(digits) & (length.wrapping_sub(1) < 8) & ((magnitude != 0) | is_plain_zero);
+    let number = f64::from(magnitude as i32) / f64::from(scale as i32);
+    (f64::from_bits(number.to_bits() | sign << 63), is_valid)
+}
+
 /// Up to eight digits before the point and seven after it.
 #[inline(always)]
-fn decimal(text: &[u8], token: Token) -> (f64, bool) {
+fn long_decimal(text: &[u8], token: Token) -> (f64, bool) {
     let is_negative = text.get(token.start()) == Some(&b'-');
     let start = token.start() + usize::from(is_negative);
     let length = token.length().saturating_sub(usize::from(is_negative));
@@ -152,7 +189,6 @@ fn decimal(text: &[u8], token: Token) -> (f64, bool) {
     // As an integer, -0 is plain zero.
     let is_valid = has_whole
         & (is_whole | (has_fraction & (rest as u8 == b'.') & (places < 8)))
-        & (token.may_be_integer() | (token.kind() == Kind::Decimal))
         & !(is_negative & (digits == 0));
     let magnitude = digits.cast_signed() as f64 / scale.cast_signed() as f64;
     (
@@ -166,13 +202,24 @@ fn decimal(text: &[u8], token: Token) -> (f64, bool) {
 fn unsigned(word: u64, length: u64) -> (u64, bool) {
     // The bytes after the number are shifted out.
     let digits = (word ^ ZEROS) << (length.wrapping_mul(8).wrapping_neg() % 64);
-    // Adding 0x76 sets the top bit of each byte that is past 9.
-    let strays = (digits.wrapping_add(0x76 * ONES) | digits) & ONES << 7;
-    // The first digit is in the lowest byte. Each step joins neighbours: digits into pairs, then fours, then eight.
+    (
+        join_digits(digits),
+        are_digits(digits) & (length.wrapping_sub(1) < 8),
+    )
+}
+
+/// Adding 0x76 sets the top bit of each byte that is past 9.
+#[inline(always)]
+fn are_digits(bytes: u64) -> bool {
+    (bytes.wrapping_add(0x76 * ONES) | bytes) & ONES << 7 == 0
+}
+
+/// The first digit is in the lowest byte. Each step joins neighbours: digits into pairs, then fours, then eight.
+#[inline(always)]
+fn join_digits(digits: u64) -> u64 {
     let pairs = (digits.wrapping_mul(10).wrapping_add(digits >> 8)) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100).wrapping_add(pairs >> 16)) & 0x0000_ffff_0000_ffff;
-    let number = (fours & 0xffff_ffff) * 10_000 + (fours >> 32);
-    (number, (strays == 0) & (length.wrapping_sub(1) < 8))
+    (fours & 0xffff_ffff) * 10_000 + (fours >> 32)
 }
 
 #[cfg(test)]
@@ -186,7 +233,7 @@ fn a_plain_number_is_what_its_text_parses_to() {
         let start = text.len();
         text.push_str(["", "", "-"][round % 3]);
         text.extend((0..round % 19).map(|_| random.choice(&characters).unwrap()));
-        tokens.push(Token::new(Kind::Text, start, text.len()));
+        tokens.push(Token::new(super::Kind::Text, start, text.len()));
     }
     text.push_str("-1234567.1");
     let column = Mixed {

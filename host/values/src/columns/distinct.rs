@@ -6,6 +6,7 @@ use super::{Column, Dictionary, Failures, Kind};
 
 /// Past one distinct text in this many rows, finding them costs about what it saves.
 const ROWS_PER_TEXT: usize = 4;
+const USUAL_TEXTS: usize = 64;
 
 pub struct Distinct {
     /// The first row with each value.
@@ -45,9 +46,12 @@ impl Distinct {
         rows: &[u32],
         text_of: impl Fn(usize) -> Result<std::ops::Range<usize>, bool>,
     ) -> Option<Self> {
-        let (mut texts, mut first_of_text, mut first_null) =
-            (Dictionary::default(), Vec::new(), None);
-        let (mut first_rows, mut firsts) = (Vec::new(), vec![0; rows.len()]);
+        let (mut texts, mut first_of_text, mut first_null) = (
+            Dictionary::with_capacity(USUAL_TEXTS),
+            Vec::with_capacity(USUAL_TEXTS),
+            None,
+        );
+        let (mut first_rows, mut firsts) = (Vec::with_capacity(USUAL_TEXTS), vec![0; rows.len()]);
         for (&row, first) in rows.iter().zip(&mut firsts) {
             *first = match text_of(row as usize) {
                 Ok(range) => {

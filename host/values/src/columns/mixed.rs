@@ -101,6 +101,11 @@ impl Token {
         (self.0 & 15 == Kind::Integer as u64) | (self.0 & 15 == Kind::Text as u64)
     }
 
+    #[inline(always)]
+    pub(super) fn may_be_number(self) -> bool {
+        self.may_be_integer() | (self.0 & 15 == Kind::Decimal as u64)
+    }
+
     /// The same for a text that has this many more bytes in front.
     #[inline(always)]
     pub fn moved_by(self, offset: usize) -> Self {

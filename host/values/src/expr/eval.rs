@@ -6,7 +6,7 @@
 use super::operators::Operator;
 use super::scalar::{MAX_TEXT_BYTES, bounded, flag, is_true, list, normal};
 use super::{Applier, Expression, Node, Outcome};
-use crate::columns::{Budget, ByRow, Column, Distinct, Failures, Mixed, TooLarge};
+use crate::columns::{Budget, ByRow, Column, Distinct, Failures, Mixed, TooLarge, all_rows};
 use crate::value::{Cell, Value};
 
 /// An expression's results. A row that failed is null.
@@ -34,14 +34,22 @@ impl Expression {
             let Computed { values, failures } = self.evaluate(fields, rows)?;
             return Ok((values.into_column(), failures));
         };
+        let texts = distinct
+            .first_rows
+            .iter()
+            .map(|&row| fields[0].cell(row as usize).into());
+        let texts = Column::Mixed(Mixed::of_values(0, texts.collect()));
         let Computed {
             mut values,
-            mut failures,
-        } = self.evaluate(fields, &distinct.first_rows)?;
+            failures,
+        } = self.evaluate(&[&texts], &all_rows(distinct.first_rows.len()))?;
         let mut column = Mixed::nulls("", row_count);
-        for &row in &distinct.first_rows {
-            column.set(row as usize, values.take(row));
+        for (index, &row) in (0..).zip(&distinct.first_rows) {
+            column.set(row as usize, values.take(index).into_owned());
         }
+        let of_first_row =
+            |(index, problem): (u32, String)| (distinct.first_rows[index as usize], problem);
+        let mut failures = failures.into_iter().map(of_first_row).collect();
         distinct.spread(rows, &mut column.tokens);
         distinct.spread_failures(rows, &mut failures);
         Ok((Column::Mixed(column), failures))

@@ -20,6 +20,7 @@ pub struct Bounds {
 
 impl Bounds {
     /// `words` are the bits of numbers, and in a column of floats those of 32-bit ones.
+    #[inline(always)]
     pub fn add_words(&mut self, stored_type: StoredType, words: &[u64]) {
         match stored_type {
             StoredType::Float => {

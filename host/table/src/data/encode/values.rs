@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hydrant_base::vector::WIDTH;
+use hydrant_base::vector::{WIDTH, vectorized};
 use hydrant_engine::StoredType;
 use hydrant_values::columns::Dictionary;
 
@@ -44,8 +44,18 @@ impl Values {
     pub fn push_texts(&mut self, buffer: &[u8], ranges: &[Range<usize>]) {
         if self.is_indexed {
             let (known, dictionary) = (self.dictionary.count(), &mut self.dictionary);
-            let index = |range: &Range<usize>| dictionary.number_of(buffer, range.clone()) as u16;
-            self.indices.extend(ranges.iter().map(index));
+
+            let start = self.indices.len();
+            self.indices.resize(start + ranges.len(), 0);
+            let indices = &mut self.indices[start..];
+            vectorized(
+                #[inline(always)]
+                |_| {
+                    for (index, range) in indices.iter_mut().zip(ranges) {
+                        *index = dictionary.number_of(buffer, range.clone()) as u16;
+                    }
+                },
+            );
             (known..dictionary.count()).for_each(|new| self.bounds.add_text(dictionary.get(new)));
             return;
         }
@@ -66,8 +76,18 @@ impl Values {
 
     /// The bits of numbers as they are stored.
     pub fn push_words(&mut self, words: &[u64]) {
-        self.bounds.add_words(self.stored_type, words);
-        if self.is_indexed {
+        vectorized(
+            #[inline(always)]
+            |_| self.bounds.add_words(self.stored_type, words),
+        );
+        if self.is_indexed
+            && let Some(first) = words.first()
+            && words.iter().all(|word| word == first)
+        {
+            // As the time is after a roll-up, and the count without one.
+            let index = self.dictionary.number_of_word(*first) as u16;
+            self.indices.resize(self.indices.len() + words.len(), index);
+        } else if self.is_indexed {
             let index = |word: &u64| self.dictionary.number_of_word(*word) as u16;
             self.indices.extend(words.iter().map(index));
         } else if self.stored_type == StoredType::Float {
