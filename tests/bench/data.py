@@ -3,12 +3,12 @@
 import csv
 import datetime
 import functools
+import gzip
 import io
 import json
 import random
-import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 FIRST_DAY = datetime.datetime(2026, 1, 1)
@@ -66,16 +66,116 @@ def edits() -> bytes:
     return "".join(lines).encode()
 
 
-@functools.cache
-def csv_edits() -> bytes:
+def as_csv(rows: Iterable[Iterable[object]], quotes_all: bool = False) -> bytes:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(json.loads(line).values() for line in edits().splitlines())
+    if quotes_all:
+        csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    else:
+        csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue().encode()
 
 
+def as_json_lines(rows: Iterable[object]) -> bytes:
+    return "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows).encode()
+
+
+def sorted_times(rng: random.Random, count: int) -> list[int]:
+    return sorted(rng.randrange(86_400_000) for _ in range(count))
+
+
 @functools.cache
-def nested_edits() -> bytes:
-    return re.sub(rb'"countryIsoCode":([^,]*),', rb'\g<0>"place":{"id":1,"code":\1},', edits())
+def csv_edits() -> bytes:
+    return as_csv(json.loads(line).values() for line in edits().splitlines())
+
+
+@functools.cache
+def spaced_edits() -> bytes:
+    """As Python writes them: a blank after each comma and colon, and an escape for all but ASCII."""
+    return "".join(json.dumps(json.loads(line)) + "\n" for line in edits().splitlines()).encode()
+
+
+@functools.cache
+def trades() -> bytes:
+    """Short rows with a decimal in each."""
+    rng = random.Random(3)
+    symbols = ["".join(rng.choices(string.ascii_uppercase, k=rng.randint(2, 4))) for _ in range(400)]
+    return as_json_lines(
+        {
+            "time": stamp(millis),
+            "symbol": skewed(rng, symbols),
+            "side": "buy" if rng.random() < 0.5 else "sell",
+            "price": rng.randrange(100, 60_000) / 100,
+            "shares": rng.randint(1, 4000),
+        }
+        for millis in sorted_times(rng, EVENTS_A_DAY)
+    )
+
+
+@functools.cache
+def readings() -> bytes:
+    """Half a million meters report several times within one hour, in no order."""
+    rng = random.Random(4)
+    return as_json_lines(
+        {"time": stamp(rng.randrange(3_600_000)), "meter": f"m{rng.randrange(500_000):06}", "load": rng.randrange(1000)}
+        for _ in range(3_000_000)
+    )
+
+
+@functools.cache
+def visits() -> bytes:
+    """Nested events of about 450 bytes. A third of them have a list of objects."""
+    rng = random.Random(5)
+    titles, lands = words(rng, 4000, 4), words(rng, 40, 1)
+
+    def visit(millis: int) -> dict[str, object]:
+        basket = [{"article": rng.randrange(900), "cost": 4.25} for _ in range(rng.randint(1, 3))]
+        return {
+            "uuid": rng.randbytes(16).hex(),
+            "time": stamp(millis),
+            "action": skewed(rng, ["view", "search", "add", "pay"]),
+            "account": {"number": rng.randrange(10**6), "tier": rng.choice(["basic", "plus"]), "groups": ["x", "y"]},
+            "client": {
+                "document": {"address": f"https://store.example/a/{rng.randrange(4000)}", "title": rng.choice(titles)},
+                "browser": "Mozilla/5.0 (Macintosh; Intel Mac OS X 14.5; rv:128.0) Gecko/20100101 Firefox/128.0",
+                "place": {"land": rng.choice(lands), "latitude": rng.uniform(-90, 90)},
+            },
+            "duration": rng.randrange(5000),
+            **({"basket": basket} if rng.random() < 1 / 3 else {}),
+        }
+
+    return as_json_lines(map(visit, sorted_times(rng, EDITS_A_DAY)))
+
+
+@functools.cache
+def requests() -> bytes:
+    """A web server's log, in the combined format."""
+    rng = random.Random(6)
+    return "".join(
+        f"198.51.100.{rng.randrange(256)} - - [{FIRST_DAY:%d/%b/%Y}:{stamp(millis)[11:19]} +0100] "
+        f'"{skewed(rng, ["GET", "POST", "HEAD"])} /a/{rng.randrange(4000)} HTTP/1.1" '
+        f'{skewed(rng, ["200", "301", "404", "503"])} {rng.randrange(80_000)} "-" "curl/8.9.1 (x86_64-pc-linux-gnu)"\n'
+        for millis in sorted_times(rng, EVENTS_A_DAY)
+    ).encode()
+
+
+@functools.cache
+def orders() -> bytes:
+    """A database's export: every text in quotes, some with commas or quotes in them, decimals, and CR LF."""
+    rng = random.Random(7)
+    shops, articles = words(rng, 60, 2), words(rng, 2000, 3)
+    rows = (
+        [
+            stamp(millis),
+            rng.randrange(10**9),
+            skewed(rng, shops),
+            rng.choice(articles) + rng.choice(["", "", ", large", ' 12"']),
+            rng.choice(["card", "cash", "invoice"]),
+            rng.randrange(100, 100_000) / 100,
+            rng.randint(1, 12),
+        ]
+        for millis in sorted_times(rng, EVENTS_A_DAY)
+    )
+    return as_csv(rows, quotes_all=True)
 
 
 @functools.cache
@@ -102,11 +202,13 @@ def events() -> bytes:
     return "".join(lines).encode()
 
 
-def days(folder: Path, day: Callable[[], bytes], megabytes: int) -> Path:
-    path = folder / f"{day.__name__}-{megabytes}.jsonl"
+def days(folder: Path, day: Callable[[], bytes], megabytes: int, is_packed: bool = False) -> Path:
+    path = folder / f"{day.__name__}-{megabytes}.{'gz' if is_packed else 'txt'}"
     if not path.exists():
-        with path.open("wb") as file:
+        with gzip.open(path, "wb", compresslevel=6) if is_packed else path.open("wb") as file:
             for offset in range(max(1, round(megabytes * 1e6 / len(day())))):
-                date = FIRST_DAY.date() + datetime.timedelta(offset)
-                file.write(day().replace(f"{FIRST_DAY.date()}T".encode(), f"{date}T".encode()))
+                text, date = day(), FIRST_DAY + datetime.timedelta(offset)
+                for spelling in ["%Y-%m-%dT", "%d/%b/%Y:"]:
+                    text = text.replace(FIRST_DAY.strftime(spelling).encode(), date.strftime(spelling).encode())
+                file.write(text)
     return path

@@ -1,108 +1,16 @@
-"""Hydrant against DuckDB: the same JSON lines in, zstd Parquet out, on the same cores."""
+"""How the cost of reading files grows: with cores, bytes, files, segments, columns and sources."""
 
 import json
-import os
 import resource
 import shutil
-import sys
+import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import duckdb
-
 import data
-from measure import HYDRANT, Cost, Json, Settings, ingest, measure, require, side_by_side, spec, totals
-
-# DuckDB is timed inside its process, from the query's start, and it syncs nothing.
-TIMED_QUERY = """import duckdb, sys, time
-db = duckdb.connect(config={"threads": sys.argv[2]})
-db.execute("set enable_progress_bar = false")
-start = time.monotonic()
-db.execute(sys.argv[1])
-print(time.monotonic() - start)"""
-
-
-@dataclass
-class Job:
-    day: Callable[[], bytes]
-    # With none, every row is stored.
-    granularity: str | None
-    dimensions: list[str]
-    sums: list[str]
-    csv_columns: list[str] | None = None
-
-    def schema(self) -> Json:
-        sums = [{"type": "longSum", "name": name, "fieldName": name} for name in self.sums]
-        return {
-            "timestampSpec": {"column": "time", "format": "iso"},
-            "dimensionsSpec": {"dimensions": self.dimensions},
-            "metricsSpec": [{"type": "count", "name": "n"}, *sums],
-            "granularitySpec": {"queryGranularity": self.granularity or "none", "rollup": bool(self.granularity)},
-        }
-
-    def from_files(self, *files: Path) -> Json:
-        job = spec(self.schema(), {"type": "local", "files": list(map(str, files))}, replaces=True)
-        if self.csv_columns:
-            job["ioConfig"]["inputFormat"] = {"type": "csv", "columns": self.csv_columns}
-        return job
-
-    def in_duckdb(self, source: Path) -> Cost:
-        types = {"time": "timestamp"} | dict.fromkeys(self.dimensions, "varchar") | dict.fromkeys(self.sums, "bigint")
-        rows = f"read_json('{source}', format = 'newline_delimited', columns = {types})"
-        if self.csv_columns:
-            columns = dict.fromkeys(self.csv_columns, "varchar") | types
-            rows = f"""read_csv('{source}', auto_detect = false, header = false, escape = '"', columns = {columns})"""
-        keys = ", ".join([f"date_trunc('{self.granularity}', time)", *(f'"{name}"' for name in self.dimensions)])
-        sums = ", ".join(f"sum({name})::bigint {name}" for name in self.sums)
-        rolled_up = f"select {keys}, count(*) n, {sums} from {rows} group by all"
-        query = rolled_up if self.granularity else f"select *, 1 n from {rows}"
-        output = source.with_suffix(".parquet")
-        copy = f"copy ({query}) to '{output}' (compression zstd, compression_level 1)"
-        cost = measure([sys.executable, "-c", TIMED_QUERY, copy, len(os.sched_getaffinity(0))])
-        summed = duckdb.sql(f"select sum(n)::bigint, {sums} from '{output}'").fetchall()[0]
-        output.unlink()
-        return Cost(float(cost.output), cost.megabytes, json.dumps(dict(zip(["n", *self.sums], summed, strict=True))))
-
-
-NUMBERS = ["added", "deleted", "delta"]
-TEXTS = [name for name in json.loads(data.edits().partition(b"\n")[0]) if name not in ["time", *NUMBERS]]
-JOBS = {
-    "rollup": Job(data.edits, "hour", ["channel", "namespace", "isRobot", "countryIsoCode"], NUMBERS),
-    "wide": Job(data.edits, "minute", ["channel", "page", "user"], NUMBERS),
-    "raw": Job(data.edits, None, TEXTS, NUMBERS),
-    "short": Job(data.events, "hour", ["kind", "place"], ["bytes"]),
-}
-JOBS["csv"] = replace(JOBS["rollup"], day=data.csv_edits, csv_columns=["time", *TEXTS, "delta", "added", "deleted"])
-
-
-def race(job: Job, settings: Settings) -> str:
-    source = data.days(settings.folder, job.day, settings.megabytes)
-    ours, theirs = side_by_side(
-        settings.runs, lambda: ingest(settings, job.from_files(source)), lambda: job.in_duckdb(source)
-    )
-    require(json.loads(ours.output) == json.loads(theirs.output), f"totals differ: {ours.output} {theirs.output}")
-    return (
-        f"{theirs.seconds / ours.seconds:.2f}x DuckDB. Hydrant {ours.seconds:.2f} s, {ours.megabytes:.0f} MB; "
-        f"DuckDB {theirs.seconds:.2f} s, {theirs.megabytes:.0f} MB"
-    )
-
-
-def transforms(settings: Settings) -> str:
-    """The roll-up, with two transforms, a filter that keeps every row, and a nested path."""
-    source = data.days(settings.folder, data.nested_edits, settings.megabytes)
-    plain, job = JOBS["rollup"].from_files(source), JOBS["rollup"].from_files(source)
-    computed = {"channel": "upper(substring(channel, 1, -1))", "delta": "added - deleted"}
-    job["dataSchema"]["transformSpec"] = {
-        "transforms": [{"type": "expression", "name": name, "expression": text} for name, text in computed.items()],
-        "filter": {"type": "not", "field": {"type": "selector", "dimension": "namespace", "value": "Nowhere"}},
-    }
-    nested = {"type": "path", "name": "countryIsoCode", "expr": "$.place.code"}
-    job["ioConfig"]["inputFormat"]["flattenSpec"] = {"fields": [nested]}
-    base, ours = side_by_side(settings.runs, lambda: ingest(settings, plain), lambda: ingest(settings, job))
-    require(base.output == ours.output, "the totals differ")
-    return f"{base.seconds / ours.seconds:.0%} of the plain roll-up's speed"
+from measure import HYDRANT, Json, Settings, ingest, measure, require, side_by_side, spec, totals
+from race import JOBS, Job
 
 
 def rerun(settings: Settings) -> str:
@@ -134,10 +42,10 @@ def segments(settings: Settings) -> str:
 
 def cores(settings: Settings) -> str:
     """Two cores against one, pinned with taskset."""
-    source, gains = data.days(settings.folder, data.edits, settings.megabytes), []
-    for name in ["rollup", "wide", "raw"]:
-        job = JOBS[name].from_files(source)
-        one, two = side_by_side(settings.runs, *(partial(ingest, settings, job, cores=count) for count in (1, 2)))
+    gains = []
+    for name, job in JOBS.items():
+        runs = (partial(ingest, settings, job.from_files(job.source(settings)), cores=count) for count in (1, 2))
+        one, two = side_by_side(settings.runs, *runs)
         gains.append(f"{name} {one.seconds / two.seconds:.2f}x")
     return ", ".join(gains)
 
@@ -152,3 +60,40 @@ def tenfold(settings: Settings) -> str:
         growths.append(f"{name} {large.seconds / small.seconds:.1f}x the time, {large.megabytes:.0f} MB")
     sources[1].unlink()
     return "; ".join(growths)
+
+
+def growth(settings: Settings, small: int, jobs: Callable[[int, Path], list[Json]]) -> str:
+    """The processor's time for a new table, at ten times a size against that size. All jobs run in one process."""
+
+    def seconds(size: int) -> float:
+        with tempfile.TemporaryDirectory(dir=settings.folder) as name:
+            specs = jobs(size, Path(name))
+            paths = [Path(name, f"{index}.json") for index in range(len(specs))]
+            for path, job in zip(paths, specs, strict=True):
+                path.write_text(json.dumps(job))
+            before = resource.getrusage(resource.RUSAGE_CHILDREN)
+            measure([HYDRANT, "run", *paths, "--data-dir", name])
+            after = resource.getrusage(resource.RUSAGE_CHILDREN)
+            require(json.loads(totals(Path(name, "t")))["n"] == 20 * len(specs), "the total is wrong")
+            return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+    few, many = (min(seconds(size) for _ in range(settings.runs)) for size in (small, 10 * small))
+    return f"{many / few:.1f}x the time for ten times as many: {few:.2f} s and {many:.2f} s"
+
+
+def twenty_records(file: Path, dimensions: list[str]) -> Json:
+    rows = ({"time": data.stamp(row), **dict.fromkeys(dimensions, file.stem)} for row in range(20))
+    file.write_bytes(data.as_json_lines(rows))
+    job = spec(Job(data.events, "hour", dimensions, []).schema(), {"type": "local", "files": [str(file)]})
+    job["ioConfig"]["id"] = file.stem
+    return job
+
+
+def columns(settings: Settings) -> str:
+    """999 declared dimensions, and 9,990."""
+    return growth(settings, 999, lambda size, folder: [twenty_records(folder / "a.txt", [*map(str, range(size))])])
+
+
+def sources(settings: Settings) -> str:
+    """10 sources of one table, and 100."""
+    return growth(settings, 10, lambda size, folder: [twenty_records(folder / f"s{n}.txt", ["a"]) for n in range(size)])

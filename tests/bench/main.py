@@ -9,12 +9,17 @@ from pathlib import Path
 import files
 import plugins
 import push
+import race
 import services
+import stored
 from measure import Settings
 
 CASES: dict[str, Callable[[Settings], str]] = {
-    **{name: functools.partial(files.race, job) for name, job in files.JOBS.items()},
-    "transforms": files.transforms,
+    **{name: functools.partial(race.race, job) for name, job in race.JOBS.items()},
+    "query": stored.query,
+    "compact": stored.compact,
+    "columns": files.columns,
+    "sources": files.sources,
     "rerun": files.rerun,
     "segments": files.segments,
     "next-row": plugins.next_row,

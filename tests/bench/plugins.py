@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 import data
-from files import JOBS
 from measure import RELEASE, Settings, ingest, require, side_by_side, spec
+from race import JOBS
 
 
 def next_row(settings: Settings) -> str:

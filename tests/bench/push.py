@@ -11,10 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import data
-from files import JOBS
 from hosts import Host, hydrant, numbered, numbered_spec
 from measure import Settings, ingest, require, spec
 from processes import free_port, is_listening
+from race import JOBS
 from senders import Partition, Sender
 
 

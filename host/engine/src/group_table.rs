@@ -9,6 +9,7 @@ use hydrant_base::vector::{Vectors, fetch, vectorized};
 
 use crate::aggregators::Assignment;
 use crate::key::Keys;
+use crate::repeats::ROWS_PER_KEY;
 
 /// What each group takes in the sort before it is written.
 const SORT_BYTES: usize = 20;
@@ -54,6 +55,9 @@ impl GroupTable {
 
     /// Finds each row's group, or adds it.
     pub fn assign(&mut self, keys: &Keys, rows: &[KeyedRow]) -> Vec<Assignment> {
+        if keys.count() * ROWS_PER_KEY <= rows.len() {
+            return self.assign_repeats(keys, rows);
+        }
         let unassigned = |it: &KeyedRow| Assignment {
             row: it.row,
             group: NO_GROUP,
@@ -95,6 +99,23 @@ impl GroupTable {
             },
         );
         assignments
+    }
+
+    /// The same for rows that share a few keys.
+    fn assign_repeats(&mut self, keys: &Keys, rows: &[KeyedRow]) -> Vec<Assignment> {
+        let mut groups = vec![NO_GROUP; keys.count()];
+        let assign = |it: &KeyedRow| {
+            let group = &mut groups[it.key as usize];
+            if *group == NO_GROUP {
+                std::hint::cold_path();
+                *group = self.find_or_add(Vectors::PORTABLE, keys.get(it.key), it.hash);
+            }
+            Assignment {
+                row: it.row,
+                group: *group,
+            }
+        };
+        rows.iter().map(assign).collect()
     }
 
     /// Gives each row a group of its own, which is never found.

@@ -23,6 +23,7 @@ pub mod aggregators;
 mod group_table;
 mod groups;
 mod key;
+mod repeats;
 mod role;
 mod rollup;
 mod segment;

@@ -11,6 +11,7 @@ use hydrant_values::time::{Granularity, Millis};
 use crate::group_table::KeyedRow;
 use crate::groups::{Incoming, Stage};
 use crate::key::{KeyHasher, Keys};
+use crate::repeats::Repeats;
 use crate::{Aggregate, Rows, Segment};
 
 /// What becomes of rows that have the same key.
@@ -37,7 +38,7 @@ pub struct Layout {
     pub(crate) grouping: Grouping,
     segment_granularity: Granularity,
     /// How many may merge one segment.
-    pub(crate) threads: usize,
+    pub threads: usize,
     /// A segment is partitioned once it has more groups than this.
     pub(crate) partition_threshold: usize,
     hasher: KeyHasher,
@@ -135,9 +136,22 @@ impl Rollup {
 
     fn add(&mut self, rows: &Rows<'_>, selection: &[u32], stage: Stage) -> Result<()> {
         let mut keys = std::mem::take(&mut self.keys);
-        keys.encode(rows, selection);
-        let numbered = selection.iter().copied().zip(0..selection.len() as u32);
-        let mut keyed = self.layout.keyed(&keys, numbered, self.layout.grouping);
+        let grouping = self.layout.grouping;
+        let repeats = match grouping {
+            Grouping::Off => None,
+            Grouping::ToStore | Grouping::ToShow => Repeats::find(rows, selection),
+        };
+        let encoded = repeats.as_ref().map_or(selection, |it| &it.first_rows);
+        keys.encode(rows, encoded);
+        let numbered = encoded.iter().copied().zip(0..encoded.len() as u32);
+        let mut keyed = self.layout.keyed(&keys, numbered, grouping);
+        if let Some(repeats) = repeats {
+            let repeat = |(&row, &key): (&u32, &u32)| KeyedRow {
+                row,
+                ..keyed[key as usize]
+            };
+            keyed = selection.iter().zip(&repeats.keys).map(repeat).collect();
+        }
         if let (index, count @ 2..) = self.share {
             keyed.retain(|row| row.hash % count == index);
         }

@@ -12,7 +12,7 @@ use hydrant_values::time::{self, Granularity, Zone};
 use super::output::{aligned, command_line, csv_cell, print, print_json, write};
 use super::values::{JsonRow, ShownValue};
 use super::{Global, open_table};
-use crate::query::{Query, Question};
+use crate::query::{Query, Question, Row};
 
 /// What the format `table` shows without `--limit`.
 const SHOWN_ROWS: usize = 100;
@@ -90,34 +90,46 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     } else {
         arguments.format
     };
-    let shown = if matches!(format, Format::Table) {
-        arguments.limit.unwrap_or(SHOWN_ROWS)
-    } else {
-        usize::MAX
-    };
-    let (headings, answer) = (query.headings(), query.answer(&table, &snapshot, shown)?);
+    let headings = query.headings();
     let names = headings.iter().map(|heading| heading.name.as_str());
-    let mut rows = answer.rows.iter().map(|row| {
-        let values = row.iter().zip(&headings);
-        values.map(|(value, heading)| ShownValue {
-            value,
-            stored_type: heading.stored_type,
-            zone: query.zone,
+    let zone = query.zone;
+    let answer = |kept, show: &mut dyn FnMut(Vec<ShownValue<'_>>) -> Result<()>| {
+        query.answer(&table, &snapshot, kept, &mut |row: Row| {
+            let values = row.iter().zip(&headings);
+            show(
+                values
+                    .map(|(value, heading)| ShownValue {
+                        value,
+                        stored_type: heading.stored_type,
+                        zone,
+                    })
+                    .collect(),
+            )
         })
-    });
+    };
     match format {
-        Format::Json => {
-            rows.try_for_each(|row| print_json(&JsonRow(names.clone().zip(row).collect())))
-        }
+        Format::Json => answer(usize::MAX, &mut |row| {
+            print_json(&JsonRow(names.clone().zip(row).collect()))
+        })
+        .map(drop),
         Format::Csv => {
             let write_line = |cells: Vec<String>| write(&(cells.join(",") + "\n"));
-            write_line(names.map(csv_cell).collect())?;
-            rows.try_for_each(|row| write_line(row.map(ShownValue::for_csv).collect()))
+            // It waits for the first row, so that a table which cannot be read gives no output.
+            let mut header = Some(names.map(csv_cell).collect());
+            answer(usize::MAX, &mut |row| {
+                header.take().map_or(Ok(()), write_line)?;
+                write_line(row.into_iter().map(ShownValue::for_csv).collect())
+            })?;
+            header.map_or(Ok(()), write_line)
         }
         Format::Table => {
+            let shown = arguments.limit.unwrap_or(SHOWN_ROWS);
             let mut lines = vec![names.map(String::from).collect()];
-            lines.extend(rows.map(|row| row.map(ShownValue::for_people).collect()));
-            let rest = if answer.count > shown {
+            let count = answer(shown, &mut |row| {
+                lines.push(row.into_iter().map(ShownValue::for_people).collect());
+                Ok(())
+            })?;
+            let rest = if count > shown {
                 format!("; the first {shown} are shown, and --limit shows more")
             } else {
                 String::new()
@@ -125,7 +137,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
             print(&format!(
                 "{}{}{rest}",
                 aligned(&lines),
-                counted(answer.count as u64, "row")
+                counted(count as u64, "row")
             ))
         }
     }

@@ -1,112 +1,133 @@
-//! Scans the files that may matter, and rolls their rows up again.
+//! Scans the rows that may matter, and rolls them up again.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use hydrant_base::error::Result;
-use hydrant_engine::{Grouping, Layout, Rollup, Rows};
-use hydrant_table::{Add, Scan, Snapshot, Statistics, Table};
+use hydrant_base::sync::parallel_map;
+use hydrant_engine::{Grouping, Groups, Layout, Rollup, Rows, Segment};
+use hydrant_table::{FilePart, Scan, Snapshot, Table};
 use hydrant_values::columns::all_rows;
-use hydrant_values::time::{Granularity, Millis, STORABLE};
+use hydrant_values::time::{Granularity, Millis};
 use hydrant_values::value::Value;
 
 use super::conditions::Conditions;
+use super::windows::{Span, windows};
 use super::{Query, shown};
 
-/// Rows are sorted, and the surplus dropped, no more often than after this many.
+/// Rows are sorted no more often than after this many.
 const MIN_UNSORTED_ROWS: usize = 1024;
 
-#[derive(Default)]
-pub struct Answer {
-    /// The first rows, as values under [`Query::headings`].
-    pub rows: Vec<Vec<Value<'static>>>,
-    /// How many there are in all, up to the query's limit.
-    pub count: usize,
-}
+/// The values under [`Query::headings`].
+pub type Row = Vec<Value<'static>>;
 
 impl Query {
-    /// Keeps no more rows than `kept`.
-    pub fn answer(&self, table: &Table, snapshot: &Snapshot, kept: usize) -> Result<Answer> {
+    /// Gives `show` the first `kept` rows in order, each as soon as it is known. Returns how many there are in all, up to
+    /// the query's limit.
+    pub fn answer(
+        &self,
+        table: &Table,
+        snapshot: &Snapshot,
+        kept: usize,
+        show: &mut dyn FnMut(Row) -> Result<()>,
+    ) -> Result<usize> {
         let conditions = Conditions::new(&self.predicate);
-        let columns = [
-            std::slice::from_ref(&self.time),
-            &self.groups,
-            &conditions.columns,
-            &self.metrics,
-        ]
-        .concat();
+        let reads_time = self.granularity.is_some() || self.predicate.interval.is_some();
+        let time = &std::slice::from_ref(&self.time)[..usize::from(reads_time)];
+        let columns = [time, &self.groups, &conditions.columns, &self.metrics].concat();
         let scan = Scan {
             table,
             columns: &columns,
             predicate: &self.predicate,
         };
-        let mut files: Vec<_> = scan
-            .files(snapshot)?
-            .into_iter()
-            .map(|file| (self.buckets_of(&file), file))
-            .collect();
-        files.sort_by_key(|(buckets, _)| *buckets.start());
-
+        let mut parts = scan.parts(snapshot)?;
+        parts.sort_by_cached_key(|part| *self.span_of(part).buckets.start());
+        let spans: Vec<_> = parts.iter().map(|part| self.span_of(part)).collect();
         let limit = self.limit.unwrap_or(usize::MAX);
-        let kept = kept.min(limit);
-        let is_in_time_order =
-            self.granularity.is_some() && self.order.first() == Some(&(0, false));
-        let (mut rollup, mut answer, mut open_until) =
-            (self.rollup(), Answer::default(), Millis::MIN);
-        for (buckets, file) in files {
-            // No later file has a row for the buckets so far, so they need no memory any more.
-            if *buckets.start() > open_until {
-                self.collect(&mut rollup, kept, &mut answer)?;
-                if answer.count >= limit && is_in_time_order {
-                    break;
-                }
+        let mut sorter = Sorter {
+            query: self,
+            rows: Vec::new(),
+            wanted: kept.min(limit),
+            show,
+        };
+        let (layout, mut count) = (self.layout(), 0);
+        for window in windows(&spans) {
+            let parts: Vec<_> = window.spans.iter().map(|index| &parts[*index]).collect();
+            let read = |part: &FilePart, rollup: &mut Rollup| {
+                scan.open_part(part)?
+                    .try_for_each(|rows| self.add(rows?, &window.buckets, &conditions, rollup))
+            };
+            if let Some(groups) = roll_up(&parts, &layout, read)? {
+                count += groups.count();
+                sorter.take(&groups)?;
             }
-            open_until = open_until.max(*buckets.end());
-            for rows in scan.open(&file)? {
-                self.add(rows?, &conditions, &mut rollup)?;
+            if count >= limit && self.is_in_time_order() {
+                break;
             }
         }
-        self.collect(&mut rollup, kept, &mut answer)?;
-        self.keep_first(kept, &mut answer.rows);
-        Ok(Answer {
-            count: answer.count.min(limit),
-            ..answer
-        })
+        sorter.show_all()?;
+        Ok(count.min(limit))
     }
 
-    fn rollup(&self) -> Rollup {
+    fn is_in_time_order(&self) -> bool {
+        self.granularity.is_some() && self.order.first() == Some(&(0, false))
+    }
+
+    fn layout(&self) -> Arc<Layout> {
         let aggregates = self
             .metrics
             .iter()
             .filter_map(|column| column.role.aggregate().cloned());
-        let grouping = if self.merges {
-            Grouping::ToShow
+        // Rows that stay apart keep their stored order, which one thread sees to.
+        let (grouping, threads) = if self.merges {
+            (
+                Grouping::ToShow,
+                std::thread::available_parallelism().map_or(1, usize::from),
+            )
         } else {
-            Grouping::Off
+            (Grouping::Off, 1)
         };
-        Rollup::new(Layout::new(
-            aggregates.collect(),
-            grouping,
-            Granularity::All,
-            1,
-        ))
+        Layout::new(aggregates.collect(), grouping, Granularity::All, threads)
     }
 
-    fn add(&self, mut rows: Rows<'_>, conditions: &Conditions, rollup: &mut Rollup) -> Result<()> {
-        let interval = self.predicate.interval.as_ref().unwrap_or(&STORABLE);
+    /// Takes the rows that are wanted, and lie in these buckets.
+    fn add(
+        &self,
+        mut rows: Rows<'_>,
+        buckets: &RangeInclusive<Millis>,
+        conditions: &Conditions,
+        rollup: &mut Rollup,
+    ) -> Result<()> {
         let mut selection = all_rows(rows.times.len());
-        selection.retain(|&row| interval.contains(&rows.times[row as usize]));
-        let selection =
-            conditions.select(&rows.dimensions.split_off(self.groups.len()), &selection)?;
-        let mut last = None;
-        for &row in &selection {
-            let time = &mut rows.times[row as usize];
-            let bucket = match last {
-                Some((last_time, bucket)) if last_time == *time => bucket,
-                _ => self.bucket_of(*time),
-            };
-            last = Some((std::mem::replace(time, bucket), bucket));
+        if let Some(interval) = &self.predicate.interval {
+            selection.retain(|&row| interval.contains(&rows.times[row as usize]));
+        }
+        self.make_buckets(&mut rows.times);
+        if !rows.times.iter().all(|time| buckets.contains(time)) {
+            selection.retain(|&row| buckets.contains(&rows.times[row as usize]));
+        }
+        let tested = rows.dimensions.split_off(self.groups.len());
+        if !tested.is_empty() {
+            selection = conditions.select(&tested, &selection)?;
         }
         rollup.merge(&rows, &selection)
+    }
+
+    fn make_buckets(&self, times: &mut [Millis]) {
+        let Some((first, last)) = times.first().zip(times.last()) else {
+            return;
+        };
+        let bucket = self.bucket_of(*first);
+        if self.granularity.is_none() || (bucket == self.bucket_of(*last) && times.is_sorted()) {
+            return times.fill(bucket);
+        }
+        let mut last = (*first, bucket);
+        for time in times {
+            if *time != last.0 {
+                last = (*time, self.bucket_of(*time));
+            }
+            *time = last.1;
+        }
     }
 
     fn bucket_of(&self, time: Millis) -> Millis {
@@ -114,50 +135,119 @@ impl Query {
             .map_or(0, |granularity| granularity.start_in(time, self.zone))
     }
 
-    /// The first and the last bucket that a file may have rows for.
-    fn buckets_of(&self, file: &Add) -> RangeInclusive<Millis> {
-        match Statistics::of(file).times() {
+    fn span_of(&self, part: &FilePart) -> Span {
+        let buckets = match &part.times {
+            _ if self.granularity.is_none() => 0..=0,
             Some(times) => self.bucket_of(*times.start())..=self.bucket_of(*times.end()),
             None => Millis::MIN..=Millis::MAX,
+        };
+        Span {
+            buckets,
+            rows: part.rows,
         }
     }
+}
 
-    /// Moves the merged rows into the answer.
-    fn collect(&self, rollup: &mut Rollup, kept: usize, answer: &mut Answer) -> Result<()> {
-        let roles = [&self.time]
+/// Each thread takes a fixed share, so that sums of doubles come out the same every time.
+fn roll_up(
+    parts: &[&FilePart],
+    layout: &Arc<Layout>,
+    read: impl Fn(&FilePart, &mut Rollup) -> Result<()> + Sync,
+) -> Result<Option<Groups>> {
+    let threads = layout.threads.min(parts.len());
+    let mut shares = vec![(0, Vec::new()); threads];
+    for part in parts {
+        if let Some((rows, share)) = shares.iter_mut().min_by_key(|(rows, _)| *rows) {
+            *rows += part.rows.max(1);
+            share.push(*part);
+        }
+    }
+    let mut rolled_up = parallel_map(
+        shares.into_iter().enumerate().collect(),
+        threads,
+        |(index, (_, share))| {
+            let mut rollup = Rollup::new(layout.clone());
+            share.iter().try_for_each(|part| read(part, &mut rollup))?;
+            Ok((index, rollup.take_segments()))
+        },
+    )?;
+    rolled_up.sort_by_key(|(index, _)| *index);
+    Segment::merge(
+        rolled_up
             .into_iter()
-            .chain(&self.groups)
-            .chain(&self.metrics)
-            .map(|it| &it.role);
-        let roles: Vec<_> = roles.collect();
-        shown::for_each_row(rollup, &roles, |mut row| {
-            let metrics = &row[1 + self.groups.len()..];
-            let ratios = self
-                .ratios
-                .iter()
-                .map(|(_, [above, below])| shown::ratio(&metrics[*above], &metrics[*below]));
-            row.extend(Vec::from_iter(ratios));
-            if self.granularity.is_none() {
-                row.remove(0);
+            .flat_map(|(_, segments)| segments)
+            .collect(),
+    )
+}
+
+/// Puts groups in the query's order, and holds no more of them than that takes.
+struct Sorter<'a> {
+    query: &'a Query,
+    rows: Vec<Row>,
+    /// How many more are to be shown.
+    wanted: usize,
+    show: &'a mut dyn FnMut(Row) -> Result<()>,
+}
+
+impl Sorter<'_> {
+    /// Their times are later than those of all groups before.
+    fn take(&mut self, groups: &Groups) -> Result<()> {
+        let query = self.query;
+        let columns = [&query.time]
+            .into_iter()
+            .chain(&query.groups)
+            .chain(&query.metrics);
+        let roles: Vec<_> = columns.map(|it| &it.role).collect();
+        let order = if self.wanted > 0 {
+            groups.by_time()
+        } else {
+            Vec::new()
+        };
+        let mut rest = &order[..];
+        while self.wanted > 0 && !rest.is_empty() {
+            for mut row in shown::rows(groups, groups.next_batch(&mut rest, usize::MAX), &roles) {
+                let metrics = &row[1 + query.groups.len()..];
+                let ratios = query
+                    .ratios
+                    .iter()
+                    .map(|(_, [above, below])| shown::ratio(&metrics[*above], &metrics[*below]));
+                row.extend(Vec::from_iter(ratios));
+                if query.granularity.is_none() {
+                    row.remove(0);
+                }
+                self.push(row)?;
             }
-            answer.count += 1;
-            answer.rows.push(row);
-            if answer.rows.len() > kept.saturating_mul(2).max(MIN_UNSORTED_ROWS) {
-                self.keep_first(kept, &mut answer.rows);
-            }
-        })
+        }
+        Ok(())
     }
 
-    fn keep_first(&self, kept: usize, rows: &mut Vec<Vec<Value<'static>>>) {
-        rows.sort_by(|a, b| {
-            let mut orders = self
-                .order
-                .iter()
-                .map(|&(index, is_descending)| shown::compare(&a[index], &b[index], is_descending));
+    fn push(&mut self, row: Row) -> Result<()> {
+        if self.query.is_in_time_order() && self.rows.last().is_some_and(|last| last[0] != row[0]) {
+            self.show_all()?;
+        }
+        self.rows.push(row);
+        if self.rows.len() > self.wanted.saturating_mul(2).max(MIN_UNSORTED_ROWS) {
+            self.keep_first();
+        }
+        Ok(())
+    }
+
+    fn show_all(&mut self) -> Result<()> {
+        self.keep_first();
+        self.wanted -= self.rows.len();
+        self.rows.drain(..).try_for_each(&mut *self.show)
+    }
+
+    fn keep_first(&mut self) {
+        self.rows.sort_by(|a, b| {
+            let mut orders =
+                self.query.order.iter().map(|&(index, is_descending)| {
+                    shown::compare(&a[index], &b[index], is_descending)
+                });
             orders
                 .find(|order| order.is_ne())
                 .unwrap_or(std::cmp::Ordering::Equal)
         });
-        rows.truncate(kept);
+        self.rows.truncate(self.wanted);
     }
 }

@@ -5,7 +5,9 @@ mod conditions;
 mod plan;
 pub mod shown;
 mod sql;
+mod windows;
 
+pub use answer::Row;
 use hydrant_values::time::{Granularity, Zone};
 pub use plan::Query;
 

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use hydrant_base::error::Result;
-use hydrant_engine::{Role, Rollup, StoredType};
+use hydrant_engine::{Groups, Role, Rollup, StoredType};
 use hydrant_values::columns::all_rows;
 use hydrant_values::value::{Cell, Value};
 
@@ -13,29 +13,33 @@ pub fn for_each_row(
     roles: &[&Role],
     mut visit: impl FnMut(Vec<Value<'static>>),
 ) -> Result<()> {
-    let types: Vec<_> = roles[1..].iter().map(|role| role.stored_type()).collect();
-    let dimension_count = roles
-        .iter()
-        .filter(|role| matches!(role, Role::Dimension(_)))
-        .count();
     for segment in rollup.take_segments() {
         let groups = segment.into_groups()?;
         let mut rest = &all_rows(groups.count())[..];
         while !rest.is_empty() {
-            let rows = groups.finished_rows(
-                groups.next_batch(&mut rest, usize::MAX),
-                &types[..dimension_count],
-            );
-            for (row, time) in rows.times.iter().enumerate() {
-                let columns = rows.dimensions.iter().chain(rows.metrics.iter().flatten());
-                let values = columns
-                    .zip(&types)
-                    .map(|(column, stored_type)| value(column.cell(row), *stored_type));
-                visit([Value::Long(*time)].into_iter().chain(values).collect());
-            }
+            rows(&groups, groups.next_batch(&mut rest, usize::MAX), roles)
+                .into_iter()
+                .for_each(&mut visit);
         }
     }
     Ok(())
+}
+
+/// The same for one batch of groups.
+pub fn rows(groups: &Groups, batch: &[u32], roles: &[&Role]) -> Vec<Vec<Value<'static>>> {
+    let types: Vec<_> = roles[1..].iter().map(|role| role.stored_type()).collect();
+    let dimensions = roles
+        .iter()
+        .filter(|role| matches!(role, Role::Dimension(_)));
+    let rows = groups.finished_rows(batch, &types[..dimensions.count()]);
+    let row = |(row, time): (usize, &i64)| {
+        let columns = rows.dimensions.iter().chain(rows.metrics.iter().flatten());
+        let values = columns
+            .zip(&types)
+            .map(|(column, stored_type)| value(column.cell(row), *stored_type));
+        [Value::Long(*time)].into_iter().chain(values).collect()
+    };
+    rows.times.iter().enumerate().map(row).collect()
 }
 
 fn value(cell: Cell<'_>, stored_type: StoredType) -> Value<'static> {

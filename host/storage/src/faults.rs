@@ -1,6 +1,7 @@
 //! A real store whose calls fail on cue, and whose locks stop nobody, so that only the real fences are left.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -94,6 +95,12 @@ impl Storage for Faulty {
 
     fn read(&self, name: &str) -> Result<Option<Bytes>> {
         self.with_fault((self.next_fault)(false), |store| store.read(name))
+    }
+
+    fn read_part(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        self.with_fault((self.next_fault)(false), |store| {
+            store.read_part(name, range.clone())
+        })
     }
 
     fn exists(&self, name: &str) -> Result<bool> {

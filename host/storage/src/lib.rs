@@ -25,6 +25,7 @@ mod s3;
 pub mod spool;
 mod store;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub use backoff::Backoff;
@@ -40,6 +41,8 @@ pub trait Storage: Send + Sync {
     /// Writes an object unless the name is taken.
     fn create(&self, name: &str, bytes: Bytes) -> Result<Created>;
     fn read(&self, name: &str) -> Result<Option<Bytes>>;
+    /// Some of an object's bytes. They end early if the object does.
+    fn read_part(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>>;
     fn exists(&self, name: &str) -> Result<bool>;
     /// The objects directly in a folder, in the order of their names.
     fn list(&self, folder: &str) -> Result<Vec<ObjectInfo>>;
@@ -80,8 +83,21 @@ pub trait Storage: Send + Sync {
 
     /// Reads an object that must be there, and waits an outage out.
     fn read_required(&self, name: &str) -> Result<Bytes> {
-        let found = self.backoff().retry(|| self.read(name))?;
-        found.ok_or_else(|| Error::failed(format!("{}: the file is missing", self.path_of(name))))
+        self.backoff()
+            .retry(|| self.read(name))?
+            .ok_or_else(|| self.missing(name))
+    }
+
+    /// The same for a part of it.
+    fn read_required_part(&self, name: &str, range: Range<u64>) -> Result<Bytes> {
+        let found = self
+            .backoff()
+            .retry(|| self.read_part(name, range.clone()))?;
+        found.ok_or_else(|| self.missing(name))
+    }
+
+    fn missing(&self, name: &str) -> Error {
+        Error::failed(format!("{}: the file is missing", self.path_of(name)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The requests that a folder and a bucket take alike, as blocking calls to `object_store`.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -41,6 +42,10 @@ impl Objects {
         self.if_found(name, async {
             self.client.get(&object).await?.bytes().await
         })
+    }
+
+    pub fn read_part(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        self.if_found(name, self.client.get_range(&self.object_path(name)?, range))
     }
 
     pub fn exists(&self, name: &str) -> Result<bool> {

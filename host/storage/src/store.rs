@@ -1,5 +1,6 @@
 //! The real [`Storage`], which hands each call to a folder or a bucket.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -63,6 +64,10 @@ impl Storage for Store {
 
     fn read(&self, name: &str) -> Result<Option<Bytes>> {
         self.objects().read(name)
+    }
+
+    fn read_part(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        self.objects().read_part(name, range)
     }
 
     fn exists(&self, name: &str) -> Result<bool> {

@@ -46,7 +46,7 @@ pub mod upkeep;
 
 pub use columns::{Column, Schema};
 pub use data::rewrite::MergeLimits;
-pub use data::{DataFile, Predicate, Scan, Statistics, write_segment};
+pub use data::{DataFile, FilePart, Predicate, Scan, Statistics, write_segment};
 pub use definition::Definition;
 pub use inventory::{Inventory, LiveFile};
 pub use log::Snapshot;

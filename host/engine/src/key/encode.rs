@@ -9,13 +9,16 @@ use hydrant_values::value::{Cell, Value};
 
 use super::{HEADER_BYTES, Keys, LIST, LONG_TEXT, MAX_SHORT_TEXT, NUMBER, PADDING, TIME_BYTES};
 use crate::Rows;
+use crate::repeats::ROWS_PER_KEY;
 
 impl Keys {
     /// Replaces the keys with one for each selected row.
     pub fn encode(&mut self, rows: &Rows<'_>, selection: &[u32]) {
         let dimensions = rows.dimensions.iter().enumerate();
         let sources: Vec<_> = dimensions
-            .filter_map(|(index, column)| Some((index, column, Source::of(column)?)))
+            .filter_map(|(index, column)| {
+                Some((index, column, Source::of(column, selection.len())?))
+            })
             .collect();
         let dimensions: Vec<_> = sources
             .iter()
@@ -66,7 +69,7 @@ struct Source<'a> {
 
 impl<'a> Source<'a> {
     /// `None` if all of it is null.
-    fn of(column: &'a Column<'a>) -> Option<Self> {
+    fn of(column: &'a Column<'a>, selected: usize) -> Option<Self> {
         let token = |is_valid, start, end| {
             Token::new(if is_valid { Kind::Text } else { Kind::Null }, start, end)
         };
@@ -89,6 +92,22 @@ impl<'a> Source<'a> {
                             token(texts.is_valid(row), ends[0] as usize, ends[1] as usize)
                         })
                         .collect(),
+                    tag_past_length: 0,
+                }
+            }
+            // Where few of the rows are asked for, tokens for all of them would not pay.
+            Column::Indexed(texts)
+                if texts.dictionary.values().len() <= Token::MAX_TEXT_BYTES
+                    && selected * ROWS_PER_KEY > texts.indices.len() =>
+            {
+                let token = |row| {
+                    texts
+                        .range(row)
+                        .map_or(Token::NULL, |it| token(true, it.start, it.end))
+                };
+                Self {
+                    text: texts.dictionary.values().as_slice().into(),
+                    tokens: (0..texts.indices.len()).map(token).collect(),
                     tag_past_length: 0,
                 }
             }

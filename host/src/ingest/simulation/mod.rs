@@ -149,8 +149,8 @@ fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
     columns.sort_by_key(|column| matches!(column.role, hydrant_engine::Role::Metric(_)));
     let mut counts = BTreeMap::new();
     let scan = Scan::all_rows(table, &columns);
-    for file in scan.files(&snapshot)? {
-        for rows in scan.open(&file)? {
+    for file in scan.parts(&snapshot)? {
+        for rows in scan.open_part(&file)? {
             let rows = rows?;
             for row in 0..rows.times.len() {
                 let value = |name: &str| {

@@ -6,12 +6,12 @@ use delta_kernel::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use delta_kernel::arrow::compute::{CastOptions, cast_with_options};
 use delta_kernel::arrow::datatypes::{
     DataType, Field, FieldRef, Float32Type, Float64Type, Int64Type, TimeUnit,
-    TimestampMicrosecondType,
+    TimestampMicrosecondType, UInt32Type,
 };
 use delta_kernel::arrow::error::ArrowError;
 use foldhash::HashMap;
 use hydrant_engine::{Role, Rows, StoredType};
-use hydrant_values::columns::{self, Mixed};
+use hydrant_values::columns::{self, IndexedTexts, Mixed};
 use hydrant_values::value::Value;
 
 use crate::Column;
@@ -30,6 +30,11 @@ pub fn data_type(stored_type: StoredType) -> DataType {
         StoredType::TextList => DataType::List(list_item()),
         StoredType::Bytes => DataType::Binary,
     }
+}
+
+/// What texts are read as where their dictionary is kept.
+pub fn indexed_texts() -> DataType {
+    DataType::Dictionary(DataType::UInt32.into(), DataType::Utf8.into())
 }
 
 fn list_item() -> FieldRef {
@@ -59,10 +64,16 @@ pub fn to_rows(batch: &RecordBatch, columns: &[Column]) -> Result<Rows<'static>>
         match (&column.role, &arrays[..]) {
             (Role::Time, [Some(times)]) => {
                 let micros = times.as_primitive::<TimestampMicrosecondType>();
-                rows.times = micros
-                    .iter()
-                    .map(|micros| micros.unwrap_or(0).div_euclid(1000))
-                    .collect();
+                for (time, micros) in rows.times.iter_mut().zip(micros.values()) {
+                    *time = micros.div_euclid(1000);
+                }
+                for (time, is_valid) in rows
+                    .times
+                    .iter_mut()
+                    .zip(micros.nulls().into_iter().flatten())
+                {
+                    *time *= i64::from(is_valid);
+                }
             }
             (Role::Time, _) => {}
             (Role::Dimension(_), [texts, Some(lists)]) if lists.null_count() < lists.len() => {
@@ -77,6 +88,12 @@ pub fn to_rows(batch: &RecordBatch, columns: &[Column]) -> Result<Rows<'static>>
 
 /// Another engine may have rewritten the file with other types. A value that cannot be converted is an error.
 fn as_stored(array: &ArrayRef, stored_type: StoredType) -> Result<ArrayRef> {
+    let is_indexed = stored_type == StoredType::Text && *array.data_type() == indexed_texts();
+    if is_indexed
+        || (stored_type != StoredType::Float && *array.data_type() == data_type(stored_type))
+    {
+        return Ok(array.clone());
+    }
     let wanted = match (array.as_primitive_opt::<Float32Type>(), stored_type) {
         (Some(floats), StoredType::Float) => {
             return Ok(Arc::new(floats.unary::<_, Float64Type>(f64::from)));
@@ -102,6 +119,24 @@ fn to_column(array: &Option<ArrayRef>) -> columns::Column<'static> {
         DataType::Int64 => columns::Column::Longs(array.as_primitive::<Int64Type>().clone()),
         DataType::Float64 => columns::Column::Doubles(array.as_primitive::<Float64Type>().clone()),
         DataType::Utf8 => columns::Column::Texts(array.as_string().clone()),
+        DataType::Dictionary(..) => {
+            let texts = array.as_dictionary::<UInt32Type>();
+            let (dictionary, mut indices) = (
+                texts.values().as_string().clone(),
+                texts.keys().values().to_vec(),
+            );
+            for (index, is_valid) in indices.iter_mut().zip(texts.nulls().into_iter().flatten()) {
+                *index = if is_valid {
+                    *index
+                } else {
+                    texts.values().len() as u32
+                };
+            }
+            columns::Column::Indexed(IndexedTexts {
+                dictionary,
+                indices,
+            })
+        }
         DataType::Binary => columns::Column::Bytes(array.as_binary().clone()),
         DataType::List(_) => with_lists(&columns::Column::Absent, array),
         // Only the time is of another type, and `to_rows` takes that apart.

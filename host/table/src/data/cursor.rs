@@ -6,7 +6,7 @@ use hydrant_base::error::{Error, Result};
 use hydrant_engine::Rows;
 use hydrant_values::time::{Millis, STORABLE};
 
-use super::scan::FileScan;
+use super::file_scan::FileScan;
 
 pub struct Cursor<'a> {
     file: FileScan<'a>,

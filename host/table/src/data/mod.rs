@@ -6,16 +6,18 @@
 mod arrays;
 mod cursor;
 mod encode;
+mod file_scan;
 mod merger;
 mod predicate;
 pub mod rewrite;
 mod scan;
 mod statistics;
+mod stored_file;
 #[cfg(test)]
 mod tests;
 mod writer;
 
 pub use predicate::Predicate;
-pub use scan::Scan;
+pub use scan::{FilePart, Scan};
 pub use statistics::Statistics;
 pub use writer::{DataFile, FULL_FILE_BYTES, write_segment};

@@ -1,17 +1,22 @@
 //! Reads stored rows: only the named columns, of the files and row groups that a predicate allows.
 
-use bytes::Bytes;
-use delta_kernel::object_store::path::Path as ObjectPath;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
 use delta_kernel::parquet::arrow::ProjectionMask;
 use delta_kernel::parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
-    ParquetRecordBatchReaderBuilder, RowSelection,
+    ArrowReaderMetadata, ArrowReaderOptions, RowSelection,
 };
+use delta_kernel::parquet::file::metadata::RowGroupMetaData;
 use foldhash::HashSet;
 use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_engine::{MAX_DIMENSIONS, Rows};
+use hydrant_engine::MAX_DIMENSIONS;
 use hydrant_values::columns::BATCH_ROWS;
+use hydrant_values::time::Millis;
 
+use super::encode::ROW_GROUP_ROWS;
+use super::file_scan::FileScan;
+use super::stored_file::StoredFile;
 use super::{Predicate, Statistics, arrays};
 use crate::log::kernel;
 use crate::{Add, Column, Snapshot, Table};
@@ -19,7 +24,7 @@ use crate::{Add, Column, Snapshot, Table};
 #[derive(Clone, Copy)]
 pub struct Scan<'a> {
     pub table: &'a Table,
-    /// The time, some dimensions and some metrics, in that order.
+    /// The time, some dimensions and some metrics, in that order. Without the time, each row has 0 for it.
     pub columns: &'a [Column],
     pub predicate: &'a Predicate,
 }
@@ -33,47 +38,86 @@ impl<'a> Scan<'a> {
         }
     }
 
-    /// Those that may have wanted rows.
-    pub fn files(&self, snapshot: &Snapshot) -> Result<Vec<Add>> {
+    /// The pieces of the table that may have wanted rows. Each can be read by itself.
+    pub fn parts(&self, snapshot: &Snapshot) -> Result<Vec<FilePart>> {
         let mut files = self.table.live_files(snapshot)?;
-        let live = files.len();
+        let (live, mut parts) = (files.len(), Vec::new());
         files.retain(|file| self.predicate.may_match(&Statistics::of(file)));
         tracing::debug!("reading {} of {live} files", files.len());
-        Ok(files)
+        for file in files.into_iter().map(Arc::new) {
+            let part = |row_group, statistics: Statistics| FilePart {
+                file: file.clone(),
+                row_group,
+                rows: statistics.num_records,
+                times: statistics.times(),
+            };
+            match Statistics::of(&file) {
+                small if (1..=ROW_GROUP_ROWS as u64).contains(&small.num_records) => {
+                    parts.push(part(None, small))
+                }
+                _ => {
+                    let (_, footer) = self.footer(&file)?;
+                    let wanted = self.wanted_row_groups(&footer);
+                    parts.extend(wanted.map(|(index, statistics)| part(Some(index), statistics)));
+                }
+            }
+        }
+        Ok(parts)
     }
 
     /// One file's rows in their stored order, without those that a deletion vector hides.
     pub fn open(&self, file: &Add) -> Result<FileScan<'a>> {
+        self.open_row_groups(file, None)
+    }
+
+    /// The same for a part. Its dimensions keep their dictionaries where they can.
+    pub fn open_part(&self, part: &FilePart) -> Result<FileScan<'a>> {
+        let mut scan = self.open_row_groups(&part.file, part.row_group)?;
+        scan.keep_dictionaries()?;
+        Ok(scan)
+    }
+
+    fn footer(&self, file: &Add) -> Result<(StoredFile, ArrowReaderMetadata)> {
+        let (bytes, footer) = StoredFile::open(&self.table.storage, file)?;
+        let footer = ArrowReaderMetadata::try_new(footer.into(), ArrowReaderOptions::new());
+        Ok((
+            bytes,
+            footer.failed_at(self.table.storage.path_of(&file.path))?,
+        ))
+    }
+
+    fn open_row_groups(&self, file: &Add, only: Option<usize>) -> Result<FileScan<'a>> {
         let storage = &*self.table.storage;
         let path = storage.path_of(&file.path);
         if self.columns.len() > MAX_DIMENSIONS {
             return Err(Error::failed("no more than 65,536 columns can be read at once").at(path));
         }
-        let bytes = storage.read_required(
-            ObjectPath::from_url_path(&file.path)
-                .failed_at(&path)?
-                .as_ref(),
-        )?;
-        let footer =
-            ArrowReaderMetadata::load(&bytes, ArrowReaderOptions::new()).failed_at(&path)?;
-        let mut selection = self.wanted_row_groups(&footer);
+        let (bytes, footer) = self.footer(file)?;
+        let row_groups = match only {
+            Some(only) => vec![only],
+            None => self
+                .wanted_row_groups(&footer)
+                .map(|(index, _)| index)
+                .collect(),
+        };
+        let mut selection = None;
         if let Some(vector) = &file.deletion_vector {
             let deleted = kernel::deleted_rows(storage, vector).map_err(|error| error.at(&path))?;
-            let undeleted = all_but(
+            selection = Some(undeleted(
                 &deleted,
-                footer.metadata().file_metadata().num_rows() as usize,
-            );
-            selection =
-                Some(selection.map_or(undeleted.clone(), |wanted| wanted.intersection(&undeleted)));
+                footer.metadata().row_groups(),
+                &row_groups,
+            ));
         }
-        let projection = self.projection(&footer);
         Ok(FileScan {
             columns: self.columns,
             path,
             bytes,
+            projection: self.projection(&footer),
             footer,
-            projection,
+            row_groups,
             selection,
+            batch_rows: BATCH_ROWS,
             first_row: 0,
             batches: None,
         })
@@ -91,8 +135,11 @@ impl<'a> Scan<'a> {
         ProjectionMask::roots(footer.parquet_schema(), roots.map(|(index, _)| index))
     }
 
-    /// `None` for all.
-    fn wanted_row_groups(&self, footer: &ArrowReaderMetadata) -> Option<RowSelection> {
+    /// Each with its index.
+    fn wanted_row_groups(
+        &self,
+        footer: &ArrowReaderMetadata,
+    ) -> impl Iterator<Item = (usize, Statistics)> {
         // Bounds mean what we think only in a column of the type that we would have written.
         let is_ours = |(name, stored_type): &(&str, _)| {
             footer
@@ -107,88 +154,46 @@ impl<'a> Scan<'a> {
             .map(|(column, _)| column)
             .chain(self.columns.first());
         let fields: Vec<_> = tested.flat_map(Column::fields).filter(is_ours).collect();
-        let groups = footer.metadata().row_groups();
-        let (mut ranges, mut start) = (Vec::new(), 0);
-        for group in groups {
-            let end = start + group.num_rows() as usize;
-            if self.predicate.may_match(&Statistics::of_row_groups(
-                fields.iter().copied(),
-                std::slice::from_ref(group),
-            )) {
-                ranges.push(start..end);
-            }
-            start = end;
-        }
-        (ranges.len() < groups.len())
-            .then(|| RowSelection::from_consecutive_ranges(ranges.into_iter(), start))
-    }
-}
-
-/// `deleted` is in order.
-fn all_but(deleted: &[u64], row_count: usize) -> RowSelection {
-    let ends = deleted
-        .iter()
-        .map(|row| *row as usize)
-        .filter(|row| *row < row_count)
-        .chain([row_count]);
-    let mut start = 0;
-    RowSelection::from_consecutive_ranges(
-        ends.map(|end| std::mem::replace(&mut start, end + 1)..end),
-        row_count,
-    )
-}
-
-/// Gives a file's rows a batch at a time.
-pub struct FileScan<'a> {
-    columns: &'a [Column],
-    pub(super) path: String,
-    bytes: Bytes,
-    footer: ArrowReaderMetadata,
-    projection: ProjectionMask,
-    selection: Option<RowSelection>,
-    first_row: usize,
-    batches: Option<ParquetRecordBatchReader>,
-}
-
-impl FileScan<'_> {
-    /// Goes on after this many of its rows.
-    pub(super) fn seek(&mut self, row: usize) {
-        (self.first_row, self.batches) = (row, None);
-    }
-
-    fn read_batch(&mut self) -> Result<Option<Rows<'static>>> {
-        let batches = match &mut self.batches {
-            Some(batches) => batches,
-            None => {
-                let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
-                    self.bytes.clone(),
-                    self.footer.clone(),
-                );
-                if let Some(selection) = &self.selection {
-                    builder = builder.with_row_selection(selection.clone());
-                }
-                let builder = builder
-                    .with_projection(self.projection.clone())
-                    .with_batch_size(BATCH_ROWS);
-                self.batches.insert(
-                    builder
-                        .with_offset(self.first_row)
-                        .build()
-                        .failed_at(&self.path)?,
-                )
-            }
+        let statistics = move |group| {
+            Statistics::of_row_groups(fields.iter().copied(), std::slice::from_ref(group))
         };
-        let rows = batches
-            .next()
-            .map(|batch| arrays::to_rows(&batch?, self.columns));
-        rows.transpose().failed_at(&self.path)
+        let all = footer
+            .metadata()
+            .row_groups()
+            .iter()
+            .map(statistics)
+            .enumerate();
+        all.filter(|(_, statistics)| self.predicate.may_match(statistics))
     }
 }
 
-impl Iterator for FileScan<'_> {
-    type Item = Result<Rows<'static>>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.read_batch().transpose()
+/// Among the rows of the wanted row groups. `deleted` counts from the start of the file, and is in order.
+fn undeleted(deleted: &[u64], all: &[RowGroupMetaData], wanted: &[usize]) -> RowSelection {
+    let (mut ranges, mut in_file, mut in_wanted) = (Vec::new(), 0, 0);
+    for (index, rows) in all.iter().map(|it| it.num_rows() as usize).enumerate() {
+        if wanted.contains(&index) {
+            let later = &deleted[deleted.partition_point(|row| (*row as usize) < in_file)..];
+            let ends = later
+                .iter()
+                .map(|row| *row as usize - in_file)
+                .take_while(|row| *row < rows);
+            let mut start = 0;
+            ranges
+                .extend(ends.chain([rows]).map(|end| {
+                    in_wanted + std::mem::replace(&mut start, end + 1)..in_wanted + end
+                }));
+            in_wanted += rows;
+        }
+        in_file += rows;
     }
+    RowSelection::from_consecutive_ranges(ranges.into_iter(), in_wanted)
+}
+
+/// A small file, or one row group of a large one.
+pub struct FilePart {
+    file: Arc<Add>,
+    row_group: Option<usize>,
+    pub rows: u64,
+    /// `None` if the statistics do not say.
+    pub times: Option<RangeInclusive<Millis>>,
 }

@@ -35,6 +35,9 @@ impl Distinct {
                     Err(true)
                 }
             }),
+            Column::Indexed(texts) => Self::among(texts.dictionary.values(), rows, |row| {
+                texts.range(row).ok_or(true)
+            }),
             _ => None,
         }
     }

@@ -18,6 +18,7 @@ mod mixed;
 mod typed;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use arrow_array::{Array, BinaryArray, Float64Array, Int64Array, StringArray};
 pub use by_row::{Budget, ByRow, TooLarge};
@@ -50,10 +51,38 @@ pub enum Column<'a> {
     Longs(Int64Array),
     Doubles(Float64Array),
     Texts(StringArray),
+    Indexed(IndexedTexts),
     /// An aggregator's state, such as a sketch. It has no cells: only its aggregator looks inside.
     Bytes(BinaryArray),
     /// Each row has a type of its own, as Druid allows.
     Mixed(Mixed<'a>),
+}
+
+/// Texts as a file's dictionary gives them.
+#[derive(Clone, Debug)]
+pub struct IndexedTexts {
+    pub dictionary: StringArray,
+    /// For each row. A null is the dictionary's length.
+    pub indices: Vec<u32>,
+}
+
+impl IndexedTexts {
+    #[inline(always)]
+    pub fn get(&self, row: usize) -> Option<&str> {
+        let index = self.indices[row] as usize;
+        (index < self.dictionary.len()).then(|| self.dictionary.value(index))
+    }
+
+    /// Where a row's text lies in the dictionary's bytes.
+    #[inline(always)]
+    pub fn range(&self, row: usize) -> Option<Range<usize>> {
+        let ends = self
+            .dictionary
+            .value_offsets()
+            .get(self.indices[row] as usize..)?;
+        let [start, end] = *ends.first_chunk()?;
+        Some(start as usize..end as usize)
+    }
 }
 
 impl Column<'_> {
@@ -66,6 +95,7 @@ impl Column<'_> {
             Self::Longs(longs) if longs.is_valid(row) => Cell::Long(longs.value(row)),
             Self::Doubles(doubles) if doubles.is_valid(row) => Cell::Double(doubles.value(row)),
             Self::Texts(texts) if texts.is_valid(row) => Cell::Text(texts.value(row)),
+            Self::Indexed(texts) => texts.get(row).map_or(Cell::Null, Cell::Text),
             _ => Cell::Null,
         })
     }
@@ -83,6 +113,7 @@ impl Column<'_> {
             Self::Longs(longs) => longs.len(),
             Self::Doubles(doubles) => doubles.len(),
             Self::Texts(texts) => texts.len(),
+            Self::Indexed(texts) => texts.indices.len(),
             Self::Bytes(bytes) => bytes.len(),
             Self::Mixed(mixed) => mixed.tokens.len(),
         }
@@ -94,6 +125,7 @@ impl Column<'_> {
             Self::Longs(longs) => Column::Longs(longs),
             Self::Doubles(doubles) => Column::Doubles(doubles),
             Self::Texts(texts) => Column::Texts(texts),
+            Self::Indexed(texts) => Column::Indexed(texts),
             Self::Bytes(bytes) => Column::Bytes(bytes),
             Self::Mixed(ref mixed) => {
                 let values =
@@ -109,7 +141,7 @@ impl Column<'_> {
         match self {
             Self::Absent => Some(Cell::Null),
             Self::Doubles(_) => Some(Cell::Double(0.5)),
-            Self::Texts(_) => Some(Cell::Text("")),
+            Self::Texts(_) | Self::Indexed(_) => Some(Cell::Text("")),
             Self::Longs(_) | Self::Bytes(_) => None,
             Self::Mixed(mixed) => mixed.common_kind(),
         }

@@ -9,7 +9,7 @@ use delta_kernel::parquet::basic::{Compression, Encoding, ZstdLevel};
 use delta_kernel::parquet::column::page::{CompressedPage, Page, PageWriter};
 use delta_kernel::parquet::column::writer::ColumnCloseResult;
 use delta_kernel::parquet::errors::{ParquetError, Result};
-use delta_kernel::parquet::file::metadata::ColumnChunkMetaData;
+use delta_kernel::parquet::file::metadata::{ColumnChunkMetaData, PageEncodingStats};
 use delta_kernel::parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use delta_kernel::parquet::schema::types::ColumnDescPtr;
 use hydrant_engine::{StoredType, StoredValues};
@@ -288,6 +288,17 @@ impl ColumnEncoder {
             self.pages.insert(0, page);
             encodings.push(Encoding::RLE_DICTIONARY);
         }
+        // They tell a reader whether the dictionary has all the values.
+        let kinds = self
+            .pages
+            .chunk_by(|a, b| (a.page_type(), a.encoding()) == (b.page_type(), b.encoding()));
+        let page_counts = kinds
+            .map(|pages| PageEncodingStats {
+                page_type: pages[0].page_type(),
+                encoding: pages[0].encoding(),
+                count: pages.len() as i32,
+            })
+            .collect();
         let mut sink = TrackedWrite::new(Vec::with_capacity(self.compressed_bytes));
         let mut writer = SerializedPageWriter::new(&mut sink);
         let written = self.pages.into_iter().map(|page| writer.write_page(page));
@@ -300,6 +311,7 @@ impl ColumnEncoder {
         let metadata = ColumnChunkMetaData::builder(column.clone())
             .set_compression(Compression::ZSTD(ZstdLevel::try_new(ZSTD_LEVEL)?))
             .set_encodings(encodings)
+            .set_page_encoding_stats(page_counts)
             .set_num_values(levels)
             .set_total_compressed_size(bytes.len() as i64)
             .set_total_uncompressed_size(written.iter().map(|it| it.uncompressed_size as i64).sum())
