@@ -68,11 +68,9 @@ def growth(settings: Settings, small: int, jobs: Callable[[int, Path], list[Json
     def seconds(size: int) -> float:
         with tempfile.TemporaryDirectory(dir=settings.folder) as name:
             specs = jobs(size, Path(name))
-            paths = [Path(name, f"{index}.json") for index in range(len(specs))]
-            for path, job in zip(paths, specs, strict=True):
-                path.write_text(json.dumps(job))
+            Path(name, "jobs.json").write_text(json.dumps(specs))
             before = resource.getrusage(resource.RUSAGE_CHILDREN)
-            measure([HYDRANT, "run", *paths, "--data-dir", name])
+            measure([HYDRANT, "run", Path(name, "jobs.json"), "--data-dir", name])
             after = resource.getrusage(resource.RUSAGE_CHILDREN)
             require(json.loads(totals(Path(name, "t")))["n"] == 20 * len(specs), "the total is wrong")
             return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

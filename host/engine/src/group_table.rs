@@ -63,34 +63,12 @@ impl GroupTable {
             group: NO_GROUP,
         };
         let mut assignments: Vec<_> = rows.iter().map(unassigned).collect();
+        if !self.buckets.is_empty() {
+            self.find_at_home(keys, rows, &mut assignments);
+        }
         vectorized(
             #[inline(always)]
             |vectors| {
-                if !self.buckets.is_empty() {
-                    let last = self.keys.count() as u32 - 1;
-                    let is_large = self.keys.count() > CACHED_GROUPS;
-                    if is_large {
-                        fetch(
-                            rows.iter()
-                                .map(|it| self.buckets[self.home(it.hash | 1)].tags[0].into()),
-                        );
-                    }
-                    for (it, assignment) in rows.iter().zip(&mut assignments) {
-                        let bucket = &self.buckets[self.home(it.hash | 1)];
-                        let found = vectors.find_word(&bucket.tags, it.hash | 1);
-                        let group = bucket.groups[found.trailing_zeros() as usize % BUCKET_ENTRIES];
-                        assignment.group = select_unpredictable(found == 0, NO_GROUP, group);
-                    }
-                    if is_large {
-                        self.keys
-                            .fetch(assignments.iter().map(|it| last.min(it.group)));
-                    }
-                    for (it, Assignment { group, .. }) in rows.iter().zip(&mut assignments) {
-                        // A row that has no group yet is compared with the last, and stays as it is.
-                        let is_same = self.keys.is_same(vectors, last.min(*group), keys, it.key);
-                        *group = select_unpredictable(is_same, *group, NO_GROUP);
-                    }
-                }
                 for (it, Assignment { group, .. }) in rows.iter().zip(&mut assignments) {
                     if *group == NO_GROUP {
                         *group = self.find_or_add(vectors, keys.get(it.key), it.hash);
@@ -99,6 +77,40 @@ impl GroupTable {
             },
         );
         assignments
+    }
+
+    /// Finds the groups that are the first with their tags in their own buckets, as nearly all are.
+    fn find_at_home(&self, keys: &Keys, rows: &[KeyedRow], assignments: &mut [Assignment]) {
+        let (buckets, known, keys) = (&self.buckets[..], self.keys.view(), keys.view());
+        let (last, is_large) = (
+            self.keys.count() as u32 - 1,
+            self.keys.count() > CACHED_GROUPS,
+        );
+        vectorized(
+            #[inline(always)]
+            move |vectors| {
+                if is_large {
+                    fetch(
+                        rows.iter()
+                            .map(|it| buckets[home(it.hash | 1, buckets)].tags[0].into()),
+                    );
+                }
+                for (it, assignment) in rows.iter().zip(&mut *assignments) {
+                    let bucket = &buckets[home(it.hash | 1, buckets)];
+                    let found = vectors.find_word(&bucket.tags, it.hash | 1);
+                    let group = bucket.groups[found.trailing_zeros() as usize % BUCKET_ENTRIES];
+                    assignment.group = select_unpredictable(found == 0, NO_GROUP, group);
+                }
+                if is_large {
+                    known.fetch(assignments.iter().map(|it| last.min(it.group)));
+                }
+                for (it, Assignment { group, .. }) in rows.iter().zip(assignments) {
+                    // A row that has no group yet is compared with the last, and stays as it is.
+                    let is_same = known.is_same(vectors, last.min(*group), keys, it.key);
+                    *group = select_unpredictable(is_same, *group, NO_GROUP);
+                }
+            },
+        );
     }
 
     /// The same for rows that share a few keys.
@@ -156,13 +168,6 @@ impl GroupTable {
         group
     }
 
-    /// A partition has the same top bits in all its hashes, so they are mixed first.
-    #[inline(always)]
-    fn home(&self, tag: u32) -> usize {
-        let mixed = u64::from(tag).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        mixed as usize & (self.buckets.len() - 1)
-    }
-
     /// The bucket and the entry that has the group, or else a free one.
     #[inline(always)]
     fn search(
@@ -171,7 +176,7 @@ impl GroupTable {
         tag: u32,
         is_it: impl Fn(u32) -> bool,
     ) -> Result<(usize, usize), (usize, usize)> {
-        let mut index = self.home(tag);
+        let mut index = home(tag, &self.buckets);
         loop {
             let bucket = &self.buckets[index];
             let mut found = vectors.find_word(&bucket.tags, tag);
@@ -213,4 +218,11 @@ impl GroupTable {
             }
         }
     }
+}
+
+/// A partition has the same top bits in all its hashes, so they are mixed first.
+#[inline(always)]
+fn home(tag: u32, buckets: &[Bucket]) -> usize {
+    let mixed = u64::from(tag).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+    mixed as usize & (buckets.len() - 1)
 }

@@ -73,10 +73,11 @@ impl Layout {
             .map(|(row, key)| KeyedRow { row, key, hash: 0 })
             .collect();
         if grouping != Grouping::Off {
+            let (keys, keyed) = (keys.view(), &mut keyed[..]);
             vectorized(
                 #[inline(always)]
-                |_| {
-                    for it in &mut keyed {
+                move |_| {
+                    for it in keyed {
                         it.hash = self.hasher.hash(keys, it.key);
                     }
                 },
@@ -164,13 +165,26 @@ impl Rollup {
         };
         let mut rest = &mut keyed[..];
         let mut runs = 0;
+        let (oldest, newest) = vectorized(
+            #[inline(always)]
+            |_| {
+                rows.times
+                    .iter()
+                    .fold((Millis::MAX, Millis::MIN), |(min, max), it| {
+                        (min.min(*it), max.max(*it))
+                    })
+            },
+        );
         while let Some(first) = rest.first() {
             let segment = self.layout.segment_granularity.bucket(time_of(first));
-            let length = rest
-                .iter()
-                .take_while(|it| segment.contains(&time_of(it)))
-                .count()
-                .max(1);
+            let length = if segment.contains(&oldest) && segment.contains(&newest) {
+                rest.len()
+            } else {
+                rest.iter()
+                    .take_while(|it| segment.contains(&time_of(it)))
+                    .count()
+                    .max(1)
+            };
             let run;
             (run, rest) = rest.split_at_mut(length);
             self.add_to_segment(segment, &incoming, run)?;

@@ -29,7 +29,7 @@ pub struct Run {
     /// By field.
     pub(crate) columns: Vec<[Token; RUN_ROWS]>,
     /// Those that may have a token of the kind `Escaped`.
-    pub escaped_fields: Vec<FieldId>,
+    pub(crate) escaped_fields: Vec<FieldId>,
     /// Makes the value of such a token's text.
     pub(crate) unescape: fn(&str, &mut String),
     /// Under discovery, the fields of each record in order, if they are the same for all.
@@ -129,6 +129,13 @@ impl Run {
                 .resize(field.index() + 1, [Token::ABSENT; RUN_ROWS]);
         }
         (&self.ranges, &mut self.columns[field.index()])
+    }
+
+    /// The field has a token of the kind `Escaped`.
+    pub fn note_escapes(&mut self, field: FieldId) {
+        if field != FieldId::UNREAD && !self.escaped_fields.contains(&field) {
+            self.escaped_fields.push(field);
+        }
     }
 
     /// How many records in a row have been read, from this one on.

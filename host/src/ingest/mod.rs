@@ -27,6 +27,7 @@ mod workers;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use crossbeam::channel::{Sender, bounded};
 use hydrant_abi::message::{Connect, MODE_RUN};
 use hydrant_base::error::{Error, Kind, Result};
@@ -231,7 +232,11 @@ impl<'a> Run<'a> {
         owner: &mut Owner<'_>,
         to_upkeep: Option<Sender<()>>,
     ) -> Result<()> {
-        let (started, mut backoff, mut is_reconnect) = (Instant::now(), self.min_backoff, false);
+        let schedule = ExponentialBuilder::new()
+            .with_min_delay(self.min_backoff)
+            .with_max_delay(MAX_BACKOFF)
+            .without_max_times();
+        let (started, mut pauses, mut is_reconnect) = (Instant::now(), schedule.build(), false);
         loop {
             let connected_at = Instant::now();
             let Err(error) = self.run_connection(owner, to_upkeep.as_ref(), is_reconnect) else {
@@ -249,8 +254,9 @@ impl<'a> Run<'a> {
                 return Err(error);
             }
             if connected_at.elapsed() > 2 * MAX_BACKOFF {
-                backoff = self.min_backoff;
+                pauses = schedule.build();
             }
+            let backoff = pauses.next().unwrap_or(MAX_BACKOFF);
             let guess = if error.kind == Kind::Retry {
                 ""
             } else {
@@ -267,7 +273,7 @@ impl<'a> Run<'a> {
                     Ok(())
                 };
             }
-            (backoff, is_reconnect) = (MAX_BACKOFF.min(2 * backoff), true);
+            is_reconnect = true;
         }
     }
 

@@ -103,7 +103,7 @@ impl Query {
             selection.retain(|&row| interval.contains(&rows.times[row as usize]));
         }
         self.make_buckets(&mut rows.times);
-        if !rows.times.iter().all(|time| buckets.contains(time)) {
+        if self.granularity.is_some() && !rows.times.iter().all(|time| buckets.contains(time)) {
             selection.retain(|&row| buckets.contains(&rows.times[row as usize]));
         }
         let tested = rows.dimensions.split_off(self.groups.len());
@@ -113,20 +113,26 @@ impl Query {
         rollup.merge(&rows, &selection)
     }
 
-    fn make_buckets(&self, times: &mut [Millis]) {
-        let Some((first, last)) = times.first().zip(times.last()) else {
-            return;
-        };
-        let bucket = self.bucket_of(*first);
-        if self.granularity.is_none() || (bucket == self.bucket_of(*last) && times.is_sorted()) {
-            return times.fill(bucket);
+    fn make_buckets(&self, mut times: &mut [Millis]) {
+        if self.granularity.is_none() {
+            return times.fill(0);
         }
-        let mut last = (*first, bucket);
-        for time in times {
-            if *time != last.0 {
-                last = (*time, self.bucket_of(*time));
+        let is_sorted = times.is_sorted();
+        while let Some(&first) = times.first() {
+            let bucket = self.bucket_of(first);
+            let is_in_it = |time: &Millis| *time == first || self.bucket_of(*time) == bucket;
+            // Doubling the step finds the end of a short run as quickly as that of a long one.
+            let mut length = 1;
+            if is_sorted {
+                while times.get(length).is_some_and(is_in_it) {
+                    length *= 2;
+                }
+                length = times[..length.min(times.len())].partition_point(is_in_it);
             }
-            *time = last.1;
+            times
+                .split_off_mut(..length)
+                .unwrap_or_default()
+                .fill(bucket);
         }
     }
 

@@ -1,7 +1,8 @@
 //! A table in a folder. Each write syncs the file, links it into place and syncs its folder.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,23 +26,53 @@ const LOCK_RETRY_PAUSE: Duration = Duration::from_millis(20);
 #[derive(Clone)]
 pub struct Folder {
     pub objects: Objects,
+    files: Arc<LocalFileSystem>,
     path: PathBuf,
 }
 
 impl Folder {
     pub fn open(given: &Path) -> Result<Self> {
         let path = resolved(given).map_err(Error::failed)?;
+        let files = Arc::new(LocalFileSystem::new().with_fsync(true));
         let objects = Objects {
-            client: Arc::new(LocalFileSystem::new().with_fsync(true)),
+            client: files.clone(),
             root: ObjectPath::from_absolute_path(&path).map_err(Error::failed)?,
             url: Url::parse("file:///").map_err(Error::failed)?,
             location: given.display().to_string(),
         };
-        Ok(Self { objects, path })
+        Ok(Self {
+            objects,
+            files,
+            path,
+        })
     }
 
     pub fn create(&self, name: &str, bytes: Bytes) -> Result<Created> {
         self.objects.put(name, bytes, PutMode::Create)
+    }
+
+    /// Not through `object_store`, which hands each read to another thread and zeroes its buffer first.
+    pub fn read(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        let path = self
+            .files
+            .path_to_filesystem(&self.objects.object_path(name)?);
+        let read = |mut file: File| {
+            let length = range
+                .end
+                .min(file.metadata()?.len())
+                .saturating_sub(range.start);
+            let mut bytes = Vec::with_capacity(length as usize);
+            file.seek(SeekFrom::Start(range.start))?;
+            file.take(length).read_to_end(&mut bytes).map(|_| bytes)
+        };
+        match File::open(path.failed_at(self.objects.path_of(name))?).and_then(read) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
+                Ok(None)
+            }
+            outcome => outcome
+                .map(|bytes| Some(bytes.into()))
+                .failed_at(self.objects.path_of(name)),
+        }
     }
 
     pub fn lock(&self, name: &str, holder: &str, by_force: bool) -> Result<LockOutcome> {

@@ -99,7 +99,7 @@ impl Objects {
         format!("{}/{name}", self.location)
     }
 
-    fn object_path(&self, name: &str) -> Result<ObjectPath> {
+    pub fn object_path(&self, name: &str) -> Result<ObjectPath> {
         ObjectPath::parse(format!("{}/{name}", self.root)).failed_at(self.path_of(name))
     }
 

@@ -63,11 +63,17 @@ impl Storage for Store {
     }
 
     fn read(&self, name: &str) -> Result<Option<Bytes>> {
-        self.objects().read(name)
+        match &self.0 {
+            Backend::Folder(folder) => folder.read(name, 0..u64::MAX),
+            Backend::Bucket(bucket) => bucket.objects.read(name),
+        }
     }
 
     fn read_part(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {
-        self.objects().read_part(name, range)
+        match &self.0 {
+            Backend::Folder(folder) => folder.read(name, range),
+            Backend::Bucket(bucket) => bucket.objects.read_part(name, range),
+        }
     }
 
     fn exists(&self, name: &str) -> Result<bool> {

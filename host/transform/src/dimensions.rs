@@ -60,6 +60,13 @@ impl DimensionColumn {
             _ if matches!(cells.column, Column::Absent) => Column::Absent,
             ColumnType::String => Column::Mixed(self.texts(cells, errors)),
             ColumnType::Json => cells.map(|cell| Value::Text(cell.to_json().into())),
+            ColumnType::Long
+                if cells.rows.len() == cells.row_count
+                    && let Column::Mixed(mixed) = cells.column
+                    && let Some(flags) = mixed.flags_as_longs() =>
+            {
+                Column::Longs(flags.into_array())
+            }
             ColumnType::Long => cells.longs(&self.name, errors, |cell| {
                 Ok(numbers::long_dimension(cell, numerals)?
                     .map(|whole| self.warn_if_cut(whole, cell)))

@@ -58,7 +58,7 @@ pub fn for_each_number<T: Number>(
         return;
     };
     let (values, nulls) = (&array.values()[..], array.nulls());
-    let Some(nulls) = nulls else {
+    let Some(nulls) = nulls.filter(|it| it.null_count() > 0) else {
         for &Assignment { row, group } in assignments {
             visit(group as usize, values[row as usize]);
         }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use arrow_array::Array;
 use hydrant_base::vector::{WIDTH, vectorized};
 use hydrant_values::columns::{Column, Kind, Mixed, Token};
+use hydrant_values::time::Millis;
 use hydrant_values::value::{Cell, Value};
 
 use super::{HEADER_BYTES, Keys, LIST, LONG_TEXT, MAX_SHORT_TEXT, NUMBER, PADDING, TIME_BYTES};
@@ -29,23 +30,45 @@ impl Keys {
                 tokens: &source.tokens,
             })
             .collect();
-        // The buffer keeps its length, with room for the rest of a row as long as that takes the short way.
-        let room = TIME_BYTES + dimensions.len() * (HEADER_BYTES + WIDTH) + PADDING.len();
+        let times = &rows.times[..];
+        // With a fixed number of dimensions, the loop over them is unrolled.
+        match dimensions[..] {
+            [a] => self.write_rows(times, selection, [a]),
+            [a, b] => self.write_rows(times, selection, [a, b]),
+            [a, b, c] => self.write_rows(times, selection, [a, b, c]),
+            [a, b, c, d] => self.write_rows(times, selection, [a, b, c, d]),
+            _ => self.write_rows(times, selection, &dimensions[..]),
+        }
+    }
+
+    #[inline(always)]
+    fn write_rows<'d>(
+        &mut self,
+        times: &[Millis],
+        selection: &[u32],
+        dimensions: impl AsRef<[Dimension<'d>]>,
+    ) {
         let (bytes, offsets) = (&mut self.bytes, &mut self.offsets);
         offsets.resize(selection.len() + 1, 0);
         self.has_long_keys = vectorized(
             #[inline(always)]
-            |_| {
-                let (mut at, mut longest) = (0, 0);
+            move |_| {
+                let dimensions = dimensions.as_ref();
+                // The buffer keeps its length, with room for the rest of a row as long as that takes the short way.
+                let room = TIME_BYTES + dimensions.len() * (HEADER_BYTES + WIDTH) + PADDING.len();
+                let (mut at, mut longest, mut buffer) = (0, 0, with_room(bytes, room));
                 for (&row, end) in selection.iter().zip(&mut offsets[1..]) {
-                    let (start, mut buffer) = (at, with_room(bytes, at + room));
-                    buffer[at..at + TIME_BYTES]
-                        .copy_from_slice(&rows.times[row as usize].to_le_bytes());
+                    if buffer.len() < at + room {
+                        buffer = with_room(bytes, at + room);
+                    }
+                    let start = at;
+                    buffer[at..at + TIME_BYTES].copy_from_slice(&times[row as usize].to_le_bytes());
                     at += TIME_BYTES;
-                    for dimension in &dimensions {
+                    for dimension in dimensions {
                         if let Some(length) = dimension.write_short(buffer, at, row as usize) {
                             at += length;
                         } else {
+                            std::hint::cold_path();
                             at = dimension.write(bytes, at, row as usize);
                             buffer = with_room(bytes, at + room);
                         }
@@ -158,6 +181,7 @@ fn with_room(bytes: &mut Vec<u8>, length: usize) -> &mut [u8] {
 }
 
 /// One column on its way into keys.
+#[derive(Clone, Copy)]
 struct Dimension<'a> {
     /// Its index, and in the third byte its source's `tag_past_length`.
     header: u32,
@@ -176,6 +200,7 @@ impl Dimension<'_> {
             return None;
         }
         let block = self.text.get(token.start()..token.start() + WIDTH)?;
+        let at = at & isize::MAX.cast_unsigned();
         let out = out.get_mut(at..at + HEADER_BYTES + WIDTH)?;
         out[..4].copy_from_slice(&(self.header + ((token.length() as u32) << 16)).to_le_bytes());
         out[HEADER_BYTES..].copy_from_slice(block);

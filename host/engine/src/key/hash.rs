@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use hydrant_base::vector::{WIDTH, folded_product, leading_words, whole_block_at};
 
-use super::Keys;
+use super::KeysView;
 
 /// Each has seeds of its own, so that no input is slow in every run.
 pub struct KeyHasher {
@@ -25,19 +25,19 @@ impl KeyHasher {
     }
 
     #[inline(always)]
-    pub fn hash(&self, keys: &Keys, index: u32) -> u32 {
+    pub fn hash(&self, keys: KeysView<'_>, index: u32) -> u32 {
         let range = keys.range(index);
         let length = range.end - range.start;
         if length > 2 * WIDTH {
             return self.of_long_keys.hash_one(&keys.bytes[range]) as u32;
         }
         let mut mixed = mix(
-            leading_words(whole_block_at(&keys.bytes, range.start), length),
+            leading_words(whole_block_at(keys.bytes, range.start), length),
             &self.seeds[0],
         );
         if keys.has_long_keys {
             let words = leading_words(
-                whole_block_at(&keys.bytes, range.start + WIDTH),
+                whole_block_at(keys.bytes, range.start + WIDTH),
                 length.saturating_sub(WIDTH),
             );
             mixed ^= std::hint::select_unpredictable(length > WIDTH, mix(words, &self.seeds[1]), 0);

@@ -68,8 +68,7 @@ impl Keys {
 
     #[inline(always)]
     pub fn range(&self, index: u32) -> Range<usize> {
-        let end = self.offsets[index as usize + 1];
-        self.offsets[index as usize]..end
+        self.view().range(index)
     }
 
     #[inline(always)]
@@ -77,43 +76,13 @@ impl Keys {
         word_at(&self.bytes, self.offsets[index as usize]).cast_signed()
     }
 
-    /// Brings some keys into the cache.
     #[inline(always)]
-    pub fn fetch(&self, indices: impl Iterator<Item = u32> + Clone) {
-        fetch(
-            indices
-                .clone()
-                .map(|index| self.offsets[index as usize] as u64),
-        );
-        let byte = |at: usize| u64::from(self.bytes[at]);
-        fetch(
-            indices
-                .map(|index| self.offsets[index as usize])
-                .map(|start| byte(start) | byte(start + WIDTH - 1)),
-        );
-    }
-
-    /// Whether one of these equals one of the others. Up to two blocks, that takes no branch on its length.
-    #[inline(always)]
-    pub fn is_same(&self, vectors: Vectors, index: u32, others: &Self, other_index: u32) -> bool {
-        let (own, other) = (self.range(index), others.range(other_index));
-        let length = other.end - other.start;
-        if length > 2 * WIDTH {
-            return self.bytes[own] == others.bytes[other];
+    pub fn view(&self) -> KeysView<'_> {
+        KeysView {
+            bytes: &self.bytes,
+            offsets: &self.offsets,
+            has_long_keys: self.has_long_keys,
         }
-        let first = vectors.equal(
-            whole_block_at(&self.bytes, own.start),
-            whole_block_at(&others.bytes, other.start),
-        );
-        let mut same = u64::from(first);
-        if others.has_long_keys {
-            let second = vectors.equal(
-                whole_block_at(&self.bytes, own.start + WIDTH),
-                whole_block_at(&others.bytes, other.start + WIDTH),
-            );
-            same |= u64::from(second) << WIDTH;
-        }
-        (same.trailing_ones() as usize >= length) & (own.end - own.start == length)
     }
 
     /// Returns its index.
@@ -147,6 +116,61 @@ impl Keys {
         self.bytes.extend_from_slice(bytes);
         self.bytes.extend_from_slice(&PADDING);
         start
+    }
+}
+
+/// A loop that has this keeps it in registers, and need not load it again after each store.
+#[derive(Clone, Copy)]
+pub struct KeysView<'k> {
+    bytes: &'k [u8],
+    offsets: &'k [usize],
+    has_long_keys: bool,
+}
+
+impl KeysView<'_> {
+    #[inline(always)]
+    fn range(self, index: u32) -> Range<usize> {
+        let end = self.offsets[index as usize + 1];
+        self.offsets[index as usize]..end
+    }
+
+    /// Brings some keys into the cache.
+    #[inline(always)]
+    pub fn fetch(self, indices: impl Iterator<Item = u32> + Clone) {
+        fetch(
+            indices
+                .clone()
+                .map(|index| self.offsets[index as usize] as u64),
+        );
+        let byte = |at: usize| u64::from(self.bytes[at]);
+        fetch(
+            indices
+                .map(|index| self.offsets[index as usize])
+                .map(|start| byte(start) | byte(start + WIDTH - 1)),
+        );
+    }
+
+    /// Whether one of these equals one of the others. Up to two blocks, that takes no branch on its length.
+    #[inline(always)]
+    pub fn is_same(self, vectors: Vectors, index: u32, others: Self, other_index: u32) -> bool {
+        let (own, other) = (self.range(index), others.range(other_index));
+        let length = other.end - other.start;
+        if length > 2 * WIDTH {
+            return self.bytes[own] == others.bytes[other];
+        }
+        let first = vectors.equal(
+            whole_block_at(self.bytes, own.start),
+            whole_block_at(others.bytes, other.start),
+        );
+        let mut same = u64::from(first);
+        if others.has_long_keys {
+            let second = vectors.equal(
+                whole_block_at(self.bytes, own.start + WIDTH),
+                whole_block_at(others.bytes, other.start + WIDTH),
+            );
+            same |= u64::from(second) << WIDTH;
+        }
+        (same.trailing_ones() as usize >= length) & (own.end - own.start == length)
     }
 }
 

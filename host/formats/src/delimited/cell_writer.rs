@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use hydrant_base::error::Result;
 use hydrant_values::columns::{Kind, Token};
 use hydrant_values::value::{Cell, LONG_LIST, MAX_LIST_ITEMS, Value, parse_double};
@@ -19,6 +20,8 @@ pub struct CellWriter {
     /// Up to the last column that has a name.
     pub width: usize,
     pub may_hold_lists: bool,
+    /// Several cells go to one field.
+    pub has_namesakes: bool,
 }
 
 impl CellWriter {
@@ -30,6 +33,7 @@ impl CellWriter {
             targets: None,
             width: 0,
             may_hold_lists: false,
+            has_namesakes: false,
         }
     }
 
@@ -61,6 +65,10 @@ impl CellWriter {
                     targets.push((index, field));
                 }
             }
+            let mut fields = HashSet::default();
+            self.has_namesakes = !targets
+                .iter()
+                .all(|(_, field)| fields.insert(field.index()));
             self.targets = Some(targets);
             self.width = header
                 .columns

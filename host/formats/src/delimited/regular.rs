@@ -19,7 +19,8 @@ pub struct CellEnds {
     cell_count: usize,
     line_count: usize,
     pub has_quotes: bool,
-    pub has_doubled_quotes: bool,
+    /// The line and the index in `ends` of each cell with a doubled quote. One may be there several times.
+    pub doubled_quotes: Vec<(usize, usize)>,
 }
 
 /// One bit for each byte of a step.
@@ -126,13 +127,14 @@ impl CellEnds {
             cell_count: 0,
             line_count: 0,
             has_quotes: false,
-            has_doubled_quotes: false,
+            doubled_quotes: Vec::new(),
         }
     }
 
     /// Takes up to `capacity` regular lines, from a record's start.
     pub fn find(&mut self, dialect: &Dialect, bytes: &[u8], start: usize, capacity: usize) {
         self.line_count = 0;
+        self.doubled_quotes.clear();
         let Some(mut stepper) = Stepper::new(dialect) else {
             return;
         };
@@ -140,23 +142,29 @@ impl CellEnds {
             #[inline(always)]
             move |vectors| {
                 let spare = &mut Default::default();
-                let (mut cells, mut lines, mut quotes, mut doubled_quotes) = (0, 0, 0, 0);
+                let (mut cells, mut lines, mut quotes) = (0, 0, 0);
                 for at in (start..bytes.len().min(start + BATCH_BYTES)).step_by(STEP) {
                     let marks = stepper.step(vectors, pair_at(bytes, at, spare));
                     let stop = marks.irregular | marks.quoted_line_feeds;
                     let (ends, line_feeds) =
                         (marks.separators | marks.line_feeds, marks.line_feeds);
+                    let mut doubled = marks.doubled_quotes;
+                    while doubled != 0 {
+                        let earlier = |bits: u64| (bits & before(doubled)).count_ones() as usize;
+                        self.doubled_quotes
+                            .push((lines + earlier(line_feeds), cells + earlier(ends)));
+                        doubled &= doubled - 1;
+                    }
                     cells += spell_out::<12>(ends, at, &mut self.ends[cells % MAX_RUN_CELLS..]);
                     let room = &mut self.line_feeds[lines % RUN_ROWS..];
                     lines += spell_out::<2>(line_feeds & before(stop), at, room);
-                    (quotes, doubled_quotes) =
-                        (quotes | marks.quotes, doubled_quotes | marks.doubled_quotes);
+                    quotes |= marks.quotes;
                     if stop != 0 || lines >= capacity || cells >= MAX_RUN_CELLS {
                         break;
                     }
                 }
                 (self.cell_count, self.line_count) = (cells, lines.min(capacity));
-                (self.has_quotes, self.has_doubled_quotes) = (quotes != 0, doubled_quotes != 0);
+                self.has_quotes = quotes != 0;
             },
         );
     }

@@ -39,7 +39,8 @@ impl RunReader {
         let is_plain = header.problem.is_none()
             && !header.columns.is_empty()
             && !header.dialect.skips_blanks
-            && !writer.may_hold_lists;
+            && !writer.may_hold_lists
+            && !writer.has_namesakes;
         let capacity = Run::capacity(records.fields);
         if !is_plain || capacity == 0 || bytes.len() - start < MIN_BYTES {
             return run.start(std::iter::empty());
@@ -52,15 +53,17 @@ impl RunReader {
             if records.fields.keeps_all {
                 run.field_order.push(field);
             }
-            if self.cell_ends.has_quotes {
-                self.set_column::<true>(run, bytes, index, field);
-            } else {
-                self.set_column::<false>(run, bytes, index, field);
+            match (self.cell_ends.has_quotes, index) {
+                (true, 0) => self.set_column::<true, true>(run, bytes, index, field),
+                (true, _) => self.set_column::<true, false>(run, bytes, index, field),
+                (false, 0) => self.set_column::<false, true>(run, bytes, index, field),
+                (false, _) => self.set_column::<false, false>(run, bytes, index, field),
             }
-            if self.cell_ends.has_doubled_quotes || writer.parses_numbers() {
-                self.refine_column(run, text, field, writer);
+            if writer.parses_numbers() {
+                find_numbers(run, text, field, writer);
             }
         }
+        self.mark_doubled_quotes(run, writer);
     }
 
     /// `named` counts the columns up to the last that has a name.
@@ -94,56 +97,62 @@ impl RunReader {
     }
 
     /// The lines that were not chosen get tokens too, which nothing reads.
-    fn set_column<const HAS_QUOTES: bool>(
+    fn set_column<const HAS_QUOTES: bool, const IS_FIRST: bool>(
         &self,
         run: &mut Run,
         bytes: &[u8],
         index: usize,
         field: FieldId,
     ) {
-        let ends = self.cell_ends.ends();
+        let ends = self
+            .cell_ends
+            .ends()
+            .get(index.saturating_sub(1)..)
+            .unwrap_or_default();
         let (ranges, column) = run.ranges_and_column(field);
-        for ((range, first), token) in ranges.iter().zip(self.first_cells).zip(column) {
-            let end_of = |index: usize| ends.get(first as usize + index).copied().unwrap_or(0);
-            let start = match index {
-                0 => range.start,
-                _ => end_of(index - 1) + 1,
-            };
+        for ((range, &first), token) in ranges.iter().zip(&self.first_cells).zip(column) {
+            let (start, end) =
+                match ends.get(first as usize..first as usize + 2 - usize::from(IS_FIRST)) {
+                    Some(&[end]) => (range.start, end),
+                    Some(&[before, end]) => (before + 1, end),
+                    _ => continue,
+                };
             // The last cell ends before a CR.
-            let (start, end) = (
-                start as usize,
-                end_of(index).min(range.end).max(start) as usize,
-            );
-            let quotes =
-                usize::from(HAS_QUOTES && (bytes.get(start) == Some(&b'"')) & (end > start + 1));
-            let kind = select_unpredictable(start == end, Kind::Null, Kind::Text);
-            *token = Token::new(kind, start + quotes, end - quotes);
+            let length = end.min(range.end).wrapping_sub(start);
+            let quotes = u32::from(HAS_QUOTES && bytes.get(start as usize) == Some(&b'"'));
+            let kind = select_unpredictable(length == 0, Kind::Null, Kind::Text);
+            *token = Token::with_length(kind, start + quotes, length.wrapping_sub(2 * quotes));
         }
     }
 
-    /// Finds the cells that are numbers, or whose texts are not yet their values.
-    fn refine_column(&self, run: &mut Run, text: &str, field: FieldId, writer: &CellWriter) {
-        let (is_read, count, mut has_escapes) = (run.is_read, run.ranges.len(), false);
-        for (token, is_read) in run.column(field)[..count].iter_mut().zip(is_read) {
-            if !is_read || token.kind() == Kind::Null {
-                continue;
-            }
-            let range = token.range();
-            let is_escaped = self.cell_ends.has_doubled_quotes
-                && text.as_bytes()[range.start.saturating_sub(1)] == b'"'
-                && memchr::memchr(b'"', &text.as_bytes()[range.clone()]).is_some();
-            if is_escaped {
-                (*token, has_escapes) = (Token::new(Kind::Escaped, range.start, range.end), true);
-            } else if writer.parses_numbers() {
-                *token = Token::new(
-                    writer.kind(&text[range.clone()], true),
-                    range.start,
-                    range.end,
-                );
+    fn mark_doubled_quotes(&self, run: &mut Run, writer: &CellWriter) {
+        for &(row, cell) in &self.cell_ends.doubled_quotes {
+            if row < run.ranges.len()
+                && run.is_read[row]
+                && let index = cell - self.first_cells[row] as usize
+                && let Ok(target) = writer
+                    .targets()
+                    .binary_search_by_key(&index, |(index, _)| *index)
+            {
+                let (_, field) = writer.targets()[target];
+                let token = &mut run.column(field)[row];
+                *token = Token::new(Kind::Escaped, token.start(), token.range().end);
+                run.note_escapes(field);
             }
         }
-        if has_escapes && field != FieldId::UNREAD {
-            run.escaped_fields.push(field);
+    }
+}
+
+fn find_numbers(run: &mut Run, text: &str, field: FieldId, writer: &CellWriter) {
+    let (is_read, count) = (run.is_read, run.ranges.len());
+    for (token, is_read) in run.column(field)[..count].iter_mut().zip(is_read) {
+        if is_read && !token.is_null() {
+            let range = token.range();
+            *token = Token::new(
+                writer.kind(&text[range.clone()], true),
+                range.start,
+                range.end,
+            );
         }
     }
 }

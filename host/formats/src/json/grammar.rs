@@ -10,7 +10,7 @@
 //! start to the end, with a valid value in each slot, is a valid object.
 
 use foldhash::HashMap;
-use hydrant_base::vector::{Block, Vectors, WIDTH, block_at};
+use hydrant_base::vector::{Block, Vectors, WIDTH, block_at, whole_block_at};
 use hydrant_values::value::unescape;
 
 use super::scanner::Scanner;
@@ -134,21 +134,29 @@ impl Grammar {
         })
     }
 
-    /// The literal at an offset, if it is the one that last came with its key.
+    /// The literal that last came with the key at the start of a block.
     #[inline(always)]
-    pub fn recall(
+    pub fn recall(&self, vectors: Vectors, context: Context, block: &Block) -> LiteralId {
+        self.cache[cache_index(vectors, context, block)]
+    }
+
+    #[inline(always)]
+    pub fn is_at(
         &self,
         vectors: Vectors,
+        id: LiteralId,
         context: Context,
         text: &[u8],
         at: usize,
-    ) -> Option<(LiteralId, &Literal)> {
-        let block = text.get(at..at + WIDTH)?.first_chunk()?;
-        let id = self.cache[cache_index(vectors, context, block)];
+    ) -> bool {
         let literal = &self.literals[usize::from(id)];
-        let has_rest = || literal.rest.is_empty() || text[at + WIDTH..].starts_with(&literal.rest);
-        (literal.context == context && literal.starts(vectors, block) && has_rest())
-            .then_some((id, literal))
+        let starts =
+            vectors.equal(whole_block_at(text, at), &literal.start) | literal.ignored == u32::MAX;
+        let has_rest = || {
+            text.get(at + WIDTH..)
+                .is_some_and(|it| it.starts_with(&literal.rest))
+        };
+        starts & (literal.context == context) & (literal.rest.is_empty() || has_rest())
     }
 
     /// Reads the literal at the scanner's offset. `None` if it is not valid, or past a limit.
@@ -336,11 +344,6 @@ impl Literal {
             context,
             rest: bytes.get(WIDTH..).unwrap_or_default().into(),
         }
-    }
-
-    #[inline(always)]
-    fn starts(&self, vectors: Vectors, block: &Block) -> bool {
-        vectors.equal(block, &self.start) | self.ignored == u32::MAX
     }
 }
 

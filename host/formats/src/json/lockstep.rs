@@ -26,6 +26,7 @@ pub struct Lockstep {
     lengths: [u8; RUN_ROWS],
     /// Those that part from the others.
     strays: Vec<Cursor>,
+    literal_ids: [LiteralId; RUN_ROWS],
     runs_to_skip: u32,
 }
 
@@ -37,6 +38,7 @@ impl Lockstep {
             cursors: Vec::new(),
             lengths: [0; _],
             strays: Vec::new(),
+            literal_ids: [Grammar::NO_LITERAL; _],
             runs_to_skip: 0,
         }
     }
@@ -76,16 +78,26 @@ impl Lockstep {
             self.lengths = [0; _];
         }
         let (count, usual) = (self.cursors.len(), self.queue.state(node).usual);
-        self.take_literal(usual, text.as_bytes());
-        let target = self.grammar.literals[usize::from(usual)].target;
-        self.queue
-            .send_all(target, &mut self.cursors, &self.grammar);
-        if !self.strays.is_empty()
-            && let Some(last) = self.send_strays(node, run, text, fields)
-            && 2 * self.strays.len() > count
-            && usize::from(self.grammar.literals[usize::from(last)].length) <= WIDTH
-        {
-            self.queue.state(node).usual = last;
+        self.strays.clear();
+        if usual == Grammar::NO_LITERAL {
+            for (cursor, length) in self.cursors.iter_mut().zip(&self.lengths) {
+                cursor.at += u32::from(*length);
+            }
+            std::mem::swap(&mut self.cursors, &mut self.strays);
+        } else {
+            self.take_literal(usual, text.as_bytes());
+            let target = self.grammar.literals[usize::from(usual)].target;
+            self.queue
+                .send_all(target, &mut self.cursors, &self.grammar);
+        }
+        if !self.strays.is_empty() {
+            let (last, followers) = self.send_strays(node, run, text, fields);
+            let is_short = usize::from(self.grammar.literals[usize::from(last)].length) <= WIDTH;
+            if 2 * followers > count && is_short {
+                self.queue.state(node).usual = last;
+            } else if 3 * self.strays.len() > 2 * count {
+                self.queue.state(node).usual = Grammar::NO_LITERAL;
+            }
         }
     }
 
@@ -134,8 +146,8 @@ impl Lockstep {
             self.cursors.swap_remove(index);
             self.lengths[index] = self.lengths[self.cursors.len()];
         }
-        if has_escapes && field != FieldId::UNREAD && !run.escaped_fields.contains(&field) {
-            run.escaped_fields.push(field);
+        if has_escapes {
+            run.note_escapes(field);
         }
         // A longer way costs every value, so it must spare the scanner more of them.
         if others > count / if better == Family::LongTexts { 12 } else { 64 } {
@@ -200,43 +212,53 @@ impl Lockstep {
         }
     }
 
-    /// Finds each one's literal by its hash. Returns the last that was found.
+    /// Finds each one's literal by its hash. Returns the last one's, and how many have that.
     fn send_strays(
         &mut self,
         node: Node,
         run: &Run,
         text: &str,
         fields: &mut FieldNames,
-    ) -> Option<LiteralId> {
-        let context = self.grammar.context(node);
+    ) -> (LiteralId, usize) {
+        let (context, bytes) = (self.grammar.context(node), text.as_bytes());
+        let (strays, grammar, ids) = (
+            &self.strays[..],
+            &self.grammar,
+            &mut self.literal_ids[..self.strays.len()],
+        );
+        let found = &mut *ids;
         vectorized(
             #[inline(always)]
-            |vectors| {
-                let mut last = None;
-                for &Cursor { at, row } in &self.strays {
-                    let known = self
-                        .grammar
-                        .recall(vectors, context, text.as_bytes(), at as usize);
-                    let (id, literal) = match known {
-                        Some(known) => known,
-                        None => {
-                            let end = run.ranges[usize::from(row)].end;
-                            let scanner = Scanner::of_message(text, at as usize..end as usize);
-                            let Some(id) = self.grammar.learn(node, scanner, fields) else {
-                                continue;
-                            };
-                            (id, &self.grammar.literals[usize::from(id)])
-                        }
-                    };
-                    let at = at + u32::from(literal.length);
-                    self.queue
-                        .waiting_at(literal.target, &self.grammar)
-                        .push(Cursor { at, row });
-                    last = Some(id);
+            move |vectors| {
+                for (cursor, id) in strays.iter().zip(&mut *found) {
+                    *id =
+                        grammar.recall(vectors, context, whole_block_at(bytes, cursor.at as usize));
                 }
-                last
+                for (cursor, id) in strays.iter().zip(found) {
+                    let is_it = grammar.is_at(vectors, *id, context, bytes, cursor.at as usize);
+                    *id = std::hint::select_unpredictable(is_it, *id, Grammar::NO_LITERAL);
+                }
             },
-        )
+        );
+        for (&Cursor { at, row }, id) in strays.iter().zip(&mut *ids) {
+            if *id == Grammar::NO_LITERAL {
+                let scanner = Scanner::of_message(
+                    text,
+                    at as usize..run.ranges[usize::from(row)].end as usize,
+                );
+                let Some(learned) = self.grammar.learn(node, scanner, fields) else {
+                    continue;
+                };
+                *id = learned;
+            }
+            let Literal { length, target, .. } = self.grammar.literals[usize::from(*id)];
+            self.queue.waiting_at(target, &self.grammar).push(Cursor {
+                at: at + u32::from(length),
+                row,
+            });
+        }
+        let last = ids.last().copied().unwrap_or(Grammar::NO_LITERAL);
+        (last, ids.iter().filter(|id| **id == last).count())
     }
 }
 

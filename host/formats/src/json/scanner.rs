@@ -155,8 +155,11 @@ impl<'a> Scanner<'a> {
                 }
                 b'\\' => {
                     kind = Kind::Escaped;
+                    let escape = self.at;
                     self.escape()?;
-                    self.at = past_unicode_escapes(&self.text.as_bytes()[..self.end()], self.at);
+                    if self.at > escape + 2 {
+                        self.at = past_unicode_escapes(self.bytes, self.at);
+                    }
                 }
                 _ => return Err(self.fault("a string holds a control character")),
             }

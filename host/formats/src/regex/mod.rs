@@ -102,6 +102,7 @@ impl Decoder for RegexDecoder {
             let (writer, bytes) = (&self.writer, &records.bytes()[..entry.end]);
             let is_plain = records.is_utf8(entry.clone())
                 && !writer.may_hold_lists
+                && !writer.has_namesakes
                 && writer.width + 1 >= self.general.groups.len()
                 && (chunk.lacks_lone_returns
                     || lines::lone_returns(&bytes[entry.clone()]).next().is_none());

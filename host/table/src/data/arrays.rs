@@ -67,11 +67,7 @@ pub fn to_rows(batch: &RecordBatch, columns: &[Column]) -> Result<Rows<'static>>
                 for (time, micros) in rows.times.iter_mut().zip(micros.values()) {
                     *time = micros.div_euclid(1000);
                 }
-                for (time, is_valid) in rows
-                    .times
-                    .iter_mut()
-                    .zip(micros.nulls().into_iter().flatten())
-                {
+                for (time, is_valid) in rows.times.iter_mut().zip(validity(micros)) {
                     *time *= i64::from(is_valid);
                 }
             }
@@ -125,7 +121,7 @@ fn to_column(array: &Option<ArrayRef>) -> columns::Column<'static> {
                 texts.values().as_string().clone(),
                 texts.keys().values().to_vec(),
             );
-            for (index, is_valid) in indices.iter_mut().zip(texts.nulls().into_iter().flatten()) {
+            for (index, is_valid) in indices.iter_mut().zip(validity(texts)) {
                 *index = if is_valid {
                     *index
                 } else {
@@ -156,4 +152,13 @@ fn with_lists(texts: &columns::Column<'_>, lists: &ArrayRef) -> columns::Column<
     };
     let values = lists.as_list::<i32>().iter().enumerate().map(value);
     columns::Column::Mixed(Mixed::of_values(0, values.collect()))
+}
+
+/// Empty if there is no null.
+fn validity(array: &dyn Array) -> impl Iterator<Item = bool> {
+    array
+        .nulls()
+        .filter(|it| it.null_count() > 0)
+        .into_iter()
+        .flatten()
 }

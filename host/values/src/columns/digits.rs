@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use hydrant_base::vector::vectorized;
 
-use super::{Mixed, Token};
+use super::{Kind, Mixed, Token};
 
 const ZEROS: u64 = 0x3030_3030_3030_3030;
 const ONES: u64 = 0x0101_0101_0101_0101;
@@ -61,7 +61,19 @@ impl Mixed<'_> {
         longs
     }
 
-    /// The same with a decimal point. A double holds their digits exactly, so one division rounds correctly.
+    /// 1 and 0, if all rows that are not null are flags.
+    pub fn flags_as_longs(&self) -> Option<PlainNumbers<i64>> {
+        let kinds = || self.tokens.iter().map(|token| token.kind());
+        let is_flag = |kind| (kind == Kind::True) | (kind == Kind::False);
+        kinds()
+            .all(|kind| is_flag(kind) | (kind <= Kind::Null))
+            .then(|| PlainNumbers {
+                numbers: kinds().map(|kind| (kind == Kind::True).into()).collect(),
+                has_number: kinds().map(is_flag).collect(),
+            })
+    }
+
+    /// The same as [`Mixed::plain_longs`], with a decimal point. A double holds their digits exactly, so one division rounds correctly.
     pub fn plain_doubles(&self) -> PlainNumbers<f64> {
         let mut doubles = PlainNumbers::new(self.tokens.len());
         let PlainNumbers {
@@ -233,7 +245,7 @@ fn a_plain_number_is_what_its_text_parses_to() {
         let start = text.len();
         text.push_str(["", "", "-"][round % 3]);
         text.extend((0..round % 19).map(|_| random.choice(&characters).unwrap()));
-        tokens.push(Token::new(super::Kind::Text, start, text.len()));
+        tokens.push(Token::new(Kind::Text, start, text.len()));
     }
     text.push_str("-1234567.1");
     let column = Mixed {

@@ -54,6 +54,11 @@ impl Token {
     }
 
     #[inline(always)]
+    pub fn with_length(kind: Kind, start: u32, length: u32) -> Self {
+        Self(u64::from(start) << 34 | u64::from(length) << 4 | kind as u64)
+    }
+
+    #[inline(always)]
     pub fn kind(self) -> Kind {
         match self.0 & 15 {
             0 => Kind::Absent,
