@@ -124,13 +124,14 @@ impl Groups {
     /// Hands all groups on, a batch at a time, in the form in which other [`Groups`] take them in.
     pub(crate) fn drain(
         self,
+        to: &Layout,
         grouping: Grouping,
         mut take: impl FnMut(&Incoming<'_>, &[KeyedRow]) -> Result<()>,
     ) -> Result<()> {
         let keys = &self.table.keys;
         for groups in all_rows(self.count()).chunks(BATCH_ROWS) {
             let numbered = (0..groups.len() as u32).zip(groups.iter().copied());
-            let rows = self.layout.keyed(keys, numbered, grouping);
+            let rows = to.keyed(keys, numbered, grouping);
             take(
                 &Incoming {
                     keys,
@@ -149,8 +150,8 @@ impl Groups {
         } else {
             (other, self)
         };
-        let grouping = larger.layout.grouping;
-        smaller.drain(grouping, |incoming, rows| {
+        let (layout, grouping) = (larger.layout.clone(), larger.layout.grouping);
+        smaller.drain(&layout, grouping, |incoming, rows| {
             larger.add(incoming, rows, grouping)
         })?;
         Ok(larger)
@@ -158,7 +159,7 @@ impl Groups {
 
     /// The same for groups that have no key in common. No more rows can be added afterwards.
     pub(crate) fn append(mut self, other: Self) -> Result<Self> {
-        other.drain(Grouping::Off, |incoming, rows| {
+        other.drain(&self.layout.clone(), Grouping::Off, |incoming, rows| {
             self.add(incoming, rows, Grouping::Off)
         })?;
         Ok(self)

@@ -38,7 +38,7 @@ pub struct Layout {
     pub(crate) grouping: Grouping,
     segment_granularity: Granularity,
     /// How many may merge one segment.
-    pub threads: usize,
+    pub(crate) threads: usize,
     /// A segment is partitioned once it has more groups than this.
     pub(crate) partition_threshold: usize,
     hasher: KeyHasher,

@@ -70,9 +70,11 @@ impl Segment {
         let all = self.partitions.remove(0);
         self.partitions
             .resize_with(PARTITIONS, || Groups::new(self.layout.clone()));
-        all.drain(self.layout.grouping, |incoming, rows| {
-            self.distribute(incoming, rows)
-        })
+        all.drain(
+            &self.layout.clone(),
+            self.layout.grouping,
+            |incoming, rows| self.distribute(incoming, rows),
+        )
     }
 
     /// Makes one of several threads' rows for the same segment, so that a key is one row. `None` if there are none.
@@ -91,6 +93,20 @@ impl Segment {
         }
         let merged = parallel_map(shares, threads, |share| join(share, Groups::merge))?;
         join(merged.into_iter().flatten(), Groups::append)
+    }
+
+    /// Makes one of several threads' rows, in this order and by another layout's grouping.
+    ///
+    /// Groups are handed on as they would be stored, which a sum past 64 bits cannot be. So threads that share an answer
+    /// each roll up [`Grouping::ToStore`], and only this last step is [`Grouping::ToShow`].
+    pub fn regroup(segments: Vec<Self>, layout: &Arc<Layout>) -> Result<Groups> {
+        let mut all = Groups::new(layout.clone());
+        for groups in segments.into_iter().flat_map(|segment| segment.partitions) {
+            groups.drain(layout, layout.grouping, |incoming, rows| {
+                all.add(incoming, rows, layout.grouping)
+            })?;
+        }
+        Ok(all)
     }
 
     /// The rows of one thread.

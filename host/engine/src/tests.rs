@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use hydrant_values::columns::{Column, Kind, Mixed, Token, all_rows, numbers};
+use hydrant_values::columns::{Column, IndexedTexts, Kind, Mixed, Token, all_rows, numbers};
 use hydrant_values::time::{DAY, Granularity};
 use hydrant_values::value::{Cell, Value};
 
@@ -332,5 +332,92 @@ fn a_key_gives_back_its_values_and_does_not_depend_on_the_kind_of_column() {
             [keys.get(0).to_vec(), keys.get(1).to_vec()]
         });
         assert_eq!(keys[0], keys[1]);
+    }
+}
+
+#[test]
+fn sums_past_64_bits_stay_exact_when_threads_share_an_answer() {
+    let mut rollups = rollups(&["longSum"], Grouping::ToStore, 2);
+    for rollup in &mut rollups {
+        let metrics = vec![vec![longs(&[Some(i64::MAX); 3])]];
+        let rows = Rows {
+            times: vec![0; 3],
+            dimensions: Vec::new(),
+            metrics,
+        };
+        rollup.merge(&rows, &[0, 1, 2]).unwrap();
+    }
+    let layout = Layout::new(
+        vec![named("longSum").unwrap().into()],
+        Grouping::ToShow,
+        Granularity::All,
+        1,
+    );
+    let segments = rollups.iter_mut().flat_map(Rollup::take_segments).collect();
+    let groups = Segment::regroup(segments, &layout).unwrap();
+    assert_eq!(groups.count(), 1);
+    let sum = (6 * i128::from(i64::MAX)).to_string();
+    assert_eq!(
+        groups.finished_rows(&[0], &[]).metrics[0][0].cell(0),
+        Cell::Huge(&sum)
+    );
+}
+
+#[test]
+fn rows_fall_into_the_same_groups_in_whichever_form_their_texts_come() {
+    for seed in 0..60 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        // They differ only in their last bytes, around the lengths at which keys are compared in another way.
+        let text = |index: usize| format!("{}{index}", "x".repeat(seed as usize + index % 9));
+        let dictionary = Vec::from_iter((0..[2, 9, 300][seed as usize % 3]).map(text));
+        let (mut rollup, mut expected) =
+            (rollups(&["longSum"], Grouping::ToStore, 1), BTreeMap::new());
+        for _ in 0..12 {
+            let times =
+                Vec::from_iter((0..1000).map(|row| (row / [1000, 300, 1][seed as usize / 20]) % 2));
+            let indices = [(); 2].map(|()| {
+                Vec::from_iter((0..1000).map(|_| random.u32(..=dictionary.len() as u32)))
+            });
+            let text = |index: &u32| dictionary.get(*index as usize).map(String::as_str);
+            let selection = Vec::from_iter((0..1000).filter(|_| random.u8(..9) > 0));
+            for row in selection.iter().map(|&row| row as usize) {
+                *expected
+                    .entry((times[row], indices.each_ref().map(|it| text(&it[row]))))
+                    .or_insert(0) += 1;
+            }
+            let column = |indices: Vec<u32>| match random.u8(..6) {
+                0 => Column::Texts(indices.iter().map(text).collect()),
+                1 => mixed(
+                    indices
+                        .iter()
+                        .map(|it| text(it).map_or(Value::Null, |it| Value::Text(it.into())))
+                        .collect(),
+                ),
+                _ => Column::Indexed(IndexedTexts {
+                    dictionary: dictionary.clone().into(),
+                    indices,
+                }),
+            };
+            let rows = Rows {
+                times,
+                dimensions: indices.map(column).into(),
+                metrics: vec![vec![longs(&[Some(1); 1000])]],
+            };
+            rollup[0].update(&rows, &selection).unwrap();
+        }
+        let groups = merged(&mut rollup).remove(0).1;
+        assert_eq!(groups.count(), expected.len(), "seed {seed}");
+        let rows = groups.finished_rows(&all_rows(groups.count()), &[StoredType::Text; 2]);
+        for (row, time) in rows.times.iter().enumerate() {
+            let texts = [0, 1].map(|index| match rows.dimensions[index].cell(row) {
+                Cell::Text(text) => Some(text),
+                _ => None,
+            });
+            assert_eq!(
+                rows.metrics[0][0].cell(row),
+                Cell::Long(expected[&(*time, texts)]),
+                "seed {seed}"
+            );
+        }
     }
 }

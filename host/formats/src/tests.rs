@@ -155,3 +155,132 @@ fn the_header_is_the_row_that_fits_best_and_a_stated_delimiter_stays() {
     let stated = json!({"type": "csv", "delimiter": "|", "columns": ["time", "a"]});
     assert_eq!(rows(stated, "1,x\n"), json!([[1, ["1,x", null, null]]]));
 }
+
+/// Each record's line, text and cells, or why it has none.
+fn decoded(format: &serde_json::Value, text: &str) -> Vec<String> {
+    let (_, read) = crate::FORMATS
+        .iter()
+        .find(|(name, _)| format["type"] == *name)
+        .unwrap();
+    let findings = hydrant_config::Findings::new("spec");
+    let format = read(
+        &hydrant_config::Node::new(format, "", &findings)
+            .object()
+            .unwrap(),
+    )
+    .unwrap();
+    let chunk = crate::Chunk {
+        data: text.into(),
+        framing: crate::Framing::Lines,
+        ..Default::default()
+    };
+    let (mut fields, mut found) = (crate::FieldNames::default(), Vec::new());
+    fields.keeps_all = true;
+    let mut consume = |records: crate::Records<'_>| {
+        for (row, location) in (0..).zip(records.locations) {
+            let cell =
+                |field: crate::FieldId| records.columns.columns[field.index()].get(row as usize);
+            let cells = Vec::from_iter(records.fields_of(row).into_iter().map(cell));
+            let problem = records
+                .failures
+                .iter()
+                .find(|(failed, _)| *failed == row)
+                .map(|(_, it)| &it.reason);
+            found.push(format!(
+                "{} {:?} {cells:?} {problem:?}",
+                location.line,
+                str::from_utf8(records.raw(row))
+            ));
+        }
+        Ok(())
+    };
+    format
+        .decoder(&Default::default())
+        .decode(&chunk, &mut fields, &mut consume)
+        .unwrap();
+    found
+}
+
+#[test]
+fn lines_of_cells_read_in_runs_as_they_do_one_at_a_time() {
+    let usual = [
+        "",
+        "a",
+        "007",
+        "1.5",
+        "é ü",
+        "\"\"",
+        "\"a,b\"",
+        "\"5\"\"\"",
+        "\"\"\"\"\"\"",
+        &"long ".repeat(20),
+    ];
+    let odd = [
+        "\"",
+        "5\"",
+        "\"a\"b",
+        "\"a\" ",
+        " \"a\"",
+        "\"a\nb\"",
+        "\"a\r\n1,2,3\nb\"",
+        "\r",
+        "\n",
+        ",",
+        "\t",
+        " ",
+        "\u{feff}",
+        "\0",
+    ];
+    for seed in 0..120 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (kind, separator) =
+            [("csv", ","), ("csv", ","), ("tsv", "\t"), ("regex", ";")][seed as usize % 4];
+        let mut format = serde_json::json!({"type": kind, "columns": ["x", "y", "z"], "tryParseNumbers": seed % 3 == 0});
+        if kind == "regex" {
+            format["pattern"] = "([^;]*);(a|[0-9]+)?(.*)".into();
+        }
+        let rarity = random.choice([5, 50, 5000]).unwrap();
+        let mut line = |_| {
+            let cells = [(); 3].map(|()| {
+                let choices = if random.u32(..rarity) == 0 {
+                    &odd[..]
+                } else {
+                    &usual
+                };
+                *random.choice(choices).unwrap()
+            });
+            cells.join(separator) + ["\n", "\r\n"][seed as usize / 60]
+        };
+        let text = String::from_iter((0..700).map(&mut line));
+        // A list's separator anywhere in a chunk keeps all of it from being read in runs.
+        let (in_runs, one_at_a_time) = (
+            decoded(&format, &format!("{text}\n_")),
+            decoded(&format, &format!("{text}\n\u{1}")),
+        );
+        assert!(
+            in_runs.len() > 300 && in_runs.len() == one_at_a_time.len(),
+            "seed {seed}"
+        );
+        for (found, wanted) in in_runs.iter().zip(&one_at_a_time).rev().skip(1) {
+            assert_eq!(found, wanted, "seed {seed}");
+        }
+        // The splitter must not end a chunk within a cell.
+        let dialect = crate::delimited::Dialect::new(separator.into(), kind == "csv");
+        let cut =
+            dialect.last_record_end(&text.as_bytes()[..random.usize(text.len() / 2..text.len())]);
+        let mut at = 0;
+        while at < cut {
+            at = dialect
+                .split(
+                    text.as_bytes(),
+                    crate::frame::lines::after_padding(text.as_bytes(), at),
+                    &mut Vec::new(),
+                )
+                .next;
+        }
+        assert!(
+            at == cut || text.as_bytes()[cut - 1] == b'\r',
+            "seed {seed}"
+        );
+    }
+}

@@ -50,14 +50,14 @@ impl Query {
             wanted: kept.min(limit),
             show,
         };
-        let (layout, mut count) = (self.layout(), 0);
+        let mut count = 0;
         for window in windows(&spans) {
             let parts: Vec<_> = window.spans.iter().map(|index| &parts[*index]).collect();
             let read = |part: &FilePart, rollup: &mut Rollup| {
                 scan.open_part(part)?
                     .try_for_each(|rows| self.add(rows?, &window.buckets, &conditions, rollup))
             };
-            if let Some(groups) = roll_up(&parts, &layout, read)? {
+            if let Some(groups) = self.roll_up(&parts, read)? {
                 count += groups.count();
                 sorter.take(&groups)?;
             }
@@ -73,21 +73,55 @@ impl Query {
         self.granularity.is_some() && self.order.first() == Some(&(0, false))
     }
 
-    fn layout(&self) -> Arc<Layout> {
+    fn layout(&self, grouping: Grouping) -> Arc<Layout> {
         let aggregates = self
             .metrics
             .iter()
             .filter_map(|column| column.role.aggregate().cloned());
-        // Rows that stay apart keep their stored order, which one thread sees to.
-        let (grouping, threads) = if self.merges {
-            (
-                Grouping::ToShow,
-                std::thread::available_parallelism().map_or(1, usize::from),
-            )
-        } else {
-            (Grouping::Off, 1)
+        Layout::new(aggregates.collect(), grouping, Granularity::All, 1)
+    }
+
+    /// Each thread takes a fixed share, so that sums of doubles come out the same every time.
+    fn roll_up(
+        &self,
+        parts: &[&FilePart],
+        read: impl Fn(&FilePart, &mut Rollup) -> Result<()> + Sync,
+    ) -> Result<Option<Groups>> {
+        let roll_up = |parts: &[&FilePart], grouping| {
+            let mut rollup = Rollup::new(self.layout(grouping));
+            parts.iter().try_for_each(|part| read(part, &mut rollup))?;
+            Ok(rollup.take_segments())
         };
-        Layout::new(aggregates.collect(), grouping, Granularity::All, threads)
+        let threads = std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(parts.len());
+        // Rows that stay apart keep their stored order.
+        if !self.merges || threads < 2 {
+            let grouping = if self.merges {
+                Grouping::ToShow
+            } else {
+                Grouping::Off
+            };
+            return roll_up(parts, grouping)?
+                .pop()
+                .map(Segment::into_groups)
+                .transpose();
+        }
+        let mut shares = vec![(0, Vec::new()); threads];
+        for part in parts {
+            if let Some((rows, share)) = shares.iter_mut().min_by_key(|(rows, _)| *rows) {
+                *rows += part.rows.max(1);
+                share.push(*part);
+            }
+        }
+        let mut rolled_up = parallel_map(
+            shares.into_iter().enumerate().collect(),
+            threads,
+            |(index, (_, share))| Ok((index, roll_up(&share, Grouping::ToStore)?)),
+        )?;
+        rolled_up.sort_by_key(|(index, _)| *index);
+        let segments = rolled_up.into_iter().flat_map(|(_, segments)| segments);
+        Segment::regroup(segments.collect(), &self.layout(Grouping::ToShow)).map(Some)
     }
 
     /// Takes the rows that are wanted, and lie in these buckets.
@@ -152,38 +186,6 @@ impl Query {
             rows: part.rows,
         }
     }
-}
-
-/// Each thread takes a fixed share, so that sums of doubles come out the same every time.
-fn roll_up(
-    parts: &[&FilePart],
-    layout: &Arc<Layout>,
-    read: impl Fn(&FilePart, &mut Rollup) -> Result<()> + Sync,
-) -> Result<Option<Groups>> {
-    let threads = layout.threads.min(parts.len());
-    let mut shares = vec![(0, Vec::new()); threads];
-    for part in parts {
-        if let Some((rows, share)) = shares.iter_mut().min_by_key(|(rows, _)| *rows) {
-            *rows += part.rows.max(1);
-            share.push(*part);
-        }
-    }
-    let mut rolled_up = parallel_map(
-        shares.into_iter().enumerate().collect(),
-        threads,
-        |(index, (_, share))| {
-            let mut rollup = Rollup::new(layout.clone());
-            share.iter().try_for_each(|part| read(part, &mut rollup))?;
-            Ok((index, rollup.take_segments()))
-        },
-    )?;
-    rolled_up.sort_by_key(|(index, _)| *index);
-    Segment::merge(
-        rolled_up
-            .into_iter()
-            .flat_map(|(_, segments)| segments)
-            .collect(),
-    )
 }
 
 /// Puts groups in the query's order, and holds no more of them than that takes.

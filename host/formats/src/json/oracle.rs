@@ -1,10 +1,13 @@
 //! The parser against `serde_json`, on random records, whole and damaged.
 
 use fastrand::Rng;
-use hydrant_values::value::Cell;
+use hydrant_values::columns::{Kind, Token};
+use hydrant_values::value::{Cell, unescape};
 use serde_json::{Value, json};
 
 use super::decoder::{JsonDecoder, end_lines_with_line_feeds};
+use super::lockstep::Lockstep;
+use crate::run::Run;
 use crate::{Chunk, ChunkText, Decoder, FieldNames, Framing, Records};
 
 const READ: [&str; 5] = [
@@ -129,6 +132,7 @@ fn value(random: &mut Rng, depth: usize) -> String {
                 "\\/",
                 "\\u00e9",
                 "\\ud83d\\ude00",
+                "\\u0416\\u00Aa \\u0417\\u0418\\u0419, \\u0420\\u0421",
                 "}",
                 ",\\\"a\\\":",
             ];
@@ -246,7 +250,7 @@ fn lines_and_messages_read_as_serde_json_reads_them() {
 }
 
 #[test]
-fn long_runs_of_lines_read_through_the_index_as_they_do_alone() {
+fn long_runs_of_lines_read_as_each_does_alone() {
     let mut random = Rng::with_seed(4);
     let (mut indexing, mut scanning) = (parser(), parser());
     for round in 0..60 {
@@ -343,4 +347,110 @@ fn a_bad_line_in_a_message_costs_only_that_line() {
         .map(|(_, values)| values.and_then(|values| values[0].clone()))
         .collect();
     assert_eq!(firsts, [Some(json!(1)), None, Some(json!(3))]);
+}
+
+/// `None` if the field is absent.
+fn parsed(token: Token, text: &str) -> Option<Value> {
+    let quotes = usize::from(matches!(token.kind(), Kind::Text | Kind::Escaped));
+    match token.kind() {
+        Kind::Absent => None,
+        Kind::Null => Some(Value::Null),
+        _ => Some(
+            serde_json::from_str(&text[token.start() - quotes..token.range().end + quotes])
+                .unwrap(),
+        ),
+    }
+}
+
+#[test]
+fn lockstep_takes_nearly_all_valid_records_and_no_others_and_finds_their_paths() {
+    let paths: [&[&str]; 5] = [&["a"], &["b"], &["a", "b"], &["a", "b", "a"], &["ab", "a"]];
+    for seed in 0..12 {
+        let (mut random, mut fields) = (Rng::with_seed(seed), FieldNames::default());
+        let ids = paths.map(|keys| match keys {
+            [name] => fields.keep(name),
+            _ => fields.keep_path(keys),
+        });
+        let (mut lockstep, mut run) = (Lockstep::new(), Run::new(unescape));
+        // Few shapes, so that each slot has a family, and every loop meets damaged values.
+        let shapes = Vec::from_iter((0..[1, 3, 400][seed as usize % 3]).map(|_| match seed % 2 {
+            0 => object(&mut random, 0),
+            _ => format!(
+                r#"{{"a":{{"b":{},"b":{}}},"b":{},"ab":-10.25,"n":0,"f":false}}"#,
+                object(&mut random, 1),
+                value(&mut random, 2),
+                value(&mut random, 3)
+            ),
+        }));
+        let (mut valid, mut read) = (0, 0);
+        for _ in 0..25 {
+            let mut record = |_| {
+                let mut record = random.choice(&shapes).unwrap().clone();
+                let at = record.floor_char_boundary(random.usize(..record.len()));
+                match random.u8(..10) {
+                    0 => drop(record.remove(at)),
+                    1 => record.insert(
+                        at,
+                        random
+                            .choice("\"\\{}[]:,0-e. x\u{1}".chars().collect::<Vec<_>>())
+                            .unwrap(),
+                    ),
+                    _ => {}
+                }
+                record + "\n"
+            };
+            let text = String::from_iter((0..200).map(&mut record)) + &" ".repeat(200);
+            run.find_lines(text.as_bytes(), 0, 200);
+            lockstep.read(&mut run, &text, &mut fields);
+            for (row, line) in text.lines().take(200).enumerate() {
+                let Ok(record @ Value::Object(_)) = serde_json::from_str(line) else {
+                    assert!(
+                        !run.is_read[row] || expected(line.as_bytes(), 0).is_none(),
+                        "{line}"
+                    );
+                    continue;
+                };
+                (valid, read) = (valid + 1, read + usize::from(run.is_read[row]));
+                for (keys, id) in paths
+                    .iter()
+                    .zip(ids)
+                    .filter(|_| run.is_read[row])
+                    .collect::<Vec<_>>()
+                {
+                    let wanted = keys.iter().try_fold(&record, |value, key| value.get(key));
+                    match parsed(run.column(id)[row], &text) {
+                        // It is left to be followed from its field.
+                        None if keys.len() > 1 => {
+                            assert!(wanted.is_none() || shapes.len() > 3, "{line}")
+                        }
+                        Some(Value::Null) if keys.len() > 1 => {
+                            assert!(wanted.is_none_or(Value::is_null), "{line}")
+                        }
+                        found => assert_eq!(found.as_ref(), wanted, "{keys:?} {line}"),
+                    }
+                }
+            }
+        }
+        assert!(
+            valid > 4000 && read * 10 > valid * 8,
+            "seed {seed}: {read} of {valid}"
+        );
+    }
+}
+
+#[test]
+fn objects_whose_keys_are_ids_are_passed_over_whole() {
+    let mut fields = FieldNames::default();
+    let (count, path) = (fields.keep("n"), fields.keep_path(&["map", "k"]));
+    let (mut lockstep, mut run) = (Lockstep::new(), Run::new(unescape));
+    let mut text = String::new();
+    for first in (0..30).map(|round| round * 200) {
+        let record = |id| format!("{{\"map\":{{\"id{id}\":1,\"k\":2}},\"n\":{id}}}\n");
+        text = String::from_iter((first..first + 210).map(record));
+        run.find_lines(text.as_bytes(), 0, 200);
+        lockstep.read(&mut run, &text, &mut fields);
+    }
+    assert_eq!(run.read_from(0), 200);
+    assert_eq!(parsed(run.column(count)[7], &text), Some(json!(5807)));
+    assert_eq!(run.column(path)[7], Token::ABSENT);
 }

@@ -7,7 +7,6 @@ use delta_kernel::parquet::arrow::ProjectionMask;
 use delta_kernel::parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, RowSelection,
 };
-use delta_kernel::parquet::file::metadata::RowGroupMetaData;
 use foldhash::HashSet;
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_engine::MAX_DIMENSIONS;
@@ -103,9 +102,10 @@ impl<'a> Scan<'a> {
         let mut selection = None;
         if let Some(vector) = &file.deletion_vector {
             let deleted = kernel::deleted_rows(storage, vector).map_err(|error| error.at(&path))?;
+            let all = footer.metadata().row_groups().iter();
             selection = Some(undeleted(
                 &deleted,
-                footer.metadata().row_groups(),
+                all.map(|it| it.num_rows() as usize),
                 &row_groups,
             ));
         }
@@ -168,9 +168,13 @@ impl<'a> Scan<'a> {
 }
 
 /// Among the rows of the wanted row groups. `deleted` counts from the start of the file, and is in order.
-fn undeleted(deleted: &[u64], all: &[RowGroupMetaData], wanted: &[usize]) -> RowSelection {
+fn undeleted(
+    deleted: &[u64],
+    row_counts: impl Iterator<Item = usize>,
+    wanted: &[usize],
+) -> RowSelection {
     let (mut ranges, mut in_file, mut in_wanted) = (Vec::new(), 0, 0);
-    for (index, rows) in all.iter().map(|it| it.num_rows() as usize).enumerate() {
+    for (index, rows) in row_counts.enumerate() {
         if wanted.contains(&index) {
             let later = &deleted[deleted.partition_point(|row| (*row as usize) < in_file)..];
             let ends = later
@@ -196,4 +200,16 @@ pub struct FilePart {
     pub rows: u64,
     /// `None` if the statistics do not say.
     pub times: Option<RangeInclusive<Millis>>,
+}
+
+#[cfg(test)]
+#[test]
+fn deleted_rows_are_counted_within_the_wanted_row_groups() {
+    let found = undeleted(
+        &[0, 4, 5, 9, 10, 12, 14, 99],
+        [5, 5, 5].into_iter(),
+        &[0, 2],
+    );
+    let expected = RowSelection::from_consecutive_ranges([1..4, 6..7, 8..9].into_iter(), 10);
+    assert_eq!(found, expected);
 }

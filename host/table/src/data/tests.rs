@@ -7,8 +7,10 @@ use delta_kernel::arrow::array::{
 use delta_kernel::parquet::arrow::ArrowWriter;
 use delta_kernel::parquet::file::properties::WriterProperties;
 use hydrant_engine::aggregators::named;
-use hydrant_engine::{ColumnType, Role};
+use hydrant_engine::{ColumnType, Grouping, Layout, Role, Rollup, Rows};
 use hydrant_storage::faults::Faulty;
+use hydrant_values::columns::Column::Longs;
+use hydrant_values::columns::all_rows;
 use hydrant_values::time::{DAY, Granularity};
 use hydrant_values::value::{Cell, Value};
 use tempfile::TempDir;
@@ -186,4 +188,56 @@ fn merging_keeps_every_total_whatever_the_order_and_the_memory_and_leaves_each_k
         assert_eq!(found, expected, "seed {seed}");
         assert!(!is_sorted || row_count == expected.len(), "seed {seed}");
     }
+}
+
+#[test]
+fn a_large_file_is_written_by_several_threads_and_read_in_pieces_with_every_row_in_order() {
+    let (folder, columns) = (TempDir::new().unwrap(), columns());
+    let table = Table::new(Faulty::new(&folder));
+    let aggregates = vec![named("longSum").unwrap().into()];
+    let mut rollup = Rollup::new(Layout::new(aggregates, Grouping::Off, Granularity::DAY, 2));
+    let mut random = fastrand::Rng::with_seed(1);
+    let expected = Vec::from_iter((0..400_000).map(|time| [time, random.i64(..), time % 3]));
+    let longs = |index: usize| Longs(expected.iter().rev().map(|row| row[index]).collect());
+    let rows = Rows {
+        times: (0..400_000).rev().collect(),
+        dimensions: vec![longs(1)],
+        metrics: vec![vec![longs(2)]],
+    };
+    rollup.update(&rows, &all_rows(expected.len())).unwrap();
+    let files = write_segment(&table, &columns, 300_000, rollup.take_segments()).unwrap();
+    assert_eq!(
+        Vec::from_iter(files.iter().map(|file| file.rows)),
+        [300_000, 100_000]
+    );
+    assert!(files[0].add.size > 2 << 20);
+    let scan = Scan::all_rows(&table, &columns);
+    assert!(
+        files
+            .iter()
+            .flat_map(|file| read(scan, &file.add))
+            .eq(expected.iter().copied())
+    );
+    // The first file has two row groups.
+    let predicate = Predicate {
+        interval: Some(200_000..200_001),
+        ..Predicate::default()
+    };
+    assert!(
+        read(
+            Scan {
+                predicate: &predicate,
+                ..scan
+            },
+            &files[0].add
+        ) == expected[150_000..300_000]
+    );
+    let path = folder.path().join(&files[0].add.path);
+    std::fs::File::options()
+        .write(true)
+        .open(path)
+        .unwrap()
+        .set_len(1 << 20)
+        .unwrap();
+    assert!(scan.open(&files[0].add).is_err());
 }

@@ -111,7 +111,7 @@ fn a_time_reads_the_same_after_any_other() {
         ("yyyyMMddHHmmss.S", "20261025022030.1"),
         ("d.M.yy H:m", "5.3.24 1:15"),
         ("yyyy-MM-dd hh:mm a", "2024-05-06 11:15 PM"),
-        ("yyyy-MM-dd ZHHmm", "2024-05-06 +011015"),
+        ("yyyy-MM-dd ZHHmm", "2024-05-06 +01301015"),
         ("MMM d HH:mm:ss", "Jan 1 14:20:30"),
     ] {
         let pattern = Pattern::for_reading(pattern).unwrap();
