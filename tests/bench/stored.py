@@ -19,7 +19,12 @@ QUESTIONS = {
     "totals": ["--group-by="],
     "by symbol": ["--group-by", "symbol"],
     "by hour and side": ["--group-by", "side", "--granularity", "hour"],
-    "one symbol": ["--group-by", "side", "--where", "symbol=" + json.loads(data.trades().partition(b"\n")[0])["symbol"]],
+    "one symbol": [
+        "--group-by",
+        "side",
+        "--where",
+        "symbol=" + json.loads(data.trades().partition(b"\n")[0])["symbol"],
+    ],
     "first five": ["--limit", "5"],
 }
 

@@ -1,5 +1,7 @@
 //! `hydrant query`. That DuckDB agrees with `--sql` is tested in `tests/services`.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use crate::support::{Finished, Sandbox, spec};
@@ -189,4 +191,49 @@ fn text_stays_text_in_each_format() {
             .succeeds()
             .contains("in ('x' || chr(9) || 'y')")
     );
+}
+
+#[test]
+fn a_table_that_is_read_in_several_windows_gives_each_group_once_and_in_order() {
+    let (sandbox, mut expected) = (Sandbox::new(), BTreeMap::new());
+    // Each run's file overlaps the next, so the third starts a window that the second reaches into.
+    for run in 0..3_i64 {
+        let mut lines = String::new();
+        for millis in (run * 150_000..).take(210_000) {
+            let id = ["b", "a"][millis as usize % 2];
+            lines += &format!(
+                "{{\"time\":{},\"id\":\"{id}\",\"n\":{run}}}\n",
+                1_714_953_600_000 + millis
+            );
+            let (count, sum) = expected.entry((millis / 60_000, id)).or_insert((0, 0));
+            (*count, *sum) = (*count + 1, *sum + run);
+        }
+        let name = format!("{run}.json");
+        sandbox.write(&name, lines);
+        let mut spec = spec(json!({"type": "local", "files": [name]}));
+        spec["dataSchema"]["dimensionsSpec"]["dimensions"] = json!(["id"]);
+        spec["dataSchema"]["granularitySpec"] = json!({"queryGranularity": "none"});
+        spec["ioConfig"]["appendToExisting"] = true.into();
+        sandbox.run(&spec).succeeds();
+    }
+    let line = |((minute, id), (count, sum))| {
+        format!("2024-05-06T00:{minute:02}:00.000Z,{id},{count},{sum}\n")
+    };
+    let lines = Vec::from_iter(expected.into_iter().map(line));
+    for limit in [3, 13, 100] {
+        let found = sandbox.hydrant(&[
+            "query",
+            "hydrant-data/t",
+            "--format=csv",
+            "--granularity=minute",
+            &format!("--limit={limit}"),
+        ]);
+        assert_eq!(
+            found.succeeds(),
+            format!(
+                "__time,id,count,n\n{}",
+                lines[..limit.min(lines.len())].concat()
+            )
+        );
+    }
 }

@@ -157,7 +157,7 @@ fn the_header_is_the_row_that_fits_best_and_a_stated_delimiter_stays() {
 }
 
 /// Each record's line, text and cells, or why it has none.
-fn decoded(format: &serde_json::Value, text: &str) -> Vec<String> {
+fn decoded(format: &Value, text: &str) -> Vec<String> {
     let (_, read) = crate::FORMATS
         .iter()
         .find(|(name, _)| format["type"] == *name)
@@ -235,7 +235,8 @@ fn lines_of_cells_read_in_runs_as_they_do_one_at_a_time() {
         let mut random = fastrand::Rng::with_seed(seed);
         let (kind, separator) =
             [("csv", ","), ("csv", ","), ("tsv", "\t"), ("regex", ";")][seed as usize % 4];
-        let mut format = serde_json::json!({"type": kind, "columns": ["x", "y", "z"], "tryParseNumbers": seed % 3 == 0});
+        let mut format =
+            json!({"type": kind, "columns": ["x", "y", "z"], "tryParseNumbers": seed % 3 == 0});
         if kind == "regex" {
             format["pattern"] = "([^;]*);(a|[0-9]+)?(.*)".into();
         }

@@ -271,6 +271,10 @@ struct Values<'a> {
 
 impl Values<'_> {
     #[inline(always)]
+    #[expect(
+        clippy::redundant_closure,
+        reason = "a function that is passed by name is not inlined"
+    )]
     fn check(self, family: Family, store: impl FnMut(u8, Token)) {
         match family {
             Family::Flags => self.check_with(

@@ -50,7 +50,7 @@ fn choices(random: &mut Rng, count: usize) -> Vec<Option<i64>> {
     let choose = |row| {
         if row % run == 0 {
             // The first rows are alike, so that a dictionary is begun.
-            let distinct = if row < 600 && count % 2 == 0 {
+            let distinct = if row < 600 && count.is_multiple_of(2) {
                 3
             } else {
                 distinct
