@@ -75,3 +75,21 @@ pub fn release_freed_memory() {
         malloc_trim(0);
     }
 }
+
+/// By default glibc gives a batch's buffers back to the system as they are freed, and the next batch must fault them in
+/// again. This is for a command that ends soon, and so need not shrink.
+pub fn keep_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    {
+        use std::ffi::c_int;
+        const M_TRIM_THRESHOLD: c_int = -1;
+        const M_MMAP_THRESHOLD: c_int = -3;
+        // SAFETY: this is glibc's signature, and the function takes the allocator's lock.
+        #[expect(unsafe_code)]
+        unsafe extern "C" {
+            safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+        }
+        mallopt(M_TRIM_THRESHOLD, 16 << 20);
+        mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    }
+}

@@ -28,6 +28,14 @@ impl Repeats {
                 _ => return None,
             }
         }
+        let first_row = *selection.first()?;
+        let mut time = rows.times[first_row as usize];
+        if dictionaries.is_empty() && rows.times.iter().fold(true, |all, it| all & (*it == time)) {
+            return Some(Self {
+                first_rows: vec![first_row],
+                keys: vec![0; selection.len()],
+            });
+        }
         let (mut combinations, mut count) = (vec![0; rows.times.len()], 1);
         for texts in dictionaries {
             let values = texts.dictionary.len() + 1;
@@ -39,7 +47,7 @@ impl Repeats {
         // Each is a key's index plus one. Those up to `stale` are of an earlier time.
         let (mut numbers, mut stale) = (vec![0; count], 0);
         let (mut first_rows, mut keys) = (Vec::new(), vec![0; selection.len()]);
-        let mut time = rows.times[*selection.first()? as usize];
+
         for (&row, key) in selection.iter().zip(&mut keys) {
             if rows.times[row as usize] != time {
                 (time, stale) = (rows.times[row as usize], first_rows.len() as u32);

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use hydrant_base::error::Result;
+use hydrant_base::sync::keep_freed_memory;
 use hydrant_base::text::counted;
 use hydrant_spec::{DataSchema, MetricInput};
 use hydrant_values::time::{self, Granularity, Zone};
@@ -61,6 +62,7 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
+    keep_freed_memory();
     let table = open_table(&arguments.table)?;
     let snapshot = table.snapshot()?;
     let question = Question {

@@ -71,6 +71,24 @@ pub fn for_each_number<T: Number>(
     }
 }
 
+/// The group and the numbers, if all rows of a column without nulls go to one group. Those can be joined in a register.
+pub fn one_group<'c, T: Number>(
+    column: &'c Column<'_>,
+    assignments: &[Assignment],
+) -> Option<(usize, &'c [T])> {
+    let (array, first, last) = (T::array(column)?, assignments.first()?, assignments.last()?);
+    let is_next =
+        |(row, it): (usize, &Assignment)| (it.row as usize == row) & (it.group == first.group);
+    let is_one = first.group == last.group
+        && assignments.len() == array.len()
+        && array.null_count() == 0
+        && assignments
+            .iter()
+            .enumerate()
+            .fold(true, |all, it| all & is_next(it));
+    is_one.then(|| (first.group as usize, &array.values()[..]))
+}
+
 /// A column with one number or null for each group.
 pub fn column_of<T: Number>(
     groups: &[u32],
@@ -100,6 +118,13 @@ impl<T: Number, F: Fn(T, T) -> T + Send + Sync> Aggregator for Reducer<T, F> {
 
     fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) -> Result<()> {
         let results = &mut self.results[..];
+        if let Some((group, numbers)) = one_group(&state[0], assignments) {
+            results[group] = results[group]
+                .into_iter()
+                .chain(numbers.iter().copied())
+                .reduce(&self.join);
+            return Ok(());
+        }
         for_each_number(
             &state[0],
             assignments,

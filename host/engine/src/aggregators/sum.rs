@@ -7,7 +7,7 @@ use hydrant_base::vector::vectorized;
 use hydrant_values::columns::{Column, Mixed};
 use hydrant_values::value::Value;
 
-use super::reducer::{column_of, for_each_number, reducer};
+use super::reducer::{column_of, for_each_number, one_group, reducer};
 use super::{AggregateFunction, Aggregator, Assignment, InputType};
 use crate::StoredType::{self, Double, Float, Long};
 
@@ -91,6 +91,18 @@ impl Aggregator for LongSums {
     }
 
     fn merge(&mut self, state: &[Column<'_>], assignments: &[Assignment]) -> Result<()> {
+        if let Some((group, numbers)) = one_group::<i64>(&state[0], assignments)
+            && numbers.len() > 1
+            && let Ok(sum) = i64::try_from(numbers.iter().map(|it| i128::from(*it)).sum::<i128>())
+        {
+            return self.merge(
+                &[Column::Longs(vec![sum].into())],
+                &[Assignment {
+                    row: 0,
+                    group: group as u32,
+                }],
+            );
+        }
         let (sums, has_value, mut largest) =
             (&mut self.sums[..], &mut self.has_value[..], self.largest);
         let last_with_value = self.all_have_value.saturating_sub(1);

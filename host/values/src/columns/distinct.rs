@@ -2,7 +2,7 @@
 
 use arrow_array::Array;
 
-use super::{Column, Dictionary, Failures, Kind};
+use super::{Column, Dictionary, Failures, IndexedTexts, Kind};
 
 /// Past one distinct text in this many rows, finding them costs about what it saves.
 const ROWS_PER_TEXT: usize = 4;
@@ -35,11 +35,24 @@ impl Distinct {
                     Err(true)
                 }
             }),
-            Column::Indexed(texts) => Self::among(texts.dictionary.values(), rows, |row| {
-                texts.range(row).ok_or(true)
-            }),
+            Column::Indexed(texts) if texts.dictionary.len() * ROWS_PER_TEXT < rows.len() => {
+                Some(Self::by_index(texts, rows))
+            }
             _ => None,
         }
+    }
+
+    fn by_index(texts: &IndexedTexts, rows: &[u32]) -> Self {
+        let (mut first_of_index, mut first_rows) =
+            (vec![None; texts.dictionary.len() + 1], Vec::new());
+        let first = |&row: &u32| {
+            *first_of_index[texts.indices[row as usize] as usize].get_or_insert_with(|| {
+                first_rows.push(row);
+                row
+            })
+        };
+        let firsts = rows.iter().map(first).collect();
+        Self { first_rows, firsts }
     }
 
     /// `text_of` gives a row's range, or else whether it is null.
