@@ -70,9 +70,13 @@ impl<'a> Records<'a> {
     /// Under discovery, a record's fields as they came. An unread one is a name too many.
     pub fn fields_of(&self, row: u32) -> Vec<FieldId> {
         let Range { start, end } = self.locations[row as usize].fields;
+        let has_failed = self
+            .failures
+            .binary_search_by_key(&row, |(failed, _)| *failed)
+            .is_ok();
         match self.field_order {
             FieldOrder::Noted(all) => all[start as usize..end as usize].to_vec(),
-            FieldOrder::InJson if !self.fields.keeps_all => Vec::new(),
+            FieldOrder::InJson if !self.fields.keeps_all || has_failed => Vec::new(),
             FieldOrder::InJson => {
                 let mut seen = HashSet::default();
                 members(str::from_utf8(self.raw(row)).unwrap_or_default())

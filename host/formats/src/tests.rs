@@ -285,3 +285,16 @@ fn lines_of_cells_read_in_runs_as_they_do_one_at_a_time() {
         );
     }
 }
+
+#[test]
+fn a_damaged_object_has_no_fields_to_discover() {
+    let found = decoded(
+        &json!({"type": "json"}),
+        "{\"a\":1,\u{1}}\n{\"b\":2,\"a\":3,\"b\":4}\n",
+    );
+    assert!(found[0].contains(" [] Some("), "{found:?}");
+    assert!(
+        found[1].contains("[Some(Long(4)), Some(Long(3))]"),
+        "{found:?}"
+    );
+}

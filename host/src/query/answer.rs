@@ -21,6 +21,9 @@ const MIN_UNSORTED_ROWS: usize = 1024;
 /// The values under [`Query::headings`].
 pub type Row = Vec<Value<'static>>;
 
+/// Some stored rows, and the buckets to take of them.
+type Piece<'p> = (&'p FilePart, RangeInclusive<Millis>);
+
 impl Query {
     /// Gives `show` the first `kept` rows in order, each as soon as it is known. Returns how many there are in all, up to
     /// the query's limit.
@@ -52,12 +55,15 @@ impl Query {
         };
         let mut count = 0;
         for window in windows(&spans) {
-            let parts: Vec<_> = window.spans.iter().map(|index| &parts[*index]).collect();
-            let read = |part: &FilePart, rollup: &mut Rollup| {
+            let pieces: Vec<_> = window
+                .into_iter()
+                .map(|(index, buckets)| (&parts[index], buckets))
+                .collect();
+            let read = |(part, buckets): &Piece<'_>, rollup: &mut Rollup| {
                 scan.open_part(part)?
-                    .try_for_each(|rows| self.add(rows?, &window.buckets, &conditions, rollup))
+                    .try_for_each(|rows| self.add(rows?, buckets, &conditions, rollup))
             };
-            if let Some(groups) = self.roll_up(&parts, read)? {
+            if let Some(groups) = self.roll_up(&pieces, read)? {
                 count += groups.count();
                 sorter.take(&groups)?;
             }
@@ -84,17 +90,19 @@ impl Query {
     /// Each thread takes a fixed share, so that sums of doubles come out the same every time.
     fn roll_up(
         &self,
-        parts: &[&FilePart],
-        read: impl Fn(&FilePart, &mut Rollup) -> Result<()> + Sync,
+        pieces: &[Piece<'_>],
+        read: impl Fn(&Piece<'_>, &mut Rollup) -> Result<()> + Sync,
     ) -> Result<Option<Groups>> {
-        let roll_up = |parts: &[&FilePart], grouping| {
+        let roll_up = |pieces: &[Piece<'_>], grouping| {
             let mut rollup = Rollup::new(self.layout(grouping));
-            parts.iter().try_for_each(|part| read(part, &mut rollup))?;
+            pieces
+                .iter()
+                .try_for_each(|piece| read(piece, &mut rollup))?;
             Ok(rollup.take_segments())
         };
         let threads = std::thread::available_parallelism()
             .map_or(1, usize::from)
-            .min(parts.len());
+            .min(pieces.len());
         // Rows that stay apart keep their stored order.
         if !self.merges || threads < 2 {
             let grouping = if self.merges {
@@ -102,16 +110,16 @@ impl Query {
             } else {
                 Grouping::Off
             };
-            return roll_up(parts, grouping)?
+            return roll_up(pieces, grouping)?
                 .pop()
                 .map(Segment::into_groups)
                 .transpose();
         }
         let mut shares = vec![(0, Vec::new()); threads];
-        for part in parts {
+        for piece in pieces {
             if let Some((rows, share)) = shares.iter_mut().min_by_key(|(rows, _)| *rows) {
-                *rows += part.rows.max(1);
-                share.push(*part);
+                *rows += piece.0.rows.max(1);
+                share.push(piece.clone());
             }
         }
         let mut rolled_up = parallel_map(

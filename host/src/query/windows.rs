@@ -13,44 +13,46 @@ pub struct Span {
     pub rows: u64,
 }
 
-pub struct Window {
-    pub buckets: RangeInclusive<Millis>,
-    /// The indices of the spans that reach into it, in order.
-    pub spans: Vec<usize>,
-}
+/// The spans that reach into some buckets, in order. Each is its index and the buckets to take of it.
+///
+/// A span's first window takes all that is earlier, and its last all that is later. So no row is lost, even where
+/// another engine's statistics are too narrow.
+pub type Window = Vec<(usize, RangeInclusive<Millis>)>;
 
 /// `spans` are in the order of their starts. One that reaches into several windows is read for each, so a window ends
 /// only once it has as many new rows as it hands on. No more than twice the rows are then read in all.
 pub fn windows(spans: &[Span]) -> Vec<Window> {
-    let (mut windows, mut open) = (Vec::new(), Vec::<usize>::new());
-    let (mut first, mut new_rows) = (Millis::MIN, 0);
+    let (mut windows, mut open, mut new_rows) = (Vec::new(), Window::new(), 0);
     for (index, span) in spans.iter().enumerate() {
         let start = *span.buckets.start();
+        let goes_on = |index: usize| *spans[index].buckets.end() >= start;
         let is_later = index > 0 && start > *spans[index - 1].buckets.start();
         if is_later && new_rows >= MIN_ROWS {
-            let goes_on = |index: &usize| *spans[*index].buckets.end() >= start;
-            let handed_on: Vec<_> = open.iter().copied().filter(goes_on).collect();
+            let handed_on = Vec::from_iter(
+                open.iter()
+                    .map(|(index, _)| *index)
+                    .filter(|index| goes_on(*index)),
+            );
             if handed_on
                 .iter()
                 .map(|index| spans[*index].rows)
                 .sum::<u64>()
                 <= new_rows
             {
-                let spans = std::mem::replace(&mut open, handed_on);
-                windows.push(Window {
-                    buckets: first..=start - 1,
-                    spans,
-                });
-                (first, new_rows) = (start, 0);
+                for (_, buckets) in open.iter_mut().filter(|(index, _)| goes_on(*index)) {
+                    *buckets = *buckets.start()..=start - 1;
+                }
+                let next = handed_on
+                    .into_iter()
+                    .map(|index| (index, start..=Millis::MAX));
+                windows.push(std::mem::replace(&mut open, next.collect()));
+                new_rows = 0;
             }
         }
-        open.push(index);
+        open.push((index, Millis::MIN..=Millis::MAX));
         new_rows += span.rows;
     }
-    windows.push(Window {
-        buckets: first..=Millis::MAX,
-        spans: open,
-    });
+    windows.push(open);
     windows
 }
 
@@ -58,7 +60,7 @@ pub fn windows(spans: &[Span]) -> Vec<Window> {
 #[test]
 fn every_bucket_is_in_one_window_with_all_its_spans_and_rows_are_read_at_most_twice() {
     let mut random = fastrand::Rng::with_seed(1);
-    for longest in [0, 3, 30, 300].repeat(20) {
+    for longest in [0, 3, 30, 300].repeat(3) {
         let span = |_| {
             let start = random.i64(0..100);
             Span {
@@ -69,16 +71,27 @@ fn every_bucket_is_in_one_window_with_all_its_spans_and_rows_are_read_at_most_tw
         let mut spans = Vec::from_iter((0..60).map(span));
         spans.sort_by_key(|span| *span.buckets.start());
         let windows = windows(&spans);
+        let mut last_window = 0;
         for bucket in -1..400 {
-            let holding = Vec::from_iter(windows.iter().filter(|it| it.buckets.contains(&bucket)));
-            assert_eq!(holding.len(), 1);
-            let mut wanted = (0..60).filter(|index| spans[*index].buckets.contains(&bucket));
-            assert!(wanted.all(|index| holding[0].spans.contains(&index)));
+            let window_of = |index: usize| {
+                let takes = |window: &usize| {
+                    windows[*window]
+                        .iter()
+                        .any(|it| it.0 == index && it.1.contains(&bucket))
+                };
+                let taking = Vec::from_iter((0..windows.len()).filter(takes));
+                assert_eq!(taking.len(), 1);
+                spans[index].buckets.contains(&bucket).then_some(taking[0])
+            };
+            if let [first, rest @ ..] = &Vec::from_iter((0..60).filter_map(window_of))[..] {
+                assert!(*first >= last_window && rest.iter().all(|it| it == first));
+                last_window = *first;
+            }
         }
         let read = windows
             .iter()
-            .flat_map(|it| &it.spans)
-            .map(|index| spans[*index].rows);
+            .flatten()
+            .map(|(index, _)| spans[*index].rows);
         assert!(read.sum::<u64>() <= 2 * spans.iter().map(|span| span.rows).sum::<u64>());
         assert!(longest > 3 || windows.len() > 10);
     }

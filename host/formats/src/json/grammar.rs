@@ -347,7 +347,7 @@ impl Literal {
     }
 }
 
-/// Hashes the bytes up to where a value may start: the first eight, and the last two letters, in which numbered keys
+/// Hashes the bytes up to where a value may start: the first eight, their number, and the last four letters, in which numbered keys
 /// differ.
 #[inline(always)]
 fn cache_index(vectors: Vectors, context: Context, block: &Block) -> usize {
@@ -356,7 +356,10 @@ fn cache_index(vectors: Vectors, context: Context, block: &Block) -> usize {
     let end = (ends | 1 << 31).trailing_zeros() as usize;
     let first = block.first_chunk().map_or(0, |it| u64::from_le_bytes(*it));
     let first = first & u64::MAX >> (56 - 8 * end.min(7));
-    let letter = |back: usize| u64::from(block[end.saturating_sub(back) % WIDTH]);
-    let mixed = first ^ letter(2) << 11 ^ letter(3) << 3 ^ u64::from(context.0) << 19;
+    let last = block[end.saturating_sub(5)..]
+        .first_chunk()
+        .map_or(0, |it| u32::from_le_bytes(*it));
+    let last = last & u32::MAX >> (8 * 3_usize.saturating_sub(end));
+    let mixed = first ^ u64::from(last) << 29 ^ u64::from(context.0) << 5 ^ end as u64;
     (mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHED_LITERALS.ilog2())) as usize
 }

@@ -16,6 +16,8 @@ use crate::{FieldId, FieldNames};
 
 /// After a run that was mostly in vain, this many are not tried.
 const SKIPPED_RUNS: u32 = 15;
+/// A visit costs about what the scanner takes for this many values.
+const MIN_RECORDS: usize = 6;
 
 pub struct Lockstep {
     grammar: Grammar,
@@ -44,6 +46,9 @@ impl Lockstep {
     }
 
     pub fn read(&mut self, run: &mut Run, text: &str, fields: &mut FieldNames) {
+        if run.ranges.len() < MIN_RECORDS {
+            return;
+        }
         if self.runs_to_skip > 0 {
             self.runs_to_skip -= 1;
             return;
@@ -59,7 +64,7 @@ impl Lockstep {
             self.visit(node, run, text, fields);
         }
         let read = run.is_read.iter().filter(|is_read| **is_read).count();
-        if 2 * read < run.ranges.len() && run.ranges.len() > 1 {
+        if 2 * read < run.ranges.len() {
             self.runs_to_skip = SKIPPED_RUNS;
         }
     }
@@ -150,7 +155,8 @@ impl Lockstep {
             run.note_escapes(field);
         }
         // A longer way costs every value, so it must spare the scanner more of them.
-        if others > count / if better == Family::LongTexts { 12 } else { 64 } {
+        let rows_per_other = if better == Family::LongTexts { 12 } else { 64 };
+        if others * rows_per_other > count {
             self.queue.state(node).family = better;
         }
         self.queue
