@@ -5,6 +5,7 @@ mod cli;
 mod histories;
 mod http;
 mod ingest;
+mod lookups;
 mod monitor;
 mod propose;
 mod query;

@@ -57,6 +57,8 @@ class Job:
     # Of --megabytes, before it is packed.
     share: float = 0.5
     is_packed: bool = False
+    # Further metrics of the spec, each with what DuckDB computes for it.
+    sketches: list[tuple[Json, str]] = field(default_factory=list)
 
     def source(self, settings: Settings, times: int = 1) -> Path:
         return data.days(settings.folder, self.day, round(settings.megabytes * self.share * times), self.is_packed)
@@ -69,7 +71,7 @@ class Job:
         return {
             "timestampSpec": {"column": "time", "format": "iso"},
             "dimensionsSpec": {"dimensions": self.dimensions},
-            "metricsSpec": [{"type": "count", "name": "n"}, *sums],
+            "metricsSpec": [{"type": "count", "name": "n"}, *sums, *(metric for metric, _ in self.sketches)],
             "granularitySpec": {"queryGranularity": self.granularity or "none", "rollup": bool(self.granularity)},
             **self.more_schema,
         }
@@ -84,7 +86,8 @@ class Job:
         rows = (self.rows or json_rows(types)).replace("FILE", str(source))
         keys = ", ".join([f"date_trunc('{self.granularity}', time)", *(f'"{name}"' for name in self.dimensions)])
         sums = ", ".join(f'sum("{name}")::{kind} "{name}"' for name, kind in self.metrics().items())
-        rolled_up = f"select {keys}, count(*) n, {sums} from ({rows}) group by all"
+        estimates = "".join(f", {estimate}" for _, estimate in self.sketches)
+        rolled_up = f"select {keys}, count(*) n, {sums}{estimates} from ({rows}) group by all"
         query = rolled_up if self.granularity else f"select *, 1 n from ({rows})"
         output = source.with_suffix(".parquet")
         cost = in_duckdb(f"copy ({query}) to '{output}' (compression zstd, compression_level 1)")
@@ -158,6 +161,14 @@ JOBS = {
         *(data.orders, "hour", ["shop", "payment"], ["pieces"], ["amount"]),
         input_format={"type": "csv", "columns": list(ORDER_TYPES)},
         rows=csv_rows(ORDER_TYPES),
+    ),
+    "sketches": replace(
+        ROLLUP,
+        sketches=[
+            ({"type": "HLLSketchBuild", "name": "users", "fieldName": "user"}, 'approx_count_distinct("user")'),
+            ({"type": "KllDoublesSketch", "name": "sizes", "fieldName": "delta"}, "approx_quantile(delta, 0.95)"),
+        ],
+        rows=json_rows({name: EDIT_TYPES[name] for name in ["time", *ROLLUP.dimensions, "user", *NUMBERS]}),
     ),
 }
 

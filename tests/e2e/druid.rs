@@ -239,7 +239,7 @@ fn the_old_kafka_firehose_is_refused_with_its_replacement() {
 
 #[test]
 fn check_names_every_problem_at_once() {
-    let schema = json!({"metricsSpec": [{"type": "thetaSketch", "name": "m"}], "granularitySpec": {"queryGranularity": "hours", "rolup": true}});
+    let schema = json!({"metricsSpec": [{"type": "tDigestSketch", "name": "m"}], "granularitySpec": {"queryGranularity": "hours", "rolup": true}});
     let sandbox = Sandbox::new();
     sandbox.write("spec.json", inline(json!([]), schema).to_string());
     sandbox.hydrant(&["check", "spec.json"]).exits(

@@ -137,8 +137,8 @@ fn a_spec_may_add_columns_but_change_none() {
         *spec.pointer_mut(pointer).unwrap() = value;
         sandbox.run(&spec)
     };
-    with("/dataSchema/metricsSpec/1/type", json!("hyperUnique"))
-        .exits(2, &["dataSchema.metricsSpec[1]", "hyperUnique"]);
+    with("/dataSchema/metricsSpec/1/type", json!("tDigestSketch"))
+        .exits(2, &["dataSchema.metricsSpec[1]", "tDigestSketch"]);
     assert!(!sandbox.path("hydrant-data").exists());
     with("/ioConfig/firehose/data", json!(numbered([7]))).succeeds();
     with("/dataSchema/metricsSpec/1/type", json!("longMax"))
@@ -186,8 +186,8 @@ fn an_interrupted_replace_changes_no_row() {
 #[test]
 fn a_line_break_in_a_files_name_starts_no_log_line() {
     let sandbox = Sandbox::new();
-    sandbox.write("in/a\nwarning: forged", b"PK\x03\x04 and so on");
+    sandbox.write("in/a\nwarning: forged", b"Rar!\x1a and so on");
     sandbox
         .run(&local())
-        .exits(1, &["a\\nwarning: forged: it is a zip"]);
+        .exits(1, &["a\\nwarning: forged: it is a rar"]);
 }

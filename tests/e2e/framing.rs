@@ -92,7 +92,7 @@ fn what_is_no_text_is_refused_by_name() {
             "compressed with lz4",
         ),
         (b"7z\xbc\xaf\x27\x1c".to_vec(), "a 7z archive"),
-        (gzip(b"PK\x03\x04 and so on"), "a zip archive"),
+        (gzip(b"Rar!\x1a and so on"), "a rar archive"),
         (b"PAR1\x15\x04".to_vec(), "a Parquet file"),
     ] {
         read(csv(), content).1.exits(1, &["/in/a", name]);

@@ -129,7 +129,7 @@ fn a_watch_sets_an_edited_or_unreadable_file_aside_and_goes_on() {
     let mut host = watch(&sandbox, "*.log*");
     sandbox.await_ids(0..100);
     write_at_rest(&sandbox, "in/a.log", numbered(1..110));
-    sandbox.write("in/b.log", b"PK\x03\x04 and so on");
+    sandbox.write("in/b.log", b"Rar!\x1a and so on");
     host.wait_for_log("a.log is set aside");
     host.wait_for_log("b.log is set aside");
     // The copy that a rotation makes of it is an edit too.
@@ -151,7 +151,7 @@ fn a_watch_sets_an_edited_or_unreadable_file_aside_and_goes_on() {
         status.stdout
     );
     assert!(
-        status.stdout.contains("b.log: it is a zip archive"),
+        status.stdout.contains("b.log: it is a rar archive"),
         "{}",
         status.stdout
     );

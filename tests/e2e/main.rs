@@ -3,6 +3,7 @@
 // Here a failed step is a failed test.
 #![allow(clippy::unwrap_used)]
 
+mod archives;
 mod conformance;
 mod druid;
 mod engines;
@@ -11,11 +12,14 @@ mod framing;
 mod frozen;
 mod init;
 mod ledger;
+mod lookups;
 mod plugins;
 mod query;
 mod receiver;
+mod remote;
 mod replace;
 mod reruns;
+mod sketches;
 mod stops;
 mod storm;
 mod support;

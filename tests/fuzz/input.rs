@@ -66,7 +66,7 @@ fn records(format: &Value, pieces: &[&[u8]]) -> Option<Vec<Value>> {
 /// The first line is an expression, a time format and a path, and the rest is the value that they are applied to.
 fn language(text: &str) {
     let (program, argument) = text.split_once('\n').unwrap_or((text, text));
-    if let Ok(expression) = expr::Expression::new(program) {
+    if let Ok(expression) = expr::Expression::new(program, &Default::default()) {
         let column = Column::Texts(vec![argument].into());
         let _ = expression.evaluate(&vec![&column; expression.names.len()], &[0]);
     }

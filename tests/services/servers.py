@@ -3,6 +3,7 @@
 import contextlib
 import json
 import subprocess
+import urllib.parse
 import urllib.request
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -162,3 +163,8 @@ class S3(Process):
         bucket = f"http://127.0.0.1:{self.ports['filer.port']}/buckets/lake/"
         urllib.request.urlopen(urllib.request.Request(bucket, method="POST")).close()
         return self
+
+    def put(self, key: str, content: bytes) -> None:
+        url = f"http://127.0.0.1:{self.ports['filer.port']}/buckets/lake/{urllib.parse.quote(key)}"
+        headers = {"Content-Type": "application/octet-stream"}
+        urllib.request.urlopen(urllib.request.Request(url, content, headers, method="PUT")).close()

@@ -9,6 +9,11 @@ const PARAMETERS: [&str; 7] = [
     "password", "passwd", "pwd", "secret", "token", "apikey", "api_key",
 ];
 
+/// For the name of a query's parameter, in lower case.
+pub fn is_password_parameter(name: &str) -> bool {
+    PARAMETERS.iter().any(|ending| name.ends_with(ending))
+}
+
 /// Where a password stands in a text.
 pub struct Password {
     /// The password alone.
@@ -107,8 +112,7 @@ fn parameter_passwords(url: &str, from: usize) -> impl Iterator<Item = Password>
             let parameter = url[start..].split(SEPARATORS).next()?;
             let name = parameter.split_once('=')?.0.to_ascii_lowercase();
             let end = start + parameter.len();
-            let is_secret = PARAMETERS.iter().any(|secret| name.ends_with(secret));
-            is_secret.then(|| Password {
+            is_password_parameter(&name).then(|| Password {
                 range: start + name.len() + 1..end,
                 setting: start..end,
             })

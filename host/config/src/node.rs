@@ -72,6 +72,11 @@ impl<'a> Node<'a> {
         None
     }
 
+    /// Whether any error has been noted in its file.
+    pub fn has_errors(&self) -> bool {
+        !self.findings.errors.borrow().is_empty()
+    }
+
     pub fn warn(&self, message: impl Display) {
         self.findings
             .warnings

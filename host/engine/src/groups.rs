@@ -12,7 +12,7 @@ use crate::group_table::{GroupTable, KeyedRow};
 use crate::key::{KeyReader, Keys};
 use crate::{Grouping, Layout, Rows, StoredType};
 
-/// A batch of rows with long texts ends at this size. That also keeps Arrow's 32-bit offsets in range.
+/// A batch of rows with long texts or large sketches ends at this size. That also keeps Arrow's 32-bit offsets in range.
 const BATCH_BYTES: usize = 16 << 20;
 /// The first allocations of the table's buffers, and of each aggregator's.
 const EMPTY_BYTES: usize = 512;
@@ -129,7 +129,9 @@ impl Groups {
         mut take: impl FnMut(&Incoming<'_>, &[KeyedRow]) -> Result<()>,
     ) -> Result<()> {
         let keys = &self.table.keys;
-        for groups in all_rows(self.count()).chunks(BATCH_ROWS) {
+        let mut rest = &all_rows(self.count())[..];
+        while !rest.is_empty() {
+            let groups = self.next_batch(&mut rest, BATCH_ROWS);
             let numbered = (0..groups.len() as u32).zip(groups.iter().copied());
             let rows = to.keyed(keys, numbered, grouping);
             take(
@@ -187,10 +189,18 @@ impl Groups {
 
     /// Takes as many groups off the front as make one batch, up to `max_rows`.
     pub fn next_batch<'g>(&self, groups: &mut &'g [u32], max_rows: usize) -> &'g [u32] {
+        let sketches: Vec<_> = (self.layout.aggregates.iter().zip(&self.aggregators))
+            .filter(|(aggregate, _)| aggregate.stored_type() == StoredType::Bytes)
+            .map(|(_, aggregator)| aggregator)
+            .collect();
         let mut bytes = 0;
         let has_room = |group: &&u32| {
             let had_room = bytes < BATCH_BYTES;
             bytes += self.table.keys.range(**group).len();
+            bytes += sketches
+                .iter()
+                .map(|it| it.bytes_of(**group))
+                .sum::<usize>();
             had_room
         };
         let count = groups
@@ -218,6 +228,11 @@ impl Groups {
                 .collect(),
             metrics: metrics.collect(),
         }
+    }
+
+    /// One quantile of the metric with this index, for one batch of groups.
+    pub fn quantiles(&self, groups: &[u32], metric: usize, rank: f64) -> Column<'_> {
+        self.aggregators[metric].quantiles(groups, rank)
     }
 
     /// The stored columns of each metric, for one batch of groups.

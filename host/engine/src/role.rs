@@ -69,13 +69,17 @@ pub enum Role {
 }
 
 impl Role {
-    /// Every role that a stored column can have.
-    pub fn all() -> impl Iterator<Item = Self> {
-        let dimensions = ColumnType::ALL.map(Self::Dimension);
-        [Self::Time]
-            .into_iter()
-            .chain(dimensions)
-            .chain(Aggregate::all().map(Self::Metric))
+    /// Reads what [`fmt::Display`] wrote. `None` if this release does not know it.
+    pub fn of_stored(text: &str) -> Option<Self> {
+        match text.strip_suffix(" metric") {
+            Some(aggregate) => Aggregate::of_stored(aggregate).map(Self::Metric),
+            None => {
+                let mut others = [Self::Time]
+                    .into_iter()
+                    .chain(ColumnType::ALL.map(Self::Dimension));
+                others.find(|role| role.to_string() == text)
+            }
+        }
     }
 
     pub fn aggregate(&self) -> Option<&Aggregate> {

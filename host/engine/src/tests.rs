@@ -4,7 +4,7 @@ use hydrant_values::columns::{Column, IndexedTexts, Kind, Mixed, Token, all_rows
 use hydrant_values::time::{DAY, Granularity};
 use hydrant_values::value::{Cell, Value};
 
-use crate::aggregators::{InputType, named};
+use crate::aggregators::{InputType, Items, named};
 use crate::key::Keys;
 use crate::*;
 
@@ -143,7 +143,20 @@ fn every_aggregator_gives_the_same_whether_its_records_come_together_or_as_merge
                     .map(|it| it.map(|it| it as f64 / 4.0))
                     .collect(),
             ),
-            InputType::Text | InputType::Any => mixed(
+            InputType::Items | InputType::NumberItems if aggregate.name() == "HLLSketchMerge" => {
+                continue;
+            }
+            InputType::Items | InputType::NumberItems => {
+                let mut items = Items::with_capacity(values.len());
+                for (row, value) in (0..).zip(&values) {
+                    let cell = value.map_or(Cell::Null, |it| Cell::Double(it as f64));
+                    items
+                        .write_row(row, |items| aggregate.write_items(&[cell], items))
+                        .unwrap();
+                }
+                items.into_column(values.len()).unwrap()
+            }
+            InputType::Text => mixed(
                 values
                     .iter()
                     .map(|it| it.map_or(Value::Null, |it| Value::Text(it.to_string().into())))
@@ -192,15 +205,31 @@ fn every_aggregator_gives_the_same_whether_its_records_come_together_or_as_merge
 
 #[test]
 fn the_roles_of_format_1_keep_their_stored_names() {
-    let known: Vec<_> = Role::all().map(|role| role.to_string()).collect();
     let numbers = ["long", "float", "double"].into_iter();
     let metrics = numbers
         .flat_map(|of| ["Sum", "Min", "Max", "First", "Last"].map(|it| format!("{of}{it} metric")));
     let dimensions =
         ["string", "long", "float", "double", "json"].map(|of| format!("{of} dimension"));
     let others = ["time", "stringFirst metric", "stringLast metric"].map(String::from);
-    for role in metrics.chain(dimensions).chain(others) {
-        assert!(known.contains(&role), "{role}");
+    let sketches = [
+        r#"HLLSketch {"lgK":14,"tgtHllType":"HLL_8","stringEncoding":"utf8"} metric"#,
+        r#"thetaSketch {"size":16384} metric"#,
+        r#"KllDoublesSketch {"k":256} metric"#,
+        "hyperUnique metric",
+    ];
+    for role in metrics
+        .chain(dimensions)
+        .chain(others)
+        .chain(sketches.map(String::from))
+    {
+        assert_eq!(Role::of_stored(&role).unwrap().to_string(), role);
+    }
+    for unknown in [
+        "count metric",
+        r#"thetaSketch {"size":16,"seed":1} metric"#,
+        "array dimension",
+    ] {
+        assert_eq!(Role::of_stored(unknown), None);
     }
 }
 

@@ -142,6 +142,13 @@ impl Chunk {
         self.records_from(0)
     }
 
+    /// Without the blanks around it.
+    pub fn first_record(&self) -> Option<&[u8]> {
+        self.records()
+            .map(<[u8]>::trim_ascii)
+            .find(|record| !record.is_empty())
+    }
+
     /// Those that start at or after an offset in the data.
     pub fn records_from(&self, offset: usize) -> impl DoubleEndedIterator<Item = &[u8]> {
         let first_line = match offset {

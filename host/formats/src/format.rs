@@ -100,7 +100,7 @@ pub enum KeyPart {
     FirstGroup(Regex),
 }
 
-struct Lines;
+pub(crate) struct Lines;
 
 impl Splitter for Lines {
     fn split(&self, pending: Pending<'_>, _: &mut bool) -> io::Result<Split> {

@@ -63,6 +63,7 @@ impl PieceReader {
             Input {
                 reader,
                 is_live: true,
+                has_members: false,
                 ending,
             },
             &self.plan,
@@ -71,7 +72,7 @@ impl PieceReader {
             return Ok(from);
         };
         let rest = pieces.concat().split_off(from.offset as usize);
-        framer.resume(from, Box::new(io::Cursor::new(rest)), Hasher::default());
+        framer.resume(from, Box::new(io::Cursor::new(rest)), Hasher::default())?;
         let (mut decoder, mut fields) =
             (self.plan.format.decoder(&self.plan), FieldNames::default());
         let ids = FIELDS.map(|name| fields.keep(name));

@@ -8,6 +8,7 @@ use crate::Format;
 use crate::delimited::Header;
 use crate::json::Json;
 
+#[derive(Clone)]
 pub struct InputPlan {
     pub format: Arc<dyn Format>,
     /// `None` is UTF-8.
@@ -43,7 +44,7 @@ impl TimeField {
 impl Default for InputPlan {
     fn default() -> Self {
         Self {
-            format: Arc::new(Json),
+            format: Arc::new(Json::default()),
             encoding: None,
             time: TimeField::None,
             fields: Vec::new(),

@@ -32,20 +32,27 @@ impl<'c> ChunkText<'c> {
         let is_readable = |entry: &usize| chunk.unreadable_reason(*entry).is_none();
         let entries = 0..chunk.entry_count();
         let is_foreign = |entry| effective(encoding, chunk.entry(entry)).is_some();
-        if chunk.content == Content::Raw && entries.clone().filter(is_readable).any(is_foreign) {
-            let (mut bytes, mut ends) = (Vec::new(), Vec::new());
-            for entry in entries {
-                if is_readable(&entry) {
-                    bytes.extend_from_slice(&decoded_message(chunk.entry(entry), encoding));
-                } else {
-                    bytes.extend_from_slice(chunk.entry(entry));
-                }
-                // One that is cut here is past the limit, and is refused before it is used.
-                ends.push(bytes.len() as u32);
-            }
-            (text.bytes, text.ends) = (bytes.into(), Some(ends));
+        if chunk.content == Content::Raw && entries.filter(is_readable).any(is_foreign) {
+            text.rewrite_entries(|entry, bytes| {
+                bytes.extend_from_slice(&decoded_message(entry, encoding))
+            });
         }
         text
+    }
+
+    /// `rewrite` appends what an entry becomes. Those that the source could not read stay as they are.
+    pub(crate) fn rewrite_entries(&mut self, mut rewrite: impl FnMut(&[u8], &mut Vec<u8>)) {
+        let (mut bytes, mut ends) = (Vec::with_capacity(self.bytes.len()), Vec::new());
+        for entry in 0..self.entry_count() {
+            let old = &self.bytes[self.entry_range(entry)];
+            match self.chunk.unreadable_reason(entry) {
+                None => rewrite(old, &mut bytes),
+                Some(_) => bytes.extend_from_slice(old),
+            }
+            // One that is cut here is past the limit, and is refused before it is used.
+            ends.push(bytes.len() as u32);
+        }
+        (self.bytes, self.ends) = (bytes.into(), Some(ends));
     }
 
     pub(crate) fn entry_count(&self) -> usize {

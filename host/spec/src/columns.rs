@@ -6,6 +6,7 @@ use hydrant_base::text::{excerpt, suggestion};
 use hydrant_config::{Node, Object};
 use hydrant_engine::aggregators::{self, InputType};
 use hydrant_values::filter::{Condition, Filter};
+use hydrant_values::lookup::Lookups;
 
 use super::data_schema::read_expression;
 use super::{
@@ -141,8 +142,8 @@ fn read_dimension(node: &Node<'_>, names: &mut Names) -> Option<Dimension> {
     })
 }
 
-pub fn read_metric(metric: Object<'_>, names: &mut Names) -> Option<Metric> {
-    read_named_metric(metric, None, Filter::default(), names)
+pub fn read_metric(metric: Object<'_>, names: &mut Names, lookups: &Lookups) -> Option<Metric> {
+    read_named_metric(metric, None, Filter::default(), names, lookups)
 }
 
 /// A filtered metric passes its name and its filter to the one inside it.
@@ -151,6 +152,7 @@ fn read_named_metric<'a>(
     outer_name: Option<Node<'a>>,
     mut filter: Filter,
     names: &mut Names,
+    lookups: &Lookups,
 ) -> Option<Metric> {
     let Some(kind) = metric.require("type") else {
         return metric.abandon();
@@ -158,13 +160,14 @@ fn read_named_metric<'a>(
     if kind.value == "filtered" {
         let condition = metric
             .require("filter")
-            .and_then(|node| filters::read_condition(&node, &mut filter));
+            .and_then(|node| filters::read_condition(&node, &mut filter, lookups));
         filter.root = Condition::All(vec![filter.root, condition.unwrap_or_default()]);
         return read_named_metric(
             metric.require("aggregator")?.object()?,
             outer_name.or(metric.get("name")),
             filter,
             names,
+            lookups,
         );
     }
     let Some(mut function) = kind.value.as_str().and_then(aggregators::named) else {
@@ -183,11 +186,14 @@ fn read_named_metric<'a>(
         .and_then(|name| names.claim(&name));
     let input = match (metric.get("fieldName"), metric.get("expression")) {
         _ if is_count => Some(MetricInput::Count),
+        _ if function.has_several_fields() => read_fields(&metric, lookups),
         (Some(_), Some(both)) => both.error("give either fieldName or expression"),
-        (None, Some(expression)) => read_expression(&expression).map(MetricInput::Expression),
+        (None, Some(expression)) => {
+            read_expression(&expression, lookups).map(MetricInput::Expression)
+        }
         (_, None) => metric
             .require("fieldName")
-            .and_then(|field| Some(MetricInput::Field(field.name()?.into()))),
+            .and_then(|field| Some(MetricInput::Fields(vec![field.name()?.into()]))),
     };
     function.configure(&metric)?;
     Some(Metric {
@@ -196,4 +202,21 @@ fn read_named_metric<'a>(
         aggregate: function.into(),
         filter: (!matches!(filter.root, Condition::True)).then_some(filter),
     })
+}
+
+/// Older specs call them `fieldNames`.
+fn read_fields(metric: &Object<'_>, lookups: &Lookups) -> Option<MetricInput> {
+    let list = metric
+        .get("fieldNames")
+        .or_else(|| metric.require("fields"))?;
+    let fields = list.each(
+        |field| match filters::read_dimension_spec(field, lookups)? {
+            (name, None) => Some(name.into()),
+            _ => field.refuse("an extractionFn here; count a transform's result"),
+        },
+    )?;
+    if fields.is_empty() {
+        return list.expected("at least one field");
+    }
+    Some(MetricInput::Fields(fields))
 }

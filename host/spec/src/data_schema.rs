@@ -5,6 +5,7 @@ use std::sync::{Arc, Once};
 use hydrant_base::text::excerpt;
 use hydrant_config::{Node, Object};
 use hydrant_values::expr::Expression;
+use hydrant_values::lookup::Lookups;
 use hydrant_values::time::{self, Granularity, Millis, STORABLE, TimeFormat, Zone};
 
 use super::columns::{self, Names};
@@ -18,7 +19,7 @@ const DEFAULT_GRANULARITY: GranularitySpec = GranularitySpec {
 };
 
 /// `parsed` holds the timestampSpec and the dimensionsSpec: the schema itself, or in older specs its parseSpec.
-pub fn read(schema: &Object<'_>, parsed: &Object<'_>) -> Option<DataSchema> {
+pub fn read(schema: &Object<'_>, parsed: &Object<'_>, lookups: &Lookups) -> Option<DataSchema> {
     schema.refuse(&["projections"]);
     let mut names = Names::default();
     let data_source = schema
@@ -31,15 +32,19 @@ pub fn read(schema: &Object<'_>, parsed: &Object<'_>) -> Option<DataSchema> {
         columns::read_dimensions(&node.object()?, &mut names)
     });
     let metrics = schema.or("metricsSpec", Vec::new(), |list| {
-        list.each(|metric| columns::read_metric(metric.object()?, &mut names))
+        list.each(|metric| columns::read_metric(metric.object()?, &mut names, lookups))
     });
     let granularity = schema.or("granularitySpec", DEFAULT_GRANULARITY, |node| {
         read_granularity_spec(&node.object()?)
     });
     let (transforms, filter) = schema.or("transformSpec", (Vec::new(), None), |node| {
         let spec = node.object()?;
-        let transforms = spec.or("transforms", Vec::new(), read_transforms);
-        transforms.zip(spec.or("filter", None, |filter| filters::read(filter).map(Some)))
+        let transforms = spec.or("transforms", Vec::new(), |list| {
+            read_transforms(list, lookups)
+        });
+        transforms.zip(spec.or("filter", None, |filter| {
+            filters::read(filter, lookups).map(Some)
+        }))
     })?;
     let (dimensions, discovery) = dimensions?;
     Some(DataSchema {
@@ -52,6 +57,25 @@ pub fn read(schema: &Object<'_>, parsed: &Object<'_>) -> Option<DataSchema> {
         filter,
         granularity: granularity?,
     })
+}
+
+/// For a schema that is wrong, so that the rest of its job can still be checked. No table has its name.
+pub fn stand_in() -> DataSchema {
+    DataSchema {
+        data_source: String::new(),
+        time: TimeSpec {
+            field: "timestamp".into(),
+            format: TimeFormat::Auto,
+            missing: None,
+            zone: Zone::UTC,
+        },
+        dimensions: Vec::new(),
+        discovery: None,
+        metrics: Vec::new(),
+        transforms: Vec::new(),
+        filter: None,
+        granularity: DEFAULT_GRANULARITY,
+    }
 }
 
 fn read_data_source(node: &Node<'_>) -> Option<String> {
@@ -90,7 +114,7 @@ fn read_time(spec: &Object<'_>) -> Option<TimeSpec> {
 }
 
 /// Says once which rules a named zone follows, since rolled-up rows cannot be moved if those are out of date.
-fn read_zone(node: &Node<'_>) -> Option<Zone> {
+pub fn read_zone(node: &Node<'_>) -> Option<Zone> {
     static TOLD: Once = Once::new();
     let zone = node.checked(Zone::parse(node.text()?))?;
     if matches!(zone, Zone::Named(_)) {
@@ -99,10 +123,11 @@ fn read_zone(node: &Node<'_>) -> Option<Zone> {
     Some(zone)
 }
 
-pub fn read_expression(node: &Node<'_>) -> Option<Arc<Expression>> {
+pub fn read_expression(node: &Node<'_>, lookups: &Lookups) -> Option<Arc<Expression>> {
     let text = node.text()?;
     let expression = node.checked(
-        Expression::new(text).map_err(|problem| format!("in {}: {problem}", excerpt(text))),
+        Expression::new(text, lookups)
+            .map_err(|problem| format!("in {}: {problem}", excerpt(text))),
     )?;
     if expression.mixes_logic {
         node.warn(
@@ -112,7 +137,7 @@ pub fn read_expression(node: &Node<'_>) -> Option<Arc<Expression>> {
     Some(Arc::new(expression))
 }
 
-fn read_transforms(list: &Node<'_>) -> Option<Vec<Transform>> {
+fn read_transforms(list: &Node<'_>, lookups: &Lookups) -> Option<Vec<Transform>> {
     let transforms = list.each(|node| {
         let transform = node.object()?;
         transform.or("type", (), |kind| {
@@ -123,7 +148,7 @@ fn read_transforms(list: &Node<'_>) -> Option<Vec<Transform>> {
             transform.require("expression"),
         );
         Some(Transform {
-            expression: read_expression(&expression?)?,
+            expression: read_expression(&expression?, lookups)?,
             name: name?.into(),
         })
     })?;
@@ -185,7 +210,7 @@ fn read_granularity_spec(spec: &Object<'_>) -> Option<GranularitySpec> {
     }))
 }
 
-fn read_granularity(node: &Node<'_>) -> Option<Granularity> {
+pub fn read_granularity(node: &Node<'_>) -> Option<Granularity> {
     let named = |name: &Node<'_>| {
         Granularity::named(name.text()?)
             .or_else(|| name.unsupported("granularity", &Granularity::names()))

@@ -1,15 +1,20 @@
 //! Reads Druid's filters. A spec's JSON is at most 128 deep, which bounds their nesting.
 
+use std::sync::Arc;
+
 use hydrant_config::{Node, Object};
 use hydrant_values::expr::{java_regex, like_regex};
-use hydrant_values::filter::{Condition, Filter, Limit, Order, Test};
+use hydrant_values::filter::{Condition, ExtractionFn, Filter, Limit, Order, Subject, Test};
+use hydrant_values::lookup::Lookups;
 use hydrant_values::value::{Value, parse_double};
 use regex::Regex;
 
 use super::data_schema::read_expression;
+use super::extraction;
 
-const KINDS: [&str; 22] = [
+const KINDS: [&str; 23] = [
     "selector",
+    "extraction",
     "equals",
     "null",
     "in",
@@ -44,14 +49,18 @@ const MATCH_TYPES: [(&str, Order); 4] = [
     ("DOUBLE", Order::Number),
 ];
 
-pub fn read(node: &Node<'_>) -> Option<Filter> {
+pub fn read(node: &Node<'_>, lookups: &Lookups) -> Option<Filter> {
     let mut filter = Filter::default();
-    filter.root = read_condition(node, &mut filter)?;
+    filter.root = read_condition(node, &mut filter, lookups)?;
     Some(filter)
 }
 
 /// Adds the fields that it reads to `filter`.
-pub fn read_condition(node: &Node<'_>, filter: &mut Filter) -> Option<Condition> {
+pub fn read_condition(
+    node: &Node<'_>,
+    filter: &mut Filter,
+    lookups: &Lookups,
+) -> Option<Condition> {
     let spec = node.object()?;
     let Some(kind) = spec
         .require("type")
@@ -60,11 +69,22 @@ pub fn read_condition(node: &Node<'_>, filter: &mut Filter) -> Option<Condition>
         return spec.abandon();
     };
     spec.ignore(&["filterTuning"]);
-    spec.refuse(&["extractionFn"]);
-    let inner = |filter: &mut Filter| read_condition(&spec.require("field")?, filter).map(Box::new);
+    let subject = |key, filter: &mut Filter| {
+        let (name, extraction) = (
+            spec.require(key).and_then(|name| name.name()),
+            read_extraction(&spec, lookups),
+        );
+        Some(Subject {
+            index: filter.index_of(name?),
+            extraction: extraction?,
+        })
+    };
+    let inner = |filter: &mut Filter| {
+        read_condition(&spec.require("field")?, filter, lookups).map(Box::new)
+    };
     let inners = |filter: &mut Filter| {
         spec.require("fields")?
-            .each(|field| read_condition(field, filter))
+            .each(|field| read_condition(field, filter, lookups))
     };
     Some(match kind {
         "true" => Condition::True,
@@ -76,12 +96,15 @@ pub fn read_condition(node: &Node<'_>, filter: &mut Filter) -> Option<Condition>
         "nottrue" | "notfalse" => {
             Condition::Not(Box::new(Condition::Is(kind == "nottrue", inner(filter)?)))
         }
-        "columnComparison" => Condition::SameValue(
-            spec.require("dimensions")?
-                .each(|item| Some(filter.index_of(compared_column(item)?)))?,
-        ),
+        "columnComparison" => Condition::SameValue(spec.require("dimensions")?.each(|item| {
+            let (name, extraction) = read_dimension_spec(item, lookups)?;
+            Some(Subject {
+                index: filter.index_of(name),
+                extraction,
+            })
+        })?),
         "expression" => {
-            let expression = read_expression(&spec.require("expression")?)?;
+            let expression = read_expression(&spec.require("expression")?, lookups)?;
             let indices = expression
                 .names
                 .iter()
@@ -90,38 +113,53 @@ pub fn read_condition(node: &Node<'_>, filter: &mut Filter) -> Option<Condition>
             Condition::Expression(expression, indices)
         }
         "equals" | "null" | "inType" | "range" => {
-            let column = spec.require("column").and_then(|name| name.name());
-            read_typed(kind, &spec, filter.index_of(column.unwrap_or_default()))?
+            // Without its subject, the rest is still checked.
+            let subject = subject("column", filter).unwrap_or(0.into());
+            read_typed(kind, &spec, &subject)?
         }
         _ => {
-            let (column, test) = (
-                spec.require("dimension").and_then(|name| name.name()),
-                read_test(kind, &spec)?,
-            );
-            Condition::Field(filter.index_of(column?), test)
+            let (subject, test) = (subject("dimension", filter), read_test(kind, &spec)?);
+            Condition::Field(subject?, test)
         }
     })
 }
 
-fn compared_column<'a>(node: &Node<'a>) -> Option<&'a str> {
+type Extraction = Option<Arc<ExtractionFn>>;
+
+fn read_extraction(spec: &Object<'_>, lookups: &Lookups) -> Option<Extraction> {
+    spec.or("extractionFn", None, |node| {
+        Some(Some(extraction::read(node, lookups)?.into()))
+    })
+}
+
+/// A field's name, or an object that holds it.
+pub fn read_dimension_spec<'a>(
+    node: &Node<'a>,
+    lookups: &Lookups,
+) -> Option<(&'a str, Extraction)> {
     if node.value.is_string() {
-        return node.name();
+        return Some((node.name()?, None));
     }
     let spec = node.object()?;
     spec.ignore(&["outputName", "outputType"]);
-    spec.or("type", (), |kind| {
-        kind.choice("dimension spec", &[("default", ())])
-    })?;
-    spec.require("dimension")?.name()
+    let kinds = [("default", ()), ("extraction", ())];
+    if spec
+        .or("type", (), |kind| kind.choice("dimension spec", &kinds))
+        .is_none()
+    {
+        return spec.abandon();
+    }
+    let extraction = read_extraction(&spec, lookups);
+    Some((spec.require("dimension")?.name()?, extraction?))
 }
 
 /// The filters that came with SQL's nulls, and name the type of their values.
-fn read_typed(kind: &str, spec: &Object<'_>, index: usize) -> Option<Condition> {
+fn read_typed(kind: &str, spec: &Object<'_>, subject: &Subject) -> Option<Condition> {
     let is_null = || {
         Condition::Is(
             true,
             Box::new(Condition::Field(
-                index,
+                subject.clone(),
                 Test::OneOf {
                     texts: Default::default(),
                     has_null: true,
@@ -141,7 +179,7 @@ fn read_typed(kind: &str, spec: &Object<'_>, index: usize) -> Option<Condition> 
             is_open: false,
         });
         Some(Condition::Field(
-            index,
+            subject.clone(),
             Test::Within {
                 order,
                 lower: limit.clone(),
@@ -166,7 +204,7 @@ fn read_typed(kind: &str, spec: &Object<'_>, index: usize) -> Option<Condition> 
                 })
                 .map(Condition::Any)
         }
-        _ => read_limits(spec, order, false).map(|test| Condition::Field(index, test)),
+        _ => read_limits(spec, order, false).map(|test| Condition::Field(subject.clone(), test)),
     }
 }
 
@@ -183,7 +221,7 @@ fn read_test(kind: &str, spec: &Object<'_>) -> Option<Test> {
         }
     };
     Some(match kind {
-        "selector" => one_of(vec![spec.or("value", None, text_or_null)?]),
+        "selector" | "extraction" => one_of(vec![spec.or("value", None, text_or_null)?]),
         "in" => one_of(spec.require("values")?.each(text_or_null)?),
         "bound" => {
             spec.refuse(&["alphaNumeric"]);
@@ -248,11 +286,11 @@ fn limit_value(node: &Node<'_>, order: Order) -> Option<Value<'static>> {
     }
 }
 
-fn read_regex(node: &Node<'_>) -> Option<Regex> {
+pub fn read_regex(node: &Node<'_>) -> Option<Regex> {
     node.checked(java_regex(node.text()?))
 }
 
-fn read_search(query: &Object<'_>) -> Option<Vec<Regex>> {
+pub fn read_search(query: &Object<'_>) -> Option<Vec<Regex>> {
     let kind = query.require("type")?.choice(
         "search query",
         &[

@@ -1,8 +1,10 @@
 //! Reads `flattenSpec`.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use hydrant_config::{Node, Object};
+use hydrant_jq::Program;
 use hydrant_values::expr::to_double;
 use hydrant_values::value::{Path, Step, Value, items, members};
 use serde_json_path::JsonPath;
@@ -21,6 +23,8 @@ pub enum Extraction {
     Plain { field: String, path: Path },
     /// Any other JSONPath. It needs the whole record as a tree, and gives a list.
     Query(JsonPath),
+    /// Any other jq program. It needs the whole record too.
+    Program(Arc<Program>),
 }
 
 type Summary = fn(Value<'_>) -> Value<'static>;
@@ -149,7 +153,11 @@ fn read_field(node: &Node<'_>) -> Option<Flattened> {
         "jq" => {
             let expression = field.require("expr")?;
             let text = expression.text()?;
-            Path::of_jq(text).and_then(plain).or_else(|| expression.refuse(format!("the jq expression {text}; it has plain paths such as .a[0].b, and a \"path\" field has all of JSONPath")))?
+            Path::of_jq(text).and_then(plain).or_else(|| {
+                Some(Extraction::Program(
+                    expression.checked(Program::new(text))?.into(),
+                ))
+            })?
         }
         _ => {
             let expression = field.require("expr")?;

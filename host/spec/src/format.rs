@@ -23,7 +23,7 @@ pub struct InputFormat {
 impl Default for InputFormat {
     fn default() -> Self {
         Self {
-            syntax: Arc::new(Json),
+            syntax: Arc::new(Json::default()),
             encoding: None,
             flattened: Vec::new(),
             hides_root_fields: false,

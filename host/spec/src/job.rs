@@ -6,10 +6,10 @@ use serde_json::{Map, Value, json};
 
 use super::{
     InputFormat, Job, ReplaceRules, SourceSpec, Window, WriteMode, data_schema, default_source_id,
-    format, is_source_id, joined, tuning,
+    format, hadoop, is_source_id, joined, lookups, tuning,
 };
 
-const BATCH_TASKS: [&str; 2] = ["index", "index_parallel"];
+const BATCH_TASKS: [&str; 4] = ["index", "index_parallel", "index_hadoop", "hadoop"];
 /// Any other type of an ioConfig is a supervisor's, and names a connector.
 const PLAIN_IO_TYPES: [&str; 5] = ["", "index", "index_parallel", "realtime", "index_realtime"];
 
@@ -30,6 +30,13 @@ const QUIET_SUPERVISOR_KEYS: [&str; 11] = [
 /// Druid keeps this in tuningConfig, and it is the connector's business.
 const CONNECTOR_TUNING_KEY: &str = "resetOffsetAutomatically";
 
+/// The firehoses that input sources took the place of. Under either name they are one source to a table.
+const OLD_NAMES: [(&str, &str); 3] = [
+    ("static-s3", "s3"),
+    ("static-google-blobstore", "google"),
+    ("static-azure-blobstore", "azure"),
+];
+
 /// Words the refusal of a source's config, with what to write in its place.
 type Refusal = fn(&Value) -> String;
 
@@ -44,21 +51,31 @@ const REFUSED_SOURCES: [(&str, Refusal); 1] = [("kafka-0.8", |old| {
     format!("kafka-0.8 finds brokers in ZooKeeper, as no current Kafka allows; write {converted}")
 })];
 
-/// `connector` stands in if the ioConfig names none.
-pub fn read(root: &Node<'_>, file: &str, connector: Option<&Value>) -> Option<Job> {
+/// What a Tranquility server gives to each of its jobs that has none of its own.
+pub struct Server<'a> {
+    pub receiver: Value,
+    pub lookups: Option<Node<'a>>,
+}
+
+/// Where a part other than the source is wrong, that has been noted, and a default stands in for it.
+pub fn read<'a>(root: &Node<'a>, file: &str, server: Option<&Server<'a>>) -> Option<Job> {
+    let connector = server.map(|server| &server.receiver);
     let task = root.object()?;
     task.ignore(&[
         "$schema",
+        "classpathPrefix",
         "context",
         "dataSource",
         "groupId",
+        "hadoopCoordinates",
+        "hadoopDependencyCoordinates",
         "id",
         "properties",
         "resource",
         "suspended",
     ]);
     let task_type = task.or("type", "", Node::text)?;
-    if ["index_hadoop", "compact", "kill", "query_controller"].contains(&task_type) {
+    if ["compact", "kill", "query_controller"].contains(&task_type) {
         return root
             .refuse(format!("the task type \"{task_type}\""))
             .or(task.abandon());
@@ -83,6 +100,9 @@ pub fn read(root: &Node<'_>, file: &str, connector: Option<&Value>) -> Option<Jo
         spec.require("dataSchema").and_then(|node| node.object()),
     );
 
+    let declared = task.get("lookups").or(spec.get("lookups"));
+    let (lookups, lookup_files) =
+        lookups::read(declared.or(server.and_then(|it| it.lookups.clone())));
     let parser = schema
         .as_ref()
         .and_then(|schema| schema.get("parser"))
@@ -97,7 +117,7 @@ pub fn read(root: &Node<'_>, file: &str, connector: Option<&Value>) -> Option<Jo
     };
     let schema = schema.as_ref().and_then(|object| {
         let parsed = parser.as_ref().map_or(object, |(parse_spec, _)| parse_spec);
-        let schema = data_schema::read(object, parsed)?;
+        let schema = data_schema::read(object, parsed, &lookups)?;
         if schema.data_source == "_delta_log" {
             return object
                 .get("dataSource")?
@@ -132,16 +152,17 @@ pub fn read(root: &Node<'_>, file: &str, connector: Option<&Value>) -> Option<Jo
             .or_insert(node.value.clone());
     }
     let hash = sha256(root.value.to_string())[..16].to_owned();
-    let (schema, given_schema) = schema?;
-    let replace = read_replace_rules(&io, given_schema, mode)?;
-    Some(Job {
-        schema,
-        format: format?,
+    let replace = (schema.as_ref()).and_then(|(_, given)| read_replace_rules(&io, given, mode));
+    let is_whole = replace.is_some() && format.is_some() && window.is_some() && tuning.is_some();
+    (is_whole || root.has_errors()).then(|| Job {
+        schema: schema.map_or_else(data_schema::stand_in, |(schema, _)| schema),
+        format: format.unwrap_or_default(),
         source,
         mode,
-        replace,
-        window: window?,
-        tuning: tuning?.0,
+        replace: replace.unwrap_or_default(),
+        window: window.unwrap_or_default(),
+        tuning: tuning.map_or(tuning::DEFAULT, |(tuning, _)| tuning),
+        lookup_files,
         hash,
     })
 }
@@ -150,7 +171,10 @@ pub fn read(root: &Node<'_>, file: &str, connector: Option<&Value>) -> Option<Jo
 fn read_parser<'a>(node: &Node<'a>) -> Option<(Object<'a>, Option<Node<'a>>)> {
     let parser = node.object()?;
     parser.or("type", (), |kind| {
-        kind.choice("parser", &[("string", ()), ("map", ())])
+        kind.choice(
+            "parser",
+            &[("string", ()), ("map", ()), ("hadoopyString", ())],
+        )
     });
     Some((
         parser.require("parseSpec")?.object()?,
@@ -182,11 +206,22 @@ fn read_source(
     fallback: Option<&Value>,
 ) -> Option<(SourceSpec, WriteMode)> {
     let io_type = io.or("type", task_type, Node::text)?;
-    io.ignore(&["plumber", "dropExisting"]);
+    io.ignore(&[
+        "plumber",
+        "dropExisting",
+        "metadataUpdateSpec",
+        "segmentOutputPath",
+    ]);
     let is_batch = BATCH_TASKS.contains(&task_type) || BATCH_TASKS.contains(&io_type);
     let appends = io.or("appendToExisting", !is_batch, Node::flag);
     let id = io.or("id", None, |node| read_source_id(node).map(Some));
+    let of_hadoop;
     let named = match (io.get("firehose"), io.get("inputSource")) {
+        (None, None) if task_type == "index_hadoop" || io_type == "hadoop" => {
+            let input_spec = io.require("inputSpec")?;
+            of_hadoop = hadoop::read_source(&input_spec)?;
+            Some(input_spec.with_value(&of_hadoop))
+        }
         (Some(_), Some(both)) => return both.error("give either firehose or inputSource"),
         (firehose, input_source) => firehose
             .or(input_source)
@@ -204,8 +239,10 @@ fn read_source(
             {
                 return connector.error(refusal(connector.value));
             }
+            let given = connector.child("type", &type_name).name()?;
+            let renamed = OLD_NAMES.iter().find(|(old, _)| *old == given);
             (
-                connector.child("type", &type_name).name()?.to_owned(),
+                renamed.map_or(given, |(_, new)| new).to_owned(),
                 config,
                 connector.path,
             )

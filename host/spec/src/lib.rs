@@ -6,8 +6,9 @@
 //! | File | Reads |
 //! |---|---|
 //! | `shapes` | The outer layouts: a task, a supervisor, a Tranquility config or a list of them |
-//! | `job` | One job's `ioConfig`, with `format` and `flatten` for its `inputFormat` |
-//! | `data_schema` | Its `dataSchema`, with `columns` and `filters` |
+//! | `job` | One job's `ioConfig`, with `format` and `flatten` for its `inputFormat`, and `hadoop` for that task's paths |
+//! | `data_schema` | Its `dataSchema`, with `columns`, `filters` and `extraction` |
+//! | `lookups` | The lookups that those may name |
 //! | `tuning` | Its `tuningConfig` |
 //!
 //! [`read`] is the way in, and `model` has the result. Each format and each aggregator reads its own keys, in its own
@@ -15,11 +16,14 @@
 
 mod columns;
 mod data_schema;
+mod extraction;
 mod filters;
 mod flatten;
 mod format;
+mod hadoop;
 mod input_plan;
 mod job;
+mod lookups;
 mod model;
 mod shapes;
 #[cfg(test)]
@@ -34,6 +38,7 @@ pub use format::{Envelope, InputFormat};
 use hydrant_base::error::{Error, Result};
 use hydrant_config::{Findings, Node};
 use hydrant_engine::{Aggregate, ColumnType, TIME_COLUMN};
+pub use lookups::LookupFile;
 pub use model::*;
 pub use tuning::DEFAULT as DEFAULT_TUNING;
 
@@ -42,14 +47,29 @@ const MAX_SPEC_BYTES: u64 = 64 << 20;
 
 /// Reads a spec file, and logs its warnings.
 pub fn read(path: &Path) -> Result<Vec<Job>> {
-    let mut bytes = Vec::new();
+    parse(&read_text(path)?, &path.display().to_string())
+}
+
+/// For a file that [`read`] has refused: its jobs, with defaults in place of what is wrong. They serve only to check
+/// their sources, so that all problems are told at once.
+pub fn read_for_sources(path: &Path) -> Vec<Job> {
     let file = path.display().to_string();
+    let json = read_text(path)
+        .ok()
+        .and_then(|text| serde_json::from_str(&text).ok());
+    json.and_then(|json| shapes::read(&Node::new(&json, "", &Findings::new(&file)), &file))
+        .unwrap_or_default()
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let file = path.display();
     let read = std::fs::File::open(path)
         .and_then(|opened| opened.take(MAX_SPEC_BYTES + 1).read_to_end(&mut bytes));
     if read.map_err(|error| Error::usage(error).at(&file))? as u64 > MAX_SPEC_BYTES {
         return Err(Error::usage("a spec is limited to 64 MiB; is this the data?").at(file));
     }
-    parse(&encoding_rs::UTF_8.decode(&bytes).0, &file)
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }
 
 pub fn parse(text: &str, file: &str) -> Result<Vec<Job>> {

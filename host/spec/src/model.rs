@@ -9,7 +9,7 @@ use hydrant_values::expr::Expression;
 use hydrant_values::filter::Filter;
 use hydrant_values::time::{Granularity, Millis, TimeFormat, Zone};
 
-use super::{Aggregate, ColumnType, InputFormat};
+use super::{Aggregate, ColumnType, InputFormat, LookupFile};
 
 #[derive(Clone, Debug)]
 pub struct Job {
@@ -20,6 +20,7 @@ pub struct Job {
     pub replace: ReplaceRules,
     pub window: Window,
     pub tuning: Tuning,
+    pub lookup_files: Vec<LookupFile>,
     /// Of the spec before substitution, so that it tells nothing of a secret that was kept out of it.
     pub hash: String,
 }
@@ -92,7 +93,8 @@ pub struct Metric {
 #[derive(Clone, Debug)]
 pub enum MetricInput {
     Count,
-    Field(String),
+    /// One, unless the function has several.
+    Fields(Vec<String>),
     Expression(Arc<Expression>),
 }
 
@@ -200,8 +202,8 @@ pub struct Tuning {
 impl Metric {
     pub fn fields(&self) -> impl Iterator<Item = &str> {
         let own = match &self.input {
-            MetricInput::Count => &[],
-            MetricInput::Field(field) => std::slice::from_ref(field),
+            MetricInput::Count => &[][..],
+            MetricInput::Fields(fields) => &fields[..],
             MetricInput::Expression(expression) => &expression.names[..],
         };
         let filtered = self.filter.iter().flat_map(|filter| &filter.names);

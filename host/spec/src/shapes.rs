@@ -21,6 +21,7 @@ pub fn read(root: &Node<'_>, file: &str) -> Option<Vec<Job>> {
     let mut seen = HashSet::new();
     match jobs
         .iter()
+        .filter(|job| !job.schema.data_source.is_empty())
         .find(|job| !seen.insert((&job.schema.data_source, &job.source.id)))
     {
         Some(twice) => root.error(format!(
@@ -55,7 +56,10 @@ fn read_tranquility(root: &Node<'_>, file: &str) -> Option<Vec<Job>> {
         })?;
         has_plain.and(properties.or("http.port", TRANQUILITY_PORT, Node::integer))
     });
-    let receiver = json!({"type": "receiver", "listen": format!("127.0.0.1:{}", port?)});
+    let server = job::Server {
+        receiver: json!({"type": "receiver", "listen": format!("127.0.0.1:{}", port?)}),
+        lookups: config.get("lookups"),
+    };
     let sources = config.require("dataSources")?;
     let entries = match sources.value.as_object() {
         Some(by_name) => by_name
@@ -66,7 +70,7 @@ fn read_tranquility(root: &Node<'_>, file: &str) -> Option<Vec<Job>> {
     };
     entries
         .iter()
-        .map(|entry| job::read(entry, file, Some(&receiver)))
+        .map(|entry| job::read(entry, file, Some(&server)))
         .collect::<Vec<_>>()
         .into_iter()
         .collect()

@@ -59,8 +59,8 @@ fn a_mistake_or_a_missing_feature_is_named_with_its_path() {
         ),
         (
             "/dataSchema/metricsSpec/1/type",
-            json!("hyperUnique"),
-            "metricsSpec[1].type: Hydrant does not support the aggregator \"hyperUnique\"",
+            json!("tDigestSketch"),
+            "metricsSpec[1].type: Hydrant does not support the aggregator \"tDigestSketch\"",
         ),
         (
             "/dataSchema/metricsSpec/1/fieldName",

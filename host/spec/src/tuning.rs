@@ -71,6 +71,23 @@ const QUIET_TUNING_KEYS: &[&str] = &[
     "versioningPolicy",
     "workerThreads",
 ];
+/// How it runs a job on Hadoop.
+const QUIET_HADOOP_KEYS: &[&str] = &[
+    "allowedHadoopPrefix",
+    "cleanupOnFailure",
+    "combineText",
+    "ignoreInvalidRows",
+    "jobProperties",
+    "leaveIntermediate",
+    "numBackgroundPersistThreads",
+    "overwriteFiles",
+    "shardSpecs",
+    "useCombiner",
+    "useExplicitVersion",
+    "useYarnRMJobStatusFallback",
+    "version",
+    "workingPath",
+];
 
 #[derive(Clone, Copy)]
 enum Policy {
@@ -81,6 +98,7 @@ enum Policy {
 
 pub fn read(tuning: &Object<'_>) -> Option<(Tuning, Window)> {
     tuning.ignore(QUIET_TUNING_KEYS);
+    tuning.ignore(QUIET_HADOOP_KEYS);
     let period = |node: &Node<'_>| {
         Some(node.period()?.to_duration())
             .filter(|period| !period.is_zero())

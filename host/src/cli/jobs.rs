@@ -53,9 +53,12 @@ impl JobArguments {
     ) -> Result<Vec<Prepared<C>>> {
         let catalog = global.catalog()?;
         let (mut prepared, mut problems) = (Vec::new(), Vec::<Error>::new());
-        for job in hydrant_spec::read(&self.spec)? {
+        let jobs = hydrant_spec::read(&self.spec)
+            .map_err(|error| self.with_source_problems(error, &catalog))?;
+        for job in jobs {
             let connector = connector_of(&job, &catalog).map_err(|problem| problems.push(problem));
             let table = open_table(&self.data_dir.join(&job.schema.data_source))?;
+            problems.extend(crate::lookups::load(&job).err());
             problems.extend(crate::ingest::plan_for(&job, &table).err());
             prepared.extend(connector.ok().map(|connector| Prepared {
                 job,
@@ -65,7 +68,22 @@ impl JobArguments {
         }
         problems
             .into_iter()
-            .reduce(|all, next| Error::new(all.kind, format!("{all}\n{next}")))
+            .reduce(joined)
             .map_or(Ok(prepared), Err)
     }
+
+    /// No crate is built for a spec that cannot run.
+    fn with_source_problems(&self, error: Error, catalog: &Catalog) -> Error {
+        let jobs = hydrant_spec::read_for_sources(&self.spec);
+        let built = jobs
+            .iter()
+            .filter(|job| !catalog.needs_build(&job.source.type_name));
+        built
+            .filter_map(|job| source::prepare(job, catalog).err())
+            .fold(error, joined)
+    }
+}
+
+fn joined(all: Error, next: Error) -> Error {
+    Error::new(all.kind, format!("{all}\n{next}"))
 }

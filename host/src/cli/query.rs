@@ -40,6 +40,9 @@ pub struct Arguments {
     /// Add a quotient of two metrics, such as avg_price=totalPrice/orders; may be repeated
     #[arg(long, value_name = "NAME=A/B")]
     ratio: Vec<String>,
+    /// Add a quantile of a sketch, such as p95=latency:0.95; may be repeated
+    #[arg(long, value_name = "NAME=COLUMN:RANK")]
+    quantile: Vec<String>,
     /// Sort by these columns, each with :desc if wanted [default: time, then dimensions]
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
     order_by: Vec<String>,
@@ -72,6 +75,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         zone: arguments.time_zone,
         conditions: arguments.conditions.clone(),
         ratios: arguments.ratio.clone(),
+        quantiles: arguments.quantile.clone(),
         order_by: arguments.order_by.clone(),
         limit: arguments.limit,
     };
@@ -155,7 +159,7 @@ pub fn suggest(schema: &DataSchema, table: &str) -> String {
     };
     let count = unfiltered().find(|metric| matches!(metric.input, MetricInput::Count));
     let average = unfiltered().find_map(|sum| match &sum.input {
-        MetricInput::Field(field) => Some((field, format!("{}/{}", sum.name, count?.name))),
+        MetricInput::Fields(fields) => Some((&fields[0], format!("{}/{}", sum.name, count?.name))),
         _ => None,
     });
     let ratio = average

@@ -16,7 +16,7 @@ use serde::Serialize;
 
 use super::output::{aligned, print, print_json};
 use super::{Global, open_table};
-use crate::source::files_set_aside;
+use crate::source::{files_set_aside, reads_files};
 
 /// Longer lists are whole only under `--json`.
 const SHOWN: usize = 12;
@@ -99,7 +99,7 @@ fn gather(table: &Table, snapshot: &Snapshot) -> Result<Status> {
         let stored = table.source(&id);
         let checkpoint = stored.checkpoint(&state)?;
         let source = SourceStatus {
-            set_aside: if state.type_name == "local" {
+            set_aside: if reads_files(&state.type_name) {
                 files_set_aside(&checkpoint)
             } else {
                 BTreeMap::new()

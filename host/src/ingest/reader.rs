@@ -10,6 +10,7 @@ use hydrant_spec::{Job, WriteMode};
 use super::publisher::{Flush, Publisher};
 use super::workers::Workers;
 use super::{Options, Progress, TICK};
+use crate::lookups;
 use crate::source::{Source, State};
 
 /// How often a position that moves without rows is committed.
@@ -234,13 +235,15 @@ impl<'a> Reader<'a> {
             };
         }
         let is_quiet = counters.stored() + rejects.total() == 0;
-        if is_quiet
-            && reason == FlushReason::Period
-            && self.last_flush.elapsed() < QUIET_COMMIT_PERIOD
+        if !is_quiet
+            || reason != FlushReason::Period
+            || self.last_flush.elapsed() >= QUIET_COMMIT_PERIOD
         {
-            return Ok(());
+            self.flush()?;
         }
-        self.flush()
+        // No worker holds a row now, so all the rows of a commit see the same entries.
+        lookups::refresh(self.job);
+        Ok(())
     }
 
     fn check_error_limit(&self, example: Option<&str>) -> Result<()> {

@@ -20,7 +20,11 @@ struct FailingDecoder(Box<dyn Decoder>, Kind, Arc<AtomicBool>);
 
 impl Format for FailsOnce {
     fn decoder(&self, plan: &Arc<InputPlan>) -> Box<dyn Decoder> {
-        Box::new(FailingDecoder(Json.decoder(plan), self.0, self.1.clone()))
+        Box::new(FailingDecoder(
+            Json::default().decoder(plan),
+            self.0,
+            self.1.clone(),
+        ))
     }
 }
 

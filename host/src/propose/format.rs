@@ -99,19 +99,24 @@ pub fn guess(text: &str) -> Guess {
 }
 
 /// As a run would read it, but with the separator settled.
+/// A guess that names no separator means the format's own.
 pub fn read(format: &Value) -> Result<Arc<dyn Format>> {
     let mut format = format.clone();
-    let (name, read) = FORMATS
+    match (format["type"].as_str(), &format["delimiter"]) {
+        (Some("csv"), Value::Null) => format["delimiter"] = ",".into(),
+        (Some("tsv"), Value::Null) => format["delimiter"] = "\t".into(),
+        _ => {}
+    }
+    read_as_given(&format)
+}
+
+pub fn read_as_given(format: &Value) -> Result<Arc<dyn Format>> {
+    let (_, read) = FORMATS
         .iter()
         .find(|(name, _)| format["type"] == *name)
         .ok_or_else(|| Error::failed("its format is not known"))?;
-    match (*name, &format["delimiter"]) {
-        ("csv", Value::Null) => format["delimiter"] = ",".into(),
-        ("tsv", Value::Null) => format["delimiter"] = "\t".into(),
-        _ => {}
-    }
     let findings = Findings::new("the proposed format");
-    let read = Node::new(&format, "", &findings).object().and_then(|spec| {
+    let read = Node::new(format, "", &findings).object().and_then(|spec| {
         spec.ignore(&["type"]);
         read(&spec)
     });

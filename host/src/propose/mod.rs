@@ -1,7 +1,7 @@
 //! Proposes a spec from the start of a file.
 
 mod columns;
-mod format;
+pub mod format;
 mod logs;
 mod times;
 
@@ -14,7 +14,7 @@ use encoding_rs::Encoding;
 use format::Guess;
 use hydrant_abi::message::SOURCE_TIME;
 use hydrant_base::error::{Error, Result};
-use hydrant_formats::frame::{Ending, Framer, Input, decoded};
+use hydrant_formats::frame::{Coding, Ending, Framer, Input, MemberReader, decoded};
 use hydrant_formats::{Chunk, FieldId, FieldNames, InputPlan, Records};
 use hydrant_values::value::Value;
 use serde_json::json;
@@ -89,8 +89,8 @@ impl Sample {
 pub fn propose(file: &Path, hints: &Hints) -> Result<serde_json::Value> {
     let mut start = Vec::new();
     let read = std::fs::File::open(file).and_then(|file| {
-        decoded(file, hints.encoding)?
-            .0
+        let (text, coding) = decoded(file, hints.encoding)?;
+        MemberReader::new(text, coding == Coding::Archive)
             .take(SAMPLED_BYTES)
             .read_to_end(&mut start)
     });
@@ -162,6 +162,7 @@ fn read_sample(start: Vec<u8>, is_cut: bool, plan: &Arc<InputPlan>) -> Result<Sa
     let input = Input {
         reader: Box::new(Cursor::new(start)),
         is_live: false,
+        has_members: false,
         ending,
     };
     let mut sample = Sample::default();

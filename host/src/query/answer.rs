@@ -221,13 +221,22 @@ impl Sorter<'_> {
         };
         let mut rest = &order[..];
         while self.wanted > 0 && !rest.is_empty() {
-            for mut row in shown::rows(groups, groups.next_batch(&mut rest, usize::MAX), &roles) {
+            let batch = groups.next_batch(&mut rest, usize::MAX);
+            let quantiles: Vec<_> = (query.quantiles.iter())
+                .map(|it| groups.quantiles(batch, it.metric, it.rank))
+                .collect();
+            for (index, mut row) in shown::rows(groups, batch, &roles).into_iter().enumerate() {
                 let metrics = &row[1 + query.groups.len()..];
                 let ratios = query
                     .ratios
                     .iter()
                     .map(|(_, [above, below])| shown::ratio(&metrics[*above], &metrics[*below]));
                 row.extend(Vec::from_iter(ratios));
+                row.extend(
+                    quantiles
+                        .iter()
+                        .map(|it| Value::from(it.cell(index)).into_owned()),
+                );
                 if query.granularity.is_none() {
                     row.remove(0);
                 }

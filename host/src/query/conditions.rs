@@ -33,7 +33,7 @@ impl Conditions {
             }
             all.push(Condition::Any(
                 (first..columns.len())
-                    .map(|index| Condition::Field(index, test.clone()))
+                    .map(|index| Condition::Field(index.into(), test.clone()))
                     .collect(),
             ));
         }

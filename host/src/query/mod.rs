@@ -24,6 +24,8 @@ pub struct Question {
     pub conditions: Vec<String>,
     /// `NAME=METRIC/METRIC`.
     pub ratios: Vec<String>,
+    /// `NAME=METRIC:RANK`.
+    pub quantiles: Vec<String>,
     /// `COLUMN`, or `COLUMN:desc`.
     pub order_by: Vec<String>,
     pub limit: Option<usize>,

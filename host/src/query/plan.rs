@@ -25,9 +25,18 @@ pub struct Query {
     pub(super) predicate: Predicate,
     /// With the indices of their two metrics.
     pub(super) ratios: Vec<(String, [usize; 2])>,
+    pub(super) quantiles: Vec<Quantile>,
     /// Indices of the headings, and whether the order is descending.
     pub(super) order: Vec<(usize, bool)>,
     pub(super) limit: Option<usize>,
+}
+
+pub struct Quantile {
+    pub name: String,
+    /// Its index.
+    pub metric: usize,
+    /// From 0 to 1.
+    pub rank: f64,
 }
 
 /// A column of the answer.
@@ -69,6 +78,13 @@ impl Query {
         let ratios = ratios
             .collect::<Result<_>>()
             .map_err(|error| error.at("--ratio"))?;
+        let quantiles = question
+            .quantiles
+            .iter()
+            .map(|text| quantile(text, &metrics));
+        let quantiles = quantiles
+            .collect::<Result<_>>()
+            .map_err(|error| error.at("--quantile"))?;
         let conditions =
             conditions(&question.conditions, &dimensions).map_err(|error| error.at("--where"))?;
         let mut query = Self {
@@ -89,6 +105,7 @@ impl Query {
                 conditions,
             },
             ratios,
+            quantiles,
             order: Vec::new(),
             limit: question.limit,
         };
@@ -100,12 +117,10 @@ impl Query {
         let time = self.granularity.is_some().then_some(&self.time);
         let columns = time.into_iter().chain(&self.groups).chain(&self.metrics);
         let stored = columns.map(|column| (&column.stored_name, column.role.stored_type()));
-        let ratios = self
-            .ratios
-            .iter()
-            .map(|(name, _)| (name, StoredType::Double));
+        let ratios = self.ratios.iter().map(|(name, _)| name);
+        let computed = ratios.chain(self.quantiles.iter().map(|it| &it.name));
         stored
-            .chain(ratios)
+            .chain(computed.map(|name| (name, StoredType::Double)))
             .map(|(name, stored_type)| Heading {
                 name: name.clone(),
                 stored_type,
@@ -222,6 +237,40 @@ fn ratio(text: &str, metrics: &[Column]) -> Result<(String, [usize; 2])> {
             find(metrics, below.trim(), "metric")?,
         ],
     ))
+}
+
+fn quantile(text: &str, metrics: &[Column]) -> Result<Quantile> {
+    let parts = text
+        .split_once('=')
+        .and_then(|(name, rest)| Some((name, rest.rsplit_once(':')?)));
+    let (name, (column, rank)) = parts.ok_or_else(|| {
+        Error::usage(format!(
+            "\"{text}\" is not NAME=COLUMN:RANK, such as p95=latency:0.95"
+        ))
+    })?;
+    let metric = find(metrics, column.trim(), "metric")?;
+    let rank = (rank.trim().parse().ok())
+        .filter(|rank| (0.0..=1.0).contains(rank))
+        .ok_or_else(|| {
+            Error::usage(format!(
+                "\"{rank}\" is not a rank from 0 to 1, such as 0.95"
+            ))
+        })?;
+    let role = &metrics[metric].role;
+    if role
+        .aggregate()
+        .and_then(|it| it.quantile_sql("", rank))
+        .is_none()
+    {
+        return Err(Error::usage(format!(
+            "\"{column}\" is a {role}; only a KllDoublesSketch or a quantilesDoublesSketch has quantiles"
+        )));
+    }
+    Ok(Quantile {
+        name: name.trim().into(),
+        metric,
+        rank,
+    })
 }
 
 /// Those on one column are alternatives.

@@ -8,6 +8,8 @@ use hydrant_values::value::Value;
 
 use super::Query;
 
+const SKETCH_EXTENSION: &str = "install datasketches from community;\nload datasketches;\n";
+
 impl Query {
     pub fn to_sql(&self, table: &str) -> String {
         let time = name(&self.time.stored_name);
@@ -48,7 +50,11 @@ impl Query {
             ),
         ];
         let given = clauses.iter().filter(|(_, body)| !body.is_empty());
-        Vec::from_iter(given.map(|(keyword, body)| format!("{keyword} {body}"))).join("\n") + ";"
+        let lines = Vec::from_iter(given.map(|(keyword, body)| format!("{keyword} {body}")));
+        let has_sketches =
+            (self.metrics.iter()).any(|it| it.role.stored_type() == StoredType::Bytes);
+        let preamble = if has_sketches { SKETCH_EXTENSION } else { "" };
+        format!("{preamble}{};", lines.join("\n"))
     }
 
     fn selected(&self, keys: &[String]) -> Vec<String> {
@@ -60,7 +66,18 @@ impl Query {
         let ratios = self.ratios.iter().map(|(_, [above, below])| {
             format!("{} / nullif({}, 0)", metrics[*above], metrics[*below])
         });
-        let values = keys.iter().chain(&metrics).cloned().chain(ratios);
+        let quantiles = self.quantiles.iter().filter_map(|it| {
+            let column = &self.metrics[it.metric];
+            let quantile =
+                (column.role.aggregate()?).quantile_sql(&name(&column.stored_name), it.rank)?;
+            Some(self.of_each_row(quantile, column))
+        });
+        let values = keys
+            .iter()
+            .chain(&metrics)
+            .cloned()
+            .chain(ratios)
+            .chain(quantiles);
         let names = self
             .headings()
             .into_iter()
@@ -81,7 +98,22 @@ impl Query {
         let helpers: Vec<_> = column.helpers.iter().map(|helper| name(helper)).collect();
         match column.role.aggregate() {
             Some(aggregate) if self.merges => aggregate.sql(&name(&column.stored_name), &helpers),
+            Some(aggregate) if aggregate.stored_type() == StoredType::Bytes => {
+                self.of_each_row(aggregate.sql(&name(&column.stored_name), &helpers), column)
+            }
             _ => name(&column.stored_name),
+        }
+    }
+
+    /// Where rows stay apart, a subquery makes a group of each.
+    fn of_each_row(&self, aggregated: String, column: &Column) -> String {
+        if self.merges {
+            aggregated
+        } else {
+            format!(
+                "(select {aggregated} from (select {}))",
+                name(&column.stored_name)
+            )
         }
     }
 

@@ -85,6 +85,7 @@ impl Connection {
             let input = Input {
                 reader: Box::new(Cursor::new(data)),
                 is_live: false,
+                has_members: false,
                 ending: Ending::Final,
             };
             self.framer = Framer::open(input, &self.input_plan)?;

@@ -13,6 +13,7 @@ mod input_queue;
 mod local;
 mod pipe;
 mod plugin;
+mod remote;
 mod stdin;
 
 use std::sync::Arc;
@@ -20,7 +21,7 @@ use std::time::Duration;
 
 pub use calls::Call;
 use hydrant_abi::message::{Advance, Checkpoint, Connect, Reset, ResetPlan};
-use hydrant_base::error::Result;
+use hydrant_base::error::{Error, Result};
 use hydrant_config::{Findings, Node};
 use hydrant_formats::Chunk;
 use hydrant_loader::Catalog;
@@ -28,8 +29,33 @@ pub use hydrant_loader::{Metrics, Services, State};
 use hydrant_spec::{Job, WriteMode};
 use hydrant_table::SourceInfo;
 pub use input_queue::InputQueue;
+use local::edit_reason;
 pub use local::set_aside as files_set_aside;
 use plugin::Plugin;
+
+/// Druid's sources that are not built in, and that no plugin of ours provides.
+const OTHER_DRUID_SOURCES: [&str; 20] = [
+    "clipped",
+    "combining",
+    "delta",
+    "druid",
+    "fixedCount",
+    "hdfs",
+    "iceberg",
+    "ingestSegment",
+    "irc",
+    "kinesis",
+    "oss",
+    "rabbit",
+    "rabbitmq",
+    "rocketMQ",
+    "sql",
+    "static-cloudfiles",
+    "static-hdfs",
+    "static-oss",
+    "timed",
+    "twitzer",
+];
 
 /// What the `type` of a spec's source stands for.
 pub trait SourceType {
@@ -47,6 +73,11 @@ pub trait SourceType {
     /// Fails unless a run could go on from these positions, which a user has written.
     fn check_positions(&self, _positions: Checkpoint) -> Result<()> {
         Ok(())
+    }
+
+    /// Whether an installed plugin of the same name is meant instead, since it is a name that connectors often have.
+    fn yields_to_plugin(&self) -> bool {
+        false
     }
 }
 
@@ -96,32 +127,49 @@ pub trait Source {
 }
 
 fn built_in_types() -> Vec<Box<dyn SourceType>> {
-    vec![
+    let mut types: Vec<Box<dyn SourceType>> = vec![
         Box::new(inline::Inline),
         Box::new(local::Local),
         Box::new(stdin::Stdin),
-    ]
+    ];
+    types.extend(hydrant_remote::TYPES.map(|name| Box::new(remote::Remote(name)) as _));
+    types
 }
 
 pub fn built_in_names() -> Vec<String> {
     built_in_types().iter().map(|it| it.name().into()).collect()
 }
 
-fn built_in(name: &str) -> Option<Box<dyn SourceType>> {
-    built_in_types().into_iter().find(|it| it.name() == name)
+/// Whether its positions are a ledger of files, some of which may be set aside.
+pub fn reads_files(type_name: &str) -> bool {
+    type_name == local::TYPE_NAME || hydrant_remote::TYPES.contains(&type_name)
+}
+
+fn built_in(name: &str, catalog: &Catalog) -> Option<Box<dyn SourceType>> {
+    let found = built_in_types().into_iter().find(|it| it.name() == name);
+    found.filter(|it| !(it.yields_to_plugin() && is_provided(name, catalog)))
+}
+
+fn is_provided(name: &str, catalog: &Catalog) -> bool {
+    catalog.is_registered(name) || catalog.list().types.contains_key(name)
 }
 
 /// The type that a spec means by a name. A registry may give a built-in name to a plugin.
 fn type_in_spec(name: &str, catalog: &Catalog) -> Result<Box<dyn SourceType>> {
-    match built_in(name) {
+    match built_in(name, catalog) {
         Some(built_in) if !catalog.is_registered(name) => Ok(built_in),
+        _ if OTHER_DRUID_SOURCES.contains(&name) && !is_provided(name, catalog) => {
+            Err(Error::usage(format!(
+                "Hydrant does not support Druid's source \"{name}\"; docs/spec.md lists those that it has, and a plugin can add one"
+            )))
+        }
         _ => Ok(Box::new(Plugin::in_spec(name, catalog)?)),
     }
 }
 
 /// The type that a table means by a name.
 pub fn type_in_table(name: &str, catalog: &Catalog) -> Result<Box<dyn SourceType>> {
-    match built_in(name) {
+    match built_in(name, catalog) {
         Some(built_in) => Ok(built_in),
         None => Ok(Box::new(Plugin::in_table(name, catalog)?)),
     }

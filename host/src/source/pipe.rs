@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use hydrant_base::error::Error;
-use hydrant_formats::frame::{Ending, Framer, Input, decoded, lines};
+use hydrant_formats::frame::{Coding, Ending, Framer, Input, decoded, lines};
 use hydrant_formats::{Chunk, InputPlan, Unreadable};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -101,10 +101,11 @@ impl PipeReader {
                 stopped_at: None,
                 was_cut_off: self.was_cut_off.clone(),
             };
-            let (reader, _) = decoded(pipe, self.input_plan.encoding)?;
+            let (reader, coding) = decoded(pipe, self.input_plan.encoding)?;
             let input = Input {
                 reader,
                 is_live: true,
+                has_members: coding == Coding::Archive,
                 ending: Ending::Final,
             };
             self.framer = Framer::open(input, &self.input_plan)?;

@@ -27,7 +27,7 @@ impl Backoff {
         Self::new(FIRST_PAUSE, Duration::from_secs(120))
     }
 
-    pub(crate) fn new(first_pause: Duration, time_limit: Duration) -> Self {
+    pub fn new(first_pause: Duration, time_limit: Duration) -> Self {
         let pauses = ExponentialBuilder::new()
             .with_min_delay(first_pause)
             .with_max_delay(LONGEST_PAUSE)

@@ -34,6 +34,7 @@ use hydrant_base::clock::Millis;
 use hydrant_base::error::{Error, Result};
 use object_store::ObjectStore;
 pub use objects::runtime;
+pub use s3::client as s3_client;
 pub use store::Store;
 use url::Url;
 

@@ -180,7 +180,11 @@ impl Schema {
 
     /// Those that another program added are left out. One that a newer release added is an error, since no rows could be merged without it.
     pub(crate) fn columns(&self) -> Result<Vec<Column>> {
-        let roles: HashMap<_, _> = Role::all().map(|role| (role.to_string(), role)).collect();
+        // Thousands of columns have only a few roles between them.
+        let mut roles = HashMap::default();
+        for text in self.fields.iter().filter_map(|field| field.text(ROLE_KEY)) {
+            roles.entry(text).or_insert_with(|| Role::of_stored(text));
+        }
         let helpers: HashMap<_, _> = self
             .fields
             .iter()
@@ -189,7 +193,7 @@ impl Schema {
             })
             .collect();
         let column = |(field, name): (&Field, &str)| {
-            let role = field.text(ROLE_KEY).and_then(|role| roles.get(role)).ok_or_else(|| {
+            let role = field.text(ROLE_KEY).and_then(|role| roles.get(role)?.as_ref()).ok_or_else(|| {
                 Error::failed(format!("this release does not know the kind of the column \"{name}\"; upgrade Hydrant"))
             })?;
             if delta_type(role.stored_type()) != field.data_type {

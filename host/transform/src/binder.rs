@@ -139,6 +139,7 @@ impl<'j> Binder<'j> {
                     path: path.clone(),
                     decoded: self.decoded_path(field, path),
                 },
+                Extraction::Program(program) => Method::Program(program.clone()),
                 Extraction::Query(query) => Method::Query(query.clone()),
             };
             flatteners.push(Flattener {
@@ -170,7 +171,12 @@ impl<'j> Binder<'j> {
             aggregate: metric.aggregate.clone(),
             source: match &metric.input {
                 MetricInput::Count => MetricSource::Count,
-                MetricInput::Field(field) => MetricSource::Field(self.after_transforms(field)),
+                MetricInput::Fields(fields) => MetricSource::Fields(
+                    fields
+                        .iter()
+                        .map(|field| self.after_transforms(field))
+                        .collect(),
+                ),
                 MetricInput::Expression(it) => MetricSource::Expression(self.expression(
                     it,
                     Self::after_transforms,

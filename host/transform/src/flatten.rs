@@ -1,6 +1,9 @@
 //! Takes fields out of nested values, before anything else is done.
 
+use std::sync::Arc;
+
 use hydrant_formats::KeyPart;
+use hydrant_jq::{Program, Record};
 use hydrant_values::columns::{Budget, ByRow, Column, Token, TooLarge};
 use hydrant_values::expr::Outcome;
 use hydrant_values::value::{Cell, Path, Value, members};
@@ -27,8 +30,16 @@ pub enum Method {
         decoded: Option<Input>,
     },
     Query(JsonPath),
+    Program(Arc<Program>),
     /// Of a Kafka message.
     Key(Input, KeyPart),
+}
+
+/// One record as each library wants it, once something has asked for that.
+#[derive(Default)]
+struct Trees {
+    for_queries: Option<serde_json::Value>,
+    for_programs: Option<Record>,
 }
 
 /// One column for each flattener. It goes row by row, so that a record is made a tree only once for all its queries.
@@ -52,9 +63,9 @@ pub fn flatten<'a>(
         &selection.rows[..]
     };
     for &row in rows {
-        let mut tree = None;
+        let mut trees = Trees::default();
         for (flattener, _, values) in &mut computed {
-            match flattener.extract(inputs, row, &mut tree) {
+            match flattener.extract(inputs, row, &mut trees) {
                 Ok(value) => {
                     budget.spend(&value)?;
                     values[row] = value;
@@ -95,12 +106,7 @@ impl Flattener {
         Some(Column::Mixed(column))
     }
 
-    fn extract<'a>(
-        &self,
-        inputs: &Inputs<'a>,
-        row: u32,
-        tree: &mut Option<serde_json::Value>,
-    ) -> Outcome<'a> {
+    fn extract<'a>(&self, inputs: &Inputs<'a>, row: u32, trees: &mut Trees) -> Outcome<'a> {
         let cell = |input: &Input| inputs.column(*input).cell(row as usize);
         let value = match &self.method {
             Method::Path {
@@ -111,9 +117,13 @@ impl Flattener {
                 Some(found) => found.into(),
                 None => path.follow(cell(field).into()),
             },
-            Method::Query(query) => match tree {
+            Method::Query(query) => match &mut trees.for_queries {
                 Some(tree) => search(query, tree)?,
-                None => search(query, tree.insert(parse_tree(inputs.records.raw(row))?))?,
+                none => search(query, none.insert(parse_tree(inputs.records.raw(row))?))?,
+            },
+            Method::Program(program) => match &mut trees.for_programs {
+                Some(record) => program.run(record)?,
+                none => program.run(none.insert(Record::parse(inputs.records.raw(row))?))?,
             },
             Method::Key(input, part) => key_part(cell(input), part)?,
         };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hydrant_engine::Aggregate;
-use hydrant_engine::aggregators::InputType;
+use hydrant_engine::aggregators::{InputType, Items};
 use hydrant_values::columns::{Column, TooLarge, numbers};
 use hydrant_values::expr::{Expression, to_double};
 use hydrant_values::filter::{Filter, Selected};
@@ -27,7 +27,8 @@ pub struct MetricColumn {
 
 pub enum MetricSource {
     Count,
-    Field(Input),
+    /// Only an input of items has more than one.
+    Fields(Vec<Input>),
     Expression(Bound<Arc<Expression>>),
 }
 
@@ -60,8 +61,9 @@ impl MetricColumn {
                 counted.iter().for_each(|&row| counts[row as usize] = 1);
                 Column::Longs(counts.into())
             }
-            MetricSource::Field(input) => {
-                self.convert(inputs.cells(inputs.column(*input), counted), errors)
+            MetricSource::Fields(fields) => {
+                let cells = |input: &Input| inputs.cells(inputs.column(*input), counted);
+                self.convert(&Vec::from_iter(fields.iter().map(cells)), errors)?
             }
             MetricSource::Expression(expression) => {
                 let (results, failures) = expression.evaluate(inputs, counted)?;
@@ -69,7 +71,7 @@ impl MetricColumn {
                     .iter()
                     .for_each(|(row, problem)| errors.note(*row, &self.name, problem));
                 let results = self.without_words(results);
-                self.convert(inputs.cells(&results, counted), errors)
+                self.convert(&[inputs.cells(&results, counted)], errors)?
                     .into_owned()
             }
         }];
@@ -92,7 +94,7 @@ impl MetricColumn {
     pub fn takes_numbers(aggregate: &Aggregate) -> bool {
         matches!(
             aggregate.input_type(),
-            InputType::Count | InputType::Long | InputType::Double
+            InputType::Count | InputType::Long | InputType::Double | InputType::NumberItems
         )
     }
 
@@ -102,7 +104,10 @@ impl MetricColumn {
             && Self::takes_numbers(&self.aggregate)
         {
             for value in &mut mixed.values {
-                if matches!(value, Value::Text(_)) && to_double(value).is_none() {
+                if matches!(value, Value::Text(_))
+                    && to_double(value).is_none()
+                    && !self.aggregate.takes_as_it_is(value.cell())
+                {
                     *value = Value::Null;
                 }
             }
@@ -110,9 +115,13 @@ impl MetricColumn {
         results
     }
 
-    fn convert<'a>(&self, cells: Cells<'_, 'a>, errors: &mut CellErrors) -> Column<'a> {
-        let numerals = cells.numerals;
-        match self.aggregate.input_type() {
+    fn convert<'a>(
+        &self,
+        fields: &[Cells<'_, 'a>],
+        errors: &mut CellErrors,
+    ) -> Result<Column<'a>, TooLarge> {
+        let (cells, numerals) = (fields[0], fields[0].numerals);
+        Ok(match self.aggregate.input_type() {
             InputType::Count | InputType::Long => cells.longs(&self.name, errors, |cell| {
                 Ok(long_metric(cell, numerals)?.map(|whole| self.warn_if_cut(whole, cell)))
             }),
@@ -120,8 +129,49 @@ impl MetricColumn {
                 cells.doubles(&self.name, errors, |cell| double_metric(cell, numerals)),
             ),
             InputType::Text => cells.map(|cell| cell.text().map_or(Value::Null, Value::Text)),
-            InputType::Any => cells.map(Value::from),
+            InputType::Items => self.items(fields, errors, |_, cell| cell)?,
+            InputType::NumberItems => {
+                let doubles = Column::Doubles(cells.doubles(&self.name, errors, |cell| {
+                    double_metric(cell, numerals).or_else(|problem| {
+                        self.aggregate
+                            .takes_as_it_is(cell)
+                            .then_some(None)
+                            .ok_or(problem)
+                    })
+                }));
+                self.items(fields, errors, |row, cell| match doubles.cell(row) {
+                    Cell::Double(number) => Cell::Double(number),
+                    _ if self.aggregate.takes_as_it_is(cell) => cell,
+                    _ => Cell::Null,
+                })?
+            }
+        })
+    }
+
+    fn items<'a>(
+        &self,
+        fields: &[Cells<'_, 'a>],
+        errors: &mut CellErrors,
+        prepare: impl Fn(usize, Cell<'a>) -> Cell<'a>,
+    ) -> Result<Column<'static>, TooLarge> {
+        let Cells {
+            rows, row_count, ..
+        } = fields[0];
+        let (mut items, mut cells) = (
+            Items::with_capacity(row_count),
+            vec![Cell::Null; fields.len()],
+        );
+        for &row in rows {
+            for (cell, field) in cells.iter_mut().zip(fields) {
+                *cell = prepare(row as usize, field.column.cell(row as usize));
+            }
+            if let Err(problem) =
+                items.write_row(row, |items| self.aggregate.write_items(&cells, items))
+            {
+                errors.note_value::<()>(row, &self.name, cells[0], &problem);
+            }
         }
+        items.into_column(row_count)
     }
 
     fn warn_if_cut(&self, Whole { value, was_cut }: Whole, cell: Cell<'_>) -> i64 {

@@ -89,7 +89,7 @@ impl<'p> Pipeline<'p> {
         } = match work.chunk.content {
             Content::Json => self
                 .json_decoding
-                .get_or_insert_with(|| Decoding::new(&Json, plan)),
+                .get_or_insert_with(|| Decoding::new(&Json::default(), plan)),
             Content::Raw | Content::Utf8 => &mut self.decoding,
         };
         let mut pass = ChunkPass {

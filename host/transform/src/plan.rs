@@ -155,7 +155,7 @@ fn numeric_fields(schema: &DataSchema) -> BTreeSet<String> {
     {
         match &metric.input {
             MetricInput::Count => {}
-            MetricInput::Field(field) => fields.extend([field.clone()]),
+            MetricInput::Fields(names) => fields.extend(names.iter().cloned()),
             MetricInput::Expression(expression) => {
                 fields.extend(expression.for_numbers().into_iter().flat_map(|it| it.1))
             }

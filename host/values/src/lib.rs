@@ -7,6 +7,7 @@
 //! | [`time`] | Timestamps, zones, periods and granularities |
 //! | [`expr`] | The expression language and its functions |
 //! | [`filter`] | Filters, which choose rows |
+//! | [`lookup`] | Maps of texts, which both can use |
 //!
 //! Start with [`columns`]. An expression takes columns and gives a column, and a filter takes
 //! columns and gives the numbers of the rows that pass.
@@ -14,5 +15,6 @@
 pub mod columns;
 pub mod expr;
 pub mod filter;
+pub mod lookup;
 pub mod time;
 pub mod value;

@@ -2,6 +2,7 @@
 
 mod host;
 mod libraries;
+mod site;
 mod table;
 
 use std::io::Write;
@@ -11,6 +12,7 @@ use std::process::Command;
 pub use host::{Host, wait_until};
 pub use libraries::library;
 use serde_json::{Value, json};
+pub use site::Site;
 use tempfile::TempDir;
 
 /// A working directory and a user's folders of its own, so that no test sees another's files or the real user's.
@@ -84,6 +86,7 @@ impl Sandbox {
             .current_dir(self.path(""))
             .env_remove("HYDRANT_PLUGIN_DIR");
         command
+            .env("NO_PROXY", "127.0.0.1")
             .env("XDG_DATA_HOME", self.path("share"))
             .env("XDG_CACHE_HOME", self.path("cache"));
         command

@@ -6,6 +6,7 @@
 mod first_last;
 mod min_max;
 mod reducer;
+mod sketches;
 mod sum;
 
 use std::fmt::{self, Debug};
@@ -13,14 +14,21 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use hydrant_base::error::Result;
-use hydrant_config::Object;
+use hydrant_config::{Findings, Node, Object};
 use hydrant_values::columns::Column;
+use hydrant_values::value::Cell;
+pub use sketches::Items;
 
 use crate::StoredType;
 
 type Family = fn() -> Vec<Box<dyn AggregateFunction>>;
 
-const FAMILIES: &[Family] = &[sum::functions, min_max::functions, first_last::functions];
+const FAMILIES: &[Family] = &[
+    sum::functions,
+    min_max::functions,
+    first_last::functions,
+    sketches::functions,
+];
 
 /// Describes one kind of metric.
 pub trait AggregateFunction: Debug + Send + Sync {
@@ -32,13 +40,38 @@ pub trait AggregateFunction: Debug + Send + Sync {
         self.name()
     }
 
+    /// The keys of its spec that stored state must be merged by. Tables hold them too, in this order.
+    fn stored_options(&self) -> Option<serde_json::Value> {
+        None
+    }
+
     /// Reads its own keys of a metric's spec. `None` is an error, which the spec has noted. Stored state is merged
-    /// without a spec, so only [`Aggregator::update`] may depend on these.
+    /// without a spec, so only taking records in may depend on keys that are not stored.
     fn configure(&mut self, _spec: &Object<'_>) -> Option<()> {
         Some(())
     }
 
     fn input_type(&self) -> InputType;
+
+    /// Whether its spec has `fields` in place of a `fieldName`.
+    fn has_several_fields(&self) -> bool {
+        false
+    }
+
+    /// For [`InputType::NumberItems`]: whether a cell that is no number means something all the same.
+    fn takes_as_it_is(&self, _cell: Cell<'_>) -> bool {
+        false
+    }
+
+    /// For an input of items: adds those of one record, given a cell for each field. An error ends a sentence that
+    /// starts with the value.
+    fn write_items(
+        &self,
+        _cells: &[Cell<'_>],
+        _items: &mut Items,
+    ) -> std::result::Result<(), String> {
+        Ok(())
+    }
 
     /// `Some` if its result depends on the order of records.
     fn order(&self) -> Option<RecordOrder<'_>> {
@@ -61,6 +94,11 @@ pub trait AggregateFunction: Debug + Send + Sync {
     /// Merges and finishes its columns in DuckDB. Their names come quoted. It must be one term, so a difference needs brackets.
     fn sql(&self, column: &str, helpers: &[String]) -> String;
 
+    /// The same for one quantile. `None` if it has none.
+    fn quantile_sql(&self, _column: &str, _rank: f64) -> Option<String> {
+        None
+    }
+
     /// One with no groups yet.
     fn aggregator(&self) -> Box<dyn Aggregator>;
 }
@@ -76,8 +114,10 @@ pub enum InputType {
     Double,
     /// Each cell is a text or null.
     Text,
-    /// Each cell is as it came.
-    Any,
+    /// [`Column::Bytes`], which [`AggregateFunction::write_items`] makes of the cells as they came.
+    Items,
+    /// The same, but a cell is first made a double.
+    NumberItems,
 }
 
 impl InputType {
@@ -86,8 +126,8 @@ impl InputType {
         match stored_type {
             StoredType::Long | StoredType::Time => Self::Long,
             StoredType::Float | StoredType::Double => Self::Double,
-            StoredType::Text => Self::Text,
-            StoredType::TextList | StoredType::Bytes => Self::Any,
+            StoredType::Text | StoredType::TextList => Self::Text,
+            StoredType::Bytes => Self::Items,
         }
     }
 }
@@ -137,8 +177,18 @@ pub trait Aggregator: Send + Sync {
         self.state(groups).swap_remove(0)
     }
 
+    /// The value of each group that this share of its values does not exceed.
+    fn quantiles(&self, _groups: &[u32], _rank: f64) -> Column<'_> {
+        Column::Absent
+    }
+
     /// About how much memory it takes. This is asked after every batch.
     fn bytes(&self) -> usize;
+
+    /// For a state of [`StoredType::Bytes`]: about how large one group's is.
+    fn bytes_of(&self, _group: u32) -> usize {
+        0
+    }
 
     /// Whether the state surely still fits its stored type after taking these rows in. For one row the answer must be
     /// exact: if it is no, that row's key goes on in a new group.
@@ -164,6 +214,17 @@ impl Aggregate {
     pub fn all() -> impl Iterator<Item = Self> {
         functions().map(Self::from)
     }
+
+    /// Reads what [`fmt::Display`] wrote. `None` if this release does not know it.
+    pub(crate) fn of_stored(text: &str) -> Option<Self> {
+        let (name, options) = text.split_once(' ').unwrap_or((text, "{}"));
+        let mut function = functions()
+            .find(|function| function.name() == name)
+            .or_else(|| functions().find(|function| function.stored_name() == name))?;
+        let (options, findings) = (serde_json::from_str(options).ok()?, Findings::new(""));
+        function.configure(&Node::new(&options, "", &findings).object()?)?;
+        Some(Self::from(function)).filter(|aggregate| aggregate.to_string() == text)
+    }
 }
 
 impl From<Box<dyn AggregateFunction>> for Aggregate {
@@ -182,7 +243,7 @@ impl Deref for Aggregate {
 
 impl PartialEq for Aggregate {
     fn eq(&self, other: &Self) -> bool {
-        self.stored_name() == other.stored_name()
+        self.stored_name() == other.stored_name() && self.stored_options() == other.stored_options()
     }
 }
 
@@ -190,6 +251,8 @@ impl Eq for Aggregate {}
 
 impl fmt::Display for Aggregate {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(self.stored_name())
+        out.write_str(self.stored_name())?;
+        self.stored_options()
+            .map_or(Ok(()), |options| write!(out, " {options}"))
     }
 }

@@ -9,7 +9,8 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
 use super::Reader;
-use super::unpack::{peek, unpacked};
+use super::unpack::{invalid, peek, unpacked};
+use super::zip::{ArchiveText, is_zip};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Coding {
@@ -17,6 +18,8 @@ pub enum Coding {
     Plain,
     Transcoded,
     Compressed,
+    /// The text has [members](super::MemberReader).
+    Archive,
 }
 
 /// The text of a file or a pipe. A byte order mark overrides `encoding`, and UTF-8 passes through unchecked.
@@ -24,8 +27,28 @@ pub fn decoded(
     input: impl Read + Send + 'static,
     encoding: Option<&'static Encoding>,
 ) -> io::Result<(Reader, Coding)> {
-    let (input, is_compressed) = unpacked(Box::new(input))?;
+    text_of(Box::new(input), encoding, false)
+}
+
+fn text_of(
+    input: Reader,
+    encoding: Option<&'static Encoding>,
+    is_member: bool,
+) -> io::Result<(Reader, Coding)> {
+    let (input, is_compressed) = unpacked(input)?;
     let (start, input) = peek(input)?;
+    if is_zip(&start) {
+        if is_member {
+            return Err(invalid(
+                "it is a spreadsheet or another zip archive; unpack it",
+            ));
+        }
+        let decode = move |member| Ok(text_of(member, encoding, true)?.0);
+        return Ok((
+            Box::new(ArchiveText::new(input, Box::new(decode))),
+            Coding::Archive,
+        ));
+    }
     let (text, coding): (Reader, _) = match effective(encoding, &start) {
         Some(encoding) => (
             Box::new(Transcoder::new(BufReader::new(input), encoding)),

@@ -87,6 +87,22 @@ impl Hasher {
         Ok(true)
     }
 
+    /// Reads on to the end of a known text, and says whether it is that one. It stops early where a mark differs.
+    pub fn read_through(
+        &mut self,
+        known: &Fingerprint,
+        text: &mut impl io::BufRead,
+    ) -> io::Result<bool> {
+        while self.length < known.length {
+            if !known.marks.starts_with(&self.marks)
+                || !self.read_to(known.length.min(self.next_mark()), text)?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(self.length == known.length && self.crc() == known.crc && self.marks == known.marks)
+    }
+
     pub fn length(&self) -> u64 {
         self.length
     }

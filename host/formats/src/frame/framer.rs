@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Hasher, Pending, Reader, lines};
+use super::zip::MEMBER_END;
+use super::{Ending, Hasher, MemberReader, Pending, Reader, lines};
 use crate::delimited::Header;
+use crate::format::Lines;
 use crate::{Chunk, Content, Framing, InputPlan, Split, Splitter};
 
 /// No event is near this size. An input that has no record ends is refused before it fills the memory.
@@ -18,6 +20,14 @@ pub struct Input {
     /// A pipe: take what has come, and do not wait to fill a chunk.
     pub is_live: bool,
     pub ending: Ending,
+    /// It is the text of an archive.
+    pub has_members: bool,
+}
+
+struct Stream {
+    text: MemberReader,
+    is_live: bool,
+    ending: Ending,
 }
 
 /// How far an input has been read.
@@ -36,11 +46,15 @@ pub struct ReadPosition {
 }
 
 pub struct Framer {
-    input: Input,
+    input: Stream,
+    /// For an archive, in which each member has a layout of its own.
+    member_plan: Option<InputPlan>,
     splitter: Box<dyn Splitter>,
     /// Read, and not yet in a chunk.
     rest: Vec<u8>,
     is_at_end: bool,
+    /// The length of what comes before the first record.
+    head_bytes: u64,
     pub position: ReadPosition,
     /// Of the text up to the position.
     pub hasher: Hasher,
@@ -48,33 +62,66 @@ pub struct Framer {
 
 impl Framer {
     /// Reads as much as it takes to know the layout. `None` if the input ends first.
-    pub fn open(mut input: Input, plan: &InputPlan) -> io::Result<Option<Self>> {
-        let (mut start, mut is_at_end) = (Vec::new(), false);
-        while !is_at_end {
-            input.read_more(&mut start, &mut Vec::new(), &mut is_at_end, 1)?;
+    pub fn open(input: Input, plan: &InputPlan) -> io::Result<Option<Self>> {
+        let mut framer = Self {
+            input: Stream {
+                text: MemberReader::new(input.reader, input.has_members),
+                is_live: input.is_live,
+                ending: input.ending,
+            },
+            member_plan: input.has_members.then(|| plan.clone()),
+            splitter: Box::new(Lines),
+            rest: Vec::new(),
+            is_at_end: false,
+            head_bytes: 0,
+            position: ReadPosition::default(),
+            hasher: Hasher::default(),
+        };
+        let has_layout = framer.find_layout(plan)? || framer.next_member()?;
+        framer.head_bytes = framer.position.offset;
+        Ok(has_layout.then_some(framer))
+    }
+
+    /// False if the text ends first.
+    fn find_layout(&mut self, plan: &InputPlan) -> io::Result<bool> {
+        let mut start = Vec::new();
+        while !self.is_at_end {
+            let line = self.position.lines + 1;
+            self.input
+                .read_more(&mut start, &mut Vec::new(), &mut self.is_at_end, line)?;
             let pending = Pending {
                 bytes: &start,
-                ending: is_at_end.then_some(input.ending),
+                ending: self.is_at_end.then_some(self.input.ending),
             };
             if let Some((splitter, body)) = plan.format.splitter(pending, plan)? {
-                let (position, hasher) = Default::default();
-                let mut framer = Self {
-                    input,
-                    splitter,
-                    rest: Vec::new(),
-                    is_at_end,
-                    position,
-                    hasher,
-                };
-                framer.advance(&start[..body]);
+                self.advance(&start[..body]);
                 start.drain(..body);
-                return Ok(Some(Self {
-                    rest: start,
-                    ..framer
-                }));
+                (self.splitter, self.rest) = (splitter, start);
+                return Ok(true);
             }
         }
-        Ok(None)
+        self.rest = start;
+        Ok(false)
+    }
+
+    /// Goes on to the next member that has a layout. False if there is none.
+    fn next_member(&mut self) -> io::Result<bool> {
+        while let Some(plan) = self.member_plan.clone()
+            && self.input.text.next_member()?
+        {
+            let mut passed = std::mem::take(&mut self.rest);
+            passed.push(MEMBER_END);
+            self.advance(&passed);
+            (
+                self.is_at_end,
+                self.position.is_unended,
+                self.position.in_array,
+            ) = (false, false, false);
+            if self.find_layout(&plan)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub fn header(&self) -> Option<Arc<Header>> {
@@ -87,20 +134,39 @@ impl Framer {
     }
 
     /// Goes on from where an earlier run stopped, given the text from there and the hasher of what came before.
-    pub fn resume(&mut self, position: ReadPosition, reader: Reader, hasher: Hasher) {
-        if position.offset > self.position.offset {
-            self.rest.clear();
-            (
-                self.position,
-                self.hasher,
-                self.input.reader,
-                self.is_at_end,
-            ) = (position, hasher, reader, false);
+    /// No more than the first chunk with a record may have been taken.
+    pub fn resume(
+        &mut self,
+        position: ReadPosition,
+        reader: Reader,
+        hasher: Hasher,
+    ) -> io::Result<()> {
+        if position.offset <= self.head_bytes {
+            return Ok(());
         }
+        // In an archive, the layout is that of the member which the position lies in.
+        let has_members = self.member_plan.is_some();
+        while has_members
+            && self.position.offset < position.offset
+            && self.next(&mut Chunk::default())?
+        {}
+        self.rest.clear();
+        self.input.text = MemberReader::new(reader, has_members);
+        (self.position, self.hasher, self.is_at_end) = (position, hasher, false);
+        Ok(())
     }
 
     /// Fills an empty chunk. False at the end.
     pub fn next(&mut self, chunk: &mut Chunk) -> io::Result<bool> {
+        while !self.next_in_member(chunk)? {
+            if !self.next_member()? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn next_in_member(&mut self, chunk: &mut Chunk) -> io::Result<bool> {
         (chunk.content, chunk.header) = (Content::Utf8, self.header());
         let mut bytes = std::mem::take(&mut chunk.data);
         bytes.append(&mut self.rest);
@@ -183,7 +249,7 @@ impl Framer {
     }
 }
 
-impl Input {
+impl Stream {
     /// Reads at least as much again as there is, so that a long record is scanned only a few times. `line` is that of the first record.
     fn read_more(
         &mut self,
@@ -201,11 +267,11 @@ impl Input {
         let wanted = CHUNK_BYTES.max(old).min(MAX_RECORD_BYTES + 1 - old);
         if self.is_live && old < CHUNK_BYTES {
             bytes.resize(old + wanted, 0);
-            let count = self.reader.read(&mut bytes[old..])?;
+            let count = self.text.read(&mut bytes[old..])?;
             bytes.truncate(old + count);
             *is_at_end = count == 0;
         } else if !*is_at_end {
-            *is_at_end = read_up_to(&mut self.reader, bytes, wanted, room)? < wanted;
+            *is_at_end = read_up_to(&mut self.text, bytes, wanted, room)? < wanted;
         }
         Ok(())
     }
@@ -213,7 +279,7 @@ impl Input {
 
 /// Appends up to `wanted` bytes, and returns how many. `room` is an old buffer, whose bytes need not be zeroed first.
 fn read_up_to(
-    reader: &mut Reader,
+    reader: &mut impl Read,
     bytes: &mut Vec<u8>,
     wanted: usize,
     room: &mut Vec<u8>,

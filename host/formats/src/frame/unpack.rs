@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use super::Reader;
+use super::zip::is_zip;
 
 /// A download may be compressed a second time on its way. Nobody does it more often.
 const MAX_LAYERS: usize = 3;
@@ -30,7 +31,8 @@ impl Compression {
 }
 
 pub fn is_compressed(input: Reader) -> io::Result<bool> {
-    Ok(Compression::of(&peek(input)?.0).is_some())
+    let (start, _) = peek(input)?;
+    Ok(Compression::of(&start).is_some() || is_zip(&start))
 }
 
 /// With whether it was compressed.
@@ -39,7 +41,7 @@ pub fn unpacked(mut input: Reader) -> io::Result<(Reader, bool)> {
         let start;
         (start, input) = peek(input)?;
         if let Some(what) = refusal(&start) {
-            return Err(io::Error::other(format!("it is {what}")));
+            return Err(invalid(format!("it is {what}")));
         }
         input = match Compression::of(&start) {
             Some(Compression::Gzip) => members(
@@ -71,9 +73,13 @@ pub fn unpacked(mut input: Reader) -> io::Result<(Reader, bool)> {
             None => return Ok((input, layer > 0)),
         };
     }
-    Err(io::Error::other(format!(
+    Err(invalid(format!(
         "it is compressed more than {MAX_LAYERS} times over; unpack it"
     )))
+}
+
+pub fn invalid(problem: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, problem.into())
 }
 
 /// The first bytes, and all of the input.
@@ -95,9 +101,7 @@ fn refusal(start: &[u8]) -> Option<String> {
         |name| format!("compressed with {name}; unpack it, or use gzip, zstd, bzip2 or xz");
     let binary = |name| format!("{name} and not text; export it as JSON or CSV");
     Some(match start {
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] | [b'P', b'K', 7, 8, ..] => {
-            "a zip archive or a spreadsheet; unpack it, or save it as CSV".into()
-        }
+        [b'P', b'K', 7, 8, ..] => archive("split zip"),
         _ if matches!(
             start.get(TAR_SIGNATURE_AT..TAR_SIGNATURE_AT + 7),
             Some(b"ustar\x000" | b"ustar  ")

@@ -9,6 +9,7 @@ use hydrant_values::columns::Kind;
 use hydrant_values::value::unescape;
 use memchr::{memchr, memmem, memrchr};
 
+use super::features::Features;
 use super::keys::Keys;
 use super::lockstep::Lockstep;
 use super::objects::{self, Next};
@@ -19,6 +20,7 @@ use crate::{Chunk, ChunkText, Consume, Decoder, FieldNames, Framing, RecordBuild
 
 pub struct JsonDecoder {
     encoding: Option<&'static Encoding>,
+    features: Features,
     run: Run,
     lockstep: Lockstep,
     single: SingleRecords,
@@ -37,10 +39,21 @@ impl Decoder for JsonDecoder {
         consume: Consume<'_>,
     ) -> Result<()> {
         let mut text = ChunkText::new(chunk, self.encoding);
-        if chunk.framing == Framing::Lines && chunk.unreadable.is_empty() {
-            if !chunk.lacks_lone_returns {
-                end_lines_with_line_feeds(&mut text.bytes);
-            }
+        let are_lines = chunk.framing == Framing::Lines && chunk.unreadable.is_empty();
+        if are_lines && !chunk.lacks_lone_returns {
+            end_lines_with_line_feeds(&mut text.bytes);
+        }
+        if self.features.allow_any() {
+            text.rewrite_entries(|entry, json| {
+                if are_lines {
+                    let lines = entry.split_inclusive(|&byte| byte == b'\n');
+                    lines.for_each(|line| self.features.rewrite(line, json));
+                } else {
+                    self.features.rewrite(entry, json);
+                }
+            });
+        }
+        if are_lines {
             return text.parse(fields, consume, |entry, records| self.lines(entry, records));
         }
         text.parse_whole(fields, consume, |records| self.messages(&text, records))
@@ -64,9 +77,10 @@ pub(super) fn end_lines_with_line_feeds(bytes: &mut Cow<'_, [u8]>) {
 }
 
 impl JsonDecoder {
-    pub fn new(encoding: Option<&'static Encoding>) -> Self {
+    pub fn new(encoding: Option<&'static Encoding>, features: Features) -> Self {
         Self {
             encoding,
+            features,
             run: Run::new(unescape),
             lockstep: Lockstep::new(),
             single: SingleRecords { keys: Keys::new() },

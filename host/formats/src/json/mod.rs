@@ -2,9 +2,11 @@
 //!
 //! `objects` tells those layouts apart. `decoder` reads records in one pass, with no tree. It gives runs of them to
 //! `lockstep`, which follows the `grammar` that earlier records have taught it. What that leaves goes to `scanner`, one
-//! record at a time, which guesses each key from the one before with `keys`.
+//! record at a time, which guesses each key from the one before with `keys`. Before all that, `features` rewrites what a
+//! spec allows beyond JSON.
 
 mod decoder;
+mod features;
 mod grammar;
 mod keys;
 mod lockstep;
@@ -18,6 +20,7 @@ mod scanner;
 use std::io;
 use std::sync::Arc;
 
+use features::Features;
 use hydrant_config::Object;
 use objects::Next;
 pub use objects::starts_array;
@@ -26,8 +29,10 @@ use crate::delimited::Header;
 use crate::frame::{Ending, Pending, lines};
 use crate::{Chunk, Decoder, Format, InputPlan, KeyPart, Split, Splitter};
 
-#[derive(Debug)]
-pub struct Json;
+#[derive(Debug, Default)]
+pub struct Json {
+    features: Features,
+}
 
 pub(crate) fn read(spec: &Object<'_>) -> Option<Arc<dyn Format>> {
     spec.ignore(&[
@@ -35,20 +40,13 @@ pub(crate) fn read(spec: &Object<'_>) -> Option<Arc<dyn Format>> {
         "keepNullColumns",
         "useJsonNodeReader",
     ]);
-    if let Some(features) = spec.get("featureSpec") {
-        let all = features.value.as_object().into_iter().flatten();
-        for (name, value) in all.filter(|(_, is_on)| **is_on != false) {
-            features
-                .child(name, value)
-                .refuse::<()>(format!("the JSON feature {name}"));
-        }
-    }
-    Some(Arc::new(Json))
+    let features = spec.or("featureSpec", Features::default(), Features::read)?;
+    Some(Arc::new(Json { features }))
 }
 
 impl Format for Json {
     fn decoder(&self, plan: &Arc<InputPlan>) -> Box<dyn Decoder> {
-        Box::new(decoder::JsonDecoder::new(plan.encoding))
+        Box::new(decoder::JsonDecoder::new(plan.encoding, self.features))
     }
 
     fn splitter(

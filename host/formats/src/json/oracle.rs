@@ -28,7 +28,7 @@ fn parser() -> Parser {
     for name in READ {
         fields.keep(name);
     }
-    Parser(JsonDecoder::new(None), fields)
+    Parser(JsonDecoder::new(None, Default::default()), fields)
 }
 
 impl Parser {

@@ -11,7 +11,7 @@ pub fn run(name: &str, global: &Global) -> Result<()> {
     let catalog = global.catalog()?;
     if catalog.built_in().contains(&name) {
         return Err(Error::usage(format!(
-            "\"{name}\" is built in, not a plugin; docs/files.md describes it"
+            "\"{name}\" is built in, not a plugin; docs/spec.md says where it is described"
         )));
     }
     let provider = catalog.resolve(name)?;

@@ -119,11 +119,7 @@ impl Progress {
     /// Moves past the chunk that the framer has just given. Lines before the first record are not worth remembering.
     pub fn advance(&mut self, framer: &Framer, chunk: &Chunk, input_plan: &InputPlan) {
         if self.first.is_none() {
-            let Some(first) = chunk
-                .records()
-                .map(<[u8]>::trim_ascii)
-                .find(|record| !record.is_empty())
-            else {
+            let Some(first) = chunk.first_record() else {
                 return;
             };
             self.first = Some(crc32fast::hash(first));

@@ -217,6 +217,7 @@ fn read_up_to(
         Input {
             reader: Box::new(reader.take(length)),
             is_live: false,
+            has_members: false,
             ending,
         },
         input_plan,

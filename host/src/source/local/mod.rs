@@ -46,10 +46,11 @@ use hydrant_formats::InputPlan;
 use hydrant_spec::{Job, WriteMode};
 use ledger::Ledger;
 use selection::Selection;
+pub use successor::edit_reason;
 
 use super::{Connector, Services, Source, SourceInfo, SourceType};
 
-const TYPE_NAME: &str = "local";
+pub const TYPE_NAME: &str = "local";
 
 pub struct Local;
 

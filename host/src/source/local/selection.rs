@@ -9,6 +9,7 @@ use glob::Pattern;
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_base::text::shown;
 use hydrant_config::{Node, Object, substitute};
+use hydrant_remote::glob::HadoopPath;
 use walkdir::{DirEntry, WalkDir};
 
 #[derive(Clone)]
@@ -48,9 +49,14 @@ impl Selection {
             node.name()
                 .and(substitute(node)?.as_str().map(str::to_owned))
         };
-        let files = config.or("files", Vec::new(), |list| {
+        let mut files = config.or("files", Vec::new(), |list| {
             list.each(|file| text(file).map(PathBuf::from))
         })?;
+        files.extend(
+            config
+                .or("paths", Vec::new(), |list| list.each(hadoop_files))?
+                .concat(),
+        );
         config.ignore(&["filter"]);
         let search = config.or("baseDir", None, |folder| {
             let node = config.require("filter")?;
@@ -184,6 +190,51 @@ impl Search {
         }
         Ok(found)
     }
+}
+
+/// A Hadoop task runs once, so its folders and patterns are looked up as its spec is read.
+fn hadoop_files(node: &Node<'_>) -> Option<Vec<PathBuf>> {
+    let given = substitute(node)?
+        .as_str()
+        .or_else(|| node.expected("a path"))?
+        .to_owned();
+    let path = node.checked(HadoopPath::new(&given))?;
+    let (folder, start) = path
+        .prefix
+        .split_at(path.prefix.rfind('/').map_or(0, |at| at + 1));
+    let root = Path::new(if folder.is_empty() { "." } else { folder });
+    let walk = WalkDir::new(root).follow_links(true).sort_by_file_name();
+    let walk = walk
+        .min_depth(1)
+        .max_depth(given[folder.len()..].split('/').count() + 1)
+        .into_iter();
+    let mut files = Vec::new();
+    for entry in walk
+        .filter_entry(|it| it.depth() > 1 || it.file_name().to_string_lossy().starts_with(start))
+    {
+        let entry = match entry {
+            Err(error)
+                if error
+                    .io_error()
+                    .is_some_and(|it| it.kind() == ErrorKind::NotFound) =>
+            {
+                continue;
+            }
+            entry => node.checked(entry)?,
+        };
+        let spelt = format!(
+            "{folder}{}",
+            entry.path().strip_prefix(root).ok()?.to_string_lossy()
+        );
+        if !entry.file_type().is_dir() && path.includes(&spelt) {
+            files.push(entry.into_path());
+        }
+    }
+    if files.is_empty() {
+        // The run then fails on it by this name, as on any file that is missing.
+        files.push(given.into());
+    }
+    Some(files)
 }
 
 /// As in Druid, only `*` and `?` are special.

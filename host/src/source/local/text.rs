@@ -131,13 +131,9 @@ impl Text<'_> {
             }));
         }
         let mut hasher = Hasher::default();
-        while hasher.length() < known.length {
-            let has_more = hasher.read_to(known.length.min(hasher.next_mark()), &mut reader)?;
-            if !has_more || !known.marks.starts_with(hasher.marks()) {
-                return Ok(None);
-            }
-        }
-        Ok((hasher.crc() == known.crc).then_some(Cursor { reader, hasher }))
+        Ok(hasher
+            .read_through(known, &mut reader)?
+            .then_some(Cursor { reader, hasher }))
     }
 
     pub fn starts_with(&self, known: &Fingerprint, depth: CompareDepth) -> io::Result<bool> {
@@ -147,7 +143,7 @@ impl Text<'_> {
     /// Frames the records after those that have been read. `None` if there are none yet.
     pub fn framer(&self, read: &Progress, ending: Ending) -> io::Result<Option<Framer>> {
         let (reader, coding, _) = self.start()?;
-        let ending = if coding == Coding::Compressed {
+        let ending = if matches!(coding, Coding::Compressed | Coding::Archive) {
             Ending::Final
         } else {
             ending
@@ -156,6 +152,7 @@ impl Text<'_> {
             Input {
                 reader: Box::new(reader),
                 is_live: false,
+                has_members: coding == Coding::Archive,
                 ending,
             },
             self.input_plan,
@@ -166,7 +163,7 @@ impl Text<'_> {
             let Cursor { reader, hasher } = self
                 .after(&read.text, CompareDepth::Tail)?
                 .ok_or_else(stale)?;
-            framer.resume(read.position, Box::new(reader), hasher);
+            framer.resume(read.position, Box::new(reader), hasher)?;
         }
         Ok(framer)
     }

@@ -1,4 +1,4 @@
-//! Sets an S3 client up from the usual `AWS_*` variables.
+//! Sets an S3 client up from the usual `AWS_*` variables and files.
 
 use std::io::Write;
 use std::os::fd::IntoRawFd;
@@ -9,23 +9,36 @@ use hydrant_base::urls::without_user;
 use object_store::RetryConfig;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 
+use super::profile;
 use super::timeouts::SizedTimeouts;
 
 const INSTANCE_ROLE: &str = "HYDRANT_S3_INSTANCE_ROLE";
 
-pub fn from_environment() -> Result<AmazonS3Builder> {
+/// For a table.
+pub(crate) fn from_environment() -> Result<AmazonS3Builder> {
     // Few tries here: a write that still fails is tried again by a caller who knows how to learn whether it landed.
     let retries = RetryConfig {
         max_retries: 4,
         retry_timeout: Duration::from_secs(30),
         ..RetryConfig::default()
     };
-    let mut builder = AmazonS3Builder::from_env().with_retry(retries);
-    builder = with_container_token(builder)?;
-    check_credentials(
-        &builder,
-        std::env::var_os(INSTANCE_ROLE).is_some_and(|choice| choice == "true"),
-    )?;
+    let mut builder = with_credentials(settings()?)?.with_retry(retries);
+    if std::env::var_os("AWS_TIMEOUT").is_none() {
+        builder = builder.with_http_connector(SizedTimeouts);
+    }
+    Ok(builder)
+}
+
+/// The endpoint and the region. It must be given credentials before it is built.
+pub fn settings() -> Result<AmazonS3Builder> {
+    let mut builder = with_container_token(AmazonS3Builder::from_env())?;
+    let is_unset = |variable| std::env::var_os(variable).is_none();
+    if is_unset("AWS_REGION")
+        && is_unset("AWS_DEFAULT_REGION")
+        && let Some(region) = profile::read().remove("region")
+    {
+        builder = builder.with_region(region);
+    }
     for key in [Key::Endpoint, Key::S3Endpoint] {
         let Some(endpoint) = builder.get_config_value(&key) else {
             continue;
@@ -36,10 +49,21 @@ pub fn from_environment() -> Result<AmazonS3Builder> {
         // A signed request cannot carry a password, which would only show in every error.
         builder = builder.with_config(key, without_user(&endpoint));
     }
-    if std::env::var_os("AWS_TIMEOUT").is_none() {
-        builder = builder.with_http_connector(SizedTimeouts);
-    }
     Ok(builder)
+}
+
+/// Those of the variables, or else those of the profile.
+pub fn with_credentials(mut builder: AmazonS3Builder) -> Result<AmazonS3Builder> {
+    let may_use_instance_role =
+        std::env::var_os(INSTANCE_ROLE).is_some_and(|choice| choice == "true");
+    if check_credentials(&builder, may_use_instance_role).is_err() {
+        for (name, value) in profile::read() {
+            if let Ok(key @ (Key::AccessKeyId | Key::SecretAccessKey | Key::Token)) = name.parse() {
+                builder = builder.with_config(key, value);
+            }
+        }
+    }
+    check_credentials(&builder, may_use_instance_role).map(|()| builder)
 }
 
 /// A container's token may be in a variable, or not be needed. `object_store` reads one only from a file.

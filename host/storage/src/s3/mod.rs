@@ -1,8 +1,9 @@
 //! A table in an S3 bucket.
 
 mod bucket;
-mod client;
+pub mod client;
 pub mod lease;
+mod profile;
 mod timeouts;
 
 pub use bucket::Bucket;

@@ -3,6 +3,7 @@
 //! As in Druid, an expression is typed row by row. A flag is a long, and null in gives null out.
 
 mod eval;
+mod format;
 mod functions;
 mod numbers_only;
 mod numeric;
@@ -17,11 +18,14 @@ mod tokens;
 use std::fmt;
 
 pub use eval::Computed;
+pub use format::java_format;
 use functions::Function;
+pub(crate) use functions::{java_length, java_slice};
 use operators::Operator;
 pub use patterns::{java_regex, like_regex};
 pub use scalar::{is_true, to_double};
 
+use crate::lookup::Lookups;
 use crate::value::Value;
 
 /// The value, or why this row has none.
@@ -34,6 +38,7 @@ pub struct Expression {
     /// It has `&&` after `||` with no brackets, which Druid reads from left to right.
     pub mixes_logic: bool,
     root: Node,
+    lookups: Lookups,
 }
 
 enum Node {
@@ -68,8 +73,9 @@ enum Applier {
 }
 
 impl Expression {
-    pub fn new(text: &str) -> Result<Self, String> {
-        parser::parse(text)
+    /// `lookups` are those that it may name.
+    pub fn new(text: &str, lookups: &Lookups) -> Result<Self, String> {
+        parser::parse(text, lookups)
     }
 }
 

@@ -248,7 +248,7 @@ fn its_results_are_those_of_the_general_evaluator() {
     let longs = [0..1, 2..4, 5..6, 7..19].map(|it| Token::new(Kind::Integer, it.start, it.end));
     let doubles = [20..23, 24..29, 30..33].map(|it| Token::new(Kind::Decimal, it.start, it.end));
     for _ in 0..4000 {
-        let expression = Expression::new(&expression(&mut random, 3)).unwrap();
+        let expression = Expression::new(&expression(&mut random, 3), &Default::default()).unwrap();
         let column = |name: &String| {
             let choices = [
                 if name == "x" { &doubles[..] } else { &longs },

@@ -9,7 +9,8 @@ use crate::value::Value;
 impl Expression {
     /// With the names of the fields whose values end up in that number.
     pub fn for_numbers(&self) -> Option<(Self, Vec<String>)> {
-        let (mut expression, mut indices) = (Self::new(&self.text).ok()?, Vec::new());
+        let (mut expression, mut indices) =
+            (Self::new(&self.text, &self.lookups).ok()?, Vec::new());
         rewrite(&mut expression.root, &mut indices);
         let fields = indices
             .into_iter()

@@ -7,6 +7,7 @@ use hydrant_base::text::excerpt;
 use super::operators::Operator;
 use super::tokens::{Token, tokens};
 use super::{Applier, Expression, Node, functions};
+use crate::lookup::Lookups;
 use crate::value::Value;
 
 /// Of the tree, so a chain of operators counts too. It keeps evaluation well within a thread's stack.
@@ -19,16 +20,18 @@ const LEVELS: [&[&str]; 4] = [
     &["+", "-"],
     &["*", "/", "%"],
 ];
-const APPLIERS: [(&str, Applier); 5] = [
-    ("map", Applier::Map),
-    ("filter", Applier::Filter),
-    ("any", Applier::Any),
-    ("all", Applier::All),
-    ("fold", Applier::Fold),
+/// With the arguments of an example.
+pub(super) const APPLIERS: [(&str, &str, Applier); 5] = [
+    ("map", "(x) -> x * 2, [1, 2]", Applier::Map),
+    ("filter", "(x) -> x > 1, [1, 2, 3]", Applier::Filter),
+    ("any", "(x) -> x > 2, [1, 2, 3]", Applier::Any),
+    ("all", "(x) -> x > 2, [1, 2, 3]", Applier::All),
+    ("fold", "(x, sum) -> sum + x, [1, 2, 3], 0", Applier::Fold),
 ];
 
 struct Parser<'a> {
     text: &'a str,
+    lookups: &'a Lookups,
     tokens: Peekable<std::vec::IntoIter<(usize, Token)>>,
     names: Vec<String>,
     parameters: Vec<String>,
@@ -38,9 +41,10 @@ struct Parser<'a> {
 
 type Parsed<T = Node> = Result<T, String>;
 
-pub fn parse(text: &str) -> Parsed<Expression> {
+pub fn parse(text: &str, lookups: &Lookups) -> Parsed<Expression> {
     let mut parser = Parser {
         text,
+        lookups,
         tokens: tokens(text)?.into_iter().peekable(),
         names: Vec::new(),
         parameters: Vec::new(),
@@ -54,6 +58,7 @@ pub fn parse(text: &str) -> Parsed<Expression> {
             names: parser.names,
             mixes_logic: parser.mixes_logic,
             root,
+            lookups: lookups.clone(),
         }),
         Some(_) => Err(parser.expected("an operator")),
     }
@@ -124,7 +129,7 @@ impl Parser<'_> {
             return self.require(")").map(|()| inner);
         }
         if self.take("[") {
-            return functions::call("array", self.list("]")?);
+            return functions::call("array", self.list("]")?, self.lookups);
         }
         if self.take("<") {
             return self.typed_array();
@@ -145,13 +150,14 @@ impl Parser<'_> {
     fn typed_array(&mut self) -> Parsed {
         let item_type = self.name()?;
         self.require(">").and_then(|()| self.require("["))?;
-        let array = functions::call("array", self.list("]")?)?;
+        let array = functions::call("array", self.list("]")?, self.lookups)?;
         functions::call(
             "cast",
             vec![
                 array,
                 Node::Constant(Value::Text(format!("ARRAY<{item_type}>").into())),
             ],
+            self.lookups,
         )
     }
 
@@ -175,8 +181,9 @@ impl Parser<'_> {
     }
 
     fn call(&mut self, name: &str) -> Parsed {
-        let Some((_, applier)) = APPLIERS.into_iter().find(|(known, _)| *known == name) else {
-            return functions::call(name, self.list(")")?);
+        let Some((_, example, applier)) = APPLIERS.into_iter().find(|(known, ..)| *known == name)
+        else {
+            return functions::call(name, self.list(")")?, self.lookups);
         };
         let (outer, count) = (
             self.parameters.len(),
@@ -201,7 +208,9 @@ impl Parser<'_> {
         if arguments.len() == count {
             Ok(Node::Apply(applier, Box::new(body), arguments))
         } else {
-            Err(format!("{name} takes a lambda and {count} more"))
+            Err(format!(
+                "{name} takes a lambda and {count} more; an example is {name}({example})"
+            ))
         }
     }
 

@@ -2,6 +2,7 @@
 
 use super::Expression;
 use crate::columns::{Column, Mixed};
+use crate::lookup::{Entries, Lookup, Lookups};
 use crate::value::{Value, members};
 
 const RECORD: &str = r#"{"word": "Grüne", "digits": "12", "seven": 7, "half": 0.5, "yes": true, "tags": ["b", "a"],
@@ -9,7 +10,11 @@ const RECORD: &str = r#"{"word": "Grüne", "digits": "12", "seven": 7, "half": 0
 
 /// As JSON, which tells the types apart.
 pub(super) fn evaluate(text: &str) -> Result<String, String> {
-    let expression = Expression::new(text)?;
+    let mut countries = Entries::default();
+    countries.insert("fr", "France")?;
+    countries.insert("7", "Russia")?;
+    let lookups = Lookups::from_iter([("countries".into(), Lookup::new(countries).into())]);
+    let expression = Expression::new(text, &lookups)?;
     let column = |name: &String| {
         let member = members(RECORD).find(|(key, _)| key == name);
         let value = member.map_or(Value::Null, |(_, json)| Value::of_json(json));
@@ -44,7 +49,7 @@ fn rows_together_give_what_each_gives_alone() {
         "fold((item, sum) -> sum + a / item, map((item) -> item * 2, b), 0)",
         "any((item) -> 1 / item, a) + strlen(concat(a, -b))",
     ] {
-        let expression = Expression::new(text).unwrap();
+        let expression = Expression::new(text, &Lookups::default()).unwrap();
         let fields = Vec::from_iter(&columns);
         let together = expression.evaluate(&fields, &rows).unwrap();
         assert!((1..rows.len()).contains(&together.failures.len()), "{text}");
@@ -59,7 +64,7 @@ fn rows_together_give_what_each_gives_alone() {
 
 #[test]
 fn long_results_ask_for_fewer_rows_and_one_row_always_fits() {
-    let expression = Expression::new("repeat(a, 20000000)").unwrap();
+    let expression = Expression::new("repeat(a, 20000000)", &Lookups::default()).unwrap();
     let column = Column::Mixed(Mixed::of_values(0, vec![Value::Text("ab".into()); 2]));
     assert!(expression.evaluate(&[&column], &[0, 1]).is_err());
     assert_eq!(

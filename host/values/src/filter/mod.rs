@@ -1,13 +1,15 @@
 //! Druid's filters, in three-valued logic: a test of null is neither true nor false, and only true keeps a row.
 
+mod extraction;
 mod test;
 
 use std::sync::Arc;
 
+pub use extraction::{ExtractionFn, Missing};
 pub use test::{Limit, Order, Test};
 
 use crate::columns::{ByRow, Column, Distinct, Failures, TooLarge};
-use crate::expr::{Computed, Expression, is_true};
+use crate::expr::{Computed, Expression, Outcome, is_true};
 use crate::value::{Cell, Value};
 
 #[derive(Clone, Debug, Default)]
@@ -26,10 +28,37 @@ pub enum Condition {
     Not(Box<Condition>),
     /// Whether the condition has this truth. That is never unknown.
     Is(bool, Box<Condition>),
-    Field(usize, Test),
-    SameValue(Vec<usize>),
+    Field(Subject, Test),
+    SameValue(Vec<Subject>),
     /// With the index of each of the expression's names.
     Expression(Arc<Expression>, Vec<usize>),
+}
+
+/// A field as a condition sees it.
+#[derive(Clone, Debug)]
+pub struct Subject {
+    pub index: usize,
+    pub extraction: Option<Arc<ExtractionFn>>,
+}
+
+impl Subject {
+    fn value<'a>(&'a self, fields: &[&'a Column<'a>], row: u32) -> Outcome<'a> {
+        let cell = fields[self.index].cell(row as usize);
+        cell.check_length()?;
+        match &self.extraction {
+            Some(extraction) => extraction.apply(cell),
+            None => Ok(cell.into()),
+        }
+    }
+}
+
+impl From<usize> for Subject {
+    fn from(index: usize) -> Self {
+        Self {
+            index,
+            extraction: None,
+        }
+    }
 }
 
 impl Filter {
@@ -110,20 +139,26 @@ impl Run<'_> {
                 let inner = self.truths(inner, rows)?;
                 self.each(rows, |row| Ok(Some(inner[row] == Some(*wanted))))
             }
-            Condition::Field(index, test) => self.each(rows, |row| {
+            Condition::Field(
+                Subject {
+                    index,
+                    extraction: None,
+                },
+                test,
+            ) => self.each(rows, |row| {
                 let cell = fields[*index].cell(row as usize);
                 cell.check_length()?;
                 Ok(test.truth(cell))
             }),
-            Condition::SameValue(indices) => self.each(rows, |row| {
-                let cell = |index: usize| fields[index].cell(row as usize);
-                indices
-                    .iter()
-                    .try_for_each(|index| cell(*index).check_length())?;
+            Condition::Field(subject, test) => self.each(rows, |row| {
+                Ok(test.truth(subject.value(fields, row)?.cell()))
+            }),
+            Condition::SameValue(subjects) => self.each(rows, |row| {
+                let values = subjects.iter().map(|subject| subject.value(fields, row));
+                let values = values.collect::<Result<Vec<_>, _>>()?;
+                let mut pairs = values.windows(2);
                 Ok(Some(
-                    indices
-                        .windows(2)
-                        .all(|pair| overlap(cell(pair[0]), cell(pair[1]))),
+                    pairs.all(|pair| overlap(pair[0].cell(), pair[1].cell())),
                 ))
             }),
             Condition::Expression(expression, indices) => {
@@ -157,13 +192,13 @@ impl Run<'_> {
     fn each(
         &mut self,
         rows: &[u32],
-        truth: impl Fn(u32) -> Result<Option<bool>, &'static str>,
+        truth: impl Fn(u32) -> Result<Option<bool>, String>,
     ) -> Truths {
         let mut truths = Truths::new(rows);
         for &row in rows {
             match truth(row) {
                 Ok(truth) => truths[row] = truth,
-                Err(problem) => drop(self.failures.entry(row).or_insert_with(|| problem.into())),
+                Err(problem) => drop(self.failures.entry(row).or_insert(problem)),
             }
         }
         truths

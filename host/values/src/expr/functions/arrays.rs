@@ -11,28 +11,43 @@ pub const ALL: &[Definition] = &[
     define(
         "array",
         0..=MANY,
+        "1, 2.5",
         TakesNulls(|it| Ok(list(it.0.iter_mut().map(std::mem::take).collect()))),
     ),
     define(
         "array_length",
         1..=1,
+        "[4, 5]",
         Strict(|it| Ok(Value::Long(it.items(0).len() as i64))),
     ),
-    define("array_offset", 2..=2, Strict(|it| item(it, 0))),
-    define("array_ordinal", 2..=2, Strict(|it| item(it, 1))),
+    define(
+        "array_offset",
+        2..=2,
+        "['a', 'b'], 1",
+        Strict(|it| item(it, 0)),
+    ),
+    define(
+        "array_ordinal",
+        2..=2,
+        "['a', 'b'], 1",
+        Strict(|it| item(it, 1)),
+    ),
     define(
         "array_offset_of",
         2..=2,
+        "['a', 'b'], 'b'",
         TakesNulls(|it| of_array(it, 0, |items, it| Ok(place_of(&items, &it.0[1], 0)))),
     ),
     define(
         "array_ordinal_of",
         2..=2,
+        "['a', 'b'], 'b'",
         TakesNulls(|it| of_array(it, 0, |items, it| Ok(place_of(&items, &it.0[1], 1)))),
     ),
     define(
         "array_contains",
         2..=2,
+        "[1, 2, 3], [1, 3]",
         TakesNulls(|it| {
             of_array(it, 0, |items, it| {
                 Ok(flag(it.items(1).iter().all(|item| has(&items, item))))
@@ -42,6 +57,7 @@ pub const ALL: &[Definition] = &[
     define(
         "array_overlap",
         2..=2,
+        "[1, 2], [2, 3]",
         TakesNulls(|it| {
             of_array(it, 0, |items, it| {
                 Ok(flag(it.items(1).iter().any(|item| has(&items, item))))
@@ -51,6 +67,7 @@ pub const ALL: &[Definition] = &[
     define(
         "scalar_in_array",
         2..=2,
+        "2, [1, 2]",
         TakesNulls(|it| {
             of_array(it, 1, |items, it| {
                 let is_there = has(&items, &it.0[0]);
@@ -66,6 +83,7 @@ pub const ALL: &[Definition] = &[
     define(
         "array_append",
         2..=2,
+        "[1], 2",
         TakesNulls(|it| {
             of_array(it, 0, |items, it| {
                 Ok(Value::List(joined(items, vec![it.take(1)])))
@@ -75,6 +93,7 @@ pub const ALL: &[Definition] = &[
     define(
         "array_prepend",
         2..=2,
+        "1, [2]",
         TakesNulls(|it| {
             of_array(it, 1, |items, it| {
                 let mut items = joined(items, vec![it.take(0)]);
@@ -86,21 +105,25 @@ pub const ALL: &[Definition] = &[
     define(
         "array_concat",
         2..=2,
+        "[1], [2, 3]",
         TakesNulls(|it| of_array(it, 0, |items, it| Ok(Value::List(joined(items, more(it)))))),
     ),
     define(
         "array_set_add",
         2..=2,
+        "[2, 1], 2",
         TakesNulls(|it| of_array(it, 0, |items, it| Ok(set(joined(items, vec![it.take(1)]))))),
     ),
     define(
         "array_set_add_all",
         2..=2,
+        "[2, 1], [2, 3]",
         TakesNulls(|it| of_array(it, 0, |items, it| Ok(set(joined(items, more(it)))))),
     ),
     define(
         "array_slice",
         2..=3,
+        "[1, 2, 3], 1, 3",
         Strict(|it| {
             let (items, start) = (it.items(0), it.long(1)?);
             let end = if it.0.len() > 2 {
@@ -124,6 +147,7 @@ pub const ALL: &[Definition] = &[
     define(
         "array_to_string",
         2..=2,
+        "['a', 'b'], '-'",
         TakesNulls(|it| {
             of_array(it, 0, |items, it| {
                 if let [Value::Null] = items[..] {
@@ -144,6 +168,7 @@ pub const ALL: &[Definition] = &[
     define(
         "string_to_array",
         2..=2,
+        "'a-b', '-'",
         Prepared(|constants| {
             let separator = java_regex(&constants.text(1)?.unwrap_or_default())?;
             Ok(Box::new(move |it| {

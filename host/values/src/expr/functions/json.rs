@@ -11,6 +11,7 @@ pub const ALL: &[Definition] = &[
     define(
         "json_query",
         2..=2,
+        r#"parse_json('{"a": {"b": 1}}'), '$.a'"#,
         Prepared(|constants| {
             let path = path(constants)?;
             Ok(Box::new(move |it| bounded(path.follow(it.take(0)))))
@@ -19,6 +20,7 @@ pub const ALL: &[Definition] = &[
     define(
         "json_value",
         2..=3,
+        r#"parse_json('{"a": ["7"]}'), '$.a[0]', 'LONG'"#,
         Prepared(|constants| {
             let (path, target) = (
                 path(constants)?,
@@ -47,6 +49,7 @@ pub const ALL: &[Definition] = &[
     define(
         "json_keys",
         2..=2,
+        r#"parse_json('{"a": 1, "b": 2}'), '$'"#,
         Prepared(|constants| {
             let path = path(constants)?;
             Ok(Box::new(move |it| {
@@ -69,6 +72,7 @@ pub const ALL: &[Definition] = &[
     define(
         "json_object",
         0..=MANY,
+        "'a', 1",
         TakesNulls(|it| {
             let mut object = String::from("{");
             for pair in it.0.chunks(2) {
@@ -86,12 +90,19 @@ pub const ALL: &[Definition] = &[
     define(
         "to_json_string",
         1..=1,
+        "json_object('a', 1)",
         Strict(|it| Ok(text(it.0[0].cell().to_json()))),
     ),
-    define("parse_json", 1..=1, Strict(|it| parse(it.take(0)))),
+    define(
+        "parse_json",
+        1..=1,
+        "'[1, 2]'",
+        Strict(|it| parse(it.take(0))),
+    ),
     define(
         "try_parse_json",
         1..=1,
+        "'[1, 2]'",
         Strict(|it| Ok(parse(it.take(0)).unwrap_or_default())),
     ),
 ];

@@ -1,8 +1,11 @@
 //! The functions, by name. Each file holds one family.
 
+mod addresses;
 mod arrays;
 mod general;
 mod json;
+#[cfg(test)]
+mod manual;
 mod numbers;
 mod patterns;
 mod strings;
@@ -13,18 +16,22 @@ use std::ops::RangeInclusive;
 
 use hydrant_base::text::{excerpt, suggestion};
 
+pub use self::strings::{java_length, java_slice};
 use super::scalar::{MAX_TEXT_BYTES, to_long, to_text};
 use super::{Node, Outcome};
+use crate::lookup::Lookups;
 use crate::value::Value;
 
-const FAMILIES: &[&[Definition]] = &[
-    arrays::ALL,
-    general::ALL,
-    json::ALL,
-    numbers::ALL,
-    patterns::ALL,
-    strings::ALL,
-    times::ALL,
+/// With their titles in the manual.
+const FAMILIES: &[(&str, &[Definition])] = &[
+    ("Conditions, nulls, casts and lookups", general::ALL),
+    ("Text", strings::ALL),
+    ("Patterns", patterns::ALL),
+    ("Numbers", numbers::ALL),
+    ("Times", times::ALL),
+    ("IP addresses", addresses::ALL),
+    ("JSON", json::ALL),
+    ("Arrays", arrays::ALL),
 ];
 
 const MANY: usize = usize::MAX;
@@ -34,6 +41,8 @@ type Body = Box<dyn for<'a> Fn(&mut Arguments<'_, 'a>) -> Outcome<'a> + Send + S
 struct Definition {
     name: &'static str,
     arity: RangeInclusive<usize>,
+    /// The arguments of one call.
+    example: &'static str,
     kind: Kind,
 }
 
@@ -44,12 +53,24 @@ enum Kind {
     OfDouble(fn(f64) -> f64),
     /// Made once from its constant arguments, such as a pattern. Null if its first argument is.
     Prepared(fn(&Constants<'_>) -> Result<Body, String>),
+    /// The same, but it is also given a null.
+    PreparedForNulls(fn(&Constants<'_>) -> Result<Body, String>),
     /// It does not evaluate all its arguments.
     Lazy(fn(Vec<Node>) -> Node),
 }
 
-const fn define(name: &'static str, arity: RangeInclusive<usize>, kind: Kind) -> Definition {
-    Definition { name, arity, kind }
+const fn define(
+    name: &'static str,
+    arity: RangeInclusive<usize>,
+    example: &'static str,
+    kind: Kind,
+) -> Definition {
+    Definition {
+        name,
+        arity,
+        example,
+        kind,
+    }
 }
 
 pub struct Function {
@@ -61,8 +82,8 @@ pub struct Function {
     body: Body,
 }
 
-pub fn call(name: &str, arguments: Vec<Node>) -> Result<Node, String> {
-    let all = || FAMILIES.iter().copied().flatten();
+pub fn call(name: &str, arguments: Vec<Node>, lookups: &Lookups) -> Result<Node, String> {
+    let all = || FAMILIES.iter().flat_map(|(_, family)| *family);
     let unknown = || {
         format!(
             "Hydrant does not support the function {name}{}",
@@ -72,6 +93,7 @@ pub fn call(name: &str, arguments: Vec<Node>) -> Result<Node, String> {
     let &Definition {
         name,
         ref arity,
+        example,
         ref kind,
     } = all()
         .find(|known| known.name.eq_ignore_ascii_case(name))
@@ -83,7 +105,7 @@ pub fn call(name: &str, arguments: Vec<Node>) -> Result<Node, String> {
             (least, most) => format!("{least} to {most}"),
         };
         return Err(format!(
-            "{name} takes {wanted} arguments, not {}",
+            "{name} takes {wanted} arguments, not {}; an example is {name}({example})",
             arguments.len()
         ));
     }
@@ -94,9 +116,13 @@ pub fn call(name: &str, arguments: Vec<Node>) -> Result<Node, String> {
             MANY,
             Box::new(move |arguments| Ok(numbers::of_double(&arguments.0[0], body))),
         ),
-        Kind::Prepared(prepare) => (
-            1,
-            prepare(&Constants(&arguments)).map_err(|problem| format!("{name}: {problem}"))?,
+        Kind::Prepared(prepare) | Kind::PreparedForNulls(prepare) => (
+            usize::from(matches!(kind, Kind::Prepared(_))),
+            prepare(&Constants {
+                arguments: &arguments,
+                lookups,
+            })
+            .map_err(|problem| format!("{name}: {problem}"))?,
         ),
         Kind::Lazy(make) => return Ok(make(arguments)),
     };
@@ -162,12 +188,15 @@ impl<'a> Arguments<'_, 'a> {
 }
 
 /// The arguments of a call as it is compiled.
-struct Constants<'n>(&'n [Node]);
+struct Constants<'n> {
+    arguments: &'n [Node],
+    lookups: &'n Lookups,
+}
 
 impl Constants<'_> {
     /// `None` if it is null or left out.
     fn text(&self, index: usize) -> Result<Option<Cow<'_, str>>, String> {
-        match self.0.get(index) {
+        match self.arguments.get(index) {
             None => Ok(None),
             Some(Node::Constant(value)) => Ok(value.cell().text()),
             Some(_) => Err(format!("argument {} must be a constant", index + 1)),

@@ -8,41 +8,44 @@ use crate::expr::scalar::{or_null, to_double, to_long};
 use crate::value::Value;
 
 pub const ALL: &[Definition] = &[
-    define("acos", 1..=1, OfDouble(f64::acos)),
-    define("asin", 1..=1, OfDouble(f64::asin)),
-    define("atan", 1..=1, OfDouble(f64::atan)),
-    define("cbrt", 1..=1, OfDouble(f64::cbrt)),
-    define("ceil", 1..=1, OfDouble(f64::ceil)),
-    define("cos", 1..=1, OfDouble(f64::cos)),
-    define("cosh", 1..=1, OfDouble(f64::cosh)),
-    define("cot", 1..=1, OfDouble(|x| x.cos() / x.sin())),
-    define("exp", 1..=1, OfDouble(f64::exp)),
-    define("expm1", 1..=1, OfDouble(f64::exp_m1)),
-    define("floor", 1..=1, OfDouble(f64::floor)),
-    define("log", 1..=1, OfDouble(f64::ln)),
-    define("log10", 1..=1, OfDouble(f64::log10)),
-    define("log1p", 1..=1, OfDouble(f64::ln_1p)),
-    define("rint", 1..=1, OfDouble(f64::round_ties_even)),
+    define("acos", 1..=1, "1", OfDouble(f64::acos)),
+    define("asin", 1..=1, "1", OfDouble(f64::asin)),
+    define("atan", 1..=1, "1", OfDouble(f64::atan)),
+    define("cbrt", 1..=1, "27", OfDouble(f64::cbrt)),
+    define("ceil", 1..=1, "1.2", OfDouble(f64::ceil)),
+    define("cos", 1..=1, "0", OfDouble(f64::cos)),
+    define("cosh", 1..=1, "0", OfDouble(f64::cosh)),
+    define("cot", 1..=1, "pi() / 6", OfDouble(|x| x.cos() / x.sin())),
+    define("exp", 1..=1, "0", OfDouble(f64::exp)),
+    define("expm1", 1..=1, "0", OfDouble(f64::exp_m1)),
+    define("floor", 1..=1, "1.8", OfDouble(f64::floor)),
+    define("log", 1..=1, "1", OfDouble(f64::ln)),
+    define("log10", 1..=1, "1000", OfDouble(f64::log10)),
+    define("log1p", 1..=1, "0", OfDouble(f64::ln_1p)),
+    define("rint", 1..=1, "2.5", OfDouble(f64::round_ties_even)),
     define(
         "signum",
         1..=1,
+        "-7",
         OfDouble(|x| if x == 0.0 { x } else { x.signum() }),
     ),
-    define("sin", 1..=1, OfDouble(f64::sin)),
-    define("sinh", 1..=1, OfDouble(f64::sinh)),
-    define("sqrt", 1..=1, OfDouble(f64::sqrt)),
-    define("tan", 1..=1, OfDouble(f64::tan)),
-    define("tanh", 1..=1, OfDouble(f64::tanh)),
-    define("todegrees", 1..=1, OfDouble(f64::to_degrees)),
-    define("toradians", 1..=1, OfDouble(f64::to_radians)),
+    define("sin", 1..=1, "0", OfDouble(f64::sin)),
+    define("sinh", 1..=1, "0", OfDouble(f64::sinh)),
+    define("sqrt", 1..=1, "16", OfDouble(f64::sqrt)),
+    define("tan", 1..=1, "0", OfDouble(f64::tan)),
+    define("tanh", 1..=1, "0", OfDouble(f64::tanh)),
+    define("todegrees", 1..=1, "pi()", OfDouble(f64::to_degrees)),
+    define("toradians", 1..=1, "180", OfDouble(f64::to_radians)),
     define(
         "pi",
         0..=0,
+        "",
         Strict(|_| Ok(Value::Double(std::f64::consts::PI))),
     ),
     define(
         "abs",
         1..=1,
+        "-7",
         Strict(|it| {
             Ok(match it.0[0] {
                 Value::Long(number) => Value::Long(number.wrapping_abs()),
@@ -50,23 +53,36 @@ pub const ALL: &[Definition] = &[
             })
         }),
     ),
-    define("round", 1..=2, Strict(round)),
-    define("atan2", 2..=2, Strict(|it| of_doubles(it, f64::atan2))),
+    define("round", 1..=2, "2.675, 2", Strict(round)),
+    define(
+        "atan2",
+        2..=2,
+        "0, 1",
+        Strict(|it| of_doubles(it, f64::atan2)),
+    ),
     define(
         "copysign",
         2..=2,
+        "3, -1",
         Strict(|it| of_doubles(it, f64::copysign)),
     ),
-    define("hypot", 2..=2, Strict(|it| of_doubles(it, f64::hypot))),
-    define("pow", 2..=2, Strict(|it| of_doubles(it, power))),
+    define(
+        "hypot",
+        2..=2,
+        "3, 4",
+        Strict(|it| of_doubles(it, f64::hypot)),
+    ),
+    define("pow", 2..=2, "2, 10", Strict(|it| of_doubles(it, power))),
     define(
         "remainder",
         2..=2,
+        "7, 4",
         Strict(|it| of_doubles(it, |a, b| a - b * (a / b).round_ties_even())),
     ),
     define(
         "max",
         2..=2,
+        "3, 7",
         Strict(|it| {
             of_either(
                 it,
@@ -78,6 +94,7 @@ pub const ALL: &[Definition] = &[
     define(
         "min",
         2..=2,
+        "3, 7",
         Strict(|it| {
             of_either(
                 it,
@@ -89,6 +106,7 @@ pub const ALL: &[Definition] = &[
     define(
         "div",
         2..=2,
+        "7, 2",
         Strict(|it| {
             of_either(
                 it,
@@ -106,6 +124,7 @@ pub const ALL: &[Definition] = &[
     define(
         "safe_divide",
         2..=2,
+        "7.0, 2",
         Strict(|it| {
             of_either(
                 it,
@@ -114,22 +133,40 @@ pub const ALL: &[Definition] = &[
             )
         }),
     ),
-    define("bitwiseAnd", 2..=2, Strict(|it| of_bits(it, |a, b| a & b))),
-    define("bitwiseOr", 2..=2, Strict(|it| of_bits(it, |a, b| a | b))),
-    define("bitwiseXor", 2..=2, Strict(|it| of_bits(it, |a, b| a ^ b))),
+    define(
+        "bitwiseAnd",
+        2..=2,
+        "6, 3",
+        Strict(|it| of_bits(it, |a, b| a & b)),
+    ),
+    define(
+        "bitwiseOr",
+        2..=2,
+        "6, 3",
+        Strict(|it| of_bits(it, |a, b| a | b)),
+    ),
+    define(
+        "bitwiseXor",
+        2..=2,
+        "6, 3",
+        Strict(|it| of_bits(it, |a, b| a ^ b)),
+    ),
     define(
         "bitwiseShiftLeft",
         2..=2,
+        "1, 4",
         Strict(|it| of_bits(it, |a, b| a.wrapping_shl(b as u32))),
     ),
     define(
         "bitwiseShiftRight",
         2..=2,
+        "16, 2",
         Strict(|it| of_bits(it, |a, b| a.wrapping_shr(b as u32))),
     ),
     define(
         "bitwiseComplement",
         1..=1,
+        "0",
         Strict(|it| {
             let bits = match &it.0[0] {
                 Value::Text(_) => None,

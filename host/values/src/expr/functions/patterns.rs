@@ -12,6 +12,7 @@ pub const ALL: &[Definition] = &[
     define(
         "like",
         2..=3,
+        "'order-17', 'order-%'",
         Prepared(|constants| {
             let regex = like_regex(
                 &constants.required(1)?,
@@ -23,6 +24,7 @@ pub const ALL: &[Definition] = &[
     define(
         "regexp_like",
         2..=2,
+        "'order-17', '[0-9]+$'",
         Prepared(|constants| {
             let regex = java_regex(&constants.required(1)?)?;
             Ok(Box::new(move |it| Ok(flag(regex.is_match(&it.text(0))))))
@@ -31,6 +33,7 @@ pub const ALL: &[Definition] = &[
     define(
         "regexp_extract",
         2..=3,
+        "'order-17', '-([0-9]+)', 1",
         Prepared(|constants| {
             let regex = java_regex(&constants.required(1)?)?;
             let group = constants
@@ -51,6 +54,7 @@ pub const ALL: &[Definition] = &[
     define(
         "regexp_replace",
         3..=3,
+        "'order-17', '[0-9]', '#'",
         Prepared(|constants| {
             let regex = java_regex(&constants.required(1)?)?;
             Ok(Box::new(move |it| {

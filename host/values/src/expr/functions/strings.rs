@@ -4,16 +4,17 @@ use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::Kind::Strict;
+use super::Kind::{Strict, TakesNulls};
 use super::{Arguments, Definition, MANY, MAX_TEXT_BYTES, define};
-use crate::expr::Outcome;
 use crate::expr::scalar::{flag, or_null, text};
+use crate::expr::{Outcome, java_format};
 use crate::value::Value;
 
 pub const ALL: &[Definition] = &[
     define(
         "concat",
         0..=MANY,
+        "'a', '-', 1",
         Strict(|it| {
             Ok(or_null(
                 (0..it.0.len())
@@ -24,33 +25,48 @@ pub const ALL: &[Definition] = &[
         }),
     ),
     define(
+        "format",
+        1..=MANY,
+        "'%s-%05d: %,.2f', 'east', 42, 1234.5",
+        TakesNulls(|it| match it.0[0].cell().text() {
+            Some(pattern) => java_format(&pattern, &it.0[1..]).map(text),
+            None => Ok(Value::Null),
+        }),
+    ),
+    define(
         "strlen",
         1..=1,
-        Strict(|it| Ok(Value::Long(length(&it.text(0))))),
+        "'Zürich'",
+        Strict(|it| Ok(Value::Long(java_length(&it.text(0))))),
     ),
     define(
         "lower",
         1..=1,
+        "'Oslo'",
         Strict(|it| Ok(text(it.text(0).to_lowercase()))),
     ),
     define(
         "upper",
         1..=1,
+        "'Oslo'",
         Strict(|it| Ok(text(it.text(0).to_uppercase()))),
     ),
     define(
         "reverse",
         1..=1,
+        "'Oslo'",
         Strict(|it| Ok(text(it.text(0).chars().rev().collect::<String>()))),
     ),
     define(
         "contains_string",
         2..=2,
+        "'Oslo', 'sl'",
         Strict(|it| Ok(flag(it.text(0).contains(&*it.text(1))))),
     ),
     define(
         "icontains_string",
         2..=2,
+        "'Oslo', 'OS'",
         Strict(|it| {
             Ok(flag(
                 it.text(0)
@@ -59,20 +75,31 @@ pub const ALL: &[Definition] = &[
             ))
         }),
     ),
-    define("trim", 1..=2, Strict(|it| trim(it, true, true))),
-    define("ltrim", 1..=2, Strict(|it| trim(it, true, false))),
-    define("rtrim", 1..=2, Strict(|it| trim(it, false, true))),
-    define("lpad", 3..=3, Strict(|it| pad(it, true))),
-    define("rpad", 3..=3, Strict(|it| pad(it, false))),
+    define("trim", 1..=2, "'  a '", Strict(|it| trim(it, true, true))),
+    define(
+        "ltrim",
+        1..=2,
+        "'007', '0'",
+        Strict(|it| trim(it, true, false)),
+    ),
+    define(
+        "rtrim",
+        1..=2,
+        "'a//', '/'",
+        Strict(|it| trim(it, false, true)),
+    ),
+    define("lpad", 3..=3, "'7', 3, '0'", Strict(|it| pad(it, true))),
+    define("rpad", 3..=3, "'7', 3, '0'", Strict(|it| pad(it, false))),
     define(
         "substring",
         3..=3,
+        "'Lisbon', 1, 3",
         Strict(|it| {
             let (whole, start, count) = (it.text(0), it.long(1)?, it.long(2)?);
             match start {
                 ..0 => Err(format!("the start {start} is negative")),
-                _ if start >= length(&whole) => Ok(Value::Null),
-                _ => Ok(text(slice(
+                _ if start >= java_length(&whole) => Ok(Value::Null),
+                _ => Ok(text(java_slice(
                     whole,
                     start,
                     if count < 0 { i64::MAX } else { count },
@@ -83,37 +110,41 @@ pub const ALL: &[Definition] = &[
     define(
         "left",
         2..=2,
-        Strict(|it| Ok(text(slice(it.text(0), 0, count(it)?)))),
+        "'Lisbon', 3",
+        Strict(|it| Ok(text(java_slice(it.text(0), 0, count(it)?)))),
     ),
     define(
         "right",
         2..=2,
+        "'Lisbon', 3",
         Strict(|it| {
             let (whole, count) = (it.text(0), count(it)?);
-            let start = (length(&whole) - count).max(0);
-            Ok(text(slice(whole, start, count)))
+            let start = (java_length(&whole) - count).max(0);
+            Ok(text(java_slice(whole, start, count)))
         }),
     ),
     define(
         "strpos",
         2..=3,
+        "'Lisbon', 'b'",
         Strict(|it| {
             let whole = it.text(0);
             let from = if it.0.len() > 2 {
-                it.long(2)?.clamp(0, length(&whole))
+                it.long(2)?.clamp(0, java_length(&whole))
             } else {
                 0
             };
-            let rest = slice(whole, from, i64::MAX);
+            let rest = java_slice(whole, from, i64::MAX);
             Ok(Value::Long(
                 rest.find(&*it.text(1))
-                    .map_or(-1, |at| from + length(&rest[..at])),
+                    .map_or(-1, |at| from + java_length(&rest[..at])),
             ))
         }),
     ),
     define(
         "replace",
         3..=3,
+        "'a.b.c', '.', '/'",
         Strict(|it| {
             let (whole, old, new) = (it.text(0), it.text(1), it.text(2));
             if old.is_empty() {
@@ -126,6 +157,7 @@ pub const ALL: &[Definition] = &[
     define(
         "repeat",
         2..=2,
+        "'ab', 2",
         Strict(|it| {
             let (part, times) = (it.text(0), it.long(1)?);
             if times < 1 {
@@ -139,6 +171,7 @@ pub const ALL: &[Definition] = &[
     define(
         "parse_long",
         1..=2,
+        "'ff', 16",
         Strict(|it| {
             let radix = if it.0.len() > 1 { it.long(1)? } else { 10 };
             let radix = u32::try_from(radix)
@@ -159,6 +192,7 @@ pub const ALL: &[Definition] = &[
     define(
         "decode_base64_utf8",
         1..=1,
+        "'T3Nsbw=='",
         Strict(|it| {
             let bytes = BASE64_STANDARD
                 .decode(&*it.text(0))
@@ -176,7 +210,7 @@ pub fn fits(bytes: usize) -> Result<(), String> {
     }
 }
 
-fn length(text: &str) -> i64 {
+pub fn java_length(text: &str) -> i64 {
     (if text.is_ascii() {
         text.len()
     } else {
@@ -191,7 +225,7 @@ fn count(arguments: &Arguments<'_, '_>) -> Result<i64, String> {
 }
 
 /// Neither number is negative, and both may pass the end.
-fn slice(text: Cow<'_, str>, start: i64, count: i64) -> Cow<'_, str> {
+pub fn java_slice(text: Cow<'_, str>, start: i64, count: i64) -> Cow<'_, str> {
     let (start, count) = (start as usize, count as usize);
     let bytes = start.min(text.len())..start.saturating_add(count).min(text.len());
     match text {
@@ -231,9 +265,9 @@ fn pad<'a>(arguments: &mut Arguments<'_, 'a>, is_left: bool) -> Outcome<'a> {
     if wanted == 0 {
         return Ok(Value::Null);
     }
-    let missing = wanted - length(&base);
+    let missing = wanted - java_length(&base);
     if missing <= 0 || filler.is_empty() {
-        return Ok(text(slice(base, 0, wanted)));
+        return Ok(text(java_slice(base, 0, wanted)));
     }
     fits(missing as usize)?;
     let padding = String::from_utf16_lossy(

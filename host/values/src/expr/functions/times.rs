@@ -40,11 +40,13 @@ pub const ALL: &[Definition] = &[
     define(
         "timestamp_floor",
         2..=4,
+        "1714979289000, 'PT1H'",
         Prepared(|constants| rounding(constants, |bucket, _| bucket.start)),
     ),
     define(
         "timestamp_ceil",
         2..=4,
+        "1714979289000, 'PT1H'",
         Prepared(|constants| {
             rounding(constants, |bucket, time| {
                 if bucket.start == time {
@@ -58,6 +60,7 @@ pub const ALL: &[Definition] = &[
     define(
         "timestamp_shift",
         3..=4,
+        "1714979289000, 'P1D', -1",
         Prepared(|constants| {
             let (period, zone) = (period(constants)?, zone(constants, 3)?);
             Ok(Box::new(move |it| {
@@ -74,6 +77,7 @@ pub const ALL: &[Definition] = &[
     define(
         "timestamp_extract",
         2..=3,
+        "1714979289000, 'HOUR', 'Asia/Tokyo'",
         Prepared(|constants| {
             let (name, zone) = (constants.required(1)?.to_uppercase(), zone(constants, 2)?);
             if name == "EPOCH" {
@@ -103,6 +107,7 @@ pub const ALL: &[Definition] = &[
     define(
         "timestamp_format",
         1..=3,
+        "1714979289000, 'yyyy-MM-dd HH:mm'",
         Prepared(|constants| {
             let (given, zone) = (constants.text(1)?, zone(constants, 2)?);
             let (pattern, is_iso) = (
@@ -124,6 +129,7 @@ pub const ALL: &[Definition] = &[
     define(
         "timestamp_parse",
         1..=3,
+        "'06/05/2024', 'dd/MM/yyyy'",
         Prepared(|constants| {
             let read = reader(constants, zone(constants, 2)?)?;
             Ok(Box::new(move |it| {
@@ -134,11 +140,13 @@ pub const ALL: &[Definition] = &[
     define(
         "timestamp",
         1..=2,
+        "'2024-05-06T07:08:09Z'",
         Prepared(|constants| strict_reader(constants, 1)),
     ),
     define(
         "unix_timestamp",
         1..=2,
+        "'2024-05-06T07:08:09Z'",
         Prepared(|constants| strict_reader(constants, 1000)),
     ),
 ];

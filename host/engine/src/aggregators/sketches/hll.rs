@@ -1,0 +1,247 @@
+//! The distinct counts that are stored as HLL sketches.
+
+use datasketches::hash::value::raw_bytes;
+use datasketches::hll::{HllSketch, HllType, HllUnion};
+use hydrant_base::error::Result;
+use hydrant_config::{Node, Object};
+use hydrant_values::value::Cell;
+use serde_json::json;
+
+use super::hashed::{self, TextEncoding};
+use super::slots::{self, Checked, Sketch, reason_of};
+use super::{Items, ignore_query_options, integer_within};
+use crate::StoredType;
+use crate::aggregators::{AggregateFunction, Aggregator, InputType};
+
+const TYPES: [(&str, HllType); 3] = [
+    ("HLL_4", HllType::Hll4),
+    ("HLL_6", HllType::Hll6),
+    ("HLL_8", HllType::Hll8),
+];
+const ENCODINGS: [(&str, TextEncoding); 2] = [
+    ("utf16le", TextEncoding::Utf16Le),
+    ("utf8", TextEncoding::Utf8),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Build,
+    Merge,
+    /// Druid's own image is in no other engine, so this and the next are stored as the default HLL.
+    HyperUnique,
+    Cardinality,
+}
+
+#[derive(Debug)]
+struct DistinctCount {
+    kind: Kind,
+    options: Options,
+    encoding: TextEncoding,
+    is_by_row: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Options {
+    lg_k: u8,
+    stored_as: HllType,
+}
+
+pub fn functions() -> Vec<Box<dyn AggregateFunction>> {
+    let function = |kind| {
+        Box::new(DistinctCount {
+            kind,
+            options: Options {
+                lg_k: 12,
+                stored_as: HllType::Hll4,
+            },
+            encoding: TextEncoding::Utf16Le,
+            is_by_row: false,
+        }) as _
+    };
+    [
+        Kind::Build,
+        Kind::Merge,
+        Kind::HyperUnique,
+        Kind::Cardinality,
+    ]
+    .map(function)
+    .into()
+}
+
+impl DistinctCount {
+    fn has_options(&self) -> bool {
+        matches!(self.kind, Kind::Build | Kind::Merge)
+    }
+
+    fn read_options(&mut self, spec: &Object<'_>) -> Option<()> {
+        let Options { lg_k, stored_as } = self.options;
+        let lg_k = spec.or("lgK", lg_k.into(), |node| integer_within(node, 4..=21));
+        let stored_as = spec.or("tgtHllType", stored_as, |node| {
+            node.choice("tgtHllType", &TYPES)
+        });
+        self.encoding = spec.or("stringEncoding", self.encoding, |node| {
+            node.choice("stringEncoding", &ENCODINGS)
+        })?;
+        self.options = Options {
+            lg_k: lg_k? as u8,
+            stored_as: stored_as?,
+        };
+        Some(())
+    }
+}
+
+impl AggregateFunction for DistinctCount {
+    fn name(&self) -> &'static str {
+        match self.kind {
+            Kind::Build => "HLLSketchBuild",
+            Kind::Merge => "HLLSketchMerge",
+            Kind::HyperUnique => "hyperUnique",
+            Kind::Cardinality => "cardinality",
+        }
+    }
+
+    fn stored_name(&self) -> &'static str {
+        if self.has_options() {
+            "HLLSketch"
+        } else {
+            "hyperUnique"
+        }
+    }
+
+    /// With the encoding, since a text would count once under each.
+    fn stored_options(&self) -> Option<serde_json::Value> {
+        self.has_options().then(|| {
+            json!({
+                "lgK": self.options.lg_k,
+                "tgtHllType": name_of(self.options.stored_as, &TYPES),
+                "stringEncoding": name_of(self.encoding, &ENCODINGS),
+            })
+        })
+    }
+
+    fn configure(&mut self, spec: &Object<'_>) -> Option<()> {
+        ignore_query_options(spec);
+        match self.kind {
+            Kind::Build | Kind::Merge => self.read_options(spec)?,
+            Kind::Cardinality => self.is_by_row = spec.or("byRow", false, Node::flag)?,
+            Kind::HyperUnique => spec.or("isInputHyperUnique", (), |node| {
+                (!node.flag()?).then_some(()).or_else(|| {
+                    node.refuse("ready-made hyperUnique images, which only Druid can read; count the values themselves")
+                })
+            })?,
+        }
+        Some(())
+    }
+
+    fn input_type(&self) -> InputType {
+        InputType::Items
+    }
+
+    fn has_several_fields(&self) -> bool {
+        self.kind == Kind::Cardinality
+    }
+
+    fn write_items(&self, cells: &[Cell<'_>], items: &mut Items) -> Checked<()> {
+        match self.kind {
+            Kind::Build => hashed::write_typed(cells[0], self.encoding, items),
+            Kind::Merge => slots::write_image::<Hll>(cells[0], items),
+            Kind::Cardinality if self.is_by_row => hashed::write_as_row(cells, items),
+            Kind::Cardinality | Kind::HyperUnique => cells
+                .iter()
+                .try_for_each(|cell| hashed::write_as_text(*cell, items)),
+        }
+    }
+
+    fn stored_type(&self) -> StoredType {
+        StoredType::Bytes
+    }
+
+    fn sql(&self, column: &str, _: &[String]) -> String {
+        let lg_k = self.options.lg_k;
+        format!("datasketch_hll_estimate(datasketch_hll_union({lg_k}, {column}::sketch_hll))")
+    }
+
+    fn aggregator(&self) -> Box<dyn Aggregator> {
+        slots::aggregator::<Hll>(self.options)
+    }
+}
+
+fn name_of<T: PartialEq>(chosen: T, choices: &[(&'static str, T)]) -> Option<&'static str> {
+    let found = choices.iter().find(|(_, choice)| *choice == chosen);
+    found.map(|(name, _)| *name)
+}
+
+/// The library does not look for those, and would compute with one.
+fn has_impossible_register(image: &[u8]) -> bool {
+    const MAX_REGISTER: u8 = 63;
+    const HEADER_BYTES: usize = 40;
+    // The last byte of the first eight has the mode, and above it the type.
+    const DENSE_HLL_4: u8 = 0b0010;
+    const DENSE_HLL_8: u8 = 0b1010;
+    match *image {
+        [_, _, _, _, _, _, least, mode, ..] if mode & 15 == DENSE_HLL_4 => {
+            least > MAX_REGISTER - 15
+        }
+        [_, _, _, _, _, _, _, mode, ..] if mode & 15 == DENSE_HLL_8 => {
+            image.iter().skip(HEADER_BYTES).max() > Some(&MAX_REGISTER)
+        }
+        _ => false,
+    }
+}
+
+struct Hll {
+    union: HllUnion,
+    stored_as: HllType,
+}
+
+impl Sketch for Hll {
+    type Options = Options;
+    type Parsed = HllSketch;
+    const NAME: &str = "an HLL sketch";
+
+    fn new(Options { lg_k, stored_as }: Options) -> Self {
+        Self {
+            union: HllUnion::new(lg_k).expect("lgK has been checked"),
+            stored_as,
+        }
+    }
+
+    fn parse(image: &[u8]) -> Checked<HllSketch> {
+        if has_impossible_register(image) {
+            return Err("a register is too large".into());
+        }
+        HllSketch::deserialize(image).map_err(reason_of)
+    }
+
+    /// An image holds a running estimate, which the library takes on trust.
+    fn check_input(sketch: &HllSketch) -> Checked<()> {
+        let (running, of_registers) = (sketch.estimate(), sketch.composite_estimate());
+        if sketch.is_empty() || (running > 0.0 && (0.1..10.0).contains(&(running / of_registers))) {
+            Ok(())
+        } else {
+            Err("its estimate contradicts its registers".into())
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, value: &[u8]) {
+        self.union.update_value(raw_bytes::from_slice(value));
+    }
+
+    fn merge(&mut self, other: &HllSketch) -> Result<()> {
+        self.union.update(other);
+        Ok(())
+    }
+
+    fn to_image(&self) -> Vec<u8> {
+        self.union.serialize(self.stored_as)
+    }
+
+    fn count(&self) -> f64 {
+        self.union.estimate()
+    }
+
+    fn bytes(&self) -> usize {
+        self.union.estimated_size()
+    }
+}
