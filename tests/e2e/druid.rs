@@ -225,6 +225,130 @@ fn one_file_runs_several_jobs_and_a_sample_stores_nothing() {
 }
 
 #[test]
+fn an_extraction_function_changes_what_a_filter_sees() {
+    let values = json!([
+        "abc",
+        "",
+        null,
+        17,
+        "12.5",
+        ["x", "abc"],
+        "2024-05-06T20:00:00Z"
+    ]);
+    let inline_map = json!({"type": "map", "map": {"abc": "A", "17": "A"}});
+    let weekday = json!({"type": "timeFormat", "format": "EEE", "timeZone": "Asia/Tokyo"});
+    let cases = [
+        (
+            json!({"type": "regex", "expr": "(b)"}),
+            json!("b"),
+            vec![0, 5],
+        ),
+        (
+            json!({"type": "regex", "expr": "(b)", "replaceMissingValue": true}),
+            json!(null),
+            vec![1, 2, 3, 4, 5, 6],
+        ),
+        (
+            json!({"type": "partial", "expr": "7"}),
+            json!("17"),
+            vec![3],
+        ),
+        (
+            json!({"type": "substring", "index": 2}),
+            json!(null),
+            vec![1, 2, 3, 5],
+        ),
+        (json!({"type": "strlen"}), json!("0"), vec![1]),
+        (
+            json!({"type": "stringFormat", "format": "[%s]", "nullHandling": "emptyString"}),
+            json!("[]"),
+            vec![1, 2],
+        ),
+        (
+            json!({"type": "bucket", "size": 10, "offset": 2}),
+            json!("12"),
+            vec![3, 4],
+        ),
+        (
+            json!({"type": "lookup", "lookup": inline_map}),
+            json!("A"),
+            vec![0, 3, 5],
+        ),
+        (
+            json!({"type": "registeredLookup", "lookup": "l", "replaceMissingValueWith": "?"}),
+            json!("?"),
+            vec![1, 2, 4, 5, 6],
+        ),
+        (
+            json!({"type": "cascade", "extractionFns": [{"type": "partial", "expr": "T"}, weekday, {"type": "upper"}]}),
+            json!("TUE"),
+            vec![6],
+        ),
+    ];
+    let records = (0..)
+        .zip(values.as_array().unwrap())
+        .map(|(id, value)| json!({"id": id, "v": value}));
+    let metrics = cases.iter().enumerate().map(|(index, (function, value, _))| {
+        let filter = json!({"type": "selector", "dimension": "v", "value": value, "extractionFn": function});
+        json!({"type": "filtered", "filter": filter, "aggregator": {"type": "count", "name": format!("m{index}")}})
+    });
+    let mut job = inline(
+        records.collect(),
+        json!({"metricsSpec": Vec::from_iter(metrics)}),
+    );
+    job["lookups"] = json!({"l": inline_map});
+    let sandbox = Sandbox::new();
+    sandbox.run(&job).succeeds();
+    for (index, (function, _, expected)) in cases.iter().enumerate() {
+        let passed = sandbox
+            .rows()
+            .into_iter()
+            .filter(|row| row[format!("m{index}")] == 1);
+        assert_eq!(
+            &Vec::from_iter(passed.map(|row| row["id"].as_i64().unwrap())),
+            expected,
+            "{function}"
+        );
+    }
+}
+
+#[test]
+fn a_jq_program_sees_what_a_feature_spec_allows_and_a_runaway_costs_only_its_cell() {
+    let lines = [
+        "// The first shift",
+        "{time: '2024-05-06', id: 1, parts: [2, 3,], count: 2} /* checked */",
+        "{time: '2024-05-06', id: 2, parts: [4], count: 1e15}",
+        "{time: '2024-05-06', id: 3, parts: [04]}",
+    ];
+    let mut job = spec(json!({"type": "inline", "data": lines.join("\n")}));
+    let features = [
+        "ALLOW_COMMENTS",
+        "ALLOW_SINGLE_QUOTES",
+        "ALLOW_UNQUOTED_FIELD_NAMES",
+        "ALLOW_TRAILING_COMMA",
+    ];
+    job["ioConfig"]["inputFormat"] = json!({
+        "type": "json",
+        "featureSpec": Value::from_iter(features.map(|name| (name, true))),
+        "flattenSpec": {"fields": [{"type": "jq", "name": "n", "expr": "[range(.count), .parts[]] | add"}]},
+    });
+    let sandbox = Sandbox::new();
+    sandbox.run(&job).succeeds();
+    assert_eq!(
+        rows_without_times(&sandbox),
+        json!([{"id": 1, "count": 1, "n": 6}, {"id": 2, "count": 1}])
+    );
+    let rejects = sandbox.rejects();
+    assert!(
+        rejects[0]["reason"]
+            .as_str()
+            .unwrap()
+            .contains("million steps")
+    );
+    assert_eq!((rejects.len(), &rejects[1]["raw"]), (2, &json!(lines[3])));
+}
+
+#[test]
 fn the_old_kafka_firehose_is_refused_with_its_replacement() {
     let old = json!({"type": "kafka-0.8", "feed": "wiki", "consumerProps": {"auto.offset.reset": "smallest"}});
     Sandbox::new().run(&spec(old)).exits(

@@ -9,9 +9,9 @@ use crate::support::{Finished, Host, Sandbox, numbered, repository, spec};
 
 const TABLE: &str = "hydrant-data/t";
 
-fn with_the_frozen_table() -> Sandbox {
+fn with_a_copy_of(folder: &str) -> Sandbox {
     let sandbox = Sandbox::new();
-    let table = repository().join("tests/frozen/table-1/.");
+    let table = repository().join(format!("tests/frozen/{folder}/."));
     Finished::of(
         Command::new("cp")
             .arg("-R")
@@ -60,10 +60,37 @@ fn a_plugin_of_abi_1_loads_runs_and_resumes() {
     assert_eq!(sandbox.ids(), [0, 1, 3, 4, 5]);
 }
 
+/// It holds the values 0 to 2,999 in two rows, and `more.json` has 2,000 to 3,999.
+#[test]
+fn a_table_with_sketches_opens_and_takes_more() {
+    let sandbox = with_a_copy_of("sketches-1");
+    let record = |value| format!("{{\"time\":\"2024-05-06\",\"v\":{value}}}\n");
+    sandbox.write("in/more.json", String::from_iter((2000..4000).map(record)));
+    sandbox.hydrant(&["run", "spec.json"]).succeeds();
+    sandbox.hydrant(&["compact", TABLE]).succeeds();
+    let totals = sandbox
+        .hydrant(&[
+            "query",
+            TABLE,
+            "--group-by=",
+            "--quantile",
+            "p50=kll:0.5",
+            "--json",
+        ])
+        .json();
+    assert_eq!([&totals["theta"], &totals["kll"]], [4000, 5000]);
+    for (name, expected) in [("hll", 4000.0), ("hyper", 4000.0), ("p50", 2250.0)] {
+        assert!(
+            (totals[name].as_f64().unwrap() / expected - 1.0).abs() < 0.06,
+            "{totals}"
+        );
+    }
+}
+
 /// Ids 0 to 99 are stored. 100 waits in the receiver's spool, 101 is in limbo as txid 1, and 102 is current as txid 2.
 #[test]
 fn a_table_of_format_1_opens_resumes_and_compacts() {
-    let sandbox = with_the_frozen_table();
+    let sandbox = with_a_copy_of("table-1");
     assert_eq!(
         (sandbox.ids(), sandbox.rejects().len()),
         (Vec::from_iter(0..100), 1)
@@ -114,7 +141,7 @@ fn a_table_of_format_1_opens_resumes_and_compacts() {
 
 #[test]
 fn a_replace_asks_before_it_removes_rows_of_format_1() {
-    let sandbox = with_the_frozen_table();
+    let sandbox = with_a_copy_of("table-1");
     let mut job: Value =
         serde_json::from_slice(&std::fs::read(sandbox.path("receiver.json")).unwrap()).unwrap();
     job["ioConfig"] = json!({"firehose": {"type": "inline", "data": numbered(0..100)}, "appendToExisting": false});
@@ -126,7 +153,7 @@ fn a_replace_asks_before_it_removes_rows_of_format_1() {
 
 /// Each command's help, and then the paths of each JSON output's keys.
 fn interface() -> String {
-    let sandbox = with_the_frozen_table();
+    let sandbox = with_a_copy_of("table-1");
     let mut text = String::new();
     let commands = "run,init,check,sample,query,status,rejects,reset,compact,vacuum,completions,manual,plugins";
     let of_plugins =

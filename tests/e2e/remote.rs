@@ -197,3 +197,41 @@ fn check_names_the_sources_problems_beside_the_schemas() {
             .exits(2, &["the aggregator \"tDigestSketch\"", expected]);
     }
 }
+
+#[test]
+fn an_endpoint_that_is_no_url_is_refused_for_a_source_and_for_a_table() {
+    let sandbox = Sandbox::new();
+    let run = |source: Value, folder, endpoint| {
+        sandbox.write("spec.json", spec(source).to_string());
+        let mut command = sandbox.command(&["run", "spec.json", "--data-dir", folder]);
+        let dummies = [
+            "AWS_ACCESS_KEY_ID",
+            "AWS_SECRET_ACCESS_KEY",
+            "GOOGLE_BEARER_TOKEN",
+            "AZURE_STORAGE_ACCOUNT",
+            "AZURE_STORAGE_KEY",
+        ];
+        let endpoints = [
+            "AWS_ENDPOINT_URL",
+            "GOOGLE_BASE_URL",
+            "AZURE_STORAGE_ENDPOINT",
+        ];
+        Finished::of(
+            command
+                .envs(dummies.map(|it| (it, "test")))
+                .envs(endpoints.map(|it| (it, endpoint))),
+        )
+    };
+    for endpoint in [
+        "127.0.0.1:1",
+        "http://127.0.0.1:99999",
+        "http://127.0.0.1:1/a b",
+    ] {
+        for kind in ["s3", "google", "azure"] {
+            let source = json!({"type": kind, "objects": [{"bucket": "b", "path": "k"}]});
+            run(source, "data", endpoint).exits(1, &["URL that starts with http://"]);
+        }
+        run(json!({"type": "stdin"}), "s3://b", endpoint)
+            .exits(2, &["URL that starts with http://"]);
+    }
+}

@@ -1,4 +1,4 @@
-"""query.py STATEMENT FILE...: prints the first row of a statement over some Parquet files, which it knows as `visits`."""
+"""query.py STATEMENT FILE...: prints the first row of a statement over Parquet files, which it knows as `visits`."""
 
 import json
 import sys

@@ -14,6 +14,16 @@ pub fn is_password_parameter(name: &str) -> bool {
     PARAMETERS.iter().any(|ending| name.ends_with(ending))
 }
 
+/// Whether requests can be sent to paths under it. `object_store` panics on any other endpoint.
+pub fn is_endpoint(url: &str) -> bool {
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "-._~:/%[]".contains(it);
+    url.chars().all(is_plain)
+        && ["http://", "https://"]
+            .iter()
+            .any(|scheme| url.to_lowercase().starts_with(scheme))
+        && url::Url::parse(url).is_ok()
+}
+
 /// Where a password stands in a text.
 pub struct Password {
     /// The password alone.

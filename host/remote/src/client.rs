@@ -141,7 +141,7 @@ fn redirect(request: &mut HttpRequest, location: &str) -> Result<(), Refusal> {
     let mut to = from
         .join(location)
         .ok()
-        .filter(|to| matches!(to.scheme(), "http" | "https"))
+        .filter(is_http)
         .ok_or_else(unusable)?;
     if to.origin() != from.origin() {
         // The body of a request for a token is a secret too.
@@ -164,6 +164,10 @@ fn redirect(request: &mut HttpRequest, location: &str) -> Result<(), Refusal> {
     to.set_fragment(None);
     *request.uri_mut() = to.as_str().parse().map_err(|_| unusable())?;
     Ok(())
+}
+
+pub fn is_http(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
 }
 
 fn is_metadata(host: &Host<&str>) -> bool {

@@ -18,7 +18,7 @@ use object_store::client::{HttpRequest, HttpRequestBody, HttpResponse};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::client::Client;
+use crate::client::{Client, is_http};
 use crate::download::{Fetch, Reply, Request};
 use crate::{Failure, Object, Remote, password};
 
@@ -99,9 +99,7 @@ pub fn read(config: &Config<'_>) -> Option<Box<dyn Remote>> {
 fn read_url(node: &Node<'_>) -> Option<Url> {
     let text = password::text(node)?;
     secrets::remember_urls(&text);
-    let url = Url::parse(&text)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = Url::parse(&text).ok().filter(is_http);
     let mut url =
         url.or_else(|| node.error("expected a URL that starts with http:// or https://"))?;
     url.set_fragment(None);

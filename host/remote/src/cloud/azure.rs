@@ -9,7 +9,7 @@ use hydrant_config::Object as Config;
 use object_store::azure::{AzureConfigKey as Key, MicrosoftAzureBuilder};
 use percent_encoding::percent_decode_str;
 
-use super::{Bucket, Cloud, no_retries, variable};
+use super::{Bucket, Cloud, check_endpoint, no_retries, variable};
 use crate::client::Client;
 use crate::password;
 
@@ -123,6 +123,8 @@ impl Cloud for Azure {
             .split_once('/')
             .map_or((None, bucket), |(account, rest)| (Some(account), rest));
         let settings = self.settings_for(account, from_environment());
+        check_endpoint(settings.get(&Key::Endpoint))?;
+        check_endpoint(settings.get(&Key::AuthorityHost))?;
         let is_on = |key: &Key| {
             settings
                 .get(key)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hydrant_base::error::{Error, Result};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Key};
 
-use super::{Bucket, Cloud, no_retries, variable};
+use super::{Bucket, Cloud, check_endpoint, no_retries, variable};
 use crate::client::Client;
 
 const INSTANCE_ROLE: &str = "HYDRANT_GOOGLE_INSTANCE_ROLE";
@@ -29,6 +29,7 @@ impl Cloud for Google {
                 .with_config(Key::BaseUrl, url)
                 .with_skip_signature(true);
         }
+        check_endpoint(builder.get_config_value(&Key::BaseUrl).as_ref())?;
         let ways = [
             Key::ServiceAccount,
             Key::ServiceAccountKey,

@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, TryStreamExt};
-use hydrant_base::error::Result;
+use hydrant_base::error::{Error, Result};
+use hydrant_base::urls::is_endpoint;
 use hydrant_config::Object as Config;
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::path::Path;
@@ -195,6 +196,15 @@ impl Fetch for StoredObject {
                     .boxed(),
             }))
         })
+    }
+}
+
+fn check_endpoint(url: Option<&String>) -> Result<()> {
+    match url {
+        Some(url) if !is_endpoint(url) => Err(Error::usage(
+            "the environment's endpoint is no URL that starts with http:// or https://",
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hydrant_base::error::{Error, Result};
-use hydrant_base::urls::without_user;
+use hydrant_base::urls::{is_endpoint, without_user};
 use hydrant_config::{Node, Object as Config};
 use hydrant_storage::s3_client;
 use object_store::StaticCredentialProvider;
@@ -44,11 +44,12 @@ pub fn read(config: &Config<'_>) -> Option<Box<dyn Cloud>> {
             format!("{protocol}://{url}")
         })
     });
-    if endpoint
-        .as_ref()
-        .is_some_and(|it| it.parse::<http::Uri>().is_err() || url::Url::parse(it).is_err())
+    if !endpoint.as_deref().is_none_or(is_endpoint)
+        || !region.as_deref().is_none_or(s3_client::is_region)
     {
-        return config.get("endpointConfig")?.error("its url is none");
+        return config.get("endpointConfig")?.error(
+            "expected a url such as https://s3.example:9000, and a signingRegion such as eu-west-1",
+        );
     }
     Some(Box::new(S3 {
         keys: keys?.map(|it| StaticCredentialProvider::new(it).into()),

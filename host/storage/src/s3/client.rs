@@ -5,7 +5,7 @@ use std::os::fd::IntoRawFd;
 use std::time::Duration;
 
 use hydrant_base::error::{Error, FailedAt, Result};
-use hydrant_base::urls::without_user;
+use hydrant_base::urls::{is_endpoint, without_user};
 use object_store::RetryConfig;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 
@@ -32,13 +32,6 @@ pub(crate) fn from_environment() -> Result<AmazonS3Builder> {
 /// The endpoint and the region. It must be given credentials before it is built.
 pub fn settings() -> Result<AmazonS3Builder> {
     let mut builder = with_container_token(AmazonS3Builder::from_env())?;
-    let is_unset = |variable| std::env::var_os(variable).is_none();
-    if is_unset("AWS_REGION")
-        && is_unset("AWS_DEFAULT_REGION")
-        && let Some(region) = profile::read().remove("region")
-    {
-        builder = builder.with_region(region);
-    }
     for key in [Key::Endpoint, Key::S3Endpoint] {
         let Some(endpoint) = builder.get_config_value(&key) else {
             continue;
@@ -47,19 +40,44 @@ pub fn settings() -> Result<AmazonS3Builder> {
             builder = builder.with_allow_http(true);
         }
         // A signed request cannot carry a password, which would only show in every error.
-        builder = builder.with_config(key, without_user(&endpoint));
+        let endpoint = without_user(&endpoint);
+        if !is_endpoint(&endpoint) {
+            return Err(Error::usage(
+                "AWS_ENDPOINT_URL must be a URL that starts with http:// or https://",
+            ));
+        }
+        builder = builder.with_config(key, endpoint);
+    }
+    if builder
+        .get_config_value(&Key::Region)
+        .is_some_and(|it| !is_region(&it))
+    {
+        return Err(Error::usage("AWS_REGION must be a name such as eu-west-1"));
     }
     Ok(builder)
 }
 
-/// Those of the variables, or else those of the profile.
+/// It becomes part of a host's name and of a header.
+pub fn is_region(name: &str) -> bool {
+    name.chars()
+        .all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
+}
+
+/// Those of the variables, or else those of the profile, with its region.
 pub fn with_credentials(mut builder: AmazonS3Builder) -> Result<AmazonS3Builder> {
     let may_use_instance_role =
         std::env::var_os(INSTANCE_ROLE).is_some_and(|choice| choice == "true");
     if check_credentials(&builder, may_use_instance_role).is_err() {
+        let has_region = builder.get_config_value(&Key::Region).is_some();
         for (name, value) in profile::read() {
-            if let Ok(key @ (Key::AccessKeyId | Key::SecretAccessKey | Key::Token)) = name.parse() {
-                builder = builder.with_config(key, value);
+            match name.parse() {
+                Ok(key @ (Key::AccessKeyId | Key::SecretAccessKey | Key::Token)) => {
+                    builder = builder.with_config(key, value)
+                }
+                Ok(Key::Region) if !has_region && is_region(&value) => {
+                    builder = builder.with_region(value)
+                }
+                _ => {}
             }
         }
     }

@@ -144,6 +144,39 @@ fn expressions_give_druids_values() {
             "37",
         ),
         ("timestamp_parse('6/5/2024', 'd/M/yyyy')", "1714953600000"),
+        (
+            "format('%.2f %.2f %.0f %.2f', 2.675, 0.005, 9.5, 0.0000001)",
+            r#""2.68 0.01 10 0.00""#,
+        ),
+        (
+            "format('%(,.2f|%010.2f', -1234567.891, 0.99999)",
+            r#""(1,234,567.89)|0000001.00""#,
+        ),
+        (
+            "format('%e %.0e %g %.3g', 0.0, 9.5, 0.0001, 123456.5)",
+            r#""0.000000e+00 1e+01 0.000100000 1.23e+05""#,
+        ),
+        (
+            "format('%05d %#X %,09d %5d', -42, 255, -42, null)",
+            r#""-0042 0XFF -00000042  null""#,
+        ),
+        (
+            "format('%2$s%1$s%<s%% %-4.3S|', seven, word)",
+            r#""Grüne77% 7   |""#,
+        ),
+        ("ipv4_parse('010.1.1.1')", "167837953"),
+        (
+            "coalesce(ipv4_parse('0001.2.3.4'), ipv4_parse('1.2.3'), ipv4_parse('7'), ipv4_parse(-1))",
+            "null",
+        ),
+        (
+            "array(ipv4_match(seven, '0.0.0.0/0'), ipv4_match('192.0.2.1', '192.0.2.77/24'))",
+            "[1,1]",
+        ),
+        (
+            "array(ipv4_match(null, '0.0.0.0/0'), ipv6_match('2001:db9::', '2001:db8::/32'))",
+            "[0,0]",
+        ),
     ] {
         assert_eq!(evaluate(text).as_deref(), Ok(expected), "{text}");
     }
@@ -160,6 +193,12 @@ fn a_mistake_is_named() {
             "timestamp_floor(time, 'P1D', null, 'Mars/Olympus')",
             "Mars/Olympus",
         ),
+        ("format('%d', half)", "%d takes a whole number, not 0.5"),
+        ("format('%s %s', 1)", "more values than there are"),
+        ("format('%tY', time)", "cannot be read at %tY"),
+        ("format('%99999999999d', 1)", "cannot be read"),
+        ("ipv4_match(word, '192.0.2.0/33')", "is not a subnet"),
+        ("lookup(word, 'contries')", "did you mean \"countries\"?"),
         ("seven / 0", "divides by zero"),
         ("repeat(word, 1000000000)", "over 64 MiB"),
         (&"(".repeat(100_000), "more than 200 deep"),
@@ -168,4 +207,43 @@ fn a_mistake_is_named() {
         let error = evaluate(text).unwrap_err();
         assert!(error.contains(problem), "{error}");
     }
+}
+
+#[test]
+fn a_lookup_takes_numbers_lists_and_nulls() {
+    for (text, expected) in [
+        ("lookup(seven, 'countries')", r#""Russia""#),
+        (
+            "lookup(array('fr', 'xx'), 'countries')",
+            r#"["France",null]"#,
+        ),
+        ("lookup(absent, 'countries', 'elsewhere')", r#""elsewhere""#),
+    ] {
+        assert_eq!(evaluate(text).as_deref(), Ok(expected), "{text}");
+    }
+}
+
+#[test]
+fn no_pattern_makes_format_panic() {
+    let mut random = fastrand::Rng::with_seed(6);
+    let pieces = [
+        "%", "%", "%", "1$", "<", "0", "12", ".", ",", "(", "-", "#", "é", "s", "d", "f", "e", "g",
+        "x", "c",
+    ];
+    let values = [
+        "null",
+        "-9223372036854775808",
+        "1e-320",
+        "-1.7e308",
+        "0.96",
+        "\"é😀\"",
+        "[1]",
+    ];
+    let formatted = (0..20_000).filter(|_| {
+        let pattern =
+            String::from_iter((0..random.u8(..7)).map(|_| random.choice(pieces).unwrap()));
+        let value = Value::of_json(random.choice(values).unwrap());
+        pattern.contains('%') && super::java_format(&pattern, &[value]).is_ok()
+    });
+    assert!(formatted.count() > 1000);
 }

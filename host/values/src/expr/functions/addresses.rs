@@ -23,8 +23,9 @@ pub const ALL: &[Definition] = &[
         1..=1,
         "3221225985",
         Strict(|it| {
-            Ok(or_null(ipv4(&it.0[0]), |address| {
-                text(Ipv4Addr::from_bits(address as u32).to_string())
+            Ok(or_null(ipv4(&it.0[0]), |address| match it.take(0) {
+                given @ Value::Text(_) => given,
+                _ => text(Ipv4Addr::from_bits(address as u32).to_string()),
             }))
         }),
     ),
@@ -47,7 +48,8 @@ fn ipv4(value: &Value<'_>) -> Option<u128> {
     let address = match value {
         Value::Long(number) => u32::try_from(*number).ok()?,
         Value::Text(text) => {
-            let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+            let is_digits =
+                |part: &str| part.len() <= 3 && part.bytes().all(|byte| byte.is_ascii_digit());
             let parts = text.trim().split('.');
             let parts = parts.map(|part| part.parse().ok().filter(|_| is_digits(part)));
             u32::from_be_bytes(
