@@ -41,7 +41,7 @@ TIME_TRANSFORMS = [
 SUMMED_FIELDS = ["x", "x", "n", "digits", "mixed", "flag", "nums"]
 SUMMED_EXPRESSIONS = ["x * 2", "x + n", "digits + digits", "x / 3", "if(n > 2, x, digits)", "nvl(x, 0) - 1"]
 FAULTS: list[Json] = [
-    {"metricsSpec": [{"type": "hyperUnique", "name": "u", "fieldName": "a"}]},
+    {"metricsSpec": [{"type": "tDigestSketch", "name": "u", "fieldName": "a"}]},
     {"metricsSpec": [{"type": "longSum", "name": "u"}, {"type": "count", "name": "u"}]},
     {"metricsSpec": [{"type": "stringSum", "name": "u", "fieldName": "a", "expression": "a"}]},
     {"dimensionsSpec": {"dimensions": ["a", "a"], "dimensionExclusions": ["a"]}},

@@ -84,8 +84,12 @@ impl Run {
     pub fn start_lines(&mut self, bytes: &[u8], mut start: usize, line_feeds: &[u32]) {
         self.start(line_feeds.iter().map(|&line_feed| {
             let end = line_feed as usize;
-            let has_return = end > start && bytes[end - 1] == b'\r';
-            std::mem::replace(&mut start, end + 1)..end - usize::from(has_return)
+            let returns = match bytes[start..end] {
+                [.., b'\r', b'\r'] => 2,
+                [.., b'\r'] => 1,
+                _ => 0,
+            };
+            std::mem::replace(&mut start, end + 1)..end - returns
         }));
         self.end = start;
     }

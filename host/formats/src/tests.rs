@@ -231,14 +231,16 @@ fn lines_of_cells_read_in_runs_as_they_do_one_at_a_time() {
         "\u{feff}",
         "\0",
     ];
-    for seed in 0..120 {
+    for seed in 0..144 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (kind, separator) =
             [("csv", ","), ("csv", ","), ("tsv", "\t"), ("regex", ";")][seed as usize % 4];
         let mut format =
             json!({"type": kind, "columns": ["x", "y", "z"], "tryParseNumbers": seed % 3 == 0});
         if kind == "regex" {
-            format["pattern"] = "([^;]*);(a|[0-9]+)?(.*)".into();
+            // Unlike a dot, a class would take in what is left of a line break.
+            let rest = [".*", "[^#]*"][seed as usize / 4 % 2];
+            format["pattern"] = format!("([^;]*);(a|[0-9]+)?({rest})").into();
         }
         let rarity = random.choice([5, 50, 5000]).unwrap();
         let mut line = |_| {
@@ -250,7 +252,7 @@ fn lines_of_cells_read_in_runs_as_they_do_one_at_a_time() {
                 };
                 *random.choice(choices).unwrap()
             });
-            cells.join(separator) + ["\n", "\r\n"][seed as usize / 60]
+            cells.join(separator) + ["\n", "\r\n", "\r\r\n"][seed as usize / 48]
         };
         let text = String::from_iter((0..700).map(&mut line));
         // A list's separator anywhere in a chunk keeps all of it from being read in runs.
