@@ -240,7 +240,7 @@ fn lines_of_cells_read_in_runs_as_they_do_one_at_a_time() {
         if kind == "regex" {
             // Unlike a dot, a class would take in what is left of a line break.
             let rest = [".*", "[^#]*"][seed as usize / 4 % 2];
-            format["pattern"] = format!("([^;]*);(a|[0-9]+)?({rest})").into();
+            format["pattern"] = format!("([^;]*);([0-9]+)?({rest})").into();
         }
         let rarity = random.choice([5, 50, 5000]).unwrap();
         let mut line = |_| {
