@@ -72,7 +72,7 @@ def test_the_editors_schema_takes_the_examples_and_refuses_a_mistake():
     schema = jsonschema.Draft7Validator(json.loads((ROOT / "docs/spec.schema.json").read_text()))
     for example in ROOT.glob("examples/*/spec.json"):
         schema.validate(json.loads(example.read_text()))
-    assert not schema.is_valid({"dataSchema": {"dataSource": "t", "metricsSpec": [{"type": "hyperUnique"}]}})
+    assert not schema.is_valid({"dataSchema": {"dataSource": "t", "metricsSpec": [{"type": "longSums"}]}})
 
 
 class Appender:
