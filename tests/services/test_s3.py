@@ -133,6 +133,37 @@ def test_a_store_that_ignores_the_condition_is_refused(lake, monkeypatch):
         store.shutdown()
 
 
+class Redirecting(http.server.BaseHTTPRequestHandler):
+    """Notes each request's session token, and sends it on to the server's `elsewhere`, if it has one."""
+
+    def answer(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.tokens.append(self.headers.get("x-amz-security-token"))
+        self.send_response(307 if self.server.elsewhere else 403)
+        self.send_header("Location", self.server.elsewhere + self.path)
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    do_GET = do_HEAD = do_PUT = answer  # noqa: N815
+
+
+@pytest.mark.parametrize("variables", [{}, {"AWS_TIMEOUT": "5m"}])
+def test_the_session_token_does_not_follow_a_redirect(lake, monkeypatch, variables):
+    store, other = (http.server.ThreadingHTTPServer(("127.0.0.1", 0), Redirecting) for _ in range(2))
+    with store, other:
+        for server, elsewhere in [(store, f"http://127.0.0.1:{other.server_port}"), (other, "")]:
+            server.tokens, server.elsewhere = [], elsewhere
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+        endpoint = f"http://127.0.0.1:{store.server_port}"
+        for name, value in (variables | {"AWS_ENDPOINT_URL": endpoint, "AWS_SESSION_TOKEN": "a-token"}).items():
+            monkeypatch.setenv(name, value)
+        message = hydrant("run", "examples/pageviews/spec.json", "--data-dir", lake, status=1)
+        store.shutdown()
+        other.shutdown()
+    assert (set(store.tokens), other.tokens) == ({"a-token"}, [])
+    assert "307" in message and "a-token" not in message
+
+
 class Relay(http.server.BaseHTTPRequestHandler):
     """Passes requests on to the S3 server, unless `server.fault(self)` answers them itself."""
 

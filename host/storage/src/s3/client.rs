@@ -9,8 +9,8 @@ use hydrant_base::urls::{is_endpoint, without_user};
 use object_store::RetryConfig;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 
+use super::connector::Connector;
 use super::profile;
-use super::timeouts::SizedTimeouts;
 
 const INSTANCE_ROLE: &str = "HYDRANT_S3_INSTANCE_ROLE";
 
@@ -22,11 +22,14 @@ pub(crate) fn from_environment() -> Result<AmazonS3Builder> {
         retry_timeout: Duration::from_secs(30),
         ..RetryConfig::default()
     };
-    let mut builder = with_credentials(settings()?)?.with_retry(retries);
-    if std::env::var_os("AWS_TIMEOUT").is_none() {
-        builder = builder.with_http_connector(SizedTimeouts);
-    }
-    Ok(builder)
+    let timeout = std::env::var("AWS_TIMEOUT")
+        .ok()
+        .map(|text| humantime::parse_duration(&text))
+        .transpose()
+        .map_err(|_| Error::usage("AWS_TIMEOUT must be a duration such as 30s or 5m"))?;
+    Ok(with_credentials(settings()?)?
+        .with_retry(retries)
+        .with_http_connector(Connector { timeout }))
 }
 
 /// The endpoint and the region. It must be given credentials before it is built.

@@ -2,8 +2,8 @@
 
 mod bucket;
 pub mod client;
+mod connector;
 pub mod lease;
 mod profile;
-mod timeouts;
 
 pub use bucket::Bucket;
