@@ -34,19 +34,19 @@ pub fn spawn<'scope>(
         .failed_at("cannot start a thread")
 }
 
-/// Maps items on several threads, and returns the results in no set order.
+/// Maps items on several threads, and returns the results in the order of the items.
 pub fn parallel_map<T: Send, R: Send>(
     items: Vec<T>,
     threads: usize,
     work: impl Fn(T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
     let helpers = threads.min(items.len()).saturating_sub(1);
-    let queue = Mutex::new(items.into_iter());
+    let queue = Mutex::new(items.into_iter().enumerate());
     let drain = || {
         catch_panic(|| {
             std::iter::from_fn(|| locked(&queue).next())
-                .map(&work)
-                .collect::<Result<Vec<R>>>()
+                .map(|(index, item)| Ok((index, work(item)?)))
+                .collect::<Result<Vec<_>>>()
         })
     };
     std::thread::scope(|scope| {
@@ -59,7 +59,8 @@ pub fn parallel_map<T: Send, R: Send>(
                     .map_err(|_| Error::failed("a writer thread failed"))??,
             );
         }
-        Ok(results)
+        results.sort_by_key(|(index, _)| *index);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
     })
 }
 
@@ -92,4 +93,19 @@ pub fn keep_freed_memory() {
         mallopt(M_TRIM_THRESHOLD, 16 << 20);
         mallopt(M_MMAP_THRESHOLD, 4 << 20);
     }
+}
+
+#[cfg(test)]
+#[test]
+fn results_keep_the_order_of_their_items_whichever_thread_takes_each() {
+    // No thread can take a second item before the other has taken its first.
+    let both = std::sync::Barrier::new(2);
+    let in_step = |item| {
+        both.wait();
+        Ok(item)
+    };
+    assert_eq!(
+        parallel_map(vec![0, 1, 2, 3], 2, in_step).unwrap(),
+        [0, 1, 2, 3]
+    );
 }

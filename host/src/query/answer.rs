@@ -122,13 +122,10 @@ impl Query {
                 share.push(piece.clone());
             }
         }
-        let mut rolled_up = parallel_map(
-            shares.into_iter().enumerate().collect(),
-            threads,
-            |(index, (_, share))| Ok((index, roll_up(&share, Grouping::ToStore)?)),
-        )?;
-        rolled_up.sort_by_key(|(index, _)| *index);
-        let segments = rolled_up.into_iter().flat_map(|(_, segments)| segments);
+        let rolled_up = parallel_map(shares, threads, |(_, share)| {
+            roll_up(&share, Grouping::ToStore)
+        })?;
+        let segments = rolled_up.into_iter().flatten();
         Segment::regroup(segments.collect(), &self.layout(Grouping::ToShow)).map(Some)
     }
 

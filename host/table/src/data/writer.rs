@@ -78,21 +78,20 @@ impl<'a> FileWriter<'a> {
             .chunks(self.max_rows)
             .flat_map(|rows| rows.chunks(rows.len().div_ceil(rows.len().div_ceil(ROW_GROUP_ROWS))));
         let layout = self.layout;
-        let encode = |(index, mut rest): (usize, &[u32])| {
+        let encode = |mut rest: &[u32]| {
             let mut row_groups = Vec::new();
             while !rest.is_empty() {
                 let mut encoder = RowGroupEncoder::new(layout)?;
                 encoder.fill(groups, &mut rest, usize::MAX)?;
                 row_groups.push(encoder.finish()?);
             }
-            Ok::<_, delta_kernel::parquet::errors::ParquetError>((index, row_groups))
+            Ok::<_, delta_kernel::parquet::errors::ParquetError>(row_groups)
         };
-        for shares in Vec::from_iter(shares.enumerate()).chunks(threads) {
-            let mut encoded = parallel_map(shares.to_vec(), threads, |share| {
+        for shares in Vec::from_iter(shares).chunks(threads) {
+            let encoded = parallel_map(shares.to_vec(), threads, |share| {
                 encode(share).failed_at(ENCODING_FAILED)
             })?;
-            encoded.sort_by_key(|(index, _)| *index);
-            for row_group in encoded.into_iter().flat_map(|(_, row_groups)| row_groups) {
+            for row_group in encoded.into_iter().flatten() {
                 if self.extent().rows + row_group.extent.rows > self.max_rows || self.is_full() {
                     self.close()?;
                 }
