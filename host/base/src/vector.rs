@@ -30,6 +30,13 @@ pub fn whole_block_at(bytes: &[u8], at: usize) -> &Block {
     }
 }
 
+/// The same for eight bytes, of which the first is the lowest.
+#[inline(always)]
+pub fn word_at(bytes: &[u8], at: usize) -> u64 {
+    let word = bytes.get(at..at + 8).and_then(<[u8]>::first_chunk);
+    word.map_or(0, |word| u64::from_le_bytes(*word))
+}
+
 #[cold]
 fn padded(tail: &[u8]) -> Block {
     let mut block = [0; WIDTH];
@@ -163,6 +170,18 @@ pub fn leading_words(block: &Block, length: usize) -> [u64; 4] {
 #[inline(always)]
 pub fn fetch(items: impl Iterator<Item = u64>) {
     std::hint::black_box(items.fold(0, |all, item| all | item));
+}
+
+/// Filters items by a test that follows no pattern. Each is written, and only those that pass count, which takes no branch.
+#[inline(always)]
+pub fn kept<T: Copy + Default>(items: &[T], keep: impl Fn(&T) -> bool) -> Vec<T> {
+    let (mut kept, mut count) = (vec![T::default(); items.len()], 0);
+    for item in items {
+        kept[count] = *item;
+        count += usize::from(keep(item));
+    }
+    kept.truncate(count);
+    kept
 }
 
 /// Mixes two words into one, in which each bit depends on all of theirs.

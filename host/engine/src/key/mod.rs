@@ -10,7 +10,7 @@ mod reader;
 use std::ops::Range;
 
 pub use hash::KeyHasher;
-use hydrant_base::vector::{Vectors, WIDTH, fetch, whole_block_at};
+use hydrant_base::vector::{Vectors, WIDTH, fetch, whole_block_at, word_at};
 use hydrant_values::time::Millis;
 pub use reader::{KeyReader, StoredValues};
 
@@ -172,12 +172,4 @@ impl KeysView<'_> {
         }
         (same.trailing_ones() as usize >= length) & (own.end - own.start == length)
     }
-}
-
-#[inline(always)]
-fn word_at(bytes: &[u8], at: usize) -> u64 {
-    let word = bytes
-        .get(at..at + size_of::<u64>())
-        .and_then(<[u8]>::first_chunk);
-    word.map_or(0, |word| u64::from_le_bytes(*word))
 }

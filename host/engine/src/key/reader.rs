@@ -3,10 +3,11 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use hydrant_base::vector::word_at;
 use hydrant_values::columns::{Column, Mixed, numbers, texts};
 use hydrant_values::value::Value;
 
-use super::{HEADER_BYTES, Keys, LIST, MAX_SHORT_TEXT, NUMBER, TIME_BYTES, word_at};
+use super::{HEADER_BYTES, Keys, LIST, MAX_SHORT_TEXT, NUMBER, TIME_BYTES};
 use crate::StoredType;
 
 pub struct KeyReader<'k> {

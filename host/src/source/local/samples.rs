@@ -4,6 +4,7 @@
 
 use std::collections::HashSet;
 
+use hydrant_base::vector::kept;
 use hydrant_formats::Chunk;
 use serde::{Deserialize, Serialize};
 
@@ -30,7 +31,6 @@ struct Sample(u32, u32);
 impl Sample {
     fn of(record: &[u8]) -> Option<Self> {
         let record = &record[..record.len().min(SAMPLED_BYTES)];
-
         let letters = kept(record, |byte| {
             byte.is_ascii_alphanumeric() | !byte.is_ascii()
         });
@@ -44,17 +44,6 @@ impl Sample {
         let time = time.map_or(0, |run| crc32fast::hash(&kept(run, u8::is_ascii_digit)));
         (!letters.is_empty()).then(|| Self(crc32fast::hash(&letters), time))
     }
-}
-
-/// This runs for every chunk. Which bytes are kept follows no pattern, so each is written, and only those count.
-fn kept(bytes: &[u8], keep: impl Fn(&u8) -> bool) -> Vec<u8> {
-    let (mut kept, mut count) = (vec![0; bytes.len()], 0);
-    for byte in bytes {
-        kept[count] = *byte;
-        count += usize::from(keep(byte));
-    }
-    kept.truncate(count);
-    kept
 }
 
 impl Samples {

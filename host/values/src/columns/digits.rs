@@ -1,8 +1,10 @@
 //! Reads the numbers of a whole column from their text, eight bytes at a time and with no branch on their lengths.
+//!
+//! Near the end of the text a word is zero, which is no number.
 
 use std::hint::select_unpredictable;
 
-use hydrant_base::vector::vectorized;
+use hydrant_base::vector::{vectorized, word_at};
 
 use super::{Kind, Mixed, Token};
 
@@ -126,13 +128,6 @@ impl<T: Clone + Default> PlainNumbers<T> {
             has_number: vec![false; row_count],
         }
     }
-}
-
-/// Near the end of the text it is zero, which is no number.
-#[inline(always)]
-fn word_at(text: &[u8], at: usize) -> u64 {
-    let word = text.get(at..at + 8).and_then(<[u8]>::first_chunk);
-    word.map_or(0, |word| u64::from_le_bytes(*word))
 }
 
 /// Of a word's first bytes, with whether they are an integer.

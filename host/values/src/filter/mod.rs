@@ -6,6 +6,7 @@ mod test;
 use std::sync::Arc;
 
 pub use extraction::{ExtractionFn, Missing};
+use hydrant_base::vector::kept;
 pub use test::{Limit, Order, Test};
 
 use crate::columns::{ByRow, Column, Distinct, Failures, TooLarge};
@@ -96,15 +97,8 @@ impl Filter {
             distinct.spread(rows, &mut passes);
             distinct.spread_failures(rows, &mut run.failures);
         }
-        // Which rows pass follows no pattern, so each is written, and only those count.
-        let (mut passed, mut count) = (vec![0; rows.len()], 0);
-        for &row in rows {
-            passed[count] = row;
-            count += usize::from(passes[row as usize]);
-        }
-        passed.truncate(count);
         Ok(Selected {
-            rows: passed,
+            rows: kept(rows, |&row| passes[row as usize]),
             failures: run.failures,
         })
     }
