@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use http::header::{IF_NONE_MATCH, LOCATION, RANGE, RETRY_AFTER};
 use http::{HeaderMap, Method, StatusCode};
 use hydrant_base::error::Error;
-use hydrant_storage::{Backoff, runtime};
+use hydrant_storage::{Backoff, http_client, runtime};
 use object_store::ClientOptions;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
@@ -117,11 +117,7 @@ impl Client {
     }
 
     fn build(&self) -> Result<HttpClient, Refusal> {
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("hydrant/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            // Parts come faster over connections of their own.
-            .http1_only()
+        let mut builder = http_client()
             .connect_timeout(MAX_SILENCE)
             .read_timeout(MAX_SILENCE);
         if let Some(proxy) = &self.0.proxy {

@@ -11,6 +11,7 @@
 //! | `local`, `s3` | The back ends: how each is opened, and how it locks |
 //! | `objects` | The requests that both back ends make alike, through `object_store` |
 //! | `backoff` | [`Backoff`], which paces the tries after a failed request |
+//! | `http` | [`http_client`], from which each HTTP client is built |
 //! | [`spool`] | The log that holds pushed input until it is in the table, on any [`Storage`] |
 //! | `faults` | For tests: a [`Storage`] whose calls fail on cue |
 //!
@@ -19,6 +20,7 @@
 mod backoff;
 #[cfg(any(test, feature = "simulation"))]
 pub mod faults;
+mod http;
 mod local;
 mod objects;
 mod s3;
@@ -30,6 +32,7 @@ use std::sync::Arc;
 
 pub use backoff::Backoff;
 use bytes::Bytes;
+pub use http::http_client;
 use hydrant_base::clock::Millis;
 use hydrant_base::error::{Error, Result};
 use object_store::ObjectStore;

@@ -50,18 +50,14 @@ impl HttpConnector for Connector {
     }
 }
 
-/// `object_store`'s own client follows a redirect, and takes the session token and the body along. A signature holds for
-/// one address only, so nothing is lost by following none.
+/// A signature holds for one address only, so nothing is lost by following no redirect.
 fn builder(options: &ClientOptions) -> reqwest::Result<ClientBuilder> {
     let is_on = |key| {
         options
             .get_config_value(&key)
             .is_some_and(|it| it == "true")
     };
-    let builder = reqwest::Client::builder()
-        .user_agent(concat!("hydrant/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        .http1_only()
+    let builder = crate::http_client()
         .https_only(!is_on(Key::AllowHttp))
         .danger_accept_invalid_certs(is_on(Key::AllowInvalidCertificates))
         .connect_timeout(MAX_CONNECTING);
