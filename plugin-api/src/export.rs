@@ -3,30 +3,44 @@
 pub use abi_stable;
 use abi_stable::std_types::RVec;
 pub use hydrant_abi;
+use hydrant_abi::format::DecoderBox;
 use hydrant_abi::message::{
-    self, Checked, Connect, Manifest, TypeCall, TypeInfo, call, capability,
+    self, Checked, Connect, Files, Manifest, Open, TypeCall, TypeInfo, call, capability,
 };
 use hydrant_abi::{FirehoseBox, HostBox, Log, Outcome};
 use once_cell::sync::OnceCell;
+use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::adapter::{self, checked_config};
+use crate::guard::across_abi;
 use crate::{Capability, Context, Error, FirehoseFactory, Reset, Result, guard, logging};
 
-/// Makes the crate a plugin that provides the given [`FirehoseFactory`] types. Use it once, in a `cdylib`.
+/// Makes the crate a plugin that provides the given types. Use it once, in a `cdylib`.
+///
+/// It takes [`FirehoseFactory`] types as `export!(A, B)`, formats as `export!(formats: C)`, and both as
+/// `export!(A; formats: C)`.
 #[macro_export]
 macro_rules! export {
-    ($($factory:ty),+ $(,)?) => {
+    (formats: $($format:ty),+ $(,)?) => {
+        $crate::export!(; formats: $($format),+);
+    };
+    ($($factory:ty),* $(,)? $(; formats: $($format:ty),+ $(,)?)?) => {
         const _: () = {
             use $crate::export::abi_stable::std_types::{RSlice, RStr, RVec};
             use $crate::export::abi_stable::{library::{CheckTypeLayout, LibHeader}, prefix_type::PrefixTypeTrait};
+            use $crate::export::hydrant_abi::format::DecoderBox;
             use $crate::export::hydrant_abi::{FirehoseBox, HostBox, Log, Outcome, Plugin, PluginRef};
 
             static LIBRARY: $crate::export::Library = $crate::export::Library {
                 name: env!("CARGO_PKG_NAME"),
                 version: env!("CARGO_PKG_VERSION"),
-                types: &[$($crate::export::Type::of::<$factory>()),+],
+                types: &[
+                    $($crate::export::Type::of::<$factory>(),)*
+                    $($($crate::export::Type::of_format::<$format>(),)+)?
+                ],
             };
 
             extern "C" fn start(log: Log, level: u32) -> Outcome<RVec<u8>> {
@@ -41,9 +55,13 @@ macro_rules! export {
                 LIBRARY.connect(&request, host)
             }
 
+            extern "C" fn open_decoder(request: RSlice<'_, u8>) -> Outcome<DecoderBox> {
+                LIBRARY.open_decoder(&request)
+            }
+
             extern "C" fn root() -> $crate::export::abi_stable::library::RootModuleResult {
                 $crate::export::abi_stable::library::__call_root_module_loader::<PluginRef>(|| {
-                    Plugin { start, call, connect }.leak_into_prefix()
+                    Plugin { start, call, connect, open_decoder }.leak_into_prefix()
                 })
             }
 
@@ -63,12 +81,13 @@ pub struct Library {
     pub types: &'static [Type],
 }
 
-/// A [`FirehoseFactory`] with its Rust type erased.
+/// A connector or a format, with its Rust type erased.
 pub struct Type {
     name: &'static str,
     describe: fn() -> TypeInfo,
     call: fn(&str, TypeCall, HostBox) -> Result<Vec<u8>>,
     connect: fn(Connect, HostBox) -> Result<FirehoseBox>,
+    open_decoder: fn(Open) -> Result<DecoderBox>,
 }
 
 impl Type {
@@ -78,6 +97,26 @@ impl Type {
             describe: describe::<F>,
             call: answer::<F>,
             connect: adapter::connect::<F>,
+            open_decoder: |_| Err(Error::config(format!("\"{}\" is no format", F::TYPE))),
+        }
+    }
+
+    #[cfg(feature = "format")]
+    pub const fn of_format<F: crate::format::Format>() -> Self {
+        use crate::format::adapter;
+        Self {
+            name: F::TYPE,
+            describe: || TypeInfo {
+                name: F::TYPE.into(),
+                kind: message::FORMAT.into(),
+                schema: schema_of::<F::Config>(),
+                requires: Vec::new(),
+                self_test: F::self_test(),
+                files: F::FILES,
+            },
+            call: |name, request, _| adapter::answer::<F>(name, request),
+            connect: |_, _| Err(Error::config(format!("\"{}\" is no source", F::TYPE))),
+            open_decoder: adapter::open::<F>,
         }
     }
 }
@@ -120,20 +159,27 @@ impl Library {
         })
     }
 
+    pub fn open_decoder(&self, request: &[u8]) -> Outcome<DecoderBox> {
+        across_abi(|| {
+            let request: Open = serde_json::from_slice(request)?;
+            (self.find(&request.type_name)?.open_decoder)(request)
+        })
+    }
+
     fn find(&self, name: &str) -> Result<&Type> {
         let found = self.types.iter().find(|provided| provided.name == name);
         found.ok_or_else(|| Error::config(format!("{} has no type \"{name}\"", self.name)))
     }
 }
 
-fn across_abi<T>(call: impl FnOnce() -> Result<T>) -> Outcome<T> {
-    guard::catch(call).flatten().map_err(Error::into_abi).into()
-}
-
-fn describe<F: FirehoseFactory>() -> TypeInfo {
+fn schema_of<Config: JsonSchema>() -> Value {
     let generator = SchemaSettings::draft2020_12()
         .with(|settings| settings.inline_subschemas = true)
         .into_generator();
+    generator.into_root_schema_for::<Config>().to_value()
+}
+
+fn describe<F: FirehoseFactory>() -> TypeInfo {
     let requires = F::REQUIRES.iter().map(|needed| match needed {
         Capability::Spool => capability::SPOOL.into(),
         Capability::ExclusiveKeys => capability::EXCLUSIVE_KEYS.into(),
@@ -141,9 +187,10 @@ fn describe<F: FirehoseFactory>() -> TypeInfo {
     TypeInfo {
         name: F::TYPE.into(),
         kind: message::FIREHOSE.into(),
-        schema: generator.into_root_schema_for::<F::Config>().to_value(),
+        schema: schema_of::<F::Config>(),
         requires: requires.collect(),
         self_test: F::self_test(),
+        files: Files::default(),
     }
 }
 

@@ -3,6 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::panic::{self, AssertUnwindSafe};
 
+use hydrant_abi::Outcome;
+
 use crate::{Error, Result};
 
 thread_local! {
@@ -29,6 +31,11 @@ pub(crate) fn catch<T>(call: impl FnOnce() -> T) -> Result<T> {
         std::mem::forget(payload);
         error
     })
+}
+
+/// Runs the author's code, and gives its error or its panic to the host.
+pub(crate) fn across_abi<T>(call: impl FnOnce() -> Result<T>) -> Outcome<T> {
+    catch(call).flatten().map_err(Error::into_abi).into()
 }
 
 /// Sends panics to the host's log, which masks secrets, in place of standard error.

@@ -65,6 +65,7 @@
 //! | Survive an outage | [`Error::retry`] |
 //! | Log | The `tracing` macros, which reach the host's log from any thread |
 //! | Report lag | [`Metrics`] |
+//! | Provide an `inputFormat` | The module `format`, behind the feature of that name |
 //! | Pass the conformance kit | [`FirehoseFactory::self_test`], [`testing::conformance`] |
 
 #![warn(missing_docs)]
@@ -78,6 +79,8 @@ mod error;
 pub mod export;
 mod filler;
 mod firehose;
+#[cfg(feature = "format")]
+pub mod format;
 mod guard;
 mod logging;
 mod record;

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use abi_stable::sabi_trait::TD_Opaque;
 use hydrant_abi::message::{Advance, Connect};
-use hydrant_abi::{Failure, FirehoseBox, HostBox, Outcome, remedy, state};
+use hydrant_abi::{Failure, FirehoseBox, Outcome, remedy, state};
 use hydrant_base::error::{Error, FailedAt, Kind, Result};
 use hydrant_base::secrets::mask;
 use hydrant_base::text::printable;
@@ -33,10 +32,7 @@ impl Firehose {
         let mut request = request.clone();
         let urls = StoredUrls::restoring(&mut request);
         let payload = serde_json::to_vec(&request).map_err(Error::failed)?;
-        let connected = library.root.connect()(
-            payload.as_slice().into(),
-            HostBox::from_value(services, TD_Opaque),
-        );
+        let connected = library.interface.connect(&payload, services);
         let type_name = request.type_name;
         Ok(Self {
             inner: into_result(connected, &type_name)?,

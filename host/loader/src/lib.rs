@@ -21,6 +21,7 @@ mod config;
 pub mod conformance;
 mod firehose;
 pub mod install;
+mod interface;
 mod json;
 mod library;
 pub mod probe;

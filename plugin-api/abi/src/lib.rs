@@ -2,18 +2,20 @@
 //!
 //! Plugin authors use `hydrant-plugin` and never see these types. The loader compares names and
 //! layouts, so nothing here may be renamed, reordered or retyped. No Rust enum of ours crosses:
-//! tags are `u32`. The interface grows through the JSON in [`message`], through capability flags
-//! and through `call`.
+//! tags are `u32`. The interface grows through the JSON in [`message`], through capability flags,
+//! through `call`, and through fields after [`Plugin`]'s last prefix field.
 
-// abi_stable's macros expand to `unsafe impl`s inside constants, and to undocumented items.
+// abi_stable's macros expand to `unsafe impl`s inside constants, and to undocumented items and blocks.
 #![allow(
     non_local_definitions,
     unsafe_code,
     missing_docs,
-    unused_qualifications
+    unused_qualifications,
+    clippy::undocumented_unsafe_blocks
 )]
 
 mod batch;
+pub mod format;
 pub mod message;
 
 use abi_stable::library::RootModule;
@@ -91,6 +93,8 @@ pub struct Plugin {
     /// Takes a [`message::Connect`].
     #[sabi(last_prefix_field)]
     pub connect: extern "C" fn(request: RSlice<'_, u8>, host: HostBox) -> Outcome<FirehoseBox>,
+    /// Takes a [`message::Open`]. A library that was built before there were formats lacks it.
+    pub open_decoder: extern "C" fn(request: RSlice<'_, u8>) -> Outcome<format::DecoderBox>,
 }
 
 impl RootModule for PluginRef {

@@ -27,10 +27,27 @@ pub mod call {
     /// Plans `hydrant reset`. There is no config; the argument is a [`Reset`](super::Reset), and the answer a
     /// [`ResetPlan`](super::ResetPlan). The spool can be read.
     pub const RESET: &str = "reset";
+    /// Asks a format for good input, for the conformance kit. The answer is a list of byte lists, each a message.
+    pub const EXAMPLES: &str = "examples";
 }
 
 /// The [`TypeInfo::kind`] of a connector.
 pub const FIREHOSE: &str = "firehose";
+/// The [`TypeInfo::kind`] of an `inputFormat`.
+pub const FORMAT: &str = "format";
+
+/// How a file divides into a format's messages.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[serde(rename_all = "camelCase")]
+pub enum Files {
+    /// The input is text. Each line that is not blank is a message, in UTF-8 and without its line break.
+    #[default]
+    Lines,
+    /// Each file is one message.
+    Whole,
+    /// The format cuts files into parts itself.
+    Split,
+}
 
 /// How a library describes itself.
 #[derive(Serialize, Deserialize, Clone, Debug)]
@@ -53,6 +70,20 @@ pub struct TypeInfo {
     /// A config that the conformance kit can use.
     #[serde(default)]
     pub self_test: Option<Value>,
+    /// For a format.
+    #[serde(default)]
+    pub files: Files,
+}
+
+/// Asks for an instance of a format.
+#[derive(Serialize, Deserialize, Clone, Debug, Default)]
+#[serde(default)]
+pub struct Open {
+    #[serde(rename = "type")]
+    pub type_name: String,
+    pub config: Value,
+    /// The top-level fields that the spec reads, or [`ALL_FIELDS`].
+    pub fields: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, Debug)]
