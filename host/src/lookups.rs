@@ -1,7 +1,7 @@
 //! Fills a job's lookups from their files, and again when those change.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -9,8 +9,8 @@ use std::time::{Duration, SystemTime};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::locked;
 use hydrant_base::text::{counted, printable, shown};
-use hydrant_formats::frame::{Coding, Ending, Framer, Input, decoded};
-use hydrant_formats::{Chunk, FieldId, FieldNames, InputPlan, Records, TimeField};
+use hydrant_formats::frame::{Framer, Input, decoded};
+use hydrant_formats::{Chunk, FieldId, FieldNames, InputPlan, Projection, Records};
 use hydrant_spec::{Job, LookupFile};
 use hydrant_values::lookup::Entries;
 use serde_json::json;
@@ -89,26 +89,18 @@ fn stamp_of(file: &LookupFile) -> Option<Stamp> {
 }
 
 fn read(file: &LookupFile) -> io::Result<Entries> {
-    let encoding = file.format.as_ref().and_then(|format| format.encoding);
-    let (mut text, coding) = decoded(File::open(&file.path)?, encoding)?;
-    let mut start = Vec::new();
-    text.by_ref().take(GUESSED_BYTES).read_to_end(&mut start)?;
+    let wanted = vec![file.key.clone(), file.value.clone()];
     let plan = Arc::new(InputPlan {
         format: match &file.format {
             Some(format) => format.syntax.clone(),
-            None => guess_format(&start).map_err(io::Error::other)?,
+            None => guess_format(file)?,
         },
-        encoding,
-        time: TimeField::None,
-        fields: vec![file.key.clone(), file.value.clone()],
-        discovers: false,
+        encoding: file.format.as_ref().and_then(|format| format.encoding),
+        fields: wanted.clone(),
+        decoded: Projection::Only(wanted),
+        ..InputPlan::default()
     });
-    let input = Input {
-        reader: Box::new(Cursor::new(start).chain(text)),
-        is_live: false,
-        ending: Ending::Final,
-        has_members: coding == Coding::Archive,
-    };
+    let input = Input::decoded(File::open(&file.path)?, &plan)?;
     let (mut entries, mut names, mut chunk) =
         (Entries::default(), FieldNames::default(), Chunk::default());
     let (fields, mut decoder) = (
@@ -140,13 +132,17 @@ fn read(file: &LookupFile) -> io::Result<Entries> {
 }
 
 /// JSON, or a table under a header.
-fn guess_format(start: &[u8]) -> Result<Arc<dyn hydrant_formats::Format>> {
-    let guess = format::guess(&String::from_utf8_lossy(start)).format;
+fn guess_format(file: &LookupFile) -> io::Result<Arc<dyn hydrant_formats::Format>> {
+    let (text, _) = decoded(File::open(&file.path)?, None)?;
+    let mut start = Vec::new();
+    text.take(GUESSED_BYTES).read_to_end(&mut start)?;
+    let guess = format::guess(&String::from_utf8_lossy(&start)).format;
     format::read_as_given(&match guess["type"].as_str() {
         Some("json") => guess,
         Some("tsv") => json!({"type": "tsv", "findColumnsFromHeader": true}),
         _ => json!({"type": "csv", "findColumnsFromHeader": true}),
     })
+    .map_err(io::Error::other)
 }
 
 /// A record without a key or without a value maps nothing.

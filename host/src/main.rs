@@ -1,6 +1,7 @@
 //! Hydrant lands a stream in a rolled-up Delta Lake table, exactly once.
 
 mod cli;
+mod format_plugins;
 #[cfg(test)]
 mod histories;
 mod http;

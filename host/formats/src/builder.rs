@@ -353,6 +353,7 @@ impl<'a> RecordBuilder<'a> {
             numerals: self.numerals,
             header_text: self.header_text.clone(),
             passed_over: std::mem::take(&mut self.passed_over),
+            to_json: None,
         })?;
         self.locations.clear();
         self.field_order.clear();

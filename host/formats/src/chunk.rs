@@ -30,6 +30,8 @@ pub struct Chunk {
     pub header: Option<Arc<Header>>,
     /// Its lines are known to hold no CR that ends one by itself, so nobody need look again.
     pub lacks_lone_returns: bool,
+    /// How many records its parts hold.
+    pub part_records: u64,
     /// The host may commit after it.
     pub is_boundary: bool,
     /// The source cannot go on until it is told of a commit.
@@ -56,6 +58,8 @@ pub enum Content {
     Utf8,
     /// JSON objects in UTF-8, whatever the spec says.
     Json,
+    /// The parts into which the spec's binary format has cut a file. A part's position is that of its first record.
+    Parts,
 }
 
 #[derive(Debug)]
@@ -105,6 +109,11 @@ impl Chunk {
             room,
             ..Self::default()
         };
+    }
+
+    /// How far it moves its source's stream: by its bytes, and by at least one for each record.
+    pub fn stream_length(&self) -> u64 {
+        self.part_records.max(self.data.len() as u64)
     }
 
     pub fn entry_count(&self) -> usize {

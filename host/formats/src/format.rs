@@ -9,7 +9,7 @@ use hydrant_base::error::Result;
 use regex::Regex;
 
 use crate::delimited::{Delimited, Header};
-use crate::frame::{Ending, Pending};
+use crate::frame::{Cutter, Ending, Pending, WholeFile};
 use crate::{Chunk, FieldNames, InputPlan, Records};
 
 pub trait Format: Debug + Send + Sync {
@@ -26,6 +26,21 @@ pub trait Format: Debug + Send + Sync {
         Ok(Some((Box::new(Lines), 0)))
     }
 
+    /// Whether its input is not text. Its files are then divided by a [`Cutter`], and not by a splitter.
+    fn is_binary(&self) -> bool {
+        false
+    }
+
+    /// One for each file of a binary format. By default, a file is one message.
+    fn cutter(&self, _plan: &InputPlan) -> io::Result<Box<dyn Cutter>> {
+        Ok(Box::new(WholeFile))
+    }
+
+    /// The name and the version of the plugin that provides it.
+    fn plugin(&self) -> Option<(&str, &str)> {
+        None
+    }
+
     /// Whether an input's records have a field, going by its header and its first records.
     fn has_field(&self, name: &str, _header: Option<&Header>, records: &[u8]) -> bool {
         memchr::memmem::find(records, name.as_bytes()).is_some()
@@ -36,7 +51,7 @@ pub trait Format: Debug + Send + Sync {
         false
     }
 
-    /// How it reads a Kafka message's key, if it can.
+    /// How it finds the first value in the text of a Kafka message's key. With `None`, a decoder must read the key.
     fn key_part(&self) -> Option<KeyPart> {
         None
     }

@@ -14,9 +14,12 @@
 //! | [`Decoder`] | Turns a chunk into batches of [`Records`]. Each worker has its own |
 //! | [`FieldNames`] | The fields that the spec reads. A decoder keeps no others |
 //! | [`RecordBuilder`] | Makes columns of a text format's records, one record at a time |
+//! | [`frame::Cutter`] | Takes the splitter's place for a binary format, and may seek |
+//! | [`arrow::ArrowRecords`] | Takes the builder's place for a format that gives Arrow arrays, as a plugin's does |
 //!
 //! To add a format, write one file like `regex/mod.rs`, and name it in [`FORMATS`].
 
+pub mod arrow;
 mod builder;
 mod chunk;
 pub mod delimited;
@@ -39,7 +42,7 @@ pub use chunk::{Chunk, Content, Framing, SideField, Unreadable};
 pub use fields::{FieldId, FieldNames};
 pub use format::{Consume, Decoder, Format, KeyPart, Split, Splitter};
 use hydrant_config::Object;
-pub use plan::{InputPlan, TimeField};
+pub use plan::{InputPlan, Projection, TimeField};
 pub use records::{FieldOrder, Location, Numerals, Records};
 pub use text::ChunkText;
 

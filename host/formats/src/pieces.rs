@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hydrant_config::{Findings, Node};
 use serde_json::{Value, json};
 
-use crate::frame::{Ending, Framer, Hasher, Input, ReadPosition};
+use crate::frame::{Coding, Ending, Framer, Hasher, Input, ReadPosition};
 use crate::{Chunk, FORMATS, FieldNames, Framing, InputPlan, TimeField};
 
 const FIELDS: [&str; 3] = ["time", "a", "b"];
@@ -61,10 +61,9 @@ impl PieceReader {
         ));
         let Some(mut framer) = Framer::open(
             Input {
-                reader,
                 is_live: true,
-                has_members: false,
                 ending,
+                ..Input::new(reader, Coding::Plain)
             },
             &self.plan,
         )?
@@ -102,6 +101,6 @@ impl PieceReader {
             decoded.map_err(io::Error::other)?;
             chunk.clear();
         }
-        Ok(framer.position)
+        Ok(framer.position())
     }
 }

@@ -18,6 +18,17 @@ pub struct InputPlan {
     pub fields: Vec<String>,
     /// Fields that the spec does not name are stored too.
     pub discovers: bool,
+    /// What a format that can skip fields must decode.
+    pub decoded: Projection,
+    /// What of that a `flattenSpec` reaches into.
+    pub flattened: Projection,
+}
+
+/// Some of a record's top-level fields.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Projection {
+    All,
+    Only(Vec<String>),
 }
 
 /// Where a record's time comes from.
@@ -49,6 +60,8 @@ impl Default for InputPlan {
             time: TimeField::None,
             fields: Vec::new(),
             discovers: false,
+            decoded: Projection::All,
+            flattened: Projection::Only(Vec::new()),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A batch of decoded records.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -27,6 +28,8 @@ pub struct Records<'a> {
     pub header_text: Option<Arc<str>>,
     /// Rows that are no records, such as a title or a repeated header.
     pub passed_over: Vec<Title>,
+    /// Writes a row as a JSON object, if the records' bytes are not one.
+    pub to_json: Option<&'a dyn Fn(u32) -> String>,
 }
 
 /// Tells [`Records::fields_of`] the order of each record's fields.
@@ -41,6 +44,7 @@ pub enum FieldOrder<'a> {
 /// Where a record lies.
 #[derive(Clone, Debug)]
 pub struct Location {
+    /// [`Location::NO_BYTES`] for one of several records in a binary message.
     pub bytes: Range<u32>,
     /// Of its chunk.
     pub entry: u32,
@@ -48,6 +52,10 @@ pub struct Location {
     pub line: u32,
     /// Its part of [`FieldOrder::Noted`].
     pub fields: Range<u32>,
+}
+
+impl Location {
+    pub const NO_BYTES: Range<u32> = u32::MAX..u32::MAX;
 }
 
 /// How a record's text spells numbers.
@@ -61,10 +69,23 @@ pub enum Numerals {
 }
 
 impl<'a> Records<'a> {
-    /// A record as it came.
-    pub fn raw(&self, row: u32) -> &'a [u8] {
+    /// A record as it came or, if it has no bytes of its own, as JSON.
+    pub fn raw(&self, row: u32) -> Cow<'a, [u8]> {
+        let own = self.own_bytes(row);
+        own.map_or_else(|| self.json(row), Cow::Borrowed)
+    }
+
+    /// A record of a format with nested values, as JSON.
+    pub fn json(&self, row: u32) -> Cow<'a, [u8]> {
+        match self.to_json {
+            Some(to_json) => to_json(row).into_bytes().into(),
+            None => self.own_bytes(row).unwrap_or_default().into(),
+        }
+    }
+
+    fn own_bytes(&self, row: u32) -> Option<&'a [u8]> {
         let Range { start, end } = self.locations[row as usize].bytes;
-        &self.bytes[start as usize..end as usize]
+        self.bytes.get(start as usize..end as usize)
     }
 
     /// Under discovery, a record's fields as they came. An unread one is a name too many.
@@ -79,7 +100,7 @@ impl<'a> Records<'a> {
             FieldOrder::InJson if !self.fields.keeps_all || has_failed => Vec::new(),
             FieldOrder::InJson => {
                 let mut seen = HashSet::default();
-                members(str::from_utf8(self.raw(row)).unwrap_or_default())
+                members(str::from_utf8(&self.raw(row)).unwrap_or_default())
                     .map(|(name, _)| self.fields.find(&name).unwrap_or(FieldId::UNREAD))
                     .filter(|field| *field == FieldId::UNREAD || seen.insert(field.index()))
                     .collect()

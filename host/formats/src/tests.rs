@@ -189,7 +189,7 @@ fn decoded(format: &Value, text: &str) -> Vec<String> {
             found.push(format!(
                 "{} {:?} {cells:?} {problem:?}",
                 location.line,
-                str::from_utf8(records.raw(row))
+                str::from_utf8(&records.raw(row))
             ));
         }
         Ok(())

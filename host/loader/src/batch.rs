@@ -35,6 +35,7 @@ pub fn into_chunk(batch: Batch) -> Result<Chunk, &'static str> {
     Ok(Chunk {
         lacks_lone_returns: false,
         room: Vec::new(),
+        part_records: 0,
         data: batch.data.into(),
         framing: if batch.framing == framing::LINES {
             Framing::Lines

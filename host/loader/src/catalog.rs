@@ -3,19 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use hydrant_abi::message::{self, Manifest, TypeInfo, capability};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::{counted, nearest, printable};
 
-use super::Image;
 use super::cargo::{self, Profile};
-use super::probe::{self, CachedFailures};
+use super::probe::CachedFailures;
 use super::registry::{Entry, Registry, how_to_get};
 use super::search::{self, Folder};
-
-const CAPABILITIES: [&str; 2] = [capability::SPOOL, capability::EXCLUSIVE_KEYS];
+use super::{Image, Provider, TypeKind};
 
 /// Where plugins are looked for: the registry, and then the search folders in order.
 pub struct Catalog {
@@ -23,15 +19,6 @@ pub struct Catalog {
     folders: Vec<Folder>,
     /// The types that the host has by itself.
     built_in: Vec<String>,
-}
-
-/// One type of one library that has passed its probe.
-#[derive(Clone)]
-pub struct Provider {
-    pub image: Arc<Image>,
-    pub plugin: String,
-    pub version: String,
-    pub info: TypeInfo,
 }
 
 #[derive(Default)]
@@ -69,6 +56,15 @@ impl Catalog {
         self.registry.types.contains_key(name)
     }
 
+    pub fn is_registry(&self, file: &Path) -> bool {
+        self.registry.file == file
+    }
+
+    /// Whether the name is in the registry, is one of Hydrant's own plugins, or is provided in a folder.
+    pub fn knows(&self, name: &str) -> bool {
+        self.is_registered(name) || how_to_get(name).is_some() || self.is_installed(name)
+    }
+
     /// Whether `resolve` would have to build a crate.
     pub fn needs_build(&self, name: &str) -> bool {
         let entry = self
@@ -77,6 +73,17 @@ impl Catalog {
             .get(name)
             .filter(|entry| self.is_crate(entry));
         entry.is_some_and(|entry| self.may_bind(name, entry))
+    }
+
+    /// The same as [`Self::resolve`], for a place in a spec that takes only one kind.
+    pub fn resolve_as(&self, name: &str, kind: TypeKind) -> Result<Provider> {
+        match self.resolve(name)? {
+            provider if provider.kind() == kind => Ok(provider),
+            other => Err(Error::usage(format!(
+                "\"{name}\" is a {}, and not a {kind}",
+                other.kind()
+            ))),
+        }
     }
 
     /// The plugin that a spec means by a name. The error says where it was looked for.
@@ -199,10 +206,14 @@ impl Catalog {
     }
 
     fn may_bind(&self, name: &str, entry: &Entry) -> bool {
+        self.is_trusted(entry) || !self.is_installed(name)
+    }
+
+    fn is_installed(&self, name: &str) -> bool {
         let has_it = |folder| {
             providers_in(folder, CachedFailures::Trust, &mut Vec::new()).contains_key(name)
         };
-        self.is_trusted(entry) || !self.folders.iter().any(has_it)
+        self.folders.iter().any(has_it)
     }
 
     fn registered(&self, name: &str, entry: &Entry) -> Result<Provider> {
@@ -256,91 +267,6 @@ impl Listing {
                 });
             }
         }
-    }
-}
-
-impl Provider {
-    /// One type of an image. With no name, the image must have only one.
-    pub(crate) fn named(image: Image, name: Option<&str>) -> Result<Self> {
-        let mut providers = Self::all(image, CachedFailures::Retry)?;
-        let names = providers
-            .iter()
-            .map(|(name, _)| name.as_str())
-            .collect::<Vec<_>>()
-            .join(", ");
-        providers.retain(|(provided, _)| name.is_none_or(|name| name == provided));
-        match (providers.pop(), name) {
-            (Some((_, provider)), _) if providers.is_empty() => provider,
-            (_, Some(name)) => Err(Error::usage(format!(
-                "it has no single type \"{name}\"; its types are {names}"
-            ))),
-            (_, None) => Err(Error::usage(format!(
-                "name one of its types with --type: {names}"
-            ))),
-        }
-    }
-
-    /// Each of an image's types by name, or why this host cannot use it.
-    pub(crate) fn all(
-        image: Image,
-        cached_failures: CachedFailures,
-    ) -> Result<Vec<(String, Result<Self>)>> {
-        let Manifest {
-            name: plugin,
-            version,
-            types,
-            ..
-        } = probe::manifest(&image, cached_failures)?;
-        let image = Arc::new(image);
-        let provider = |info: TypeInfo| {
-            check_usable(&info)?;
-            Ok(Self {
-                image: image.clone(),
-                plugin: plugin.clone(),
-                version: version.clone(),
-                info,
-            })
-        };
-        Ok(types
-            .into_iter()
-            .map(|info| (info.name.clone(), provider(info)))
-            .collect())
-    }
-
-    pub fn requires(&self, capability: &str) -> bool {
-        self.info
-            .requires
-            .iter()
-            .any(|required| required == capability)
-    }
-}
-
-fn check_usable(info: &TypeInfo) -> Result<()> {
-    let name = printable(&info.name);
-    if name.is_empty()
-        || !name
-            .chars()
-            .all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_' | '.'))
-    {
-        return Err(Error::failed(format!(
-            "\"{name}\" is no name for a type; use a-z, 0-9, -, _ and ."
-        )));
-    }
-    if info.kind != message::FIREHOSE {
-        return Err(Error::failed(format!(
-            "\"{name}\" is a {}, which this host cannot use; upgrade Hydrant",
-            info.kind
-        )));
-    }
-    match info
-        .requires
-        .iter()
-        .find(|required| !CAPABILITIES.contains(&required.as_str()))
-    {
-        Some(unknown) => Err(Error::failed(format!(
-            "\"{name}\" requires \"{unknown}\", which this host lacks; upgrade Hydrant"
-        ))),
-        None => Ok(()),
     }
 }
 

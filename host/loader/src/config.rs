@@ -1,8 +1,54 @@
-//! Walks a connector's config along its JSON Schema. The plugin has the last word on whether it is valid.
+//! Walks a type's config along its JSON Schema. The plugin has the last word on whether it is valid.
 
+use std::sync::Arc;
+
+use hydrant_abi::message::{Checked, TypeCall, call};
+use hydrant_base::error::{FailedAt, Kind, Result};
+use hydrant_base::secrets;
 use hydrant_base::text::suggestion;
-use hydrant_config::Node;
+use hydrant_config::{Node, substitute};
 use serde_json::Value;
+
+use crate::{Library, Provider};
+
+/// A loaded type, with a config that it has accepted.
+pub struct Configured {
+    pub library: Arc<Library>,
+    pub config: Value,
+    pub checked: Checked,
+}
+
+impl Provider {
+    /// `None` if the config is wrong, which the node has then been told.
+    pub fn configure(&self, node: &Node<'_>) -> Result<Option<Configured>> {
+        let Some(config) = substitute(node) else {
+            return Ok(None);
+        };
+        let config = prepare_config(
+            &node.with_value(&config),
+            &self.info.schema,
+            &mut secrets::remember,
+        );
+        let library =
+            Library::load(&self.image).map_err(|error| error.at(self.image.path.display()))?;
+        let request = TypeCall {
+            type_name: self.info.name.clone(),
+            config,
+            argument: Value::Null,
+        };
+        let checked = match library.call(call::CHECK, &request) {
+            Ok(Some(reply)) => serde_json::from_slice(&reply).failed_at(&request.type_name)?,
+            Ok(None) => Checked::default(),
+            Err(error) if error.kind == Kind::Usage => return Ok(node.error(error)),
+            Err(error) => return Err(error.at(&request.type_name)),
+        };
+        Ok(Some(Configured {
+            library,
+            config: request.config,
+            checked,
+        }))
+    }
+}
 
 /// Warns of unknown keys, reads numbers and flags that were quoted, and reports each value that is marked as secret.
 pub fn prepare_config(node: &Node<'_>, schema: &Value, on_secret: &mut impl FnMut(&str)) -> Value {
@@ -69,7 +115,7 @@ fn walk(
             if is_secret {
                 on_secret(text);
             }
-            hydrant_base::secrets::remember_urls(text);
+            secrets::remember_urls(text);
             unquoted(text, &shapes).unwrap_or_else(|| node.value.clone())
         }
         other => other.clone(),

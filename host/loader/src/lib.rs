@@ -9,6 +9,8 @@
 //! 4. [`Firehose::connect`] opens a connection. Each [`Firehose::fill`] lends the buffers of a `Chunk` to the plugin as
 //!    the ABI's `Batch`, and takes them back without a copy. The plugin calls the host back through [`Services`].
 //!
+//! A format takes the same first three steps, and then stands beside the built-in ones as a [`PluginFormat`].
+//!
 //! Whatever a plugin returns is validated, and secrets are masked in it, before the rest of the host sees it.
 //!
 //! The other modules stand behind `hydrant plugins`: [`scaffold`] writes a new plugin's crate, [`cargo`] builds one,
@@ -20,19 +22,23 @@ mod catalog;
 mod config;
 pub mod conformance;
 mod firehose;
+mod format;
 pub mod install;
 mod interface;
 mod json;
 mod library;
 pub mod probe;
+mod provider;
 mod registry;
 pub mod scaffold;
 mod search;
 mod services;
 mod stored_urls;
 
-pub use catalog::{Catalog, Provider};
-pub use config::prepare_config;
+pub use catalog::{Catalog, Skipped};
+pub use config::{Configured, prepare_config};
 pub use firehose::{Firehose, State};
+pub use format::PluginFormat;
 pub use library::{Image, Library};
+pub use provider::{Provider, TypeKind};
 pub use services::{Metrics, Series, Services};

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use hydrant_abi::message::SOURCE_TIME;
-use hydrant_formats::{InputPlan, TimeField};
+use hydrant_formats::{InputPlan, Projection, TimeField};
 
-use crate::{Job, TIME_COLUMN};
+use crate::{Extraction, Flattened, Job, TIME_COLUMN};
 
 impl Job {
     pub fn input_plan(&self) -> Arc<InputPlan> {
@@ -29,7 +29,28 @@ impl Job {
             time,
             fields,
             discovers: self.schema.discovery.is_some(),
+            decoded: self.decoded_fields(),
+            flattened: self.flattened_fields(),
         })
+    }
+
+    fn decoded_fields(&self) -> Projection {
+        let discovers = self.schema.discovery.is_some() && !self.format.hides_root_fields;
+        match self.flattened_fields() {
+            Projection::Only(flattened) if !discovers => {
+                Projection::Only([self.fields(), flattened].concat())
+            }
+            _ => Projection::All,
+        }
+    }
+
+    fn flattened_fields(&self) -> Projection {
+        let field = |flattened: &Flattened| match &flattened.extraction {
+            Extraction::Plain { field, .. } => Some(field.clone()),
+            Extraction::Query(_) | Extraction::Program(_) => None,
+        };
+        let fields: Option<_> = self.format.flattened.iter().map(field).collect();
+        fields.map_or(Projection::All, Projection::Only)
     }
 
     fn time_field(&self) -> TimeField {

@@ -5,8 +5,8 @@ use hydrant_config::{Node, Object};
 use serde_json::{Map, Value, json};
 
 use super::{
-    InputFormat, Job, ReplaceRules, SourceSpec, Window, WriteMode, data_schema, default_source_id,
-    format, hadoop, is_source_id, joined, lookups, tuning,
+    FormatPlugins, InputFormat, Job, ReplaceRules, SourceSpec, Window, WriteMode, data_schema,
+    default_source_id, format, hadoop, is_source_id, joined, lookups, tuning,
 };
 
 const BATCH_TASKS: [&str; 4] = ["index", "index_parallel", "index_hadoop", "hadoop"];
@@ -58,7 +58,12 @@ pub struct Server<'a> {
 }
 
 /// Where a part other than the source is wrong, that has been noted, and a default stands in for it.
-pub fn read<'a>(root: &Node<'a>, file: &str, server: Option<&Server<'a>>) -> Option<Job> {
+pub fn read<'a>(
+    root: &Node<'a>,
+    file: &str,
+    server: Option<&Server<'a>>,
+    plugins: &dyn FormatPlugins,
+) -> Option<Job> {
     let connector = server.map(|server| &server.receiver);
     let task = root.object()?;
     task.ignore(&[
@@ -101,22 +106,30 @@ pub fn read<'a>(root: &Node<'a>, file: &str, server: Option<&Server<'a>>) -> Opt
     );
 
     let declared = task.get("lookups").or(spec.get("lookups"));
-    let (lookups, lookup_files) =
-        lookups::read(declared.or(server.and_then(|it| it.lookups.clone())));
+    let (lookups, lookup_files) = lookups::read(
+        declared.or(server.and_then(|it| it.lookups.clone())),
+        plugins,
+    );
     let parser = schema
         .as_ref()
         .and_then(|schema| schema.get("parser"))
-        .and_then(|parser| read_parser(&parser));
+        .and_then(|parser| parser.object());
+    let parse_spec = parser
+        .as_ref()
+        .and_then(|parser| parser.require("parseSpec")?.object());
     let given_format = io.as_ref().and_then(|io| io.get("inputFormat"));
-    let format = match (given_format, &parser) {
-        (Some(given), _) => given.object().and_then(format::read),
-        (None, Some((parse_spec, encoding))) => {
-            format::read_parse_spec(parse_spec, encoding.as_ref())
+    let format = match (given_format, parser.zip(parse_spec.as_ref())) {
+        (Some(given), parser) => {
+            parser.inspect(|(parser, _)| parser.ignore(&["type", "encoding"]));
+            given
+                .object()
+                .and_then(|given| format::read(given, plugins))
         }
+        (None, Some((parser, parse_spec))) => format::read_parser(parser, parse_spec, plugins),
         (None, None) => Some(InputFormat::default()),
     };
     let schema = schema.as_ref().and_then(|object| {
-        let parsed = parser.as_ref().map_or(object, |(parse_spec, _)| parse_spec);
+        let parsed = parse_spec.as_ref().unwrap_or(object);
         let schema = data_schema::read(object, parsed, &lookups)?;
         if schema.data_source == "_delta_log" {
             return object
@@ -165,21 +178,6 @@ pub fn read<'a>(root: &Node<'a>, file: &str, server: Option<&Server<'a>>) -> Opt
         lookup_files,
         hash,
     })
-}
-
-/// The parseSpec of an older spec, and its encoding.
-fn read_parser<'a>(node: &Node<'a>) -> Option<(Object<'a>, Option<Node<'a>>)> {
-    let parser = node.object()?;
-    parser.or("type", (), |kind| {
-        kind.choice(
-            "parser",
-            &[("string", ()), ("map", ()), ("hadoopyString", ())],
-        )
-    });
-    Some((
-        parser.require("parseSpec")?.object()?,
-        parser.get("encoding"),
-    ))
 }
 
 fn read_rejection_periods(io: &Object<'_>, window: Window) -> Option<Window> {

@@ -34,7 +34,7 @@ use std::io::Read;
 use std::path::Path;
 
 pub use flatten::{Extraction, Flattened};
-pub use format::{Envelope, InputFormat};
+pub use format::{Envelope, FormatPlugins, InputFormat, KeyFormat, NoPlugins, built_in_formats};
 use hydrant_base::error::{Error, Result};
 use hydrant_config::{Findings, Node};
 use hydrant_engine::{Aggregate, ColumnType, TIME_COLUMN};
@@ -46,8 +46,8 @@ pub use tuning::DEFAULT as DEFAULT_TUNING;
 const MAX_SPEC_BYTES: u64 = 64 << 20;
 
 /// Reads a spec file, and logs its warnings.
-pub fn read(path: &Path) -> Result<Vec<Job>> {
-    parse(&read_text(path)?, &path.display().to_string())
+pub fn read(path: &Path, plugins: &dyn FormatPlugins) -> Result<Vec<Job>> {
+    parse(&read_text(path)?, &path.display().to_string(), plugins)
 }
 
 /// For a file that [`read`] has refused: its jobs, with defaults in place of what is wrong. They serve only to check
@@ -57,8 +57,14 @@ pub fn read_for_sources(path: &Path) -> Vec<Job> {
     let json = read_text(path)
         .ok()
         .and_then(|text| serde_json::from_str(&text).ok());
-    json.and_then(|json| shapes::read(&Node::new(&json, "", &Findings::new(&file)), &file))
-        .unwrap_or_default()
+    json.and_then(|json| {
+        shapes::read(
+            &Node::new(&json, "", &Findings::new(&file)),
+            &file,
+            &NoPlugins,
+        )
+    })
+    .unwrap_or_default()
 }
 
 fn read_text(path: &Path) -> Result<String> {
@@ -72,10 +78,10 @@ fn read_text(path: &Path) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }
 
-pub fn parse(text: &str, file: &str) -> Result<Vec<Job>> {
+pub fn parse(text: &str, file: &str, plugins: &dyn FormatPlugins) -> Result<Vec<Job>> {
     let json = serde_json::from_str(text)
         .map_err(|error| Error::usage(format!("{file}: not valid JSON: {error}")))?;
     let findings = Findings::new(file);
-    let jobs = shapes::read(&Node::new(&json, "", &findings), file);
+    let jobs = shapes::read(&Node::new(&json, "", &findings), file, plugins);
     findings.conclude(jobs)
 }

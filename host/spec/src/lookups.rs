@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use hydrant_config::{Node, Object, substitute};
 use hydrant_values::lookup::{Entries, Lookup, Lookups};
 
-use super::{InputFormat, format};
+use super::{FormatPlugins, InputFormat, format};
 
 #[derive(Clone, Debug)]
 pub struct LookupFile {
@@ -25,7 +25,7 @@ pub struct LookupFile {
 }
 
 /// One that is wrong is still known by its name, so that its uses raise no further errors.
-pub fn read(all: Option<Node<'_>>) -> (Lookups, Vec<LookupFile>) {
+pub fn read(all: Option<Node<'_>>, plugins: &dyn FormatPlugins) -> (Lookups, Vec<LookupFile>) {
     let (mut lookups, mut files) = (Vec::new(), Vec::new());
     let Some(all) = all else {
         return Default::default();
@@ -39,7 +39,7 @@ pub fn read(all: Option<Node<'_>>) -> (Lookups, Vec<LookupFile>) {
             if value.get("map").is_some() {
                 return read_map(&spec);
             }
-            files.push(read_file(name, &spec)?);
+            files.push(read_file(name, &spec, plugins)?);
             files.last().map(|file| file.lookup.clone())
         });
         lookups.push((name.clone(), lookup.unwrap_or_default()));
@@ -63,12 +63,16 @@ pub fn read_map(spec: &Object<'_>) -> Option<Arc<Lookup>> {
     Some(Lookup::new(entries).into())
 }
 
-fn read_file(name: &str, spec: &Object<'_>) -> Option<LookupFile> {
+fn read_file(name: &str, spec: &Object<'_>, plugins: &dyn FormatPlugins) -> Option<LookupFile> {
     let [path, key, value] =
         ["file", "key", "value"].map(|key| spec.require(key).filter(|it| it.name().is_some()));
-    let format = spec.or("format", None, |node| match format::read(node.object()?)? {
-        format if format.flattened.is_empty() && format.envelope.is_none() => Some(Some(format)),
-        _ => node.refuse("a flattenSpec or the kafka format in a lookup"),
+    let format = spec.or("format", None, |node| {
+        match format::read(node.object()?, plugins)? {
+            format if format.flattened.is_empty() && format.envelope.is_none() => {
+                Some(Some(format))
+            }
+            _ => node.refuse("a flattenSpec or the kafka format in a lookup"),
+        }
     });
     Some(LookupFile {
         name: name.into(),

@@ -5,18 +5,18 @@ use std::collections::HashSet;
 use hydrant_config::Node;
 use serde_json::json;
 
-use super::{Job, job};
+use super::{FormatPlugins, Job, job};
 
 const TRANQUILITY_PORT: i64 = 8200;
 const TLS_REMEDY: &str = "let a proxy end TLS before http.port, which is on loopback";
 
-pub fn read(root: &Node<'_>, file: &str) -> Option<Vec<Job>> {
+pub fn read(root: &Node<'_>, file: &str, plugins: &dyn FormatPlugins) -> Option<Vec<Job>> {
     let jobs = if root.value.is_array() {
-        root.each(|node| job::read(node, file, None))?
+        root.each(|node| job::read(node, file, None, plugins))?
     } else if root.value.get("dataSources").is_some() {
-        read_tranquility(root, file)?
+        read_tranquility(root, file, plugins)?
     } else {
-        vec![job::read(root, file, None)?]
+        vec![job::read(root, file, None, plugins)?]
     };
     let mut seen = HashSet::new();
     match jobs
@@ -34,7 +34,7 @@ pub fn read(root: &Node<'_>, file: &str) -> Option<Vec<Job>> {
 }
 
 /// Its other properties say how to find a Druid cluster.
-fn read_tranquility(root: &Node<'_>, file: &str) -> Option<Vec<Job>> {
+fn read_tranquility(root: &Node<'_>, file: &str, plugins: &dyn FormatPlugins) -> Option<Vec<Job>> {
     let config = root.object()?;
     let port = config.or("properties", TRANQUILITY_PORT, |node| {
         let mut properties = node.object()?;
@@ -70,7 +70,7 @@ fn read_tranquility(root: &Node<'_>, file: &str) -> Option<Vec<Job>> {
     };
     entries
         .iter()
-        .map(|entry| job::read(entry, file, Some(&server)))
+        .map(|entry| job::read(entry, file, Some(&server), plugins))
         .collect::<Vec<_>>()
         .into_iter()
         .collect()

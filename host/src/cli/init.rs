@@ -6,12 +6,14 @@ use clap::Args;
 use encoding_rs::Encoding;
 use hydrant_base::error::{Error, Result};
 
+use super::Global;
 use super::output::write_json;
+use crate::format_plugins::InstalledFormats;
 use crate::propose::{Hints, propose};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// JSON, CSV, TSV or a log, compressed or not
+    /// JSON, CSV, TSV, a log, Parquet or Avro, compressed or not
     file: PathBuf,
     /// The file's encoding, if it is not UTF-8 and has no byte order mark
     #[arg(long, value_name = "NAME", value_parser = |name: &str| Encoding::for_label_no_replacement(name.as_bytes()).ok_or("it is not an encoding such as windows-1252"))]
@@ -21,12 +23,16 @@ pub struct Arguments {
     time_format: Option<String>,
 }
 
-pub fn run(arguments: &Arguments) -> Result<()> {
+pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let hints = Hints {
         encoding: arguments.encoding,
         time_format: arguments.time_format.clone(),
     };
-    let spec =
-        propose(&arguments.file, &hints).map_err(|error| error.at(arguments.file.display()))?;
+    let plugins = InstalledFormats {
+        catalog: &global.catalog()?,
+        may_build: true,
+    };
+    let spec = propose(&arguments.file, &hints, &plugins)
+        .map_err(|error| error.at(arguments.file.display()))?;
     write_json(&serde_json::to_string_pretty(&spec).map_err(Error::failed)?)
 }

@@ -9,6 +9,7 @@ use hydrant_spec::Job;
 use hydrant_table::Table;
 
 use super::{Global, open_table};
+use crate::format_plugins::InstalledFormats;
 use crate::source::{self, Connector};
 
 #[derive(Args)]
@@ -32,12 +33,12 @@ pub type Unbuilt = Prepared<Option<Box<dyn Connector>>>;
 impl JobArguments {
     /// Reports the problems of all the file's jobs at once.
     pub fn prepare(&self, global: &Global) -> Result<Vec<Prepared>> {
-        self.prepare_with(global, source::prepare)
+        self.prepare_with(global, true, source::prepare)
     }
 
-    /// The same, but a connector that would have to be built first is left out.
+    /// The same, but a plugin that would have to be built first is left out.
     pub fn prepare_unbuilt(&self, global: &Global) -> Result<Vec<Unbuilt>> {
-        self.prepare_with(global, |job, catalog| {
+        self.prepare_with(global, false, |job, catalog| {
             if catalog.needs_build(&job.source.type_name) {
                 Ok(None)
             } else {
@@ -49,12 +50,19 @@ impl JobArguments {
     fn prepare_with<C>(
         &self,
         global: &Global,
+        may_build: bool,
         connector_of: impl Fn(&Job, &Catalog) -> Result<C>,
     ) -> Result<Vec<Prepared<C>>> {
         let catalog = global.catalog()?;
         let (mut prepared, mut problems) = (Vec::new(), Vec::<Error>::new());
-        let jobs = hydrant_spec::read(&self.spec)
-            .map_err(|error| self.with_source_problems(error, &catalog))?;
+        let jobs = hydrant_spec::read(
+            &self.spec,
+            &InstalledFormats {
+                catalog: &catalog,
+                may_build,
+            },
+        )
+        .map_err(|error| self.with_source_problems(error, &catalog))?;
         for job in jobs {
             let connector = connector_of(&job, &catalog).map_err(|problem| problems.push(problem));
             let table = open_table(&self.data_dir.join(&job.schema.data_source))?;

@@ -138,7 +138,7 @@ pub fn main() -> ExitCode {
     let outcome = catch_panic(|| match command {
         Command::Run(arguments) => run::run(&arguments, &global),
         Command::Check(arguments) => check::run(&arguments, &global),
-        Command::Init(arguments) => init::run(&arguments),
+        Command::Init(arguments) => init::run(&arguments, &global),
         Command::Sample(arguments) => sample::run(&arguments, &global),
         Command::Query(arguments) => query::run(&arguments, &global),
         Command::Status(arguments) => status::run(&arguments, &global),

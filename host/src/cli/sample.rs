@@ -1,5 +1,6 @@
 //! `hydrant sample`.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,7 +9,7 @@ use hydrant_abi::message::{Connect, MODE_SAMPLE};
 use hydrant_base::error::Result;
 use hydrant_base::text::{excerpt, printable};
 use hydrant_engine::{ColumnRequest, Grouping, Layout, Rollup};
-use hydrant_formats::Chunk;
+use hydrant_formats::{Chunk, Records};
 use hydrant_loader::{Services, State};
 use hydrant_spec::{Job, WriteMode};
 use hydrant_transform::{Output, Pipeline, Plan, Work};
@@ -34,6 +35,14 @@ pub struct Arguments {
     wait: u16,
 }
 
+/// A binary record says more as JSON.
+fn shown_record<'a>(records: &Records<'a>, row: u32) -> Cow<'a, [u8]> {
+    let raw = records.raw(row);
+    let is_text = str::from_utf8(&raw)
+        .is_ok_and(|text| !text.contains(|c: char| c.is_control() && !c.is_whitespace()));
+    if is_text { raw } else { records.json(row) }
+}
+
 /// Each record of a batch, with its row and its problem.
 fn samples(output: &Output<'_>, job: &Job, plan: &Plan) -> impl Iterator<Item = Result<Value>> {
     let columns = plan.columns();
@@ -50,7 +59,7 @@ fn samples(output: &Output<'_>, job: &Job, plan: &Plan) -> impl Iterator<Item = 
     ));
     output.range.clone().map(move |row| {
         let problem = output.rejects.get(&row).map(|reject| &reject.reason);
-        let mut sample = json!({"raw": String::from_utf8_lossy(output.records.raw(row)), "row": null, "problem": problem});
+        let mut sample = json!({"raw": String::from_utf8_lossy(&shown_record(output.records, row)), "row": null, "problem": problem});
         if output.stored.contains(&row) {
             rollup.update(output.rows, &[row])?;
         }

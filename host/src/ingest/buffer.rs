@@ -61,7 +61,7 @@ impl WorkerBuffer {
             Ok(())
         })?;
         self.counters += counters;
-        self.bytes_read += work.chunk.data.len() as u64;
+        self.bytes_read += work.chunk.stream_length();
         Ok(counters)
     }
 

@@ -49,7 +49,7 @@ fn run_with_failure(kind: Kind) -> (std::result::Result<u64, String>, u64) {
     let spec = json!({
         "dataSchema": {"dataSource": "t", "timestampSpec": {"column": "t", "format": "millis"}},
         "ioConfig": {"firehose": {"type": "inline", "data": "{\"t\":1}\n{\"t\":2}\n"}, "appendToExisting": true}});
-    let mut job = hydrant_spec::parse(&spec.to_string(), "spec.json")
+    let mut job = hydrant_spec::parse(&spec.to_string(), "spec.json", &hydrant_spec::NoPlugins)
         .unwrap()
         .remove(0);
     job.format.syntax = Arc::new(FailsOnce(kind, Arc::default()));

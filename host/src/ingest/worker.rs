@@ -60,7 +60,7 @@ impl Worker<'_> {
                     None => &chunk,
                 };
                 let stream_offset = queue.stream_offset;
-                queue.stream_offset += chunk.data.len() as u64;
+                queue.stream_offset += chunk.stream_length();
                 drop(queue);
                 let work = Work {
                     chunk,

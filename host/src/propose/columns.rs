@@ -7,7 +7,7 @@ use hydrant_transform::double_metric;
 use hydrant_values::value::{Cell, Value};
 use serde_json::{Value as Json, json};
 
-use super::Sampled;
+use super::{Sample, Sampled};
 
 const NAMING_WORDS: [&str; 10] = [
     "id", "code", "zip", "year", "month", "port", "status", "number", "phone", "version",
@@ -22,9 +22,9 @@ enum Kind {
     Nested,
 }
 
-/// Also declares a decimal comma in the format, if the numbers have one. `is_whole` says that the sample is all of the file.
-pub fn propose(fields: &[Sampled], is_whole: bool, format: &mut Json) -> (Vec<Json>, Vec<Json>) {
-    let is_text_format = format["type"] != "json";
+/// Also declares a decimal comma in the format, if the numbers have one.
+pub fn propose(sample: &Sample, format: &mut Json) -> (Vec<Json>, Vec<Json>) {
+    let (fields, is_text_format) = (&sample.fields, !sample.is_typed);
     let may_have_comma =
         is_text_format && (format["type"] == "tsv" || format.get("delimiter").is_some());
     let count = (0..)
@@ -64,7 +64,7 @@ pub fn propose(fields: &[Sampled], is_whole: bool, format: &mut Json) -> (Vec<Js
             Kind::Nested => dimensions.push(json!({"type": "json", "name": name})),
             _ if kind == Kind::Text || is_a_name(name) => dimensions.push(json!(name)),
             // Further on there may be a fraction, which a long would cut off.
-            Kind::Long if is_whole => metrics.push(sum("longSum")),
+            Kind::Long if sample.shows_all_kinds => metrics.push(sum("longSum")),
             _ => metrics.push(sum("doubleSum")),
         }
         if kind == Kind::DecimalComma && format.get("decimalSeparator").is_none() {

@@ -10,7 +10,7 @@ use hydrant_abi::message::{Advance, Connect};
 use hydrant_base::error::{FailedAt, Result};
 use hydrant_base::text::sha256;
 use hydrant_config::Node;
-use hydrant_formats::frame::{Ending, Framer, Input};
+use hydrant_formats::frame::{Coding, Framer, Input};
 use hydrant_formats::{Chunk, InputPlan};
 use hydrant_spec::Job;
 
@@ -82,12 +82,7 @@ impl Connection {
     /// False at the end.
     fn read(&mut self, chunk: &mut Chunk) -> io::Result<bool> {
         if let Some(data) = self.data.take() {
-            let input = Input {
-                reader: Box::new(Cursor::new(data)),
-                is_live: false,
-                has_members: false,
-                ending: Ending::Final,
-            };
+            let input = Input::new(Box::new(Cursor::new(data)), Coding::Plain);
             self.framer = Framer::open(input, &self.input_plan)?;
         }
         self.framer

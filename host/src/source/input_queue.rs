@@ -20,6 +20,8 @@ use super::State;
 
 /// A thread that shares its core with a worker waits milliseconds to run, and the others must not run dry meanwhile.
 const READ_AHEAD_CHUNKS: usize = 12;
+/// A row group may be hundreds of megabytes, so nothing is read ahead of a chunk this large.
+const LARGE_CHUNK_BYTES: usize = READ_AHEAD_CHUNKS * Chunk::TARGET_BYTES;
 
 /// One input, a chunk at a time.
 pub trait ChunkReader: Send {
@@ -212,13 +214,16 @@ impl Cursor {
             let Some(outcome) = catch_panic(|| self.read(&mut chunk)).transpose() else {
                 return;
             };
-            let has_failed = outcome.is_err();
+            let (has_failed, is_large) = (outcome.is_err(), chunk.data.len() > LARGE_CHUNK_BYTES);
             if to_queue
                 .send(outcome.map(|outcome| (chunk, outcome)))
                 .is_err()
                 || has_failed
             {
                 return;
+            }
+            while is_large && !to_queue.is_empty() && !self.stop.is_set() {
+                std::thread::sleep(Duration::from_millis(1));
             }
         }
     }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use hydrant_base::error::Error;
-use hydrant_formats::frame::{Coding, Ending, Framer, Input, decoded, lines};
+use hydrant_formats::frame::{Framer, Input, lines};
 use hydrant_formats::{Chunk, InputPlan, Unreadable};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -101,12 +101,9 @@ impl PipeReader {
                 stopped_at: None,
                 was_cut_off: self.was_cut_off.clone(),
             };
-            let (reader, coding) = decoded(pipe, self.input_plan.encoding)?;
             let input = Input {
-                reader,
                 is_live: true,
-                has_members: coding == Coding::Archive,
-                ending: Ending::Final,
+                ..Input::decoded(pipe, &self.input_plan)?
             };
             self.framer = Framer::open(input, &self.input_plan)?;
         }
@@ -116,7 +113,7 @@ impl PipeReader {
         if !framer.next(chunk)? {
             return Ok(ReadOutcome::END);
         }
-        if framer.position.is_unended && self.was_cut_off.load(Ordering::Relaxed) {
+        if framer.position().is_unended && self.was_cut_off.load(Ordering::Relaxed) {
             chunk.unreadable.push(Unreadable {
                 entry: 0,
                 reason: "a stop came before the end of its line".into(),

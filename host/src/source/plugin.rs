@@ -3,15 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hydrant_abi::message::{
-    Advance, Checked, Connect, Reset, ResetPlan, TypeCall, call, capability,
-};
-use hydrant_base::error::{Error, FailedAt, Kind, Result};
+use hydrant_abi::message::{Advance, Connect, Reset, ResetPlan, TypeCall, call, capability};
+use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_base::secrets;
-use hydrant_config::{Node, substitute};
+use hydrant_config::Node;
 use hydrant_formats::delimited::BlockHeaders;
 use hydrant_formats::{Chunk, InputPlan};
-use hydrant_loader::{Catalog, Firehose, Library, Provider, Services, State, prepare_config};
+use hydrant_loader::{Catalog, Configured, Firehose, Library, Provider, Services, State, TypeKind};
 use hydrant_spec::Job;
 use serde_json::{Value, json};
 
@@ -40,7 +38,7 @@ struct PluginConnector {
 
 impl Plugin {
     pub fn in_spec(name: &str, catalog: &Catalog) -> Result<Self> {
-        let provider = catalog.resolve(name)?;
+        let provider = catalog.resolve_as(name, TypeKind::Firehose)?;
         Ok(Self {
             name: provider.info.name.clone(),
             provider,
@@ -69,29 +67,16 @@ impl SourceType for Plugin {
 
     fn configure(&self, node: &Node<'_>, job: &Job) -> Result<Option<Box<dyn Connector>>> {
         let provider = &self.provider;
-        let Some(config) = substitute(node) else {
+        let Some(Configured {
+            library,
+            config,
+            checked,
+        }) = provider.configure(node)?
+        else {
             return Ok(None);
         };
-        let config = prepare_config(
-            &node.with_value(&config),
-            &provider.info.schema,
-            &mut secrets::remember,
-        );
-        let library = Library::load(&provider.image)
-            .map_err(|error| error.at(provider.image.path.display()))?;
-        let request = TypeCall {
-            type_name: self.name.clone(),
-            config,
-            argument: Value::Null,
-        };
-        let checked: Checked = match library.call(call::CHECK, &request) {
-            Ok(Some(reply)) => serde_json::from_slice(&reply).failed_at(&request.type_name)?,
-            Ok(None) => Checked::default(),
-            Err(error) if error.kind == Kind::Usage => return Ok(node.error(error)),
-            Err(error) => return Err(error.at(&request.type_name)),
-        };
         let info = SourceInfo {
-            type_name: request.type_name,
+            type_name: self.name.clone(),
             identity: checked.identity.as_deref().map(secrets::mask_identity),
             is_finite: checked.finite,
             needs_spool: provider.requires(capability::SPOOL),
@@ -99,7 +84,7 @@ impl SourceType for Plugin {
         };
         Ok(Some(Box::new(PluginConnector {
             library,
-            config: request.config,
+            config,
             input_plan: job.input_plan(),
             info,
             calls: Calls::default(),

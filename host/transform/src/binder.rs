@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use hydrant_abi::message::SOURCE_TIME;
 use hydrant_engine::{Role, TIME_COLUMN};
-use hydrant_formats::FieldNames;
-use hydrant_spec::{Envelope, Extraction, Job, Metric, MetricInput};
+use hydrant_formats::{FieldNames, Format};
+use hydrant_spec::{Extraction, Job, KeyFormat, Metric, MetricInput};
 use hydrant_values::expr::Expression;
 use hydrant_values::filter::Filter;
 use hydrant_values::value::{Path, Step};
@@ -22,6 +22,7 @@ pub struct Binder<'j> {
     flattened: Vec<String>,
     pub reads_time: bool,
     pub reads_source_time: bool,
+    pub key_format: Option<Arc<dyn Format>>,
 }
 
 impl<'j> Binder<'j> {
@@ -32,6 +33,7 @@ impl<'j> Binder<'j> {
             flattened: Vec::new(),
             reads_time: false,
             reads_source_time: false,
+            key_format: None,
         }
     }
 
@@ -149,10 +151,19 @@ impl<'j> Binder<'j> {
             });
         }
         if let Some(envelope) = &format.envelope
-            && let Some(name) = envelope.name_in_spec(Envelope::KEY)
+            && let Some(name) = envelope.key_name()
         {
+            // The source sends only the side fields that the spec reads.
+            let key = self.field(&name);
+            let method = match &envelope.key {
+                KeyFormat::Text(part) => Method::Key(key, part.clone()),
+                KeyFormat::Decoded(format) => {
+                    self.key_format = Some(format.clone());
+                    Method::DecodedKey
+                }
+            };
             flatteners.push(Flattener {
-                method: Method::Key(self.field(&name), envelope.key.clone()),
+                method,
                 name,
                 summary: None,
             });

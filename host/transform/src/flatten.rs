@@ -6,10 +6,11 @@ use hydrant_formats::KeyPart;
 use hydrant_jq::{Program, Record};
 use hydrant_values::columns::{Budget, ByRow, Column, Token, TooLarge};
 use hydrant_values::expr::Outcome;
-use hydrant_values::value::{Cell, Path, Value, members};
+use hydrant_values::value::{Path, Value};
 use serde_json_path::JsonPath;
 
 use crate::inputs::{Input, Inputs};
+use crate::keys;
 use crate::selection::Selection;
 
 /// A value in a tree takes some 70 bytes.
@@ -33,6 +34,8 @@ pub enum Method {
     Program(Arc<Program>),
     /// Of a Kafka message.
     Key(Input, KeyPart),
+    /// The same, if a decoder has read it.
+    DecodedKey,
 }
 
 /// One record as each library wants it, once something has asked for that.
@@ -119,13 +122,21 @@ impl Flattener {
             },
             Method::Query(query) => match &mut trees.for_queries {
                 Some(tree) => search(query, tree)?,
-                none => search(query, none.insert(parse_tree(inputs.records.raw(row))?))?,
+                none => search(query, none.insert(parse_tree(&inputs.records.json(row))?))?,
             },
             Method::Program(program) => match &mut trees.for_programs {
                 Some(record) => program.run(record)?,
-                none => program.run(none.insert(Record::parse(inputs.records.raw(row))?))?,
+                none => program.run(none.insert(Record::parse(&inputs.records.json(row))?))?,
             },
-            Method::Key(input, part) => key_part(cell(input), part)?,
+            Method::Key(input, part) => keys::part_of(cell(input), part)?,
+            Method::DecodedKey => {
+                let entry = inputs.records.locations[row as usize].entry;
+                inputs
+                    .keys
+                    .get(entry as usize)
+                    .cloned()
+                    .unwrap_or(Ok(Value::Null))?
+            }
         };
         Ok(match self.summary {
             Some(summary) => summary(value),
@@ -154,23 +165,4 @@ fn search(query: &JsonPath, tree: &serde_json::Value) -> Outcome<'static> {
         values.push(Value::of_json(&json).into_owned());
     }
     Ok(Value::List(values))
-}
-
-fn key_part<'a>(key: Cell<'a>, part: &KeyPart) -> Outcome<'a> {
-    let Cell::Text(key) = key else {
-        return Ok(key.into());
-    };
-    Ok(match part {
-        KeyPart::FirstGroup(regex) => {
-            let first = regex.captures(key).and_then(|groups| groups.get(1));
-            first.map_or(Value::Null, |first| Value::Text(first.as_str().into()))
-        }
-        KeyPart::FirstMember => {
-            serde_json::from_str::<serde::de::IgnoredAny>(key)
-                .map_err(|error| format!("the key is not JSON: {error}"))?;
-            members(key.trim_start())
-                .next()
-                .map_or(Value::Null, |(_, first)| Value::of_json(first))
-        }
-    })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hydrant_formats::{Chunk, FieldId, Numerals, Records, SideField};
 use hydrant_values::columns::{ByRow, Column, Failures, Mixed, TooLarge};
-use hydrant_values::expr::Expression;
+use hydrant_values::expr::{Expression, Outcome};
 use hydrant_values::filter::{Filter, Selected};
 use hydrant_values::time::{self, Millis};
 use hydrant_values::value::{Cell, Value, parse_double};
@@ -33,6 +33,8 @@ pub struct Inputs<'a> {
     /// The fields that the spec reads, each with the side field of its name where a record lacks it.
     pub fields: &'a [Cow<'a, Column<'a>>],
     pub source_times: &'a Column<'a>,
+    /// By entry, if a decoder reads the messages' keys.
+    pub keys: &'a [Outcome<'static>],
     pub flattened: &'a [Column<'a>],
     pub times: &'a Column<'a>,
     pub transformed: &'a [Column<'a>],

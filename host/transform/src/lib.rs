@@ -20,6 +20,7 @@ mod dimensions;
 mod discovery;
 mod flatten;
 mod inputs;
+mod keys;
 mod metrics;
 mod notices;
 mod numbers;

@@ -90,7 +90,7 @@ impl<'p> Pipeline<'p> {
             Content::Json => self
                 .json_decoding
                 .get_or_insert_with(|| Decoding::new(&Json::default(), plan)),
-            Content::Raw | Content::Utf8 => &mut self.decoding,
+            Content::Raw | Content::Utf8 | Content::Parts => &mut self.decoding,
         };
         let mut pass = ChunkPass {
             plan,
@@ -100,6 +100,7 @@ impl<'p> Pipeline<'p> {
             counters: Counters::default(),
             time_hint: None,
         };
+        self.steps.start_chunk(work.chunk)?;
         decoder.decode(work.chunk, fields, &mut |records| {
             pass.batch(&mut self.steps, records)
         })?;
@@ -235,7 +236,7 @@ impl ChunkPass<'_> {
                 .get_or_insert_with(|| suggestion(wanted, others));
         }
         let (chunk, location) = (self.work.chunk, &records.locations[row as usize]);
-        let lines_before = if chunk.framing == Framing::Lines {
+        let lines_before = if chunk.framing == Framing::Lines || chunk.content == Content::Parts {
             location.line
         } else {
             0
@@ -246,7 +247,7 @@ impl ChunkPass<'_> {
             .map(|first| first.saturating_add(lines_before.into()));
         let reject = Reject::new(
             problem,
-            records.raw(row),
+            &records.raw(row),
             records.header_text.clone(),
             &chunk.origin,
             position,

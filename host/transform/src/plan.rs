@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use hydrant_abi::message::ALL_FIELDS;
 use hydrant_engine::{ColumnRequest, ColumnType, Role, TIME_COLUMN};
-use hydrant_formats::{FieldNames, InputPlan};
+use hydrant_formats::{FieldNames, Format, InputPlan};
 use hydrant_spec::{DataSchema, Job, MetricInput};
 use hydrant_values::expr::Expression;
 use hydrant_values::filter::Filter;
@@ -27,6 +27,8 @@ pub struct Plan {
     pub(crate) side_names: Vec<Option<String>>,
     pub(crate) reads_time: bool,
     pub(crate) reads_source_time: bool,
+    /// If a decoder must read the keys of messages.
+    pub(crate) key_format: Option<Arc<dyn Format>>,
     pub(crate) flatteners: Vec<Flattener>,
     pub timing: Timing,
     /// With their names.
@@ -88,6 +90,7 @@ impl Plan {
             side_names,
             reads_time: binder.reads_time,
             reads_source_time: binder.reads_source_time,
+            key_format: binder.key_format,
             fields: binder.fields,
             flatteners,
             timing,

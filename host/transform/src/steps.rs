@@ -4,14 +4,16 @@ use std::borrow::Cow;
 
 use hydrant_base::reject::Problem;
 use hydrant_engine::{Rows, TIME_COLUMN};
-use hydrant_formats::Records;
+use hydrant_formats::{Chunk, Records};
 use hydrant_values::columns::{Column, TooLarge};
+use hydrant_values::expr::Outcome;
 use hydrant_values::filter::Selected;
 use hydrant_values::time::Millis;
 
 use crate::discovery::Discoverer;
 use crate::flatten::flatten;
 use crate::inputs::{Inputs, NO_COLUMN, source_time, with_side_field};
+use crate::keys::KeyDecoder;
 use crate::selection::Selection;
 use crate::timing::Buckets;
 use crate::{Plan, Work};
@@ -21,6 +23,9 @@ pub struct Steps<'p> {
     plan: &'p Plan,
     buckets: Buckets,
     discoverer: Discoverer<'p>,
+    key_decoder: Option<KeyDecoder>,
+    /// Those of the current chunk.
+    keys: Vec<Outcome<'static>>,
 }
 
 impl<'p> Steps<'p> {
@@ -29,7 +34,17 @@ impl<'p> Steps<'p> {
             plan,
             buckets: Buckets::default(),
             discoverer: Discoverer::new(&plan.discovery),
+            key_decoder: plan.key_format.as_ref().map(KeyDecoder::new),
+            keys: Vec::new(),
         }
+    }
+
+    /// Before the chunk's first batch.
+    pub fn start_chunk(&mut self, chunk: &Chunk) -> hydrant_base::error::Result<()> {
+        if let Some(decoder) = &mut self.key_decoder {
+            self.keys = decoder.decode(chunk)?;
+        }
+        Ok(())
     }
 
     /// Takes some rows through, and hands the result to `finish`. After [`TooLarge`] they can be tried again.
@@ -49,6 +64,7 @@ impl<'p> Steps<'p> {
             records,
             fields: &fields,
             source_times: &source_times,
+            keys: &self.keys,
             flattened: &[],
             times: &NO_COLUMN,
             transformed: &[],

@@ -9,7 +9,7 @@ fn plan(mut schema: Value, format: Value) -> Plan {
     schema["dataSource"] = "t".into();
     let spec = json!({"dataSchema": schema, "ioConfig": {"firehose": {"type": "test"}, "inputFormat": format}});
     Plan::new(
-        &hydrant_spec::parse(&spec.to_string(), "spec.json").unwrap()[0],
+        &hydrant_spec::parse(&spec.to_string(), "spec.json", &hydrant_spec::NoPlugins).unwrap()[0],
         Vec::new(),
     )
 }

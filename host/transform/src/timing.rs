@@ -88,6 +88,10 @@ impl Timing {
         let mut times = vec![0; inputs.row_count()];
         let unread = match column {
             Column::Mixed(mixed) => self.read_usual(mixed, inputs, &selection.rows, &mut times),
+            Column::Longs(longs) if self.input != Input::SourceTime => {
+                let numbers = || PlainNumbers::of_array(longs);
+                self.read_numbers(numbers, selection.rows.clone(), &mut times)
+            }
             _ => selection.rows.clone(),
         };
         selection.check(&unread, |row| {
@@ -106,11 +110,9 @@ impl Timing {
         rows: &[u32],
         times: &mut [Millis],
     ) -> Vec<u32> {
-        /// From 2001 to 2286, where a number can only be milliseconds.
-        const SURE_MILLIS: Range<Millis> = 1_000_000_000_000..10_000_000_000_000;
         let text_of =
             |row: u32| Some(column.tokens[row as usize]).filter(|token| token.kind() == Kind::Text);
-        let mut unread = match &self.spec.format {
+        let unread = match &self.spec.format {
             TimeFormat::Auto | TimeFormat::Iso => {
                 let mut usual = UsualTimes::default();
                 set_times(rows, times, |row| {
@@ -131,6 +133,18 @@ impl Timing {
             }
             _ => rows.to_vec(),
         };
+        self.read_numbers(|| column.plain_longs(), unread, times)
+    }
+
+    /// The same for numbers.
+    fn read_numbers(
+        &self,
+        numbers: impl FnOnce() -> PlainNumbers<i64>,
+        mut unread: Vec<u32>,
+        times: &mut [Millis],
+    ) -> Vec<u32> {
+        /// From 2001 to 2286, where a number can only be milliseconds.
+        const SURE_MILLIS: Range<Millis> = 1_000_000_000_000..10_000_000_000_000;
         let (millis_each, sure) = match self.spec.format {
             TimeFormat::Auto => (1, SURE_MILLIS),
             TimeFormat::Millis => (1, STORABLE),
@@ -141,7 +155,7 @@ impl Timing {
             let PlainNumbers {
                 numbers,
                 has_number,
-            } = column.plain_longs();
+            } = numbers();
             unread = set_times(&unread, times, |row| {
                 let time = numbers[row as usize].checked_mul(millis_each)?;
                 (has_number[row as usize] && sure.contains(&time)).then_some(time)

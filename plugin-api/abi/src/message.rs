@@ -84,6 +84,8 @@ pub struct Open {
     pub config: Value,
     /// The top-level fields that the spec reads, or [`ALL_FIELDS`].
     pub fields: Vec<String>,
+    /// Those of them that a `flattenSpec` reaches into, or [`ALL_FIELDS`].
+    pub flattened: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, Debug)]

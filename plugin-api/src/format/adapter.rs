@@ -11,14 +11,18 @@ use super::{Fields, File, Format, Messages, Output};
 use crate::{Error, Result, guard};
 
 pub fn open<F: Format>(request: Open) -> Result<DecoderBox> {
-    let format = instance::<F>(&request.config, request.fields)?;
+    let fields = Fields {
+        read: request.fields,
+        flattened: request.flattened,
+    };
+    let format = instance::<F>(&request.config, fields)?;
     Ok(DecoderBox::from_value(Adapter(Some(format)), TD_Opaque))
 }
 
 pub fn answer<F: Format>(name: &str, request: TypeCall) -> Result<Vec<u8>> {
     match name {
         call::CHECK => {
-            instance::<F>(&request.config, Vec::new())?;
+            instance::<F>(&request.config, Fields::default())?;
             Ok(serde_json::to_vec(&Checked::default())?)
         }
         call::EXAMPLES => Ok(serde_json::to_vec(&F::examples()?)?),
@@ -26,9 +30,9 @@ pub fn answer<F: Format>(name: &str, request: TypeCall) -> Result<Vec<u8>> {
     }
 }
 
-fn instance<F: Format>(config: &Value, fields: Vec<String>) -> Result<F> {
+fn instance<F: Format>(config: &Value, fields: Fields) -> Result<F> {
     let config = serde_path_to_error::deserialize(config).map_err(Error::config)?;
-    F::open(config, Fields(fields))
+    F::open(config, fields)
 }
 
 /// `None` only while it is dropped.

@@ -58,6 +58,7 @@ mod messages;
 mod output;
 
 pub use file::{File, Part};
+use hydrant_abi::message::ALL_FIELDS;
 pub use hydrant_abi::message::Files;
 pub use messages::Messages;
 pub use output::Output;
@@ -76,7 +77,7 @@ pub trait Format: Send + Sized + 'static {
     /// How a file divides into messages.
     const FILES: Files = Files::Lines;
 
-    /// The keys of `inputFormat`, less `type`, `flattenSpec` and `encoding`, which are the host's.
+    /// The keys of `inputFormat`, less `type`, `flattenSpec`, `binaryAsString` and `encoding`, which are the host's.
     /// Its doc comments are the help that `plugins describe` shows.
     type Config: DeserializeOwned + JsonSchema;
 
@@ -110,13 +111,26 @@ pub trait Format: Send + Sized + 'static {
 }
 
 /// The top-level fields that the spec reads. A format need not decode the others.
-#[derive(Clone, Debug)]
-pub struct Fields(Vec<String>);
+#[derive(Clone, Debug, Default)]
+pub struct Fields {
+    read: Vec<String>,
+    flattened: Vec<String>,
+}
 
 impl Fields {
     /// Whether the spec reads a field. One that discovers its columns reads them all.
     pub fn contains(&self, name: &str) -> bool {
-        let mut fields = self.0.iter();
-        fields.any(|field| field == name || field == hydrant_abi::message::ALL_FIELDS)
+        is_among(name, &self.read)
     }
+
+    /// Whether a `flattenSpec` reaches into a field, so that the places of a list's items may matter.
+    pub fn is_flattened(&self, name: &str) -> bool {
+        is_among(name, &self.flattened)
+    }
+}
+
+fn is_among(name: &str, fields: &[String]) -> bool {
+    fields
+        .iter()
+        .any(|field| field == name || field == ALL_FIELDS)
 }

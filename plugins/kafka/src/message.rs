@@ -1,5 +1,6 @@
 //! The message that is handed over next, with the fields that travel beside it.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use hydrant_plugin::{Context, Record};
 use rdkafka::Message as _;
 use rdkafka::message::BorrowedMessage;
@@ -7,6 +8,8 @@ use rdkafka::message::BorrowedMessage;
 use crate::native;
 
 const KEY: &str = "kafka.key";
+/// In base64, for a `keyFormat` that is not text.
+const KEY_BYTES: &str = "kafka.keyBytes";
 const TIMESTAMP: &str = "kafka.timestamp";
 const TOPIC: &str = "kafka.topic";
 const HEADER_PREFIX: &str = "kafka.header.";
@@ -24,7 +27,7 @@ pub(crate) struct Message {
 
 impl Message {
     pub(crate) fn new(context: &Context) -> Self {
-        let wanted_fields = [KEY, TIMESTAMP, TOPIC]
+        let wanted_fields = [KEY, KEY_BYTES, TIMESTAMP, TOPIC]
             .into_iter()
             .filter(|name| context.reads_field(name))
             .collect();
@@ -42,6 +45,7 @@ impl Message {
         for &name in &self.wanted_fields {
             let field = match name {
                 KEY => message.key().map(text),
+                KEY_BYTES => message.key().map(|key| BASE64_STANDARD.encode(key)),
                 TIMESTAMP => message
                     .timestamp()
                     .to_millis()

@@ -2,8 +2,8 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
-use super::Reader;
 use super::zip::is_zip;
+use super::{Coding, Reader};
 
 /// A download may be compressed a second time on its way. Nobody does it more often.
 const MAX_LAYERS: usize = 3;
@@ -30,13 +30,35 @@ impl Compression {
     }
 }
 
+/// The `inputFormat.type` of a binary file that says what it is, compressed or not.
+pub fn binary_format(input: Reader) -> io::Result<Option<&'static str>> {
+    let (start, _) = peek(unpacked_unless(input, |_| None)?.0)?;
+    Ok(binary_format_of(&start))
+}
+
 pub fn is_compressed(input: Reader) -> io::Result<bool> {
     let (start, _) = peek(input)?;
     Ok(Compression::of(&start).is_some() || is_zip(&start))
 }
 
-/// With whether it was compressed.
-pub fn unpacked(mut input: Reader) -> io::Result<(Reader, bool)> {
+/// For a text format. With whether it was compressed.
+pub fn unpacked(input: Reader) -> io::Result<(Reader, bool)> {
+    unpacked_unless(input, refusal)
+}
+
+/// For a binary format, whose bytes may start like anything.
+pub fn binary(input: Reader) -> io::Result<(Reader, Coding)> {
+    let zip = |start: &[u8]| is_zip(start).then(|| "a zip archive; unpack it".into());
+    Ok(match unpacked_unless(input, zip)? {
+        (reader, true) => (reader, Coding::Compressed),
+        (reader, false) => (reader, Coding::Plain),
+    })
+}
+
+fn unpacked_unless(
+    mut input: Reader,
+    refusal: fn(&[u8]) -> Option<String>,
+) -> io::Result<(Reader, bool)> {
     for layer in 0..=MAX_LAYERS {
         let start;
         (start, input) = peek(input)?;
@@ -65,7 +87,7 @@ pub fn unpacked(mut input: Reader) -> io::Result<(Reader, bool)> {
             // `._NAME` and `.DS_Store`, which macOS leaves beside the data.
             None if matches!(
                 start[..],
-                [0, 5, 0x16, 7, ..] | [0, 0, 0, 1, b'B', b'u', ..]
+                [0, 5, 0x16, 7, ..] | [0, 0, 0, 1, b'B', b'u', b'd', b'1', ..]
             ) =>
             {
                 return Ok((Box::new(io::empty()), false));
@@ -95,7 +117,25 @@ pub fn peek(mut input: Reader) -> io::Result<(Vec<u8>, Reader)> {
     Ok((start.clone(), Box::new(Cursor::new(start).chain(input))))
 }
 
+fn binary_format_of(start: &[u8]) -> Option<&'static str> {
+    match start {
+        [b'P', b'A', b'R', b'1', 0x15, ..] => Some("parquet"),
+        [b'O', b'b', b'j', 1, ..] => Some("avro_ocf"),
+        _ => None,
+    }
+}
+
 fn refusal(start: &[u8]) -> Option<String> {
+    if let Some(format) = binary_format_of(start) {
+        let name = if format == "parquet" {
+            "a Parquet"
+        } else {
+            "an Avro"
+        };
+        return Some(format!(
+            "{name} file and not text; read it with the inputFormat type \"{format}\""
+        ));
+    }
     let archive = |name| format!("a {name} archive; unpack it");
     let compressed =
         |name| format!("compressed with {name}; unpack it, or use gzip, zstd, bzip2 or xz");
@@ -131,8 +171,6 @@ fn refusal(start: &[u8]) -> Option<String> {
         [0x89, b'L', b'Z', b'O', ..] => compressed("lzop"),
         [0x78, 0x01 | 0x9c | 0xda, ..] => compressed("zlib"),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => binary("an Excel or Word file"),
-        [b'P', b'A', b'R', b'1', 0x15, ..] => binary("a Parquet file"),
-        [b'O', b'b', b'j', 1, ..] => binary("an Avro file"),
         _ if start.starts_with(b"SQLite format 3\0") => binary("an SQLite database"),
         _ if start.starts_with(b"%PDF-") => binary("a PDF file"),
         _ => return None,

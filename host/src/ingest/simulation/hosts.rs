@@ -117,7 +117,7 @@ fn job(source: &str) -> Job {
         spec["tuningConfig"]["windowPeriod"] = json!("PT90M");
         spec["tuningConfig"]["rejectionPolicy"] = json!({"type": "messageTime"});
     }
-    hydrant_spec::parse(&spec.to_string(), "spec.json")
+    hydrant_spec::parse(&spec.to_string(), "spec.json", &hydrant_spec::NoPlugins)
         .unwrap()
         .remove(0)
 }

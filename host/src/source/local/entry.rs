@@ -119,13 +119,15 @@ impl Progress {
     /// Moves past the chunk that the framer has just given. Lines before the first record are not worth remembering.
     pub fn advance(&mut self, framer: &Framer, chunk: &Chunk, input_plan: &InputPlan) {
         if self.first.is_none() {
-            let Some(first) = chunk.first_record() else {
+            let Some(first) = framer.first_record_crc(chunk) else {
                 return;
             };
-            self.first = Some(crc32fast::hash(first));
+            self.first = Some(first);
             self.is_timeless = !input_plan.finds_times(framer.header().as_deref(), &chunk.data);
         }
-        self.samples.add(chunk, self.text.length);
-        (self.position, self.text) = (framer.position, framer.hasher.fingerprint());
+        if !input_plan.format.is_binary() {
+            self.samples.add(chunk, self.text.length);
+        }
+        (self.position, self.text) = (framer.position(), framer.hasher().fingerprint());
     }
 }

@@ -215,10 +215,8 @@ fn read_up_to(
     };
     if let Some(framer) = Framer::open(
         Input {
-            reader: Box::new(reader.take(length)),
-            is_live: false,
-            has_members: false,
             ending,
+            ..Input::new(Box::new(reader.take(length)), Coding::Plain)
         },
         input_plan,
     )? {

@@ -133,6 +133,14 @@ fn judge(
     if settings.is_watching && !was_rotated && !has_waited {
         return Ok(Verdict::TooEarly { has_records: true });
     }
+    // One changed value changes all the bytes around it, so they cannot show that it is no edit.
+    if settings.input_plan.format.is_binary() {
+        return Ok(if was_rotated {
+            Verdict::Another
+        } else {
+            Verdict::Edit
+        });
+    }
     let mut comparison = old.entry.read.samples.comparison();
     let mut old_lines = format1::Comparison::of(&old.entry);
     let mut left = 2 * old.entry.read.position.offset + SEARCHED_BYTES;

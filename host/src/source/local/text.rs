@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use hydrant_formats::frame::{
     Coding, Ending, Fingerprint, Framer, Hasher, Input, Reader, decoded, is_compressed, skip_zeros,
 };
-use hydrant_formats::{Chunk, InputPlan};
+use hydrant_formats::{Chunk, Content, InputPlan};
 use rustix::fs::SeekFrom;
 
 use super::entry::Progress;
@@ -106,6 +106,10 @@ impl Text<'_> {
 
     /// The text, without the zeros that copytruncate leaves before it. With how many of those there are.
     pub fn start(&self) -> io::Result<(BufReader<Reader>, Coding, u64)> {
+        if self.input_plan.format.is_binary() {
+            let Input { reader, coding, .. } = Input::decoded(self.bytes(0), self.input_plan)?;
+            return Ok((BufReader::new(reader), coding, 0));
+        }
         let sparse = rustix::fs::seek(&*self.file, SeekFrom::Data(0))
             .unwrap_or(0)
             .min(self.size);
@@ -142,7 +146,7 @@ impl Text<'_> {
 
     /// Frames the records after those that have been read. `None` if there are none yet.
     pub fn framer(&self, read: &Progress, ending: Ending) -> io::Result<Option<Framer>> {
-        let (reader, coding, _) = self.start()?;
+        let (reader, coding, hole) = self.start()?;
         let ending = if matches!(coding, Coding::Compressed | Coding::Archive) {
             Ending::Final
         } else {
@@ -150,10 +154,10 @@ impl Text<'_> {
         };
         let mut framer = Framer::open(
             Input {
-                reader: Box::new(reader),
-                is_live: false,
-                has_members: coding == Coding::Archive,
                 ending,
+                file: (coding == Coding::Plain && hole == 0)
+                    .then(|| (self.file.clone(), self.size)),
+                ..Input::new(Box::new(reader), coding)
             },
             self.input_plan,
         )?;
@@ -184,7 +188,7 @@ impl Text<'_> {
     pub fn first_record(&self, ending: Ending) -> io::Result<Progress> {
         let mut read = Progress::default();
         self.skim(&mut read, ending, |chunk| {
-            chunk.data.trim_ascii().is_empty()
+            chunk.content != Content::Parts && chunk.data.trim_ascii().is_empty()
         })
         .map(|()| read)
     }

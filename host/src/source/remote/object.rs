@@ -11,7 +11,7 @@ use std::time::Duration;
 use hydrant_base::sync::locked;
 use hydrant_base::text::printable;
 use hydrant_formats::Chunk;
-use hydrant_formats::frame::{Coding, Ending, Framer, Input, decoded};
+use hydrant_formats::frame::{Coding, Framer, Input};
 use hydrant_remote::{Download, Failure, Object};
 use hydrant_values::time;
 
@@ -161,7 +161,7 @@ impl ObjectReader {
             }
         }
         self.entry.first = Some(head.first);
-        if head.framer.position != self.entry.position {
+        if head.framer.position() != self.entry.position {
             self.note_position(&head.framer);
         }
         chunk.clear();
@@ -200,22 +200,17 @@ impl ObjectReader {
     /// Fills the chunk that has the first record. `None` if there is no record.
     fn read_head(&self, download: Download, chunk: &mut Chunk) -> io::Result<Option<Head>> {
         let plan = &self.settings.input_plan;
-        let (reader, coding) = decoded(download, plan.encoding)?;
-        let input = Input {
-            reader,
-            is_live: false,
-            ending: Ending::Final,
-            has_members: coding == Coding::Archive,
-        };
+        let input = Input::decoded(download, plan)?;
+        let coding = input.coding;
         let Some(mut framer) = Framer::open(input, plan)? else {
             return Ok(None);
         };
         while framer.next(chunk)? {
-            if let Some(first) = chunk.first_record() {
+            if let Some(first) = framer.first_record_crc(chunk) {
                 let is_timeless = !plan.finds_times(framer.header().as_deref(), &chunk.data);
                 return Ok(Some(Head {
                     framer,
-                    first: crc32fast::hash(first),
+                    first,
                     is_timeless,
                     coding,
                 }));
@@ -269,7 +264,7 @@ impl ObjectReader {
 
     fn note_position(&mut self, framer: &Framer) {
         let entry = &mut self.entry;
-        (entry.position, entry.text) = (framer.position, framer.hasher.fingerprint());
+        (entry.position, entry.text) = (framer.position(), framer.hasher().fingerprint());
         (entry.seen, entry.by_replace, entry.set_aside) =
             (time::now(), self.settings.is_replace, None);
     }

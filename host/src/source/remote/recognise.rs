@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader};
 
 use hydrant_formats::InputPlan;
-use hydrant_formats::frame::{Hasher, Reader, decoded};
+use hydrant_formats::frame::{Hasher, Input, Reader};
 use hydrant_remote::{Download, Failure, Object};
 
 use super::ledger::Entry;
@@ -84,7 +84,7 @@ impl Version<'_> {
         };
         let mut hasher = Hasher::default();
         let mut text = match object.open(None) {
-            Ok(Some(download)) => BufReader::new(decoded(download, self.plan.encoding)?.0),
+            Ok(Some(download)) => BufReader::new(Input::decoded(download, self.plan)?.reader),
             Ok(None) | Err(Failure::Missing) => return Ok(false),
             Err(failure) => return Err(io::Error::other(failure.within(&object.name))),
         };
@@ -100,6 +100,8 @@ impl Version<'_> {
     }
 
     fn text(&self) -> io::Result<BufReader<Reader>> {
-        Ok(BufReader::new(decoded(self.open()?, self.plan.encoding)?.0))
+        Ok(BufReader::new(
+            Input::decoded(self.open()?, self.plan)?.reader,
+        ))
     }
 }

@@ -46,7 +46,8 @@ impl Host {
             json!({"type": "local", "baseDir": folder, "filter": filter, "watch": is_watching});
         let spec = json!({"dataSchema": {"dataSource": "t", "timestampSpec": {"column": "time"}},
                           "ioConfig": {"firehose": source, "inputFormat": format}});
-        let job = hydrant_spec::parse(&spec.to_string(), "spec.json")?.remove(0);
+        let job = hydrant_spec::parse(&spec.to_string(), "spec.json", &hydrant_spec::NoPlugins)?
+            .remove(0);
         let findings = Findings::new("spec.json");
         let config = Node::new(&job.source.config, "", &findings);
         Ok(Self {
