@@ -20,12 +20,14 @@ fn with(pointer: &str, value: Value) -> Result<Job> {
     let mut spec = spec();
     let (parent, key) = pointer.rsplit_once('/').unwrap();
     spec["spec"].pointer_mut(parent).unwrap()[key] = value;
-    Ok(parse(&spec.to_string(), "job.json")?.remove(0))
+    Ok(parse(&spec.to_string(), "job.json", &NoPlugins)?.remove(0))
 }
 
 #[test]
 fn a_batch_task_replaces_unless_it_appends() {
-    let job = parse(&spec().to_string(), "job.json").unwrap().remove(0);
+    let job = parse(&spec().to_string(), "job.json", &NoPlugins)
+        .unwrap()
+        .remove(0);
     assert_eq!(
         (
             job.mode,
@@ -130,7 +132,7 @@ fn any_value_in_any_place_gives_a_job_or_a_message() {
         ] {
             let mut spec = spec();
             *spec.pointer_mut(&path).unwrap() = value;
-            if let Err(error) = parse(&spec.to_string(), "job.json") {
+            if let Err(error) = parse(&spec.to_string(), "job.json", &NoPlugins) {
                 assert!(
                     error.to_string().starts_with("job.json: "),
                     "{path}: {error}"

@@ -110,6 +110,11 @@ pub trait Format: Send + Sized + 'static {
     }
 }
 
+/// Makes an error of a panic, for a library that panics on damaged input. Then its message can be rejected.
+pub fn catch_panic<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    crate::guard::catch(decode).flatten()
+}
+
 /// The top-level fields that the spec reads. A format need not decode the others.
 #[derive(Clone, Debug, Default)]
 pub struct Fields {

@@ -11,6 +11,9 @@ use serde::Deserialize;
 use crate::entry::{Entry, EntryBuilder, Header, Producer};
 use crate::json::each_object;
 
+/// The content type of a body that is one record in the spec's format, such as a Parquet file.
+const ONE_RECORD: &str = "application/octet-stream";
+
 /// An entry, and how many events it holds.
 pub(crate) type CountedEntry = (Entry, u64);
 
@@ -51,20 +54,25 @@ impl Events {
         producer: Option<Producer>,
         settings: &Settings,
     ) -> Result<Self, Reply> {
-        let framing = match request.content_type().as_deref() {
+        let content_type = request.content_type();
+        let framing = match content_type.as_deref() {
             Some("application/json") => None,
             Some("text/plain" | "application/x-ndjson") => Some(Framing::Lines),
             Some("text/csv") => Some(Framing::Csv),
-            Some(LENGTH_PREFIXED) => Some(Framing::LengthPrefixed),
+            Some(LENGTH_PREFIXED | ONE_RECORD) => Some(Framing::LengthPrefixed),
             other => {
                 return Err(Reply::malformed(format!(
-                    "the Content-Type is \"{}\"; send application/json, or text/plain for lines in the spec's format",
+                    "the Content-Type is \"{}\"; send application/json, text/plain for lines in the spec's format, or {ONE_RECORD} for one binary message",
                     other.unwrap_or_default()
                 )));
             }
         };
+        let mut body = decompressed(request, settings)?;
+        if content_type.as_deref() == Some(ONE_RECORD) {
+            body = Framing::prefixed_body(&[body.into()]).into();
+        }
         Ok(Self {
-            body: decompressed(request, settings)?,
+            body,
             framing,
             received: request.received,
             producer,
