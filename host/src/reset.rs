@@ -96,6 +96,7 @@ fn claimant(id: &str, state: &SourceState) -> Claimant {
         info,
         is_replace: false,
         spec_hash: None,
+        plugins: state.plugins.clone(),
     }
 }
 

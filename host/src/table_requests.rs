@@ -5,8 +5,8 @@ use hydrant_engine::{ColumnRequest, Role};
 use hydrant_spec::{Job, MetricInput, WriteMode};
 use hydrant_table::upkeep::Retention;
 use hydrant_table::{
-    Claimant, Definition, MergeLimits, PositionUpdate, Replace, ResumePoint, Schema, SourceInfo,
-    TableRequest,
+    Claimant, Definition, MergeLimits, PluginVersions, PositionUpdate, Replace, ResumePoint,
+    Schema, SourceInfo, TableRequest,
 };
 
 pub fn table<'a>(job: &'a Job, columns: &'a [ColumnRequest]) -> TableRequest<'a> {
@@ -24,7 +24,17 @@ pub fn claimant(job: &Job, info: &SourceInfo) -> Claimant {
         info: info.clone(),
         is_replace: job.mode == WriteMode::Replace,
         spec_hash: Some(job.hash.clone()),
+        plugins: plugin_versions(job, info),
     }
+}
+
+/// Those of the job's source and formats.
+pub fn plugin_versions(job: &Job, info: &SourceInfo) -> PluginVersions {
+    let of_formats = job
+        .format
+        .plugins()
+        .map(|(name, version)| (name.into(), version.into()));
+    of_formats.chain(info.plugin.clone()).collect()
 }
 
 pub fn replace<'a>(job: &'a Job, schema: &'a Schema, limits: MergeLimits<'a>) -> Replace<'a> {

@@ -238,7 +238,9 @@ impl Catalog {
                     image.sha256
                 )));
             }
-            Provider::named(image, Some(entry.type_name.as_deref().unwrap_or(name)))
+            let provider =
+                Provider::named(image, Some(entry.type_name.as_deref().unwrap_or(name)))?;
+            entry.check_version(&provider).map(|()| provider)
         };
         provider().map_err(|error| error.at(format!("types.{name}: {}", path.display())))
     }

@@ -92,6 +92,11 @@ impl Provider {
         }
     }
 
+    /// `None` if it is not like 1.2.3.
+    pub(crate) fn semantic_version(&self) -> Option<semver::Version> {
+        self.version.parse().ok()
+    }
+
     pub fn requires(&self, capability: &str) -> bool {
         self.info
             .requires

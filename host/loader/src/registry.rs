@@ -8,9 +8,12 @@ use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::{Path, PathBuf};
 
 use hydrant_base::error::{Error, Result};
-use serde::Deserialize;
+use hydrant_base::text::printable;
+use semver::VersionReq;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::Provider;
 use super::search::Folder;
 
 #[derive(Default)]
@@ -30,6 +33,22 @@ pub struct Entry {
     #[serde(rename = "type")]
     pub type_name: Option<String>,
     pub sha256: Option<String>,
+    #[serde(default, deserialize_with = "requirement")]
+    version: Option<VersionReq>,
+}
+
+fn requirement<'de, D: Deserializer<'de>>(
+    input: D,
+) -> std::result::Result<Option<VersionReq>, D::Error> {
+    let unreadable = |error| {
+        serde::de::Error::custom(format!(
+            "{error}; write it like \"1.2\", \"=1.2.3\" or \">=1.2, <3\""
+        ))
+    };
+    String::deserialize(input)?
+        .parse()
+        .map(Some)
+        .map_err(unreadable)
 }
 
 #[derive(Deserialize)]
@@ -38,6 +57,22 @@ struct Contents {
 }
 
 impl Entry {
+    pub fn check_version(&self, provider: &Provider) -> Result<()> {
+        match &self.version {
+            Some(required)
+                if !provider
+                    .semantic_version()
+                    .is_some_and(|it| required.matches(&it)) =>
+            {
+                let found = printable(&provider.version);
+                Err(Error::usage(format!(
+                    "its version is {found}, and the registry requires {required}"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn is_path(&self) -> bool {
         self.library.contains('/') || self.library == "." || self.library.ends_with(DLL_SUFFIX)
     }
@@ -122,6 +157,6 @@ pub fn how_to_get(name: &str) -> Option<String> {
     let package = own.types.get(name)?.library.replace('_', "-");
     Some(format!(
         "\n  to get it: hydrant plugins add --git URL {package}, with the URL of Hydrant's repository\
-         \n  or in a checkout: cargo build --release --package {package}"
+         \n  or in a checkout: cargo build --release --package hydrant --package {package}"
     ))
 }

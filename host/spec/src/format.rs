@@ -60,6 +60,17 @@ impl Default for InputFormat {
     }
 }
 
+impl InputFormat {
+    /// The names and the versions of those that read its values and its keys.
+    pub fn plugins(&self) -> impl Iterator<Item = (&str, &str)> {
+        let of_keys = match self.envelope.as_ref().map(|envelope| &envelope.key) {
+            Some(KeyFormat::Decoded(format)) => format.plugin(),
+            Some(KeyFormat::Text(_)) | None => None,
+        };
+        self.syntax.plugin().into_iter().chain(of_keys)
+    }
+}
+
 /// Druid's `kafka` format: what the spec calls the fields that travel beside a message.
 #[derive(Clone, Debug)]
 pub struct Envelope {

@@ -9,7 +9,7 @@ use std::time::Instant;
 use clap::Args;
 use hydrant_base::error::{FailedAt, Result};
 use hydrant_base::sync::{catch_panic, locked, parallel_map};
-use hydrant_base::text::counted;
+use hydrant_base::text::{counted, printable};
 use hydrant_spec::Job;
 use hydrant_table::Table;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -26,6 +26,7 @@ use crate::monitor::{self, Watched};
 use crate::replace_intervals::fit_intervals;
 use crate::source::Connector;
 use crate::source_check::check_source;
+use crate::table_requests::plugin_versions;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -74,11 +75,21 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
             .clone();
         check_source(&table, &job, connector.info())?;
         fit_intervals(&table, &mut job)?;
+        let plugins = plugin_versions(&job, connector.info());
+        for (name, version) in &plugins {
+            tracing::info!(
+                "{}",
+                printable(&format!("{} uses {name} {version}", job.schema.data_source))
+            );
+        }
         jobs.push(Ready {
             job,
             connector,
             table,
-            metrics: Arc::default(),
+            metrics: Arc::new(JobMetrics {
+                plugins,
+                ..JobMetrics::default()
+            }),
         });
     }
     if let Some(address) = &arguments.metrics {

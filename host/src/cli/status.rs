@@ -9,7 +9,7 @@ use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
 use hydrant_base::text::{counted, excerpt, printable};
 use hydrant_engine::Role;
-use hydrant_table::{Checkpoint, Snapshot, Table, segment_sizes};
+use hydrant_table::{Checkpoint, PluginVersions, Snapshot, Table, segment_sizes};
 use hydrant_values::time::{self, Granularity};
 use indicatif::{DecimalBytes, HumanCount};
 use serde::Serialize;
@@ -60,6 +60,8 @@ struct SourceStatus {
     #[serde(rename = "type")]
     type_name: String,
     identity: Option<String>,
+    /// Those of its last run.
+    plugins: PluginVersions,
     /// `None` if no host lives that owns it.
     owner: Option<String>,
     epoch: u64,
@@ -109,6 +111,7 @@ fn gather(table: &Table, snapshot: &Snapshot) -> Result<Status> {
             spool_bytes: stored.spool_bytes()?,
             type_name: state.type_name,
             identity: state.identity,
+            plugins: state.plugins,
             epoch: state.epoch,
             sequence: state.sequence,
             committed_at: state.committed_at.map(time::to_iso),
@@ -202,6 +205,9 @@ fn describe_source(id: &str, source: &SourceStatus) -> String {
         text += &format!(" of {}", printable(identity));
     }
     text += &format!(", epoch {}\n", source.epoch);
+    for (name, version) in &source.plugins {
+        text += &format!("  plugin {} {}\n", printable(name), printable(version));
+    }
     match &source.owner {
         Some(owner) => text += &format!("  running as {}", printable(owner)),
         None => text += "  not running",

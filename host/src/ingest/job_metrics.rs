@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use hydrant_storage::spool::Spool;
+use hydrant_table::PluginVersions;
 
 use super::Summary;
 use crate::source::{Call, Metrics};
@@ -32,4 +33,5 @@ pub struct JobMetrics {
     pub rows_passed_over: AtomicU64,
     pub upkeep_failures: AtomicU64,
     pub of_plugin: Metrics,
+    pub plugins: PluginVersions,
 }

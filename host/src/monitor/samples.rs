@@ -112,6 +112,14 @@ fn of_host(job_metrics: &JobMetrics, started: Instant) -> Vec<Sample> {
         ));
     }
 
+    for (name, version) in &job_metrics.plugins {
+        let info = sample("plugin_info", "1 for each plugin that the job uses.", 1.0);
+        samples.push(
+            info.with_label("plugin", name)
+                .with_label("version", version),
+        );
+    }
+
     let counters = summary.counters;
     for (outcome, count) in [
         ("processed", counters.processed),

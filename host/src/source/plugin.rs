@@ -81,6 +81,7 @@ impl SourceType for Plugin {
             is_finite: checked.finite,
             needs_spool: provider.requires(capability::SPOOL),
             has_ledger: false,
+            plugin: Some((provider.plugin.clone(), provider.version.clone())),
         };
         Ok(Some(Box::new(PluginConnector {
             library,

@@ -55,7 +55,7 @@ pub use rejects::Rejects;
 pub use replace::{Replace, SegmentChange};
 pub use segments::{SegmentSize, StoredTimes, segment_sizes};
 pub use sources::{
-    Checkpoint, Claimant, Delivery, Owner, PositionUpdate, Published, ResumePoint,
+    Checkpoint, Claimant, Delivery, Owner, PluginVersions, PositionUpdate, Published, ResumePoint,
     SiblingPositions, SourceInfo, SourceLock, SourceState, StoredSource,
 };
 pub use table::Table;

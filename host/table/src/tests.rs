@@ -56,6 +56,7 @@ fn claim_as<'a>(table: &'a Table, id: &str, is_replace: bool) -> Owner<'a> {
         },
         is_replace,
         spec_hash: None,
+        plugins: Default::default(),
     };
     let lock = table.source(id).lock(false).unwrap();
     let mut owner = Owner::claim(table, claimant, lock).unwrap();

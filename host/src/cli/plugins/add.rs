@@ -5,8 +5,9 @@ use std::process::Command;
 
 use clap::Args;
 use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_base::text::printable;
 use hydrant_loader::cargo::{self, Profile};
-use hydrant_loader::install::install;
+use hydrant_loader::install::{Downgrade, Installed, install};
 use serde_json::json;
 
 use crate::cli::Global;
@@ -19,12 +20,21 @@ pub struct Arguments {
     /// Clone this repository and build the package in it
     #[arg(long, value_name = "URL")]
     git: Option<String>,
+    /// Install it even if the installed version is newer
+    #[arg(long)]
+    yes: bool,
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let source = &arguments.source;
+    let downgrade = if arguments.yes {
+        Downgrade::Allow
+    } else {
+        Downgrade::Refuse
+    };
     let installed = match &arguments.git {
-        None => cargo::library_at(source, Profile::Release).and_then(|library| install(&library)),
+        None => cargo::library_at(source, Profile::Release)
+            .and_then(|library| install(&library, downgrade)),
         Some(url) => {
             let checkout = tempfile::tempdir().failed_at("cannot make a temporary folder")?;
             clone(url, checkout.path())?;
@@ -33,17 +43,14 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
                 Some(&source.to_string_lossy()),
                 Profile::Release,
             )
-            .and_then(|library| install(&library))
+            .and_then(|library| install(&library, downgrade))
         }
     };
-    let (file, providers) = installed.map_err(|error| error.at(source.display()))?;
-    let names: Vec<_> = providers
-        .iter()
-        .map(|provider| provider.info.name.as_str())
-        .collect();
+    let (installed, replaced) = installed.map_err(|error| error.at(source.display()))?;
+    let (file, names) = (&installed.file, installed.type_names());
     let catalog = global.catalog()?;
     // A registry speaks only for its own folder, and may be the one in the crate that was just built.
-    for (name, provider) in names.iter().zip(&providers) {
+    for (name, provider) in names.iter().zip(&installed.types) {
         if !catalog.is_registered(name)
             && let Ok(first) = catalog.resolve(name)
             && first.image.sha256 != provider.image.sha256
@@ -54,14 +61,28 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
             );
         }
     }
+    let (plugin, version) = installed.plugin().unwrap_or_default();
+    let old_version = replaced
+        .as_ref()
+        .and_then(Installed::plugin)
+        .map(|(_, version)| version);
     if global.json {
-        return print_json(&json!({"file": file.to_string_lossy(), "types": names}));
+        return print_json(&json!({
+            "file": file.to_string_lossy(),
+            "types": names,
+            "plugin": plugin,
+            "version": version,
+            "replacedVersion": old_version,
+        }));
     }
-    print(&format!(
-        "Installed {}, which provides: {}",
+    let replacing = old_version
+        .map(|old| format!(" in place of {old}"))
+        .unwrap_or_default();
+    print(&printable(&format!(
+        "Installed {plugin} {version}{replacing} as {}, which provides: {}",
         file.display(),
         names.join(", ")
-    ))
+    )))
 }
 
 fn clone(url: &str, folder: &Path) -> Result<()> {

@@ -20,6 +20,7 @@ pub fn run(name: &str, global: &Global) -> Result<()> {
     }
     let schema = &provider.info.schema;
     let mut about = vec![
+        vec!["kind".into(), provider.kind().to_string()],
         vec![
             "plugin".into(),
             format!("{} {}", provider.plugin, provider.version),
@@ -48,6 +49,7 @@ pub fn to_json(name: &str, provider: &Provider) -> Value {
     json!({
         "name": name,
         "type": provider.info.name,
+        "kind": provider.info.kind,
         "plugin": provider.plugin,
         "version": provider.version,
         "file": provider.image.path.to_string_lossy(),

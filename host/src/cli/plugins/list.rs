@@ -1,6 +1,7 @@
 //! `hydrant plugins list`.
 
 use hydrant_base::error::Result;
+use hydrant_loader::TypeKind;
 use serde_json::json;
 
 use super::describe::to_json;
@@ -26,11 +27,19 @@ pub fn run(global: &Global) -> Result<()> {
     }
     let mut rows: Vec<_> = built_in
         .iter()
-        .map(|name| vec![name.to_string(), "built in".into(), String::new()])
+        .map(|name| {
+            vec![
+                name.to_string(),
+                TypeKind::Firehose.to_string(),
+                "built in".into(),
+                String::new(),
+            ]
+        })
         .collect();
     rows.extend(listing.types.iter().map(|(name, provider)| {
         vec![
             name.clone(),
+            provider.kind().to_string(),
             format!("{} {}", provider.plugin, provider.version),
             provider.image.path.display().to_string(),
         ]

@@ -4,6 +4,7 @@ mod add;
 mod describe;
 mod list;
 mod new;
+mod remove;
 mod test;
 
 use std::path::PathBuf;
@@ -25,6 +26,11 @@ pub enum Command {
     },
     /// Install a plugin for this user, from a library, a crate or a git repository
     Add(add::Arguments),
+    /// Uninstall a plugin that `add` has installed; tables keep their rows and positions
+    Remove {
+        /// A type that it provides, its own name, or its file's
+        name: String,
+    },
     /// Start a plugin: a crate that builds, runs and passes `plugins test` as it is
     New(new::Arguments),
     /// Run the conformance kit, which crashes a plugin at every step to see that it loses nothing
@@ -45,6 +51,7 @@ pub fn run(command: &Command, global: &Global) -> Result<()> {
         Command::List => list::run(global),
         Command::Describe { name } => describe::run(name, global),
         Command::Add(arguments) => add::run(arguments, global),
+        Command::Remove { name } => remove::run(name, global),
         Command::New(arguments) => new::run(arguments, global),
         Command::Test(arguments) => test::run(arguments, global),
         Command::Drive { library } => hydrant_loader::conformance::serve(library),

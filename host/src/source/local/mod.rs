@@ -88,6 +88,7 @@ fn read_config(config: &Node<'_>, job: &Job) -> Option<Arc<Settings>> {
         type_name: TYPE_NAME.into(),
         is_finite: !is_watching,
         has_ledger: true,
+        plugin: None,
         ..SourceInfo::default()
     };
     Some(Arc::new(Settings {

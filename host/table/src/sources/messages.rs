@@ -20,6 +20,8 @@ pub struct SourceInfo {
     pub needs_spool: bool,
     /// Its positions say what was read and not where to go on, so a replace is given them too, and adds to them.
     pub has_ledger: bool,
+    /// The name and the version of the plugin that provides it.
+    pub plugin: Option<(String, String)>,
 }
 
 /// Who claims a source.
@@ -29,7 +31,11 @@ pub struct Claimant {
     /// It reads its source from the start, and replaces stored rows.
     pub is_replace: bool,
     pub spec_hash: Option<String>,
+    pub plugins: PluginVersions,
 }
+
+/// Of the plugins that a job runs, by their names.
+pub type PluginVersions = BTreeMap<String, String>;
 
 impl Claimant {
     /// A replace has no use for a stream's positions.

@@ -13,8 +13,8 @@ mod stored_source;
 #[cfg(test)]
 pub(crate) use checkpoint::apply;
 pub use messages::{
-    Checkpoint, Claimant, Delivery, PositionUpdate, Published, ResumePoint, SiblingPositions,
-    SourceInfo,
+    Checkpoint, Claimant, Delivery, PluginVersions, PositionUpdate, Published, ResumePoint,
+    SiblingPositions, SourceInfo,
 };
 pub use owner::Owner;
 pub use state::SourceState;

@@ -259,6 +259,7 @@ fn commit_claim(table: &Table, claimant: &Claimant) -> Result<Arc<Snapshot>> {
             version: FORMAT_VERSION,
             type_name: info.type_name.clone(),
             identity: info.identity.clone(),
+            plugins: claimant.plugins.clone(),
             epoch: stored.epoch + 1,
             run_id: run_id.clone(),
             spool_floor: stored.spool_floor.or(info.needs_spool.then_some(0)),
@@ -282,6 +283,7 @@ fn source_commit(
         "epoch": state.epoch,
         "sequence": state.sequence,
         "specHash": claimant.spec_hash,
+        "plugins": claimant.plugins,
     });
     for file in files {
         commit.add_new_file(file.add.clone());

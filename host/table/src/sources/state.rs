@@ -23,6 +23,9 @@ pub struct SourceState {
     #[serde(rename = "type")]
     pub type_name: String,
     pub identity: Option<String>,
+    /// Those of the last host that claimed it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub plugins: super::PluginVersions,
     /// Counts the hosts that have claimed the source.
     pub epoch: u64,
     /// Names the last of them. Two that start at once write the same epoch.
