@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import binary
 import files
 import plugins
 import push
@@ -16,6 +17,7 @@ from measure import Settings
 
 CASES: dict[str, Callable[[Settings], str]] = {
     **{name: functools.partial(race.race, job) for name, job in race.JOBS.items()},
+    "parquet": binary.parquet,
     "query": stored.query,
     "compact": stored.compact,
     "columns": files.columns,
@@ -33,6 +35,7 @@ CASES: dict[str, Callable[[Settings], str]] = {
     "aging": push.aging,
     "trident": services.trident,
     "kafka": services.kafka,
+    "kafka-avro": services.kafka_avro,
     "standby": services.standby,
 }
 

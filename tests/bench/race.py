@@ -174,7 +174,10 @@ JOBS = {
 
 
 def race(job: Job, settings: Settings) -> str:
-    source = job.source(settings)
+    return race_on(job.source(settings), job, settings)
+
+
+def race_on(source: Path, job: Job, settings: Settings) -> str:
     ours, theirs = side_by_side(
         settings.runs, lambda: ingest(settings, job.from_files(source)), lambda: job.in_duckdb(source)
     )

@@ -1,18 +1,27 @@
 """Rates from real servers, which `tests/services/install` fetches."""
 
+import io
+import json
 import os
 import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import fastavro
+
 from hosts import Host, numbered_spec
-from measure import RELEASE, Cost, Settings, measure, require, side_by_side
+from measure import RELEASE, Cost, Json, Settings, measure, require, side_by_side
 from processes import free_port
+from schema_registry import schema_registry
 from senders import Partition
 from servers import S3, Kafka, ZooKeeper
 from storms import Storm
+
+FIELD_TYPES = {"time": "long", "id": "long", "note": "string"}
+SCHEMA = {"type": "record", "name": "Rate", "fields": [{"name": key, "type": it} for key, it in FIELD_TYPES.items()]}
 
 
 def counting(firehose: dict[str, object]) -> dict[str, object]:
@@ -49,29 +58,66 @@ def trident(settings: Settings) -> str:
             return f"{(end - warm) / (time.monotonic() - start):,.0f} rows/s"
 
 
+def json_message(number: int) -> bytes:
+    return b'{"time":1714979289000,"id":%09d,"note":"%052d"}' % (10**8 + number, number % 9)
+
+
+def kafka_ingest(
+    broker: Kafka, folder: Path, input_format: Json, messages: Iterable[bytes], count: int
+) -> Callable[[], Cost]:
+    """Fills a topic that is named for the format, and returns what reads it into a new table."""
+    topic, properties = input_format["type"], {"bootstrap.servers": broker.address}
+    broker.create(topic, 4)
+    broker.send(topic, messages, 4)
+    job: Json = counting({"type": "kafka", "topic": topic, "useEarliestOffset": True, "consumerProperties": properties})
+    job["ioConfig"]["inputFormat"], job["tuningConfig"] = input_format, {"commitPeriod": "PT0.25S"}
+
+    def ingest() -> Cost:
+        port, start = free_port(), time.monotonic()
+        with Host(Path(tempfile.mkdtemp(dir=folder)), job, "--metrics", port, metrics_port=port) as host:
+            host.wait_until("all is stored", lambda: host.metric("records_total") == count)
+            cost = Cost(time.monotonic() - start, host.megabytes())
+            require(host.processed() == count, "some were rejected")
+            return cost
+
+    return ingest
+
+
 def kafka(settings: Settings) -> str:
     """Messages of 100 bytes from a broker that shares the cores, against a loop that only counts them."""
     subprocess.run(["tests/services/install"], check=True)
     subprocess.run(["cargo", "build", "--quiet", "--release", "--workspace", "--example", "bare_count"], check=True)
     count = settings.megabytes * 10_000
     with tempfile.TemporaryDirectory(dir=settings.folder) as name, Kafka(Path(name)) as broker:
-        broker.create("rate", 4)
-        broker.send(
-            "rate", (b'{"time":1714979289000,"id":%09d,"note":"%052d"}' % (10**8 + n, n % 9) for n in range(count)), 4
-        )
-        properties = {"bootstrap.servers": broker.address}
-        job = counting({"type": "kafka", "topic": "rate", "useEarliestOffset": True, "consumerProperties": properties})
-        job["tuningConfig"] = {"commitPeriod": "PT0.25S"}
-
-        def ingest() -> Cost:
-            port, start = free_port(), time.monotonic()
-            with Host(Path(tempfile.mkdtemp(dir=name)), job, "--metrics", port, metrics_port=port) as host:
-                host.wait_until("all is stored", lambda: host.metric("records_total") == count)
-                return Cost(time.monotonic() - start, host.megabytes())
-
-        bare = [RELEASE / "examples/bare_count", broker.address, "rate", 4, count]
+        ingest = kafka_ingest(broker, Path(name), {"type": "json"}, map(json_message, range(count)), count)
+        bare = [RELEASE / "examples/bare_count", broker.address, "json", 4, count]
         ours, theirs = side_by_side(settings.runs, ingest, lambda: measure(bare))
         return f"{theirs.seconds / ours.seconds:.0%} of bare: {count / ours.seconds:,.0f}/s, {ours.megabytes:.0f} MB"
+
+
+def kafka_avro(settings: Settings) -> str:
+    """The same records as Avro in Confluent's frame, against their JSON."""
+    subprocess.run(["tests/services/install"], check=True)
+    count, parsed = settings.megabytes * 10_000, fastavro.parse_schema(SCHEMA)
+    with (
+        tempfile.TemporaryDirectory(dir=settings.folder) as name,
+        Kafka(Path(name)) as broker,
+        schema_registry() as registry,
+    ):
+        frame = registry.add("rate", SCHEMA).to_bytes(5, "big")
+
+        def avro_message(number: int) -> bytes:
+            record = io.BytesIO()
+            fastavro.schemaless_writer(record, parsed, json.loads(json_message(number)))
+            return frame + record.getvalue()
+
+        avro_format = {"type": "avro_stream", "avroBytesDecoder": registry.decoder()}
+        avro, text = side_by_side(
+            settings.runs,
+            kafka_ingest(broker, Path(name), avro_format, map(avro_message, range(count)), count),
+            kafka_ingest(broker, Path(name), {"type": "json"}, map(json_message, range(count)), count),
+        )
+        return f"{text.seconds / avro.seconds:.2f}x JSON: {count / avro.seconds:,.0f}/s, {avro.megabytes:.0f} MB"
 
 
 def standby(settings: Settings) -> str:
