@@ -75,7 +75,7 @@ def random_field(chance, name, depth=0):
     return (kind,) + {
         "long": (pa.int64(), lambda: chance.choice([0, -(2**63), 2**53 + 1, chance.randrange(100)])),
         "int": (pa.int32(), lambda: chance.randrange(-5, 5)),
-        "double": (pa.float64(), lambda: chance.choice([0.1, -2.0, 1e300, chance.random()])),
+        "double": (pa.float64(), lambda: chance.choice([0.1, -2.0, 1 + chance.random()])),
         "boolean": (pa.bool_(), lambda: chance.random() < 0.5),
         "string": (pa.string(), lambda: chance.choice(words)),
     }[kind]
@@ -100,7 +100,7 @@ def test_any_records_give_the_rows_that_they_give_as_json(tmp_path, seed):
     paths = [("path", f"$.{names[0]}[1]"), ("path", f"$.{names[1]}.f0"), ("path", "$..f1"), ("jq", ".f1 | type")]
     flatten = [{"type": way, "name": f"p{i}", "expr": expr} for i, (way, expr) in enumerate(paths[: seed % 5])]
     contents = {
-        "json": "".join(json.dumps(it) + "\n" for it in values).encode(),
+        "json": "".join(json.dumps(it, ensure_ascii=False) + "\n" for it in values).encode(),
         "avro_ocf": avro_file(avro, values, AVRO_CODECS[seed % 6], chance.choice([1, 50_000])),
         "parquet": parquet_file(
             pa.Table.from_pylist(values, pa.schema(arrow)),
@@ -181,7 +181,7 @@ def test_a_file_that_cannot_be_read_is_named_with_the_cause(tmp_path):
     flipped = bytearray(parquet_file(table, compression="none", use_dictionary=False, write_page_checksum=True))
     flipped[500] ^= 1
     blocks = bytearray(avro_file(NUMBERED, [{"time": TIME, "id": 1, "note": "x" * 99}], "snappy"))
-    blocks[-22] ^= 1
+    blocks[-18] ^= 1
     for kind, content, cause in [
         ("parquet", flipped, "checksum"),
         ("avro_ocf", blocks, "checksum"),

@@ -144,8 +144,9 @@ def test_protobuf_from_confluents_serializer_with_references_and_a_recursive_typ
     registry.add("a place/1", PLACE, "PROTOBUF")
     registry.add("t-value", SHOP, "PROTOBUF", **{"a place/1": "geo/place.proto"})
     order = shop("shop.Order", ORDER)
-    settings = {"auto.register.schemas": False, "use.latest.version": True}
-    serializer = ProtobufSerializer(type(order), SchemaRegistryClient({"url": registry.url}), settings)
+    serializer = ProtobufSerializer(
+        type(order), SchemaRegistryClient({"url": registry.url}), {"auto.register.schemas": False}
+    )
     part = shop("shop.Order.Part", {"name": "saw", "parts": [{"name": "blade"}]}).SerializeToString()
     registry.add("geo/place.proto", PLACE, "PROTOBUF")
     messages = [serializer(order, SerializationContext("t", MessageField.VALUE)), framed(2, b"\x04\x02\x00" + part)]

@@ -138,9 +138,9 @@ impl<'s> Rewriter<'s> {
             )));
         }
         let mut named = keys.clone();
-        // Each copy needs a namespace of its own. A reader's schema is matched by the short name.
+        // A copy may stand in another namespace than the definition did.
         named.insert("name".into(), short_name(&name).into());
-        named.insert("namespace".into(), format!("copy{}", self.types).into());
+        named.insert("namespace".into(), namespace_of(&name).into());
         if !is_decimal(keys) {
             named.remove("logicalType");
         }
@@ -187,7 +187,7 @@ impl<'s> Rewriter<'s> {
                 {
                     wrapped(
                         name,
-                        &format!("copy{}.Branch{index}", self.types),
+                        &format!("Branch{index}"),
                         branch.clone(),
                     )
                 }
