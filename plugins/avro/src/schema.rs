@@ -185,11 +185,7 @@ impl<'s> Rewriter<'s> {
                 Some(name)
                     if self.options.extract_unions_by_type && has_choice && branch != "null" =>
                 {
-                    wrapped(
-                        name,
-                        &format!("Branch{index}"),
-                        branch.clone(),
-                    )
+                    wrapped(name, &format!("Branch{index}"), branch.clone())
                 }
                 _ => branch,
             });
