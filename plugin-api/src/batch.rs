@@ -8,17 +8,26 @@ use crate::{Error, Record, Result};
 const MAX_RECORDS: usize = 64 * 1024;
 
 /// What the host wants of every batch.
-pub(crate) struct BatchOptions {
+pub struct BatchOptions {
     /// The fields that the spec reads.
     fields: Vec<String>,
     max_records: usize,
 }
 
 impl BatchOptions {
-    pub(crate) fn of(request: &abi::message::Connect) -> Self {
+    /// As the request asks.
+    pub fn of(request: &abi::message::Connect) -> Self {
         Self {
             fields: request.fields.clone(),
             max_records: request.batch_records.unwrap_or(MAX_RECORDS).max(1),
+        }
+    }
+
+    /// For the host, which fills batches on behalf of C plugins.
+    pub fn writer<'a>(&'a self, buffer: &'a mut abi::Batch) -> Batch<'a> {
+        Batch {
+            buffer,
+            options: self,
         }
     }
 }

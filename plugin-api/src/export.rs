@@ -15,6 +15,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::adapter::{self, checked_config};
+pub use crate::batch::BatchOptions;
 use crate::guard::across_abi;
 use crate::{Capability, Context, Error, FirehoseFactory, Reset, Result, guard, logging};
 

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+mod c;
 mod rust;
 
 use std::path::Path;
@@ -31,8 +32,13 @@ pub fn open(path: &Path) -> Result<Box<dyn Interface>> {
     let handle = unsafe { Handle::open(Some(path), RTLD_NOW | RTLD_LOCAL) }
         .map_err(|error| not_loadable(path, &error))?;
     let handle = Box::leak(Box::new(handle));
-    rust::find(handle)?.ok_or_else(|| {
-        Error::failed("it is not a Hydrant plugin; remove it, or use hydrant_plugin::export! in it")
+    if let Some(interface) = rust::find(handle)? {
+        return Ok(interface);
+    }
+    c::find(handle)?.ok_or_else(|| {
+        Error::failed(
+            "it is not a Hydrant plugin; remove it, use hydrant_plugin::export! in it, or export hydrant_plugin_init",
+        )
     })
 }
 
