@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::{counted, nearest, printable};
 
-use super::cargo::{self, Profile};
+use super::build::{self, Profile};
 use super::probe::CachedFailures;
 use super::registry::{Entry, Registry, how_to_get};
 use super::search::{self, Folder};
@@ -226,7 +226,7 @@ impl Catalog {
             ))
         })?;
         let provider = || {
-            let image = Image::read(&cargo::library_at(&path, Profile::Debug)?)?;
+            let image = Image::read(&build::library_at(&path, Profile::Debug)?)?;
             // Before the probe, so that none of a wrong file's code runs.
             if entry
                 .sha256

@@ -13,11 +13,11 @@
 //!
 //! Whatever a plugin returns is validated, and secrets are masked in it, before the rest of the host sees it.
 //!
-//! The other modules stand behind `hydrant plugins`: [`scaffold`] writes a new plugin's crate, [`cargo`] builds one,
+//! The other modules stand behind `hydrant plugins`: [`scaffold`] writes a new plugin's project, [`build`] builds one,
 //! [`conformance`] tests it and [`install`] puts it into the user's folder.
 
 mod batch;
-pub mod cargo;
+pub mod build;
 mod catalog;
 mod config;
 pub mod conformance;

@@ -124,7 +124,7 @@ impl Library {
 fn a_host_with_new_keys_and_new_calls_still_runs_a_plugin_of_abi_1() {
     use serde_json::json;
 
-    use super::cargo::{Profile, build};
+    use super::build::{Profile, build};
 
     let frozen = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/frozen/abi-1");
     let library = Library::open(&build(&frozen, None, Profile::Debug).unwrap()).unwrap();

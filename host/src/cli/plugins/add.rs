@@ -6,7 +6,7 @@ use std::process::Command;
 use clap::Args;
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_base::text::printable;
-use hydrant_loader::cargo::{self, Profile};
+use hydrant_loader::build::{self, Profile};
 use hydrant_loader::install::{Downgrade, Installed, install};
 use serde_json::json;
 
@@ -33,12 +33,12 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         Downgrade::Refuse
     };
     let installed = match &arguments.git {
-        None => cargo::library_at(source, Profile::Release)
+        None => build::library_at(source, Profile::Release)
             .and_then(|library| install(&library, downgrade)),
         Some(url) => {
             let checkout = tempfile::tempdir().failed_at("cannot make a temporary folder")?;
             clone(url, checkout.path())?;
-            cargo::build(
+            build::build(
                 checkout.path(),
                 Some(&source.to_string_lossy()),
                 Profile::Release,

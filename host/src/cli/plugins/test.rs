@@ -7,7 +7,7 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::counted;
-use hydrant_loader::cargo::{self, Profile};
+use hydrant_loader::build::{self, Profile};
 use hydrant_loader::conformance::{self, Outcome, Settings, Verdict};
 use serde_json::{Value, json};
 
@@ -44,7 +44,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let seed = arguments.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
     let settings = Settings {
-        library: cargo::library_at(&arguments.file, Profile::Debug)
+        library: build::library_at(&arguments.file, Profile::Debug)
             .map_err(|error| error.at(arguments.file.display()))?,
         type_name: arguments.type_name.clone(),
         config: arguments.config.clone(),

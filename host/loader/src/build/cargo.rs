@@ -1,4 +1,4 @@
-//! Builds a plugin from its source, with the user's own cargo.
+//! Builds a crate with the user's own cargo.
 
 use std::env::consts::DLL_SUFFIX;
 use std::path::{Path, PathBuf};
@@ -7,27 +7,11 @@ use std::process::{Command, Stdio};
 use hydrant_base::error::{Error, FailedAt, Result};
 use serde_json::Value;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Profile {
-    Debug,
-    Release,
-}
+use super::Profile;
 
-/// The path itself, or the library that it builds if it is a crate's folder.
-pub fn library_at(path: &Path, profile: Profile) -> Result<PathBuf> {
-    if path.is_dir() {
-        build(path, None, profile)
-    } else {
-        Ok(path.into())
-    }
-}
+pub const MANIFEST: &str = "Cargo.toml";
 
 pub fn build(folder: &Path, package: Option<&str>, profile: Profile) -> Result<PathBuf> {
-    if !folder.join("Cargo.toml").is_file() {
-        return Err(Error::usage(
-            "it is neither a library nor a folder with a Cargo.toml",
-        ));
-    }
     let location = std::path::absolute(folder).unwrap_or_else(|_| folder.into());
     tracing::info!(
         "building {} in {} with cargo, which runs its code",

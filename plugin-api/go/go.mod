@@ -1,0 +1,3 @@
+module hydrant
+
+go 1.22
