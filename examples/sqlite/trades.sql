@@ -1,0 +1,5 @@
+CREATE TABLE trades (id INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT, symbol TEXT, price REAL);
+INSERT INTO trades (time, symbol, price) VALUES
+  ('2026-03-02T09:30:00Z', 'ACME', 7.5),
+  ('2026-03-02T09:30:20Z', 'ACME', 7.75),
+  ('2026-03-02T09:31:00Z', 'INIT', 41);
