@@ -42,6 +42,14 @@
 extern "C" {
 #endif
 
+#ifdef __GNUC__
+#define HYDRANT_EXPORTED __attribute__((visibility("default")))
+#define HYDRANT_LIKE_PRINTF __attribute__((format(printf, 4, 5)))
+#else
+#define HYDRANT_EXPORTED
+#define HYDRANT_LIKE_PRINTF
+#endif
+
 /* The version that hydrant_plugin_init is asked for. Growth does not change it. */
 #define HYDRANT_VERSION 1
 
@@ -281,7 +289,8 @@ typedef struct hydrant_host {
      * of the message that it came from, and never falls.
      *
      * The schema stays yours. The array is the host's, which releases it before this function returns, even on a
-     * failure. So all of it may lie on your stack, with a `release` that only sets `release` to NULL.
+     * failure. So all of it may lie on your stack, with a `release` that only sets `release` to NULL. Columns that are
+     * not valid, such as a string that is not UTF-8, stop the job.
      */
     hydrant_status (*columns)(hydrant_call *call, const struct ArrowSchema *schema, struct ArrowArray *array,
                               const uint32_t *messages, size_t count);
@@ -395,8 +404,8 @@ typedef struct hydrant_firehose {
     hydrant_status (*close)(hydrant_call *call, void *self);
 
     /*
-     * For `hydrant plugins test`: adds records to the source, as its real producer would, and makes the source first if
-     * need be. A firehose may be reading it meanwhile. A source that makes its own records leaves this out.
+     * For `hydrant plugins test`: adds records to the source's end, as its real producer would, and makes the source
+     * first if need be. A firehose may be reading it meanwhile. A source that makes its own records leaves this out.
      *
      * Request  /config
      */
@@ -434,8 +443,9 @@ typedef struct hydrant_format {
      * Makes an instance, and sets `*self`, which is otherwise NULL. `hydrant check` does that too, so it must not use
      * the network. If you return a failure, `close` is not called.
      *
-     * Request  /config  The keys of inputFormat, less the host's: type, flattenSpec and encoding.
-     *          /type, /fields
+     * Request  /config  The keys of inputFormat, less the host's: type, flattenSpec, binaryAsString and encoding.
+     *          /fields  The top-level fields that the spec reads, or "*" for all. See reads_field.
+     *          /type, and /flattened for those fields that a flattenSpec reaches into.
      */
     hydrant_status (*open)(hydrant_call *call, void **self);
 
@@ -485,11 +495,7 @@ typedef struct hydrant_plugin {
  * The one function that a plugin defines and exports. It is called once, before any other. Keep `host`, and return the
  * plugin, or NULL unless hydrant_is_compatible. It also runs when a library is only listed, so it must not connect.
  */
-#ifdef __GNUC__
-__attribute__((visibility("default")))
-#endif
-const hydrant_plugin *
-hydrant_plugin_init(uint32_t version, const hydrant_host *host);
+HYDRANT_EXPORTED const hydrant_plugin *hydrant_plugin_init(uint32_t version, const hydrant_host *host);
 
 /* ---- Helpers, which are compiled into the plugin. ---- */
 
@@ -499,11 +505,9 @@ static inline int hydrant_is_compatible(uint32_t version, const hydrant_host *ho
 }
 
 /* host->fail with a message as for printf, which is cut at 2 KiB. */
-#ifdef __GNUC__
-__attribute__((format(printf, 4, 5)))
-#endif
-static inline hydrant_status
-hydrant_failf(const hydrant_host *host, hydrant_call *call, hydrant_status status, const char *format, ...) {
+HYDRANT_LIKE_PRINTF
+static inline hydrant_status hydrant_failf(const hydrant_host *host, hydrant_call *call, hydrant_status status,
+                                           const char *format, ...) {
     char message[2048];
     va_list arguments;
     va_start(arguments, format);

@@ -4,6 +4,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod archives;
+mod c_plugins;
 mod conformance;
 mod druid;
 mod engines;

@@ -6,6 +6,9 @@ use std::sync::atomic::AtomicBool;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 /// The first signal sets the flag. A second finds it set, and exits.
+///
+/// Call it before any plugin is loaded. Go's runtime moves the handlers that it finds to the signal stack, and one that
+/// came later would overrun a goroutine's small stack.
 pub fn stop_on_signals() -> std::io::Result<Arc<AtomicBool>> {
     let stop = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {

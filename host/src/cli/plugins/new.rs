@@ -37,7 +37,9 @@ fn language_parser() -> impl TypedValueParser<Value = Language> {
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let folder = arguments.dir.display();
     let name = scaffold::type_name(&arguments.dir).map_err(|error| error.at(&folder))?;
-    if crate::source::built_in_names().contains(&name) {
+    if crate::source::built_in_names().contains(&name)
+        || hydrant_spec::built_in_formats().contains(&name.as_str())
+    {
         return Err(Error::usage(format!(
             "\"{name}\" is a built-in type; name the folder otherwise"
         )));

@@ -16,6 +16,7 @@ pub fn answer(table: &Format, name: &str, mut request: Value) -> Result<Value> {
     match (name, table.examples) {
         (call::CHECK, _) => {
             request["fields"] = json!([]);
+            request["flattened"] = json!([]);
             open(table, &request).map(|_| json!({}))
         }
         (call::EXAMPLES, Some(examples)) => {

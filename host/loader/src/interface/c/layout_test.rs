@@ -7,6 +7,7 @@ use std::process::Command;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema};
 use hydrant_abi::{level, metric};
 
+use super::arrow::{Array, Schema};
 use super::header::{
     Field, Firehose, Format, Host, Plugin, Record, VERSION, kind, progress, record_flag, status,
 };
@@ -56,6 +57,10 @@ fn layouts() -> Facts {
         layout("hydrant_bytes", size_of::<Bytes<'_>>(), &Bytes::OFFSETS),
         layout!("struct ArrowSchema", FFI_ArrowSchema:),
         layout!("struct ArrowArray", FFI_ArrowArray:),
+        layout!("struct ArrowSchema", Schema<'_>: format name metadata flags n_children children dictionary release
+            private_data),
+        layout!("struct ArrowArray", Array<'_>: length null_count offset n_buffers n_children buffers children
+            dictionary release private_data),
         layout!("hydrant_field", Field<'_>: name value),
         layout!("hydrant_record", Record<'_>: size bytes flags origin position time unreadable side side_count),
         layout!("hydrant_host", Host: size fail log get_kind get_string get_int get_uint get_double get_bool get_count
@@ -93,11 +98,11 @@ fn the_header_has_no_constant_that_the_host_lacks() {
     let defined = header
         .lines()
         .filter_map(|line| line.strip_prefix("#define ")?.split_once(' '));
-    let defined = defined.map(|(name, _)| name.to_owned());
+    let numbers = defined.filter(|(name, value)| {
+        name.starts_with("HYDRANT_") && value.trim_matches(['(', ')']).parse::<i64>().is_ok()
+    });
     assert_eq!(
-        BTreeSet::from_iter(
-            defined.filter(|name| name.starts_with("HYDRANT_") && !name.contains('('))
-        ),
+        BTreeSet::from_iter(numbers.map(|(name, _)| name.to_owned())),
         BTreeSet::from_iter(constants().into_iter().map(|(name, _)| name))
     );
 }

@@ -6,6 +6,7 @@
 //!
 //! NULLs, sizes, statuses, text and JSON are checked. That another pointer leads to what the header says cannot be.
 
+mod arrow;
 mod batches;
 mod call;
 mod decoder;

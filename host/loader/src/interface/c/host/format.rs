@@ -5,6 +5,7 @@ use hydrant_abi::Batch;
 use hydrant_abi::format::{Columns, FileRef, OutputRef, Part};
 
 use super::in_call;
+use crate::interface::c::arrow;
 use crate::interface::c::call::{Call, Target, stop};
 use crate::interface::c::header::{CallPointer, Status, status};
 use crate::interface::c::pointers::{Bytes, Checked, Out, Text, check_span, required, slice};
@@ -41,6 +42,8 @@ pub unsafe extern "C" fn columns(
             return Err("the array's release is NULL".to_owned().into());
         }
         check_span(schema, 1, "the schema")?;
+        // SAFETY: as this function requires, and both pairs of types declare the same two C structs.
+        unsafe { arrow::check(&*schema.cast(), &*(&raw const array).cast(), 0) }?;
         let columns = Columns {
             schema: schema.cast(),
             array: (&raw mut array).cast(),
