@@ -2,7 +2,7 @@ package hydrant
 
 // The functions that glue.c calls for a type. Those for a connection are in connection.go.
 
-// #cgo CFLAGS: -I${SRCDIR}/../c
+// #cgo CFLAGS: -Wall -I${SRCDIR}/../c
 // #include "glue.h"
 import "C"
 

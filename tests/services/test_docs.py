@@ -74,6 +74,7 @@ def test_the_archive_works_wherever_it_is_unpacked(tmp_path):
     for name in ["LICENSE", "registry.json", "completions/hydrant.bash", "man/man1/hydrant.1"]:
         assert (top / name).stat().st_size
     subprocess.run(["./hydrant", "run", "examples/trades/spec.json"], cwd=top, check=True)
+    subprocess.run(["./hydrant", "plugins", "test", "examples/sqlite", "--only", "reads-back"], cwd=top, check=True)
     assert hydrant("query", top / "hydrant-data/trades", "--json")
     listing = json.loads(subprocess.check_output([top / "hydrant", "plugins", "list", "--json"], cwd=tmp_path))
     assert all(f"{top}/plugins/libhydrant_{name}.so" in json.dumps(listing) for name in ["kafka", "receiver", "storm"])
