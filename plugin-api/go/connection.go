@@ -19,6 +19,8 @@ type connection struct {
 	progress C.uint32_t
 	// committers has each commit's Then, nil or not, since the host announces each commit once and in order.
 	committers []func() error
+	// isBroken says that a committer panicked. The host only warns of a committer's failure, so the next fill reports it.
+	isBroken bool
 }
 
 var (
@@ -60,6 +62,9 @@ func goFill(call *C.hydrant_call, self C.uintptr_t, timeoutMillis C.uint32_t) C.
 	defer func() { batch.call = nil }()
 	var reported C.hydrant_status
 	status := guarded(call, func() error {
+		if open.isBroken {
+			return errors.New("the plugin panicked in a committer")
+		}
 		state, err := open.firehose.Fill(batch, time.Duration(timeoutMillis)*time.Millisecond)
 		if err != nil {
 			return err
@@ -111,7 +116,11 @@ func goCommitted(call *C.hydrant_call, self C.uintptr_t) C.hydrant_status {
 		if committer == nil {
 			return nil
 		}
-		return committer()
+		wasBroken := open.isBroken
+		open.isBroken = true
+		err := committer()
+		open.isBroken = wasBroken
+		return err
 	})
 }
 

@@ -113,7 +113,7 @@ type Drainer interface {
 type Reset struct {
 	// To is the text of --to, whose meaning is the plugin's.
 	To string `json:"to"`
-	// KeepUnstored says whether to keep input that was acknowledged and is not stored. It is nil if the user has not said.
+	// KeepUnstored says whether to keep input that was acknowledged and is not stored, if the user has said.
 	KeepUnstored *bool `json:"keepUnstored"`
 }
 

@@ -34,7 +34,7 @@ def test_a_new_project_runs_passes_the_kit_and_installs(tmp_path):
         return subprocess.check_output([HYDRANT, *arguments], cwd=project, env=environment, text=True)
 
     assert json.loads(run("run", "spec.json", "--json"))["processed"] == 3
-    assert passed_checks(run("plugins", "test", ".")) >= {"exports", "kills", "trimmed-position", "secrets-kept"}
+    assert passed_checks(run("plugins", "test", ".")) >= {"exports", "kills", "trimmed-position", "wrong-password"}
     assert json.loads(run("plugins", "add", ".", "--json"))["types"] == ["my-plugin"]
     shutil.rmtree(project / "hydrant-sdk")
     assert json.loads(run("run", "spec.json", "--json"))["processed"] == 0
@@ -48,6 +48,7 @@ def test_the_spool_committers_reset_and_panics(tmp_path, plugins):
 
     assert "crashed with the ids in the spool" in run(1, ids=[0, 1], fault="crash").output()
     assert "the plugin panicked: runtime error: invalid memory address" in run(1, fault="nil").output()
+    assert "the plugin panicked in a committer" in run(1, fault="committer").output()
     assert 'stored up to "2"' in run(0, ids=[2]).output()
     assert "Add an id." in hydrant("reset", tmp_path / "t", "--yes", "--to", "3", "--plugin-dir", plugins)
     assert run(0).lost_and_repeated(4) == (0, 0)

@@ -96,7 +96,7 @@ def test_a_stream_that_was_made_anew_stops_the_job(host, nats, keep):
     assert "the stream is not the one whose message 3 was read last" in failure(host(), 1)
 
 
-def test_only_a_trim_of_unread_messages_stops_the_job(host, nats):
+def test_only_a_trim_of_unread_messages_stops_the_job(host, nats, library):
     for count in [3, 6]:
         nats.manage("PURGE", "events")
         send(nats, range(count - 3, count))
@@ -105,7 +105,7 @@ def test_only_a_trim_of_unread_messages_stops_the_job(host, nats):
     send(nats, range(6, 9))
     nats.manage("PURGE", "events", keep=1)
     assert "messages 7 to 8 were dropped" in failure(host(), 1)
-    hydrant("reset", running.table, "--yes", "--to", '{"last": {"sequence": 8}}')
+    hydrant("reset", running.table, "--yes", "--to", '{"last": {"sequence": 8}}', "--plugin-dir", library.parent)
     with host() as running:
         running.wait_for_records(7)
 

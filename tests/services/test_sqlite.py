@@ -59,7 +59,7 @@ def source(tmp_path, library):
 
 
 def test_it_passes_the_kit(library):
-    assert kit(library) >= {"exports", "odd-records", "expired-position", "trimmed-position", "kills", "leaks"}
+    assert kit(library) >= {"exports", "odd-records", "expired-position", "trimmed-running", "live", "kills", "leaks"}
 
 
 def test_the_example_runs(tmp_path, library):
@@ -107,7 +107,7 @@ def test_harmless_changes_are_followed(source):
     source.insert(range(3, 6))
     source.database.execute("delete from events where id = 4")
     assert source.run(allowGaps=True) == 2
-    hydrant("reset", source.table, "--yes", "--to", '{"last": {"rowid": 5}}')
+    hydrant("reset", source.table, "--yes", "--to", '{"last": {"rowid": 5}}', "--plugin-dir", source.plugins)
     assert source.run() == 1
 
     source.database.execute("drop table events")
@@ -116,14 +116,14 @@ def test_harmless_changes_are_followed(source):
 
 
 def test_each_type_of_value_arrives_or_makes_a_reject(source):
-    source.database.execute('create table events (time, id, "a ""b")')
+    source.database.execute('create table events (time, id, "a""b")')
     values = ["0.1 + 0.2", "'é\"' || char(0)", "x'00ff10ff'", "null", "cast(x'ff' as text)", "9e999"]
     source.database.execute("insert into events values " + ",".join(f"({TIME}, 1, {it})" for it in values))
     spec = source.spec()
-    spec["dataSchema"]["dimensionsSpec"] = {"dimensions": ['a "b']}
+    spec["dataSchema"]["dimensionsSpec"] = {"dimensions": ['a"b']}
     with Host(source.folder, spec, "--plugin-dir", source.plugins) as host:
         assert host.process.wait(60) == 0, host.output()
-    stored = {json.loads(row).get('a "b') for row in hydrant("query", source.table, "--json").splitlines()}
+    stored = {json.loads(row).get('a"b') for row in hydrant("query", source.table, "--json").splitlines()}
     assert stored == {"0.30000000000000004", 'é"\0', "AP8Q/w==", None}
     rejects = hydrant("rejects", source.table)
     assert "is not UTF-8" in rejects and "is infinite" in rejects

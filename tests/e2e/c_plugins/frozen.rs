@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::reading_files;
+use super::{has_passed, reading_files};
 use crate::support::{Finished, Host, Sandbox, numbered, repository, spec};
 
 const LIBRARY: &str = "share/hydrant/plugins/libfrozen.so";
@@ -99,11 +99,7 @@ fn a_firehose_of_lines_resumes_and_is_fed_and_trimmed_by_the_kit() {
         "--type=lines",
         "--only=trimmed-position",
     ]);
-    assert!(
-        super::has_passed(&kit, "trimmed-position"),
-        "{}",
-        kit.stdout
-    );
+    assert!(has_passed(&kit, "trimmed-position"), "{}", kit.stdout);
 }
 
 #[test]
@@ -113,6 +109,15 @@ fn a_format_splits_decodes_and_rejects() {
     sandbox.run(&job).succeeds();
     assert_eq!(sandbox.ids(), [100, 101, 102]);
     assert!(sandbox.rejects()[0].to_string().contains("it holds 255"));
+
+    let kit = sandbox.hydrant(&[
+        "plugins",
+        "test",
+        LIBRARY,
+        "--type=blocks",
+        "--only=examples",
+    ]);
+    assert!(has_passed(&kit, "examples"), "{}", kit.stdout);
 
     sandbox.write("in/b", [0, 3, 7]);
     sandbox.run(&job).exits(1, &["its 3 bytes end in a block"]);

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::reading_files;
+use super::{has_passed, reading_files};
 use crate::support::{Finished, Host, Sandbox, repository, spec};
 
 const LIBRARY: &str = "share/hydrant/plugins/libmisuse.so";
@@ -128,6 +128,18 @@ fn a_mistake_fails_the_job_even_if_the_plugin_overlooks_it() {
     let warning = "the rows are stored, but telling the source failed: no thanks";
     sandbox.run(&job("failing-committer")).exits(0, &[warning]);
     assert_eq!(sandbox.ids(), [0, 1, 2, 3, 4, 5]);
+}
+
+#[test]
+fn no_commit_falls_between_the_batches_of_one_fill() {
+    let kit = with_the_plugin("").hydrant(&[
+        "plugins",
+        "test",
+        LIBRARY,
+        "--type=misuse",
+        "--only=resume",
+    ]);
+    assert!(has_passed(&kit, "resume"), "{}", kit.stdout);
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn a_new_firehose_in_c_runs_passes_the_kit_and_installs() {
     let sandbox = new_project(&["--language=c"]);
     assert_eq!([processed(&sandbox), processed(&sandbox)], [3, 0]);
     let kit = in_project(&sandbox, &["plugins", "test", "."]);
-    for check in ["exports", "kills", "trimmed-position", "secrets-kept"] {
+    for check in ["exports", "kills", "trimmed-position", "wrong-password"] {
         assert!(has_passed(&kit, check), "{check}: {}", kit.stdout);
     }
     let added = in_project(&sandbox, &["plugins", "add", ".", "--json"]);
@@ -70,7 +70,7 @@ fn assert_is_a_working_format(sandbox: &Sandbox) {
     assert!(rejects.succeeds().contains("it does not have three parts"));
     assert!(has_passed(
         &in_project(sandbox, &["plugins", "test", "."]),
-        "exports"
+        "damaged"
     ));
 }
 
@@ -104,4 +104,17 @@ fn what_cannot_be_made_or_built_is_refused_with_the_reason() {
     failed.exits(1, &["no compiler", "it does not build"]);
     assert_eq!(failed.stdout, "");
     add("true").exits(1, &["build.sh wrote no library"]);
+}
+
+#[test]
+fn the_code_in_the_guide_builds_and_passes_the_kit() {
+    let guide = include_str!("../../../docs/c-plugins.md");
+    let blocks = guide.split("```c\n").skip(1);
+    let code = String::from_iter(blocks.filter_map(|block| block.split("```").next()));
+    let sandbox = new_project(&["--language=c"]);
+    sandbox.write(&format!("{PROJECT}/plugin.c"), code);
+    assert!(has_passed(
+        &in_project(&sandbox, &["plugins", "test", "."]),
+        "kills"
+    ));
 }
