@@ -157,7 +157,7 @@ fn a_position_of_another_shape_is_no_fresh_start() {
 }
 
 #[test]
-fn the_host_ends_the_stream_of_a_firehose_that_has_no_deactivate() {
+fn the_host_ends_the_stream_of_a_firehose_that_has_nothing_to_drain() {
     let sandbox = with_the_plugin("");
     sandbox.write("spec.json", job("endless").to_string());
     let mut host = Host::start(&sandbox);

@@ -15,7 +15,7 @@ use crate::cli::output::{print, print_json};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A built library or a crate's folder; with --git, a package's name
+    /// A built library or a project's folder; with --git, a package's name or folder
     source: PathBuf,
     /// Clone this repository and build the package in it
     #[arg(long, value_name = "URL")]
