@@ -53,5 +53,5 @@ def assert_kills_lose_and_repeat_nothing(host: Host, send: Callable[[range], obj
     send(range(sent, sent := sent + 1))
     host.wait_for_records(sent)
     host.stop()
-    assert host.lost_and_repeated(sent) == (0, 0)
-    print(f"{sent} records through {KILLS} kills")
+    lost, repeated = host.lost_and_repeated(sent)
+    assert (lost, repeated) == (0, 0), f"of {sent} records, {lost} were lost and {repeated} repeated"

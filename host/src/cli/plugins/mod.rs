@@ -31,7 +31,7 @@ pub enum Command {
         /// A type that it provides, its own name, or its file's
         name: String,
     },
-    /// Start a plugin: a crate that builds, runs and passes `plugins test` as it is
+    /// Start a plugin: a project that builds, runs and passes `plugins test` as it is
     New(new::Arguments),
     /// Run the conformance kit, which crashes a plugin at every step to see that it loses nothing
     Test(test::Arguments),
