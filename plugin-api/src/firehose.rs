@@ -31,12 +31,13 @@ pub trait FirehoseFactory: Firehose {
     }
 
     /// What the positions refer to, such as a topic. The host refuses a checkpoint of another identity.
-    /// It is stored in the table, so it must hold no secret.
+    /// It is stored in the table, so it must hold no secret, nor a URL that may have a password.
     fn identity(_config: &Self::Config) -> Option<String> {
         None
     }
 
-    /// Whether the source ends by itself. Only a finite source can replace segments.
+    /// Whether the source ends by itself. Only a finite source may report [`Poll::Ended`] before
+    /// it is deactivated, and only a finite source can replace segments.
     fn is_finite(_config: &Self::Config) -> bool {
         false
     }
@@ -51,15 +52,17 @@ pub trait FirehoseFactory: Firehose {
 
     /// A config for `hydrant plugins test`. In its strings, the kit replaces `${dir}` with an empty
     /// folder, `${port}` with a free port and `${name}` with a fresh name, anew for each check.
+    /// Write a server's address as `${proxy:HOST:PORT}`, so that the kit can cut and stall the connection.
     fn self_test() -> Option<Value> {
         None
     }
 
     /// Puts records into the source for `hydrant plugins test`, as the source's real producer would.
     ///
-    /// Return once the source has accepted them all. The kit calls it once for each source that it
-    /// sets up. If the type requires the spool, a firehose is running meanwhile, and may be killed
-    /// and started again. A source that makes its own records leaves this out.
+    /// Return once the source has accepted them all. The kit may call it again for the same source,
+    /// also while a firehose reads, and it must then add to what is there. If the type requires the
+    /// spool, it is called once, while a firehose runs that may be killed and started again. A source
+    /// that makes its own records leaves this out.
     fn feed(_config: Self::Config, _records: &[Vec<u8>]) -> Result<()> {
         Err(Error::unsupported("feed"))
     }
@@ -73,7 +76,9 @@ pub trait FirehoseFactory: Firehose {
 
 /// One connection to a source. One thread calls it, and may stop calling for any length of time.
 pub trait Firehose: Send + Sized + 'static {
-    /// Waits for a record, never past the timeout. Calling it again consumes nothing.
+    /// Waits for a record, up to the timeout and never past it. Calling it again consumes nothing.
+    ///
+    /// A broken connection is [`Error::retry`], never [`Poll::Idle`] or [`Poll::Ended`].
     fn has_more(&mut self, timeout: Duration) -> Result<Poll>;
 
     /// Hands over the record that [`has_more`](Self::has_more) has just announced.

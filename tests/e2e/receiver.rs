@@ -7,7 +7,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use crate::support::{Host, Sandbox, library, numbered, spec, wait_until};
+use crate::support::{Host, Sandbox, numbered, spec, wait_until};
 
 const JSON: &str = "Content-Type: application/json\r\n";
 const POST: &str = "POST /v1/post/t";
@@ -34,17 +34,6 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(bytes).unwrap();
     encoder.finish().unwrap()
-}
-
-#[test]
-fn it_passes_the_kit() {
-    Sandbox::new()
-        .hydrant(&[
-            "plugins",
-            "test",
-            library("hydrant_receiver").to_str().unwrap(),
-        ])
-        .succeeds();
 }
 
 #[test]

@@ -6,6 +6,7 @@ use futures_executor::block_on;
 use hydrant_plugin::{Error, Result};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
+use rdkafka::error::RDKafkaErrorCode;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use rdkafka::{Offset, TopicPartitionList};
 
@@ -29,7 +30,11 @@ pub(crate) fn feed(config: &Config, records: &[Vec<u8>]) -> Result<()> {
         [&new],
         &AdminOptions::new().operation_timeout(Some(TIMEOUT)),
     ))? {
-        created.map_err(|(topic, code)| Error::stop(code).context(topic))?;
+        match created {
+            // The kit feeds some topics several times.
+            Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists)) => {}
+            Err((topic, code)) => return Err(Error::stop(code).context(topic)),
+        }
     }
     let producer: BaseProducer = config
         .consumer_properties

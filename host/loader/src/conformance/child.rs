@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 use super::wire::{Call, FillReply, RecordBytes, Request};
 use crate::{Firehose, Image, Library, Services};
 
-/// Standard input is a socket to the kit. Standard output is the plugin's to print to.
+/// Standard input is a socket to the kit. Standard output is left to the plugin, and the kit sees what it prints.
 pub fn serve(library: &Path) -> Result<()> {
     let library = Library::load(&Image::read(library)?)?;
     let mut replies = UnixStream::from(
@@ -126,7 +126,7 @@ fn answer(
 fn fill(firehose: &mut Firehose, timeout: Duration) -> Result<FillReply> {
     let (mut chunk, started) = (Chunk::default(), Instant::now());
     let state = firehose.fill(&mut chunk, timeout)?;
-    let millis = started.elapsed().as_millis() as u64;
+    let took = started.elapsed();
     let records = if chunk.framing == Framing::Lines {
         chunk
             .data
@@ -144,6 +144,7 @@ fn fill(firehose: &mut Firehose, timeout: Duration) -> Result<FillReply> {
         wants_commit: chunk.wants_commit,
         origin: chunk.origin,
         records,
-        millis,
+        times: chunk.times,
+        took,
     })
 }

@@ -6,20 +6,31 @@
 
 mod checks;
 mod child;
+mod comparison;
+mod feed;
+mod junit;
+mod outcome;
+mod passwords;
+mod patience;
 mod process;
+mod proxy;
 mod source;
 mod trial;
 mod wire;
 
 use std::cell::OnceCell;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use checks::CHECKS;
 pub use child::serve;
-use hydrant_base::error::{Error, Kind, Result};
-use serde::Serialize;
+use hydrant_base::error::{Error, FailedAt, Kind, Result};
+pub use junit::junit;
+use outcome::{CheckResult, Explain, NotPassed, require, skip};
+pub use outcome::{Outcome, Verdict};
+use patience::Patience;
+use proxy::Proxies;
 use serde_json::Value;
+use tempfile::NamedTempFile;
 
 use crate::{Image, Provider};
 
@@ -35,76 +46,42 @@ pub struct Settings {
     pub timeout: Duration,
 }
 
-#[derive(Serialize, Clone, Copy, PartialEq, Eq)]
-#[serde(rename_all = "lowercase")]
-pub enum Verdict {
-    Pass,
-    Fail,
-    Skip,
-}
-
-#[derive(Serialize)]
-pub struct Outcome {
-    pub check: &'static str,
-    pub verdict: Verdict,
-    pub claim: &'static str,
-    /// What was found, or why the check was skipped.
-    pub detail: String,
-    pub remedy: &'static str,
-}
-
-/// Why a check did not pass.
-#[derive(Clone, Debug)]
-enum NotPassed {
-    Fail(String),
-    /// A failure that is more likely the feed's than the firehose's.
-    FeedFailed(String),
-    Skip(String),
-}
-
-type CheckResult<T = ()> = std::result::Result<T, NotPassed>;
-
-impl From<Error> for NotPassed {
-    fn from(error: Error) -> Self {
-        Self::Fail(error.to_string())
-    }
-}
-
-fn require(holds: bool, otherwise: impl FnOnce() -> String) -> CheckResult {
-    if holds {
-        Ok(())
-    } else {
-        Err(NotPassed::Fail(otherwise()))
-    }
-}
-
-/// The type under test.
+/// The type under test, and what its checks share.
 struct Kit<'a> {
     settings: &'a Settings,
     provider: Provider,
+    patience: Patience,
+    proxies: Proxies,
+    /// The standard output of every child that has played the host.
+    stdout: NamedTempFile,
+    /// Why no check can set the plugin to work, once one has found that out.
+    obstacle: OnceCell<&'static str>,
     /// What a source that cannot be fed gives by itself.
     own_records: OnceCell<CheckResult<source::Expected>>,
+    /// Whether a second feed adds to the first.
+    feed_appends: OnceCell<CheckResult>,
 }
 
-const FEED_REMEDY: &str = "see that the source's server is running, and that `feed` or --feed writes to the source that the config reads";
 const MANIFEST: &str = "manifest";
 
 pub fn check_names() -> impl Iterator<Item = &'static str> {
     [MANIFEST]
         .into_iter()
-        .chain(CHECKS.iter().map(|check| check.name))
+        .chain(checks::FIREHOSE.iter().map(|check| check.name))
 }
 
 pub fn run(settings: &Settings, mut report: impl FnMut(Outcome) -> Result<()>) -> Result<()> {
     let location = settings.library.display();
     let image =
         Image::read(&settings.library).map_err(|error| Error::usage(error).at(&location))?;
+    let started = Instant::now();
     let loads = |found| {
-        outcome(
+        Outcome::new(
             MANIFEST,
             "the library loads and describes its types",
-            "build it with hydrant_plugin::export! and this host's SDK",
+            "build it with this host's SDK and hydrant_plugin::export!, or with its hydrant.h",
             found,
+            started.elapsed(),
         )
     };
     let provider = match Provider::named(image, settings.type_name.as_deref()) {
@@ -116,52 +93,47 @@ pub fn run(settings: &Settings, mut report: impl FnMut(Outcome) -> Result<()>) -
     let kit = Kit {
         settings,
         provider,
+        patience: Patience::new(settings.timeout),
+        proxies: Proxies::default(),
+        stdout: tempfile::Builder::new()
+            .append(true)
+            .tempfile()
+            .failed_at("cannot make a temporary file")?,
+        obstacle: OnceCell::new(),
         own_records: OnceCell::new(),
+        feed_appends: OnceCell::new(),
     };
-    let mut failed_prerequisite = None;
-    for check in CHECKS.iter().filter(|check| {
-        settings.only.is_empty() || settings.only.iter().any(|name| name == check.name)
-    }) {
-        let found = match failed_prerequisite {
-            Some(prerequisite) => Err(NotPassed::Skip(format!(
-                "it needs \"{prerequisite}\" to pass"
-            ))),
-            // Each check has its own generator, so that a seed means the same with --only.
-            None => (check.run)(&kit, &mut fastrand::Rng::with_seed(settings.seed)),
-        };
-        if check.is_prerequisite
-            && matches!(found, Err(NotPassed::Fail(_) | NotPassed::FeedFailed(_)))
-        {
-            failed_prerequisite = Some(check.name);
-        }
-        report(outcome(check.name, check.claim, check.remedy, found))?;
+    let is_chosen = |name| settings.only.is_empty() || settings.only.iter().any(|it| it == name);
+    for check in checks::FIREHOSE
+        .iter()
+        .filter(|check| is_chosen(check.name))
+    {
+        report(kit.run(check)?)?;
     }
     Ok(())
 }
 
-fn outcome(
-    check: &'static str,
-    claim: &'static str,
-    remedy: &'static str,
-    found: CheckResult,
-) -> Outcome {
-    let (verdict, detail, remedy) = match found {
-        Ok(()) => (Verdict::Pass, String::new(), ""),
-        Err(NotPassed::Skip(reason)) => (Verdict::Skip, reason, ""),
-        Err(NotPassed::FeedFailed(detail)) => (
-            Verdict::Fail,
-            hydrant_base::secrets::mask(&detail),
-            FEED_REMEDY,
-        ),
-        Err(NotPassed::Fail(detail)) => {
-            (Verdict::Fail, hydrant_base::secrets::mask(&detail), remedy)
+impl Kit<'_> {
+    fn run(&self, check: &checks::Check) -> Result<Outcome> {
+        let started = Instant::now();
+        // Each check has its own generator, so that a seed means the same with --only.
+        let found = (check.run)(self, &mut fastrand::Rng::with_seed(self.settings.seed));
+        let took = started.elapsed();
+        self.proxies.restore()?;
+        let outcome = Outcome::new(check.name, check.claim, check.remedy, found, took);
+        if outcome.verdict == Verdict::Fail {
+            self.patience.note_failure(took);
         }
-    };
-    Outcome {
-        check,
-        verdict,
-        claim,
-        detail,
-        remedy,
+        Ok(outcome)
+    }
+
+    /// Skips a check that could only repeat an earlier one's finding.
+    fn require_no_obstacle(&self) -> CheckResult {
+        self.obstacle.get().map_or(Ok(()), |&reason| skip(reason))
+    }
+
+    /// What the children have written to standard output so far.
+    fn printed(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(&self.stdout).unwrap_or_default()).into()
     }
 }

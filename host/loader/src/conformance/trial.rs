@@ -1,20 +1,22 @@
 //! One source and the table that the kit keeps for it, through any number of connections and crashes.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use hydrant_abi::message::{Advance, Checkpoint, Connect, MODE_RUN};
-use hydrant_base::error::Result;
-use hydrant_base::text::{counted, excerpt};
+use hydrant_abi::message::{Advance, Checkpoint, Connect, MODE_RUN, SOURCE_TIME};
+use hydrant_base::error::Error;
 use serde::de::DeserializeOwned;
 
+use super::comparison::step_back;
+use super::feed::RunningFeed;
 use super::process::ChildProcess;
-use super::source::{Expected, RunningFeed, TestSource, numbered};
+use super::source::{Expected, TestSource, numbered};
 use super::wire::{Call, FillReply, RecordBytes, Request};
-use super::{CheckResult, Kit, NotPassed, require};
+use super::{CheckResult, Kit, NotPassed, require, skip};
 use crate::State;
 
 const FED_RECORDS: u32 = 400;
+/// Several pages of any usual size. It is a prime, so the last page is never full.
+pub const BACKLOG_RECORDS: u32 = 3217;
 /// Where the kit stops reading a source that makes its own records.
 const MAX_OWN_RECORDS: usize = 20_000;
 /// Batches are kept small, so that there are many places to commit and to crash.
@@ -22,6 +24,8 @@ const BATCHES: usize = 80;
 const FILL_MILLIS: u64 = 20;
 /// How long a source that should have nothing more is watched for a record too many.
 const EXTRA_RECORD_WAIT: Duration = Duration::from_millis(100);
+/// The same, for a source of which it is not known how much it has.
+const UNKNOWN_RECORD_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Trial<'k> {
     kit: &'k Kit<'k>,
@@ -39,6 +43,10 @@ pub struct Trial<'k> {
     pub unstored: Vec<(String, RecordBytes)>,
     /// How long a missing record is waited for.
     pub timeout: Duration,
+    /// The size of batch that the plugin is asked for.
+    pub batch_records: Option<usize>,
+    /// The first position that seemed to go backwards.
+    pub step_back: Option<String>,
 }
 
 /// What `commit` returned, with the records that it covers.
@@ -58,6 +66,15 @@ pub enum StopReason {
     Ended,
 }
 
+/// The first thing that a connection does, other than being idle.
+pub enum Reaction {
+    Records,
+    Ended,
+    Error(Error),
+    /// It was idle for as long as it was watched.
+    Nothing,
+}
+
 impl StopReason {
     pub fn is_last(self) -> bool {
         matches!(self, Self::Exhausted | Self::Ended)
@@ -71,32 +88,41 @@ impl<'k> Trial<'k> {
 
     /// A source that holds these records or, if it cannot be fed, its own.
     pub fn with(kit: &'k Kit<'k>, records: Vec<RecordBytes>) -> CheckResult<Self> {
-        let mut trial = Self::unfed(
-            kit,
-            TestSource::new(kit, &kit.config())?,
-            Expected {
-                records,
-                is_prefix: false,
-            },
-        );
+        let mut trial = Self::unfed(kit)?;
+        trial.expect(Expected {
+            records,
+            is_prefix: false,
+        });
         let feeding = trial.source.feed(kit, &trial.expected.records)?;
         if kit.is_pushed() {
             trial.feeding = Some(feeding);
         } else if !feeding.finish()? {
             trial.is_fed = false;
-            trial.expected = kit
-                .own_records
-                .get_or_init(|| Self::read_own_records(kit))
-                .clone()?;
+            let own = kit.own_records.get_or_init(|| Self::read_own_records(kit));
+            trial.expect(own.clone()?);
         }
         Ok(trial)
     }
 
-    pub fn unfed(kit: &'k Kit<'k>, source: TestSource, expected: Expected) -> Self {
-        Self {
+    /// A source that holds these records. The check is skipped if it cannot be fed.
+    pub fn fed(kit: &'k Kit<'k>, records: Vec<RecordBytes>) -> CheckResult<Self> {
+        let trial = Self::with(kit, records)?;
+        if trial.is_fed {
+            Ok(trial)
+        } else {
+            skip("the source makes its own records")
+        }
+    }
+
+    pub fn unfed(kit: &'k Kit<'k>) -> CheckResult<Self> {
+        kit.require_no_obstacle()?;
+        Ok(Self {
             kit,
-            source,
-            expected,
+            source: TestSource::new(kit)?,
+            expected: Expected {
+                records: Vec::new(),
+                is_prefix: false,
+            },
             is_fed: true,
             feeding: None,
             checkpoint: Checkpoint::new(),
@@ -105,8 +131,59 @@ impl<'k> Trial<'k> {
             sequence: 0,
             stored: Vec::new(),
             unstored: Vec::new(),
-            timeout: kit.settings.timeout,
+            timeout: kit.patience.current(),
+            batch_records: None,
+            step_back: None,
+        })
+    }
+
+    fn expect(&mut self, expected: Expected) {
+        self.batch_records = Some(expected.records.len().div_ceil(BATCHES));
+        self.expected = expected;
+    }
+
+    /// Starts to put more records into the source.
+    pub fn start_feed(&mut self, records: Vec<RecordBytes>) -> CheckResult {
+        self.finish_feed()?;
+        self.feeding = Some(self.source.feed(self.kit, &records)?);
+        self.expected.records.extend(records);
+        Ok(())
+    }
+
+    pub fn finish_feed(&mut self) -> CheckResult {
+        match self.feeding.take().map(RunningFeed::finish).transpose()? {
+            Some(false) => Err(NotPassed::FeedFailed(
+                "nothing pushes records to it, since it has no feed".into(),
+            )),
+            _ => Ok(()),
         }
+    }
+
+    /// Skips the check unless a source can be fed twice, and then holds both feeds' records.
+    pub fn require_appending_feed(kit: &'k Kit<'k>) -> CheckResult {
+        let probe = || {
+            let mut trial = Self::fed(kit, numbered(0..4))?;
+            let mut feed_again_and_read = || {
+                trial.start_feed(numbered(4..10))?;
+                trial.finish_feed()?;
+                trial.read_all_there_is()?;
+                trial.verify()
+            };
+            feed_again_and_read().or_else(|_| {
+                skip("it needs a `feed` or --feed that adds to the source when it is called again")
+            })
+        };
+        kit.feed_appends.get_or_init(probe).clone()
+    }
+
+    fn read_all_there_is(&mut self) -> CheckResult {
+        let mut process = self.start()?;
+        if !self.read(&mut process, 1)?.is_last() {
+            self.timeout = self.timeout.min(UNKNOWN_RECORD_WAIT);
+            self.read_to_end(&mut process)?;
+        }
+        self.stored.append(&mut self.unstored);
+        Ok(())
     }
 
     fn read_own_records(kit: &'k Kit<'k>) -> CheckResult<Expected> {
@@ -114,18 +191,10 @@ impl<'k> Trial<'k> {
             records: vec![RecordBytes::new(""); MAX_OWN_RECORDS],
             is_prefix: true,
         };
-        let mut trial = Self::unfed(kit, TestSource::new(kit, &kit.config())?, unknown);
-        let mut process = trial.start()?;
-        if !trial.read(&mut process, 1)?.is_last() {
-            trial.timeout = trial.timeout.min(Duration::from_secs(2));
-            trial.read_to_end(&mut process)?;
-        }
-        let records: Vec<_> = trial
-            .stored
-            .drain(..)
-            .chain(trial.unstored.drain(..))
-            .map(|(_, record)| record)
-            .collect();
+        let mut trial = Self::unfed(kit)?;
+        trial.expect(unknown);
+        trial.read_all_there_is()?;
+        let records: Vec<_> = trial.stored.into_iter().map(|(_, record)| record).collect();
         if records.is_empty() {
             return Err(NotPassed::FeedFailed(
                 "it gave no record, and has no feed".into(),
@@ -146,7 +215,9 @@ impl<'k> Trial<'k> {
 
     /// Connects from the table and commits the starting position, as the host does.
     pub fn connect(&mut self, process: &mut ChildProcess) -> CheckResult {
+        let started = Instant::now();
         process.call::<()>(&self.connection(MODE_RUN))?;
+        self.kit.patience.note_success(started.elapsed());
         self.commit(process)
     }
 
@@ -163,7 +234,8 @@ impl<'k> Trial<'k> {
             commit_period_millis: 1000,
             checkpoint: self.checkpoint.clone(),
             spool_floor: self.spool_floor,
-            batch_records: Some(self.expected.records.len().div_ceil(BATCHES)),
+            fields: vec![SOURCE_TIME.into()],
+            batch_records: self.batch_records,
             strict: true,
             ..Connect::default()
         };
@@ -185,8 +257,57 @@ impl<'k> Trial<'k> {
         }
     }
 
-    pub fn call<T: DeserializeOwned>(&self, process: &mut ChildProcess, call: Call) -> Result<T> {
+    pub fn call<T: DeserializeOwned>(
+        &self,
+        process: &mut ChildProcess,
+        call: Call,
+    ) -> CheckResult<T> {
         process.call(&self.request(call))
+    }
+
+    /// Asks for one batch.
+    pub fn fill(
+        &mut self,
+        process: &mut ChildProcess,
+        timeout_millis: u64,
+    ) -> CheckResult<FillReply> {
+        let reply: FillReply = self.call(process, Call::Fill { timeout_millis })?;
+        let records = reply.records.iter().cloned();
+        self.unstored
+            .extend(records.map(|record| (reply.origin.clone(), record)));
+        Ok(reply)
+    }
+
+    pub fn watch(&mut self, process: &mut ChildProcess, limit: Duration) -> CheckResult<Reaction> {
+        let started = Instant::now();
+        while started.elapsed() < limit {
+            match self.fill(process, FILL_MILLIS) {
+                Ok(reply) if !reply.records.is_empty() => return Ok(Reaction::Records),
+                Ok(reply) if reply.state == State::Ended => return Ok(Reaction::Ended),
+                Ok(_) => {}
+                Err(NotPassed::PluginError(error)) => return Ok(Reaction::Error(error)),
+                Err(other) => return Err(other),
+            }
+        }
+        Ok(Reaction::Nothing)
+    }
+
+    /// For a connection that should fail, which a plugin may find out in `connect` or only when it reads.
+    pub fn connect_and_watch(
+        &mut self,
+        process: &mut ChildProcess,
+        limit: Duration,
+    ) -> CheckResult<Reaction> {
+        match process.try_call::<()>(&self.connection(MODE_RUN))? {
+            Ok(()) => self.watch(process, limit),
+            Err(error) => Ok(Reaction::Error(error)),
+        }
+    }
+
+    /// How many of the source's records have not been handed over.
+    pub fn unread(&self) -> usize {
+        let read = self.stored.len() + self.unstored.len();
+        self.expected.records.len().saturating_sub(read)
     }
 
     /// A share of the records, such that a dozen of them leave some over.
@@ -204,22 +325,17 @@ impl<'k> Trial<'k> {
                 state,
                 is_boundary,
                 wants_commit,
-                origin,
                 records,
                 ..
-            } = self.call(
-                process,
-                Call::Fill {
-                    timeout_millis: FILL_MILLIS,
-                },
-            )?;
+            } = self.fill(process, FILL_MILLIS)?;
             is_at_boundary = is_boundary || (is_at_boundary && records.is_empty());
             if !records.is_empty() {
+                self.kit.patience.note_success(last_progress.elapsed());
                 last_progress = Instant::now();
             }
-            self.unstored
-                .extend(records.into_iter().map(|record| (origin.clone(), record)));
-            self.watch_feed()?;
+            if self.feeding.as_mut().is_some_and(RunningFeed::is_over) {
+                self.finish_feed()?;
+            }
             let count = self.stored.len() + self.unstored.len();
             let expected = self.expected.records.len();
             let wait = if count >= expected {
@@ -253,20 +369,6 @@ impl<'k> Trial<'k> {
         }
     }
 
-    fn watch_feed(&mut self) -> CheckResult {
-        match self
-            .feeding
-            .take_if(RunningFeed::is_over)
-            .map(RunningFeed::finish)
-            .transpose()?
-        {
-            Some(false) => Err(NotPassed::FeedFailed(
-                "nothing pushes records to it, since it has no feed".into(),
-            )),
-            _ => Ok(()),
-        }
-    }
-
     pub fn next_sequence(&self) -> u64 {
         self.sequence + 1
     }
@@ -284,6 +386,9 @@ impl<'k> Trial<'k> {
     /// The table's commit. Returns the call that tells the plugin of it.
     pub fn store(&mut self, flush: Flush) -> Request {
         self.stored.extend(flush.records);
+        if self.step_back.is_none() {
+            self.step_back = step_back(&self.checkpoint, &flush.advance.changes);
+        }
         self.checkpoint.extend(flush.advance.changes);
         self.checkpoint.retain(|_, position| !position.is_null());
         self.spool_floor = self.spool_floor.max(flush.advance.spool_floor.unwrap_or(0));
@@ -295,7 +400,7 @@ impl<'k> Trial<'k> {
 
     pub fn commit(&mut self, process: &mut ChildProcess) -> CheckResult {
         let flush = self.flush(process)?;
-        Ok(process.call(&self.store(flush))?)
+        process.call(&self.store(flush))
     }
 
     /// Reads and commits until nothing more comes.
@@ -314,46 +419,5 @@ impl<'k> Trial<'k> {
         let mut process = self.start()?;
         self.read_to_end(&mut process)?;
         self.verify()
-    }
-
-    pub fn verify(&self) -> CheckResult {
-        let compared = if self.expected.is_prefix {
-            self.expected.records.len()
-        } else {
-            usize::MAX
-        };
-        let mut surplus = BTreeMap::<&RecordBytes, i64>::new();
-        self.stored
-            .iter()
-            .take(compared)
-            .for_each(|(_, record)| *surplus.entry(record).or_default() += 1);
-        self.expected
-            .records
-            .iter()
-            .for_each(|record| *surplus.entry(record).or_default() -= 1);
-        let describe = |sign: i64, what: &str| {
-            let count: i64 = surplus.values().map(|count| (sign * count).max(0)).sum();
-            let in_order = self
-                .expected
-                .records
-                .iter()
-                .chain(self.stored.iter().map(|(_, record)| record));
-            let first = in_order
-                .into_iter()
-                .find(|record| surplus.get(record).is_some_and(|count| sign * count > 0))?;
-            Some(format!(
-                "{} {what}, the first: {}",
-                counted(count.unsigned_abs(), "record"),
-                excerpt(first.bytes())
-            ))
-        };
-        let mut problems: Vec<_> = [describe(-1, "lost"), describe(1, "repeated or unknown")]
-            .into_iter()
-            .flatten()
-            .collect();
-        if !problems.is_empty() && !self.is_fed {
-            problems.push("(with no feed, the source must make the same records each time)".into());
-        }
-        require(problems.is_empty(), || problems.join("\n"))
     }
 }

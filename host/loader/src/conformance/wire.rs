@@ -1,6 +1,7 @@
 //! What the kit and its children say to each other, as one line of JSON each way.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hydrant_abi::message::Connect;
@@ -51,7 +52,9 @@ pub struct FillReply {
     pub wants_commit: bool,
     pub origin: String,
     pub records: Vec<RecordBytes>,
-    pub millis: u64,
+    /// Empty, or when each record reached the source.
+    pub times: Vec<i64>,
+    pub took: Duration,
 }
 
 /// A record's bytes, in Base64.

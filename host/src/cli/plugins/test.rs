@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::PossibleValuesParser;
-use hydrant_base::error::{Error, Result};
+use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_base::text::counted;
 use hydrant_loader::build::{self, Profile};
 use hydrant_loader::conformance::{self, Outcome, Settings, Verdict};
@@ -21,7 +21,7 @@ pub struct Arguments {
     /// The type to test, if the library has several
     #[arg(long = "type", value_name = "TYPE")]
     type_name: Option<String>,
-    /// The config, in which ${dir}, ${port} and ${name} are replaced for each check [default: the plugin's own]
+    /// The config, in which ${dir}, ${port}, ${name} and ${proxy:HOST:PORT} are replaced [default: the plugin's own]
     #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Value>(text))]
     config: Option<Value>,
     /// A shell command that puts the lines of its standard input into the source; $dir, $port and $name are set for it
@@ -39,6 +39,9 @@ pub struct Arguments {
     /// How long to wait for a call or a record
     #[arg(long, value_name = "SECONDS", default_value_t = 15, value_parser = clap::value_parser!(u64).range(1..=3600))]
     patience: u64,
+    /// Also write the report to this file, as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
@@ -77,6 +80,16 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         print(&format!(
             "\n{passed} passed, {failed} failed, {skipped} skipped, with seed {seed}."
         ))?;
+    }
+    if let Some(file) = &arguments.junit {
+        let library = settings
+            .library
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let suite = arguments.type_name.as_deref().unwrap_or(&library);
+        std::fs::write(file, conformance::junit(suite, seed, &outcomes))
+            .failed_at(format!("--junit {}", file.display()))?;
     }
     if failed > 0 {
         Err(Error::failed(format!(

@@ -8,7 +8,7 @@ use super::Check;
 use crate::conformance::process::ChildProcess;
 use crate::conformance::trial::{StopReason, Trial};
 use crate::conformance::wire::{Call, Request};
-use crate::conformance::{CheckResult, Kit, NotPassed, require};
+use crate::conformance::{CheckResult, Explain, Kit, NotPassed, require, skip};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Step {
@@ -40,22 +40,19 @@ pub const KILLS: Check = Check {
     name: "kills",
     claim: "SIGKILL at each step of a commit, and during recovery, loses and repeats nothing",
     remedy: "resume from the checkpoint alone, and let nothing depend on a committer or on close having run",
-    is_prerequisite: false,
     run: |kit, random| {
         let mut steps = STEPS;
         random.shuffle(&mut steps);
         let found = survives(kit, &steps, random);
-        let Err(NotPassed::Fail(problem)) = found else {
+        if !matches!(found, Err(NotPassed::Fail(_) | NotPassed::PluginError(_))) {
             return found;
-        };
+        }
         // One step at a time takes eight times as long, so it is done only to name the one at fault.
         let at_fault = steps
             .iter()
             .find(|step| survives(kit, &[**step], random).is_err());
-        Err(NotPassed::Fail(format!(
-            "killed {}: {problem}",
-            at_fault.map_or("at each step in turn", |(_, when)| when)
-        )))
+        let when = at_fault.map_or("at each step in turn", |(_, when)| when);
+        found.explain(format!("killed {when}"))
     },
 };
 
@@ -124,10 +121,10 @@ fn run_until(
 pub const COMMITTERS: Check = Check {
     name: "committers",
     claim: "a committer may run late, twice or never",
-    remedy: "acknowledge in Commit::then only what that commit covered: move its position into the closure",
-    is_prerequisite: false,
+    remedy: "in the committer, acknowledge only what its own commit covered: keep that position with it",
     run: |kit, random| {
         let mut trial = Trial::new(kit)?;
+        let mut has_read_on = false;
         for (runs, when) in [(1, "late"), (2, "twice"), (0, "never")] {
             let mut round = || {
                 let mut process = trial.start()?;
@@ -136,24 +133,24 @@ pub const COMMITTERS: Check = Check {
                 let committed = trial.store(flush);
                 // These are handed over before the committer runs, and never stored.
                 trial.read(&mut process, trial.random_share(random))?;
-                CheckResult::Ok((0..runs).try_for_each(|_| process.call(&committed))?)
+                has_read_on |= !trial.unstored.is_empty();
+                (0..runs).try_for_each(|_| process.call::<()>(&committed))
             };
-            round().map_err(|reason| match reason {
-                NotPassed::Fail(problem) => NotPassed::Fail(format!(
-                    "when a committer ran {when}, or just before: {problem}"
-                )),
-                other => other,
-            })?;
+            round().explain(format!("when a committer ran {when}, or just before"))?;
         }
-        trial.finish_and_verify()
+        trial.finish_and_verify()?;
+        if has_read_on {
+            Ok(())
+        } else {
+            skip("it hands nothing over between a commit and its committer")
+        }
     },
 };
 
 pub const STOP: Check = Check {
     name: "stop",
     claim: "after deactivate it drains and ends, and the next run gets the rest",
-    remedy: "return Drain::Nothing from deactivate, or else report Poll::Ended once all that is held has been handed over",
-    is_prerequisite: false,
+    remedy: "after deactivate, report Ended once all that is held has been handed over; the SDK does that for Drain::Nothing",
     run: |kit, random| {
         let mut trial = Trial::new(kit)?;
         let mut process = trial.start()?;

@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 use super::Check;
 use crate::conformance::process::ChildProcess;
 use crate::conformance::source::TestSource;
-use crate::conformance::wire::Request;
-use crate::conformance::{NotPassed, require};
+use crate::conformance::{NotPassed, require, skip};
 
 const SECRET_WORDS: [&str; 6] = [
     "password",
@@ -20,11 +19,14 @@ const SECRET_WORDS: [&str; 6] = [
     "privatekey",
 ];
 
+const ENTRY_SYMBOLS: [&str; 2] = [ROOT_MODULE_LOADER_NAME, "hydrant_plugin_init"];
+/// Some linkers export these from every library.
+const LINKER_SYMBOLS: [&str; 5] = ["_init", "_fini", "_end", "_edata", "__bss_start"];
+
 pub const EXPORTS: Check = Check {
     name: "exports",
     claim: "only the entry symbol is exported",
-    remedy: "remove #[no_mangle] and #[export_name]; such a symbol can collide with another library's",
-    is_prerequisite: false,
+    remedy: "hide the others, which can collide with another library's: in Rust remove #[no_mangle], in C use -fvisibility=hidden, in Go a version script",
     run: |kit, _| {
         let file = object::File::parse(&*kit.provider.image.bytes)
             .failed_at("its symbols cannot be read")?;
@@ -33,7 +35,7 @@ pub const EXPORTS: Check = Check {
             .filter(|symbol| symbol.is_definition())
             .filter_map(|symbol| symbol.name().ok());
         let others: Vec<_> = exported
-            .filter(|name| *name != ROOT_MODULE_LOADER_NAME)
+            .filter(|name| !ENTRY_SYMBOLS.contains(name) && !LINKER_SYMBOLS.contains(name))
             .take(5)
             .collect();
         require(others.is_empty(), || {
@@ -45,8 +47,7 @@ pub const EXPORTS: Check = Check {
 pub const DESCRIBED: Check = Check {
     name: "described",
     claim: "the type and each config key have help",
-    remedy: "put a doc comment on the config's struct and on each of its fields",
-    is_prerequisite: false,
+    remedy: "put a doc comment on the config's struct and on each of its fields; in a schema, that is \"description\"",
     run: |kit, _| {
         let schema = &kit.provider.info.schema;
         let mut described = vec![("the config itself", schema)];
@@ -64,8 +65,7 @@ pub const DESCRIBED: Check = Check {
 pub const SECRETS_MARKED: Check = Check {
     name: "secrets-marked",
     claim: "keys that are named like secrets are marked",
-    remedy: "give the field the type hydrant_plugin::Secret",
-    is_prerequisite: false,
+    remedy: "give the field the type hydrant_plugin::Secret; in a schema, that is \"writeOnly\": true",
     run: |kit, _| {
         let mut all = Vec::new();
         keys(&kit.provider.info.schema, &mut all);
@@ -74,9 +74,13 @@ pub const SECRETS_MARKED: Check = Check {
                 .iter()
                 .any(|word| name.to_lowercase().replace(['_', '-'], "").ends_with(word))
         };
-        let bare = all.iter().filter(|(name, schema)| {
-            is_named_so(name) && !schema.to_string().contains("\"writeOnly\":true")
-        });
+        all.retain(|(name, _)| is_named_so(name));
+        if all.is_empty() {
+            return skip("no key is named like a secret");
+        }
+        let bare = all
+            .iter()
+            .filter(|(_, schema)| !schema.to_string().contains("\"writeOnly\":true"));
         let bare: Vec<_> = bare.map(|(name, _)| *name).collect();
         require(bare.is_empty(), || {
             format!("not marked: {}", bare.join(", "))
@@ -87,20 +91,17 @@ pub const SECRETS_MARKED: Check = Check {
 pub const CONFIG: Check = Check {
     name: "config",
     claim: "a good config is accepted, and a bad one is refused",
-    remedy: "give a working config in `self_test` or --config, and return Error::config from `check`, starting with the key",
-    is_prerequisite: true,
+    remedy: "give a working config in `self_test` or --config, and return a config error from `check`, starting with the key",
     run: |kit, _| {
-        let source = TestSource::new(kit, &kit.config())?;
+        let block_others = || kit.obstacle.set("it needs a config that is accepted").ok();
+        let source = TestSource::new(kit).inspect_err(|_| _ = block_others())?;
         let (good, schema) = (&source.config, &kit.provider.info.schema);
         let mut process = ChildProcess::start(kit)?;
-        let mut check = |config| {
-            process.try_call::<Value>(&Request::Check {
-                type_name: kit.provider.info.name.clone(),
-                config,
-            })
-        };
-        check(good.clone())?
-            .map_err(|error| NotPassed::Fail(format!("{} is refused: {error}", kit.config())))?;
+        let mut check = |config| process.try_call::<Value>(&kit.check_request(&config));
+        check(good.clone())?.map_err(|error| {
+            block_others();
+            NotPassed::Fail(format!("{} is refused: {error}", kit.config()))
+        })?;
         let required = schema["required"]
             .as_array()
             .into_iter()

@@ -1,10 +1,16 @@
 //! The checks, in the order in which they run.
 
+mod acknowledging;
 mod crashes;
 mod description;
 mod hygiene;
+mod identity;
+mod lost_positions;
+mod outages;
 mod positions;
 mod reading;
+mod secrets;
+mod waiting;
 
 use super::{CheckResult, Kit};
 
@@ -12,29 +18,41 @@ pub struct Check {
     pub name: &'static str,
     pub claim: &'static str,
     pub remedy: &'static str,
-    /// If it fails, those after it would only fail for the same reason.
-    pub is_prerequisite: bool,
     pub run: fn(&Kit<'_>, &mut fastrand::Rng) -> CheckResult,
 }
 
-pub const CHECKS: [Check; 19] = [
+pub const FIREHOSE: &[Check] = &[
     description::EXPORTS,
     description::DESCRIBED,
     description::SECRETS_MARKED,
     description::CONFIG,
     reading::READS_BACK,
+    reading::BACKLOG,
     reading::ODD_RECORDS,
-    reading::IDLE,
+    reading::TIMES,
+    waiting::IDLE,
+    waiting::WAITS,
+    waiting::ENDS,
+    waiting::LIVE,
     reading::ISOLATION,
+    identity::IDENTITY,
     positions::RESUME,
-    positions::READING_ALONE,
-    positions::SAMPLE,
-    positions::CORRUPT,
-    positions::EXPIRED,
-    positions::TRIMMED,
+    positions::FORWARD,
+    acknowledging::READING_ALONE,
+    acknowledging::SAMPLE,
+    lost_positions::CORRUPT,
+    lost_positions::EXPIRED,
+    lost_positions::TRIMMED,
+    lost_positions::TRIMMED_RUNNING,
     crashes::KILLS,
     crashes::COMMITTERS,
     crashes::STOP,
+    outages::OUTAGE,
+    outages::CUTS,
+    outages::STALL,
+    secrets::WRONG_PASSWORD,
     hygiene::LEAKS,
-    hygiene::SECRETS_KEPT,
+    secrets::SECRETS_KEPT,
+    // Last, since it also sees what was printed during the others.
+    hygiene::STDOUT,
 ];

@@ -1,66 +1,71 @@
 //! Reading, with nothing going wrong.
 
-use std::collections::{BTreeMap, HashMap};
-
-use hydrant_abi::message::Checked;
-use hydrant_base::text::excerpt;
+use std::ops::Range;
+use std::time::Instant;
 
 use super::Check;
 use crate::State;
 use crate::conformance::process::ChildProcess;
 use crate::conformance::source::numbered;
-use crate::conformance::trial::{StopReason, Trial};
-use crate::conformance::wire::{Call, FillReply, RecordBytes, Request};
-use crate::conformance::{NotPassed, require};
+use crate::conformance::trial::{BACKLOG_RECORDS, Trial};
+use crate::conformance::wire::{Call, RecordBytes};
+use crate::conformance::{Explain, NotPassed, require, skip};
 
 /// Larger than a batch, and within the default limit of common brokers.
 const HUGE_BYTES: usize = 900_000;
-const IDLE_TIMEOUT_MILLIS: u64 = 50;
-/// For a busy machine.
-const IDLE_SLACK_MILLIS: u64 = 900;
+/// A multiple of the usual page sizes.
+const ROUND_RECORDS: usize = 1000;
+/// From 1973 to 5138. The present lies far outside it in any other unit.
+const PLAUSIBLE_MILLIS: Range<i64> = 100_000_000_000..100_000_000_000_000;
 
 pub const READS_BACK: Check = Check {
     name: "reads-back",
     claim: "each record comes once, in the order of its origin",
     remedy: "let has_more only look, and next_row hand over the next record's bytes unchanged; --verbose shows the plugin's log",
-    is_prerequisite: true,
     run: |kit, _| {
-        let mut trial = Trial::new(kit)?;
+        let read = || {
+            let mut trial = Trial::new(kit)?;
+            let mut process = trial.start()?;
+            trial.read_to_end(&mut process)?;
+            if trial.stored.is_empty() {
+                return Err(NotPassed::FeedFailed("none of the records came".into()));
+            }
+            trial.verify()?;
+            trial.verify_order()
+        };
+        read().inspect_err(|reason| {
+            if matches!(reason, NotPassed::FeedFailed(_)) {
+                let _ = kit.obstacle.set("it needs a source that gives records");
+            }
+        })
+    },
+};
+
+pub const BACKLOG: Check = Check {
+    name: "backlog",
+    claim: "thousands of records come whole, whether or not the last page is full",
+    remedy: "ask for each page from exactly where the last one ended, and hand over a short page as you do a full one",
+    run: |kit, _| {
+        let mut trial = Trial::fed(kit, numbered(0..BACKLOG_RECORDS))?;
+        // Batches as large as a real host takes.
+        trial.batch_records = None;
+        trial
+            .finish_and_verify()
+            .and_then(|()| trial.verify_order())
+            .explain(format!("of {BACKLOG_RECORDS} records"))?;
+
+        let mut trial = Trial::fed(kit, numbered(0..2 * ROUND_RECORDS as u32))?;
         let mut process = trial.start()?;
-        let last = trial.read_to_end(&mut process)?;
-        if trial.stored.is_empty() {
-            return Err(NotPassed::FeedFailed("none of the records came".into()));
-        }
-        trial.verify()?;
-        let checked: Checked = process.call(&Request::Check {
-            type_name: kit.provider.info.name.clone(),
-            config: trial.source.config.clone(),
-        })?;
-        if checked.finite && !trial.expected.is_prefix && last != StopReason::Ended {
-            trial
-                .expected
-                .records
-                .push(RecordBytes::new("so that the end is waited for"));
-            require(trial.read(&mut process, 1)? == StopReason::Ended, || {
-                "it says that it is finite, and never reports Ended".into()
-            })?;
-        }
-        if !trial.is_fed {
-            return Ok(());
-        }
-        let indexes: BTreeMap<_, _> = trial.expected.records.iter().zip(0..).collect();
-        let mut last_indexes = HashMap::new();
-        for (origin, record) in &trial.stored {
-            let is_in_order =
-                last_indexes.insert(origin, indexes.get(record)).flatten() < indexes.get(record);
-            require(is_in_order, || {
-                format!(
-                    "{} came after a later record; give each partition its own origin",
-                    excerpt(record.bytes())
-                )
-            })?;
-        }
-        Ok(())
+        trial.read(&mut process, ROUND_RECORDS)?;
+        trial.commit(&mut process)?;
+        trial.call::<()>(&mut process, Call::Close)?;
+        drop(process);
+        let circumstances = format!(
+            "of {} records, with a restart after {}",
+            trial.expected.records.len(),
+            trial.stored.len()
+        );
+        trial.finish_and_verify().explain(circumstances)
     },
 };
 
@@ -68,47 +73,44 @@ pub const ODD_RECORDS: Check = Check {
     name: "odd-records",
     claim: "empty, huge and non-UTF-8 records arrive unchanged",
     remedy: "treat a record as bytes: do not decode, trim, cut or skip it; a --feed command must pass these on too",
-    is_prerequisite: false,
     run: |kit, _| {
         let odd = [
             RecordBytes::new(""),
             RecordBytes::new(vec![b'x'; HUGE_BYTES]),
             RecordBytes::new(b" caf\xe9 \xff\t"),
         ];
-        let mut trial = Trial::with(kit, [&numbered(0..2), &odd[..], &numbered(2..4)].concat())?;
-        if trial.is_fed {
-            trial.finish_and_verify()
-        } else {
-            Err(NotPassed::Skip("the source makes its own records".into()))
-        }
+        Trial::fed(kit, [&numbered(0..2), &odd[..], &numbered(2..4)].concat())?.finish_and_verify()
     },
 };
 
-pub const IDLE: Check = Check {
-    name: "idle",
-    claim: "has_more keeps its timeout when nothing comes, and an end stays an end",
-    remedy: "wait no longer than the timeout, which may be zero, and then return Poll::Idle",
-    is_prerequisite: false,
+pub const TIMES: Check = Check {
+    name: "times",
+    claim: "the time at which a record was received is in milliseconds",
+    remedy: "give received_at in milliseconds since 1970, or leave it out",
     run: |kit, _| {
-        let mut trial = Trial::with(kit, numbered(0..3))?;
+        let mut trial = Trial::with(kit, numbered(0..20))?;
         let mut process = trial.start()?;
-        let last = trial.read_to_end(&mut process)?;
-        for timeout_millis in [0, IDLE_TIMEOUT_MILLIS, 0, IDLE_TIMEOUT_MILLIS] {
-            let FillReply {
-                state,
-                millis,
-                records,
-                ..
-            } = trial.call(&mut process, Call::Fill { timeout_millis })?;
-            require(millis <= timeout_millis + IDLE_SLACK_MILLIS, || {
-                format!("it took {millis} ms with a timeout of {timeout_millis} ms")
-            })?;
-            require(
-                last != StopReason::Ended || (state == State::Ended && records.is_empty()),
-                || "it went on after Ended".into(),
-            )?;
+        let (mut times, started) = (Vec::new(), Instant::now());
+        while trial.unstored.len() < 10 && started.elapsed() < trial.timeout {
+            let reply = trial.fill(&mut process, 20)?;
+            times.extend(reply.times);
+            if reply.state == State::Ended {
+                break;
+            }
         }
-        Ok(())
+        if times.is_empty() {
+            return skip("its records do not say when they were received");
+        }
+        times.iter().try_for_each(|time| {
+            require(PLAUSIBLE_MILLIS.contains(time), || {
+                let unit = if *time < PLAUSIBLE_MILLIS.start {
+                    "seconds"
+                } else {
+                    "microseconds or nanoseconds"
+                };
+                format!("a record was received at {time}, which looks like {unit}")
+            })
+        })
     },
 };
 
@@ -116,7 +118,6 @@ pub const ISOLATION: Check = Check {
     name: "isolation",
     claim: "two instances in one process keep their records and configs apart",
     remedy: "keep all state in the firehose and none in a static, and put ${dir}, ${port} or ${name} in the test config",
-    is_prerequisite: false,
     run: |kit, random| {
         let mut trials = [
             Trial::with(kit, numbered(0..100))?,
