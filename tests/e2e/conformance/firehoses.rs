@@ -221,7 +221,9 @@ fn every_check_fails_some_broken_plugin() {
                 .iter()
                 .map(|&flaw| ("broken", json!({"dir": "${dir}"}), flaw)),
         );
-    for_each_at_once(runs, |(name, config, flaw)| catches(name, config, flaw));
+    for_each_at_once(runs, |(name, config, flaw)| {
+        catches(name, &[], config, flaw)
+    });
 
     let planted = [LOG_FLAWS, QUEUE_FLAWS].concat();
     let tested = planted.iter().map(|(_, check, _)| *check);

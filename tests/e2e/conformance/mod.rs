@@ -1,6 +1,7 @@
 //! The kit passes sound plugins, and each of its checks fails one that is broken on purpose.
 
 mod firehoses;
+mod formats;
 mod log_server;
 
 use std::collections::BTreeSet;
@@ -85,7 +86,7 @@ fn ends_in(verdict: &str, checks: &[Value], name: &str, text: &str) {
 }
 
 /// Runs one check on a plugin whose config chooses a flaw, and expects a failure that holds the text.
-fn catches(name: &str, mut config: Value, (flaw, check, text): (&str, &str, &str)) {
+fn catches(name: &str, more: &[&str], mut config: Value, (flaw, check, text): (&str, &str, &str)) {
     config["flaw"] = flaw.into();
     let arguments = [
         "--config",
@@ -95,5 +96,10 @@ fn catches(name: &str, mut config: Value, (flaw, check, text): (&str, &str, &str
         "--patience",
         "3",
     ];
-    ends_in("fail", &kit(name, &arguments), check, text);
+    ends_in(
+        "fail",
+        &kit(name, &[&arguments, more].concat()),
+        check,
+        text,
+    );
 }

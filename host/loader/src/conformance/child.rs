@@ -17,6 +17,7 @@ use hydrant_storage::Store;
 use hydrant_storage::spool::Spool;
 use serde_json::{Value, json};
 
+use super::formats;
 use super::wire::{Call, FillReply, RecordBytes, Request};
 use crate::{Firehose, Image, Library, Services};
 
@@ -41,7 +42,7 @@ pub fn serve(library: &Path) -> Result<()> {
 
 fn answer(
     request: Request,
-    library: &Library,
+    library: &Arc<Library>,
     firehoses: &mut HashMap<String, Firehose>,
 ) -> Result<Value> {
     let call_type = |name, type_name, config, argument| {
@@ -74,6 +75,19 @@ fn answer(
             let reply = call_type(call::TRIM, type_name, config, Value::Null)?;
             Ok(reply.is_some().into())
         }
+        Request::Examples { type_name, config } => {
+            let reply = call_type(call::EXAMPLES, type_name, config, Value::Null)?;
+            let examples: Vec<Vec<u8>> = reply
+                .map_or(Ok(Vec::new()), |reply| serde_json::from_slice(&reply))
+                .failed_at("its examples are no list of byte lists")?;
+            Ok(json!(Vec::from_iter(examples.iter().map(RecordBytes::new))))
+        }
+        Request::Split {
+            opening,
+            file,
+            from,
+        } => Ok(json!(formats::split(library, &opening, &file, from)?)),
+        Request::Decode { instances } => Ok(json!(formats::decode(library, &instances)?)),
         Request::Connect { request, spool } => {
             let is_read_only = request.mode != MODE_RUN;
             let start = |folder: &Path| {

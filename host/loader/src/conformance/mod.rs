@@ -2,12 +2,13 @@
 //!
 //! The kit plays the host and the table. The plugin runs in child processes, which the kit tells
 //! to make one call at a time, and kills between or during any two. What the kit has "stored" at
-//! the end must be what was put into the source.
+//! the end must be what was put into the source. A format runs in such a child too, on good and
+//! on damaged input.
 
 mod checks;
 mod child;
-mod comparison;
 mod feed;
+mod formats;
 mod junit;
 mod outcome;
 mod passwords;
@@ -32,7 +33,7 @@ use proxy::Proxies;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use crate::{Image, Provider};
+use crate::{Image, Provider, TypeKind};
 
 pub struct Settings {
     pub library: PathBuf,
@@ -40,6 +41,8 @@ pub struct Settings {
     pub config: Option<Value>,
     pub feed: Option<String>,
     pub trim: Option<String>,
+    /// The contents of files of good input, for a format.
+    pub inputs: Vec<Vec<u8>>,
     pub seed: u64,
     /// Empty for all checks.
     pub only: Vec<String>,
@@ -64,10 +67,15 @@ struct Kit<'a> {
 
 const MANIFEST: &str = "manifest";
 
-pub fn check_names() -> impl Iterator<Item = &'static str> {
-    [MANIFEST]
-        .into_iter()
-        .chain(checks::FIREHOSE.iter().map(|check| check.name))
+/// Of all kinds of type, each once.
+pub fn check_names() -> Vec<&'static str> {
+    let mut names = vec![MANIFEST];
+    for check in checks::FIREHOSE.iter().chain(checks::FORMAT) {
+        if !names.contains(&check.name) {
+            names.push(check.name);
+        }
+    }
+    names
 }
 
 pub fn run(settings: &Settings, mut report: impl FnMut(Outcome) -> Result<()>) -> Result<()> {
@@ -89,6 +97,7 @@ pub fn run(settings: &Settings, mut report: impl FnMut(Outcome) -> Result<()>) -
         Err(error) if error.kind == Kind::Usage => return Err(error.at(&location)),
         Err(error) => return report(loads(Err(error.into()))),
     };
+    let checks = chosen_checks(settings, provider.kind())?;
     report(loads(Ok(())))?;
     let kit = Kit {
         settings,
@@ -103,14 +112,35 @@ pub fn run(settings: &Settings, mut report: impl FnMut(Outcome) -> Result<()>) -
         own_records: OnceCell::new(),
         feed_appends: OnceCell::new(),
     };
-    let is_chosen = |name| settings.only.is_empty() || settings.only.iter().any(|it| it == name);
-    for check in checks::FIREHOSE
-        .iter()
-        .filter(|check| is_chosen(check.name))
-    {
-        report(kit.run(check)?)?;
+    checks
+        .into_iter()
+        .try_for_each(|check| report(kit.run(check)?))
+}
+
+/// Fails if an option does not fit the kind of type.
+fn chosen_checks(settings: &Settings, kind: TypeKind) -> Result<Vec<&'static checks::Check>> {
+    let all = match kind {
+        TypeKind::Firehose if !settings.inputs.is_empty() => {
+            return Err(Error::usage(
+                "--input is for a format, and this type is a source",
+            ));
+        }
+        TypeKind::Format if settings.feed.is_some() || settings.trim.is_some() => {
+            return Err(Error::usage(
+                "--feed and --trim are for a source, and this type is a format",
+            ));
+        }
+        TypeKind::Firehose => checks::FIREHOSE,
+        TypeKind::Format => checks::FORMAT,
+    };
+    let is_known = |name: &str| name == MANIFEST || all.iter().any(|check| check.name == name);
+    if let Some(name) = settings.only.iter().find(|name| !is_known(name)) {
+        return Err(Error::usage(format!(
+            "--only: a {kind} has no check \"{name}\""
+        )));
     }
-    Ok(())
+    let is_chosen = |name| settings.only.is_empty() || settings.only.iter().any(|it| it == name);
+    Ok(all.iter().filter(|check| is_chosen(check.name)).collect())
 }
 
 impl Kit<'_> {

@@ -46,6 +46,7 @@ struct Network {
 struct State {
     links: Vec<Weak<Link>>,
     accepted: u64,
+    cut_replies: u64,
     is_stalled: bool,
     /// How many more bytes servers may send before a connection is cut.
     bytes_until_cut: Option<usize>,
@@ -108,6 +109,11 @@ impl Proxies {
     /// Ends one connection in the middle of a reply, after servers have sent this many more bytes.
     pub fn cut_after(&self, bytes: usize) {
         locked(&self.network.state).bytes_until_cut = Some(bytes);
+    }
+
+    /// How often [`Self::cut_after`] has taken effect so far.
+    pub fn cut_replies(&self) -> u64 {
+        locked(&self.network.state).cut_replies
     }
 
     /// Connections stay open, and nothing passes.
@@ -218,6 +224,7 @@ impl Network {
         match state.bytes_until_cut {
             Some(left) if direction == Direction::Reply => {
                 state.bytes_until_cut = left.checked_sub(count);
+                state.cut_replies += u64::from(left < count);
                 count.min(left)
             }
             _ => count,
@@ -247,6 +254,7 @@ fn a_reply_is_cut_at_the_chosen_byte_and_an_outage_refuses_until_it_is_over() {
     proxies.cut_after(4);
     assert_eq!(reply().unwrap(), "0123");
     assert_eq!(reply().unwrap(), "0123456789");
+    assert_eq!(proxies.cut_replies(), 1);
     proxies.cut();
     assert_eq!(
         reply().unwrap_err().kind(),

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hydrant_abi::message::Connect;
+use hydrant_formats::frame::ReadPosition;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::formats::{Instance, Opening};
 use crate::State;
 
 #[derive(Serialize, Deserialize)]
@@ -33,6 +35,19 @@ pub enum Request {
     Call {
         source: String,
         call: Call,
+    },
+    Examples {
+        type_name: String,
+        config: Value,
+    },
+    Split {
+        opening: Opening,
+        file: RecordBytes,
+        from: Option<ReadPosition>,
+    },
+    /// All at once, each on a thread of its own.
+    Decode {
+        instances: Vec<Instance>,
     },
 }
 
@@ -79,6 +94,9 @@ impl Request {
             Self::Feed { .. } => "feed",
             Self::Trim { .. } => "trim",
             Self::Connect { .. } => "connect",
+            Self::Examples { .. } => "examples",
+            Self::Split { .. } => "split",
+            Self::Decode { .. } => "decode",
             Self::Call { call, .. } => match call {
                 Call::Fill { .. } => "has_more or next_row",
                 Call::Commit { .. } => "commit",

@@ -34,7 +34,7 @@ pub enum Command {
     /// Start a plugin: a project that builds, runs and passes `plugins test` as it is
     New(new::Arguments),
     /// Run the conformance kit, which crashes a plugin at every step to see that it loses nothing
-    Test(test::Arguments),
+    Test(Box<test::Arguments>),
     /// Calls a library as the conformance kit says, over standard input.
     #[command(hide = true)]
     Drive { library: PathBuf },

@@ -30,6 +30,9 @@ pub struct Arguments {
     /// A shell command that makes the source drop all but its last record
     #[arg(long, value_name = "COMMAND")]
     trim: Option<String>,
+    /// For a format: a file of good input, in place of the plugin's examples; may be repeated
+    #[arg(long, value_name = "FILE")]
+    input: Vec<PathBuf>,
     /// Repeats the choices of an earlier run [default: random]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -46,6 +49,10 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let seed = arguments.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
+    let read = |file: &PathBuf| {
+        std::fs::read(file)
+            .map_err(|error| Error::usage(error).at(format!("--input {}", file.display())))
+    };
     let settings = Settings {
         library: build::library_at(&arguments.file, Profile::Debug)
             .map_err(|error| error.at(arguments.file.display()))?,
@@ -53,6 +60,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         config: arguments.config.clone(),
         feed: arguments.feed.clone(),
         trim: arguments.trim.clone(),
+        inputs: arguments.input.iter().map(read).collect::<Result<_>>()?,
         seed,
         only: arguments.only.clone(),
         timeout: Duration::from_secs(arguments.patience),

@@ -6,6 +6,7 @@ use object::{Object, ObjectSymbol};
 use serde_json::{Value, json};
 
 use super::Check;
+use crate::TypeKind;
 use crate::conformance::process::ChildProcess;
 use crate::conformance::source::TestSource;
 use crate::conformance::{NotPassed, require, skip};
@@ -100,6 +101,12 @@ pub const CONFIG: Check = Check {
         let mut check = |config| process.try_call::<Value>(&kit.check_request(&config));
         check(good.clone())?.map_err(|error| {
             block_others();
+            let has_config = kit.settings.config.is_some() || kit.provider.info.self_test.is_some();
+            if !has_config && kit.provider.kind() == TypeKind::Format {
+                return NotPassed::Skip(
+                    "it needs a config: implement `self_test`, or pass --config".into(),
+                );
+            }
             NotPassed::Fail(format!("{} is refused: {error}", kit.config()))
         })?;
         let required = schema["required"]

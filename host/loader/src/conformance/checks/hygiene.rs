@@ -57,7 +57,7 @@ pub const LEAKS: Check = Check {
 pub const STDOUT: Check = Check {
     name: "stdout",
     claim: "nothing is printed to standard output",
-    remedy: STDOUT_REMEDY,
+    remedy: "write to the host's log (in Rust, the `tracing` macros): standard output holds the results of --json and `sample`",
     run: |kit, _| {
         let live = || {
             let mut trial = Trial::with(kit, numbered(0..20))?;
@@ -72,8 +72,6 @@ pub const STDOUT: Check = Check {
         prints_nothing(kit, live())
     },
 };
-
-pub const STDOUT_REMEDY: &str = "write to the host's log (in Rust, the `tracing` macros): standard output holds the results of --json and `sample`";
 
 /// `work` is how the plugin's last run went. Its failure is for other checks to report.
 pub fn prints_nothing(kit: &Kit<'_>, work: CheckResult) -> CheckResult {

@@ -1,7 +1,9 @@
 //! The checks, in the order in which they run.
 
 mod acknowledging;
+mod bad_input;
 mod crashes;
+mod decoding;
 mod description;
 mod hygiene;
 mod identity;
@@ -55,4 +57,20 @@ pub const FIREHOSE: &[Check] = &[
     secrets::SECRETS_KEPT,
     // Last, since it also sees what was printed during the others.
     hygiene::STDOUT,
+];
+
+pub const FORMAT: &[Check] = &[
+    description::EXPORTS,
+    description::DESCRIBED,
+    description::SECRETS_MARKED,
+    description::CONFIG,
+    decoding::EXAMPLES,
+    decoding::BATCHES,
+    decoding::PROJECTION,
+    decoding::THREADS_AGREE,
+    decoding::PARTS,
+    decoding::RESUME,
+    bad_input::TRUNCATED,
+    bad_input::DAMAGED,
+    decoding::STDOUT,
 ];

@@ -89,12 +89,18 @@ pub const CUTS: Check = Check {
     run: |kit, random| {
         let (mut trial, mut process) = connected(kit, random)?;
         let wanted = trial.expected.records.len().div_ceil(5);
+        let cuts_before = kit.proxies.cut_replies();
         loop {
             kit.proxies.cut_after(random.usize(..MAX_BYTES_BEFORE_CUT));
             if read_through_retries(kit, &mut trial, &mut process, wanted)?.is_last() {
-                return trial.verify();
+                break;
             }
         }
+        trial.verify()?;
+        if kit.proxies.cut_replies() == cuts_before {
+            return skip("it had fetched every record before the first cut");
+        }
+        Ok(())
     },
 };
 

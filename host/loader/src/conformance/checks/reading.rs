@@ -91,7 +91,7 @@ pub const TIMES: Check = Check {
         let mut trial = Trial::with(kit, numbered(0..20))?;
         let mut process = trial.start()?;
         let (mut times, started) = (Vec::new(), Instant::now());
-        while trial.unstored.len() < 10 && started.elapsed() < trial.timeout {
+        while trial.unstored.is_empty() && started.elapsed() < trial.timeout {
             let reply = trial.fill(&mut process, 20)?;
             times.extend(reply.times);
             if reply.state == State::Ended {

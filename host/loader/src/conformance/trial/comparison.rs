@@ -6,9 +6,9 @@ use hydrant_abi::message::Checkpoint;
 use hydrant_base::text::{counted, excerpt};
 use serde_json::Value;
 
-use super::trial::Trial;
-use super::wire::RecordBytes;
-use super::{CheckResult, require};
+use super::Trial;
+use crate::conformance::wire::RecordBytes;
+use crate::conformance::{CheckResult, require};
 
 impl Trial<'_> {
     /// Each record is stored once.
