@@ -38,12 +38,16 @@ fn survives(kit: &Kit<'_>, random: &mut Rng, spoil: fn(&[u8], &mut Rng) -> Damag
     let examples = trial.examples.clone();
     // A source may hand over even a whole file as a message.
     let good = as_messages(&mut trial, vec![examples.clone()])?;
+    // It is decoded three times in each try, so the shortest serves.
+    let neighbour = (0..examples.len())
+        .min_by_key(|&index| examples[index].bytes().len())
+        .unwrap_or(0);
     let (mut bytes_tried, mut has_rejected, mut dropped) = (0, false, None);
     for tries in 0..MAX_TRIES {
         if tries >= MIN_TRIES && bytes_tried > TOTAL_BYTES {
             break;
         }
-        let [index, neighbour] = [(); 2].map(|()| random.usize(..examples.len()));
+        let index = random.usize(..examples.len());
         let Damaged { mut bytes, how } = spoil(&examples[index].bytes(), random);
         if trial.files == Files::Lines {
             // The host would keep anything else from the format.

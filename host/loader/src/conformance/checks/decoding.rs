@@ -16,7 +16,7 @@ use crate::conformance::{CheckResult, Explain, Kit, NotPassed, require, skip};
 const MAX_TRIED: usize = 24;
 const THREADS: usize = 4;
 /// Each thread decodes about this much, which is long enough for them to overlap, and in at most so many batches.
-const THREAD_BYTES: usize = 256 << 10;
+const THREAD_BYTES: usize = 64 << 10;
 const MAX_THREAD_BATCHES: usize = 100;
 
 pub const EXAMPLES: Check = Check {

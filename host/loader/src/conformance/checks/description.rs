@@ -107,7 +107,7 @@ pub const CONFIG: Check = Check {
                     "it needs a config: implement `self_test`, or pass --config".into(),
                 );
             }
-            NotPassed::Fail(format!("{} is refused: {error}", kit.config()))
+            NotPassed::Fail(format!("{error}\nthe config: {}", kit.config()))
         })?;
         let required = schema["required"]
             .as_array()
