@@ -13,6 +13,7 @@ mod junit;
 mod outcome;
 mod passwords;
 mod patience;
+mod port;
 mod process;
 mod proxy;
 mod source;

@@ -6,13 +6,15 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, Weak};
 use std::thread::JoinHandle;
 
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_base::sync::locked;
+
+use super::port::ReservedPort;
 
 const RELAY_BYTES: usize = 64 * 1024;
 
@@ -23,7 +25,7 @@ pub struct Proxies {
 }
 
 struct Proxy {
-    address: SocketAddr,
+    port: ReservedPort,
     target: Vec<SocketAddr>,
     /// `None` during an outage.
     acceptor: Option<Acceptor>,
@@ -68,16 +70,17 @@ impl Proxies {
     pub fn address_for(&self, target: &str) -> Result<SocketAddr> {
         let mut by_target = self.by_target.borrow_mut();
         if let Some(proxy) = by_target.get(target) {
-            return Ok(proxy.address);
+            return Ok(proxy.port.address);
         }
         let resolved: Vec<_> = target
             .to_socket_addrs()
             .map_err(|error| Error::usage(format!("\"{target}\" is no HOST:PORT: {error}")))?
             .collect();
-        let acceptor = Acceptor::start((Ipv4Addr::LOCALHOST, 0).into(), &resolved, &self.network)?;
-        let address = acceptor.address;
+        let port = ReservedPort::new().failed_at("the kit's proxy finds no port")?;
+        let address = port.address;
+        let acceptor = Acceptor::start(address, &resolved, &self.network)?;
         let proxy = Proxy {
-            address,
+            port,
             target: resolved,
             acceptor: Some(acceptor),
         };
@@ -130,7 +133,7 @@ impl Proxies {
         for proxy in self.by_target.borrow_mut().values_mut() {
             if proxy.acceptor.is_none() {
                 proxy.acceptor = Some(Acceptor::start(
-                    proxy.address,
+                    proxy.port.address,
                     &proxy.target,
                     &self.network,
                 )?);
@@ -142,9 +145,8 @@ impl Proxies {
 
 impl Acceptor {
     fn start(address: SocketAddr, target: &[SocketAddr], network: &Arc<Network>) -> Result<Self> {
-        let location = format!("the kit's proxy cannot listen on {address}");
-        let listener = TcpListener::bind(address).failed_at(&location)?;
-        let address = listener.local_addr().failed_at(&location)?;
+        let listener = TcpListener::bind(address)
+            .failed_at(format!("the kit's proxy cannot listen on {address}"))?;
         let is_closing = Arc::new(AtomicBool::new(false));
         let (target, network, must_close) = (target.to_vec(), network.clone(), is_closing.clone());
         let thread = std::thread::spawn(move || {

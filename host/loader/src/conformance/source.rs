@@ -1,6 +1,5 @@
 //! A fresh source for one check: its config, with every placeholder replaced.
 
-use std::net::TcpListener;
 use std::path::PathBuf;
 
 use hydrant_abi::message::{Checked, capability};
@@ -10,6 +9,7 @@ use hydrant_config::{Findings, Node, substitute};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::port::ReservedPort;
 use super::process::ChildProcess;
 use super::proxy::Proxies;
 use super::wire::{RecordBytes, Request};
@@ -31,6 +31,7 @@ pub struct TestSource {
     /// What stands for each of the config's placeholders.
     pub values: [(&'static str, String); 3],
     scratch: TempDir,
+    _port: ReservedPort,
 }
 
 pub fn numbered(ids: std::ops::Range<u32>) -> Vec<RecordBytes> {
@@ -73,18 +74,20 @@ impl TestSource {
             let scratch = TempDir::new()?;
             let dir = scratch.path().join("source");
             std::fs::create_dir(&dir)?;
-            let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+            let port = ReservedPort::new()?;
+            let number = port.address.port();
             let name = format!("kit{}", &uuid::Uuid::new_v4().simple().to_string()[..12]);
             std::io::Result::Ok((
                 scratch,
+                port,
                 [
                     ("dir", dir.display().to_string()),
-                    ("port", port.to_string()),
+                    ("port", number.to_string()),
                     ("name", name),
                 ],
             ))
         };
-        let (scratch, values) = prepare().failed_at("cannot set a source up")?;
+        let (scratch, port, values) = prepare().failed_at("cannot set a source up")?;
         let mut config = values.iter().fold(kit.config(), |config, (name, value)| {
             replaced(config, &format!("${{{name}}}"), value)
         });
@@ -108,6 +111,7 @@ impl TestSource {
             secrets: found,
             values,
             scratch,
+            _port: port,
         })
     }
 
