@@ -30,11 +30,6 @@ macro_rules! export {
     };
     ($($factory:ty),* $(,)? $(; formats: $($format:ty),+ $(,)?)?) => {
         const _: () = {
-            use $crate::export::abi_stable::std_types::{RSlice, RStr, RVec};
-            use $crate::export::abi_stable::{library::{CheckTypeLayout, LibHeader}, prefix_type::PrefixTypeTrait};
-            use $crate::export::hydrant_abi::format::DecoderBox;
-            use $crate::export::hydrant_abi::{FirehoseBox, HostBox, Log, Outcome, Plugin, PluginRef};
-
             static LIBRARY: $crate::export::Library = $crate::export::Library {
                 name: env!("CARGO_PKG_NAME"),
                 version: env!("CARGO_PKG_VERSION"),
@@ -44,34 +39,42 @@ macro_rules! export {
                 ],
             };
 
-            extern "C" fn start(log: Log, level: u32) -> Outcome<RVec<u8>> {
-                LIBRARY.start(log, level)
-            }
+            // A block of its own, so that these names cannot shadow the plugin's types.
+            const _: () = {
+                use $crate::export::abi_stable::std_types::{RSlice, RStr, RVec};
+                use $crate::export::abi_stable::{library::{CheckTypeLayout, LibHeader}, prefix_type::PrefixTypeTrait};
+                use $crate::export::hydrant_abi::format::DecoderBox;
+                use $crate::export::hydrant_abi::{FirehoseBox, HostBox, Log, Outcome, Plugin, PluginRef};
 
-            extern "C" fn call(name: RStr<'_>, payload: RSlice<'_, u8>, host: HostBox) -> Outcome<RVec<u8>> {
-                LIBRARY.call(&name, &payload, host)
-            }
+                extern "C" fn start(log: Log, level: u32) -> Outcome<RVec<u8>> {
+                    LIBRARY.start(log, level)
+                }
 
-            extern "C" fn connect(request: RSlice<'_, u8>, host: HostBox) -> Outcome<FirehoseBox> {
-                LIBRARY.connect(&request, host)
-            }
+                extern "C" fn call(name: RStr<'_>, payload: RSlice<'_, u8>, host: HostBox) -> Outcome<RVec<u8>> {
+                    LIBRARY.call(&name, &payload, host)
+                }
 
-            extern "C" fn open_decoder(request: RSlice<'_, u8>) -> Outcome<DecoderBox> {
-                LIBRARY.open_decoder(&request)
-            }
+                extern "C" fn connect(request: RSlice<'_, u8>, host: HostBox) -> Outcome<FirehoseBox> {
+                    LIBRARY.connect(&request, host)
+                }
 
-            extern "C" fn root() -> $crate::export::abi_stable::library::RootModuleResult {
-                $crate::export::abi_stable::library::__call_root_module_loader::<PluginRef>(|| {
-                    Plugin { start, call, connect, open_decoder }.leak_into_prefix()
-                })
-            }
+                extern "C" fn open_decoder(request: RSlice<'_, u8>) -> Outcome<DecoderBox> {
+                    LIBRARY.open_decoder(&request)
+                }
 
-            // The symbol that abi_stable's loader reads. Its own attribute would need that crate as a
-            // dependency of every plugin.
-            #[allow(unsafe_code)]
-            #[unsafe(export_name = "_1as_0lib_1header_0root_bmodule_bloader")]
-            // SAFETY: `root` returns a `PluginRef`, the type that the header declares.
-            static HEADER: LibHeader = unsafe { LibHeader::from_constructor::<PluginRef>(root, CheckTypeLayout::Yes) };
+                extern "C" fn root() -> $crate::export::abi_stable::library::RootModuleResult {
+                    $crate::export::abi_stable::library::__call_root_module_loader::<PluginRef>(|| {
+                        Plugin { start, call, connect, open_decoder }.leak_into_prefix()
+                    })
+                }
+
+                // The symbol that abi_stable's loader reads. Its own attribute would need that crate as a
+                // dependency of every plugin.
+                #[allow(unsafe_code)]
+                #[unsafe(export_name = "_1as_0lib_1header_0root_bmodule_bloader")]
+                // SAFETY: `root` returns a `PluginRef`, the type that the header declares.
+                static HEADER: LibHeader = unsafe { LibHeader::from_constructor::<PluginRef>(root, CheckTypeLayout::Yes) };
+            };
         };
     };
 }

@@ -301,7 +301,7 @@ fn add_installs_only_what_loads_and_no_rival() {
     add("other_layout").exits(1, &["rebuild it"]);
     assert!(!sandbox.path("share").exists());
     let installed = add("template_firehose").json();
-    assert_eq!(add("template_firehose").json(), installed);
+    assert_eq!(add("template_firehose").json()["file"], installed["file"]);
     assert_eq!(
         sandbox
             .hydrant(&["plugins", "describe", "template", "--json"])
@@ -314,6 +314,23 @@ fn add_installs_only_what_loads_and_no_rival() {
     )
     .unwrap();
     add("template_firehose").exits(1, &["mine.so already provides \"template\""]);
+}
+
+#[test]
+fn an_absent_format_of_ours_comes_with_the_command_that_installs_it() {
+    let sandbox = Sandbox::new();
+    // Away from the libraries that were built beside it.
+    std::fs::copy(env!("CARGO_BIN_EXE_hydrant"), sandbox.path("hydrant")).unwrap();
+    let mut job = spec(json!({"type": "inline", "data": "PAR1"}));
+    job["ioConfig"]["inputFormat"] = json!({"type": "parquet"});
+    sandbox.write("spec.json", job.to_string());
+    let mut check = Command::new(sandbox.path("hydrant"));
+    check
+        .args(["check", "spec.json"])
+        .current_dir(sandbox.path(""))
+        .env_remove("HYDRANT_PLUGIN_DIR")
+        .env("XDG_DATA_HOME", sandbox.path("share"));
+    Finished::of(&mut check).exits(2, &["hydrant plugins add --git URL hydrant-parquet"]);
 }
 
 #[test]

@@ -13,7 +13,9 @@ const TEXT: &str = r#"syntax = "proto3"; message Visit { int64 id = 1; string pa
 
 pub fn config() -> Result<Value> {
     let descriptors = BASE64_STANDARD.encode(visit()?.parent_pool().encode_to_vec());
-    Ok(json!({"protoBytesDecoder": {"type": "inline", "descriptorString": descriptors}}))
+    Ok(
+        json!({"protoBytesDecoder": {"type": "inline", "descriptorString": descriptors, "protoMessageType": "Visit"}}),
+    )
 }
 
 pub fn messages() -> Result<Vec<Vec<u8>>> {

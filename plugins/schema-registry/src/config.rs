@@ -120,20 +120,33 @@ fn provided<T: DeserializeOwned>(given: &Map<String, Value>, prefix: &str) -> Re
 /// It tells the host which values to mask.
 fn properties_schema(generator: &mut SchemaGenerator) -> Schema {
     let secrets = [
-        "basic.auth.user.info",
-        "bearer.auth.token",
-        "ssl.key.password",
-        "ssl.keystore.password",
-        "ssl.truststore.password",
+        (
+            "basic.auth.user.info",
+            "USER:PASSWORD, for basic authentication.",
+        ),
+        ("bearer.auth.token", "A bearer token."),
+        (
+            "ssl.key.password",
+            "Not used: the key must be unencrypted PEM.",
+        ),
+        ("ssl.keystore.password", "Not used: the store must be PEM."),
+        (
+            "ssl.truststore.password",
+            "Not used: the store must be PEM.",
+        ),
     ];
-    let names = secrets
-        .iter()
-        .flat_map(|name| [name.to_string(), format!("schema.registry.{name}")]);
-    let properties =
-        Map::from_iter(names.map(|name| (name, Secret::json_schema(generator).to_value())));
+    let mut properties = Map::new();
+    for (name, help) in secrets {
+        let mut schema = Secret::json_schema(generator);
+        schema.insert("description".into(), help.into());
+        for name in [name.to_owned(), format!("schema.registry.{name}")] {
+            properties.insert(name, schema.clone().to_value());
+        }
+    }
     json_schema!({"type": "object", "properties": properties, "additionalProperties": true})
 }
 
 fn headers_schema(generator: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": "object", "properties": {PROVIDER: true}, "additionalProperties": Secret::json_schema(generator)})
+    let provider = json_schema!({"description": "Takes headers from environment variables."});
+    json_schema!({"type": "object", "properties": {PROVIDER: provider}, "additionalProperties": Secret::json_schema(generator)})
 }

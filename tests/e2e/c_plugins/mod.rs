@@ -3,6 +3,7 @@
 mod frozen;
 mod misuse;
 mod templates;
+mod versions;
 
 use serde_json::{Value, json};
 

@@ -27,7 +27,7 @@ const LINKER_SYMBOLS: [&str; 5] = ["_init", "_fini", "_end", "_edata", "__bss_st
 pub const EXPORTS: Check = Check {
     name: "exports",
     claim: "only the entry symbol is exported",
-    remedy: "hide the others, which can collide with another library's: in Rust remove #[no_mangle], in C use -fvisibility=hidden, in Go a version script",
+    remedy: "hide the others, which can collide with another library's: in Rust remove #[no_mangle], or for a dependency's have build.rs print cargo::rustc-link-arg-cdylib=-Wl,--exclude-libs,ALL; in C use -fvisibility=hidden; in Go a version script",
     run: |kit, _| {
         let file = object::File::parse(&*kit.provider.image.bytes)
             .failed_at("its symbols cannot be read")?;
