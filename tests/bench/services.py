@@ -1,6 +1,7 @@
 """Rates from real servers, which `tests/services/install` fetches."""
 
 import io
+import itertools
 import json
 import os
 import signal
@@ -111,11 +112,15 @@ def kafka_avro(settings: Settings) -> str:
             fastavro.schemaless_writer(record, parsed, json.loads(json_message(number)))
             return frame + record.getvalue()
 
+        def repeated(message: Callable[[int], bytes]) -> Iterable[bytes]:
+            """Python takes minutes to encode them all."""
+            return itertools.islice(itertools.cycle(map(message, range(100_000))), count)
+
         avro_format = {"type": "avro_stream", "avroBytesDecoder": registry.decoder()}
         avro, text = side_by_side(
             settings.runs,
-            kafka_ingest(broker, Path(name), avro_format, map(avro_message, range(count)), count),
-            kafka_ingest(broker, Path(name), {"type": "json"}, map(json_message, range(count)), count),
+            kafka_ingest(broker, Path(name), avro_format, repeated(avro_message), count),
+            kafka_ingest(broker, Path(name), {"type": "json"}, repeated(json_message), count),
         )
         return f"{text.seconds / avro.seconds:.2f}x JSON: {count / avro.seconds:,.0f}/s, {avro.megabytes:.0f} MB"
 

@@ -28,6 +28,8 @@ pub struct FieldNames {
     names: Vec<Option<String>>,
     /// The keys of each, from the record inwards.
     paths: Vec<(Vec<String>, FieldId)>,
+    /// The fields that are kept only for the paths into them.
+    mere_roots: Vec<FieldId>,
     /// Every field of the input is kept, for discovery.
     pub keeps_all: bool,
     seen_in_order: Vec<String>,
@@ -37,10 +39,31 @@ pub struct FieldNames {
 impl FieldNames {
     /// Asks for a field to be kept.
     pub fn keep(&mut self, name: &str) -> FieldId {
-        *self.ids.entry(name.into()).or_insert_with(|| {
+        let id = *self.ids.entry(name.into()).or_insert_with(|| {
             self.names.push(Some(name.into()));
             FieldId(self.names.len() as u32)
+        });
+        self.mere_roots.retain(|root| *root != id);
+        id
+    }
+
+    /// The same for the start of a path. A decoder that fills every path into it may leave the field itself absent.
+    pub fn keep_root(&mut self, name: &str) -> FieldId {
+        self.find(name).unwrap_or_else(|| {
+            let id = self.keep(name);
+            self.mere_roots.push(id);
+            id
         })
+    }
+
+    pub(crate) fn is_read_whole(&self, id: FieldId) -> bool {
+        self.keeps_all || !self.mere_roots.contains(&id)
+    }
+
+    /// The paths into a field, each without the field's name.
+    pub(crate) fn paths_in(&self, name: &str) -> impl Iterator<Item = (&[String], FieldId)> {
+        let own = self.paths.iter().filter(move |(keys, _)| keys[0] == name);
+        own.map(|(keys, id)| (&keys[1..], *id))
     }
 
     /// Asks for a column of what lies within a kept field. A decoder fills it only where that costs no second look at

@@ -136,11 +136,18 @@ impl<'j> Binder<'j> {
         let mut flatteners = Vec::new();
         for field in &format.flattened {
             let method = match &field.extraction {
-                Extraction::Plain { field, path } => Method::Path {
-                    field: self.field(field),
-                    path: path.clone(),
-                    decoded: self.decoded_path(field, path),
-                },
+                Extraction::Plain { field, path } => {
+                    let decoded = self.decoded_path(field, path);
+                    let field = match decoded {
+                        Some(_) => Input::Field(self.fields.keep_root(field)),
+                        None => self.field(field),
+                    };
+                    Method::Path {
+                        field,
+                        path: path.clone(),
+                        decoded,
+                    }
+                }
                 Extraction::Program(program) => Method::Program(program.clone()),
                 Extraction::Query(query) => Method::Query(query.clone()),
             };

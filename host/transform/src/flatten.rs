@@ -97,8 +97,10 @@ impl Flattener {
         else {
             return None;
         };
-        let Column::Mixed(decoded) = inputs.column((*decoded)?) else {
-            return None;
+        let decoded = match inputs.column((*decoded)?) {
+            Column::Mixed(decoded) => decoded,
+            Column::Absent => return None,
+            typed => return Some(typed.clone()),
         };
         let mut column = decoded.clone();
         for row in rows.iter().map(|&row| row as usize) {

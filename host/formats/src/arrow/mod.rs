@@ -9,6 +9,7 @@
 
 mod columns;
 mod messages;
+mod paths;
 mod records;
 mod values;
 

@@ -10,7 +10,7 @@ use hydrant_base::text::printable;
 use hydrant_values::columns::{BATCH_ROWS, Column, Columns};
 
 use super::columns::ArrowColumn;
-use super::{Binary, Messages, values};
+use super::{Binary, Messages, paths, values};
 use crate::{Consume, FieldId, FieldNames, FieldOrder, Location, Numerals, Records};
 
 pub struct ArrowRecords<'a> {
@@ -60,7 +60,7 @@ impl<'a> ArrowRecords<'a> {
         if origins.len() != array.len() {
             return Err(broken("its rows and their messages differ in number"));
         }
-        let (mut columns, mut order) = (Vec::new(), Vec::new());
+        let (mut wanted, mut order) = (Vec::new(), Vec::new());
         for (field, array) in array.fields().iter().zip(array.columns()) {
             let id = self.fields.resolve(field.name());
             if *array.data_type() == DataType::Null
@@ -69,14 +69,21 @@ impl<'a> ArrowRecords<'a> {
                 continue;
             }
             order.push(id);
-            if id != FieldId::UNREAD {
-                let name = printable(field.name());
-                let column = ArrowColumn::new(field, array, self.binary);
-                columns.push((
+            let found = paths::follow_all(self.fields, field.name(), array);
+            if id != FieldId::UNREAD && (found.is_none() || self.fields.is_read_whole(id)) {
+                wanted.push(paths::Found {
                     id,
-                    column.map_err(|problem| Error::failed(problem).at(name))?,
-                ));
+                    field: field.clone(),
+                    array: array.clone(),
+                });
             }
+            wanted.extend(found.into_iter().flatten());
+        }
+        let mut columns = Vec::new();
+        for paths::Found { id, field, array } in &wanted {
+            let column = ArrowColumn::new(field, array, self.binary);
+            let at_field = |problem| Error::failed(problem).at(printable(field.name()));
+            columns.push((*id, column.map_err(at_field)?));
         }
         let locations = self.locate(origins, order.len() as u32)?;
         let mut start = 0;
