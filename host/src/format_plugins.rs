@@ -24,7 +24,7 @@ impl FormatPlugins for InstalledFormats<'_> {
         let config = Value::Object(format.take_rest());
         let name = kind.name()?.to_ascii_lowercase();
         if !self.may_build && self.catalog.needs_build(&name) {
-            kind.warn("its keys are not checked, because its crate would have to be built; `hydrant sample` does that");
+            kind.warn("its keys are not checked, because its project would have to be built; `hydrant sample` does that");
             return Some(Arc::new(Json::default()));
         }
         let provider = match self.catalog.resolve_as(&name, TypeKind::Format) {

@@ -111,7 +111,9 @@ fn a_running_job_compacts_by_itself_and_shows_its_metrics() {
     receiving(&sandbox);
     let mut host = Host::start_with(&sandbox, &["--metrics", "0", "--log-format", "json"]);
     host.wait_for_log("listening on");
-    let first: Value = serde_json::from_str(host.log().lines().next().unwrap()).unwrap();
+    let log = host.log();
+    let serving = log.lines().find(|line| line.contains("serving http://"));
+    let first: Value = serde_json::from_str(serving.unwrap()).unwrap();
     let address = first["message"]
         .as_str()
         .unwrap()

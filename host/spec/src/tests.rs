@@ -169,6 +169,7 @@ fn references_are_replaced_once_and_a_missing_one_is_named() {
 fn the_editors_schema_lists_what_is_supported() {
     let schema: Value =
         serde_json::from_str(include_str!("../../../docs/spec.schema.json")).unwrap();
+    let plugins: Value = serde_json::from_str(include_str!("../../../registry.json")).unwrap();
     for (definition, pointer, value) in [
         (
             "metric/properties/type/enum",
@@ -181,7 +182,7 @@ fn the_editors_schema_lists_what_is_supported() {
             json!({"filter": {"type": "?"}}),
         ),
         (
-            "inputFormat/properties/type/enum",
+            "inputFormat/properties/type/examples",
             "/ioConfig/inputFormat/type",
             json!("?"),
         ),
@@ -191,13 +192,14 @@ fn the_editors_schema_lists_what_is_supported() {
             json!("?"),
         ),
     ] {
-        let names: BTreeSet<String> = serde_json::from_value(
+        let mut names: BTreeSet<String> = serde_json::from_value(
             schema["definitions"]
                 .pointer(&format!("/{definition}"))
                 .unwrap()
                 .clone(),
         )
         .unwrap();
+        names.retain(|name| name == "kafka" || plugins["types"].get(name).is_none());
         let refusal = with(pointer, value).unwrap_err().to_string();
         let (_, listed) = refusal.split_once("(it has ").unwrap();
         let supported: BTreeSet<_> = listed

@@ -31,7 +31,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         fit_intervals(&table, &mut job)?;
         if connector.is_none() {
             tracing::warn!(
-                "the config of \"{}\" is not checked, because its crate would have to be built; `hydrant sample` does that",
+                "the config of \"{}\" is not checked, because its project would have to be built; `hydrant sample` does that",
                 job.source.type_name
             );
         }

@@ -47,7 +47,7 @@ fn add_names_both_versions_and_asks_before_a_downgrade() {
 fn remove_takes_only_what_add_installed() {
     let (sandbox, job) = with_version("1.0.0");
     let remove = |name| sandbox.hydrant(&["plugins", "remove", name]);
-    remove("local").exits(2, &["not installed by `plugins add`"]);
+    remove("storm").exits(2, &["not installed by `plugins add`"]);
     assert!(remove("lines").succeeds().contains("frozen-c 1.0.0"));
     sandbox.run(&job).exits(2, &["lines"]);
     remove("lines").exits(2, &["no installed plugin"]);
@@ -62,7 +62,7 @@ fn the_registry_refuses_a_version_that_it_does_not_ask_for() {
         sandbox.write("spec.json", job.to_string());
         sandbox.hydrant(&["run", "spec.json", "--registry", "pins.json"])
     };
-    run_with(">=1.5").exits(1, &["1.4.2", ">=1.5"]);
+    run_with(">=1.5").exits(2, &["1.4.2", ">=1.5"]);
     assert!(!sandbox.path("hydrant-data").exists());
     run_with("1.2").succeeds();
 }

@@ -88,7 +88,7 @@ pub fn run(settings: &Settings, mut report: impl FnMut(Outcome) -> Result<()>) -
         Outcome::new(
             MANIFEST,
             "the library loads and describes its types",
-            "build it with this host's SDK and hydrant_plugin::export!, or with its hydrant.h",
+            "build it with this host's SDK and hydrant_plugin::export!, or with its hydrant.h and valid JSON in each info",
             found,
             started.elapsed(),
         )

@@ -16,7 +16,7 @@ use crate::cli::output::{print, print_json};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A built library, or a crate's folder
+    /// A built library, or a project's folder
     file: PathBuf,
     /// The type to test, if the library has several
     #[arg(long = "type", value_name = "TYPE")]

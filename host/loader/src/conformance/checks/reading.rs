@@ -21,7 +21,7 @@ const PLAUSIBLE_MILLIS: Range<i64> = 100_000_000_000..100_000_000_000_000;
 pub const READS_BACK: Check = Check {
     name: "reads-back",
     claim: "each record comes once, in the order of its origin",
-    remedy: "let has_more only look, and next_row hand over the next record's bytes unchanged; --verbose shows the plugin's log",
+    remedy: "give the kit a way to feed the source (feed, or --feed); then let has_more only look, and next_row hand over the next record's bytes unchanged; --verbose shows the plugin's log",
     run: |kit, _| {
         let read = || {
             let mut trial = Trial::new(kit)?;

@@ -101,7 +101,7 @@ fn waits_when_idle(trial: &mut Trial<'_>, process: &mut ChildProcess) -> CheckRe
 pub const ENDS: Check = Check {
     name: "ends",
     claim: "a finite source ends, and no other does",
-    remedy: "report Idle when a stream has caught up; if the source does end by itself, say that it is finite",
+    remedy: "report Idle when a stream has caught up; a source that ends by itself says that it is finite, and then reports Ended",
     run: |kit, _| {
         let (mut trial, mut process, last) = caught_up(kit)?;
         let is_finite = kit.checked(&trial.source.config)?.finite;
