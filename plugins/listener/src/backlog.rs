@@ -29,6 +29,11 @@ impl Backlog {
         self.limit
     }
 
+    /// More than a run can leave in the spool, so that only a rollback makes a [`LongReplay`](crate::LongReplay).
+    pub fn replayed_at_once(&self) -> u64 {
+        self.limit.saturating_mul(2).max(64 << 20)
+    }
+
     /// Counts bytes that were accepted.
     pub fn add(&self, bytes: u64) {
         self.bytes.fetch_add(bytes, Ordering::Relaxed);

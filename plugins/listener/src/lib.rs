@@ -26,4 +26,4 @@ pub use reply::{Reply, Responder, reply_from, reply_from_pool};
 pub use request::Request;
 pub use server::Listener;
 pub use settings::Settings;
-pub use spool_thread::SpoolThread;
+pub use spool_thread::{LongReplay, SpoolThread};

@@ -78,8 +78,14 @@ impl FirehoseFactory for Receiver {
         } else {
             None
         };
-        spooler.replay()?;
-        spool_thread.start(|| spooler.serve(submitted))?;
+        let mut entries = spooler.spool.replay();
+        let is_whole = spooler.replay(&mut entries, inbox.backlog.replayed_at_once())?;
+        let rest = (!is_whole).then(|| spool_thread.long_replay(&spooler.to_firehose));
+        spool_thread.start(move || {
+            if rest.is_none_or(|it| it.finish(|bytes| spooler.replay(&mut entries, bytes))) {
+                spooler.serve(submitted);
+            }
+        })?;
         Ok(Self {
             inbox,
             registration,
@@ -190,6 +196,7 @@ impl Firehose for Receiver {
 
     fn deactivate(&mut self) -> Result<Drain> {
         self.registration = None;
+        self.spooler.give_up_replay();
         Ok(Drain::UntilEnded)
     }
 

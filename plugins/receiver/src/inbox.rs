@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicI64;
 
 use crossbeam::channel::{Receiver, Sender};
 use hydrant_listener::Backlog;
-use hydrant_plugin::{Result, Spool};
+use hydrant_plugin::{Result, Spool, SpoolEntry};
 
 use crate::entry::Entry;
 use crate::pending_reply::PendingReply;
@@ -59,21 +59,29 @@ pub(crate) struct Spooler {
 }
 
 impl Spooler {
-    /// Passes on what was acknowledged before this start.
-    pub(crate) fn replay(&mut self) -> Result<()> {
-        for stored in self.spool.replay() {
+    /// Passes on about this many bytes of what was acknowledged before this start. Returns whether that was all.
+    pub(crate) fn replay(
+        &mut self,
+        entries: impl Iterator<Item = Result<SpoolEntry>>,
+        mut bytes: u64,
+    ) -> Result<bool> {
+        for stored in entries {
             let stored = stored?;
             let position = stored.position;
             let entry = Entry::decode(stored.bytes)
                 .map_err(|error| error.context(format!("spool entry {position}")))?;
             self.inbox.backlog.add(entry.size());
+            bytes = bytes.saturating_sub(entry.size());
             let _ = self.to_firehose.send(Ok(Spooled {
                 changes: self.producers.record(&entry.header),
                 entry,
                 position,
             }));
+            if bytes == 0 {
+                return Ok(false);
+            }
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Runs until the port lets go of the sender, or a write fails.

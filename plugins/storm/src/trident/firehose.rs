@@ -111,7 +111,8 @@ impl FirehoseFactory for Storm {
             final_batches: to_host,
             warned: HashMap::new(),
         };
-        sequencer.recover()?;
+        let mut events = recovery::events(&sequencer.context);
+        let is_whole = sequencer.recover(&mut events, storm.limbo.replayed_at_once())?;
         if mode == Mode::Run {
             // Unbounded in length, but the listener bounds the bytes of unanswered requests.
             let (to_sequencer, commands) = channel::unbounded();
@@ -129,7 +130,12 @@ impl FirehoseFactory for Storm {
                 )?);
             }
             storm.listener = Some(listener);
-            storm.sequencer.start(|| sequencer.serve(commands))?;
+            let rest = (!is_whole).then(|| storm.sequencer.long_replay(&sequencer.final_batches));
+            storm.sequencer.start(move || {
+                if rest.is_none_or(|it| it.finish(|bytes| sequencer.recover(&mut events, bytes))) {
+                    sequencer.serve(commands);
+                }
+            })?;
         }
         Ok(storm)
     }
@@ -233,6 +239,7 @@ impl Firehose for Storm {
     /// Staged parts stay in the spool: a stop is no evidence that their batch is final.
     fn deactivate(&mut self) -> Result<Drain> {
         self.listener = None;
+        self.sequencer.give_up_replay();
         Ok(Drain::UntilEnded)
     }
 

@@ -16,7 +16,6 @@ use serde_json::json;
 use super::event::{Event, Hello};
 use super::machine::{self, Machine, PartAction, SealedBatch};
 use super::part::Part;
-use super::recovery;
 use super::refusal::Refusal;
 use super::routes::Command;
 use crate::status::{Status, StatusBoard, Txid};
@@ -54,19 +53,28 @@ struct Group {
 }
 
 impl Sequencer {
-    /// Replays the spool from the checkpoint's floor. Batches that were in limbo are handed over again.
-    pub(crate) fn recover(&mut self) -> Result<()> {
-        for event in recovery::events(&self.context) {
+    /// Replays the spool's events, until about this many bytes of final batches are handed over again. Returns whether
+    /// that was all.
+    pub(crate) fn recover(
+        &mut self,
+        events: impl Iterator<Item = Result<(u64, Event)>>,
+        mut bytes: u64,
+    ) -> Result<bool> {
+        for event in events {
             let (position, event) = event?;
             if matches!(event, Event::Reset { .. }) {
                 self.board.clear();
             }
             if let Some(final_batch) = self.apply(event, position) {
+                bytes = bytes.saturating_sub(final_batch.bytes);
                 self.hand_over(final_batch);
+                if bytes == 0 {
+                    return Ok(false);
+                }
             }
         }
         self.post_staged();
-        Ok(())
+        Ok(true)
     }
 
     /// Runs until the listener stops or the spool fails.
