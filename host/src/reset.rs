@@ -95,8 +95,8 @@ fn claimant(id: &str, state: &SourceState) -> Claimant {
         id: id.into(),
         info,
         is_replace: false,
-        spec_hash: None,
-        plugins: state.plugins.clone(),
+        spec: None,
+        settings: state.settings.clone(),
     }
 }
 

@@ -2,20 +2,30 @@
 
 use hydrant_abi::message::{Advance, Connect, Sibling};
 use hydrant_engine::{ColumnRequest, Role};
-use hydrant_spec::{Job, MetricInput, WriteMode};
-use hydrant_table::upkeep::Retention;
+use hydrant_spec::{Job, Metric, MetricInput, WriteMode};
+use hydrant_table::upkeep::{RejectRetention, Retention};
 use hydrant_table::{
-    Claimant, Definition, MergeLimits, PluginVersions, PositionUpdate, Replace, ResumePoint,
-    Schema, SourceInfo, TableRequest,
+    Claimant, Definition, Detail, MergeLimits, PluginVersions, PositionUpdate, Replace,
+    ResumePoint, RunSettings, Schema, SourceInfo, TableRequest, Tier,
 };
+use hydrant_values::time::{DAY, Millis};
+
+use crate::stored_spec;
+
+/// Their records are in the table, so they only explain a null.
+const PARTIAL_REJECT_RETENTION: Millis = 30 * DAY;
 
 pub fn table<'a>(job: &'a Job, columns: &'a [ColumnRequest]) -> TableRequest<'a> {
-    let granularity = &job.schema.granularity;
     TableRequest {
         name: &job.schema.data_source,
-        definition: Definition::new(granularity.query, granularity.segment, granularity.rollup),
+        definition: definition(job),
         columns,
     }
+}
+
+pub fn definition(job: &Job) -> Definition {
+    let granularity = &job.schema.granularity;
+    Definition::new(granularity.query, granularity.segment, granularity.rollup)
 }
 
 pub fn claimant(job: &Job, info: &SourceInfo) -> Claimant {
@@ -23,9 +33,30 @@ pub fn claimant(job: &Job, info: &SourceInfo) -> Claimant {
         id: job.source.id.clone(),
         info: info.clone(),
         is_replace: job.mode == WriteMode::Replace,
-        spec_hash: Some(job.hash.clone()),
-        plugins: plugin_versions(job, info),
+        spec: Some(stored_spec::of(job)),
+        settings: RunSettings {
+            plugins: plugin_versions(job, info),
+            count_column: counts(job).next().map(|metric| metric.name.clone()),
+            spool_retention: job.tuning.spool_retention,
+            tiers: job.tiers.iter().map(tier).collect(),
+        },
     }
+}
+
+fn tier(tier: &hydrant_spec::Tier) -> Tier {
+    Tier {
+        after: tier.after,
+        detail: Detail {
+            query_granularity: tier.query_granularity,
+            drop_dimensions: tier.drop_dimensions.clone(),
+        },
+    }
+}
+
+/// The metrics that count every record.
+fn counts(job: &Job) -> impl Iterator<Item = &Metric> {
+    let metrics = job.schema.metrics.iter();
+    metrics.filter(|metric| matches!(metric.input, MetricInput::Count) && metric.filter.is_none())
 }
 
 /// Those of the job's source and formats.
@@ -38,10 +69,8 @@ pub fn plugin_versions(job: &Job, info: &SourceInfo) -> PluginVersions {
 }
 
 pub fn replace<'a>(job: &'a Job, schema: &'a Schema, limits: MergeLimits<'a>) -> Replace<'a> {
-    let metrics = job.schema.metrics.iter();
-    let count_columns = metrics
-        .filter(|metric| matches!(metric.input, MetricInput::Count) && metric.filter.is_none())
-        .map(|metric| (metric.name.as_str(), Role::Metric(metric.aggregate.clone())));
+    let count_columns =
+        counts(job).map(|metric| (metric.name.as_str(), Role::Metric(metric.aggregate.clone())));
     Replace {
         intervals: &job.replace.intervals,
         widened: &job.replace.widened,
@@ -56,7 +85,13 @@ pub fn replace<'a>(job: &'a Job, schema: &'a Schema, limits: MergeLimits<'a>) ->
 pub fn retention(job: &Job) -> Retention {
     Retention {
         segments: job.tuning.retention,
-        rejects: job.tuning.reject_retention,
+        rejects: RejectRetention {
+            partial: job
+                .tuning
+                .reject_retention
+                .or(Some(PARTIAL_REJECT_RETENTION)),
+            unstored: job.tuning.reject_retention,
+        },
     }
 }
 

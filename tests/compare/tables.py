@@ -81,11 +81,13 @@ def read_part(path: Path) -> Any:
 
 def read_rejects(folder: Path) -> list[Json]:
     rejects = []
-    for path in sorted(folder.glob("*.jsonl")):
+    for path in sorted(folder.glob("*.jsonl*")):
         header = None
-        for line in path.read_bytes().splitlines():
+        for line in pa.input_stream(path).read().splitlines():
             reject = json.loads(line)
-            del reject["id"]
+            # Only some builds write these.
+            for key in ("id", "time", "source", "side", "isJson"):
+                reject.pop(key, None)
             if reject.pop("sameHeader", None):
                 reject["header"] = header
             header = reject.get("header", header)

@@ -140,6 +140,38 @@ fn a_table_of_format_1_opens_resumes_and_compacts() {
 }
 
 #[test]
+fn a_table_of_format_1_can_be_repaired() {
+    let sandbox = with_a_copy_of("table-1");
+    let on_table =
+        |command, options: &[&str]| sandbox.hydrant(&[&[command, TABLE], options].concat());
+    let history = on_table("history", &["--json"]).json_lines();
+    let records = history.iter().filter_map(|it| it["records"].as_u64());
+    assert_eq!(Vec::from_iter(records), [13, 1]);
+    let (version, rejects) = (history[0]["version"].to_string(), sandbox.rejects());
+
+    on_table("delete", &["--where=id=0", "--yes"]).succeeds();
+    on_table("rewrite", &["--set=id=id - 1", "--yes"]).succeeds();
+    assert_eq!(sandbox.ids(), Vec::from_iter(0..99));
+    let replay = |options: &[&str]| {
+        sandbox
+            .hydrant(&[&["replay", "receiver.json", "--json"], options].concat())
+            .json()
+    };
+    assert_eq!(
+        [
+            &replay(&[])["unnamed"],
+            &replay(&["--unnamed"])["stillRejected"]
+        ],
+        [1, 1]
+    );
+    on_table("rollback", &["--to", &version, "--yes"]).succeeds();
+    assert_eq!(
+        (sandbox.ids(), sandbox.rejects()),
+        (Vec::from_iter(0..100), rejects)
+    );
+}
+
+#[test]
 fn a_replace_asks_before_it_removes_rows_of_format_1() {
     let sandbox = with_a_copy_of("table-1");
     let mut job: Value =

@@ -18,6 +18,7 @@ mod plugins;
 mod query;
 mod receiver;
 mod remote;
+mod repair;
 mod replace;
 mod reruns;
 mod sketches;

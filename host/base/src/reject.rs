@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Sub};
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
+use crate::error::{FailedAt, Result};
 use crate::text::{excerpt, printable};
 
 #[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,6 +27,22 @@ impl Counters {
 
     pub fn total(&self) -> u64 {
         self.stored() + self.thrown_away + self.unparseable
+    }
+}
+
+impl Sub for Counters {
+    type Output = Self;
+
+    /// No counter falls below zero.
+    fn sub(self, other: Self) -> Self {
+        Self {
+            processed: self.processed.saturating_sub(other.processed),
+            processed_with_error: self
+                .processed_with_error
+                .saturating_sub(other.processed_with_error),
+            thrown_away: self.thrown_away.saturating_sub(other.thrown_away),
+            unparseable: self.unparseable.saturating_sub(other.unparseable),
+        }
     }
 }
 
@@ -56,7 +73,15 @@ pub const REJECT_KINDS: [&str; 10] = [
 #[serde(rename_all = "camelCase")]
 pub struct Reject {
     pub version: u32,
+    /// A file leaves out those that follow from its own name and the line's number.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub id: String,
+    /// The source's id. Version 0.1.0 did not note it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Arc<str>>,
+    /// The record's `source.time`, in ISO 8601.
+    #[serde(default)]
+    pub time: String,
     pub origin: String,
     /// The record's position in its origin: a line, an offset.
     pub position: Option<u64>,
@@ -67,6 +92,12 @@ pub struct Reject {
     /// The exact bytes, if they are not UTF-8.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub raw_base64: Option<String>,
+    /// `raw` is JSON, whatever the spec's format is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_json: bool,
+    /// The fields that travelled beside it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub side: BTreeMap<String, String>,
     /// The header that names a CSV record's cells.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub header: Option<Arc<str>>,
@@ -122,7 +153,9 @@ impl Reject {
         let text = String::from_utf8_lossy(raw);
         Self {
             version: 1,
-            id: format!("{:016x}", fastrand::u64(..)),
+            id: String::new(),
+            source: None,
+            time: String::new(),
             origin: origin.into(),
             position,
             kind: problem.kind.into(),
@@ -134,13 +167,47 @@ impl Reject {
             },
             raw_base64: matches!(text, Cow::Owned(_)).then(|| BASE64_STANDARD.encode(raw)),
             raw: text.into(),
+            is_json: false,
+            side: BTreeMap::new(),
             header,
             same_header: false,
         }
     }
 
+    /// The record, exactly as it came.
+    pub fn bytes(&self) -> Cow<'_, [u8]> {
+        let exact = self
+            .raw_base64
+            .as_ref()
+            .and_then(|it| BASE64_STANDARD.decode(it).ok());
+        exact.map_or(self.raw.as_bytes().into(), Cow::Owned)
+    }
+
+    /// The counter in which its record has ended.
+    pub fn counter(&self) -> Counters {
+        let mut counters = Counters::default();
+        match (self.stored, &*self.kind) {
+            (Stored::Partial, _) => counters.processed_with_error = 1,
+            (Stored::None, "early" | "late" | "outside-intervals") => counters.thrown_away = 1,
+            (Stored::None, _) => counters.unparseable = 1,
+        }
+        counters
+    }
+
+    /// Appends it as a line of JSON. `last_header` is that of the lines so far.
+    pub fn write_line(
+        &mut self,
+        last_header: &mut Option<Arc<str>>,
+        lines: &mut Vec<u8>,
+    ) -> Result<()> {
+        self.abbreviate_header(last_header);
+        serde_json::to_writer(&mut *lines, self).failed_at("cannot encode a reject")?;
+        lines.push(b'\n');
+        Ok(())
+    }
+
     /// Leaves a long header out, if it is the last one that was written.
-    pub fn abbreviate_header(&mut self, last: &mut Option<Arc<str>>) {
+    fn abbreviate_header(&mut self, last: &mut Option<Arc<str>>) {
         let Some(header) = &self.header else { return };
         self.same_header = header.len() > MAX_REPEATED_HEADER_BYTES
             && last.as_ref().is_some_and(|last| Arc::ptr_eq(last, header));

@@ -83,7 +83,8 @@ impl<'a> Records<'a> {
         }
     }
 
-    fn own_bytes(&self, row: u32) -> Option<&'a [u8]> {
+    /// `None` for one of several records in a binary message.
+    pub fn own_bytes(&self, row: u32) -> Option<&'a [u8]> {
         let Range { start, end } = self.locations[row as usize].bytes;
         self.bytes.get(start as usize..end as usize)
     }

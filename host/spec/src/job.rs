@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     FormatPlugins, InputFormat, Job, ReplaceRules, SourceSpec, Window, WriteMode, data_schema,
-    default_source_id, format, hadoop, is_source_id, joined, lookups, tuning,
+    default_source_id, format, hadoop, is_source_id, joined, lookups, tiers, tuning,
 };
 
 const BATCH_TASKS: [&str; 4] = ["index", "index_parallel", "index_hadoop", "hadoop"];
@@ -138,7 +138,7 @@ pub fn read<'a>(
         }
         Some((schema, object))
     });
-    let mut passed_on = None;
+    let (mut passed_on, mut tiers) = (None, Some(Vec::new()));
     let tuning = spec.or(
         "tuningConfig",
         (tuning::DEFAULT, Window::default()),
@@ -147,6 +147,9 @@ pub fn read<'a>(
             passed_on = tuning
                 .get(CONNECTOR_TUNING_KEY)
                 .filter(|node| *node.value != false);
+            if let (Some(list), Some((schema, _))) = (tuning.get("tiers"), &schema) {
+                tiers = tiers::read(&list, schema);
+            }
             tuning::read(&tuning)
         },
     );
@@ -166,7 +169,11 @@ pub fn read<'a>(
     }
     let hash = sha256(root.value.to_string())[..16].to_owned();
     let replace = (schema.as_ref()).and_then(|(_, given)| read_replace_rules(&io, given, mode));
-    let is_whole = replace.is_some() && format.is_some() && window.is_some() && tuning.is_some();
+    let is_whole = replace.is_some()
+        && format.is_some()
+        && window.is_some()
+        && tuning.is_some()
+        && tiers.is_some();
     (is_whole || root.has_errors()).then(|| Job {
         schema: schema.map_or_else(data_schema::stand_in, |(schema, _)| schema),
         format: format.unwrap_or_default(),
@@ -175,8 +182,10 @@ pub fn read<'a>(
         replace: replace.unwrap_or_default(),
         window: window.unwrap_or_default(),
         tuning: tuning.map_or(tuning::DEFAULT, |(tuning, _)| tuning),
+        tiers: tiers.unwrap_or_default(),
         lookup_files,
         hash,
+        json: root.value.clone().into(),
     })
 }
 
@@ -262,6 +271,7 @@ fn read_source(
         config: config.into(),
         file: file.into(),
         path,
+        data_dir: Default::default(),
     };
     Some((
         source,

@@ -9,7 +9,7 @@
 //! | `job` | One job's `ioConfig`, with `format` and `flatten` for its `inputFormat`, and `hadoop` for that task's paths |
 //! | `data_schema` | Its `dataSchema`, with `columns`, `filters` and `extraction` |
 //! | `lookups` | The lookups that those may name |
-//! | `tuning` | Its `tuningConfig` |
+//! | `tuning` | Its `tuningConfig`, with `tiers` |
 //!
 //! [`read`] is the way in, and `model` has the result. Each format and each aggregator reads its own keys, in its own
 //! crate. A source's config is kept as it is, for the source to check.
@@ -28,6 +28,7 @@ mod model;
 mod shapes;
 #[cfg(test)]
 mod tests;
+mod tiers;
 mod tuning;
 
 use std::io::Read;
@@ -38,6 +39,8 @@ pub use format::{Envelope, FormatPlugins, InputFormat, KeyFormat, NoPlugins, bui
 use hydrant_base::error::{Error, Result};
 use hydrant_config::{Findings, Node};
 use hydrant_engine::{Aggregate, ColumnType, TIME_COLUMN};
+use hydrant_values::filter::Filter;
+use hydrant_values::lookup::Lookups;
 pub use lookups::LookupFile;
 pub use model::*;
 pub use tuning::DEFAULT as DEFAULT_TUNING;
@@ -65,6 +68,11 @@ pub fn read_for_sources(path: &Path) -> Vec<Job> {
         )
     })
     .unwrap_or_default()
+}
+
+/// For a source that takes one of Druid's filters.
+pub fn read_filter(node: &Node<'_>) -> Option<Filter> {
+    filters::read(node, &Lookups::default())
 }
 
 fn read_text(path: &Path) -> Result<String> {

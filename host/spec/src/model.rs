@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,9 +21,12 @@ pub struct Job {
     pub replace: ReplaceRules,
     pub window: Window,
     pub tuning: Tuning,
+    pub tiers: Vec<Tier>,
     pub lookup_files: Vec<LookupFile>,
     /// Of the spec before substitution, so that it tells nothing of a secret that was kept out of it.
     pub hash: String,
+    /// As it was written, secrets and all.
+    pub json: Arc<serde_json::Value>,
 }
 
 #[derive(Clone, Debug)]
@@ -116,6 +120,8 @@ pub struct SourceSpec {
     /// The spec's file, and the JSON path of that object in it.
     pub file: String,
     pub path: String,
+    /// Where the tables are, for a source that reads one.
+    pub data_dir: PathBuf,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -196,7 +202,17 @@ pub struct Tuning {
     pub max_rows_per_file: usize,
     /// How long after its end a segment is dropped.
     pub retention: Option<Millis>,
-    pub reject_retention: Millis,
+    pub reject_retention: Option<Millis>,
+    /// How long pushed input stays in the spool after it is stored.
+    pub spool_retention: Option<Millis>,
+}
+
+/// What rows give up once their segment is this old.
+#[derive(Clone, Debug)]
+pub struct Tier {
+    pub after: Millis,
+    pub query_granularity: Option<Granularity>,
+    pub drop_dimensions: BTreeSet<String>,
 }
 
 impl Metric {

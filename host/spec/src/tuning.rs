@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use hydrant_config::{Node, Object};
-use hydrant_values::time::DAY;
 
 use super::{Tuning, Window};
 
@@ -13,7 +12,8 @@ pub const DEFAULT: Tuning = Tuning {
     max_parse_exceptions: None,
     max_rows_per_file: 5_000_000,
     retention: None,
-    reject_retention: 30 * DAY,
+    reject_retention: None,
+    spool_retention: None,
 };
 /// Keeps a worker's row numbers within 32 bits.
 const MAX_BYTES_IN_MEMORY: i64 = 64 << 30;
@@ -137,8 +137,9 @@ pub fn read(tuning: &Object<'_>) -> Option<(Tuning, Window)> {
             },
         );
     let age = |node: &Node<'_>| period(node).map(|age| age.as_millis() as i64);
-    let retention = tuning.or("retention", None, |node| age(node).map(Some));
-    let reject_retention = tuning.or("rejectRetention", DEFAULT.reject_retention, age);
+    let [retention, reject_retention, spool_retention] =
+        ["retention", "rejectRetention", "spoolRetention"]
+            .map(|key| tuning.or(key, None, |node| age(node).map(Some)));
     let window = read_window(tuning);
     let max_parse_exceptions = if allows_none? { Some(0) } else { limit? };
     Some((
@@ -149,6 +150,7 @@ pub fn read(tuning: &Object<'_>) -> Option<(Tuning, Window)> {
             max_rows_per_file: max_rows_per_file?,
             retention: retention?,
             reject_retention: reject_retention?,
+            spool_retention: spool_retention?,
         },
         window?,
     ))

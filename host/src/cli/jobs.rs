@@ -1,4 +1,4 @@
-//! What `run`, `check` and `sample` share: a spec file, made ready without connecting or writing.
+//! What the commands that take a spec share: a spec file, made ready without connecting or writing.
 
 use std::path::PathBuf;
 
@@ -33,12 +33,17 @@ pub type Unbuilt = Prepared<Option<Box<dyn Connector>>>;
 impl JobArguments {
     /// Reports the problems of all the file's jobs at once.
     pub fn prepare(&self, global: &Global) -> Result<Vec<Prepared>> {
-        self.prepare_with(global, true, source::prepare)
+        self.prepare_with(global, true, must_fit, source::prepare)
+    }
+
+    /// The same for jobs whose tables may have other columns.
+    pub fn prepare_unfitting(&self, global: &Global) -> Result<Vec<Prepared>> {
+        self.prepare_with(global, true, |_, _| Ok(()), source::prepare)
     }
 
     /// The same, but a plugin that would have to be built first is left out.
     pub fn prepare_unbuilt(&self, global: &Global) -> Result<Vec<Unbuilt>> {
-        self.prepare_with(global, false, |job, catalog| {
+        self.prepare_with(global, false, must_fit, |job, catalog| {
             if catalog.needs_build(&job.source.type_name) {
                 Ok(None)
             } else {
@@ -51,6 +56,7 @@ impl JobArguments {
         &self,
         global: &Global,
         may_build: bool,
+        check_table: fn(&Job, &Table) -> Result<()>,
         connector_of: impl Fn(&Job, &Catalog) -> Result<C>,
     ) -> Result<Vec<Prepared<C>>> {
         let catalog = global.catalog()?;
@@ -63,11 +69,12 @@ impl JobArguments {
             },
         )
         .map_err(|error| self.with_source_problems(error, &catalog))?;
-        for job in jobs {
+        for mut job in jobs {
+            job.source.data_dir.clone_from(&self.data_dir);
             let connector = connector_of(&job, &catalog).map_err(|problem| problems.push(problem));
             let table = open_table(&self.data_dir.join(&job.schema.data_source))?;
             problems.extend(crate::lookups::load(&job).err());
-            problems.extend(crate::ingest::plan_for(&job, &table).err());
+            problems.extend(check_table(&job, &table).err());
             prepared.extend(connector.ok().map(|connector| Prepared {
                 job,
                 connector,
@@ -90,6 +97,10 @@ impl JobArguments {
             .filter_map(|job| source::prepare(job, catalog).err())
             .fold(error, joined)
     }
+}
+
+fn must_fit(job: &Job, table: &Table) -> Result<()> {
+    crate::ingest::plan_for(job, table).map(drop)
 }
 
 fn joined(all: Error, next: Error) -> Error {

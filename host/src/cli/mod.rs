@@ -3,6 +3,7 @@
 mod check;
 mod compact;
 mod completions;
+mod history;
 mod init;
 mod jobs;
 mod logging;
@@ -10,6 +11,7 @@ mod output;
 mod plugins;
 mod query;
 mod rejects;
+mod repair;
 mod reset;
 mod run;
 mod run_report;
@@ -85,6 +87,18 @@ enum Command {
     Status(status::Arguments),
     /// Show the records that were not stored whole
     Rejects(rejects::Arguments),
+    /// Show a table's commits, newest first
+    History(history::Arguments),
+    /// Take rows, positions and rejects back to an earlier version. It needs --yes
+    Rollback(repair::rollback::Arguments),
+    /// Store the rejects that a corrected spec can read
+    Replay(repair::replay::Arguments),
+    /// Remove the rows that match. It needs --yes
+    Delete(repair::delete::Arguments),
+    /// Change stored dimensions and metrics by expression. It needs --yes
+    Rewrite(repair::rewrite::Arguments),
+    /// Bring a table to a spec that `run` refuses. It needs --yes
+    Migrate(repair::migrate::Arguments),
     /// Move a source's position. It shows what it would do, and needs --yes
     Reset(reset::Arguments),
     /// Merge each segment's files, so that a key is one row
@@ -119,6 +133,12 @@ fn long_version() -> &'static str {
     .leak()
 }
 
+/// It is read once the zone is known.
+fn interval_text(text: &str) -> std::result::Result<String, &'static str> {
+    let parsed = hydrant_values::time::parse_interval(text).map(|_| text.to_owned());
+    parsed.ok_or("it is not an ISO 8601 interval, such as 2026-03-02/2026-03-03")
+}
+
 fn open_table(path: &Path) -> Result<Table> {
     Ok(Table::new(Arc::new(Store::open(path)?)))
 }
@@ -143,6 +163,12 @@ pub fn main() -> ExitCode {
         Command::Query(arguments) => query::run(&arguments, &global),
         Command::Status(arguments) => status::run(&arguments, &global),
         Command::Rejects(arguments) => rejects::run(&arguments, &global),
+        Command::History(arguments) => history::run(&arguments, &global),
+        Command::Rollback(arguments) => repair::rollback::run(&arguments, &global),
+        Command::Replay(arguments) => repair::replay::run(&arguments, &global),
+        Command::Delete(arguments) => repair::delete::run(&arguments, &global),
+        Command::Rewrite(arguments) => repair::rewrite::run(&arguments, &global),
+        Command::Migrate(arguments) => repair::migrate::run(&arguments, &global),
         Command::Reset(arguments) => reset::run(&arguments, &global),
         Command::Compact(arguments) => compact::run(&arguments, &global),
         Command::Vacuum(arguments) => vacuum::run(&arguments, &global),

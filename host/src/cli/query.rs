@@ -8,11 +8,11 @@ use hydrant_base::error::Result;
 use hydrant_base::sync::keep_freed_memory;
 use hydrant_base::text::counted;
 use hydrant_spec::{DataSchema, MetricInput};
-use hydrant_values::time::{self, Granularity, Zone};
+use hydrant_values::time::{Granularity, Zone};
 
 use super::output::{aligned, command_line, csv_cell, print, print_json, write};
 use super::values::{JsonRow, ShownValue};
-use super::{Global, open_table};
+use super::{Global, interval_text, open_table};
 use crate::query::{Query, Question, Row};
 
 /// What the format `table` shows without `--limit`.
@@ -29,7 +29,7 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME", value_parser = |name: &str| Granularity::named(name).ok_or(format!("use one of: {}", Granularity::names().join(", "))))]
     granularity: Option<Granularity>,
     /// Only rows from START and before END, such as 2026-03-02/P1D
-    #[arg(long, value_name = "START/END", value_parser = |text: &str| time::parse_interval(text).map(|_| text.to_owned()).ok_or("it is not an ISO 8601 interval, such as 2026-03-02/2026-03-03"))]
+    #[arg(long, value_name = "START/END", value_parser = interval_text)]
     interval: Option<String>,
     /// The zone in which times are bucketed, read and shown, such as Europe/Berlin [default: the table's]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true, value_parser = Zone::parse)]

@@ -1,13 +1,18 @@
 //! `hydrant rejects`.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
+use clap::builder::PossibleValuesParser;
 use hydrant_base::error::Result;
-use hydrant_base::reject::{Reject, Stored};
-use hydrant_base::text::counted;
+use hydrant_base::reject::{REJECT_KINDS, Reject, Stored};
+use hydrant_base::text::{counted, excerpt};
+use hydrant_table::Table;
+use hydrant_values::time::{self, Millis, Period};
+use serde::Serialize;
 
-use super::output::{csv_cell, print, print_json, write};
+use super::output::{aligned, csv_cell, print, print_json, write};
 use super::{Global, open_table};
 
 #[derive(Args)]
@@ -20,10 +25,124 @@ pub struct Arguments {
     /// Print CSV, for a spreadsheet
     #[arg(long, conflicts_with = "json")]
     csv: bool,
+    /// Count them by source and kind, each with an example
+    #[arg(long, conflicts_with_all = ["csv", "limit"])]
+    summary: bool,
+    /// Only those of this kind; may be repeated
+    #[arg(long, value_parser = PossibleValuesParser::new(REJECT_KINDS))]
+    kind: Vec<String>,
+    /// Only those of this source
+    #[arg(long, value_name = "ID")]
+    source: Option<String>,
+    /// Only those that came from this time on, or within a period such as PT6H
+    #[arg(long, value_name = "TIME|PERIOD", value_parser = parse_since)]
+    since: Option<Millis>,
+}
+
+/// The rejects of one source and kind.
+#[derive(Serialize)]
+struct Group {
+    source: Option<String>,
+    kind: String,
+    count: u64,
+    partial: u64,
+    first: String,
+    last: String,
+    example: String,
+}
+
+fn parse_since(text: &str) -> std::result::Result<Millis, &'static str> {
+    let ago = || Period::parse(text).map(|it| time::now().saturating_sub(it.about()));
+    time::parse_iso(text)
+        .or_else(ago)
+        .ok_or("give a time such as 2026-03-10T14:00Z, or a period such as PT6H")
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let table = open_table(&arguments.table)?;
+    if arguments.summary {
+        summarize(&table, arguments, global)
+    } else {
+        list(&table, arguments, global)
+    }
+}
+
+impl Arguments {
+    fn for_each(&self, table: &Table, mut visit: impl FnMut(Reject) -> Result<()>) -> Result<()> {
+        table.rejects().for_each(&*table.snapshot()?, |reject| {
+            let is_wanted = (self.kind.is_empty() || self.kind.iter().any(|it| *it == reject.kind))
+                && (self.source.is_none() || self.source.as_deref() == reject.source.as_deref())
+                && (self.since.is_none() || self.since <= time::parse_iso(&reject.time));
+            if is_wanted { visit(reject) } else { Ok(()) }
+        })
+    }
+
+    fn nothing(&self) -> &'static str {
+        let has_filter = !self.kind.is_empty() || self.source.is_some() || self.since.is_some();
+        if has_filter {
+            "No reject matches."
+        } else {
+            "No record was rejected."
+        }
+    }
+}
+
+fn summarize(table: &Table, arguments: &Arguments, global: &Global) -> Result<()> {
+    let mut groups = BTreeMap::new();
+    arguments.for_each(table, |reject| {
+        let key = (reject.source.clone(), reject.kind.clone());
+        let group = groups.entry(key).or_insert_with(|| Group {
+            source: reject.source.as_deref().map(String::from),
+            kind: reject.kind.to_string(),
+            count: 0,
+            partial: 0,
+            first: reject.time.clone(),
+            last: String::new(),
+            example: reject.reason,
+        });
+        group.count += 1;
+        group.partial += u64::from(reject.stored == Stored::Partial);
+        if reject.time < group.first {
+            group.first.clone_from(&reject.time);
+        }
+        group.last = reject.time.max(std::mem::take(&mut group.last));
+        Ok(())
+    })?;
+    let mut groups = Vec::from_iter(groups.into_values());
+    groups.sort_by_key(|group| std::cmp::Reverse(group.count));
+    if global.json {
+        return groups.iter().try_for_each(print_json);
+    } else if groups.is_empty() {
+        return print(arguments.nothing());
+    }
+    let headings = [
+        "source",
+        "kind",
+        "count",
+        "stored in part",
+        "first",
+        "last",
+        "example",
+    ]
+    .map(String::from);
+    let cells = groups.into_iter().map(|it| {
+        let [count, partial] = [it.count, it.partial].map(|it| it.to_string());
+        vec![
+            it.source.unwrap_or_default(),
+            it.kind,
+            count,
+            partial,
+            it.first,
+            it.last,
+            excerpt(it.example),
+        ]
+    });
+    print(&aligned(&Vec::from_iter(
+        [headings.to_vec()].into_iter().chain(cells),
+    )))
+}
+
+fn list(table: &Table, arguments: &Arguments, global: &Global) -> Result<()> {
     let is_for_programs = global.json || arguments.csv;
     if arguments.csv {
         write("origin,position,kind,stored,reason,raw\n")?;
@@ -32,7 +151,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         .limit
         .unwrap_or(if is_for_programs { u64::MAX } else { 50 });
     let (mut count, mut partial) = (0, 0);
-    table.rejects().for_each(&*table.snapshot()?, |reject| {
+    arguments.for_each(table, |reject| {
         count += 1;
         partial += u64::from(reject.stored == Stored::Partial);
         if count > limit {
@@ -49,7 +168,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         return Ok(());
     }
     match count {
-        0 => print("No record was rejected."),
+        0 => print(arguments.nothing()),
         _ => print(&format!(
             "{}, {partial} of them stored in part. --json prints them all, whole.",
             counted(count, "reject")

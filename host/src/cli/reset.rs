@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use hydrant_base::error::{Error, Result};
+use hydrant_base::error::Result;
 use serde_json::json;
 
 use super::output::{print, print_json};
+use super::repair::require_yes;
 use super::{Global, open_table};
 use crate::reset::{Report, Request, reset};
 
@@ -56,9 +57,5 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
             steps.join("\n  ")
         ))?;
     }
-    if arguments.yes {
-        Ok(())
-    } else {
-        Err(Error::usage("nothing was changed; add --yes to do it"))
-    }
+    require_yes(arguments.yes)
 }

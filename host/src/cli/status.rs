@@ -9,7 +9,7 @@ use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
 use hydrant_base::text::{counted, excerpt, printable};
 use hydrant_engine::Role;
-use hydrant_table::{Checkpoint, PluginVersions, Snapshot, Table, segment_sizes};
+use hydrant_table::{Checkpoint, PluginVersions, Snapshot, Table, Tier, segment_sizes};
 use hydrant_values::time::{self, Granularity};
 use indicatif::{DecimalBytes, HumanCount};
 use serde::Serialize;
@@ -37,6 +37,7 @@ struct Status {
     rollup: bool,
     rows: u64,
     bytes: u64,
+    reject_bytes: u64,
     columns: Vec<ColumnStatus>,
     sources: BTreeMap<String, SourceStatus>,
     segments: Vec<SegmentStatus>,
@@ -62,6 +63,7 @@ struct SourceStatus {
     identity: Option<String>,
     /// Those of its last run.
     plugins: PluginVersions,
+    tiers: Vec<Tier>,
     /// `None` if no host lives that owns it.
     owner: Option<String>,
     epoch: u64,
@@ -111,11 +113,12 @@ fn gather(table: &Table, snapshot: &Snapshot) -> Result<Status> {
             spool_bytes: stored.spool_bytes()?,
             type_name: state.type_name,
             identity: state.identity,
-            plugins: state.plugins,
+            tiers: state.settings.tiers,
+            plugins: state.settings.plugins,
             epoch: state.epoch,
             sequence: state.sequence,
             committed_at: state.committed_at.map(time::to_iso),
-            counters: state.counters.records,
+            counters: snapshot.counters(&id)?,
             spool_floor: state.spool_floor,
         };
         sources.insert(id, source);
@@ -142,6 +145,7 @@ fn gather(table: &Table, snapshot: &Snapshot) -> Result<Status> {
         rollup: definition.rollup,
         rows: segments.values().map(|size| size.rows).sum(),
         bytes: segments.values().map(|size| size.bytes).sum(),
+        reject_bytes: table.rejects().bytes(snapshot)?,
         columns: columns.collect(),
         sources,
         segments: segments
@@ -167,9 +171,16 @@ fn describe(status: &Status) -> String {
     let (query, segment) = (status.query_granularity, status.segment_granularity);
     let _ = writeln!(
         text,
-        "  queryGranularity {query}, segmentGranularity {segment}, rollup {}\n\nColumns",
+        "  queryGranularity {query}, segmentGranularity {segment}, rollup {}",
         status.rollup
     );
+    if status.reject_bytes > 0 {
+        text += &format!(
+            "  {} of rejects, which `hydrant rejects --summary` counts\n",
+            DecimalBytes(status.reject_bytes)
+        );
+    }
+    text += "\nColumns\n";
     text += &aligned(&Vec::from_iter(status.columns.iter().map(column_cells)));
     for (id, source) in &status.sources {
         text += &describe_source(id, source);
@@ -208,6 +219,7 @@ fn describe_source(id: &str, source: &SourceStatus) -> String {
     for (name, version) in &source.plugins {
         text += &format!("  plugin {} {}\n", printable(name), printable(version));
     }
+    text.extend(source.tiers.iter().map(describe_tier));
     match &source.owner {
         Some(owner) => text += &format!("  running as {}", printable(owner)),
         None => text += "  not running",
@@ -229,6 +241,19 @@ fn describe_source(id: &str, source: &SourceStatus) -> String {
     });
     text += &aligned(&Vec::from_iter(positions));
     text + &left_out(source.checkpoint.len(), "position")
+}
+
+fn describe_tier(Tier { after, detail }: &Tier) -> String {
+    let coarser = detail.query_granularity.map(|it| format!("by {it}"));
+    let dropped = detail
+        .drop_dimensions
+        .iter()
+        .map(|it| format!("without {}", printable(it)));
+    let losses = Vec::from_iter(coarser.into_iter().chain(dropped)).join(", ");
+    format!(
+        "  tier after {:.1} days: {losses}\n",
+        *after as f64 / time::DAY as f64
+    )
 }
 
 fn left_out(count: usize, noun: &str) -> String {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::counted;
-use hydrant_table::upkeep;
+use hydrant_table::upkeep::{self, RejectRetention};
 use hydrant_values::time::{HOUR, Millis, Period};
 use indicatif::DecimalBytes;
 use serde_json::json;
@@ -54,7 +54,12 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
             retention / HOUR
         )));
     }
-    let deleted = upkeep::vacuum(&table, age, arguments.rejects_older_than, &|| Ok(()))?;
+    let deleted = upkeep::vacuum(
+        &table,
+        age,
+        RejectRetention::of_all(arguments.rejects_older_than),
+        &|| Ok(()),
+    )?;
     let files = deleted.len() as u64;
     let bytes = deleted.iter().map(|(_, size)| size).sum();
     if global.json {

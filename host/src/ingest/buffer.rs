@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use hydrant_base::error::{FailedAt, Result};
+use hydrant_base::error::Result;
 use hydrant_base::reject::{Counters, Reject, RejectCounts};
 use hydrant_base::sync::parallel_map;
 use hydrant_engine::{Rollup, Segment};
@@ -72,14 +72,12 @@ impl WorkerBuffer {
         last_header: &mut Option<Arc<str>>,
     ) -> Result<()> {
         self.reject_counts.count(&reject);
-        reject.abbreviate_header(last_header);
         let (_, mut lines) = self
             .rejects
             .pop_if(|(number, _)| *number == chunk_number)
             .unwrap_or_default();
         let old_bytes = lines.capacity();
-        serde_json::to_writer(&mut lines, &reject).failed_at("cannot encode a reject")?;
-        lines.push(b'\n');
+        reject.write_line(last_header, &mut lines)?;
         self.reject_bytes += lines.capacity() - old_bytes;
         self.rejects.push((chunk_number, lines));
         Ok(())
@@ -138,7 +136,5 @@ fn write_rejects(mut rejects: Vec<(u64, Vec<u8>)>, target: &Target<'_>) -> Resul
             all.extend(lines);
             all
         });
-    joined
-        .map(|lines| target.table.rejects().write(lines))
-        .transpose()
+    joined.map(|lines| target.write_rejects(&lines)).transpose()
 }

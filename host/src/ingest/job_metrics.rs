@@ -32,6 +32,8 @@ pub struct JobMetrics {
     pub overrun: Mutex<Option<Call>>,
     pub rows_passed_over: AtomicU64,
     pub upkeep_failures: AtomicU64,
+    /// Of the whole table, as upkeep last measured it, and what this job has added since.
+    pub reject_bytes: AtomicU64,
     pub of_plugin: Metrics,
     pub plugins: PluginVersions,
 }

@@ -14,6 +14,7 @@ mod chunk_order;
 mod job_metrics;
 mod publisher;
 mod reader;
+mod replay;
 #[cfg(test)]
 mod simulation;
 mod summary;
@@ -40,6 +41,7 @@ use hydrant_transform::Plan;
 pub use job_metrics::{JobMetrics, Phase};
 use publisher::Publisher;
 use reader::Reader;
+pub use replay::{Replay, ReplayReport};
 pub use summary::Summary;
 use target::Target;
 use workers::Workers;
@@ -137,6 +139,7 @@ fn run_unwatched(
         retention: table_requests::retention(job),
         limits: run.target.limits(&stop_upkeep),
         failures,
+        reject_bytes: &options.job_metrics.reject_bytes,
     };
     std::thread::scope(|scope| {
         spawn(scope, "upkeep", || maintenance.serve(commits))?;
@@ -222,6 +225,7 @@ impl<'a> Run<'a> {
     fn claim(&self, lock: SourceLock) -> Result<Owner<'a>> {
         let claimant = table_requests::claimant(self.job, self.connector.info());
         let owner = Owner::claim(self.target.table, claimant, lock)?;
+        self.target.bind()?;
         locked(&self.options.job_metrics.spool).clone_from(&owner.spool);
         Ok(owner)
     }

@@ -127,12 +127,16 @@ fn publish(
         && reject_counts.total() > 0
     {
         tracing::warn!(
-            "every record so far was rejected, and the source has moved past them; once the spec is fixed, `hydrant reset` or a new ioConfig.id reads a stream again"
+            "every record so far was rejected, and the source has moved past them; once the spec is fixed, `hydrant replay` stores them"
         );
     }
     job_metrics
         .rows_passed_over
         .store(target.plan.rows_passed_over(), Ordering::Relaxed);
+    let reject_bytes = target.new_reject_bytes.swap(0, Ordering::Relaxed);
+    job_metrics
+        .reject_bytes
+        .fetch_add(reject_bytes, Ordering::Relaxed);
     summary.counters += counters;
     summary.rejects.merge(&reject_counts);
     summary.rows_written += rows;

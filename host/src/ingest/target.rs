@@ -1,5 +1,6 @@
 //! Where a job's rows are written, and within what limits.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use hydrant_base::error::Result;
@@ -26,6 +27,8 @@ pub struct Target<'a> {
     /// While some wait for their files to be synced, another encodes.
     pub writers_per_core: usize,
     pub bytes_per_buffer: usize,
+    /// Of the reject files that were written since this was last taken.
+    pub new_reject_bytes: AtomicU64,
 }
 
 impl<'a> Target<'a> {
@@ -44,24 +47,37 @@ impl<'a> Target<'a> {
         // While one flush is written the workers fill the next. A replace has only one.
         let flushes_in_memory = if job.mode == WriteMode::Replace { 1 } else { 2 };
         let bytes_per_buffer = job.tuning.max_bytes_in_memory / (flushes_in_memory * threads);
-        let draft = Mutex::new(match job.mode {
-            WriteMode::Replace => {
-                Some(table_requests::table(job, &plan.columns()).draft_schema(table)?)
-            }
-            WriteMode::Append => None,
-        });
         let target = Self {
             table,
             job,
             plan,
             stored_columns: Mutex::default(),
-            draft,
+            draft: Mutex::default(),
             layout,
             threads,
             writers_per_core: 3,
             bytes_per_buffer,
+            new_reject_bytes: AtomicU64::new(0),
         };
-        target.columns().map(|_| target)
+        target.bind().map(|()| target)
+    }
+
+    /// Looks at the table anew. Until a source is claimed, a migration can change the columns without fencing it.
+    pub fn bind(&self) -> Result<()> {
+        if self.job.mode == WriteMode::Replace {
+            let draft =
+                table_requests::table(self.job, &self.plan.columns()).draft_schema(self.table)?;
+            *locked(&self.draft) = Some(draft);
+        }
+        *locked(&self.stored_columns) = Default::default();
+        self.columns().map(drop)
+    }
+
+    /// Returns the name that a commit must give them.
+    pub fn write_rejects(&self, lines: &[u8]) -> Result<String> {
+        let (name, bytes) = self.table.rejects().write(lines)?;
+        self.new_reject_bytes.fetch_add(bytes, Ordering::Relaxed);
+        Ok(name)
     }
 
     pub fn write_segment(&self, parts: Vec<Segment>) -> Result<Vec<DataFile>> {
@@ -91,7 +107,7 @@ impl<'a> Target<'a> {
     }
 
     /// Columns that rows have brought are bound here, before any file holds them.
-    fn columns(&self) -> Result<Arc<[Column]>> {
+    pub fn columns(&self) -> Result<Arc<[Column]>> {
         let mut stored_columns = locked(&self.stored_columns);
         let requests = self.plan.columns();
         if requests != stored_columns.0 {

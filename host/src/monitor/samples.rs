@@ -83,6 +83,11 @@ fn of_host(job_metrics: &JobMetrics, started: Instant) -> Vec<Sample> {
             job_metrics.rows_passed_over.load(Ordering::Relaxed) as f64,
         ),
         sample(
+            "reject_bytes",
+            "The size of the table's reject files.",
+            job_metrics.reject_bytes.load(Ordering::Relaxed) as f64,
+        ),
+        sample(
             "upkeep_failures_total",
             "Failures of upkeep. The log says why.",
             job_metrics.upkeep_failures.load(Ordering::Relaxed) as f64,

@@ -12,6 +12,7 @@ use hydrant_values::time::{Granularity, Millis};
 use hydrant_values::value::Value;
 
 use super::conditions::Conditions;
+use super::tiers::LackingDetail;
 use super::windows::{Span, windows};
 use super::{Query, shown};
 
@@ -43,7 +44,13 @@ impl Query {
             columns: &columns,
             predicate: &self.predicate,
         };
-        let mut parts = scan.parts(snapshot)?;
+        let (files, definition) = (table.live_files(snapshot)?, snapshot.definition()?);
+        let mut lacking = LackingDetail::default();
+        files
+            .iter()
+            .for_each(|file| lacking.note(self, &definition, file));
+        lacking.warn();
+        let mut parts = scan.parts_of(files)?;
         parts.sort_by_cached_key(|part| *self.span_of(part).buckets.start());
         let spans: Vec<_> = parts.iter().map(|part| self.span_of(part)).collect();
         let limit = self.limit.unwrap_or(usize::MAX);

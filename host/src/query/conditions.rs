@@ -1,9 +1,14 @@
-//! A query's `--where` conditions, as a filter like a spec's.
+//! `--where` and `--interval`: as a predicate, and as a filter like a spec's.
 
 use hydrant_base::error::{Error, Result};
-use hydrant_table::{Column, Predicate};
+use hydrant_engine::{ColumnType, Role};
+use hydrant_table::{Column, Definition, Predicate, Snapshot};
 use hydrant_values::columns;
 use hydrant_values::filter::{Condition, Filter, Test};
+use hydrant_values::time::{self, Zone};
+use hydrant_values::value::Value;
+
+use super::find;
 
 pub struct Conditions {
     /// Those that must be scanned for the filter.
@@ -56,4 +61,65 @@ impl Conditions {
             None => Ok(selected.rows),
         }
     }
+}
+
+pub fn predicate(
+    texts: &[String],
+    interval: Option<&str>,
+    zone: Option<Zone>,
+    snapshot: &Snapshot,
+) -> Result<Predicate> {
+    let zone = zone_or_own(zone, &snapshot.definition()?);
+    let mut dimensions = snapshot.columns()?;
+    dimensions.retain(|column| matches!(column.role, Role::Dimension(_)));
+    let interval = interval.map(|text| {
+        time::parse_interval_in(text, zone)
+            .ok_or_else(|| Error::usage(format!("--interval: {text} is no interval in {zone}")))
+    });
+    Ok(Predicate {
+        interval: interval.transpose()?,
+        conditions: conditions(texts, &dimensions).map_err(|error| error.at("--where"))?,
+    })
+}
+
+pub fn zone_or_own(given: Option<Zone>, definition: &Definition) -> Zone {
+    let own = definition
+        .query_granularity
+        .zone()
+        .or(definition.segment_granularity.zone());
+    given.or(own).unwrap_or(Zone::UTC)
+}
+
+/// Those on one column are alternatives.
+fn conditions(
+    texts: &[String],
+    dimensions: &[Column],
+) -> Result<Vec<(Column, Vec<Value<'static>>)>> {
+    let mut conditions: Vec<(Column, Vec<_>)> = Vec::new();
+    for text in texts {
+        let (name, given) = text
+            .split_once('=')
+            .ok_or_else(|| Error::usage(format!("\"{text}\" is not COLUMN=VALUE")))?;
+        let column = &dimensions[find(dimensions, name, "dimension")?];
+        let value = match column.role {
+            Role::Dimension(ColumnType::Long) => given.parse().ok().map(Value::Long),
+            Role::Dimension(ColumnType::Double) => given.parse().ok().map(Value::Double),
+            Role::Dimension(ColumnType::Float) => given
+                .parse()
+                .ok()
+                .map(|float: f32| Value::Double(float.into())),
+            _ => Some(Value::Text(given.to_owned().into())),
+        };
+        let value = value.ok_or_else(|| {
+            Error::usage(format!(
+                "\"{given}\" does not fit \"{name}\", a {}",
+                column.role
+            ))
+        })?;
+        match conditions.iter_mut().find(|(known, _)| known == column) {
+            Some((_, values)) => values.push(value),
+            None => conditions.push((column.clone(), vec![value])),
+        }
+    }
+    Ok(conditions)
 }

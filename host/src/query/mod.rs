@@ -5,11 +5,13 @@ mod conditions;
 mod plan;
 pub mod shown;
 mod sql;
+mod tiers;
 mod windows;
 
 pub use answer::Row;
+pub use conditions::predicate;
 use hydrant_values::time::{Granularity, Zone};
-pub use plan::Query;
+pub use plan::{Query, find};
 
 /// A query as the user put it.
 pub struct Question {

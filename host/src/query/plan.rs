@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::suggestion;
-use hydrant_engine::{ColumnType, Role, StoredType, TIME_COLUMN};
+use hydrant_engine::{Role, StoredType, TIME_COLUMN};
 use hydrant_table::{Column, Predicate, Snapshot};
 use hydrant_values::time::{self, DAY, Granularity, Millis, STORABLE, Zone};
-use hydrant_values::value::Value;
 
 use super::Question;
+use super::conditions::{predicate, zone_or_own};
 
 pub struct Query {
     pub(super) time: Column,
@@ -57,20 +57,18 @@ impl Query {
                 Role::Metric(_) => metrics.push(column),
             }
         }
-        let own_zone = definition
-            .query_granularity
-            .zone()
-            .or(definition.segment_granularity.zone());
-        let zone = question.zone.or(own_zone).unwrap_or(Zone::UTC);
+        let zone = zone_or_own(question.zone, &definition);
         let groups = groups(question.group_by.as_deref(), &dimensions)
             .map_err(|error| error.at("--group-by"))?;
-        let interval = question
-            .interval
-            .as_ref()
-            .and_then(|text| time::parse_interval_in(text, zone));
+        let predicate = predicate(
+            &question.conditions,
+            question.interval.as_deref(),
+            question.zone,
+            snapshot,
+        )?;
         warn_of_split_buckets(
             question.granularity,
-            interval.as_ref(),
+            predicate.interval.as_ref(),
             zone,
             definition.query_granularity,
         );
@@ -85,8 +83,6 @@ impl Query {
         let quantiles = quantiles
             .collect::<Result<_>>()
             .map_err(|error| error.at("--quantile"))?;
-        let conditions =
-            conditions(&question.conditions, &dimensions).map_err(|error| error.at("--where"))?;
         let mut query = Self {
             time: time.ok_or_else(|| Error::failed(format!("the table has no {TIME_COLUMN}")))?,
             granularity: match question.granularity {
@@ -100,10 +96,7 @@ impl Query {
             merges: definition.rollup
                 || question.group_by.is_some()
                 || question.granularity.is_some(),
-            predicate: Predicate {
-                interval,
-                conditions,
-            },
+            predicate,
             ratios,
             quantiles,
             order: Vec::new(),
@@ -209,7 +202,7 @@ fn warn_of_split_buckets(
 }
 
 /// By the name in the spec or the one in the table.
-fn find(columns: &[Column], name: &str, kind: &str) -> Result<usize> {
+pub fn find(columns: &[Column], name: &str, kind: &str) -> Result<usize> {
     let by = |named: fn(&Column) -> &str| columns.iter().position(|column| named(column) == name);
     by(|column| &column.name)
         .or_else(|| by(|column| &column.stored_name))
@@ -271,38 +264,4 @@ fn quantile(text: &str, metrics: &[Column]) -> Result<Quantile> {
         metric,
         rank,
     })
-}
-
-/// Those on one column are alternatives.
-fn conditions(
-    texts: &[String],
-    dimensions: &[Column],
-) -> Result<Vec<(Column, Vec<Value<'static>>)>> {
-    let mut conditions: Vec<(Column, Vec<_>)> = Vec::new();
-    for text in texts {
-        let (name, given) = text
-            .split_once('=')
-            .ok_or_else(|| Error::usage(format!("\"{text}\" is not COLUMN=VALUE")))?;
-        let column = &dimensions[find(dimensions, name, "dimension")?];
-        let value = match column.role {
-            Role::Dimension(ColumnType::Long) => given.parse().ok().map(Value::Long),
-            Role::Dimension(ColumnType::Double) => given.parse().ok().map(Value::Double),
-            Role::Dimension(ColumnType::Float) => given
-                .parse()
-                .ok()
-                .map(|float: f32| Value::Double(float.into())),
-            _ => Some(Value::Text(given.to_owned().into())),
-        };
-        let value = value.ok_or_else(|| {
-            Error::usage(format!(
-                "\"{given}\" does not fit \"{name}\", a {}",
-                column.role
-            ))
-        })?;
-        match conditions.iter_mut().find(|(known, _)| known == column) {
-            Some((_, values)) => values.push(value),
-            None => conditions.push((column.clone(), vec![value])),
-        }
-    }
-    Ok(conditions)
 }

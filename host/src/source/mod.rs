@@ -8,6 +8,7 @@
 //! shortest example. Only [`plugin`] knows how a plugin is called.
 
 mod calls;
+mod druid;
 mod inline;
 mod input_queue;
 mod local;
@@ -34,11 +35,10 @@ pub use local::set_aside as files_set_aside;
 use plugin::Plugin;
 
 /// Druid's sources that are not built in, and that no plugin of ours provides.
-const OTHER_DRUID_SOURCES: [&str; 20] = [
+const OTHER_DRUID_SOURCES: [&str; 19] = [
     "clipped",
     "combining",
     "delta",
-    "druid",
     "fixedCount",
     "hdfs",
     "iceberg",
@@ -128,6 +128,7 @@ pub trait Source {
 
 fn built_in_types() -> Vec<Box<dyn SourceType>> {
     let mut types: Vec<Box<dyn SourceType>> = vec![
+        Box::new(druid::Druid),
         Box::new(inline::Inline),
         Box::new(local::Local),
         Box::new(stdin::Stdin),

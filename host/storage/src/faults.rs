@@ -93,6 +93,12 @@ impl Storage for Faulty {
         )
     }
 
+    fn overwrite(&self, name: &str, bytes: Bytes) -> Result<()> {
+        self.with_fault((self.next_fault)(false), |store| {
+            store.overwrite(name, bytes)
+        })
+    }
+
     fn read(&self, name: &str) -> Result<Option<Bytes>> {
         self.with_fault((self.next_fault)(false), |store| store.read(name))
     }

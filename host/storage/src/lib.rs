@@ -44,6 +44,8 @@ use url::Url;
 pub trait Storage: Send + Sync {
     /// Writes an object unless the name is taken.
     fn create(&self, name: &str, bytes: Bytes) -> Result<Created>;
+    /// Puts other bytes in an object's place, at once. Only a purge does that: all else relies on objects not changing.
+    fn overwrite(&self, name: &str, bytes: Bytes) -> Result<()>;
     fn read(&self, name: &str) -> Result<Option<Bytes>>;
     /// Some of an object's bytes. They end early if the object does.
     fn read_part(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>>;

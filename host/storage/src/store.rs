@@ -62,6 +62,12 @@ impl Storage for Store {
         }
     }
 
+    fn overwrite(&self, name: &str, bytes: Bytes) -> Result<()> {
+        self.objects()
+            .put(name, bytes, object_store::PutMode::Overwrite)
+            .map(drop)
+    }
+
     fn read(&self, name: &str) -> Result<Option<Bytes>> {
         match &self.0 {
             Backend::Folder(folder) => folder.read(name, 0..u64::MAX),

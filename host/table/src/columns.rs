@@ -129,6 +129,12 @@ impl Schema {
         }
     }
 
+    /// With its helpers.
+    pub(crate) fn remove(&mut self, column: &Column) {
+        self.fields
+            .retain(|field| column.fields().all(|(name, _)| name != field.name));
+    }
+
     pub(crate) fn has_changed(&self) -> bool {
         !self.changed.is_empty()
     }
@@ -248,7 +254,7 @@ impl Binder<'_> {
                 self.add(&format!("{name}__{}", column_type.name()), wanted)?
             }
             (None, Some(other), _) => {
-                let remedy = "a column never changes, so match it or give it another name";
+                let remedy = "match it, give it another name, or bring the table to it with `hydrant migrate SPEC`";
                 return Err(Error::usage(format!(
                     "\"{name}\" is a {role} in the spec and a {} in the table; {remedy}",
                     other.role

@@ -1,7 +1,9 @@
 //! What a table is: its granularities and whether it rolls up. It is stored once, and every job must agree with it.
 
+use std::ops::Range;
+
 use hydrant_base::error::{Error, Result};
-use hydrant_values::time::Granularity;
+use hydrant_values::time::{Granularity, Millis};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -12,7 +14,7 @@ use crate::{Schema, Snapshot};
 const FORMAT_PROPERTY: &str = "hydrant.formatVersion";
 const DEFINITION_PROPERTY: &str = "hydrant.definition";
 
-#[derive(Serialize, Deserialize, Clone, Debug)]
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub struct Definition {
     version: u32,
@@ -33,6 +35,15 @@ impl Definition {
             segment_granularity,
             rollup,
         }
+    }
+
+    /// The times that a stored row of this time stands for.
+    pub fn bucket(&self, time: Millis) -> Range<Millis> {
+        let (query, segment) = (
+            self.query_granularity.bucket(time),
+            self.segment_granularity.bucket(time),
+        );
+        query.start.max(segment.start)..query.end.min(segment.end)
     }
 
     /// What is stored, whatever has become of the columns.
@@ -78,7 +89,7 @@ impl Definition {
         for key in ["queryGranularity", "segmentGranularity", "rollup"] {
             if stored[key] != wanted[key] {
                 return Err(Error::usage(format!(
-                    "granularitySpec.{key} is {} in the spec and {} in the table; match it, or use another dataSource",
+                    "granularitySpec.{key} is {} in the spec and {} in the table; match it, or bring the table to it with `hydrant migrate SPEC`",
                     wanted[key], stored[key]
                 )));
             }

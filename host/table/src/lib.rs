@@ -16,7 +16,8 @@
 //! | [`Scan`] | Reads stored rows, for queries, compaction and every rewrite |
 //! | [`Rejects`] | The records that were not stored whole |
 //! | [`Inventory`] | The live data files, by segment |
-//! | [`upkeep`] | Compaction, retention, vacuum and log cleanup |
+//! | [`upkeep`] | Compaction, tiers, retention, vacuum and log cleanup |
+//! | [`history`], [`repair`] | What each commit did; deleting, rewriting, migrating, replaying and rolling back |
 //!
 //! A job goes this way through it:
 //!
@@ -29,37 +30,44 @@
 mod columns;
 mod data;
 mod definition;
+mod history;
 mod inventory;
 mod log;
 mod names;
 mod provenance;
 mod rejects;
+pub mod repair;
 mod replace;
 mod segments;
 mod sources;
+mod specs;
 mod table;
 mod table_request;
 #[cfg(test)]
 mod tests;
+mod tier;
 mod transaction;
 pub mod upkeep;
 
 pub use columns::{Column, Schema};
-pub use data::rewrite::MergeLimits;
+pub use data::rewrite::{MergeLimits, Shape};
 pub use data::{DataFile, FilePart, Predicate, Scan, Statistics, write_segment};
 pub use definition::Definition;
+pub use history::{HistoryEntry, history, version_at};
 pub use inventory::{Inventory, LiveFile};
 pub use log::Snapshot;
 pub use log::actions::Add;
-pub use rejects::Rejects;
+pub use rejects::{Recount, RejectChange, RejectWriter, Rejects};
 pub use replace::{Replace, SegmentChange};
 pub use segments::{SegmentSize, StoredTimes, segment_sizes};
 pub use sources::{
     Checkpoint, Claimant, Delivery, Owner, PluginVersions, PositionUpdate, Published, ResumePoint,
-    SiblingPositions, SourceInfo, SourceLock, SourceState, StoredSource,
+    RunSettings, SiblingPositions, SourceInfo, SourceLock, SourceState, StoredSource,
 };
+pub use specs::StoredSpec;
 pub use table::Table;
 pub use table_request::TableRequest;
+pub use tier::{Detail, Tier};
 #[cfg(feature = "simulation")]
 pub use transaction::precondition::{Precondition, WAIVED};
 

@@ -7,6 +7,8 @@ pub const LAST_LOG_CHECKPOINT: &str = "_delta_log/_last_checkpoint";
 pub const REJECTS: &str = "_hydrant/rejects";
 pub const PENDING_REJECTS: &str = "_hydrant/rejects/pending";
 
+pub const SPECS: &str = "_hydrant/specs";
+
 pub fn commit(version: u64) -> String {
     format!("{LOG}/{version:020}.json")
 }
@@ -39,6 +41,15 @@ pub fn of_source(id: &str, name: &str) -> String {
 
 pub fn spool(id: &str) -> String {
     of_source(id, "spool")
+}
+
+/// The folder of what is left of a source's old checkpoint bases.
+pub fn old_bases(id: &str) -> String {
+    of_source(id, "old")
+}
+
+pub fn spec(hash: &str) -> String {
+    format!("{SPECS}/{hash}.json")
 }
 
 /// A name that nobody else uses. It says when the file was begun, so that vacuum can tell an orphan from work in progress.

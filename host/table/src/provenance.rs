@@ -31,11 +31,11 @@ impl Add {
         serde_json::from_str(self.tag(SOURCES_TAG)?).ok()
     }
 
-    fn tag(&self, name: &str) -> Option<&str> {
+    pub(crate) fn tag(&self, name: &str) -> Option<&str> {
         self.tags.as_ref()?.get(name)?.as_deref()
     }
 
-    fn set_tag(&mut self, name: &str, value: String) {
+    pub(crate) fn set_tag(&mut self, name: &str, value: String) {
         self.tags
             .get_or_insert_default()
             .insert(name.into(), Some(value));

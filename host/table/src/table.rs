@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use hydrant_base::error::Result;
 use hydrant_storage::Storage;
 
-use crate::log::{Log, features, kernel};
+use crate::log::format::FORMAT_VERSION;
+use crate::log::{Log, StoredCommit, features, kernel};
 use crate::transaction::{Commit, Transaction};
 use crate::upkeep::UpkeepState;
 use crate::{Add, Rejects, Snapshot, StoredSource};
@@ -42,7 +43,12 @@ impl Table {
         self.log.newest()
     }
 
-    /// The same for work that an outage must not end.
+    /// The newest version, for work that an outage must not end.
+    pub fn snapshot_with_retries(&self) -> Result<Arc<Snapshot>> {
+        self.log.must_exist(self.try_snapshot_with_retries()?)
+    }
+
+    /// The same, if the table exists.
     pub fn try_snapshot_with_retries(&self) -> Result<Option<Arc<Snapshot>>> {
         self.storage.backoff().retry(|| self.try_snapshot())
     }
@@ -62,7 +68,33 @@ impl Table {
         Transaction::begin(&self.log).run(|snapshot| plan(self.log.must_exist(snapshot)?))
     }
 
-    pub(crate) fn live_files(&self, snapshot: &Snapshot) -> Result<Vec<Add>> {
+    /// The same for a change that cannot know its own work by its effect. The plan is not asked again once a try has
+    /// landed. Returns the commit's version, or `None` if the plan gave none.
+    pub(crate) fn commit_once(
+        &self,
+        mut plan: impl FnMut(&Snapshot) -> Result<Option<Commit>>,
+    ) -> Result<Option<u64>> {
+        let id = uuid::Uuid::new_v4().to_string();
+        let mut tried = None;
+        self.commit(|snapshot| {
+            if let Some(version) = tried
+                && version <= snapshot.version
+                && StoredCommit::read_required(&*self.storage, version)?.own_info()["id"] == id
+            {
+                return Ok(None);
+            }
+            let mut commit = plan(snapshot)?;
+            tried = commit.as_mut().map(|commit| {
+                commit.info["version"] = FORMAT_VERSION.into();
+                commit.info["id"] = id.as_str().into();
+                snapshot.version + 1
+            });
+            Ok(commit)
+        })?;
+        Ok(tried)
+    }
+
+    pub fn live_files(&self, snapshot: &Snapshot) -> Result<Vec<Add>> {
         kernel::live_files(&*self.storage, snapshot.version)
     }
 

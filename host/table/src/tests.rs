@@ -55,8 +55,8 @@ fn claim_as<'a>(table: &'a Table, id: &str, is_replace: bool) -> Owner<'a> {
             ..SourceInfo::default()
         },
         is_replace,
-        spec_hash: None,
-        plugins: Default::default(),
+        spec: None,
+        settings: Default::default(),
     };
     let lock = table.source(id).lock(false).unwrap();
     let mut owner = Owner::claim(table, claimant, lock).unwrap();
@@ -354,7 +354,13 @@ fn rejects_are_listed_once_wherever_the_host_dies() {
     };
     let mut owner = claim(&table, "a");
     let line = json!({"version": 1, "id": "r", "origin": "", "kind": "k", "reason": "", "stored": "none", "raw": ""});
-    let reject_files = vec![table.rejects().write(line.to_string().into()).unwrap()];
+    let reject_files = vec![
+        table
+            .rejects()
+            .write(line.to_string().as_bytes())
+            .unwrap()
+            .0,
+    ];
     assert!(listed().is_empty());
     owner
         .publish(Delivery {
@@ -476,11 +482,7 @@ fn keys_that_do_not_fit_in_memory_are_merged_all_the_same() {
         .files()
         .cloned()
         .collect();
-    let rewriter = Rewriter {
-        table: &table,
-        snapshot: &snapshot,
-        limits: limits(20_000),
-    };
+    let rewriter = Rewriter::new(&table, &snapshot, limits(20_000)).unwrap();
     let [output] = &rewriter.merge(&inputs).unwrap()[..] else {
         panic!("not one file")
     };
@@ -514,7 +516,7 @@ fn vacuum_frees_removed_files_when_nothing_can_be_written() {
         is_create.then_some(Fault::Kills)
     });
     SIMULATED.set(Some(time::now() + 1));
-    assert!(upkeep::vacuum(&Table::new(full), 0, None, &|| Ok(())).is_err());
+    assert!(upkeep::vacuum(&Table::new(full), 0, Default::default(), &|| Ok(())).is_err());
     assert_eq!(
         Vec::from_iter(
             table

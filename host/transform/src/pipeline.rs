@@ -8,10 +8,12 @@ use hydrant_base::reject::{Counters, Outcome, Problem, Reject};
 use hydrant_base::text::suggestion;
 use hydrant_engine::Rows;
 use hydrant_formats::json::Json;
-use hydrant_formats::{Chunk, Content, Decoder, FieldNames, Format, Framing, Records};
+use hydrant_formats::{Chunk, Content, Decoder, FieldNames, Format, Framing, Records, SideField};
 use hydrant_values::columns::{Column, TooLarge};
+use hydrant_values::time::to_iso;
 
 use crate::Plan;
+use crate::inputs::source_time;
 use crate::selection::Selection;
 use crate::steps::Steps;
 use crate::timing::NO_TIME;
@@ -245,13 +247,19 @@ impl ChunkPass<'_> {
             .positions
             .get(location.entry as usize)
             .map(|first| first.saturating_add(lines_before.into()));
-        let reject = Reject::new(
+        let mut reject = Reject::new(
             problem,
             &records.raw(row),
             records.header_text.clone(),
             &chunk.origin,
             position,
         );
+        let side =
+            |it: &SideField| Some((it.name.clone(), it.value(location.entry as usize)?.into()));
+        reject.side = chunk.side_fields.iter().filter_map(side).collect();
+        reject.source = Some(self.plan.source_id.clone());
+        reject.time = to_iso(source_time(chunk, records, row));
+        reject.is_json = chunk.content == Content::Json || records.own_bytes(row).is_none();
         self.plan.notices.report(&reject);
         reject
     }

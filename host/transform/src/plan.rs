@@ -22,6 +22,7 @@ use crate::timing::Timing;
 
 pub struct Plan {
     pub(crate) input: Arc<InputPlan>,
+    pub(crate) source_id: Arc<str>,
     pub(crate) fields: FieldNames,
     /// For each of those, its name among the fields that travel beside a record.
     pub(crate) side_names: Vec<Option<String>>,
@@ -86,6 +87,7 @@ impl Plan {
         }
         Self {
             input: job.input_plan(),
+            source_id: job.source.id.as_str().into(),
             notices: Notices::expecting(expected.collect()),
             side_names,
             reads_time: binder.reads_time,
@@ -100,6 +102,10 @@ impl Plan {
             discovery,
             metrics,
         }
+    }
+
+    pub fn input(&self) -> &InputPlan {
+        &self.input
     }
 
     /// The fields that the spec reads, so that a source need not send other side fields.

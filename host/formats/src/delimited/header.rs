@@ -70,6 +70,21 @@ struct Fit {
 }
 
 impl InputPlan {
+    /// For a record that has been parted from its input, with the line that was its header if there was one.
+    pub fn header_again(&self, line: Option<&str>, record: &str) -> Option<Arc<Header>> {
+        let mut format = self.format.as_delimited()?.clone();
+        format.skipped_rows = 0;
+        let first = if format.columns.is_empty() {
+            line?
+        } else {
+            record
+        };
+        Some(
+            self.find_header(&format, format!("{first}\n").as_bytes(), true)?
+                .0,
+        )
+    }
+
     /// The header and the offset of what follows it, in whole lines from an input's start. `None` if more lines
     /// could change the answer, or if there is no row at all.
     pub(crate) fn find_header(

@@ -7,13 +7,21 @@ use std::time::Duration;
 
 use hydrant_base::error::Result;
 use hydrant_spec::Job;
+use hydrant_table::repair::{Action, Repair, RowChange};
 use hydrant_table::upkeep::{self, CompactionMode};
-use hydrant_table::{Inventory, MergeLimits, SourceInfo, Table};
+use hydrant_table::{Inventory, MergeLimits, Predicate, SourceInfo, Table};
+use hydrant_values::value::Value;
 use serde_json::json;
 
-use super::super::{JobMetrics, OnConflict, Options, Run, Target, plan_for};
-use super::records::{Guarantees, PARTITION, WINDOWED};
+use super::super::{JobMetrics, OnConflict, Options, Replay, Run, Target, plan_for};
+use super::records::{DELETED, Guarantees, PARTITION, WINDOWED};
 use super::sources::{Input, Simulated};
+
+const LIMITS: MergeLimits<'static> = MergeLimits {
+    max_rows: 1000,
+    max_bytes: 1 << 20,
+    stop: &|| Ok(()),
+};
 
 pub struct Host {
     pub table: Table,
@@ -42,22 +50,57 @@ impl Host {
     }
 
     pub fn compact(&self) -> Result<()> {
-        let limits = MergeLimits {
-            max_rows: 1000,
-            max_bytes: 1 << 20,
-            stop: &|| Ok(()),
-        };
         upkeep::compact(
             &self.table,
             &mut Inventory::default(),
             CompactionMode::Whole,
-            limits,
+            LIMITS,
         )
+    }
+
+    pub fn delete(&self) -> Result<()> {
+        let mut columns = self.table.snapshot()?.columns()?.into_iter();
+        let id = columns.find(|column| column.name == "id").unwrap();
+        let predicate = Predicate {
+            interval: None,
+            conditions: vec![(id, DELETED.map(Value::Long).into())],
+        };
+        self.change(&predicate, Action::Delete)
+    }
+
+    /// It writes every row again as it is.
+    pub fn rewrite(&self) -> Result<()> {
+        self.change(Predicate::ALL, Action::Set(&|_, _, _| Ok(())))
+    }
+
+    /// Without the lock, on which safety must not rest.
+    fn change(&self, predicate: &Predicate, action: Action<'_>) -> Result<()> {
+        let repair = Repair {
+            table: &self.table,
+            is_confirmed: true,
+            limits: LIMITS,
+            threads: 1,
+            on_progress: &|_, _, _| (),
+        };
+        RowChange { predicate, action }.run(&repair).map(drop)
+    }
+
+    /// With each record's id for its time.
+    pub fn replay(&self, source: &str) -> Result<()> {
+        let mut job = job(source);
+        job.schema.time.field = "id".into();
+        let replay = Replay {
+            job: &job,
+            table: &self.table,
+            takes_unnamed: false,
+            on_progress: &|_, _| (),
+        };
+        replay.run().map(drop)
     }
 
     /// With no grace at all.
     pub fn vacuum(&self) -> Result<()> {
-        upkeep::vacuum(&self.table, 0, None, &|| Ok(())).map(drop)
+        upkeep::vacuum(&self.table, 0, Default::default(), &|| Ok(())).map(drop)
     }
 
     fn ingest(&self, source: &str, input: Input) -> Result<()> {

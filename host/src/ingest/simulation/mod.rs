@@ -1,4 +1,4 @@
-//! Seeded histories in which hosts ingest, replace, compact, vacuum and depose each other over a store that misbehaves.
+//! Seeded histories in which hosts ingest, replace, repair, compact, vacuum and depose each other over a store that misbehaves.
 //!
 //! The Delta kernel's own reads are one step, and never fail.
 
@@ -10,6 +10,7 @@ mod sources;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use Role::*;
 use hosts::Host;
 use hydrant_base::clock::SIMULATED;
 use hydrant_base::error::{Error, Result};
@@ -18,50 +19,79 @@ use hydrant_storage::faults::Faulty;
 use hydrant_table::{Precondition, Scan, Table, WAIVED};
 use hydrant_values::value::Cell;
 use records::{
-    Guarantees, PARTITION, REPLACING, WINDOWED, column_of, is_on_replaced_day, is_reject,
+    DELETED, Guarantees, PARTITION, REPLACING, WINDOWED, column_of, is_on_replaced_day, is_reject,
 };
 use scheduler::Scheduler;
 
 use crate::histories::assert_all_are_clean;
 
-type Role = fn(&Host) -> Result<()>;
+/// What a host does.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    PullWindowed,
+    /// The ids from the first up to the second.
+    Receive(i64, i64),
+    Pull(&'static str),
+    Replace(i64),
+    Compact,
+    Vacuum,
+    Delete,
+    Rewrite,
+    Replay(&'static str),
+}
 
-const WINDOWED_ROLE: usize = 0;
-const ROLES: [Role; 13] = [
-    |host| host.pull_windowed(),
-    |host| host.receive(100..106),
-    |host| host.receive(200..206),
-    |host| host.receive(300..304),
-    |host| host.pull("a", 2),
-    |host| host.pull("a", 2),
-    |host| host.pull("b", 2),
-    |host| host.replace(REPLACING + 2),
-    |host| host.replace(REPLACING + 4),
-    |host| host.compact(),
-    |host| host.compact(),
-    |host| host.compact(),
-    |host| host.vacuum(),
+const ROLES: [Role; 18] = [
+    PullWindowed,
+    Receive(100, 106),
+    Receive(200, 206),
+    Receive(300, 304),
+    Pull("a"),
+    Pull("a"),
+    Pull("b"),
+    Replace(REPLACING + 2),
+    Replace(REPLACING + 4),
+    Compact,
+    Compact,
+    Compact,
+    Vacuum,
+    Delete,
+    Rewrite,
+    Replay("b"),
+    Replay("b"),
+    Replay("push"),
 ];
 
-/// The indexes in `ROLES` of a history's hosts. Most faults need only two or three, and a short log replays faster.
-fn role_indexes(seed: u64) -> Vec<usize> {
-    let mut random = fastrand::Rng::with_seed(!seed);
-    let mut role_indexes = Vec::from_iter(0..ROLES.len());
-    random.shuffle(&mut role_indexes);
-    role_indexes.truncate(if seed.is_multiple_of(20) {
-        ROLES.len()
-    } else {
-        random.usize(3..=6)
-    });
-    role_indexes
+impl Role {
+    fn play(self, host: &Host) -> Result<()> {
+        match self {
+            PullWindowed => host.pull_windowed(),
+            Receive(first, end) => host.receive(first..end),
+            Pull(source) => host.pull(source, 2),
+            Replace(first) => host.replace(first),
+            Compact => host.compact(),
+            Vacuum => host.vacuum(),
+            Delete => host.delete(),
+            Rewrite => host.rewrite(),
+            Replay(source) => host.replay(source),
+        }
+    }
+}
+
+/// Most faults need only two or three hosts, and a short log replays faster.
+fn some_roles(seed: u64) -> Vec<Role> {
+    let (mut random, mut roles) = (fastrand::Rng::with_seed(!seed), ROLES.to_vec());
+    random.shuffle(&mut roles);
+    if !seed.is_multiple_of(20) {
+        roles.truncate(random.usize(3..=7));
+    }
+    roles
 }
 
 /// Fails with what was lost or repeated.
-fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
-    let role_indexes = role_indexes(seed);
+fn history(seed: u64, roles: &[Role], waived: Option<Precondition>) -> Result<()> {
     let store = Store::in_memory();
     let guarantees = Arc::<Mutex<_>>::default();
-    let scheduler = Scheduler::new(seed, role_indexes.len());
+    let scheduler = Scheduler::new(seed, roles.len());
     let healthy = || Host {
         table: Table::new(Arc::new(store.clone())),
         guarantees: guarantees.clone(),
@@ -73,8 +103,12 @@ fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
         healthy().replace(REPLACING)?;
         healthy().pull("b", 1)?;
     }
+    // So that there are files to merge, and rejects to replay.
+    if seed % 3 == 2 {
+        healthy().pull("b", 2)?;
+    }
     std::thread::scope(|scope| {
-        for (number, role) in role_indexes.iter().map(|&index| ROLES[index]).enumerate() {
+        for (number, role) in roles.iter().enumerate() {
             let (scheduler, fault_source) = (&scheduler, scheduler.clone());
             let outcome = move |is_create| {
                 // Whichever of the host's threads calls.
@@ -89,7 +123,7 @@ fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
             };
             scope.spawn(move || {
                 // Any host may fail. None may break a promise.
-                scheduler.run_host(number, || drop(role(&host)));
+                scheduler.run_host(number, || drop(role.play(&host)));
             });
         }
     });
@@ -98,7 +132,7 @@ fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
     host.receive(0..0)?;
     host.pull("b", 0)?;
     host.pull("a", usize::MAX)?;
-    let windowed = if role_indexes.contains(&WINDOWED_ROLE) {
+    let windowed = if roles.contains(&PullWindowed) {
         host.pull_windowed().map(|()| WINDOWED)?
     } else {
         0..0
@@ -107,11 +141,21 @@ fn history(seed: u64, waived: Option<Precondition>) -> Result<()> {
     verify(
         &host.table,
         PARTITION.chain(windowed),
+        if roles.contains(&Delete) {
+            &DELETED
+        } else {
+            &[]
+        },
         &guarantees.lock().unwrap(),
     )
 }
 
-fn verify(table: &Table, pulled: impl Iterator<Item = i64>, guarantees: &Guarantees) -> Result<()> {
+fn verify(
+    table: &Table,
+    pulled: impl Iterator<Item = i64>,
+    deleted: &[i64],
+    guarantees: &Guarantees,
+) -> Result<()> {
     let counts = counts(table)?;
     let replacing: Vec<_> = counts.range(REPLACING..).map(|(id, _)| *id).collect();
     let replaced_until = match replacing[..] {
@@ -138,7 +182,7 @@ fn verify(table: &Table, pulled: impl Iterator<Item = i64>, guarantees: &Guarant
     };
     let lost = pulled
         .chain(guarantees.acknowledged.iter().copied())
-        .find(|id| !counts.contains_key(id) && !may_be_replaced(*id));
+        .find(|id| !counts.contains_key(id) && !may_be_replaced(*id) && !deleted.contains(id));
     lost.map_or(Ok(()), |id| Err(Error::failed(format!("{id} is lost"))))
 }
 
@@ -160,7 +204,7 @@ fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
                 if let (Some(Cell::Long(id)), Cell::Long(count)) =
                     (value("id"), rows.metrics[0][0].cell(row))
                     && value(&column_of(id)) == Some(Cell::Text("x"))
-                    && !is_reject(id)
+                    && !(is_reject(id) && WINDOWED.contains(&id))
                 {
                     *counts.entry(id).or_default() += count.cast_unsigned();
                 }
@@ -186,25 +230,33 @@ fn counts(table: &Table) -> Result<BTreeMap<i64, u64>> {
 
 #[test]
 fn no_history_loses_or_repeats_a_record() {
-    assert_all_are_clean(20, |seed| history(seed, None));
+    assert_all_are_clean(20, |seed| history(seed, &some_roles(seed), None));
 }
 
 #[test]
 fn without_any_one_precondition_some_history_does() {
-    // Each search starts at a seed that has shown it before.
-    for (waived, known) in [
-        (Precondition::NotVacuumed, 52),
-        (Precondition::Ownership, 15),
-        (Precondition::NotLanded, 109),
-        (Precondition::ExclusiveKeys, 19),
-        (Precondition::FreshRemoves, 80),
-        (Precondition::NoNewRows, 2),
-        (Precondition::InputsLive, 10),
+    use Precondition::*;
+    let (receive, replace) = (Receive(100, 106), Replace(REPLACING + 2));
+    // Each search starts at a seed that has shown it. Some others leave both readers of a key waiting for ever.
+    for (waived, known, roles) in [
+        (NotVacuumed, 19, &[Pull("b"), Vacuum, Vacuum, Vacuum][..]),
+        (Ownership, 3, &[Pull("a"), Pull("a"), Pull("a")]),
+        (
+            NotLanded,
+            2,
+            &[Pull("a"), receive, Rewrite, Rewrite, Compact],
+        ),
+        (ExclusiveKeys, 7, &[Pull("a"), Pull("b")]),
+        (FreshRemoves, 8, &[replace, Compact, Compact]),
+        (NoNewRows, 2, &[replace, receive, Pull("a")]),
+        (InputsLive, 2, &[Compact, Compact, Compact]),
+        (RepairedFilesLive, 2, &[Rewrite, Delete, Compact]),
+        (RejectsUnchanged, 2, &[Replay("b"), Replay("b")]),
     ] {
-        let found =
-            (known..known + 500).find_map(|seed| Some((seed, history(seed, Some(waived)).err()?)));
+        let found = (known..known + 100)
+            .find_map(|seed| Some((seed, history(seed, roles, Some(waived)).err()?)));
         let (seed, harm) = found.unwrap_or_else(|| panic!("nothing went wrong without {waived:?}"));
         println!("without {waived:?}, seed {seed}: {harm}");
-        history(seed, None).unwrap();
+        history(seed, roles, None).unwrap();
     }
 }

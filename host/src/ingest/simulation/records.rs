@@ -10,6 +10,8 @@ use serde_json::json;
 pub const PARTITION: Range<i64> = 0..18;
 /// Those of a source with a window. Each is an hour after the last, so one that is read again is late by its successors.
 pub const WINDOWED: Range<i64> = 500..509;
+/// What a delete removes, if it is stored by then.
+pub const DELETED: [i64; 3] = [1, 7, 101];
 /// Each replace writes two ids of its own, from here.
 pub const REPLACING: i64 = 10_000;
 

@@ -16,7 +16,7 @@ use bytes::Bytes;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::locked;
 
-use crate::{Created, Storage};
+use crate::{Created, Millis, ObjectInfo, Storage};
 
 /// A position is its slot, followed by this many bits for the entry's index in the object.
 const INDEX_BITS: u32 = 16;
@@ -39,6 +39,26 @@ pub struct Spool {
 struct Append {
     entries: Vec<Vec<u8>>,
     first_position: Arc<Mutex<Option<u64>>>,
+}
+
+struct Slot {
+    number: u64,
+    size: u64,
+    written: Millis,
+}
+
+impl Slot {
+    fn has_data(&self) -> bool {
+        self.size > object::FENCE_BYTES
+    }
+}
+
+/// How many entries [`Spool::erase`] has found.
+#[derive(Clone, Copy, Default)]
+pub struct Erased {
+    pub stored: u64,
+    /// They are not in the table yet, and so are left as they are.
+    pub waiting: u64,
 }
 
 impl Spool {
@@ -71,11 +91,11 @@ impl Spool {
         let mut slot = floor >> INDEX_BITS;
         loop {
             let is_listed = taken
-                .binary_search_by_key(&slot, |&(taken, _)| taken)
+                .binary_search_by_key(&slot, |taken| taken.number)
                 .is_ok();
             if !is_listed && !spool.storage.exists(&spool.name(slot))? {
                 // A hole is a successor's trimming, or else lost input. A fence in it would hide that loss.
-                if taken.last().is_some_and(|&(last, _)| last > slot) {
+                if taken.last().is_some_and(|last| last.number > slot) {
                     still_owner()?;
                     let path = spool.storage.path_of(&spool.name(slot));
                     let remedy = "restore it, or go on without the rest of this spool under another ioConfig.id";
@@ -97,7 +117,7 @@ impl Spool {
     /// The spool as it stands, without disturbing its owner. Appending to it fails.
     pub fn read_only(storage: Arc<dyn Storage>, folder: String) -> Result<Self> {
         let spool = Self::new(storage, folder, None);
-        *locked(&spool.next_slot) = Ok(spool.slots()?.last().map_or(0, |(slot, _)| slot + 1));
+        *locked(&spool.next_slot) = Ok(spool.slots()?.last().map_or(0, |slot| slot.number + 1));
         Ok(spool)
     }
 
@@ -133,9 +153,7 @@ impl Spool {
     pub fn read(&self, from: u64) -> Result<Vec<(u64, Bytes)>> {
         let end = locked(&self.next_slot).clone()?;
         for slot in (from >> INDEX_BITS)..end {
-            let name = self.name(slot);
-            let entries = object::decode(slot, self.storage.read_required(&name)?)
-                .map_err(|problem| Error::failed(problem).at(self.storage.path_of(&name)))?;
+            let entries = self.decode(slot, self.storage.read_required(&self.name(slot))?)?;
             let wanted: Vec<_> = (slot << INDEX_BITS..)
                 .zip(entries)
                 .filter(|(position, _)| *position >= from)
@@ -147,15 +165,82 @@ impl Spool {
         Ok(Vec::new())
     }
 
-    /// Deletes the data below a floor that is committed.
-    pub fn trim(&self, floor: u64) -> Result<()> {
-        let is_expired =
-            |&(slot, size): &(u64, u64)| slot < floor >> INDEX_BITS && size > object::FENCE_BYTES;
-        let (expired, kept): (Vec<_>, _) = self.slots()?.into_iter().partition(is_expired);
+    /// Deletes the data below a floor that is committed. What is needed to read again from a floor of the time
+    /// `kept_since` stays.
+    pub fn trim(&self, floor: u64, kept_since: Option<Millis>) -> Result<()> {
+        let slots = self.slots()?;
+        let data = || slots.iter().filter(|slot| slot.has_data());
+        // A floor lies in the object whose entries were handed over last, so the last old one stays too.
+        let last_old = kept_since.map(|time| {
+            data()
+                .take_while(|slot| slot.written < time)
+                .last()
+                .map_or(0, |it| it.number)
+        });
+        let first_kept = last_old.unwrap_or(u64::MAX).min(floor >> INDEX_BITS);
+        let is_expired = |slot: &&Slot| slot.number < first_kept && slot.has_data();
+        let (expired, kept): (Vec<_>, Vec<_>) = slots.iter().partition(is_expired);
         self.bytes
-            .store(kept.iter().map(|(_, size)| size).sum(), Ordering::Relaxed);
-        let names: Vec<_> = expired.iter().map(|&(slot, _)| self.name(slot)).collect();
-        self.storage.delete_many(&names)
+            .store(kept.iter().map(|slot| slot.size).sum(), Ordering::Relaxed);
+        self.storage.delete_many(&Vec::from_iter(
+            expired.iter().map(|slot| self.name(slot.number)),
+        ))
+    }
+
+    /// Whether it could be read again from an earlier floor than the present one.
+    pub fn reaches_back(&self, earlier: u64, floor: u64) -> Result<bool> {
+        let wanted = earlier >> INDEX_BITS..floor >> INDEX_BITS;
+        let present = self
+            .slots()?
+            .into_iter()
+            .filter(|slot| wanted.contains(&slot.number));
+        Ok(present.count() == wanted.count())
+    }
+
+    /// Empties the matching entries below a floor, unless it is only to count them. No position changes.
+    pub fn erase(
+        &self,
+        floor: u64,
+        matches: &dyn Fn(&[u8]) -> bool,
+        is_dry_run: bool,
+    ) -> Result<Erased> {
+        let mut found = Erased::default();
+        for slot in self
+            .slots()?
+            .into_iter()
+            .filter(Slot::has_data)
+            .map(|it| it.number)
+        {
+            let name = self.name(slot);
+            let Some(bytes) = self.storage.backoff().retry(|| self.storage.read(&name))? else {
+                continue;
+            };
+            let (mut entries, before) = (self.decode(slot, bytes)?, found.stored);
+            for (position, entry) in (slot << INDEX_BITS..)
+                .zip(&mut entries)
+                .filter(|(_, it)| matches(it))
+            {
+                if position < floor {
+                    entry.clear();
+                    found.stored += 1;
+                } else {
+                    found.waiting += 1;
+                }
+            }
+            if found.stored > before && !is_dry_run {
+                let object =
+                    object::encode(slot, 0, &Vec::from_iter(entries.iter().map(|it| &it[..])));
+                self.storage
+                    .backoff()
+                    .retry(|| self.storage.overwrite(&name, object.clone()))?;
+            }
+        }
+        Ok(found)
+    }
+
+    fn decode(&self, slot: u64, object: Bytes) -> Result<Vec<Bytes>> {
+        object::decode(slot, object)
+            .map_err(|problem| Error::failed(problem).at(self.storage.path_of(&self.name(slot))))
     }
 
     /// Writes as many waiting appends as one object holds.
@@ -218,16 +303,21 @@ impl Spool {
         }
     }
 
-    /// The slots in use, in order, with their sizes.
-    fn slots(&self) -> Result<Vec<(u64, u64)>> {
-        let listed = self.storage.list(&self.folder)?.into_iter();
-        Ok(listed
-            .filter_map(|object| {
-                Some((
-                    object.name.strip_suffix(".spool")?.parse().ok()?,
-                    object.size,
-                ))
+    /// Those in use, in order.
+    fn slots(&self) -> Result<Vec<Slot>> {
+        let slot = |object: ObjectInfo| {
+            let number = object.name.strip_suffix(".spool")?.parse().ok()?;
+            Some(Slot {
+                number,
+                size: object.size,
+                written: object.written,
             })
+        };
+        Ok(self
+            .storage
+            .list(&self.folder)?
+            .into_iter()
+            .filter_map(slot)
             .collect())
     }
 

@@ -24,7 +24,7 @@ fn entries(spool: &Spool, mut from: u64) -> Vec<String> {
 fn move_on(spool: &Spool) -> u64 {
     spool.append(&[b"spent"]).unwrap();
     let floor = spool.append(&[b"needed"]).unwrap();
-    spool.trim(floor).unwrap();
+    spool.trim(floor, None).unwrap();
     floor
 }
 

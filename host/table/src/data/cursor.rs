@@ -7,10 +7,14 @@ use hydrant_engine::Rows;
 use hydrant_values::time::{Millis, STORABLE};
 
 use super::file_scan::FileScan;
+use super::rewrite::Edit;
 
 pub struct Cursor<'a> {
     file: FileScan<'a>,
+    edit: Edit<'a>,
     pub batch: Rows<'static>,
+    /// The batch's rows that the edit has dropped, in order.
+    pub dropped: Vec<u32>,
     /// The batch's next row.
     next: usize,
     /// How many of the file's rows lie before the batch.
@@ -20,9 +24,11 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(file: FileScan<'a>) -> Self {
+    pub fn new(file: FileScan<'a>, edit: Edit<'a>) -> Self {
         Self {
             file,
+            edit,
+            dropped: Vec::new(),
             batch: Rows::default(),
             next: 0,
             batch_start: 0,
@@ -33,13 +39,14 @@ impl<'a> Cursor<'a> {
     /// The times of the rows that the batch has left. It is the next batch if need be, so this is empty only at the end.
     pub fn upcoming(&mut self) -> Result<&[Millis]> {
         while self.next == self.batch.times.len()
-            && let Some(batch) = self.file.next().transpose()?
+            && let Some(mut batch) = self.file.next().transpose()?
         {
             if !batch.times.iter().all(|time| STORABLE.contains(time)) {
                 return Err(
                     Error::failed("it has a time outside the years 1 to 9999").at(&self.file.path)
                 );
             }
+            self.dropped = (self.edit)(&mut batch)?;
             self.batch_start = self.position();
             self.is_sorted = batch.times.is_sorted();
             (self.batch, self.next) = (batch, 0);

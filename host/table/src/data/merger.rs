@@ -9,9 +9,10 @@ use hydrant_values::time::Millis;
 
 use super::cursor::Cursor;
 use super::encode::FileLayout;
+use super::rewrite::{Edit, Shape};
 use super::writer::{ENCODING_FAILED, FileWriter};
 use super::{DataFile, Scan};
-use crate::{Add, Definition, MergeLimits};
+use crate::{Add, MergeLimits};
 
 /// Merged rows are written on, between instants, once they have this size.
 const FLUSH_BYTES: usize = 4 << 20;
@@ -21,7 +22,6 @@ const MAX_PASSES: usize = 32;
 struct Merger<'a> {
     rolls_up: bool,
     cursors: Vec<Cursor<'a>>,
-    keeps: &'a dyn Fn(Millis) -> bool,
     rollup: Rollup,
     writer: FileWriter<'a>,
     limits: MergeLimits<'a>,
@@ -29,17 +29,20 @@ struct Merger<'a> {
     newest: Millis,
 }
 
-/// The scan must have all of the table's columns.
+/// The scan must have all of the table's columns, and the edit must leave rows of the shape.
 pub(super) fn merge(
     scan: Scan<'_>,
-    definition: &Definition,
     inputs: &[&Add],
-    keeps: &dyn Fn(Millis) -> bool,
+    edit: Edit<'_>,
+    shape: &Shape,
     limits: MergeLimits<'_>,
 ) -> Result<Vec<DataFile>> {
-    let layout = FileLayout::new(scan.columns).failed_at(ENCODING_FAILED)?;
-    let aggregates = scan
-        .columns
+    let Shape {
+        columns,
+        definition,
+    } = shape;
+    let layout = FileLayout::new(columns).failed_at(ENCODING_FAILED)?;
+    let aggregates = columns
         .iter()
         .filter_map(|column| column.role.aggregate().cloned());
     let grouping = Grouping::of_table(definition.rollup);
@@ -47,9 +50,8 @@ pub(super) fn merge(
         rolls_up: definition.rollup,
         cursors: inputs
             .iter()
-            .map(|file| scan.open(file).map(Cursor::new))
+            .map(|file| scan.open(file).map(|file| Cursor::new(file, edit)))
             .collect::<Result<_>>()?,
-        keeps,
         rollup: Rollup::new(Layout::new(
             aggregates.collect(),
             grouping,
@@ -94,12 +96,12 @@ impl Merger<'_> {
     /// Rolls up the next rows of one file's batch, and returns how many there were.
     fn take_while(&mut self, index: usize, test: impl Fn(Millis) -> bool) -> Result<usize> {
         let rows = self.cursors[index].take_while(test);
-        let batch = &self.cursors[index].batch;
+        let Cursor { batch, dropped, .. } = &self.cursors[index];
         let time = |row: u32| batch.times[row as usize];
         self.newest = rows.clone().map(time).fold(self.newest, Millis::max);
         let kept: Vec<_> = rows
             .clone()
-            .filter(|&row| (self.keeps)(time(row)))
+            .filter(|row| dropped.binary_search(row).is_err())
             .collect();
         if !kept.is_empty() {
             let merged = self.rollup.merge(batch, &kept);

@@ -39,7 +39,11 @@ impl<'a> Scan<'a> {
 
     /// The pieces of the table that may have wanted rows. Each can be read by itself.
     pub fn parts(&self, snapshot: &Snapshot) -> Result<Vec<FilePart>> {
-        let mut files = self.table.live_files(snapshot)?;
+        self.parts_of(self.table.live_files(snapshot)?)
+    }
+
+    /// The same for some of its files.
+    pub fn parts_of(&self, mut files: Vec<Add>) -> Result<Vec<FilePart>> {
         let (live, mut parts) = (files.len(), Vec::new());
         files.retain(|file| self.predicate.may_match(&Statistics::of(file)));
         tracing::debug!("reading {} of {live} files", files.len());

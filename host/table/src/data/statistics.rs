@@ -72,7 +72,7 @@ impl Statistics {
 
 impl Add {
     /// The times that its rows lie in. The tags say so too, where the table keeps no statistics of the time.
-    pub(crate) fn times(&self) -> Option<RangeInclusive<Millis>> {
+    pub fn times(&self) -> Option<RangeInclusive<Millis>> {
         Statistics::of(self).times().or_else(|| {
             let spans = self.spans()?;
             Some(

@@ -37,9 +37,7 @@ impl StoredFile {
     /// With its footer.
     pub fn open(storage: &Arc<dyn Storage>, file: &Add) -> Result<(Self, ParquetMetaData)> {
         let path = storage.path_of(&file.path);
-        let name = ObjectPath::from_url_path(&file.path)
-            .failed_at(&path)?
-            .to_string();
+        let name = file.name()?;
         let (tail, size) = if file.size <= SMALL_FILE_BYTES {
             let all = storage.read_required(&name)?;
             (all.clone(), all.len() as u64)
@@ -156,5 +154,14 @@ impl ChunkReader for StoredFile {
 
     fn get_bytes(&self, start: u64, length: usize) -> ParquetResult<Bytes> {
         self.0.get_bytes(start, length)
+    }
+}
+
+impl Add {
+    /// In the storage. The log has it as the path of a URL.
+    pub(crate) fn name(&self) -> Result<String> {
+        Ok(ObjectPath::from_url_path(&self.path)
+            .failed_at(&self.path)?
+            .to_string())
     }
 }

@@ -17,7 +17,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::segments::time_column;
-use crate::{Add, Column, Definition, MergeLimits, Table};
+use crate::{Add, Column, Definition, MergeLimits, Shape, Table};
 
 fn columns() -> Vec<Column> {
     let column = |name: &str, role| Column {
@@ -168,8 +168,19 @@ fn merging_keeps_every_total_whatever_the_order_and_the_memory_and_leaves_each_k
             stop: &|| Ok(()),
         };
         let definition = Definition::new(Granularity::NONE, Granularity::DAY, true);
+        let shape = Shape {
+            columns: columns.to_vec(),
+            definition,
+        };
+        let dropped = |rows: &mut Rows<'static>| {
+            let numbered = (0..).zip(&rows.times);
+            Ok(numbered
+                .filter(|(_, time)| !keeps(**time))
+                .map(|(row, _)| row)
+                .collect())
+        };
         let outputs =
-            merger::merge(scan, &definition, &Vec::from_iter(&inputs), &keeps, limits).unwrap();
+            merger::merge(scan, &Vec::from_iter(&inputs), &dropped, &shape, limits).unwrap();
         let (mut found, mut row_count) = (BTreeMap::new(), 0);
         for output in outputs {
             let rows = read(scan, &output.add);

@@ -62,7 +62,7 @@ impl Log {
         }
         *snapshot = None;
         if self.exists()? {
-            let mut loaded = kernel::load(storage)?;
+            let mut loaded = kernel::load(storage, None)?;
             loaded.checksum = StoredCommit::read_checksum(storage, loaded.version)?;
             *snapshot = Some(Arc::new(loaded));
         }
@@ -91,6 +91,11 @@ impl Log {
         }
     }
 
+    /// Waits for the one that is being written, if any.
+    pub fn await_checkpoint(&self) {
+        let _ = locked(&self.checkpoint_writer).take().map(JoinHandle::join);
+    }
+
     fn exists(&self) -> Result<bool> {
         // These two spare a long log from being listed.
         if self.storage.exists(&names::commit(0))?
@@ -108,6 +113,6 @@ impl Log {
 impl Drop for Log {
     /// A short run must finish the log checkpoint that it started, or a table of short runs would never get one.
     fn drop(&mut self) {
-        let _ = locked(&self.checkpoint_writer).take().map(JoinHandle::join);
+        self.await_checkpoint();
     }
 }

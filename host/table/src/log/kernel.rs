@@ -28,9 +28,9 @@ use super::properties::{FILE_RETENTION, FOR_EVER};
 
 type KernelResult<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// The newest version.
-pub fn load(storage: &dyn Storage) -> Result<Snapshot> {
-    let (snapshot, found) = with_snapshot(storage, None, |kernel_snapshot, engine| {
+/// A version, or else the newest.
+pub fn load(storage: &dyn Storage, version: Option<u64>) -> Result<Snapshot> {
+    let (snapshot, found) = with_snapshot(storage, version, |kernel_snapshot, engine| {
         let configuration = kernel_snapshot.table_configuration();
         let found = domains_of(&kernel_snapshot, engine)?;
         let snapshot = Snapshot {

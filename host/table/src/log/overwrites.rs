@@ -18,6 +18,9 @@ const COMMITS_SEARCHED: u64 = 16;
 const ADVICE: &str =
     "let other engines write only while no host runs, or make them write conditionally";
 
+/// In the info of a commit from which a purge has taken statistics: the checksum that it had.
+pub const PURGED_FROM: &str = "purgedFrom";
+
 /// The commits of this process that have not been read back yet, oldest first.
 #[derive(Default)]
 pub struct OwnCommits {
@@ -72,6 +75,10 @@ impl OwnCommits {
     fn check(&self, storage: &dyn Storage, commit: &OwnCommit) -> Result<()> {
         let stored = StoredCommit::read_checksum(storage, commit.version)?;
         if stored.is_none_or(|checksum| checksum == commit.checksum) {
+            return Ok(());
+        }
+        let is_purged = |stored: StoredCommit| stored.own_info()[PURGED_FROM] == commit.checksum;
+        if StoredCommit::read(storage, commit.version).is_ok_and(|it| it.is_some_and(is_purged)) {
             return Ok(());
         }
         let rows = match &commit.files[..] {

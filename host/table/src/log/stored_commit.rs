@@ -1,9 +1,14 @@
 //! Reads one commit of the log.
 
+use std::ops::RangeInclusive;
+
 use hydrant_base::error::{FailedAt, Result};
+use hydrant_base::sync::parallel_map;
 use hydrant_storage::Storage;
+use hydrant_values::time::Millis;
 use serde_json::Value;
 
+use super::Snapshot;
 use super::actions::{Action, Add, Remove};
 use crate::names;
 
@@ -50,6 +55,22 @@ impl StoredCommit {
         )
     }
 
+    /// Visits those of some versions that have not expired, in order. On S3, one request at a time would take minutes.
+    pub fn for_each(
+        storage: &dyn Storage,
+        versions: RangeInclusive<u64>,
+        mut visit: impl FnMut(Self) -> Result<()>,
+    ) -> Result<()> {
+        const REQUESTS: usize = 16;
+        for versions in Vec::from_iter(versions).chunks(4 * REQUESTS) {
+            let commits = parallel_map(versions.to_vec(), REQUESTS, |it| {
+                Self::read_with_retries(storage, it)
+            })?;
+            commits.into_iter().flatten().try_for_each(&mut visit)?;
+        }
+        Ok(())
+    }
+
     /// It decodes nothing, so a damaged commit has one too.
     pub fn read_checksum(storage: &dyn Storage, version: u64) -> Result<Option<u32>> {
         let bytes = storage.read(&names::commit(version))?;
@@ -81,8 +102,31 @@ impl StoredCommit {
 
     /// What Hydrant added to the commit's info. Null for another program's commit.
     pub fn own_info(&self) -> &Value {
+        &self.info()["hydrant"]
+    }
+
+    pub fn time(&self) -> Option<Millis> {
+        self.info()["timestamp"].as_i64()
+    }
+
+    /// The domains that it sets, as a snapshot that has nothing else.
+    pub fn domains(&self) -> Snapshot {
+        let domains = self
+            .actions
+            .iter()
+            .filter(|it| matches!(it, Action::DomainMetadata(_)));
+        Snapshot::after(
+            None,
+            Self {
+                actions: domains.cloned().collect(),
+                ..*self
+            },
+        )
+    }
+
+    pub fn info(&self) -> &Value {
         let info = self.actions.iter().find_map(|action| match action {
-            Action::CommitInfo(info) => info.get("hydrant"),
+            Action::CommitInfo(info) => Some(info),
             _ => None,
         });
         info.unwrap_or_default()

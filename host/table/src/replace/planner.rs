@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use hydrant_base::error::{Error, Result};
+use hydrant_engine::Rows;
 use hydrant_values::time::{self, Millis};
 use hydrant_values::value::Cell;
 
@@ -241,12 +242,15 @@ impl<'a> ReplacePlanner<'a> {
     }
 
     fn write_rows_outside(&self, file: &Add, split: &FileSplit) -> Result<Vec<DataFile>> {
-        let rewriter = Rewriter {
-            table: self.table,
-            snapshot: self.snapshot,
-            limits: self.request.limits,
+        let rewriter = Rewriter::new(self.table, self.snapshot, self.request.limits)?;
+        let scope = &self.scope;
+        let drop_inside = |rows: &mut Rows<'_>| {
+            let inside = (0..)
+                .zip(&rows.times)
+                .filter(|(_, time)| scope.holds_time(**time));
+            Ok(inside.map(|(row, _)| row).collect())
         };
-        let mut rest = rewriter.rewrite(&[file], &|time| !self.scope.holds_time(time))?;
+        let mut rest = rewriter.rewrite(&[file], &drop_inside)?;
         provenance::set_records(&mut rest, split.outside.records);
         if let Some(mut spans) = file.spans() {
             spans.retain(|_, [oldest, newest]| {

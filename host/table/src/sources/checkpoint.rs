@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use super::Checkpoint;
+use super::{Checkpoint, old_bases};
 use crate::log::actions::Unknown;
 use crate::log::format::{FORMAT_VERSION, parse_versioned};
 use crate::names;
@@ -39,6 +39,37 @@ pub struct WholeCheckpoint {
 }
 
 impl WholeCheckpoint {
+    /// `None` if the file is gone.
+    pub fn read_base(storage: &dyn Storage, id: &str, base: &str) -> Result<Option<Self>> {
+        let name = names::of_source(id, base);
+        let bytes = storage.backoff().retry(|| storage.read(&name))?;
+        bytes
+            .map(|bytes| parse_versioned(&bytes).map_err(|error| error.at(storage.path_of(&name))))
+            .transpose()
+    }
+
+    /// The changes that make another of this one.
+    pub fn changes_to(&self, other: &Self) -> Result<Checkpoint> {
+        let gone = self
+            .positions
+            .keys()
+            .filter(|key| !other.positions.contains_key(*key));
+        let mut changes = Checkpoint::from_iter(gone.map(|key| (key.clone(), Value::Null)));
+        for (key, position) in &other.positions {
+            if self
+                .positions
+                .get(key)
+                .is_none_or(|own| own.get() != position.get())
+            {
+                changes.insert(
+                    key.clone(),
+                    serde_json::from_str(position.get()).failed_at(key)?,
+                );
+            }
+        }
+        Ok(changes)
+    }
+
     pub fn parse(self) -> Result<Checkpoint> {
         let parse = |(key, text): (String, Box<RawValue>)| {
             let position = serde_json::from_str(text.get()).failed_at(&key)?;
@@ -78,15 +109,21 @@ impl StoredCheckpoint {
 
     /// The whole checkpoint of the source `id`.
     pub fn read(&self, storage: &dyn Storage, id: &str) -> Result<WholeCheckpoint> {
-        let mut positions = WholeCheckpoint::default();
-        if let Some(base) = &self.base {
-            let name = names::of_source(id, base);
-            let bytes = storage.read_required(&name)?;
-            positions =
-                parse_versioned(&bytes).map_err(|error| error.at(storage.path_of(&name)))?;
-        }
-        positions.apply(&self.changes)?;
-        Ok(positions)
+        let base = self.base.as_deref().unwrap_or_default();
+        self.read_if_kept(storage, id)?
+            .ok_or_else(|| storage.missing(&names::of_source(id, base)))
+    }
+
+    /// The same for that of an earlier version, which vacuum may have deleted.
+    pub fn read_if_kept(&self, storage: &dyn Storage, id: &str) -> Result<Option<WholeCheckpoint>> {
+        let mut whole = match &self.base {
+            Some(base) => old_bases::read(storage, id, base)?,
+            None => Some(WholeCheckpoint::default()),
+        };
+        whole
+            .iter_mut()
+            .try_for_each(|whole| whole.apply(&self.changes))?;
+        Ok(whole)
     }
 
     /// Adds changes to this stored form of `whole`. Returns the name of a new base, if it had to write one.

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use hydrant_base::reject::Counters;
+use hydrant_values::time::Millis;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{DataFile, SegmentChange};
+use crate::{DataFile, SegmentChange, StoredSpec, Tier};
 
 /// A source's positions, by key. Only the source knows what they mean.
 pub type Checkpoint = BTreeMap<String, Value>;
@@ -30,8 +32,25 @@ pub struct Claimant {
     pub info: SourceInfo,
     /// It reads its source from the start, and replaces stored rows.
     pub is_replace: bool,
-    pub spec_hash: Option<String>,
+    /// `None` for a reset.
+    pub spec: Option<StoredSpec>,
+    pub settings: RunSettings,
+}
+
+/// What a job's spec says that commands without one must know. The table has those of each source's last run.
+#[derive(Serialize, Deserialize, Clone, Debug, Default)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RunSettings {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub plugins: PluginVersions,
+    /// The metric that counts all records.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub count_column: Option<String>,
+    /// How long pushed input stays in the spool after it is stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spool_retention: Option<Millis>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tiers: Vec<Tier>,
 }
 
 /// Of the plugins that a job runs, by their names.

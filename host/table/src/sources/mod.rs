@@ -3,9 +3,10 @@
 //! A source's [`SourceState`] is in every commit of its rows. Anybody may read it through a [`StoredSource`].
 //! Only its [`Owner`] commits, and each commit first checks that no other host has claimed the source since.
 
-mod checkpoint;
+pub(crate) mod checkpoint;
 mod exclusive;
 mod messages;
+mod old_bases;
 mod owner;
 mod state;
 mod stored_source;
@@ -14,8 +15,9 @@ mod stored_source;
 pub(crate) use checkpoint::apply;
 pub use messages::{
     Checkpoint, Claimant, Delivery, PluginVersions, PositionUpdate, Published, ResumePoint,
-    SiblingPositions, SourceInfo,
+    RunSettings, SiblingPositions, SourceInfo,
 };
 pub use owner::Owner;
 pub use state::SourceState;
+pub(crate) use stored_source::this_process;
 pub use stored_source::{SourceLock, StoredSource};

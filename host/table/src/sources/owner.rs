@@ -1,6 +1,7 @@
 //! The one host that writes for a source: how it claims the source, and what it commits.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::locked;
@@ -10,6 +11,7 @@ use serde_json::json;
 
 use super::checkpoint::WholeCheckpoint;
 use super::exclusive::{self, SiblingKeys};
+use super::old_bases;
 use super::{
     Checkpoint, Claimant, Delivery, PositionUpdate, Published, ResumePoint, SourceLock, SourceState,
 };
@@ -21,6 +23,9 @@ use crate::transaction::{Commit, Operation};
 use crate::upkeep::split_spanning;
 use crate::{DataFile, Replace, Snapshot, Table, names};
 
+/// A spool with a retention is too long to be listed after every commit.
+const LONG_SPOOL_TRIM_PERIOD: Duration = Duration::from_secs(60);
+
 pub struct Owner<'a> {
     table: &'a Table,
     claimant: Claimant,
@@ -31,8 +36,9 @@ pub struct Owner<'a> {
     sibling_keys: SiblingKeys,
     /// The table's version when the source last connected.
     connected_at_version: u64,
-    /// Bases of the checkpoint that the table no longer names.
-    unused_bases: Vec<String>,
+    /// Bases of the checkpoint that the table no longer names, each with the one that followed it.
+    unused_bases: Vec<(String, String)>,
+    last_trim: Option<Instant>,
     _lock: SourceLock,
 }
 
@@ -40,6 +46,10 @@ impl<'a> Owner<'a> {
     /// Shuts out every host that had the source before.
     pub fn claim(table: &'a Table, claimant: Claimant, lock: SourceLock) -> Result<Self> {
         let (storage, id) = (&*table.storage, &claimant.id);
+        claimant
+            .spec
+            .iter()
+            .try_for_each(|spec| spec.store(storage))?;
         let snapshot = commit_claim(table, &claimant)?;
         let state = snapshot.source(id)?.unwrap_or_default();
         if state.sequence > 1 {
@@ -56,6 +66,7 @@ impl<'a> Owner<'a> {
             sibling_keys: SiblingKeys::default(),
             connected_at_version: snapshot.version,
             unused_bases: Vec::new(),
+            last_trim: None,
             _lock: lock,
         };
         if owner.claimant.info.needs_spool
@@ -147,9 +158,15 @@ impl<'a> Owner<'a> {
             .pending_rejects
             .retain(|name| has_failed(table.rejects().finalize(name)));
         self.unused_bases
-            .retain(|name| has_failed(table.storage.delete(&names::of_source(id, name))));
-        if let Some((spool, floor)) = self.spool.as_ref().zip(self.state.spool_floor) {
-            has_failed(spool.trim(floor));
+            .retain(|(old, next)| has_failed(old_bases::shrink(&*table.storage, id, old, next)));
+        let retention = self.claimant.settings.spool_retention;
+        let is_due = retention.is_none()
+            || self
+                .last_trim
+                .is_none_or(|last| last.elapsed() > LONG_SPOOL_TRIM_PERIOD);
+        if is_due && let Some((spool, floor)) = self.spool.as_ref().zip(self.state.spool_floor) {
+            self.last_trim = Some(Instant::now());
+            has_failed(spool.trim(floor, retention.map(|age| time::now() - age)));
         }
     }
 
@@ -186,6 +203,7 @@ impl<'a> Owner<'a> {
 
         let operation = match replace {
             Some(_) => Operation::Replace,
+            None if self.claimant.spec.is_none() => Operation::Reset,
             None => Operation::Append,
         };
         let mut replaced = Vec::new();
@@ -208,9 +226,11 @@ impl<'a> Owner<'a> {
             Ok(Some(commit))
         })?;
 
-        let is_unused = |base: &&String| next.checkpoint.bases().all(|kept| kept != *base);
-        self.unused_bases
-            .extend(self.state.checkpoint.bases().filter(is_unused).cloned());
+        if new_base.is_some() {
+            let replaced = &self.state.checkpoint;
+            self.unused_bases
+                .extend(replaced.previous_base.clone().zip(replaced.base.clone()));
+        }
         self.state = next;
         self.checkpoint.apply(&changes)?;
         Ok(Some(Published { replaced }))
@@ -259,7 +279,7 @@ fn commit_claim(table: &Table, claimant: &Claimant) -> Result<Arc<Snapshot>> {
             version: FORMAT_VERSION,
             type_name: info.type_name.clone(),
             identity: info.identity.clone(),
-            plugins: claimant.plugins.clone(),
+            settings: claimant.settings.clone(),
             epoch: stored.epoch + 1,
             run_id: run_id.clone(),
             spool_floor: stored.spool_floor.or(info.needs_spool.then_some(0)),
@@ -282,8 +302,8 @@ fn source_commit(
         "source": claimant.id,
         "epoch": state.epoch,
         "sequence": state.sequence,
-        "specHash": claimant.spec_hash,
-        "plugins": claimant.plugins,
+        "specHash": claimant.spec.as_ref().map(|spec| &spec.hash),
+        "plugins": claimant.settings.plugins,
     });
     for file in files {
         commit.add_new_file(file.add.clone());

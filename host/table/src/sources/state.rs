@@ -8,9 +8,9 @@ use hydrant_base::secrets;
 use hydrant_values::time::Millis;
 use serde::{Deserialize, Serialize};
 
-use super::SourceInfo;
 use super::checkpoint::StoredCheckpoint;
 use super::exclusive::ExclusiveKey;
+use super::{RunSettings, SourceInfo};
 use crate::Snapshot;
 use crate::log::actions::{Action, Unknown};
 
@@ -23,9 +23,8 @@ pub struct SourceState {
     #[serde(rename = "type")]
     pub type_name: String,
     pub identity: Option<String>,
-    /// Those of the last host that claimed it.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub plugins: super::PluginVersions,
+    #[serde(flatten)]
+    pub settings: RunSettings,
     /// Counts the hosts that have claimed the source.
     pub epoch: u64,
     /// Names the last of them. Two that start at once write the same epoch.
@@ -141,7 +140,16 @@ impl SourceState {
         Ok(sources)
     }
 
-    pub(super) fn to_action(&self, id: &str) -> Result<Action> {
+    /// With a claim that is nobody's, which shuts out any host that still takes the source for its own.
+    pub(crate) fn fenced(self) -> Self {
+        Self {
+            epoch: self.epoch + 1,
+            run_id: uuid::Uuid::new_v4().to_string(),
+            ..self
+        }
+    }
+
+    pub(crate) fn to_action(&self, id: &str) -> Result<Action> {
         Action::set_domain(&format!("{DOMAIN_PREFIX}{id}"), self)
     }
 }

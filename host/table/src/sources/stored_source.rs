@@ -24,6 +24,12 @@ pub struct SourceLock {
     _held: Box<dyn Send + Sync>,
 }
 
+/// As a lock names its holder.
+pub(crate) fn this_process() -> String {
+    let machine = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+    format!("process {} on {}", std::process::id(), machine.trim())
+}
+
 impl<'a> StoredSource<'a> {
     pub(crate) fn new(table: &'a Table, id: &str) -> Self {
         Self {
@@ -35,10 +41,8 @@ impl<'a> StoredSource<'a> {
     /// Fails as fenced while another host lives that holds the lock.
     pub fn lock(&self, by_force: bool) -> Result<SourceLock> {
         let id = &self.id;
-        let machine = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-        let me = format!("process {} on {}", std::process::id(), machine.trim());
         let name = names::of_source(id, LOCK);
-        match self.table.storage.lock(&name, &me, by_force)? {
+        match self.table.storage.lock(&name, &this_process(), by_force)? {
             LockOutcome::Acquired(held) => Ok(SourceLock { _held: held }),
             LockOutcome::HeldByOther { holder } => {
                 let problem = format!(
@@ -77,8 +81,12 @@ impl<'a> StoredSource<'a> {
         state: &SourceState,
     ) -> Result<(ResumePoint, Spool)> {
         let (point, _) = self.resume_point(snapshot, state)?;
-        let spool = Spool::read_only(self.table.storage.clone(), names::spool(&self.id))?;
-        Ok((point, spool))
+        Ok((point, self.spool()?))
+    }
+
+    /// It cannot be appended to.
+    pub(crate) fn spool(&self) -> Result<Spool> {
+        Spool::read_only(self.table.storage.clone(), names::spool(&self.id))
     }
 
     pub fn spool_bytes(&self) -> Result<u64> {

@@ -7,7 +7,7 @@ use crate::log::actions::{Action, Add};
 use crate::names;
 
 /// What a commit does, as the table's history shows it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Operation {
     CreateTable,
     AddColumns,
@@ -15,28 +15,57 @@ pub enum Operation {
     Append,
     Replace,
     Compact,
-    Delete,
+    DropExpired,
+    Thin,
     StartVacuum,
     Checkpoint,
+    Reset,
+    Delete,
+    Purge,
+    Rewrite,
+    Migrate,
+    Replay,
+    Rollback,
 }
 
+/// Each with Delta's own name, where it has one, and with the one that `hydrant history` shows. Of two that share
+/// Delta's name, version 0.1.0 had only the first.
+const NAMES: [(Operation, &str, &str); 17] = [
+    (Operation::CreateTable, "CREATE TABLE", "create"),
+    (Operation::AddColumns, "ADD COLUMNS", "add-columns"),
+    (Operation::ClaimSource, "CLAIM SOURCE", "claim"),
+    (Operation::Append, "STREAMING UPDATE", "append"),
+    (Operation::Replace, "WRITE", "replace"),
+    (Operation::Compact, "OPTIMIZE", "compact"),
+    (Operation::DropExpired, "DELETE", "retention"),
+    (Operation::Thin, "UPDATE", "tier"),
+    (Operation::StartVacuum, "VACUUM START", "vacuum"),
+    (Operation::Checkpoint, "CHECKPOINT", "checkpoint"),
+    (Operation::Reset, "STREAMING UPDATE", "reset"),
+    (Operation::Delete, "DELETE", "delete"),
+    (Operation::Purge, "PURGE", "purge"),
+    (Operation::Rewrite, "UPDATE", "rewrite"),
+    (Operation::Migrate, "REPLACE TABLE AS SELECT", "migrate"),
+    (Operation::Replay, "WRITE", "replay"),
+    (Operation::Rollback, "RESTORE", "rollback"),
+];
+
 impl Operation {
-    /// Delta's own name, where it has one.
-    fn stored_name(self) -> &'static str {
-        match self {
-            Self::CreateTable => "CREATE TABLE",
-            Self::AddColumns => "ADD COLUMNS",
-            Self::ClaimSource => "CLAIM SOURCE",
-            Self::Append => "STREAMING UPDATE",
-            Self::Replace => "WRITE",
-            Self::Compact => "OPTIMIZE",
-            Self::Delete => "DELETE",
-            Self::StartVacuum => "VACUUM START",
-            Self::Checkpoint => "CHECKPOINT",
-        }
+    /// What `hydrant history` calls a commit of ours that has only Delta's name.
+    pub fn shown_name_of(stored: &str) -> Option<&'static str> {
+        NAMES
+            .iter()
+            .find(|(_, name, _)| *name == stored)
+            .map(|(.., shown)| *shown)
+    }
+
+    fn names(self) -> (&'static str, &'static str) {
+        let found = NAMES.iter().find(|(operation, ..)| *operation == self);
+        found.map_or_else(Default::default, |(_, stored, shown)| (*stored, *shown))
     }
 }
 
+#[derive(Clone)]
 pub struct Commit {
     operation: Operation,
     /// What Hydrant adds to the commit's info.
@@ -77,10 +106,14 @@ impl Commit {
         self.oldest_new_file = Some(self.oldest_new_file.map_or(time, |oldest| oldest.min(time)));
     }
 
-    pub(super) fn into_actions(self) -> Vec<Action> {
+    pub(super) fn into_actions(mut self) -> Vec<Action> {
+        let (stored_name, shown_name) = self.operation.names();
+        if Operation::shown_name_of(stored_name) != Some(shown_name) {
+            self.info["operation"] = shown_name.into();
+        }
         let info = json!({
             "timestamp": time::now(),
-            "operation": self.operation.stored_name(),
+            "operation": stored_name,
             "operationParameters": {},
             // Without it, other engines take every append for a conflict with their own deletes.
             "isBlindAppend": !self.actions.iter().any(|action| matches!(action, Action::Remove(_))),

@@ -17,6 +17,10 @@ pub enum Precondition {
     NoNewRows,
     /// The files that were merged are still in the table.
     InputsLive,
+    /// So are those that a repair has written again.
+    RepairedFilesLive,
+    /// No other repair has changed the rejects since they were read.
+    RejectsUnchanged,
 }
 
 #[cfg(feature = "simulation")]

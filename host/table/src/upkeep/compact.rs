@@ -5,19 +5,15 @@ use std::collections::BTreeMap;
 use hydrant_base::error::Result;
 
 use super::swap::{Swap, swap_files};
+use super::thin::thin;
 use crate::data::FULL_FILE_BYTES;
-use crate::data::rewrite::Rewriter;
-use crate::{Inventory, LiveFile, MergeLimits, Snapshot, Table};
+use crate::data::rewrite::{Rewriter, Shape};
+use crate::{Inventory, LiveFile, MergeLimits, Snapshot, Table, repair};
 
-/// A tier is merged once it has this many files, and each tier's files are this many times as large as the last's.
-/// So a row is rewritten once a tier, however long its segment stays open.
-const TIER_FILES: usize = 8;
-const FIRST_TIER_BYTES: u64 = 256 << 10;
-/// One merge holds its inputs in memory, and decodes a page of each.
-const MAX_INPUTS: usize = 32;
-/// Each column of each input takes some 20 KB for its decoder, so a wide table merges fewer files at a time.
-const MAX_INPUT_COLUMNS: usize = 8192;
-const MAX_INPUT_BYTES: u64 = 2 * FULL_FILE_BYTES;
+/// A level is merged once it has this many files, and each level's files are this many times as large as the last's.
+/// So a row is rewritten once a level, however long its segment stays open.
+const LEVEL_FILES: usize = 8;
+const FIRST_LEVEL_BYTES: u64 = 256 << 10;
 /// Each merges the last one's outputs. Beside a running job there would always be another file.
 const MAX_ROUNDS: usize = 8;
 
@@ -25,11 +21,17 @@ const MAX_ROUNDS: usize = 8;
 pub enum CompactionMode {
     /// Until no segment has two files that are not full.
     Whole,
-    /// Only the tiers that have filled up.
-    Tiers,
+    /// Only the levels that have filled up.
+    Levels,
 }
 
-/// Merges what is due. Losing a race to another writer is success.
+impl CompactionMode {
+    fn enough_files(self) -> usize {
+        if self == Self::Whole { 2 } else { LEVEL_FILES }
+    }
+}
+
+/// Thins and merges what is due. Losing a race to another writer is success, and so is giving way to a repair.
 pub fn compact(
     table: &Table,
     inventory: &mut Inventory,
@@ -39,24 +41,23 @@ pub fn compact(
     let mut snapshot = table.snapshot()?;
     // A damaged file must not keep the other segments from being merged.
     let mut outcome = split_spanning(table, &snapshot, inventory, limits);
+    outcome = outcome.and(thin(table, inventory, limits));
     for round in 0..MAX_ROUNDS {
         // Most passes find nothing to do, and then one look at the log is enough.
         if round > 0 || !inventory.is_at(&snapshot) {
             snapshot = table.snapshot()?;
             inventory.catch_up(table, &snapshot)?;
         }
-        let max_inputs =
-            (MAX_INPUT_COLUMNS / snapshot.columns()?.len().max(1)).clamp(2, MAX_INPUTS);
-        let merges = due_merges(inventory, mode, limits.max_rows, max_inputs);
-        let rewriter = Rewriter {
-            table,
-            snapshot: &snapshot,
-            limits,
-        };
-        for inputs in &merges {
+        let groups = due_groups(inventory, mode, limits.max_rows);
+        if groups.is_empty() || repair::is_under_way(table)? {
+            break;
+        }
+        let rewriter = Rewriter::new(table, &snapshot, limits)?;
+        for inputs in &merges_of(groups, mode, &rewriter.stored) {
             (limits.stop)()?;
             if inputs.iter().all(|input| inventory.has(input)) {
                 match rewriter.merge(inputs) {
+                    Ok(_) if repair::is_under_way(table)? => return outcome,
                     Ok(outputs) => {
                         swap_files(table, inventory, inputs, Swap::MergedInto(&outputs))?
                     }
@@ -64,7 +65,7 @@ pub fn compact(
                 }
             }
         }
-        if merges.is_empty() || outcome.is_err() {
+        if outcome.is_err() {
             break;
         }
     }
@@ -84,31 +85,23 @@ pub fn split_spanning(
         .filter(|file| file.segment().is_none())
         .map(|file| [file.clone()])
         .collect();
-    let rewriter = Rewriter {
-        table,
-        snapshot,
-        limits,
-    };
     for file in &spanning {
-        let outputs = rewriter.merge(file)?;
+        let outputs = Rewriter::new(table, snapshot, limits)?.merge(file)?;
         swap_files(table, inventory, file, Swap::MergedInto(&outputs))?;
     }
     Ok(())
 }
 
-/// The inputs of each merge that is due.
-fn due_merges(
-    inventory: &Inventory,
-    mode: CompactionMode,
-    max_rows: usize,
-    max_inputs: usize,
-) -> Vec<Vec<LiveFile>> {
+/// The sets of files that may be merged with each other, and are many enough.
+fn due_groups(inventory: &Inventory, mode: CompactionMode, max_rows: usize) -> Vec<Vec<&LiveFile>> {
     // The writer ends a file on an estimate, so one that it took for full may be smaller.
     let is_full =
         |file: &LiveFile| file.rows >= max_rows as u64 || file.add.size >= FULL_FILE_BYTES / 2;
-    let tier = |file: &LiveFile| match mode {
+    let level = |file: &LiveFile| match mode {
         CompactionMode::Whole => None,
-        CompactionMode::Tiers => (file.add.size / FIRST_TIER_BYTES).checked_ilog(TIER_FILES as u64),
+        CompactionMode::Levels => {
+            (file.add.size / FIRST_LEVEL_BYTES).checked_ilog(LEVEL_FILES as u64)
+        }
     };
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for file in inventory
@@ -116,25 +109,27 @@ fn due_merges(
         .filter(|file| file.segment().is_some() && !is_full(file))
     {
         groups
-            .entry((file.segment(), tier(file)))
+            .entry((file.segment(), level(file), file.add.detail_tag()))
             .or_default()
             .push(file);
     }
-    let enough = if mode == CompactionMode::Whole {
-        2
-    } else {
-        TIER_FILES
-    };
+    groups
+        .into_values()
+        .filter(|files| files.len() >= mode.enough_files())
+        .collect()
+}
+
+/// The inputs of each merge.
+fn merges_of(
+    groups: Vec<Vec<&LiveFile>>,
+    mode: CompactionMode,
+    shape: &Shape,
+) -> Vec<Vec<LiveFile>> {
     let mut merges = Vec::new();
-    for mut files in groups.into_values() {
+    for mut files in groups {
         files.sort_by_key(|file| file.add.size);
-        while files.len() >= enough {
-            let mut bytes = 0;
-            let fits = |file: &&&LiveFile| {
-                bytes += file.add.size;
-                bytes <= MAX_INPUT_BYTES
-            };
-            let count = files.iter().take(max_inputs).take_while(fits).count();
+        while files.len() >= mode.enough_files() {
+            let count = shape.files_per_merge(&files);
             merges.push(files.drain(..count).cloned().collect());
         }
     }

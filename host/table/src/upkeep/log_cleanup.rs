@@ -53,7 +53,7 @@ fn leaves_protected_files(snapshot: &Snapshot, log: &[ObjectInfo], deleted: &Gar
 
 /// Whether the newest checkpoint holds the domains. If it does not, a better one is begun.
 fn ensure_checkpoint_has_domains(table: &Table) -> Result<bool> {
-    let loaded = kernel::load(&*table.storage)?;
+    let loaded = kernel::load(&*table.storage, None)?;
     if !loaded.has_bare_checkpoint || loaded.domains.is_empty() {
         return Ok(true);
     }

@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, RecvTimeoutError};
 use hydrant_base::error::Result;
 use hydrant_base::sync::{catch_panic, locked};
-use hydrant_values::time::Millis;
 
 use super::retention::drop_expired;
-use super::{CompactionMode, Retention, compact, vacuum};
+use super::{CompactionMode, RejectRetention, Retention, compact, vacuum};
 use crate::{Inventory, MergeLimits, Table};
 
 const VACUUM_PERIOD: Duration = Duration::from_secs(3600);
@@ -21,7 +20,7 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(60);
 pub struct UpkeepState {
     pub inventory: Inventory,
     /// When it was, and from what age it deleted rejects.
-    last_vacuum: Option<(Instant, Millis)>,
+    last_vacuum: Option<(Instant, RejectRetention)>,
 }
 
 pub struct Maintenance<'a> {
@@ -29,6 +28,8 @@ pub struct Maintenance<'a> {
     pub retention: Retention,
     pub limits: MergeLimits<'a>,
     pub failures: &'a AtomicU64,
+    /// Set to the size of the table's rejects after each vacuum.
+    pub reject_bytes: &'a AtomicU64,
 }
 
 impl Maintenance<'_> {
@@ -40,7 +41,7 @@ impl Maintenance<'_> {
                 next_merge = Instant::now() + PAUSE_AFTER_FAILURE;
             }
             if Instant::now() >= next_vacuum {
-                self.attempt(|| self.vacuum());
+                self.attempt(|| self.vacuum().and(self.measure_rejects()));
                 next_vacuum = Instant::now() + VACUUM_PERIOD;
             }
             if commits.recv_deadline(next_vacuum) == Err(RecvTimeoutError::Disconnected) {
@@ -54,7 +55,7 @@ impl Maintenance<'_> {
         if let Some(age) = self.retention.segments {
             drop_expired(self.table, inventory, age)?;
         }
-        compact(self.table, inventory, CompactionMode::Tiers, self.limits)
+        compact(self.table, inventory, CompactionMode::Levels, self.limits)
     }
 
     fn vacuum(&self) -> Result<()> {
@@ -63,7 +64,7 @@ impl Maintenance<'_> {
         // Another of the table's jobs has just done the same.
         if shared
             .last_vacuum
-            .is_some_and(|(last, age)| last.elapsed() < VACUUM_PERIOD / 2 && age <= reject_age)
+            .is_some_and(|(last, age)| last.elapsed() < VACUUM_PERIOD / 2 && age == reject_age)
         {
             return Ok(());
         }
@@ -74,7 +75,13 @@ impl Maintenance<'_> {
             .properties()
             .file_retention()
             .map_err(|error| error.at(self.table.location()))?;
-        vacuum(self.table, age, Some(reject_age), self.limits.stop).map(drop)
+        vacuum(self.table, age, reject_age, self.limits.stop).map(drop)
+    }
+
+    fn measure_rejects(&self) -> Result<()> {
+        let bytes = self.table.rejects().bytes(&*self.table.snapshot()?)?;
+        self.reject_bytes.store(bytes, Ordering::Relaxed);
+        Ok(())
     }
 
     /// Whether all is well.

@@ -1,6 +1,6 @@
 //! Keeps a table small and quick to read. None of it changes a source's position.
 //!
-//! [`compact`] merges files, and [`vacuum`] deletes those that nobody needs any more.
+//! [`compact`] merges files and applies tiers, and [`vacuum`] deletes those that nobody needs any more.
 //! [`Maintenance`] does both beside a running job, and drops the segments that have expired.
 
 mod compact;
@@ -8,13 +8,15 @@ mod log_cleanup;
 mod maintenance;
 mod retention;
 pub(crate) mod swap;
+mod thin;
 mod vacuum;
 
 pub(crate) use compact::split_spanning;
 pub use compact::{CompactionMode, compact};
 pub use maintenance::Maintenance;
 pub(crate) use maintenance::UpkeepState;
-pub use retention::Retention;
+pub use retention::{RejectRetention, Retention};
+pub(crate) use vacuum::delete_unused;
 pub use vacuum::vacuum;
 
 /// The names of files that are no longer needed, with their sizes.

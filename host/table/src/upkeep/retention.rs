@@ -12,7 +12,25 @@ use crate::{Inventory, LiveFile, Table};
 pub struct Retention {
     /// From a segment's end. `None` keeps them all.
     pub segments: Option<Millis>,
-    pub rejects: Millis,
+    pub rejects: RejectRetention,
+}
+
+/// From what age reject files are deleted. `None` keeps them.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct RejectRetention {
+    /// For a file whose records are all in the table, but for a cell.
+    pub partial: Option<Millis>,
+    /// For any other.
+    pub unstored: Option<Millis>,
+}
+
+impl RejectRetention {
+    pub fn of_all(age: Option<Millis>) -> Self {
+        Self {
+            partial: age,
+            unstored: age,
+        }
+    }
 }
 
 /// Drops the segments that ended longer ago than `age`.

@@ -12,6 +12,7 @@ use crate::{Add, DataFile, Inventory, LiveFile, Table};
 #[derive(Clone, Copy)]
 pub enum Swap<'a> {
     MergedInto(&'a [DataFile]),
+    ThinnedInto(&'a [DataFile]),
     Dropped,
 }
 
@@ -24,10 +25,7 @@ pub fn swap_files(
     swap: Swap<'_>,
 ) -> Result<()> {
     // Catching up is slow, and other writers of this process must wait for what is left of it in the plan.
-    inventory.catch_up(
-        table,
-        &*table.log.must_exist(table.try_snapshot_with_retries()?)?,
-    )?;
+    inventory.catch_up(table, &*table.snapshot_with_retries()?)?;
     let after = table.commit(|snapshot| {
         inventory.catch_up(table, snapshot)?;
         let are_live = inputs.iter().all(|input| inventory.has(input));
@@ -42,7 +40,8 @@ pub fn swap_files(
 fn commit_of(inputs: &[LiveFile], swap: Swap<'_>) -> Commit {
     let (operation, outputs, data_change) = match swap {
         Swap::MergedInto(outputs) => (Operation::Compact, outputs, false),
-        Swap::Dropped => (Operation::Delete, &[][..], true),
+        Swap::ThinnedInto(outputs) => (Operation::Thin, outputs, true),
+        Swap::Dropped => (Operation::DropExpired, &[][..], true),
     };
     let removals = inputs.iter().map(|input| input.add.removal(data_change));
     let mut commit = Commit::new(operation, removals.collect());

@@ -1,0 +1,190 @@
+//! The source `druid`, which reads a table of the data folder, as Druid's reindexing reads a data source.
+//!
+//! It reads one version, as one transaction. The checkpoint then has the interval, so appending never takes a time twice.
+
+mod records;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
+use hydrant_abi::message::{Advance, Connect};
+use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_base::sync::catch_panic;
+use hydrant_base::text::sha256;
+use hydrant_config::Node;
+use hydrant_formats::Chunk;
+use hydrant_spec::{Job, WriteMode, read_filter};
+use hydrant_storage::Store;
+use hydrant_table::Table;
+use hydrant_values::time::{self, Millis, STORABLE, TimeFormat};
+use records::Selection;
+use serde_json::json;
+
+use super::{Connector, Services, Source, SourceInfo, SourceType, State};
+
+pub struct Druid;
+
+struct TableConnector {
+    store: Arc<Store>,
+    selection: Selection,
+    /// What the keys of this table and this filter start with.
+    prefix: String,
+    info: SourceInfo,
+}
+
+struct Connection {
+    /// `None` follows the last chunk.
+    chunks: Receiver<Result<Option<Chunk>>>,
+    /// Until the last chunk has been handed over.
+    at_end: Option<Advance>,
+    advance: Advance,
+}
+
+impl SourceType for Druid {
+    fn name(&self) -> &str {
+        "druid"
+    }
+
+    fn yields_to_plugin(&self) -> bool {
+        true
+    }
+
+    fn configure(&self, config: &Node<'_>, job: &Job) -> Result<Option<Box<dyn Connector>>> {
+        let Some((name, selection)) = read_config(config, job) else {
+            return Ok(None);
+        };
+        let filter = config.value.get("filter").filter(|it| !it.is_null());
+        let filter = filter.map(|it| format!("filter {} ", &sha256(it.to_string())[..8]));
+        Ok(Some(Box::new(TableConnector {
+            store: Arc::new(Store::open(&job.source.data_dir.join(&name))?),
+            prefix: format!("{name} {}", filter.unwrap_or_default()),
+            selection,
+            info: SourceInfo {
+                type_name: self.name().into(),
+                is_finite: true,
+                ..SourceInfo::default()
+            },
+        })))
+    }
+}
+
+fn read_config(node: &Node<'_>, job: &Job) -> Option<(String, Selection)> {
+    let config = node.object()?;
+    config.refuse(&["segments"]);
+    // As in Druid, the spec's own columns say what is read.
+    config.ignore(&["dimensions", "metrics"]);
+    let name = config.require("dataSource").and_then(|node| match node.name()? {
+        name if name.contains(['/', '\\']) || name.starts_with('.') => node.expected("the name of a table in the data folder"),
+        name if name == job.schema.data_source && job.mode == WriteMode::Append => {
+            node.error("appending a table to itself would count its rows twice; set appendToExisting to false")
+        }
+        name => Some(name.to_owned()),
+    });
+    let interval = config.or("interval", STORABLE, Node::interval);
+    let filter = config.or("filter", None, |it| {
+        read_filter(it).map(|it| Some(Arc::new(it)))
+    });
+    let has_numeric_time = match job.schema.time.format {
+        _ if job.schema.time.field != hydrant_engine::TIME_COLUMN => Some(true),
+        TimeFormat::Millis => Some(true),
+        TimeFormat::Auto | TimeFormat::Iso => Some(false),
+        _ => {
+            node.error("a table's __time is read with the timestampSpec.format millis, iso or auto")
+        }
+    };
+    let interval = interval?;
+    let selection = Selection {
+        interval: interval.start.max(STORABLE.start)..interval.end.min(STORABLE.end - 1),
+        taken: Vec::new(),
+        filter: filter?,
+        has_numeric_time: has_numeric_time?,
+    };
+    Some((name?, selection))
+}
+
+impl Connector for TableConnector {
+    fn info(&self) -> &SourceInfo {
+        &self.info
+    }
+
+    fn connect(&self, request: Connect, _: Services) -> Result<Box<dyn Source>> {
+        let table = Table::new(self.store.clone());
+        let snapshot = table.snapshot_with_retries()?;
+        let earlier = request
+            .checkpoint
+            .keys()
+            .filter_map(|key| time::parse_interval(key.strip_prefix(&self.prefix)?));
+        let wanted = &self.selection.interval;
+        let overlaps = |it: &Range<Millis>| it.start < wanted.end && wanted.start < it.end;
+        let selection = Selection {
+            taken: earlier.filter(overlaps).collect(),
+            ..self.selection.clone()
+        };
+        for taken in &selection.taken {
+            let (path, taken) = (table.location(), shown(taken));
+            tracing::info!(
+                "{path}: {taken} was appended before, and is passed over; a replace reads it again"
+            );
+        }
+        let (mut at_end, key) = (
+            Advance::default(),
+            format!("{}{}", self.prefix, shown(wanted)),
+        );
+        if !request.checkpoint.contains_key(&key) {
+            at_end
+                .changes
+                .insert(key, json!({"version": snapshot.version}));
+        }
+        let (sender, chunks) = bounded(2);
+        let read = move || {
+            let send = &mut |chunk| sender.send(Ok(Some(chunk))).map_err(|_| stopped());
+            let outcome = catch_panic(|| selection.read(&table, &snapshot, send));
+            let _ = sender.send(outcome.map(|()| None));
+        };
+        let thread = std::thread::Builder::new().name("table reader".into());
+        thread.spawn(read).failed_at("cannot start a thread")?;
+        Ok(Box::new(Connection {
+            chunks,
+            at_end: Some(at_end),
+            advance: Advance::default(),
+        }))
+    }
+}
+
+impl Source for Connection {
+    fn fill(&mut self, chunk: &mut Chunk, timeout: Duration) -> Result<State> {
+        if self.at_end.is_some() {
+            match self.chunks.recv_timeout(timeout) {
+                Ok(next) => match next? {
+                    Some(next) => {
+                        *chunk = next;
+                        return Ok(State::Ready);
+                    }
+                    None => self.advance = self.at_end.take().unwrap_or_default(),
+                },
+                Err(RecvTimeoutError::Timeout) => return Ok(State::Idle),
+                Err(RecvTimeoutError::Disconnected) => return Err(stopped()),
+            }
+        }
+        chunk.is_boundary = true;
+        Ok(State::Ended)
+    }
+
+    fn commit(&mut self, _: u64) -> Result<Advance> {
+        Ok(std::mem::take(&mut self.advance))
+    }
+
+    fn deactivate(&mut self) -> Result<()> {
+        self.at_end.as_ref().map_or(Ok(()), |_| Err(stopped()))
+    }
+}
+
+fn shown(interval: &Range<Millis>) -> String {
+    [interval.start, interval.end].map(time::to_iso).join("/")
+}
+
+fn stopped() -> Error {
+    Error::failed("stopped before the table was read to its end, so nothing of it was stored")
+}

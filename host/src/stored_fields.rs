@@ -1,0 +1,27 @@
+//! Stored rows as the input of an expression or a filter.
+
+use hydrant_base::error::Result;
+use hydrant_engine::Rows;
+use hydrant_table::Shape;
+use hydrant_values::columns::Column;
+
+use crate::query::find;
+
+/// For each name that is read, its index among a shape's columns.
+pub struct StoredFields(Vec<usize>);
+
+impl StoredFields {
+    pub fn new(names: &[String], shape: &Shape) -> Result<Self> {
+        let indices = names.iter().map(|it| find(&shape.columns, it, "column"));
+        indices.collect::<Result<_>>().map(Self)
+    }
+
+    pub fn of(&self, rows: &Rows<'static>) -> Vec<Column<'static>> {
+        let column = |&index: &usize| match index.checked_sub(1) {
+            None => Column::Longs(rows.times.clone().into()),
+            Some(index) if index < rows.dimensions.len() => rows.dimensions[index].clone(),
+            Some(index) => rows.metrics[index - rows.dimensions.len()][0].clone(),
+        };
+        self.0.iter().map(column).collect()
+    }
+}

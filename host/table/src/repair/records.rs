@@ -1,0 +1,137 @@
+//! How many records stored rows stand for.
+
+use std::iter::Sum;
+
+use hydrant_base::error::Result;
+use hydrant_engine::{Role, StoredType};
+use hydrant_values::columns::all_rows;
+use hydrant_values::value::Cell;
+
+use crate::segments::time_column;
+use crate::{Add, Column, Predicate, Scan, Snapshot, Statistics, Table};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Amount {
+    pub rows: u64,
+    pub records: u64,
+    /// No metric counts the records, so each row was taken for its file's average.
+    pub is_estimate: bool,
+}
+
+impl Sum for Amount {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        amounts.fold(Self::default(), |a, b| Self {
+            rows: a.rows + b.rows,
+            records: a.records.saturating_add(b.records),
+            is_estimate: a.is_estimate || b.is_estimate,
+        })
+    }
+}
+
+pub struct RecordCounter<'a> {
+    table: &'a Table,
+    rolls_up: bool,
+    count: Option<Column>,
+}
+
+impl<'a> RecordCounter<'a> {
+    pub fn new(table: &'a Table, snapshot: &Snapshot) -> Result<Self> {
+        let names = Vec::from_iter(
+            snapshot
+                .sources()?
+                .into_values()
+                .filter_map(|it| it.settings.count_column),
+        );
+        let is_count = |column: &Column| {
+            let is_long = matches!(&column.role, Role::Metric(it) if it.is_sum() && it.stored_type() == StoredType::Long);
+            is_long && names.contains(&column.name)
+        };
+        Ok(Self {
+            table,
+            rolls_up: snapshot.definition()?.rollup,
+            count: snapshot.columns()?.into_iter().find(is_count),
+        })
+    }
+
+    /// All of a file.
+    pub fn of_file(&self, file: &Add) -> Result<Amount> {
+        Ok(self.split(file, Predicate::ALL)?[0])
+    }
+
+    /// All of a file, and its rows that match.
+    pub fn split(&self, file: &Add, predicate: &Predicate) -> Result<[Amount; 2]> {
+        let statistics = Statistics::of(file);
+        let may_match = predicate.may_match(&statistics);
+        let tested = Vec::from_iter(
+            predicate
+                .conditions
+                .iter()
+                .filter(|_| may_match)
+                .map(|(it, _)| it.clone()),
+        );
+        let needs_time = (may_match && predicate.interval.is_some())
+            || (tested.is_empty() && self.count.is_none());
+        let columns = Vec::from_iter(
+            needs_time
+                .then(time_column)
+                .into_iter()
+                .chain(tested.clone())
+                .chain(self.count.clone()),
+        );
+        let written_rows = statistics.num_records.max(1) as f64;
+        let average = file
+            .records()
+            .map_or(1.0, |records| records as f64 / written_rows);
+        let mut tallies = [Tally::default(); 2];
+        for rows in Scan::all_rows(self.table, &columns).open(file)? {
+            let rows = rows?;
+            let matching = if may_match {
+                predicate.select(&rows, &tested)
+            } else {
+                Vec::new()
+            };
+            for (tally, selection) in tallies
+                .iter_mut()
+                .zip([all_rows(rows.times.len()), matching])
+            {
+                for row in selection {
+                    tally.add(
+                        rows.metrics
+                            .first()
+                            .map_or(Cell::Null, |count| count[0].cell(row as usize)),
+                    );
+                }
+            }
+        }
+        Ok(tallies.map(
+            |Tally {
+                 rows,
+                 records,
+                 uncounted,
+             }| Amount {
+                rows,
+                records: records.saturating_add((uncounted as f64 * average).round() as u64),
+                is_estimate: uncounted > 0 && self.rolls_up,
+            },
+        ))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    rows: u64,
+    records: u64,
+    /// The rows that have no count.
+    uncounted: u64,
+}
+
+impl Tally {
+    #[inline]
+    fn add(&mut self, count: Cell<'_>) {
+        self.rows += 1;
+        match count {
+            Cell::Long(count) => self.records = self.records.saturating_add_signed(count),
+            _ => self.uncounted += 1,
+        }
+    }
+}
