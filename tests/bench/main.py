@@ -20,6 +20,7 @@ CASES: dict[str, Callable[[Settings], str]] = {
     "parquet": binary.parquet,
     "query": stored.query,
     "compact": stored.compact,
+    "delete": stored.delete,
     "columns": files.columns,
     "sources": files.sources,
     "rerun": files.rerun,

@@ -1,13 +1,16 @@
-"""`query` and `compact` against DuckDB, on a table of 20 million rows at the default size."""
+"""`query`, `compact` and `delete` against others, on a table of 20 million rows at the default size."""
 
 import functools
 import json
 import shutil
 import subprocess
+import sys
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import deltalake
 import duckdb
 
 import data
@@ -15,16 +18,18 @@ from measure import HYDRANT, Cost, Settings, measure, require, side_by_side, tot
 from race import JOBS, compared, in_duckdb
 
 ROWS_A_MEGABYTE = 20_000
+SYMBOL = json.loads(data.trades().partition(b"\n")[0])["symbol"]
+TIMED_DELETE = """
+import sys, time, deltalake
+start = time.monotonic()
+deltalake.DeltaTable(sys.argv[1]).delete(f"symbol = '{sys.argv[2]}'")
+print(time.monotonic() - start)
+"""
 QUESTIONS = {
     "totals": ["--group-by="],
     "by symbol": ["--group-by", "symbol"],
     "by hour and side": ["--group-by", "side", "--granularity", "hour"],
-    "one symbol": [
-        "--group-by",
-        "side",
-        "--where",
-        "symbol=" + json.loads(data.trades().partition(b"\n")[0])["symbol"],
-    ],
+    "one symbol": ["--group-by", "side", "--where", f"symbol={SYMBOL}"],
     "first five": ["--limit", "5"],
 }
 
@@ -84,3 +89,37 @@ def compact(settings: Settings) -> str:
         settings.runs, partial(compacted, table), partial(in_duckdb, sql), partial(compacted, tenth)
     )
     return f"{compared(ours, theirs)}. A tenth of the table: {small.megabytes:.0f} MB"
+
+
+def delete(settings: Settings) -> str:
+    """One symbol of 400, which every file has. deltalake gets the same files, in a log without Hydrant's features."""
+    rows = settings.megabytes * ROWS_A_MEGABYTE
+    table, tenth = (trades_table(settings.folder, count) for count in (rows, rows // 10))
+
+    def on_copy(original: Path, remove: Callable[[Path], Cost]) -> Cost:
+        copy = shutil.copytree(original, settings.folder / "deleted")
+        cost = remove(copy)
+        shutil.rmtree(copy)
+        return cost
+
+    def by_hydrant(copy: Path) -> Cost:
+        cost = measure([HYDRANT, "delete", copy, "--where", f"symbol={SYMBOL}", "--yes"])
+        return replace(cost, output=str(json.loads(totals(copy))["n"]))
+
+    def by_deltalake(copy: Path) -> Cost:
+        for log in ["_delta_log", "_hydrant"]:
+            shutil.rmtree(copy / log)
+        deltalake.convert_to_deltalake(str(copy))
+        cost = measure([sys.executable, "-c", TIMED_DELETE, copy, SYMBOL])
+        left = duckdb.execute("select sum(n) from read_parquet(?)", [deltalake.DeltaTable(copy).file_uris()])
+        return Cost(float(cost.output), cost.megabytes, str(left.fetchall()[0][0]))
+
+    ours, theirs, small = side_by_side(
+        settings.runs,
+        partial(on_copy, table, by_hydrant),
+        partial(on_copy, table, by_deltalake),
+        partial(on_copy, tenth, by_hydrant),
+    )
+    require(ours.output == theirs.output != str(json.loads(totals(table))["n"]), "the totals are wrong")
+    figures = compared(ours, theirs).replace("DuckDB", "deltalake")
+    return f"{figures}. A tenth of the table: {small.megabytes:.0f} MB"

@@ -456,3 +456,18 @@ def test_java_values_beyond_librdkafkas_ranges_work(tmp_path, kafka, topic):
     kafka.send(topic, [numbered(0) + b" " * 200_000, numbered(1)])
     java = {"request.timeout.ms": 305_000, "metadata.max.age.ms": 86_400_000, "fetch.max.bytes": 50_000}
     assert read_all(tmp_path, spec(kafka, topic, properties=java), 2).lost_and_repeated(2) == (0, 0)
+
+
+def test_a_rollback_reads_the_topic_again_from_where_it_was(tmp_path, kafka, topic):
+    kafka.create(topic, 3)
+    kafka.send(topic, map(numbered, range(300)), 3)
+    good = spec(kafka, topic)
+    table = read_all(tmp_path, good, 300).table
+    version = json.loads(hydrant("status", table, "--json"))["version"]
+    kafka.send(topic, map(numbered, range(300, 900)), 3)
+    wrong = {"transformSpec": {"transforms": [{"type": "expression", "name": "id", "expression": "0"}]}}
+    host = read_all(tmp_path, good | {"dataSchema": good["dataSchema"] | wrong}, 900)
+    assert host.lost_and_repeated(900) == (600, 600)
+    assert "After: 300 records" in hydrant("rollback", table, "--to", version, "--yes")
+    assert offsets(host) == [100] * 3
+    assert read_all(tmp_path, good, 900).lost_and_repeated(900) == (0, 0)

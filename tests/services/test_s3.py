@@ -266,3 +266,24 @@ def test_a_prefix_with_a_percent_escape_is_not_taken_for_another(tmp_path, lake)
     for folder, ids in (("a b", [1]), ("a%20b", [1, 2]), ("a%20b", [1, 2, 3])):
         replace(tmp_path, f"{lake}/{folder}", *ids)
     assert json.loads(hydrant("query", f"{lake}/a%20b/t", "--group-by=", "--json")) == {"n": 3}
+
+
+def test_every_repair_works_in_a_bucket(tmp_path, server, lake):
+    records = [numbered(number).decode() for number in range(4)] + ['{"when":1714979289000,"id":9}']
+    job = numbered_spec({"type": "inline", "data": "\n".join(records)})
+    spec, table = tmp_path / "spec.json", f"{lake}/t"
+
+    def on_spec(command, *options, **schema):
+        spec.write_text(json.dumps(job | {"dataSchema": job["dataSchema"] | schema}))
+        hydrant(command, spec, "--data-dir", lake, *options)
+
+    on_spec("run")
+    version = json.loads(hydrant("history", table, "--json", "--limit", 1))["version"]
+    on_spec("replay", timestampSpec={"column": "when"})
+    hydrant("rewrite", table, "--set", "id=div(id, 2)", "--yes")
+    on_spec("migrate", "--yes", granularitySpec={"queryGranularity": "day"})
+    assert counts(server, lake) == {0: 2, 1: 2, 4: 1}
+    hydrant("rollback", table, "--to", version, "--yes")
+    assert counts(server, lake) == dict.fromkeys(range(4), 1)
+    hydrant("delete", table, "--where", "id=2", "--where", "id=9", "--purge", "--yes")
+    assert (counts(server, lake), hydrant("rejects", table, "--json")) == ({0: 1, 1: 1, 3: 1}, "")

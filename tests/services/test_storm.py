@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from hosts import HYDRANT, Host, hydrant
-from processes import ROOT, wait_until
+from hosts import HYDRANT, Host, hydrant, numbered_spec
+from processes import ROOT, free_port, wait_until
 from proxy import losing_replies
 
 pytestmark = pytest.mark.storm
@@ -132,3 +132,29 @@ def test_a_deactivate_flushes_the_bolt_and_its_retries_add_nothing(tmp_path, sto
         storm.ask("kill", "bolt", wait=3)
         host.wait_for_records(2050)
         assert host.lost_and_repeated(2050) == (0, 0) and proxy.lost
+
+
+def test_the_topology_goes_on_after_a_rollback(tmp_path, storm):
+    end, port = 6000, free_port()
+    job = numbered_spec({"type": "storm", "listen": f"127.0.0.1:{port}"})
+    job["tuningConfig"]["spoolRetention"] = "P1D"
+
+    def roll_back(host, records, *options):
+        """Returns how many records it has taken back."""
+        host.wait_for_records(records)
+        version = json.loads(hydrant("status", host.table, "--json"))["version"]
+        host.wait_for_records(host.processed() + 200)
+        host.stop()
+        before = host.processed()
+        assert "Storm sends no txid again" in hydrant("rollback", host.table, "--to", version, "--yes", *options)
+        taken_back = before - host.processed()
+        assert taken_back > 0 and before < end
+        host.start()
+        return taken_back
+
+    with Host(tmp_path, job, port=port) as host:
+        storm.submit("numbers", end=end, urls=f"http://127.0.0.1:{port}")
+        roll_back(host, 300)
+        dropped = roll_back(host, 2000, "--unstored", "drop")
+        host.wait_for_records(end - dropped)
+        assert host.lost_and_repeated(end) == (dropped, 0)
