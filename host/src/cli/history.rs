@@ -134,7 +134,8 @@ impl Move {
             let [from, to] = both.map(short);
             (key, Self { from, to })
         };
-        moved.into_iter().map(one).collect()
+        let moves = moved.into_iter().map(one);
+        moves.filter(|(_, it)| it.from != it.to).collect()
     }
 }
 

@@ -89,6 +89,9 @@ fn entry(table: &Table, commit: &StoredCommit) -> Result<HistoryEntry> {
     {
         entry.counters = Some(after.counters.records - before.counters.records);
         entry.moved = moved(table, id, &before, &after)?;
+        if entry.operation == "append" && after.counters.records == before.counters.records {
+            entry.operation = "position".into();
+        }
     }
     Ok(entry)
 }

@@ -55,6 +55,15 @@ fn history_tells_what_was_read_and_a_time_names_a_version() {
 }
 
 #[test]
+fn a_commit_without_records_is_no_append() {
+    let sandbox = loaded(&orders(), &[order("01:00", "ann", 1)]);
+    sandbox.write("in/copy", order("01:00", "ann", 1));
+    sandbox.run(&orders()).succeeds();
+    let newest = sandbox.on_table("history", &["--json", "--limit=1"]).json();
+    assert_eq!(newest["operation"], "position");
+}
+
+#[test]
 fn a_version_that_vacuum_has_thinned_is_refused() {
     let sandbox = loaded(&orders(), &[order("01:00", "ann", 1)]);
     let version = sandbox.version();

@@ -94,11 +94,11 @@ fn plan(report: &RollbackPlan, version: u64) -> Plan {
 
 fn describe(source: &SourceRollback) -> Vec<String> {
     let (id, records) = (&source.id, counted(source.undone.total(), "record"));
+    let moves = describe_moves(&source.positions);
     let step = match source.input {
-        Input::ReadAgain if source.positions.is_empty() => return Vec::new(),
+        Input::ReadAgain if moves.is_empty() => return Vec::new(),
         Input::ReadAgain => format!(
-            "Move \"{id}\": {}. Its next run reads on from there, if the source still has those records.",
-            describe_moves(&source.positions)
+            "Move \"{id}\": {moves}. Its next run reads on from there, if the source still has those records."
         ),
         Input::FromSpool => {
             format!("The next run of \"{id}\" takes {records} from its spool again.")
