@@ -4,7 +4,7 @@ use hydrant_base::error::{Error, Result};
 use hydrant_base::text::excerpt;
 use hydrant_engine::{ColumnType, Role, Rows, StoredType};
 use hydrant_table::{self as table, Shape};
-use hydrant_values::columns::{Column, Mixed};
+use hydrant_values::columns::Column;
 use hydrant_values::expr::Expression;
 use hydrant_values::lookup::Lookups;
 use hydrant_values::value::{Cell, Value};
@@ -69,7 +69,7 @@ impl Assignments {
             for (&row, value) in selected.iter().zip(results) {
                 values[row as usize] = value;
             }
-            *cells = column_of(values, shape.columns[*index].role.stored_type());
+            *cells = shape.columns[*index].cells_of(values);
         }
         Ok(())
     }
@@ -211,28 +211,4 @@ fn converted(cell: Cell<'_>, column: &table::Column) -> Option<Value<'static>> {
             }
         },
     })
-}
-
-fn column_of(values: Vec<Value<'static>>, stored_type: StoredType) -> Column<'static> {
-    let long = |value: &Value<'_>| {
-        if let Value::Long(it) = value {
-            Some(*it)
-        } else {
-            None
-        }
-    };
-    let double = |value: &Value<'_>| {
-        if let Value::Double(it) = value {
-            Some(*it)
-        } else {
-            None
-        }
-    };
-    match stored_type {
-        StoredType::Long => Column::Longs(values.iter().map(long).collect()),
-        StoredType::Float | StoredType::Double => {
-            Column::Doubles(values.iter().map(double).collect())
-        }
-        _ => Column::Mixed(Mixed::of_values(0, values)),
-    }
 }

@@ -1,9 +1,10 @@
 //! Stored rows as the input of an expression or a filter.
 
-use hydrant_base::error::Result;
+use hydrant_base::error::{Error, Result};
 use hydrant_engine::Rows;
 use hydrant_table::Shape;
 use hydrant_values::columns::Column;
+use hydrant_values::filter::Filter;
 
 use crate::query::find;
 
@@ -23,5 +24,15 @@ impl StoredFields {
             Some(index) => rows.metrics[index - rows.dimensions.len()][0].clone(),
         };
         self.0.iter().map(column).collect()
+    }
+}
+
+/// A stored row cannot become a reject, so a filter that fails on one fails altogether.
+pub fn passing(filter: &Filter, fields: &[Column<'_>], rows: &[u32]) -> Result<Vec<u32>> {
+    let selected = filter.select(&Vec::from_iter(fields), rows);
+    let mut selected = selected.map_err(|_| Error::failed("its results are too large"))?;
+    match selected.failures.pop_first() {
+        Some((_, problem)) => Err(Error::failed(problem)),
+        None => Ok(selected.rows),
     }
 }

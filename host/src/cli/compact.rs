@@ -6,13 +6,12 @@ use std::path::PathBuf;
 use clap::Args;
 use hydrant_base::error::Result;
 use hydrant_base::text::counted;
-use hydrant_spec::DEFAULT_TUNING;
 use hydrant_table::upkeep::{CompactionMode, compact};
 use hydrant_table::{Inventory, MergeLimits};
 use serde_json::json;
 
 use super::output::{print, print_json};
-use super::{Global, open_table, readable_snapshot};
+use super::{Global, MERGE_LIMITS, open_table, readable_snapshot};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -31,9 +30,8 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     let limits = MergeLimits {
         max_rows: arguments
             .max_rows
-            .map_or(DEFAULT_TUNING.max_rows_per_file, NonZero::get),
-        max_bytes: DEFAULT_TUNING.max_bytes_in_memory / 2,
-        stop: &|| Ok(()),
+            .map_or(MERGE_LIMITS.max_rows, NonZero::get),
+        ..MERGE_LIMITS
     };
     compact(&table, &mut inventory, CompactionMode::Whole, limits)?;
     let after = Size::of(&inventory);

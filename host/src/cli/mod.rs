@@ -29,11 +29,19 @@ use clap::{Args, Parser, Subcommand};
 use hydrant_base::error::Result;
 use hydrant_base::sync::catch_panic;
 use hydrant_loader::Catalog;
+use hydrant_spec::DEFAULT_TUNING;
 use hydrant_storage::Store;
-use hydrant_table::{Snapshot, Table};
+use hydrant_table::{MergeLimits, Snapshot, Table};
 
 const EXIT_STATUSES: &str =
     "Exit status: 0 done, 1 failed, 2 wrong usage or spec, 3 another host owns the source.";
+
+/// For the commands that merge files without a spec.
+const MERGE_LIMITS: MergeLimits<'static> = MergeLimits {
+    max_rows: DEFAULT_TUNING.max_rows_per_file,
+    max_bytes: DEFAULT_TUNING.max_bytes_in_memory / 2,
+    stop: &|| Ok(()),
+};
 
 /// Lands streams in rolled-up Delta Lake tables, exactly once.
 #[derive(Parser)]

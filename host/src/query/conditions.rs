@@ -9,6 +9,7 @@ use hydrant_values::time::{self, Zone};
 use hydrant_values::value::Value;
 
 use super::find;
+use crate::stored_fields::passing;
 
 pub struct Conditions {
     /// Those that must be scanned for the filter.
@@ -53,13 +54,7 @@ impl Conditions {
     }
 
     pub fn select(&self, columns: &[columns::Column<'_>], rows: &[u32]) -> Result<Vec<u32>> {
-        let selected = self.filter.select(&Vec::from_iter(columns), rows);
-        let mut selected =
-            selected.map_err(|_| Error::failed("--where: its results are too large"))?;
-        match selected.failures.pop_first() {
-            Some((_, problem)) => Err(Error::failed(problem).at("--where")),
-            None => Ok(selected.rows),
-        }
+        passing(&self.filter, columns, rows).map_err(|error| error.at("--where"))
     }
 }
 

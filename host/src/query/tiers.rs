@@ -19,7 +19,10 @@ pub struct LackingDetail {
 impl LackingDetail {
     pub fn note(&mut self, query: &Query, definition: &Definition, file: &Add) {
         let detail = file.detail();
-        let Some(times) = file.times().filter(|_| detail != Detail::default()) else {
+        if detail == Detail::default() {
+            return;
+        }
+        let Some(times) = file.times() else {
             return;
         };
         let (first, last) = (

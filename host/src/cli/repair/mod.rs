@@ -9,15 +9,14 @@ pub mod rollback;
 use clap::Args;
 use hydrant_base::error::{Error, Result};
 use hydrant_base::text::counted;
-use hydrant_spec::DEFAULT_TUNING;
 use hydrant_table::repair::{self, Amount, Repair};
-use hydrant_table::{MergeLimits, Predicate, Snapshot, Table};
+use hydrant_table::{Predicate, Snapshot, Table};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Value, json};
 
 use super::logging::BARS;
 use super::output::{print, print_json};
-use super::{Global, interval_text};
+use super::{Global, MERGE_LIMITS, interval_text};
 
 /// Which rows.
 #[derive(Args)]
@@ -83,11 +82,7 @@ fn with_repair<T>(
     work(&Repair {
         table,
         is_confirmed,
-        limits: MergeLimits {
-            max_rows: DEFAULT_TUNING.max_rows_per_file,
-            max_bytes: DEFAULT_TUNING.max_bytes_in_memory / 2,
-            stop: &|| Ok(()),
-        },
+        limits: MERGE_LIMITS,
         threads,
         on_progress: &|task, done, all| show_progress(&bar, task, done, all),
     })

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hydrant_base::error::{Error, Result};
+use hydrant_base::error::Result;
 use hydrant_engine::{ColumnType, Role, Rows, StoredType};
 use hydrant_formats::{Chunk, Content, Framing};
 use hydrant_table::{Predicate, Scan, Shape, Snapshot, Table};
@@ -14,7 +14,7 @@ use hydrant_values::time::{Millis, to_iso};
 use hydrant_values::value::Cell;
 use serde_json::json;
 
-use crate::stored_fields::StoredFields;
+use crate::stored_fields::{StoredFields, passing};
 
 #[derive(Clone)]
 pub struct Selection {
@@ -82,12 +82,7 @@ impl Selection {
         let Some(filter) = &self.filter else {
             return Ok(selected);
         };
-        let passed = filter.select(&Vec::from_iter(&fields.of(rows)), &selected);
-        let mut passed = passed.map_err(|_| Error::failed("filter: its results are too large"))?;
-        match passed.failures.pop_first() {
-            Some((_, problem)) => Err(Error::failed(problem).at("filter")),
-            None => Ok(passed.rows),
-        }
+        passing(filter, &fields.of(rows), &selected).map_err(|error| error.at("filter"))
     }
 
     fn write_line(&self, time: Millis, members: &[Member<'_>], row: usize, lines: &mut Vec<u8>) {

@@ -1,7 +1,9 @@
 //! Writes stored rows again as new files, merged and perhaps changed. It commits nothing.
 
 use hydrant_base::error::{Error, Result};
-use hydrant_engine::{Role, Rows};
+use hydrant_engine::{Role, Rows, StoredType};
+use hydrant_values::columns::{self, Mixed};
+use hydrant_values::value::Value;
 
 use super::{FULL_FILE_BYTES, Scan, merger};
 use crate::{
@@ -28,6 +30,27 @@ pub struct MergeLimits<'a> {
 /// Changes a batch of stored rows, and returns those to drop, in order. Times must keep their order. It may be given
 /// the same rows again.
 pub type Edit<'a> = &'a (dyn Fn(&mut Rows<'static>) -> Result<Vec<u32>> + Sync);
+
+impl Column {
+    /// What an [`Edit`] puts into a batch. The values must be of this column's type, or null.
+    pub fn cells_of(&self, values: Vec<Value<'static>>) -> columns::Column<'static> {
+        let long = |value: &Value<'_>| match value {
+            Value::Long(it) => Some(*it),
+            _ => None,
+        };
+        let double = |value: &Value<'_>| match value {
+            Value::Double(it) => Some(*it),
+            _ => None,
+        };
+        match self.role.stored_type() {
+            StoredType::Long => columns::Column::Longs(values.iter().map(long).collect()),
+            StoredType::Float | StoredType::Double => {
+                columns::Column::Doubles(values.iter().map(double).collect())
+            }
+            _ => columns::Column::Mixed(Mixed::of_values(0, values)),
+        }
+    }
+}
 
 /// What rows hold, and how they merge.
 #[derive(Clone, PartialEq)]

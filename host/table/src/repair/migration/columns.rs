@@ -1,8 +1,8 @@
 //! Which stored columns give each new one, and how their values are widened.
 
 use hydrant_base::error::{Error, Result};
-use hydrant_engine::{ColumnRequest, ColumnType, Role, Rows, StoredType};
-use hydrant_values::columns::{self, Mixed};
+use hydrant_engine::{ColumnRequest, ColumnType, Role, Rows};
+use hydrant_values::columns;
 use hydrant_values::value::{Cell, Value};
 
 use crate::data::rewrite::Shape;
@@ -155,22 +155,7 @@ fn converted(
             .find(|(cell, _)| *cell != Cell::Null)
             .map_or(Ok(Value::Null), |(cell, old)| widened(cell, old, new))
     });
-    let values = values.collect::<Result<Vec<_>>>()?;
-    Ok(match new.role.stored_type() {
-        StoredType::Double => columns::Column::Doubles(
-            values
-                .iter()
-                .map(|it| {
-                    if let Value::Double(it) = it {
-                        Some(*it)
-                    } else {
-                        None
-                    }
-                })
-                .collect(),
-        ),
-        _ => columns::Column::Mixed(Mixed::of_values(0, values)),
-    })
+    Ok(new.cells_of(values.collect::<Result<_>>()?))
 }
 
 fn widened(cell: Cell<'_>, old: &Column, new: &Column) -> Result<Value<'static>> {
