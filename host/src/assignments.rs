@@ -9,8 +9,7 @@ use hydrant_values::expr::Expression;
 use hydrant_values::lookup::Lookups;
 use hydrant_values::value::{Cell, Value};
 
-use crate::query::find;
-use crate::stored_fields::StoredFields;
+use crate::stored_fields::{StoredFields, find};
 
 /// Or what is wrong with a row's result.
 type Checked<T> = std::result::Result<T, String>;

@@ -1,12 +1,11 @@
 //! Stored rows as the input of an expression or a filter.
 
 use hydrant_base::error::{Error, Result};
+use hydrant_base::text::suggestion;
 use hydrant_engine::Rows;
-use hydrant_table::Shape;
+use hydrant_table::{Column as StoredColumn, Shape};
 use hydrant_values::columns::Column;
 use hydrant_values::filter::Filter;
-
-use crate::query::find;
 
 /// For each name that is read, its index among a shape's columns.
 pub struct StoredFields(Vec<usize>);
@@ -28,11 +27,32 @@ impl StoredFields {
 }
 
 /// A stored row cannot become a reject, so a filter that fails on one fails altogether.
-pub fn passing(filter: &Filter, fields: &[Column<'_>], rows: &[u32]) -> Result<Vec<u32>> {
+pub fn passing<'c>(
+    filter: &Filter,
+    fields: impl IntoIterator<Item = &'c Column<'c>>,
+    rows: &[u32],
+) -> Result<Vec<u32>> {
     let selected = filter.select(&Vec::from_iter(fields), rows);
-    let mut selected = selected.map_err(|_| Error::failed("its results are too large"))?;
+    let mut selected = selected.map_err(|_| Error::usage("its results are too large"))?;
     match selected.failures.pop_first() {
-        Some((_, problem)) => Err(Error::failed(problem)),
+        Some((_, problem)) => Err(Error::usage(problem)),
         None => Ok(selected.rows),
     }
+}
+
+/// By the name in the spec or the one in the table.
+pub fn find(columns: &[StoredColumn], name: &str, kind: &str) -> Result<usize> {
+    let by =
+        |named: fn(&StoredColumn) -> &str| columns.iter().position(|column| named(column) == name);
+    by(|column| &column.name)
+        .or_else(|| by(|column| &column.stored_name))
+        .ok_or_else(|| {
+            let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
+            let hint =
+                Some(suggestion(name, names.iter().copied())).filter(|hint| !hint.is_empty());
+            Error::usage(format!(
+                "the table has no {kind} \"{name}\"{}",
+                hint.unwrap_or_else(|| format!("; it has: {}", names.join(", ")))
+            ))
+        })
 }

@@ -78,7 +78,7 @@ pub fn release_freed_memory() {
 }
 
 /// By default glibc gives a batch's buffers back to the system as they are freed, and the next batch must fault them in
-/// again. This is for a command that ends soon, and so need not shrink.
+/// again. This is for a command that only reads tables, and so has no reason to shrink.
 pub fn keep_freed_memory() {
     #[cfg(target_env = "gnu")]
     {

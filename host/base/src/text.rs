@@ -40,6 +40,40 @@ pub fn excerpt(bytes: impl AsRef<[u8]>) -> String {
     }
 }
 
+/// Text that neither a spreadsheet nor a terminal will run.
+pub fn csv_cell(text: &str) -> String {
+    // Where a semicolon or a tab separates cells, a spreadsheet starts a new one there, whatever the quotes say.
+    let (mut safe, mut starts_cell) = (String::new(), true);
+    for character in text.chars() {
+        if starts_cell
+            && ("=+-@".contains(character) || (safe.is_empty() && "\t\r".contains(character)))
+        {
+            safe.push('\'');
+        }
+        starts_cell = ";\t\n".contains(character)
+            || (starts_cell && (character.is_whitespace() || character == '"'));
+        match character {
+            '\n' | '\t' => safe.push(character),
+            _ => safe += &printable(character.encode_utf8(&mut [0; 4])),
+        }
+    }
+    if safe.is_empty() || safe.contains([',', '"', '\n']) {
+        format!("\"{}\"", safe.replace('"', "\"\""))
+    } else {
+        safe
+    }
+}
+
+/// One word of a command that can be pasted into a shell.
+pub fn shell_quoted(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,".contains(c);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
 /// The known name that is closest to a mistyped one, if any is close.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();

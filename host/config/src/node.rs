@@ -25,10 +25,14 @@ impl Findings {
         }
     }
 
+    /// For a caller that shows them to someone else than the log's reader.
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.warnings.take()
+    }
+
     /// Logs the warnings, and gives the value only if there was no error.
     pub fn conclude<T>(self, value: Option<T>) -> Result<T> {
-        self.warnings
-            .take()
+        self.take_warnings()
             .iter()
             .for_each(|warning| tracing::warn!("{warning}"));
         let errors = self.errors.take();

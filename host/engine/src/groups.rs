@@ -26,16 +26,18 @@ pub struct Groups {
 
 /// What the metrics' columns of a batch hold.
 #[derive(Clone, Copy)]
-pub(crate) enum Stage {
+pub(crate) enum Stage<'a> {
     Records,
     State,
+    /// For each metric, whether it is state.
+    Either(&'a [bool]),
 }
 
 /// A batch on its way into one or several [`Groups`].
 pub(crate) struct Incoming<'a> {
     pub keys: &'a Keys,
     pub metrics: &'a [Vec<Column<'a>>],
-    pub stage: Stage,
+    pub stage: Stage<'a>,
 }
 
 impl Groups {
@@ -56,7 +58,8 @@ impl Groups {
         self.table.keys.count()
     }
 
-    pub(crate) fn bytes(&self) -> usize {
+    /// About how much memory they take.
+    pub fn bytes(&self) -> usize {
         let states = self
             .aggregators
             .iter()
@@ -112,10 +115,14 @@ impl Groups {
     }
 
     fn aggregate(&mut self, incoming: &Incoming<'_>, assignments: &[Assignment]) -> Result<()> {
-        for (aggregator, columns) in self.aggregators.iter_mut().zip(incoming.metrics) {
+        let metrics = self.aggregators.iter_mut().zip(incoming.metrics);
+        for (index, (aggregator, columns)) in metrics.enumerate() {
             match incoming.stage {
-                Stage::Records => aggregator.update(columns, assignments)?,
                 Stage::State => aggregator.merge(columns, assignments)?,
+                Stage::Either(is_state) if is_state[index] => {
+                    aggregator.merge(columns, assignments)?
+                }
+                Stage::Records | Stage::Either(_) => aggregator.update(columns, assignments)?,
             }
         }
         Ok(())
@@ -230,9 +237,13 @@ impl Groups {
         }
     }
 
-    /// One quantile of the metric with this index, for one batch of groups.
-    pub fn quantiles(&self, groups: &[u32], metric: usize, rank: f64) -> Column<'_> {
-        self.aggregators[metric].quantiles(groups, rank)
+    /// One metric of one batch of groups, as a query computes with it: a sketch's image, or else its finished value.
+    pub fn results(&self, groups: &[u32], metric: usize) -> Column<'_> {
+        let aggregator = &self.aggregators[metric];
+        match self.layout.aggregates[metric].stored_type() {
+            StoredType::Bytes => aggregator.state(groups).swap_remove(0),
+            _ => aggregator.finish(groups),
+        }
     }
 
     /// The stored columns of each metric, for one batch of groups.

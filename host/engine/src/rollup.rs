@@ -125,6 +125,16 @@ impl Rollup {
         self.add(rows, selection, Stage::State)
     }
 
+    /// Takes in rows that have state for some metrics, and input for the others.
+    pub fn merge_or_update(
+        &mut self,
+        rows: &Rows<'_>,
+        selection: &[u32],
+        is_state: &[bool],
+    ) -> Result<()> {
+        self.add(rows, selection, Stage::Either(is_state))
+    }
+
     /// Divides the keys into `count` shares, and takes only one of them until [`Rollup::take_segments`].
     pub fn restrict_to_share(&mut self, index: u32, count: u32) {
         self.share = (index, count);
@@ -135,7 +145,7 @@ impl Rollup {
         std::mem::replace(self, Self::new(self.layout.clone())).segments
     }
 
-    fn add(&mut self, rows: &Rows<'_>, selection: &[u32], stage: Stage) -> Result<()> {
+    fn add(&mut self, rows: &Rows<'_>, selection: &[u32], stage: Stage<'_>) -> Result<()> {
         let mut keys = std::mem::take(&mut self.keys);
         let grouping = self.layout.grouping;
         let repeats = match grouping {

@@ -78,12 +78,16 @@ pub fn stand_in() -> DataSchema {
     }
 }
 
+/// Whether a name is safe as one component of a path.
+pub fn is_data_source(name: &str) -> bool {
+    (1..=255).contains(&name.len())
+        && !name.starts_with('.')
+        && !name.contains(|c: char| c.is_control() || c == '/' || c == '\\')
+}
+
 fn read_data_source(node: &Node<'_>) -> Option<String> {
     let name = node.name()?;
-    if name.starts_with('.')
-        || name.len() > 255
-        || name.contains(|c: char| c.is_control() || c == '/' || c == '\\')
-    {
+    if !is_data_source(name) {
         return node.expected(
             "a folder's name: up to 255 bytes, with no slash, control character or leading dot",
         );

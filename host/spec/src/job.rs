@@ -183,6 +183,7 @@ pub fn read<'a>(
         window: window.unwrap_or_default(),
         tuning: tuning.map_or(tuning::DEFAULT, |(tuning, _)| tuning),
         tiers: tiers.unwrap_or_default(),
+        lookups,
         lookup_files,
         hash,
         json: root.value.clone().into(),

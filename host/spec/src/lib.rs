@@ -34,13 +34,12 @@ mod tuning;
 use std::io::Read;
 use std::path::Path;
 
+pub use data_schema::is_data_source;
 pub use flatten::{Extraction, Flattened};
 pub use format::{Envelope, FormatPlugins, InputFormat, KeyFormat, NoPlugins, built_in_formats};
 use hydrant_base::error::{Error, Result};
 use hydrant_config::{Findings, Node};
 use hydrant_engine::{Aggregate, ColumnType, TIME_COLUMN};
-use hydrant_values::filter::Filter;
-use hydrant_values::lookup::Lookups;
 pub use lookups::LookupFile;
 pub use model::*;
 pub use tuning::DEFAULT as DEFAULT_TUNING;
@@ -70,9 +69,12 @@ pub fn read_for_sources(path: &Path) -> Vec<Job> {
     .unwrap_or_default()
 }
 
-/// For a source that takes one of Druid's filters.
-pub fn read_filter(node: &Node<'_>) -> Option<Filter> {
-    filters::read(node, &Lookups::default())
+/// The parts of a spec that queries and some sources have too.
+pub mod parts {
+    pub use crate::columns::{Names, read_metric};
+    pub use crate::data_schema::{read_expression, read_granularity, read_zone};
+    pub use crate::extraction::read as read_extraction;
+    pub use crate::filters::{read as read_filter, read_condition, read_regex, read_search};
 }
 
 fn read_text(path: &Path) -> Result<String> {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use hydrant_values::expr::Expression;
 use hydrant_values::filter::Filter;
+use hydrant_values::lookup::Lookups;
 use hydrant_values::time::{Granularity, Millis, TimeFormat, Zone};
 
 use super::{Aggregate, ColumnType, InputFormat, LookupFile};
@@ -22,6 +23,8 @@ pub struct Job {
     pub window: Window,
     pub tuning: Tuning,
     pub tiers: Vec<Tier>,
+    pub lookups: Lookups,
+    /// Those of them that come from files.
     pub lookup_files: Vec<LookupFile>,
     /// Of the spec before substitution, so that it tells nothing of a secret that was kept out of it.
     pub hash: String,

@@ -11,11 +11,11 @@ use hydrant_table::{Inventory, MergeLimits};
 use serde_json::json;
 
 use super::output::{print, print_json};
-use super::{Global, MERGE_LIMITS, open_table, readable_snapshot};
+use super::{Global, MERGE_LIMITS, find_table, readable_snapshot};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The table's folder or URL: DATA_DIR/DATA_SOURCE
+    /// The table's name, folder or URL
     table: PathBuf,
     /// The most rows in a file, as the spec's maxRowsPerSegment [default: 5000000]
     #[arg(long, value_name = "N")]
@@ -23,7 +23,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
-    let table = open_table(&arguments.table)?;
+    let table = find_table(&arguments.table)?;
     let snapshot = readable_snapshot(&table)?;
     let mut inventory = Inventory::of(&table, &snapshot)?;
     let before = Size::of(&inventory);

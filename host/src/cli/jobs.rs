@@ -9,6 +9,7 @@ use hydrant_spec::Job;
 use hydrant_table::Table;
 
 use super::{Global, open_table};
+use crate::data_folder::DEFAULT_DATA_DIR;
 use crate::format_plugins::InstalledFormats;
 use crate::source::{self, Connector};
 
@@ -17,8 +18,8 @@ pub struct JobArguments {
     /// The JSON file that describes the job
     spec: PathBuf,
     /// The folder of tables, or an s3:// URL; a job's is named after its dataSource
-    #[arg(long, value_name = "DIR", default_value = "hydrant-data")]
-    data_dir: PathBuf,
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_DATA_DIR)]
+    pub data_dir: PathBuf,
 }
 
 pub struct Prepared<C = Box<dyn Connector>> {

@@ -1,5 +1,6 @@
 //! The command line, one file a command. Results go to standard output; logs and progress to standard error.
 
+mod chart;
 mod check;
 mod compact;
 mod completions;
@@ -16,10 +17,11 @@ mod reset;
 mod run;
 mod run_report;
 mod sample;
+mod serve;
 mod signals;
 mod status;
 mod vacuum;
-mod values;
+mod view;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -29,9 +31,11 @@ use clap::{Args, Parser, Subcommand};
 use hydrant_base::error::Result;
 use hydrant_base::sync::catch_panic;
 use hydrant_loader::Catalog;
-use hydrant_spec::DEFAULT_TUNING;
+use hydrant_spec::{DEFAULT_TUNING, is_data_source};
 use hydrant_storage::Store;
 use hydrant_table::{MergeLimits, Snapshot, Table};
+
+use crate::data_folder::DEFAULT_DATA_DIR;
 
 const EXIT_STATUSES: &str =
     "Exit status: 0 done, 1 failed, 2 wrong usage or spec, 3 another host owns the source.";
@@ -90,8 +94,12 @@ enum Command {
     /// Show a spec's first records beside the rows that they give, and store nothing
     Sample(sample::Arguments),
     /// Show a table's rows, rolled up again
-    Query(query::Arguments),
-    /// Show a table's sources, positions, counters and segments
+    Query(Box<query::Arguments>),
+    /// Serve a console, and answer Druid's native queries
+    Serve(serve::Arguments),
+    /// Print a view through which another engine reads a table rightly
+    View(view::Arguments),
+    /// Show a table's sources, positions, counters and segments, or list a folder's tables
     Status(status::Arguments),
     /// Show the records that were not stored whole
     Rejects(rejects::Arguments),
@@ -141,14 +149,20 @@ fn long_version() -> &'static str {
     .leak()
 }
 
-/// It is read once the zone is known.
-fn interval_text(text: &str) -> std::result::Result<String, &'static str> {
-    let parsed = hydrant_values::time::parse_interval(text).map(|_| text.to_owned());
-    parsed.ok_or("it is not an ISO 8601 interval, such as 2026-03-02/2026-03-03")
-}
-
 fn open_table(path: &Path) -> Result<Table> {
     Ok(Table::new(Arc::new(Store::open(path)?)))
+}
+
+/// A name alone means the table in the default data folder, unless there is one by that path.
+fn find_table(given: &Path) -> Result<Table> {
+    let (table, in_default) = (open_table(given)?, Path::new(DEFAULT_DATA_DIR).join(given));
+    if given.to_str().is_some_and(is_data_source)
+        && in_default.is_dir()
+        && table.try_snapshot()?.is_none()
+    {
+        return open_table(&in_default);
+    }
+    Ok(table)
 }
 
 /// The newest version, unless Hydrant cannot read the table's rows.
@@ -169,6 +183,8 @@ pub fn main() -> ExitCode {
         Command::Init(arguments) => init::run(&arguments, &global),
         Command::Sample(arguments) => sample::run(&arguments, &global),
         Command::Query(arguments) => query::run(&arguments, &global),
+        Command::Serve(arguments) => serve::run(&arguments, &global),
+        Command::View(arguments) => view::run(&arguments, &global),
         Command::Status(arguments) => status::run(&arguments, &global),
         Command::Rejects(arguments) => rejects::run(&arguments, &global),
         Command::History(arguments) => history::run(&arguments, &global),

@@ -3,7 +3,7 @@
 use std::io::{ErrorKind, Write};
 
 use hydrant_base::error::{FailedAt, Result};
-use hydrant_base::text::{is_control, printable};
+use hydrant_base::text::{is_control, printable, shell_quoted};
 use serde::Serialize;
 
 /// Prints lines for people.
@@ -60,45 +60,12 @@ pub fn aligned(rows: &[Vec<String>]) -> String {
     rows.iter().map(line).collect()
 }
 
-/// Text that neither a spreadsheet nor a terminal will run.
-pub fn csv_cell(text: &str) -> String {
-    // Where a semicolon or a tab separates cells, a spreadsheet starts a new one there, whatever the quotes say.
-    let (mut safe, mut starts_cell) = (String::new(), true);
-    for character in text.chars() {
-        if starts_cell
-            && ("=+-@".contains(character) || (safe.is_empty() && "\t\r".contains(character)))
-        {
-            safe.push('\'');
-        }
-        starts_cell = ";\t\n".contains(character)
-            || (starts_cell && (character.is_whitespace() || character == '"'));
-        match character {
-            '\n' | '\t' => safe.push(character),
-            _ => safe += &printable(character.encode_utf8(&mut [0; 4])),
-        }
-    }
-    if safe.is_empty() || safe.contains([',', '"', '\n']) {
-        format!("\"{}\"", safe.replace('"', "\"\""))
-    } else {
-        safe
-    }
-}
-
 /// A command of this program that can be pasted into a shell.
 pub fn command_line(arguments: &[&str]) -> String {
     let program = std::env::args_os().next().unwrap_or_default();
     let program = program.to_string_lossy();
     let words = std::iter::once(&*program).chain(arguments.iter().copied());
     words.map(shell_quoted).collect::<Vec<_>>().join(" ")
-}
-
-fn shell_quoted(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,".contains(c);
-    if word.chars().all(is_plain) {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
 }
 
 pub fn write(text: &str) -> Result<()> {

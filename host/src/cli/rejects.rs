@@ -1,23 +1,22 @@
 //! `hydrant rejects`.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 use hydrant_base::error::Result;
 use hydrant_base::reject::{REJECT_KINDS, Reject, Stored};
-use hydrant_base::text::{counted, excerpt};
+use hydrant_base::text::{counted, csv_cell, excerpt};
 use hydrant_table::Table;
 use hydrant_values::time::{self, Millis, Period};
-use serde::Serialize;
 
-use super::output::{aligned, csv_cell, print, print_json, write};
-use super::{Global, open_table};
+use super::output::{aligned, print, print_json, write};
+use super::{Global, find_table};
+use crate::report::rejects::Summary;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The table's folder or URL: DATA_DIR/DATA_SOURCE
+    /// The table's name, folder or URL
     table: PathBuf,
     /// Show at most this many [default: 50, or all with --json or --csv]
     #[arg(long, value_name = "N")]
@@ -39,18 +38,6 @@ pub struct Arguments {
     since: Option<Millis>,
 }
 
-/// The rejects of one source and kind.
-#[derive(Serialize)]
-struct Group {
-    source: Option<String>,
-    kind: String,
-    count: u64,
-    partial: u64,
-    first: String,
-    last: String,
-    example: String,
-}
-
 fn parse_since(text: &str) -> std::result::Result<Millis, &'static str> {
     let ago = || Period::parse(text).map(|it| time::now().saturating_sub(it.about()));
     time::parse_iso(text)
@@ -59,7 +46,7 @@ fn parse_since(text: &str) -> std::result::Result<Millis, &'static str> {
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
-    let table = open_table(&arguments.table)?;
+    let table = find_table(&arguments.table)?;
     if arguments.summary {
         summarize(&table, arguments, global)
     } else {
@@ -88,28 +75,12 @@ impl Arguments {
 }
 
 fn summarize(table: &Table, arguments: &Arguments, global: &Global) -> Result<()> {
-    let mut groups = BTreeMap::new();
+    let mut summary = Summary::default();
     arguments.for_each(table, |reject| {
-        let key = (reject.source.clone(), reject.kind.clone());
-        let group = groups.entry(key).or_insert_with(|| Group {
-            source: reject.source.as_deref().map(String::from),
-            kind: reject.kind.to_string(),
-            count: 0,
-            partial: 0,
-            first: reject.time.clone(),
-            last: String::new(),
-            example: reject.reason,
-        });
-        group.count += 1;
-        group.partial += u64::from(reject.stored == Stored::Partial);
-        if reject.time < group.first {
-            group.first.clone_from(&reject.time);
-        }
-        group.last = reject.time.max(std::mem::take(&mut group.last));
+        summary.add(&reject);
         Ok(())
     })?;
-    let mut groups = Vec::from_iter(groups.into_values());
-    groups.sort_by_key(|group| std::cmp::Reverse(group.count));
+    let groups = summary.into_groups();
     if global.json {
         return groups.iter().try_for_each(print_json);
     } else if groups.is_empty() {

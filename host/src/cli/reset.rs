@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::output::{print, print_json};
 use super::repair::require_yes;
-use super::{Global, open_table};
+use super::{Global, find_table};
 use crate::reset::{Report, Request, reset};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The table's folder or URL: DATA_DIR/DATA_SOURCE
+    /// The table's name, folder or URL
     table: PathBuf,
     /// The source, if the table has several
     #[arg(long, value_name = "ID")]
@@ -42,7 +42,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         keep_unstored: arguments.unstored.map(|choice| choice == Unstored::Keep),
         is_confirmed: arguments.yes,
     };
-    let table = open_table(&arguments.table)?;
+    let table = find_table(&arguments.table)?;
     let Report { source, steps } = reset(&table, &global.catalog()?, &request)?;
     if global.json {
         print_json(&json!({"source": source, "steps": steps, "done": arguments.yes}))?;

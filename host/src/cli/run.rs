@@ -21,9 +21,11 @@ use super::logging::BARS;
 use super::output::{print, print_json};
 use super::run_report::Report;
 use super::signals::stop_on_signals;
+use crate::data_folder::DataFolder;
 use crate::ingest::{self, JobMetrics, OnConflict, Options, Phase, Progress};
 use crate::monitor::{self, Watched};
 use crate::replace_intervals::fit_intervals;
+use crate::serve::{self, Limits, Site};
 use crate::source::Connector;
 use crate::source_check::check_source;
 use crate::table_requests::plugin_versions;
@@ -38,6 +40,9 @@ pub struct Arguments {
     /// Serve /metrics and /healthz on HOST:PORT, or on a port of loopback
     #[arg(long, value_name = "ADDR")]
     metrics: Option<String>,
+    /// Serve the console and Druid's queries on HOST:PORT, or on a port of loopback
+    #[arg(long, value_name = "ADDR")]
+    serve: Option<String>,
     /// While another host owns the source, wait, and take over when it dies
     #[arg(long)]
     standby: bool,
@@ -47,6 +52,8 @@ pub struct Arguments {
     /// Let a replace remove other sources' rows, or most of a segment's records
     #[arg(long)]
     yes: bool,
+    #[command(flatten)]
+    limits: Limits,
 }
 
 /// A job that has passed its checks.
@@ -92,17 +99,7 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
             }),
         });
     }
-    if let Some(address) = &arguments.metrics {
-        let watched = jobs.iter().map(|Ready { job, metrics, .. }| Watched {
-            table: job.schema.data_source.clone(),
-            source: job.source.id.clone(),
-            job_metrics: metrics.clone(),
-        });
-        tracing::info!(
-            "serving http://{}/metrics",
-            monitor::serve(address, watched.collect())?
-        );
-    }
+    start_servers(arguments, &jobs)?;
     let on_conflict = if arguments.standby {
         OnConflict::StandBy
     } else if arguments.take_over {
@@ -151,6 +148,32 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     tables
         .values()
         .try_for_each(|table| table.check_own_commits())
+}
+
+fn start_servers(arguments: &Arguments, jobs: &[Ready]) -> Result<()> {
+    let watched = Vec::from_iter(jobs.iter().map(|Ready { job, metrics, .. }| Watched {
+        table: job.schema.data_source.clone(),
+        source: job.source.id.clone(),
+        job_metrics: metrics.clone(),
+    }));
+    if let Some(address) = &arguments.metrics {
+        tracing::info!(
+            "serving http://{}/metrics",
+            monitor::serve(address, watched.clone())?
+        );
+    }
+    if let Some(address) = &arguments.serve {
+        let lookups = jobs.iter().flat_map(|it| it.job.lookups.all()).collect();
+        let site = Site {
+            folder: DataFolder::open(&arguments.job.data_dir)?,
+            watched,
+            lookups,
+            lookup_owners: Vec::new(),
+        };
+        let address = serve::serve("--serve", address, site, &arguments.limits)?;
+        tracing::info!("the console and the queries are at http://{address}/");
+    }
+    Ok(())
 }
 
 fn run_job(ready: &Ready, options: Options<'_>, global: &Global) -> Result<()> {

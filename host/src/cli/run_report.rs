@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use hydrant_base::text::counted;
-use hydrant_spec::{Job, WriteMode};
+use hydrant_engine::{ColumnType, StoredType};
+use hydrant_spec::{DataSchema, Job, MetricInput, WriteMode};
 use hydrant_table::SegmentChange;
 use hydrant_values::time::to_iso;
 use indicatif::HumanCount;
@@ -93,8 +94,57 @@ impl Report<'_> {
                 command_line(&["rejects", table])
             );
         }
-        text + &super::query::suggest(&job.schema, table)
+        if counters.stored() > 0 {
+            text += &suggestion(&job.schema, table);
+        }
+        text
     }
+}
+
+/// What to type next to see a job's table.
+fn suggestion(schema: &DataSchema, table: &str) -> String {
+    let sums = || {
+        schema
+            .metrics
+            .iter()
+            .filter(|it| it.filter.is_none() && it.aggregate.is_sum())
+    };
+    let count = sums().find(|metric| matches!(metric.input, MetricInput::Count));
+    let average = sums().find_map(|sum| match &sum.input {
+        // `--ratio` could not tell such names from its own punctuation.
+        MetricInput::Fields(fields) if !fields[0].contains('=') && !sum.name.contains('/') => {
+            Some((&fields[0], format!("{}/{}", sum.name, count?.name)))
+        }
+        _ => None,
+    });
+    let dimension = schema
+        .dimensions
+        .iter()
+        .find(|it| it.column_type != Some(ColumnType::Json) && !it.name.contains(','));
+    let (Some((field, quotient)), Some(dimension)) = (average, dimension) else {
+        let has_chart = schema
+            .metrics
+            .first()
+            .map_or(!schema.granularity.rollup, |it| {
+                it.aggregate.stored_type() != StoredType::Text
+            });
+        let arguments = if has_chart {
+            &["query", table, "--chart"][..]
+        } else {
+            &["query", table]
+        };
+        return format!("To see it:\n  {}\n", command_line(arguments));
+    };
+    let ratio = format!("avg_{field}={quotient}");
+    let command = command_line(&[
+        "query",
+        table,
+        "--group-by",
+        &dimension.name,
+        "--ratio",
+        &ratio,
+    ]);
+    format!("To see the {field} per record:\n  {command}\n")
 }
 
 fn describe_replace(job: &Job, changes: &[SegmentChange]) -> String {

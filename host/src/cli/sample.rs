@@ -19,9 +19,9 @@ use serde_json::{Value, json};
 use super::Global;
 use super::jobs::{JobArguments, Prepared};
 use super::output::{print, print_json};
-use super::values::ShownValue;
 use crate::ingest::plan_for;
 use crate::query::shown;
+use crate::shown_value::ShownValue;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -1,94 +1,40 @@
 //! `hydrant status`.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
-use hydrant_base::text::{counted, excerpt, printable};
-use hydrant_engine::Role;
-use hydrant_table::{Checkpoint, PluginVersions, Snapshot, Table, Tier, segment_sizes};
-use hydrant_values::time::{self, Granularity};
+use hydrant_base::text::{counted, printable};
+use hydrant_table::Tier;
+use hydrant_values::time;
 use indicatif::{DecimalBytes, HumanCount};
-use serde::Serialize;
 
 use super::output::{aligned, print, print_json};
-use super::{Global, open_table};
-use crate::source::{files_set_aside, reads_files};
+use super::{Global, find_table};
+use crate::data_folder::{DEFAULT_DATA_DIR, DataFolder};
+use crate::report::overview::{self, Overview};
+use crate::report::positions;
+use crate::report::status::{self, ColumnStatus, SegmentStatus, SourceStatus, Status};
 
 /// Longer lists are whole only under `--json`.
 const SHOWN: usize = 12;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The table's folder or URL: DATA_DIR/DATA_SOURCE
+    /// A table's name, folder or URL, or a folder of tables
+    #[arg(default_value = DEFAULT_DATA_DIR)]
     table: PathBuf,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Status {
-    table: String,
-    version: u64,
-    query_granularity: Granularity,
-    segment_granularity: Granularity,
-    rollup: bool,
-    rows: u64,
-    bytes: u64,
-    reject_bytes: u64,
-    columns: Vec<ColumnStatus>,
-    sources: BTreeMap<String, SourceStatus>,
-    segments: Vec<SegmentStatus>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct ColumnStatus {
-    name: String,
-    stored_name: String,
-    /// `time`, `dimension` or `metric`.
-    role: &'static str,
-    /// As a spec names it, such as `string` or `longSum`.
-    #[serde(rename = "type")]
-    type_name: String,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct SourceStatus {
-    #[serde(rename = "type")]
-    type_name: String,
-    identity: Option<String>,
-    /// Those of its last run.
-    plugins: PluginVersions,
-    tiers: Vec<Tier>,
-    /// `None` if no host lives that owns it.
-    owner: Option<String>,
-    epoch: u64,
-    sequence: u64,
-    committed_at: Option<String>,
-    counters: Counters,
-    checkpoint: Checkpoint,
-    /// The files that are not being read, each with the reason.
-    set_aside: BTreeMap<String, String>,
-    spool_floor: Option<u64>,
-    spool_bytes: u64,
-}
-
-#[derive(Serialize)]
-struct SegmentStatus {
-    /// `None` for another program's files that lie in no one segment.
-    start: Option<String>,
-    rows: u64,
-    files: u64,
-    bytes: u64,
-}
-
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
-    let table = open_table(&arguments.table)?;
-    let status = gather(&table, &*table.snapshot()?).map_err(|error| error.at(table.location()))?;
+    let table = find_table(&arguments.table)?;
+    if table.try_snapshot()?.is_none() && list_tables(&arguments.table, global)? {
+        return Ok(());
+    }
+    let status =
+        status::gather(&table, &*table.snapshot()?).map_err(|error| error.at(table.location()))?;
     if global.json {
         print_json(&status)
     } else {
@@ -96,68 +42,42 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     }
 }
 
-fn gather(table: &Table, snapshot: &Snapshot) -> Result<Status> {
-    let definition = snapshot.definition()?;
-    let mut sources = BTreeMap::new();
-    for (id, state) in snapshot.sources()? {
-        let stored = table.source(&id);
-        let checkpoint = stored.checkpoint(&state)?;
-        let source = SourceStatus {
-            set_aside: if reads_files(&state.type_name) {
-                files_set_aside(&checkpoint)
-            } else {
-                BTreeMap::new()
-            },
-            checkpoint,
-            owner: stored.lock_holder()?,
-            spool_bytes: stored.spool_bytes()?,
-            type_name: state.type_name,
-            identity: state.identity,
-            tiers: state.settings.tiers,
-            plugins: state.settings.plugins,
-            epoch: state.epoch,
-            sequence: state.sequence,
-            committed_at: state.committed_at.map(time::to_iso),
-            counters: snapshot.counters(&id)?,
-            spool_floor: state.spool_floor,
-        };
-        sources.insert(id, source);
-    }
-    let columns = snapshot.columns()?.into_iter().map(|column| {
-        let (role, type_name) = match column.role {
-            Role::Time => ("time", "timestamp".into()),
-            Role::Dimension(column_type) => ("dimension", column_type.name().into()),
-            Role::Metric(aggregate) => ("metric", aggregate.to_string()),
-        };
-        ColumnStatus {
-            name: column.name,
-            stored_name: column.stored_name,
-            role,
-            type_name,
-        }
-    });
-    let segments = segment_sizes(table, snapshot)?;
-    Ok(Status {
-        table: table.location().into(),
-        version: snapshot.version,
-        query_granularity: definition.query_granularity,
-        segment_granularity: definition.segment_granularity,
-        rollup: definition.rollup,
-        rows: segments.values().map(|size| size.rows).sum(),
-        bytes: segments.values().map(|size| size.bytes).sum(),
-        reject_bytes: table.rejects().bytes(snapshot)?,
-        columns: columns.collect(),
-        sources,
-        segments: segments
+/// False if the folder has none.
+fn list_tables(folder: &Path, global: &Global) -> Result<bool> {
+    let tables = overview::of_folder(&DataFolder::open(folder)?, &[])?;
+    if global.json {
+        tables.iter().try_for_each(print_json)?;
+    } else if !tables.is_empty() {
+        let headings = [
+            "table",
+            "rows",
+            "records",
+            "size",
+            "newest row",
+            "last commit",
+            "state",
+        ];
+        let lines = [headings.map(String::from).to_vec()]
             .into_iter()
-            .map(|(start, it)| SegmentStatus {
-                start: start.map(time::to_iso),
-                rows: it.rows,
-                files: it.files,
-                bytes: it.bytes,
-            })
-            .collect(),
-    })
+            .chain(tables.iter().map(overview_cells));
+        print(&aligned(&Vec::from_iter(lines)))?;
+    }
+    Ok(!tables.is_empty())
+}
+
+fn overview_cells(table: &Overview) -> Vec<String> {
+    vec![
+        table.name.clone(),
+        HumanCount(table.rows).to_string(),
+        table
+            .records
+            .map(|it| HumanCount(it).to_string())
+            .unwrap_or_default(),
+        DecimalBytes(table.bytes).to_string(),
+        table.last_time.clone().unwrap_or_default(),
+        table.committed_at.clone().unwrap_or_default(),
+        table.state.clone(),
+    ]
 }
 
 fn describe(status: &Status) -> String {
@@ -168,12 +88,7 @@ fn describe(status: &Status) -> String {
         DecimalBytes(status.bytes),
         status.version
     );
-    let (query, segment) = (status.query_granularity, status.segment_granularity);
-    let _ = writeln!(
-        text,
-        "  queryGranularity {query}, segmentGranularity {segment}, rollup {}",
-        status.rollup
-    );
+    let _ = writeln!(text, "  {}", status.layout());
     if status.reject_bytes > 0 {
         text += &format!(
             "  {} of rejects, which `hydrant rejects --summary` counts\n",
@@ -235,12 +150,11 @@ fn describe_source(id: &str, source: &SourceStatus) -> String {
     for (path, reason) in &source.set_aside {
         text += &format!("  set aside: {}: {}\n", printable(path), printable(reason));
     }
-    let positions = source.checkpoint.iter().take(SHOWN).map(|(key, position)| {
-        let shown = position.get("place").unwrap_or(position);
-        vec![key.clone(), excerpt(shown.to_string())]
-    });
-    text += &aligned(&Vec::from_iter(positions));
-    text + &left_out(source.checkpoint.len(), "position")
+    let positions = positions::of_checkpoint(&source.checkpoint);
+    text += &aligned(&Vec::from_iter(
+        positions.iter().take(SHOWN).map(|it| it.to_vec()),
+    ));
+    text + &left_out(positions.len(), "position")
 }
 
 fn describe_tier(Tier { after, detail }: &Tier) -> String {

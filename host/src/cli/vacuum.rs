@@ -11,11 +11,11 @@ use indicatif::DecimalBytes;
 use serde_json::json;
 
 use super::output::{print, print_json};
-use super::{Global, open_table, readable_snapshot};
+use super::{Global, find_table, readable_snapshot};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The table's folder or URL: DATA_DIR/DATA_SOURCE
+    /// The table's name, folder or URL
     table: PathBuf,
     /// Delete the files that have been out of use for this long, such as P2D [default: the table's retention]
     #[arg(long, value_name = "PERIOD", value_parser = parse_age)]
@@ -35,7 +35,7 @@ fn parse_age(text: &str) -> std::result::Result<Millis, &'static str> {
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
-    let table = open_table(&arguments.table)?;
+    let table = find_table(&arguments.table)?;
     let snapshot = readable_snapshot(&table)?;
     let retention = snapshot
         .properties()

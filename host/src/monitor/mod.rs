@@ -14,6 +14,7 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use axum::routing::any;
+pub use health::problem;
 use hydrant_base::error::Result;
 
 use crate::http;
@@ -22,6 +23,7 @@ use crate::ingest::JobMetrics;
 const CONNECTION_TIME: Duration = Duration::from_secs(10);
 
 /// A job that the pages report on.
+#[derive(Clone)]
 pub struct Watched {
     pub table: String,
     pub source: String,
@@ -41,7 +43,9 @@ pub fn serve(address: &str, jobs: Vec<Watched>) -> Result<SocketAddr> {
         .route("/healthz", any(healthz))
         .fallback((StatusCode::NOT_FOUND, "there are /metrics and /healthz\n"))
         .with_state(Arc::new(Monitor { jobs, started }));
-    http::serve("--metrics", address, routes, CONNECTION_TIME)
+    let listener = http::Listener::bind("--metrics", address)?;
+    let guarded = listener.without_web_pages(routes);
+    listener.serve(guarded, CONNECTION_TIME)
 }
 
 async fn metrics(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
@@ -55,11 +59,11 @@ async fn metrics(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
 }
 
 async fn healthz(State(monitor): State<Arc<Monitor>>) -> (StatusCode, String) {
-    let problem = |job: &Watched| {
-        let problem = health::problem(&job.job_metrics)?;
+    let line = |job: &Watched| {
+        let problem = problem(&job.job_metrics)?;
         Some(format!("{}/{} {problem}\n", job.table, job.source))
     };
-    let problems: String = monitor.jobs.iter().filter_map(problem).collect();
+    let problems: String = monitor.jobs.iter().filter_map(line).collect();
     if problems.is_empty() {
         (StatusCode::OK, "ok\n".into())
     } else {

@@ -1,126 +1,204 @@
-//! Scans the rows that may matter, and rolls them up again.
+//! Reads the rows that may matter, a window of time at a time, and rolls them up again.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use hydrant_base::error::Result;
 use hydrant_base::sync::parallel_map;
-use hydrant_engine::{Grouping, Groups, Layout, Rollup, Rows, Segment};
-use hydrant_table::{FilePart, Scan, Snapshot, Table};
-use hydrant_values::columns::all_rows;
+use hydrant_engine::aggregators::InputType;
+use hydrant_engine::{Aggregate, Grouping, Groups, Layout, Rollup, Rows, Segment};
+use hydrant_table::{Column as StoredColumn, FilePart, Scan, time_column};
+use hydrant_values::columns::{Column, all_rows};
+use hydrant_values::filter::Condition;
 use hydrant_values::time::{Granularity, Millis};
-use hydrant_values::value::Value;
 
-use super::conditions::Conditions;
-use super::tiers::LackingDetail;
-use super::windows::{Span, windows};
-use super::{Query, shown};
+use super::fields::{Binder, Fields};
+use super::keys::{BoundKey, for_each_combination};
+use super::metrics::BoundMetric;
+use super::order::Sorter;
+use super::source::projected;
+use super::windows::{Span, joined, windows};
+use super::{ALL_TIME, Context, Query, Row, Source, TableVersion, pruning, results, tiers};
+use crate::stored_fields::passing;
 
-/// Rows are sorted no more often than after this many.
-const MIN_UNSORTED_ROWS: usize = 1024;
-
-/// The values under [`Query::headings`].
-pub type Row = Vec<Value<'static>>;
+/// While windows give fewer groups than this, more of them are read at once, which keeps all cores busy.
+const FEW_GROUPS: usize = 1 << 15;
+const MAX_JOINED_WINDOWS: usize = 32;
 
 /// Some stored rows, and the buckets to take of them.
 type Piece<'p> = (&'p FilePart, RangeInclusive<Millis>);
+
+/// A query whose names are bound to a source's columns.
+struct Plan<'q> {
+    query: &'q Query,
+    context: &'q Context,
+    fields: Fields,
+    /// The filter needs only this many of the first fields. The others are computed for the rows that pass.
+    fields_before_filter: usize,
+    filter_inputs: Vec<usize>,
+    keys: Vec<BoundKey<'q>>,
+    metrics: Vec<BoundMetric<'q>>,
+    is_state: Vec<bool>,
+    /// The time, and then the stored columns that the fields read.
+    columns: Vec<StoredColumn>,
+}
 
 impl Query {
     /// Gives `show` the first `kept` rows in order, each as soon as it is known. Returns how many there are in all, up to
     /// the query's limit.
     pub fn answer(
         &self,
-        table: &Table,
-        snapshot: &Snapshot,
+        source: &Source,
+        context: &Context,
         kept: usize,
         show: &mut dyn FnMut(Row) -> Result<()>,
     ) -> Result<usize> {
-        let conditions = Conditions::new(&self.predicate);
-        let reads_time = self.granularity.is_some() || self.predicate.interval.is_some();
-        let time = &std::slice::from_ref(&self.time)[..usize::from(reads_time)];
-        let columns = [time, &self.groups, &conditions.columns, &self.metrics].concat();
-        let scan = Scan {
-            table,
-            columns: &columns,
-            predicate: &self.predicate,
-        };
-        let (files, definition) = (table.live_files(snapshot)?, snapshot.definition()?);
-        let mut lacking = LackingDetail::default();
-        files
-            .iter()
-            .for_each(|file| lacking.note(self, &definition, file));
-        lacking.warn();
-        let mut parts = scan.parts_of(files)?;
-        parts.sort_by_cached_key(|part| *self.span_of(part).buckets.start());
-        let spans: Vec<_> = parts.iter().map(|part| self.span_of(part)).collect();
-        let limit = self.limit.unwrap_or(usize::MAX);
-        let mut sorter = Sorter {
-            query: self,
-            rows: Vec::new(),
-            wanted: kept.min(limit),
-            show,
-        };
-        let mut count = 0;
-        for window in windows(&spans) {
-            let pieces: Vec<_> = window
-                .into_iter()
-                .map(|(index, buckets)| (&parts[index], buckets))
-                .collect();
-            let read = |(part, buckets): &Piece<'_>, rollup: &mut Rollup| {
-                scan.open_part(part)?
-                    .try_for_each(|rows| self.add(rows?, buckets, &conditions, rollup))
-            };
-            if let Some(groups) = self.roll_up(&pieces, read)? {
-                count += groups.count();
-                sorter.take(&groups)?;
-            }
-            if count >= limit && self.is_in_time_order() {
-                break;
+        let plan = Plan::new(self, source, context)?;
+        let mut sorter = Sorter::new(self, context, kept, show);
+        match source {
+            Source::Table(version) => plan.read_table(version, &mut sorter)?,
+            Source::Rows(columns, batches) => {
+                let read = |rollup: &mut Rollup| {
+                    let mut memory = context.reservation();
+                    batches.iter().try_for_each(|rows| {
+                        plan.add(
+                            projected(rows, columns, &plan.columns),
+                            &(Millis::MIN..=Millis::MAX),
+                            rollup,
+                        )?;
+                        memory.resize(rollup.bytes())
+                    })
+                };
+                if let Some(groups) = plan.roll_up_alone(read)? {
+                    results::sort(self, &plan.keys, &groups, &mut sorter)?;
+                }
             }
         }
-        sorter.show_all()?;
-        Ok(count.min(limit))
+        sorter.finish()
     }
 
-    fn is_in_time_order(&self) -> bool {
-        self.granularity.is_some() && self.order.first() == Some(&(0, false))
+    /// What a query without keys has for a time at which no row counts.
+    pub fn empty_row(&self) -> Result<Row> {
+        let nothing = |aggregate: &Aggregate| match aggregate.input_type() {
+            InputType::Count => vec![Column::Longs(vec![0].into())],
+            _ => vec![Column::Absent; 1 + aggregate.helpers().len()],
+        };
+        let rows = Rows {
+            times: vec![0],
+            dimensions: Vec::new(),
+            metrics: self
+                .metrics
+                .iter()
+                .map(|it| nothing(&it.aggregate))
+                .collect(),
+        };
+        let mut rollup = Rollup::new(self.layout(Grouping::ToShow));
+        rollup.merge(&rows, &[0])?;
+        let groups = Segment::regroup(rollup.take_segments(), &self.layout(Grouping::ToShow))?;
+        Ok(results::row(
+            &results::columns(self, &[], &groups, &[0])?,
+            0,
+        ))
     }
 
     fn layout(&self, grouping: Grouping) -> Arc<Layout> {
-        let aggregates = self
+        let aggregates = self.metrics.iter().map(|it| it.aggregate.clone());
+        Layout::new(aggregates.collect(), grouping, Granularity::All, 1)
+    }
+}
+
+impl<'q> Plan<'q> {
+    fn new(query: &'q Query, source: &Source, context: &'q Context) -> Result<Self> {
+        let mut binder = Binder::new(source.columns(), &query.virtual_columns, context);
+        let filter_inputs = binder.bind_all_as_written(&query.filter.names)?;
+        let fields_before_filter = binder.fields.count();
+        let keys = query.keys.iter().map(|it| BoundKey::new(it, &mut binder));
+        let keys = keys.collect::<Result<_>>()?;
+        let metrics = query
             .metrics
             .iter()
-            .filter_map(|column| column.role.aggregate().cloned());
-        Layout::new(aggregates.collect(), grouping, Granularity::All, 1)
+            .map(|it| BoundMetric::new(it, &mut binder).map_err(|error| error.at(&it.name)));
+        let metrics: Vec<_> = metrics.collect::<Result<_>>()?;
+        let fields = binder.fields;
+        Ok(Self {
+            query,
+            context,
+            columns: [&[time_column()][..], &fields.dimensions, &fields.metrics].concat(),
+            is_state: metrics.iter().map(BoundMetric::merges_state).collect(),
+            fields,
+            fields_before_filter,
+            filter_inputs,
+            keys,
+            metrics,
+        })
+    }
+
+    fn read_table(&self, version: &TableVersion, sorter: &mut Sorter<'_>) -> Result<()> {
+        if let Some(note) = tiers::lacking_detail(self.query, &self.fields.dimensions, version) {
+            self.context.note(note);
+        }
+        let tested = Vec::from_iter(self.filter_inputs.iter().map(|it| self.fields.stored(*it)));
+        let scan = Scan {
+            table: &version.table,
+            columns: &self.columns,
+            predicate: &pruning::predicate(self.query, &tested),
+        };
+        let mut parts = scan.parts_of(version.files.clone())?;
+        parts.sort_by_cached_key(|part| *self.span_of(part).buckets.start());
+        let mut windows = windows(&Vec::from_iter(parts.iter().map(|part| self.span_of(part))));
+        if sorter.is_newest_first() {
+            windows.reverse();
+        }
+        let (mut rest, mut at_once) = (&windows[..], 1);
+        while !rest.is_empty() && !sorter.has_enough() {
+            let window = joined(
+                rest.split_off(..at_once.min(rest.len()))
+                    .unwrap_or_default(),
+            );
+            let pieces = Vec::from_iter(
+                window
+                    .into_iter()
+                    .map(|(index, buckets)| (&parts[index], buckets)),
+            );
+            let groups = self.roll_up(&scan, &pieces)?;
+            at_once = match groups.as_ref().map_or(0, Groups::count) {
+                ..FEW_GROUPS => MAX_JOINED_WINDOWS.min(4 * at_once),
+                _ => 1,
+            };
+            if let Some(groups) = groups {
+                let mut memory = self.context.reservation();
+                memory.resize(groups.bytes())?;
+                results::sort(self.query, &self.keys, &groups, sorter)?;
+            }
+        }
+        Ok(())
     }
 
     /// Each thread takes a fixed share, so that sums of doubles come out the same every time.
-    fn roll_up(
-        &self,
-        pieces: &[Piece<'_>],
-        read: impl Fn(&Piece<'_>, &mut Rollup) -> Result<()> + Sync,
-    ) -> Result<Option<Groups>> {
-        let roll_up = |pieces: &[Piece<'_>], grouping| {
-            let mut rollup = Rollup::new(self.layout(grouping));
-            pieces
-                .iter()
-                .try_for_each(|piece| read(piece, &mut rollup))?;
-            Ok(rollup.take_segments())
+    fn roll_up(&self, scan: &Scan<'_>, pieces: &[Piece<'_>]) -> Result<Option<Groups>> {
+        let read = |pieces: &[Piece<'_>], rollup: &mut Rollup| {
+            let mut memory = self.context.reservation();
+            for (part, buckets) in pieces {
+                // Decoding the time is much of the work, and often the statistics say enough of it.
+                let sole_time = self.sole_time(part);
+                let columns = &scan.columns[usize::from(sole_time.is_some())..];
+                for rows in (Scan { columns, ..*scan }).open_part(part)? {
+                    let mut rows = rows?;
+                    if let Some(time) = sole_time {
+                        rows.times.fill(time);
+                    }
+                    self.add(rows, buckets, rollup)?;
+                    memory.resize(rollup.bytes())?;
+                }
+            }
+            Ok(memory)
         };
         let threads = std::thread::available_parallelism()
             .map_or(1, usize::from)
             .min(pieces.len());
         // Rows that stay apart keep their stored order.
-        if !self.merges || threads < 2 {
-            let grouping = if self.merges {
-                Grouping::ToShow
-            } else {
-                Grouping::Off
-            };
-            return roll_up(pieces, grouping)?
-                .pop()
-                .map(Segment::into_groups)
-                .transpose();
+        if !self.query.merges || threads < 2 {
+            return self.roll_up_alone(|rollup| read(pieces, rollup).map(drop));
         }
         let mut shares = vec![(0, Vec::new()); threads];
         for piece in pieces {
@@ -130,43 +208,121 @@ impl Query {
             }
         }
         let rolled_up = parallel_map(shares, threads, |(_, share)| {
-            roll_up(&share, Grouping::ToStore)
+            let mut rollup = Rollup::new(self.query.layout(Grouping::ToStore));
+            let memory = read(&share, &mut rollup)?;
+            Ok((rollup.take_segments(), memory))
         })?;
-        let segments = rolled_up.into_iter().flatten();
-        Segment::regroup(segments.collect(), &self.layout(Grouping::ToShow)).map(Some)
+        let (segments, _memory): (Vec<_>, Vec<_>) = rolled_up.into_iter().unzip();
+        let segments = segments.into_iter().flatten().collect();
+        Segment::regroup(segments, &self.query.layout(Grouping::ToShow)).map(Some)
+    }
+
+    fn roll_up_alone(
+        &self,
+        read: impl FnOnce(&mut Rollup) -> Result<()>,
+    ) -> Result<Option<Groups>> {
+        let grouping = if self.query.merges {
+            Grouping::ToShow
+        } else {
+            Grouping::Off
+        };
+        let mut rollup = Rollup::new(self.query.layout(grouping));
+        read(&mut rollup)?;
+        rollup
+            .take_segments()
+            .pop()
+            .map(Segment::into_groups)
+            .transpose()
+    }
+
+    /// A time that can stand for all of a part's, since they lie in one interval and one bucket.
+    fn sole_time(&self, part: &FilePart) -> Option<Millis> {
+        let query = self.query;
+        let (first, last) = match &part.times {
+            _ if self.fields.reads_time() => return None,
+            _ if query.buckets.is_none() && query.intervals == [ALL_TIME] => return Some(0),
+            times => times.clone()?.into_inner(),
+        };
+        let is_inside = query
+            .intervals
+            .iter()
+            .any(|it| it.contains(&first) && it.contains(&last));
+        (is_inside && query.bucket_of(first) == query.bucket_of(last)).then_some(first)
     }
 
     /// Takes the rows that are wanted, and lie in these buckets.
     fn add(
         &self,
-        mut rows: Rows<'_>,
+        mut batch: Rows<'static>,
         buckets: &RangeInclusive<Millis>,
-        conditions: &Conditions,
         rollup: &mut Rollup,
     ) -> Result<()> {
-        let mut selection = all_rows(rows.times.len());
-        if let Some(interval) = &self.predicate.interval {
-            selection.retain(|&row| interval.contains(&rows.times[row as usize]));
+        let (mut rows, mut fields) = (
+            self.within_intervals(&batch.times),
+            Vec::with_capacity(self.fields.count()),
+        );
+        self.fields
+            .evaluate(&mut batch, &rows, &mut fields, self.fields_before_filter)?;
+        if !matches!(self.query.filter.root, Condition::True) {
+            rows = passing(
+                &self.query.filter,
+                self.filter_inputs.iter().map(|it| &fields[*it]),
+                &rows,
+            )?;
         }
-        self.make_buckets(&mut rows.times);
-        if self.granularity.is_some() && !rows.times.iter().all(|time| buckets.contains(time)) {
-            selection.retain(|&row| buckets.contains(&rows.times[row as usize]));
+        if rows.is_empty() {
+            return Ok(());
         }
-        let tested = rows.dimensions.split_off(self.groups.len());
-        if !tested.is_empty() {
-            selection = conditions.select(&tested, &selection)?;
+        self.fields
+            .evaluate(&mut batch, &rows, &mut fields, self.fields.count())?;
+        self.make_buckets(&mut batch.times);
+        if *buckets != (Millis::MIN..=Millis::MAX) {
+            rows.retain(|&row| buckets.contains(&batch.times[row as usize]));
         }
-        rollup.merge(&rows, &selection)
+        let metrics = self
+            .metrics
+            .iter()
+            .map(|it| it.columns(&batch, &fields, &rows));
+        batch.metrics = metrics.collect::<Result<_>>()?;
+        let keys = self.keys.iter().map(|it| it.column(&fields, &rows));
+        for_each_combination(
+            &self.keys,
+            keys.collect::<Result<_>>()?,
+            &rows,
+            |keys, rows| {
+                self.context.check()?;
+                batch.dimensions = keys;
+                rollup.merge_or_update(&batch, rows, &self.is_state)
+            },
+        )
+    }
+
+    fn within_intervals(&self, times: &[Millis]) -> Vec<u32> {
+        let (mut rows, intervals) = (all_rows(times.len()), &self.query.intervals);
+        let is_all = match &intervals[..] {
+            [only] => times
+                .iter()
+                .fold(true, |all, time| all & only.contains(time)),
+            _ => false,
+        };
+        if !is_all {
+            rows.retain(|&row| {
+                let time = times[row as usize];
+                let next = intervals.partition_point(|it| it.end <= time);
+                intervals.get(next).is_some_and(|it| it.start <= time)
+            });
+        }
+        rows
     }
 
     fn make_buckets(&self, mut times: &mut [Millis]) {
-        if self.granularity.is_none() {
+        if self.query.buckets.is_none() {
             return times.fill(0);
         }
         let is_sorted = times.is_sorted();
         while let Some(&first) = times.first() {
-            let bucket = self.bucket_of(first);
-            let is_in_it = |time: &Millis| *time == first || self.bucket_of(*time) == bucket;
+            let bucket = self.query.bucket_of(first);
+            let is_in_it = |time: &Millis| *time == first || self.query.bucket_of(*time) == bucket;
             // Doubling the step finds the end of a short run as quickly as that of a long one.
             let mut length = 1;
             if is_sorted {
@@ -182,101 +338,17 @@ impl Query {
         }
     }
 
-    fn bucket_of(&self, time: Millis) -> Millis {
-        self.granularity
-            .map_or(0, |granularity| granularity.start_in(time, self.zone))
-    }
-
     fn span_of(&self, part: &FilePart) -> Span {
         let buckets = match &part.times {
-            _ if self.granularity.is_none() => 0..=0,
-            Some(times) => self.bucket_of(*times.start())..=self.bucket_of(*times.end()),
+            _ if self.query.buckets.is_none() => 0..=0,
+            Some(times) => {
+                self.query.bucket_of(*times.start())..=self.query.bucket_of(*times.end())
+            }
             None => Millis::MIN..=Millis::MAX,
         };
         Span {
             buckets,
             rows: part.rows,
         }
-    }
-}
-
-/// Puts groups in the query's order, and holds no more of them than that takes.
-struct Sorter<'a> {
-    query: &'a Query,
-    rows: Vec<Row>,
-    /// How many more are to be shown.
-    wanted: usize,
-    show: &'a mut dyn FnMut(Row) -> Result<()>,
-}
-
-impl Sorter<'_> {
-    /// Their times are later than those of all groups before.
-    fn take(&mut self, groups: &Groups) -> Result<()> {
-        let query = self.query;
-        let columns = [&query.time]
-            .into_iter()
-            .chain(&query.groups)
-            .chain(&query.metrics);
-        let roles: Vec<_> = columns.map(|it| &it.role).collect();
-        let order = if self.wanted > 0 {
-            groups.by_time()
-        } else {
-            Vec::new()
-        };
-        let mut rest = &order[..];
-        while self.wanted > 0 && !rest.is_empty() {
-            let batch = groups.next_batch(&mut rest, usize::MAX);
-            let quantiles: Vec<_> = (query.quantiles.iter())
-                .map(|it| groups.quantiles(batch, it.metric, it.rank))
-                .collect();
-            for (index, mut row) in shown::rows(groups, batch, &roles).into_iter().enumerate() {
-                let metrics = &row[1 + query.groups.len()..];
-                let ratios = query
-                    .ratios
-                    .iter()
-                    .map(|(_, [above, below])| shown::ratio(&metrics[*above], &metrics[*below]));
-                row.extend(Vec::from_iter(ratios));
-                row.extend(
-                    quantiles
-                        .iter()
-                        .map(|it| Value::from(it.cell(index)).into_owned()),
-                );
-                if query.granularity.is_none() {
-                    row.remove(0);
-                }
-                self.push(row)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn push(&mut self, row: Row) -> Result<()> {
-        if self.query.is_in_time_order() && self.rows.last().is_some_and(|last| last[0] != row[0]) {
-            self.show_all()?;
-        }
-        self.rows.push(row);
-        if self.rows.len() > self.wanted.saturating_mul(2).max(MIN_UNSORTED_ROWS) {
-            self.keep_first();
-        }
-        Ok(())
-    }
-
-    fn show_all(&mut self) -> Result<()> {
-        self.keep_first();
-        self.wanted -= self.rows.len();
-        self.rows.drain(..).try_for_each(&mut *self.show)
-    }
-
-    fn keep_first(&mut self) {
-        self.rows.sort_by(|a, b| {
-            let mut orders =
-                self.query.order.iter().map(|&(index, is_descending)| {
-                    shown::compare(&a[index], &b[index], is_descending)
-                });
-            orders
-                .find(|order| order.is_ne())
-                .unwrap_or(std::cmp::Ordering::Equal)
-        });
-        self.rows.truncate(self.wanted);
     }
 }

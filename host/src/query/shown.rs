@@ -1,6 +1,4 @@
-//! Rolled-up rows as the values that are shown, and how those compare and divide.
-
-use std::cmp::Ordering;
+//! Rolled-up rows as the values that are shown.
 
 use hydrant_base::error::Result;
 use hydrant_engine::{Groups, Role, Rollup, StoredType};
@@ -26,7 +24,7 @@ pub fn for_each_row(
 }
 
 /// The same for one batch of groups.
-pub fn rows(groups: &Groups, batch: &[u32], roles: &[&Role]) -> Vec<Vec<Value<'static>>> {
+fn rows(groups: &Groups, batch: &[u32], roles: &[&Role]) -> Vec<Vec<Value<'static>>> {
     let types: Vec<_> = roles[1..].iter().map(|role| role.stored_type()).collect();
     let dimensions = roles
         .iter()
@@ -42,7 +40,7 @@ pub fn rows(groups: &Groups, batch: &[u32], roles: &[&Role]) -> Vec<Vec<Value<'s
     rows.times.iter().enumerate().map(row).collect()
 }
 
-fn value(cell: Cell<'_>, stored_type: StoredType) -> Value<'static> {
+pub fn value(cell: Cell<'_>, stored_type: StoredType) -> Value<'static> {
     match cell {
         Cell::Double(number) if stored_type == StoredType::Float => {
             Value::Double((number as f32).into())
@@ -61,28 +59,7 @@ pub fn integer(value: &Value<'_>) -> Option<i128> {
     }
 }
 
-pub fn ratio(above: &Value<'_>, below: &Value<'_>) -> Value<'static> {
-    let double = |value: &Value<'_>| match value {
-        Value::Double(number) => Some(*number),
-        other => integer(other).map(|number| number as f64),
-    };
-    match (double(above), double(below)) {
-        (Some(above), Some(below)) if below != 0.0 => Value::Double(above / below),
-        _ => Value::Null,
-    }
-}
-
-/// Nulls come last in either direction, as in DuckDB.
-pub fn compare(a: &Value<'_>, b: &Value<'_>, is_descending: bool) -> Ordering {
-    let order = match (a, b) {
-        (Value::Null, _) | (_, Value::Null) => return a.is_null().cmp(&b.is_null()),
-        (Value::Double(a), Value::Double(b)) => a.total_cmp(b),
-        (Value::Text(a), Value::Text(b)) => a.cmp(b),
-        _ => integer(a).cmp(&integer(b)),
-    };
-    if is_descending {
-        order.reverse()
-    } else {
-        order
-    }
+/// The double with the fewest digits that gives the same float.
+pub fn shortest_float(number: f64) -> f64 {
+    (number as f32).to_string().parse().unwrap_or(f64::NAN)
 }

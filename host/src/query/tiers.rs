@@ -3,69 +3,51 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use hydrant_table::{Add, Definition, Detail};
+use hydrant_table::{Column, Detail};
 use hydrant_values::time::{Millis, STORABLE, to_iso};
 
-use super::Query;
+use super::{Query, TableVersion};
 
-/// What the query wants and the files that it covers lack.
-#[derive(Default)]
-pub struct LackingDetail {
-    losses: BTreeSet<String>,
-    /// The end of the newest of those rows.
-    until: Option<Millis>,
-}
-
-impl LackingDetail {
-    pub fn note(&mut self, query: &Query, definition: &Definition, file: &Add) {
+/// `dimensions` are those that the query reads.
+pub fn lacking_detail(
+    query: &Query,
+    dimensions: &[Column],
+    version: &TableVersion,
+) -> Option<String> {
+    let (definition, interval) = (&version.definition, query.span());
+    let (mut losses, mut until) = (BTreeSet::new(), None);
+    for file in &version.files {
         let detail = file.detail();
         if detail == Detail::default() {
-            return;
+            continue;
         }
         let Some(times) = file.times() else {
-            return;
+            continue;
         };
-        let (first, last) = (
-            detail.bucket(definition, *times.start()),
-            detail.bucket(definition, *times.end()),
-        );
-        let interval = query.predicate.interval.clone().unwrap_or(STORABLE);
+        let [first, last] = [times.start(), times.end()].map(|it| detail.bucket(definition, *it));
         if interval.end <= first.start || last.end <= interval.start {
-            return;
+            continue;
         }
         let length = |bucket: &Range<Millis>| bucket.end.abs_diff(bucket.start);
-        let is_finer = query
-            .granularity
-            .is_some_and(|it| length(&it.bucket(first.start)) < length(&first));
+        let is_finer = (query.buckets)
+            .is_some_and(|it| length(&it.granularity.bucket(first.start)) < length(&first));
         let cuts = |end: Millis| {
             (first.start..last.end).contains(&end) && detail.bucket(definition, end).start != end
         };
-        let coarser = detail
-            .query_granularity
-            .filter(|_| is_finer || cuts(interval.start) || cuts(interval.end));
-        let tested = query.predicate.conditions.iter().map(|(column, _)| column);
-        let dropped = query
-            .groups
+        let lacks_times = is_finer || cuts(interval.start) || cuts(interval.end);
+        let coarser = detail.query_granularity.iter().filter(|_| lacks_times);
+        let dropped = dimensions
             .iter()
-            .chain(tested)
             .filter(|it| detail.drop_dimensions.contains(&it.name));
-        let coarser = coarser.map(|it| format!("times are by {it}"));
-        for loss in dropped
-            .map(|it| format!("\"{}\" is null", it.name))
-            .chain(coarser)
-        {
-            self.losses.insert(loss);
-            self.until = self.until.max(Some(last.end.min(STORABLE.end - 1)));
+        let dropped = dropped.map(|it| format!("\"{}\" is null", it.name));
+        for loss in dropped.chain(coarser.map(|it| format!("times are by {it}"))) {
+            losses.insert(loss);
+            until = until.max(Some(last.end.min(STORABLE.end - 1)));
         }
     }
-
-    pub fn warn(self) {
-        if let Some(until) = self.until {
-            let losses = Vec::from_iter(self.losses).join(", and ");
-            tracing::warn!(
-                "rows before {} are in a tier with less detail than was asked for: {losses}",
-                to_iso(until)
-            );
-        }
-    }
+    Some(format!(
+        "rows before {} are in a tier with less detail than was asked for: {}",
+        to_iso(until?),
+        Vec::from_iter(losses).join(", and ")
+    ))
 }

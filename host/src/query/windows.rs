@@ -56,6 +56,20 @@ pub fn windows(spans: &[Span]) -> Vec<Window> {
     windows
 }
 
+/// One window in place of some that follow each other.
+pub fn joined(windows: &[Window]) -> Window {
+    let mut pieces = windows.concat();
+    pieces.sort_by_key(|(index, buckets)| (*index, *buckets.start()));
+    pieces.dedup_by(|later, earlier| {
+        let is_same_span = later.0 == earlier.0;
+        if is_same_span {
+            earlier.1 = *earlier.1.start()..=*later.1.end();
+        }
+        is_same_span
+    });
+    pieces
+}
+
 #[cfg(test)]
 #[test]
 fn every_bucket_is_in_one_window_with_all_its_spans_and_rows_are_read_at_most_twice() {
@@ -71,6 +85,8 @@ fn every_bucket_is_in_one_window_with_all_its_spans_and_rows_are_read_at_most_tw
         let mut spans = Vec::from_iter((0..60).map(span));
         spans.sort_by_key(|span| *span.buckets.start());
         let windows = windows(&spans);
+        assert!(longest > 3 || windows.len() > 10);
+        let windows = Vec::from_iter(windows.chunks(random.usize(1..4)).map(joined));
         let mut last_window = 0;
         for bucket in -1..400 {
             let window_of = |index: usize| {
@@ -93,6 +109,5 @@ fn every_bucket_is_in_one_window_with_all_its_spans_and_rows_are_read_at_most_tw
             .flatten()
             .map(|(index, _)| spans[*index].rows);
         assert!(read.sum::<u64>() <= 2 * spans.iter().map(|span| span.rows).sum::<u64>());
-        assert!(longest > 3 || windows.len() > 10);
     }
 }

@@ -68,6 +68,16 @@ impl Objects {
         Ok(listed)
     }
 
+    pub fn folders(&self) -> Result<Vec<String>> {
+        let listing = self.if_found("", self.client.list_with_delimiter(Some(&self.root)))?;
+        let prefixes = listing
+            .into_iter()
+            .flat_map(|listing| listing.common_prefixes);
+        Ok(prefixes
+            .filter_map(|it| it.filename().map(String::from))
+            .collect())
+    }
+
     pub fn delete(&self, name: &str) -> Result<()> {
         let object = self.object_path(name)?;
         self.if_found(name, self.client.delete(&object)).map(drop)

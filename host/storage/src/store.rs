@@ -46,6 +46,13 @@ impl Store {
         Self(Backend::Bucket(Bucket::in_memory()))
     }
 
+    /// The names of the folders directly in it, in order.
+    pub fn folders(&self) -> Result<Vec<String>> {
+        let mut names = self.objects().folders()?;
+        names.sort_unstable();
+        Ok(names)
+    }
+
     fn objects(&self) -> &Objects {
         match &self.0 {
             Backend::Folder(folder) => &folder.objects,

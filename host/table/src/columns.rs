@@ -13,10 +13,15 @@ const NAME_KEY: &str = "hydrant.name";
 const ROLE_KEY: &str = "hydrant.role";
 /// On a helper column: the stored name of the column that it serves.
 const HELPS_KEY: &str = "hydrant.helps";
+/// Engines show it as the column's description.
+const COMMENT_KEY: &str = "comment";
 /// By Delta, but for NUL, at which Arrow's C interface ends a name.
 const REFUSED_CHARACTERS: [char; 12] = [
     ' ', ',', ';', '{', '}', '(', ')', '=', '\t', '\n', '\r', '\0',
 ];
+
+pub const TABLE_DESCRIPTION: &str = "Written by Hydrant. A row can stand for many records, and a key can have several rows, \
+so count(*) and avg() mislead. Each column's comment says how to aggregate it, and `hydrant view` prints a view that merges keys.";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Column {
@@ -66,7 +71,7 @@ pub struct Schema {
     changed: Vec<usize>,
 }
 
-#[derive(Serialize, Deserialize, Clone, PartialEq)]
+#[derive(Serialize, Deserialize, Clone)]
 struct Field {
     name: String,
     #[serde(rename = "type")]
@@ -78,6 +83,14 @@ struct Field {
 impl Field {
     fn text(&self, key: &str) -> Option<&str> {
         self.metadata.get(key)?.as_str()
+    }
+
+    /// Whatever their comments say.
+    fn is_like(&self, other: &Self) -> bool {
+        (&self.name, &self.data_type) == (&other.name, &other.data_type)
+            && [NAME_KEY, ROLE_KEY, HELPS_KEY]
+                .iter()
+                .all(|key| self.text(key) == other.text(key))
     }
 
     /// Another program added it, or dropped its metadata.
@@ -140,10 +153,15 @@ impl Schema {
     }
 
     pub(crate) fn to_action(&self, snapshot: &Snapshot) -> Action {
-        Action::MetaData(Metadata {
+        let mut metadata = Metadata {
             schema_string: json!(self).to_string(),
             ..Metadata::clone(&snapshot.metadata)
-        })
+        };
+        let description = metadata.rest.entry("description").or_insert(Value::Null);
+        if description.is_null() {
+            *description = TABLE_DESCRIPTION.into();
+        }
+        Action::MetaData(metadata)
     }
 
     /// What makes the same changes to a later version, unless that has them all.
@@ -156,7 +174,7 @@ impl Schema {
                 .copied()
                 .unwrap_or(later.fields.len());
             match later.fields.get_mut(index) {
-                Some(stored) if stored == field => continue,
+                Some(stored) if stored.is_like(field) => continue,
                 Some(stored) if stored.is_foreign() && stored.data_type == field.data_type => {
                     stored.clone_from(field)
                 }
@@ -272,7 +290,38 @@ impl Binder<'_> {
                 column.helpers.push(helper);
             }
         }
+        self.describe(&column, role);
         Ok(column)
+    }
+
+    /// Says how to aggregate it, unless someone has. `role` is the spec's, which tells a count from a sum.
+    fn describe(&mut self, column: &Column, role: &Role) {
+        let own = match role {
+            Role::Time => "The start of the row's time bucket, in UTC.".into(),
+            Role::Dimension(_) => "A dimension: group or filter by it.".into(),
+            Role::Metric(aggregate) => aggregate.description(&column.helpers),
+        };
+        let name = &column.stored_name;
+        let helper = |helper| match role {
+            Role::Metric(_) => (helper, format!("Orders the values of {name}.")),
+            _ => (
+                helper,
+                format!("The values of {name} in a row that has several, and otherwise null."),
+            ),
+        };
+        for (name, text) in [(name, own)]
+            .into_iter()
+            .chain(column.helpers.iter().map(helper))
+        {
+            if let Some(&index) = self.taken.get(&name.to_lowercase())
+                && self.schema.fields[index].text(COMMENT_KEY).is_none()
+            {
+                self.schema.fields[index]
+                    .metadata
+                    .insert(COMMENT_KEY.into(), text.into());
+                self.schema.changed.push(index);
+            }
+        }
     }
 
     fn add(&mut self, stored_name: &str, wanted: &ColumnRequest) -> Result<Column> {

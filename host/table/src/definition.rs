@@ -85,15 +85,26 @@ impl Definition {
     }
 
     pub(crate) fn check_matches(&self, wanted: &Self) -> Result<()> {
-        let (stored, wanted) = (json!(self), json!(wanted));
-        for key in ["queryGranularity", "segmentGranularity", "rollup"] {
-            if stored[key] != wanted[key] {
-                return Err(Error::usage(format!(
-                    "granularitySpec.{key} is {} in the spec and {} in the table; match it, or bring the table to it with `hydrant migrate SPEC`",
-                    wanted[key], stored[key]
-                )));
-            }
+        let keys = |it: &Self| {
+            [
+                it.query_granularity.to_string(),
+                it.segment_granularity.to_string(),
+                it.rollup.to_string(),
+            ]
+        };
+        let differences = [
+            self.query_granularity != wanted.query_granularity,
+            self.segment_granularity != wanted.segment_granularity,
+            self.rollup != wanted.rollup,
+        ];
+        match differences.iter().position(|differs| *differs) {
+            None => Ok(()),
+            Some(index) => Err(Error::usage(format!(
+                "granularitySpec.{} is \"{}\" in the spec and \"{}\" in the table; match it, or bring the table to it with `hydrant migrate SPEC`",
+                ["queryGranularity", "segmentGranularity", "rollup"][index],
+                keys(wanted)[index],
+                keys(self)[index]
+            ))),
         }
-        Ok(())
     }
 }

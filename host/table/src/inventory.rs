@@ -21,7 +21,7 @@ pub struct Inventory {
 
 #[derive(Clone)]
 pub struct LiveFile {
-    pub(crate) add: Add,
+    pub add: Add,
     pub rows: u64,
     /// The starts of its first and its last segment, if its statistics say.
     pub(crate) segments: Option<(Millis, Millis)>,
@@ -49,6 +49,17 @@ impl Inventory {
         let mut inventory = Self::default();
         inventory.catch_up(table, snapshot)?;
         Ok(inventory)
+    }
+
+    /// For a reader that outlives its table, which may be deleted and made again. `known` is the version that this was
+    /// last brought to.
+    pub fn follow(&mut self, table: &Table, known: &Snapshot, newest: &Snapshot) -> Result<()> {
+        if known.checksum.is_none()
+            || known.checksum != StoredCommit::read_checksum(&*table.storage, known.version)?
+        {
+            *self = Self::default();
+        }
+        self.catch_up(table, newest)
     }
 
     pub fn files(&self) -> impl Iterator<Item = &LiveFile> {

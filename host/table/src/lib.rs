@@ -59,7 +59,7 @@ pub use log::Snapshot;
 pub use log::actions::Add;
 pub use rejects::{Recount, RejectChange, RejectWriter, Rejects};
 pub use replace::{Replace, SegmentChange};
-pub use segments::{SegmentSize, StoredTimes, segment_sizes};
+pub use segments::{SegmentSize, StoredTimes, segment_sizes, time_column};
 pub use sources::{
     Checkpoint, Claimant, Delivery, Owner, PluginVersions, PositionUpdate, Published, ResumePoint,
     RunSettings, SiblingPositions, SourceInfo, SourceLock, SourceState, StoredSource,

@@ -23,7 +23,7 @@ pub type Spans = BTreeMap<String, [Millis; 2]>;
 
 impl Add {
     /// How many records were rolled up into the file's rows, those that a deletion vector hides too.
-    pub(crate) fn records(&self) -> Option<u64> {
+    pub fn records(&self) -> Option<u64> {
         self.tag(RECORDS_TAG)?.parse().ok()
     }
 

@@ -7,6 +7,7 @@ use hydrant_engine::ColumnRequest;
 use hydrant_values::time;
 use serde_json::json;
 
+use crate::columns::TABLE_DESCRIPTION;
 use crate::log::actions::{Action, Metadata, Protocol};
 use crate::log::features::{self, DOMAIN_METADATA};
 use crate::log::properties::{FILE_RETENTION, LOG_RETENTION};
@@ -91,6 +92,7 @@ impl TableRequest<'_> {
         let rest = [
             ("id", json!(uuid::Uuid::new_v4().to_string())),
             ("name", json!(self.name)),
+            ("description", json!(TABLE_DESCRIPTION)),
             ("format", json!({"provider": "parquet", "options": {}})),
             ("createdTime", json!(time::now())),
         ];

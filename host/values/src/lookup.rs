@@ -107,6 +107,12 @@ impl fmt::Debug for Lookup {
 pub struct Lookups(Arc<BTreeMap<String, Arc<Lookup>>>);
 
 impl Lookups {
+    pub fn all(&self) -> impl Iterator<Item = (String, Arc<Lookup>)> {
+        self.0
+            .iter()
+            .map(|(name, lookup)| (name.clone(), lookup.clone()))
+    }
+
     pub fn named(&self, name: &str) -> Result<Arc<Lookup>, String> {
         self.0.get(name).cloned().ok_or_else(|| {
             format!(

@@ -74,8 +74,18 @@ impl StatusBoard {
         }
     }
 
-    /// How long the staged batch has been waiting to become final. Zero if there is none.
-    pub(crate) fn open_for(&self) -> Duration {
+    /// How many batches are final, and not yet in the table.
+    pub(crate) fn in_limbo(&self) -> usize {
+        let batches = self.lock();
+        let newest_first = batches.statuses.values().rev();
+        let unstored = newest_first.take_while(|batch| batch.status != Status::Completed);
+        unstored
+            .filter(|batch| batch.status == Status::Limbo)
+            .count()
+    }
+
+    /// The staged batch, and how long it has been waiting to become final.
+    pub(crate) fn open(&self) -> Option<(Txid, Duration)> {
         let batches = self.lock();
         let is_open = |txid| {
             batches
@@ -87,7 +97,7 @@ impl StatusBoard {
             .open
             .as_ref()
             .filter(|(txid, _)| is_open(txid))
-            .map_or(Duration::ZERO, |(_, since)| since.elapsed())
+            .map(|(txid, since)| (*txid, since.elapsed()))
     }
 
     /// Marks those of the txids that are in limbo as in the table.

@@ -75,6 +75,8 @@ fn the_version_is_in_the_log_the_metrics_the_status_and_the_commit() {
     let mut host = Host::start_with(&sandbox, &["--metrics", "127.0.0.1:0"]);
     host.wait_for_log("serving http://");
     host.wait_for_log("frozen-c 1.4.2");
+    // Only now has it connected. A host that is stopped earlier stores nothing.
+    host.wait_for_log("built on version 1");
     let (_, metrics) = host.monitor("/metrics");
     assert!(
         metrics.contains(r#"plugin="frozen-c",version="1.4.2""#),

@@ -7,7 +7,7 @@ use hydrant_values::columns::{Column, Mixed};
 use hydrant_values::value::{Cell, Value};
 
 use super::reducer::column_of;
-use super::{AggregateFunction, Aggregator, Assignment, InputType, RecordOrder};
+use super::{AggregateFunction, Aggregator, Assignment, Dialect, InputType, RecordOrder};
 use crate::StoredType::{self, Double, Float, Long, Text};
 
 const DEFAULT_STRING_BYTES: usize = 1024;
@@ -80,9 +80,25 @@ impl AggregateFunction for FirstLast {
         &[("time", Long), ("seq", Long)]
     }
 
-    fn sql(&self, column: &str, helpers: &[String]) -> String {
-        let function = if self.is_last { "arg_max" } else { "arg_min" };
-        format!("{function}({column}, ({}))", helpers.join(", "))
+    fn description(&self, helpers: &[String]) -> String {
+        let (record, end) = if self.is_last {
+            ("latest", "greatest")
+        } else {
+            ("earliest", "least")
+        };
+        format!(
+            "The value of the row's {record} record. Take it from the row with the {end} ({}).",
+            helpers.join(", ")
+        )
+    }
+
+    fn merge_sql(&self, dialect: Dialect, column: &str, helpers: &[String]) -> Vec<String> {
+        let columns = [column]
+            .into_iter()
+            .chain(helpers.iter().map(String::as_str));
+        columns
+            .map(|it| dialect.pick(self.is_last, it, helpers, column))
+            .collect()
     }
 
     fn aggregator(&self) -> Box<dyn Aggregator> {

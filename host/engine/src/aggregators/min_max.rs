@@ -1,7 +1,7 @@
 //! The least and the greatest of numbers.
 
 use super::reducer::reducer;
-use super::{AggregateFunction, Aggregator, InputType};
+use super::{AggregateFunction, Aggregator, Dialect, InputType};
 use crate::StoredType::{self, Double, Float, Long};
 
 #[derive(Debug)]
@@ -42,8 +42,19 @@ impl AggregateFunction for MinMax {
         self.stored_type
     }
 
-    fn sql(&self, column: &str, _: &[String]) -> String {
-        format!("{}({column})", if self.is_max { "max" } else { "min" })
+    fn description(&self, _: &[String]) -> String {
+        match self.is_max {
+            true => "The greatest value among the row's records. Use max().",
+            false => "The least value among the row's records. Use min().",
+        }
+        .into()
+    }
+
+    fn merge_sql(&self, _: Dialect, column: &str, _: &[String]) -> Vec<String> {
+        vec![format!(
+            "{}({column})",
+            if self.is_max { "max" } else { "min" }
+        )]
     }
 
     fn aggregator(&self) -> Box<dyn Aggregator> {

@@ -7,6 +7,7 @@ mod first_last;
 mod min_max;
 mod reducer;
 mod sketches;
+mod sql;
 mod sum;
 
 use std::fmt::{self, Debug};
@@ -17,7 +18,8 @@ use hydrant_base::error::Result;
 use hydrant_config::{Findings, Node, Object};
 use hydrant_values::columns::Column;
 use hydrant_values::value::Cell;
-pub use sketches::Items;
+pub use sketches::{Items, ParsedSketch, SetOperation, SketchKind};
+pub use sql::Dialect;
 
 use crate::StoredType;
 
@@ -91,8 +93,25 @@ pub trait AggregateFunction: Debug + Send + Sync {
         false
     }
 
-    /// Merges and finishes its columns in DuckDB. Their names come quoted. It must be one term, so a difference needs brackets.
-    fn sql(&self, column: &str, helpers: &[String]) -> String;
+    /// `Some` if its state is a sketch's image.
+    fn sketch_kind(&self) -> Option<SketchKind> {
+        None
+    }
+
+    /// What its column holds and how to aggregate it, for whoever reads the table with another engine.
+    fn description(&self, helpers: &[String]) -> String;
+
+    /// Merges its columns in another engine, into values that can be merged again. Their names come quoted. By default
+    /// its own column is only gathered into a list.
+    fn merge_sql(&self, dialect: Dialect, column: &str, _helpers: &[String]) -> Vec<String> {
+        vec![dialect.list_of(column)]
+    }
+
+    /// Merges and finishes them in DuckDB. It must be one term, so a difference needs brackets.
+    fn sql(&self, column: &str, helpers: &[String]) -> String {
+        self.merge_sql(Dialect::DuckDb, column, helpers)
+            .swap_remove(0)
+    }
 
     /// The same for one quantile. `None` if it has none.
     fn quantile_sql(&self, _column: &str, _rank: f64) -> Option<String> {
@@ -175,11 +194,6 @@ pub trait Aggregator: Send + Sync {
     /// What a query shows for these groups.
     fn finish(&self, groups: &[u32]) -> Column<'_> {
         self.state(groups).swap_remove(0)
-    }
-
-    /// The value of each group that this share of its values does not exceed.
-    fn quantiles(&self, _groups: &[u32], _rank: f64) -> Column<'_> {
-        Column::Absent
     }
 
     /// About how much memory it takes. This is asked after every batch.

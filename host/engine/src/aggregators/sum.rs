@@ -8,7 +8,7 @@ use hydrant_values::columns::{Column, Mixed};
 use hydrant_values::value::Value;
 
 use super::reducer::{column_of, for_each_number, one_group, reducer};
-use super::{AggregateFunction, Aggregator, Assignment, InputType};
+use super::{AggregateFunction, Aggregator, Assignment, Dialect, InputType};
 use crate::StoredType::{self, Double, Float, Long};
 
 const COUNT: &str = "count";
@@ -59,8 +59,16 @@ impl AggregateFunction for Sum {
         true
     }
 
-    fn sql(&self, column: &str, _: &[String]) -> String {
-        format!("sum({column})")
+    fn description(&self, _: &[String]) -> String {
+        match self.name {
+            COUNT => "How many records the row stands for. Use sum() of this, not count(*).",
+            _ => "A sum over the row's records. Use sum(). For a mean, divide that by the sum of a count: avg() is wrong.",
+        }
+        .into()
+    }
+
+    fn merge_sql(&self, _: Dialect, column: &str, _: &[String]) -> Vec<String> {
+        vec![format!("sum({column})")]
     }
 
     fn aggregator(&self) -> Box<dyn Aggregator> {

@@ -16,7 +16,8 @@ use serde_json::{Value, json};
 
 use super::logging::BARS;
 use super::output::{print, print_json};
-use super::{Global, MERGE_LIMITS, interval_text};
+use super::{Global, MERGE_LIMITS};
+use crate::question::{interval_text, predicate};
 
 /// Which rows.
 #[derive(Args)]
@@ -31,7 +32,7 @@ pub struct Matching {
 
 impl Matching {
     fn predicate(&self, snapshot: &Snapshot) -> Result<Predicate> {
-        crate::query::predicate(&self.conditions, self.interval.as_deref(), None, snapshot)
+        predicate(&self.conditions, self.interval.as_deref(), snapshot)
     }
 }
 

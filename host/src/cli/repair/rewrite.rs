@@ -11,11 +11,11 @@ use serde_json::json;
 
 use super::{Matching, Plan, records, records_in_rows, require_yes, with_repair};
 use crate::assignments::Assignments;
-use crate::cli::{Global, open_table, readable_snapshot};
+use crate::cli::{Global, find_table, readable_snapshot};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The table's folder or URL: DATA_DIR/DATA_SOURCE
+    /// The table's name, folder or URL
     table: PathBuf,
     #[command(flatten)]
     matching: Matching,
@@ -28,7 +28,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
-    let table = open_table(&arguments.table)?;
+    let table = find_table(&arguments.table)?;
     let snapshot = readable_snapshot(&table)?;
     let assignments = Assignments::new(&arguments.set, Shape::of(&snapshot)?)?;
     let change = RowChange {

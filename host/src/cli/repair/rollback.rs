@@ -11,12 +11,12 @@ use hydrant_values::time;
 use serde_json::json;
 
 use super::{Plan, records_in_rows, require_yes, with_repair};
-use crate::cli::history::describe_moves;
-use crate::cli::{Global, open_table, readable_snapshot};
+use crate::cli::{Global, find_table, readable_snapshot};
+use crate::report::history::describe_moves;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// The table's folder or URL: DATA_DIR/DATA_SOURCE
+    /// The table's name, folder or URL
     table: PathBuf,
     /// A version that `hydrant history` shows, or a time such as 2026-03-10T14:00Z
     #[arg(long, value_name = "VERSION|TIME")]
@@ -35,7 +35,7 @@ enum Unstored {
 }
 
 pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
-    let table = open_table(&arguments.table)?;
+    let table = find_table(&arguments.table)?;
     let rollback = Rollback {
         version: version_of(&arguments.to, &table, &*readable_snapshot(&table)?)?,
         drops_unstored: arguments.unstored.is_some(),

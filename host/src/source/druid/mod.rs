@@ -15,7 +15,8 @@ use hydrant_base::sync::catch_panic;
 use hydrant_base::text::sha256;
 use hydrant_config::Node;
 use hydrant_formats::Chunk;
-use hydrant_spec::{Job, WriteMode, read_filter};
+use hydrant_spec::parts::read_filter;
+use hydrant_spec::{Job, WriteMode};
 use hydrant_storage::Store;
 use hydrant_table::Table;
 use hydrant_values::time::{self, Millis, STORABLE, TimeFormat};
@@ -84,7 +85,7 @@ fn read_config(node: &Node<'_>, job: &Job) -> Option<(String, Selection)> {
     });
     let interval = config.or("interval", STORABLE, Node::interval);
     let filter = config.or("filter", None, |it| {
-        read_filter(it).map(|it| Some(Arc::new(it)))
+        read_filter(it, &job.lookups).map(|it| Some(Arc::new(it)))
     });
     let has_numeric_time = match job.schema.time.format {
         _ if job.schema.time.field != hydrant_engine::TIME_COLUMN => Some(true),

@@ -198,6 +198,7 @@ fn undeleted(
 }
 
 /// A small file, or one row group of a large one.
+#[derive(Clone)]
 pub struct FilePart {
     file: Arc<Add>,
     row_group: Option<usize>,

@@ -83,7 +83,7 @@ impl Add {
     }
 
     /// Without the deleted ones, and 0 if there are no statistics.
-    pub(crate) fn rows(&self) -> u64 {
+    pub fn rows(&self) -> u64 {
         let deleted = self
             .deletion_vector
             .as_ref()

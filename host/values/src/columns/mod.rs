@@ -21,6 +21,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use arrow_array::{Array, BinaryArray, Float64Array, Int64Array, StringArray};
+use arrow_buffer::NullBuffer;
 pub use by_row::{Budget, ByRow, TooLarge};
 pub use dictionary::Dictionary;
 pub use digits::PlainNumbers;
@@ -131,6 +132,39 @@ impl Column<'_> {
                 let values =
                     (0..mixed.tokens.len()).map(|row| Value::from(self.cell(row)).into_owned());
                 Column::Mixed(Mixed::of_values(0, values.collect()))
+            }
+        }
+    }
+
+    /// The same column with nulls in all other rows.
+    pub fn only(&self, rows: &[u32]) -> Column<'static> {
+        let nulls = |array: &dyn Array| {
+            let mut is_kept = vec![false; array.len()];
+            rows.iter().for_each(|&row| is_kept[row as usize] = true);
+            NullBuffer::union(array.nulls(), Some(&NullBuffer::from(is_kept)))
+        };
+        match self {
+            Self::Absent => Column::Absent,
+            Self::Longs(longs) => {
+                Column::Longs(Int64Array::new(longs.values().clone(), nulls(longs)))
+            }
+            Self::Doubles(doubles) => {
+                Column::Doubles(Float64Array::new(doubles.values().clone(), nulls(doubles)))
+            }
+            Self::Bytes(bytes) => Column::Bytes(BinaryArray::new(
+                bytes.offsets().clone(),
+                bytes.values().clone(),
+                nulls(bytes),
+            )),
+            Self::Texts(_) | Self::Indexed(_) | Self::Mixed(_) => {
+                let mut kept = Mixed::nulls("", self.row_count());
+                for &row in rows {
+                    kept.set(
+                        row as usize,
+                        Value::from(self.cell(row as usize)).into_owned(),
+                    );
+                }
+                Column::Mixed(kept)
             }
         }
     }

@@ -23,7 +23,7 @@ use functions::Function;
 pub(crate) use functions::{java_length, java_slice};
 use operators::Operator;
 pub use patterns::{java_regex, like_regex};
-pub use scalar::{is_true, to_double};
+pub use scalar::{is_true, to_double, to_long};
 
 use crate::lookup::Lookups;
 use crate::value::Value;

@@ -193,7 +193,7 @@ impl Granularity {
     }
 
     /// As a spec would give it.
-    fn to_json(self) -> Value {
+    pub fn to_json(self) -> Value {
         match (self.name(), self) {
             (None, Self::Fixed { length, origin }) => {
                 json!({"type": "duration", "duration": length, "origin": to_iso(origin)})
@@ -250,11 +250,37 @@ fn calendar_bucket(
     Some(start_of(index)?..start_of(index + 1)?)
 }
 
+/// In words, such as `hour` or `day in Europe/Berlin`.
 impl fmt::Display for Granularity {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.name() {
-            Some(name) => out.write_str(name),
-            None => self.to_json().fmt(out),
+        if let Some(name) = self.name() {
+            return out.write_str(name);
+        }
+        let period = match *self {
+            Self::Calendar { period, .. } => period,
+            Self::Fixed { length, .. } if length == 7 * DAY => Period {
+                weeks: 1,
+                ..Period::default()
+            },
+            Self::Fixed { length, .. } | Self::Clock { length, .. } => Period {
+                days: length / DAY,
+                millis: length % DAY,
+                ..Period::default()
+            },
+            Self::All => Period::default(),
+        };
+        out.write_str(&period.in_words())?;
+        let zone = self.zone().unwrap_or(Zone::UTC);
+        if zone != Zone::UTC {
+            write!(out, " in {zone}")?;
+        }
+        match *self {
+            Self::Fixed { origin, .. } | Self::Calendar { origin, .. }
+                if Self::period(period, zone, None) != Some(*self) =>
+            {
+                write!(out, " from {}", zone.to_iso(origin))
+            }
+            _ => Ok(()),
         }
     }
 }
@@ -291,6 +317,31 @@ mod tests {
                 (&to_iso(bucket.start)[..16], &to_iso(bucket.end)[..16]),
                 (start, end)
             );
+        }
+    }
+
+    #[test]
+    fn a_granularity_is_shown_in_words() {
+        for (period, zone, origin, words) in [
+            ("P1D", "Europe/Berlin", None, "day in Europe/Berlin"),
+            ("P1D", "+05:30", None, "day in +05:30"),
+            ("P1W", "-08:00", None, "week in -08:00"),
+            ("PT1H", "Asia/Kolkata", None, "hour in Asia/Kolkata"),
+            ("PT90M", "UTC", None, "1 hour 30 minutes"),
+            ("P2M", "UTC", None, "2 months"),
+            (
+                "PT2H",
+                "UTC",
+                Some(30 * MINUTE),
+                "2 hours from 1970-01-01T00:30:00.000Z",
+            ),
+        ] {
+            let granularity = Granularity::period(
+                Period::parse(period).unwrap(),
+                Zone::parse(zone).unwrap(),
+                origin,
+            );
+            assert_eq!(granularity.unwrap().to_string(), words);
         }
     }
 

@@ -4,8 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use chrono::{DateTime, Months};
+use hydrant_base::text::counted;
 
-use super::{DAY, Millis, Zone};
+use super::{DAY, HOUR, Millis, Zone};
 
 /// The whole range of storable times, so that no sum of a period and a time overflows.
 const MAX_MILLIS: f64 = 10_000.0 * 366.0 * DAY as f64;
@@ -45,6 +46,35 @@ impl Period {
 
     pub fn to_duration(self) -> Duration {
         Duration::from_millis(self.about().unsigned_abs())
+    }
+
+    /// `day`, `2 hours`, `1 hour 30 minutes`.
+    pub fn in_words(self) -> String {
+        let Self {
+            months,
+            weeks,
+            days,
+            millis,
+        } = self;
+        let parts = [
+            (months / 12, "year"),
+            (months % 12, "month"),
+            (weeks, "week"),
+            (days, "day"),
+            (millis / HOUR, "hour"),
+            (millis / 60_000 % 60, "minute"),
+            (millis / 1000 % 60, "second"),
+            (millis % 1000, "millisecond"),
+        ];
+        match &Vec::from_iter(parts.into_iter().filter(|(count, _)| *count > 0))[..] {
+            [(1, unit)] => unit.to_string(),
+            parts => Vec::from_iter(
+                parts
+                    .iter()
+                    .map(|(count, unit)| counted(count.unsigned_abs(), unit)),
+            )
+            .join(" "),
+        }
     }
 
     /// `None` past the calendar's range.

@@ -142,6 +142,17 @@ impl FirehoseFactory for Storm {
 }
 
 impl Storm {
+    fn report_batches(&self) {
+        let (txid, age) = self.board.open().unwrap_or((Txid(0), Duration::ZERO));
+        for (name, value) in [
+            ("storm_open_txid", txid.0 as f64),
+            ("storm_open_txid_age_seconds", age.as_secs_f64()),
+            ("storm_limbo_batches", self.board.in_limbo() as f64),
+        ] {
+            self.metrics.gauge(name, &[], value);
+        }
+    }
+
     fn take(&mut self, final_batch: FinalBatch) {
         let FinalBatch {
             batch,
@@ -186,11 +197,7 @@ impl Firehose for Storm {
             if !self.part.is_exhausted() {
                 break;
             }
-            self.metrics.gauge(
-                "storm_open_txid_age_seconds",
-                &[],
-                self.board.open_for().as_secs_f64(),
-            );
+            self.report_batches();
             match self.sequencer.next(deadline, self.listener.is_some())? {
                 ControlFlow::Continue(final_batch) => self.take(final_batch),
                 ControlFlow::Break(poll) => return Ok(poll),

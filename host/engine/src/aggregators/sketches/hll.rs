@@ -9,9 +9,9 @@ use serde_json::json;
 
 use super::hashed::{self, TextEncoding};
 use super::slots::{self, Checked, Sketch, reason_of};
-use super::{Items, ignore_query_options, integer_within};
+use super::{Items, SketchKind, ignore_query_options, integer_within};
 use crate::StoredType;
-use crate::aggregators::{AggregateFunction, Aggregator, InputType};
+use crate::aggregators::{AggregateFunction, Aggregator, Dialect, InputType};
 
 const TYPES: [(&str, HllType); 3] = [
     ("HLL_4", HllType::Hll4),
@@ -41,7 +41,7 @@ struct DistinctCount {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Options {
+pub(super) struct Options {
     lg_k: u8,
     stored_as: HllType,
 }
@@ -156,6 +156,21 @@ impl AggregateFunction for DistinctCount {
         StoredType::Bytes
     }
 
+    fn sketch_kind(&self) -> Option<SketchKind> {
+        Some(SketchKind::Hll)
+    }
+
+    fn description(&self, _: &[String]) -> String {
+        "An Apache DataSketches HLL sketch of distinct values. Take the union of the sketches and then the estimate: estimates cannot be added.".into()
+    }
+
+    fn merge_sql(&self, dialect: Dialect, column: &str, _: &[String]) -> Vec<String> {
+        vec![match dialect {
+            Dialect::Spark => format!("hll_union_agg({column}, true)"),
+            _ => dialect.list_of(column),
+        }]
+    }
+
     fn sql(&self, column: &str, _: &[String]) -> String {
         let lg_k = self.options.lg_k;
         format!("datasketch_hll_estimate(datasketch_hll_union({lg_k}, {column}::sketch_hll))")
@@ -189,7 +204,7 @@ fn has_impossible_register(image: &[u8]) -> bool {
     }
 }
 
-struct Hll {
+pub(super) struct Hll {
     union: HllUnion,
     stored_as: HllType,
 }

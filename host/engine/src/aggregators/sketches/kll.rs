@@ -1,6 +1,5 @@
 //! The quantiles, which are stored as KLL sketches of doubles.
 
-use datasketches::common::SearchCriteria;
 use datasketches::kll::{KllFloat, KllSketch};
 use hydrant_base::error::{Error, Result};
 use hydrant_config::Object;
@@ -9,9 +8,9 @@ use serde_json::json;
 
 use super::items::decode_image;
 use super::slots::{self, Checked, Sketch, reason_of};
-use super::{Items, ignore_query_options, integer_within, power_of_two_within};
+use super::{Items, SketchKind, ignore_query_options, integer_within, power_of_two_within};
 use crate::StoredType;
-use crate::aggregators::{AggregateFunction, Aggregator, InputType};
+use crate::aggregators::{AggregateFunction, Aggregator, Dialect, InputType};
 
 const KLL: &str = "KllDoublesSketch";
 const CLASSIC: &str = "quantilesDoublesSketch";
@@ -19,7 +18,7 @@ const MIN_K: u32 = 8;
 const MAX_K: u32 = u16::MAX as u32;
 /// An image's third byte says what it is.
 const CLASSIC_FAMILY: u8 = 8;
-const KLL_FAMILY: u8 = 15;
+pub(super) const KLL_FAMILY: u8 = 15;
 /// The library's levels end a little above this.
 const MAX_VALUES: u64 = 1 << 56;
 
@@ -89,6 +88,21 @@ impl AggregateFunction for Quantiles {
         StoredType::Bytes
     }
 
+    fn sketch_kind(&self) -> Option<SketchKind> {
+        Some(SketchKind::Kll)
+    }
+
+    fn description(&self, _: &[String]) -> String {
+        "An Apache DataSketches KLL sketch of doubles. Merge the sketches and then take a quantile: quantiles cannot be averaged.".into()
+    }
+
+    fn merge_sql(&self, dialect: Dialect, column: &str, _: &[String]) -> Vec<String> {
+        vec![match dialect {
+            Dialect::Spark => format!("kll_merge_agg_double({column})"),
+            _ => dialect.list_of(column),
+        }]
+    }
+
     fn sql(&self, column: &str, _: &[String]) -> String {
         format!("datasketch_kll_n({})", self.merged_in_sql(column))
     }
@@ -113,7 +127,7 @@ fn family_of(cell: Cell<'_>) -> Option<u8> {
     decode_image(cell)?.get(2).copied()
 }
 
-type Kll = KllSketch<KllFloat<f64>>;
+pub(super) type Kll = KllSketch<KllFloat<f64>>;
 
 impl Sketch for Kll {
     type Options = u16;
@@ -155,11 +169,6 @@ impl Sketch for Kll {
 
     fn count(&self) -> f64 {
         self.total_weight() as f64
-    }
-
-    fn quantile(&self, rank: f64) -> Option<f64> {
-        let found = self.quantile(rank, SearchCriteria::Inclusive).ok()?;
-        found.map(KllFloat::into_inner)
     }
 
     fn bytes(&self) -> usize {

@@ -10,11 +10,13 @@
 //! | `hashed` | The bytes that Druid hashes for a value |
 //! | `items` | What a record gives its sketch: values, and ready-made images |
 //! | `slots` | The one aggregator, for any kind of sketch |
+//! | `parsed` | What a query asks of an image: an estimate, a quantile, a set operation |
 
 mod hashed;
 mod hll;
 mod items;
 mod kll;
+mod parsed;
 mod slots;
 #[cfg(test)]
 mod tests;
@@ -24,6 +26,7 @@ use std::ops::RangeInclusive;
 
 use hydrant_config::{Node, Object};
 pub use items::Items;
+pub use parsed::{ParsedSketch, SetOperation, SketchKind};
 
 use super::AggregateFunction;
 

@@ -43,10 +43,6 @@ pub trait Sketch: Sized + Send + Sync + 'static {
     /// Of distinct values, or of all.
     fn count(&self) -> f64;
     fn bytes(&self) -> usize;
-
-    fn quantile(&self, _rank: f64) -> Option<f64> {
-        None
-    }
 }
 
 /// Hands a ready-made image on, if it is a whole one of this kind.
@@ -230,12 +226,6 @@ impl<S: Sketch> Aggregator for Slots<S> {
         column_of(groups, |group| {
             let count = self.slots[group].view(self.options, S::count);
             Some(count.unwrap_or(0.0).round() as i64)
-        })
-    }
-
-    fn quantiles(&self, groups: &[u32], rank: f64) -> Column<'_> {
-        column_of(groups, |group| {
-            self.slots[group].view(self.options, |sketch| sketch.quantile(rank))?
         })
     }
 

@@ -7,6 +7,7 @@ use hydrant_values::value::Cell;
 use serde_json::{Value, json};
 
 use super::Items;
+use super::ParsedSketch;
 use crate::aggregators::{AggregateFunction, Aggregator, Assignment, named};
 
 fn function(name: &str, options: Value) -> Box<dyn AggregateFunction> {
@@ -151,7 +152,11 @@ fn a_damaged_image_is_refused_or_merged_and_never_panics() {
                 .merge(&merged.state(&[0]), &[Assignment { row: 0, group: 0 }])
                 .unwrap();
             assert!(count(&*again) >= 0);
-            again.quantiles(&[0], 0.5);
+            if let Column::Bytes(images) = &again.state(&[0])[0]
+                && let Some(image) = images.iter().flatten().next()
+            {
+                ParsedSketch::parse(image).unwrap().quantile(0.5);
+            }
         }
         assert!((100..1500).contains(&refused), "{name}: {refused}");
     }

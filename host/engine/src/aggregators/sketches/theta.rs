@@ -12,12 +12,12 @@ use serde_json::json;
 
 use super::hashed::{self, TextEncoding};
 use super::slots::{self, Checked, Sketch, reason_of};
-use super::{Items, ignore_query_options, power_of_two_within};
+use super::{Items, SketchKind, ignore_query_options, power_of_two_within};
 use crate::StoredType;
-use crate::aggregators::{AggregateFunction, Aggregator, InputType};
+use crate::aggregators::{AggregateFunction, Aggregator, Dialect, InputType};
 
 /// An image of this size takes 128 MiB.
-const MAX_SIZE: u32 = 1 << 24;
+pub(super) const MAX_SIZE: u32 = 1 << 24;
 /// Druid also allows 16, which is then kept as this.
 const MIN_KEPT_SIZE: u32 = 32;
 const CHECKED: &str = "the size has been checked, and all sketches have the default seed";
@@ -76,6 +76,21 @@ impl AggregateFunction for ThetaCount {
         StoredType::Bytes
     }
 
+    fn sketch_kind(&self) -> Option<SketchKind> {
+        Some(SketchKind::Theta)
+    }
+
+    fn description(&self, _: &[String]) -> String {
+        "An Apache DataSketches theta sketch of distinct values. Take the union of the sketches and then the estimate: estimates cannot be added.".into()
+    }
+
+    fn merge_sql(&self, dialect: Dialect, column: &str, _: &[String]) -> Vec<String> {
+        vec![match dialect {
+            Dialect::Spark => format!("theta_union_agg({column}, {})", self.lg_k()),
+            _ => dialect.list_of(column),
+        }]
+    }
+
     fn sql(&self, column: &str, _: &[String]) -> String {
         let lg_k = self.lg_k();
         format!("datasketch_theta_estimate(datasketch_theta({lg_k}, {column}::sketch_theta))")
@@ -87,7 +102,7 @@ impl AggregateFunction for ThetaCount {
 }
 
 /// The library has one type that takes values and another that takes images. Most groups need only one.
-struct Theta {
+pub(super) struct Theta {
     lg_k: u8,
     of_values: Option<ThetaSketch>,
     of_images: Option<ThetaUnion>,
@@ -113,7 +128,7 @@ impl Theta {
     }
 }
 
-fn union(lg_k: u8) -> ThetaUnion {
+pub(super) fn union(lg_k: u8) -> ThetaUnion {
     let builder = ThetaUnionBuilder::default().resize_factor(ResizeFactor::X2);
     builder.lg_k(lg_k).build().expect(CHECKED)
 }

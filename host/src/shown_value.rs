@@ -1,13 +1,13 @@
 //! A row's values as JSON, as CSV and for people.
 
+use hydrant_base::text::csv_cell;
 use hydrant_engine::StoredType;
 use hydrant_values::time::Zone;
 use hydrant_values::value::Value;
 use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 
-use super::output::csv_cell;
-use crate::query::shown::integer;
+use crate::query::shown::{integer, shortest_float};
 
 #[derive(Clone, Copy)]
 pub struct ShownValue<'a> {
@@ -40,11 +40,14 @@ impl ShownValue<'_> {
         match (self.value, self.stored_type) {
             (Value::Long(millis), StoredType::Time) => self.zone.to_iso(*millis).into(),
             (Value::Long(number), _) => (*number).into(),
-            // With the fewest digits that give the same float.
-            (Value::Double(number), StoredType::Float) => {
-                double((*number as f32).to_string().parse().unwrap_or(f64::NAN))
-            }
+            (Value::Double(number), StoredType::Float) => double(shortest_float(*number)),
             (Value::Double(number), _) => double(*number),
+            (Value::Bool(flag), _) => (*flag).into(),
+            (Value::List(items), _) => items
+                .iter()
+                .map(|value| Self { value, ..self }.to_json())
+                .collect(),
+            (Value::Nested(json), _) => serde_json::from_str(json).unwrap_or_default(),
             (other, _) => other.cell().text().as_deref().into(),
         }
     }

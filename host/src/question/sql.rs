@@ -1,33 +1,44 @@
-//! A query in DuckDB's SQL.
+//! A question in DuckDB's SQL.
 
-use hydrant_base::text::is_control;
-use hydrant_engine::StoredType;
+use hydrant_engine::aggregators::Dialect;
+use hydrant_engine::{Role, StoredType, TIME_COLUMN};
 use hydrant_table::Column;
 use hydrant_values::time::{self, Granularity, Zone};
 use hydrant_values::value::Value;
 
-use super::Query;
+use super::Plan;
+use super::computed::Computation;
+use super::conditions::{Condition, Requirement};
+use crate::sql_text;
 
 const SKETCH_EXTENSION: &str = "install datasketches from community;\nload datasketches;\n";
 
-impl Query {
-    pub fn to_sql(&self, table: &str) -> String {
-        let time = name(&self.time.stored_name);
+impl Plan {
+    pub fn to_sql(&self) -> String {
+        let time = name(TIME_COLUMN);
         let mut keys = Vec::from_iter(
             self.granularity
                 .map(|granularity| bucket(granularity, self.zone, &time)),
         );
-        keys.extend(self.groups.iter().map(|column| name(&column.stored_name)));
+        let mut from = vec![format!("delta_scan({})", text(self.table.table.location()))];
+        for column in &self.groups {
+            let each = format!("each_{}", from.len());
+            match items(column) {
+                Some(items) => {
+                    from.push(format!("unnest({items}) {each}(item)"));
+                    keys.push(format!("{each}.item"));
+                }
+                None => keys.push(name(&column.stored_name)),
+            }
+        }
         let grouped = if self.merges { keys.len() } else { 0 };
         let direction = |is_descending| if is_descending { " desc" } else { "" };
-        let order = self
-            .order
-            .iter()
+        let order = (self.order.iter())
             .map(|&(index, is_descending)| format!("{}{}", index + 1, direction(is_descending)));
         let clauses = [
             ("select", self.selected(&keys).join(", ")),
-            ("from", format!("delta_scan({})", text(table))),
-            ("where", self.conditions(&time).join(" and ")),
+            ("from", from.join(", ")),
+            ("where", self.conditions(&time).join("\n  and ")),
             (
                 "group by",
                 Vec::from_iter((1..=grouped).map(|number| number.to_string())).join(", "),
@@ -51,47 +62,42 @@ impl Query {
         ];
         let given = clauses.iter().filter(|(_, body)| !body.is_empty());
         let lines = Vec::from_iter(given.map(|(keyword, body)| format!("{keyword} {body}")));
-        let has_sketches =
-            (self.metrics.iter()).any(|it| it.role.stored_type() == StoredType::Bytes);
+        let has_sketches = self
+            .read_metrics()
+            .iter()
+            .any(|it| it.role.stored_type() == StoredType::Bytes);
         let preamble = if has_sketches { SKETCH_EXTENSION } else { "" };
         format!("{preamble}{};", lines.join("\n"))
     }
 
     fn selected(&self, keys: &[String]) -> Vec<String> {
-        let metrics: Vec<_> = self
-            .metrics
-            .iter()
-            .map(|column| self.merged(column))
-            .collect();
-        let ratios = self.ratios.iter().map(|(_, [above, below])| {
-            format!("{} / nullif({}, 0)", metrics[*above], metrics[*below])
+        let computed = self.computed.iter().filter_map(|it| match &it.computation {
+            Computation::RowCount => Some(if self.merges { "count(*)" } else { "1" }.into()),
+            Computation::Ratio([above, below]) => Some(format!(
+                "{} / nullif({}, 0)",
+                self.merged(above),
+                self.merged(below)
+            )),
+            Computation::Quantile(column, rank) => {
+                let quantile =
+                    (column.role.aggregate()?).quantile_sql(&name(&column.stored_name), *rank)?;
+                Some(self.of_each_row(quantile, column))
+            }
         });
-        let quantiles = self.quantiles.iter().filter_map(|it| {
-            let column = &self.metrics[it.metric];
-            let quantile =
-                (column.role.aggregate()?).quantile_sql(&name(&column.stored_name), it.rank)?;
-            Some(self.of_each_row(quantile, column))
-        });
-        let values = keys
-            .iter()
-            .chain(&metrics)
-            .cloned()
-            .chain(ratios)
-            .chain(quantiles);
+        let metrics = self.metrics.iter().map(|column| self.merged(column));
+        let values = keys.iter().cloned().chain(metrics).chain(computed);
         let names = self
             .headings()
             .into_iter()
             .map(|heading| name(&heading.name));
-        values
-            .zip(names)
-            .map(|(value, name)| {
-                if value == name {
-                    value
-                } else {
-                    format!("{value} as {name}")
-                }
-            })
-            .collect()
+        let named = |(value, name)| {
+            if value == name {
+                value
+            } else {
+                format!("{value} as {name}")
+            }
+        };
+        values.zip(names).map(named).collect()
     }
 
     fn merged(&self, column: &Column) -> String {
@@ -118,29 +124,72 @@ impl Query {
     }
 
     fn conditions(&self, time: &str) -> Vec<String> {
-        let mut conditions = Vec::new();
-        if let Some(interval) = &self.predicate.interval {
+        let during = self.interval.iter().map(|interval| {
             let [start, end] =
                 [interval.start, interval.end].map(|millis| text(&time::to_iso(millis)));
-            conditions.push(format!(
-                "{time} >= timestamptz {start} and {time} < timestamptz {end}"
-            ));
-        }
-        for (column, values) in &self.predicate.conditions {
-            let values = Vec::from_iter(
-                values
-                    .iter()
-                    .map(|value| literal(value, column.role.stored_type())),
-            )
-            .join(", ");
-            let is_one = format!("{} in ({values})", name(&column.stored_name));
-            conditions.push(match column.helpers.first() {
-                Some(list) => format!("({is_one} or list_has_any({}, [{values}]))", name(list)),
-                None => is_one,
-            });
-        }
-        conditions
+            format!("{time} >= timestamptz {start} and {time} < timestamptz {end}")
+        });
+        during
+            .chain(self.conditions.iter().map(condition))
+            .collect()
     }
+}
+
+fn condition(
+    Condition {
+        column,
+        requirement,
+    }: &Condition,
+) -> String {
+    let (own, stored_type) = (name(&column.stored_name), column.role.stored_type());
+    let of_any_item = |test: &dyn Fn(&str) -> String| {
+        items(column).map(|items| {
+            format!(
+                "exists (from unnest({items}) each(item) where {})",
+                test("item")
+            )
+        })
+    };
+    match requirement {
+        Requirement::OneOf(values) | Requirement::NoneOf(values) => {
+            let given = values.iter().filter(|it| !it.is_null());
+            let literals = Vec::from_iter(given.map(|it| literal(it, stored_type))).join(", ");
+            let is_one = |value: &str| match (literals.is_empty(), values.contains(&Value::Null)) {
+                (true, _) => format!("{value} is null"),
+                (false, true) => format!("({value} in ({literals}) or {value} is null)"),
+                (false, false) => format!("{value} in ({literals})"),
+            };
+            let passes = of_any_item(&is_one)
+                .map_or(is_one(&own), |item| format!("({} or {item})", is_one(&own)));
+            match requirement {
+                Requirement::OneOf(_) => passes,
+                _ => format!("({passes}) is not true"),
+            }
+        }
+        Requirement::Compares(operator, limit) => {
+            let compares = |value: &str| match limit {
+                Value::Long(_) | Value::Double(_) if stored_type == StoredType::Text => {
+                    format!(
+                        "try_cast({value} as double) {operator} {}",
+                        literal(limit, stored_type)
+                    )
+                }
+                _ => format!("{value} {operator} {}", literal(limit, stored_type)),
+            };
+            of_any_item(&compares).unwrap_or(compares(&own))
+        }
+    }
+}
+
+/// A list with at least one item, if the dimension can have several values.
+fn items(column: &Column) -> Option<String> {
+    let (Role::Dimension(_), [list]) = (&column.role, &column.helpers[..]) else {
+        return None;
+    };
+    let (own, list) = (name(&column.stored_name), name(list));
+    Some(format!(
+        "case when {list} is null then [{own}] when len({list}) = 0 then [null] else {list} end"
+    ))
 }
 
 /// In the query's zone, whatever that of DuckDB's connection is.
@@ -185,15 +234,9 @@ fn literal(value: &Value<'_>, stored_type: StoredType) -> String {
 }
 
 fn name(identifier: &str) -> String {
-    format!("\"{}\"", identifier.replace('"', "\"\""))
+    sql_text::name(Dialect::DuckDb, identifier)
 }
 
-/// A control character is spelt by its number, so that the statement can be printed.
 fn text(value: &str) -> String {
-    let spelt = |character: char| match character {
-        '\'' => "''".into(),
-        _ if is_control(character) => format!("' || chr({}) || '", u32::from(character)),
-        _ => character.to_string(),
-    };
-    format!("'{}'", value.chars().map(spelt).collect::<String>())
+    sql_text::text(Dialect::DuckDb, value)
 }
