@@ -79,6 +79,9 @@ class Queries:
             {"type": "in", "dimension": name, "values": self.rng.sample(values, 3)},
             {"type": "bound", "dimension": name, "lower": "B", "upper": self.pick("new", "P"), "upperStrict": True},
             {"type": "bound", "dimension": self.pick("code", number), "lower": self.pick(2, 9), "ordering": "numeric"},
+            {"type": "bound", "dimension": number, "upper": "5", "ordering": "numeric"}
+            if self.rng.random() < 0.5
+            else {"type": "bound", "dimension": name, "upper": "5"},
             {"type": "range", "column": number, "matchValueType": "DOUBLE", "upper": 9.5},
             {"type": "equals", "column": "size", "matchValueType": "LONG", "matchValue": 9},
             {"type": "null", "column": self.pick(name, number)},
@@ -86,7 +89,7 @@ class Queries:
             {"type": "regex", "dimension": name, "pattern": self.pick("^[A-Z]", "[0-9]$", "l")},
             {"type": "search", "dimension": name, "query": {"type": "insensitive_contains", "value": "SL"}},
             {"type": "interval", "dimension": "__time", "intervals": [self.interval()]},
-            {"type": "expression", "expression": self.pick("units > size", "strlen(shop) == 4", "v_hour < 12")},
+            {"type": "expression", "expression": self.pick("units > size", "strlen(shop) == 4", "strlen(tags) == 3", "v_hour < 12")},
             {"type": "selector", "dimension": "v_tags", "value": "gift"},
         ]
         if depth == 2 or self.rng.random() < 0.6:
@@ -235,6 +238,8 @@ class Queries:
     def search(self) -> Json:
         contains = {"type": "contains", "value": self.pick("e", "O", "0"), "caseSensitive": self.pick(True, False)}
         return self.common("search") | {
+            # Druid does not divide a segment here.
+            "granularity": self.pick("all", "all", "day", "week"),
             "searchDimensions": self.rng.sample([*TEXTS], self.pick(1, 2)),
             "query": self.pick(contains, {"type": "fragment", "values": ["e", "r"]}, {"type": "regex", "pattern": "^.a"}),
             "sort": {"type": self.pick("lexicographic", "strlen", "alphanumeric")},

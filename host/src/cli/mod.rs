@@ -87,7 +87,7 @@ struct Global {
 enum Command {
     /// Ingest what a spec describes, until its source ends or you stop it
     Run(run::Arguments),
-    /// Print a spec that is proposed from a file of data
+    /// Print a spec that is proposed from some data
     Init(init::Arguments),
     /// Check a spec, and store nothing
     Check(check::Arguments),

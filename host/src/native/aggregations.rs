@@ -8,7 +8,7 @@ use hydrant_spec::parts::{Names, read_metric};
 use hydrant_values::value::Value;
 use serde_json::{Value as Json, json};
 
-use super::selection::{Output, Selection};
+use super::selection::{Output, Selection, with_unknown_nulls};
 use super::{Settings, context_flag, post_aggregations};
 use crate::query::{Formula, Operator, row_count};
 
@@ -47,11 +47,12 @@ fn add(
     if let Some((_, stand_in)) = STAND_INS.iter().find(|(kind, _)| given["type"] == *kind) {
         own["type"] = json!(stand_in);
     }
-    let metric = read_metric(
+    let mut metric = read_metric(
         node.with_value(&json).object()?,
         &mut Names::default(),
         settings.lookups,
     )?;
+    metric.filter = metric.filter.map(with_unknown_nulls);
     let flag = |key, default| {
         given
             .get(key)

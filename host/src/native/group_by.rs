@@ -145,11 +145,7 @@ fn read_sort_key(node: &Node<'_>, selection: &Selection) -> Option<SortKey> {
     } else {
         Order::Natural
     };
-    Some(SortKey {
-        slot,
-        order,
-        is_descending,
-    })
+    Some(SortKey::new(slot, order, is_descending))
 }
 
 impl NativeQuery for GroupBy {

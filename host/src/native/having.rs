@@ -7,7 +7,7 @@ use hydrant_values::filter::{Condition, Filter};
 use serde_json::json;
 
 use super::Settings;
-use super::selection::Selection;
+use super::selection::{Selection, with_unknown_nulls};
 use crate::query::Slot;
 
 const KINDS: [&str; 10] = [
@@ -36,7 +36,7 @@ pub fn read(
         _ => selection.find(node, name).map(|output| output.value),
     };
     let slots = filter.names.iter().map(slot).collect::<Option<_>>()?;
-    Some((filter, slots))
+    Some((with_unknown_nulls(filter), slots))
 }
 
 /// Unlike a filter, it is never unknown.

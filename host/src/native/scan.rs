@@ -115,11 +115,10 @@ impl Scan {
             let slot = known
                 .unwrap_or_else(|| output_of(&name, &mut selection, source))
                 .value;
-            selection.query.order.push(SortKey {
-                slot,
-                order: Order::Natural,
-                is_descending,
-            });
+            selection
+                .query
+                .order
+                .push(SortKey::new(slot, Order::Natural, is_descending));
         }
         let query = &mut selection.query;
         query.buckets = Some(Buckets {

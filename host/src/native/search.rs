@@ -70,33 +70,28 @@ impl NativeQuery for Search {
             self.selection.query.clone(),
             ResultRows::new(&self.selection, context),
         );
-        // One more is for null, which stands for all the values that do not match.
-        (query.limit, query.limits_each_time) =
-            (Some(self.limit.saturating_add(1)), query.buckets.is_some());
+        (query.limit, query.limits_each_time) = (Some(self.limit), query.buckets.is_some());
         for (name, mut key) in searched {
             key.filters.push(ValueFilter {
                 test: self.test.clone(),
                 keeps_matches: true,
             });
-            key.converts_to = Some(StoredType::Text);
+            (key.converts_to, key.drops_emptied_rows) = (Some(StoredType::Text), true);
             (query.keys[0], query.formulas[0]) = (key, Formula::Constant(Value::Text(name.into())));
             result.add_answer(&query, source, context)?;
         }
-        result
-            .rows
-            .retain(|row| !row[query.position(VALUE)].is_null());
         result.rows.sort_by(|a, b| query.compare(a, b));
-        let start = query.span().start;
-        let buckets = result.by_time(&[]).into_iter().map(|(time, rows)| {
+        let mut covered = self.selection.covered_times(source)?;
+        if let (None, Some(&first)) = (query.buckets, covered.first()) {
+            covered = vec![source.segment_of(first).start];
+            result.set_times(covered[0]);
+        }
+        let buckets = result.by_time(&covered).into_iter().map(|(time, rows)| {
             let hits = rows
                 .iter()
                 .take(self.limit)
                 .map(|row| result.record(row, true));
-            Stamped::new(
-                query.buckets.map_or(start, |_| time),
-                self.selection.zone,
-                Vec::from_iter(hits),
-            )
+            Stamped::new(time, self.selection.zone, Vec::from_iter(hits))
         });
         to_json(&Vec::from_iter(buckets))
     }

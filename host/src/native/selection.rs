@@ -9,7 +9,7 @@ use hydrant_engine::StoredType;
 use hydrant_engine::aggregators::SketchKind;
 use hydrant_spec::joined;
 use hydrant_spec::parts::{read_expression, read_filter, read_granularity, read_zone};
-use hydrant_values::filter::Filter;
+use hydrant_values::filter::{self, Condition, Filter, Test};
 use hydrant_values::time::{self, Granularity, Millis, STORABLE, Zone};
 
 use super::{Settings, dimensions};
@@ -93,7 +93,7 @@ impl Selection {
         let query = Query {
             intervals: intervals?,
             virtual_columns: virtual_columns?,
-            filter: filter?,
+            filter: filter.map(with_unknown_nulls)?,
             buckets,
             ..Query::default()
         };
@@ -135,16 +135,13 @@ impl Selection {
 
     /// Nothing if there is only one bucket.
     pub fn by_time(&self, is_descending: bool) -> Vec<SortKey> {
-        let key = SortKey {
-            slot: Slot::Time,
-            order: Order::Natural,
-            is_descending,
-        };
+        let key = SortKey::new(Slot::Time, Order::Natural, is_descending);
         Vec::from_iter(self.query.buckets.map(|_| key))
     }
 
     /// The timestamps of the buckets that Druid answers even if no row passes the filter: those in the intervals, from
-    /// each segment's first row to its last. With only one bucket, that is the first such time.
+    /// each segment's first row to its last. Where all time is one bucket, these are where
+    /// each such stretch starts.
     pub fn covered_times(&self, source: &Source) -> Result<Vec<Millis>> {
         let mut covered = Vec::new();
         for extent in source.segment_extents()? {
@@ -153,12 +150,7 @@ impl Selection {
                 .query
                 .buckets
                 .map_or(Millis::MAX, |it| it.granularity.bucket(last).end);
-            let end = match source {
-                Source::Table(table) => {
-                    bucket_end.min(table.definition.segment_granularity.bucket(last).end)
-                }
-                Source::Rows(..) => bucket_end,
-            };
+            let end = bucket_end.min(source.segment_of(last).end);
             let within = self
                 .query
                 .intervals
@@ -167,14 +159,8 @@ impl Selection {
             covered.extend(within.filter(|it| !it.is_empty()));
         }
         let buckets = match self.query.buckets {
-            None => {
-                return Ok(covered
-                    .iter()
-                    .map(|it| it.start)
-                    .min()
-                    .into_iter()
-                    .collect());
-            }
+            None => return Ok(covered.iter().map(|it| it.start).collect()),
+
             // Every millisecond would have a row.
             Some(buckets) if buckets.granularity == Granularity::NONE => return Ok(Vec::new()),
             Some(buckets) => buckets,
@@ -193,6 +179,25 @@ impl Selection {
         starts.dedup();
         Ok(starts)
     }
+}
+
+/// At ingest a `bound` takes null for the least value. In Druid's queries it does so only for texts without a lower end.
+pub fn with_unknown_nulls(mut filter: Filter) -> Filter {
+    for condition in filter.leaves_mut() {
+        if let Condition::Field(
+            _,
+            Test::Within {
+                order,
+                lower,
+                null_is_least,
+                ..
+            },
+        ) = condition
+        {
+            *null_is_least &= lower.is_none() && *order != filter::Order::Numeric;
+        }
+    }
+    filter
 }
 
 fn read_intervals(node: &Node<'_>) -> Option<Vec<Range<Millis>>> {

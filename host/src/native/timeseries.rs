@@ -13,6 +13,7 @@ use crate::query::{Context, Query, Source, time_of};
 
 struct Timeseries {
     selection: Selection,
+    is_descending: bool,
     skips_empty_buckets: bool,
     has_grand_total: bool,
 }
@@ -30,6 +31,7 @@ pub fn read(spec: &Object<'_>, settings: Settings<'_>) -> Option<Box<dyn NativeQ
     selection.query.limit = limit.filter(|it| *it > 0);
     Some(Box::new(Timeseries {
         selection,
+        is_descending: is_descending?,
         skips_empty_buckets: context_flag(spec, "skipEmptyBuckets", false)?,
         has_grand_total: context_flag(spec, "grandTotal", false)?,
     }))
@@ -44,7 +46,12 @@ impl NativeQuery for Timeseries {
         };
         let mut result = ResultRows::of(&self.selection, source, context)?;
         if query.buckets.is_none() {
-            times = vec![times.first().copied().unwrap_or(query.span().start)];
+            let stamp = if self.is_descending {
+                times.last()
+            } else {
+                times.first()
+            };
+            times = vec![stamp.copied().unwrap_or(query.span().start)];
             result.set_times(times[0]);
         }
         if !self.skips_empty_buckets {
@@ -67,11 +74,25 @@ impl NativeQuery for Timeseries {
         let (result, zone) = (self.rows(source, context)?, self.selection.zone);
         let mut total = ResultRows::new(&self.selection, context);
         if self.has_grand_total {
-            let query = Query {
+            let mut query = Query {
                 buckets: None,
                 order: Vec::new(),
                 ..self.selection.query.clone()
             };
+            if let (Some(buckets), Some(first), Some(last)) = (
+                self.selection.query.buckets,
+                result.rows.first(),
+                result.rows.last(),
+            ) {
+                // It is the total of the buckets that the limit has left.
+                let [first, last] = [first, last].map(time_of);
+                let shown = first.min(last)..buckets.granularity.bucket(first.max(last)).end;
+                let within = query
+                    .intervals
+                    .iter()
+                    .map(|it| it.start.max(shown.start)..it.end.min(shown.end));
+                query.intervals = within.filter(|it| !it.is_empty()).collect();
+            }
             total.add_answer(&query, source, context)?;
             if total.rows.is_empty() {
                 total.push(query.empty_row()?)?;

@@ -43,7 +43,7 @@ pub fn read(spec: &Object<'_>, settings: Settings<'_>) -> Option<Box<dyn NativeQ
     let mut order = selection.by_time(false);
     order.extend([key, SortKey::ascending(DIMENSION, Order::Natural)]);
     let query = &mut selection.query;
-    query.order = order;
+    (query.order, query.keys[0].drops_emptied_rows) = (order, true);
     if previous_stop.is_none() {
         (query.limit, query.limits_each_time) = (threshold, query.buckets.is_some());
     }
@@ -58,14 +58,7 @@ pub fn read(spec: &Object<'_>, settings: Settings<'_>) -> Option<Box<dyn NativeQ
 fn read_metric(node: &Node<'_>, selection: &Selection) -> Option<(SortKey, Option<String>)> {
     let greatest_first = |name: &Node<'_>| {
         let slot = selection.named(name)?.value;
-        Some((
-            SortKey {
-                slot,
-                order: Order::Natural,
-                is_descending: true,
-            },
-            None,
-        ))
+        Some((SortKey::new(slot, Order::Natural, true), None))
     };
     if node.value.is_string() {
         return greatest_first(node);
@@ -80,6 +73,7 @@ fn read_metric(node: &Node<'_>, selection: &Selection) -> Option<(SortKey, Optio
             return Some((
                 SortKey {
                     is_descending: !key.is_descending,
+                    has_nulls_first: true,
                     ..key
                 },
                 previous_stop,
@@ -113,7 +107,8 @@ impl NativeQuery for TopN {
             result.set_times(
                 self.selection
                     .covered_times(source)?
-                    .pop()
+                    .first()
+                    .copied()
                     .unwrap_or_default(),
             );
         }
@@ -121,7 +116,10 @@ impl NativeQuery for TopN {
     }
 
     fn reply(&self, source: &Source, context: &Context) -> Result<Vec<u8>> {
-        let covered = self.selection.covered_times(source)?;
+        let mut covered = self.selection.covered_times(source)?;
+        if self.selection.query.buckets.is_none() {
+            covered.truncate(1);
+        }
         let result = self.rows(source, context)?;
         let buckets = result
             .by_time(&covered)

@@ -1,17 +1,20 @@
-//! Sorts a sample's fields into dimensions and metrics. Numbers are summed, unless they look like names.
+//! Sorts a sample's fields into dimensions and metrics. Numbers are summed, unless they look like names, and ids are counted.
 
-use hydrant_base::text::excerpt;
+use std::collections::HashSet;
+
+use hydrant_base::text::{counted, excerpt, printable};
 use hydrant_engine::TIME_COLUMN;
 use hydrant_formats::Numerals;
 use hydrant_transform::double_metric;
 use hydrant_values::value::{Cell, Value};
 use serde_json::{Value as Json, json};
 
+use super::amounts::Amounts;
+use super::names::{is_label, is_of_individuals, unused};
 use super::{Sample, Sampled};
 
-const NAMING_WORDS: [&str; 10] = [
-    "id", "code", "zip", "year", "month", "port", "status", "number", "phone", "version",
-];
+/// Fewer distinct values than this do little harm as a dimension, and are too few to tell an id by.
+const MANY_VALUES: usize = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
@@ -22,50 +25,49 @@ enum Kind {
     Nested,
 }
 
+#[derive(Default)]
+pub struct Columns<'s> {
+    dimensions: Vec<Json>,
+    pub metrics: Vec<Json>,
+    pub transforms: Vec<Json>,
+    /// The fields behind the dimensions.
+    pub grouped: Vec<&'s Sampled>,
+    taken: HashSet<String>,
+}
+
 /// Also declares a decimal comma in the format, if the numbers have one.
-pub fn propose(sample: &Sample, format: &mut Json) -> (Vec<Json>, Vec<Json>) {
-    let (fields, is_text_format) = (&sample.fields, !sample.is_typed);
+pub fn propose<'s>(sample: &'s Sample, format: &mut Json) -> Columns<'s> {
     let may_have_comma =
-        is_text_format && (format["type"] == "tsv" || format.get("delimiter").is_some());
-    let count = (0..)
-        .map(|extra| format!("count{}", "_".repeat(extra)))
-        .find(|name| fields.iter().all(|field| field.name != *name));
-    let (mut dimensions, mut metrics) = (Vec::new(), vec![json!({"type": "count", "name": count})]);
-    for Sampled { name, values } in fields
+        !sample.is_typed && (format["type"] == "tsv" || format.get("delimiter").is_some());
+    let mut columns = Columns {
+        taken: sample.fields.iter().map(|it| it.name.clone()).collect(),
+        ..Columns::default()
+    };
+    columns
+        .metrics
+        .push(json!({"type": "count", "name": unused("count", &mut columns.taken)}));
+    for field in sample
+        .fields
         .iter()
-        .filter(|field| !["", TIME_COLUMN].contains(&field.name.as_str()))
+        .filter(|it| !["", TIME_COLUMN].contains(&it.name.as_str()))
     {
-        let mut kinds: Vec<_> = values
-            .iter()
-            .map(|value| kind_of(value, is_text_format, may_have_comma))
-            .collect();
-        kinds.sort_unstable();
-        // A few words such as n/a do not make a column of numbers text.
-        let numbers = kinds.partition_point(|kind| *kind < Kind::Text);
-        let kind = kinds[..if 20 * numbers >= 19 * kinds.len() {
-            numbers
-        } else {
-            kinds.len()
-        }]
-            .last()
-            .copied()
-            .unwrap_or(Kind::Text);
-        if kind == Kind::Text && 2 * numbers > kinds.len() && !is_a_name(name) {
-            let word = values
-                .iter()
-                .find(|value| kind_of(value, is_text_format, may_have_comma) == Kind::Text);
-            let word = excerpt(&*word.and_then(|word| word.cell().text()).unwrap_or_default());
-            tracing::warn!(
-                "\"{name}\" holds mostly numbers, but also \"{word}\", so it is a dimension and not a sum"
-            );
+        let (name, mut kind) = (
+            &field.name,
+            kind_of_all(field, &field.values, !sample.is_typed, may_have_comma),
+        );
+        if let Some(amounts) = Amounts::of(field)
+            && let number @ (Kind::Long | Kind::Double | Kind::DecimalComma) =
+                kind_of_all(field, &amounts.without_signs, true, may_have_comma)
+        {
+            columns.add_amounts(name, &amounts);
+            kind = number.max(Kind::Double);
         }
-        let sum = |kind| json!({"type": kind, "name": name, "fieldName": name});
         match kind {
-            Kind::Nested => dimensions.push(json!({"type": "json", "name": name})),
-            _ if kind == Kind::Text || is_a_name(name) => dimensions.push(json!(name)),
+            Kind::Nested => columns.add_dimension(field, json!({"type": "json", "name": name})),
+            _ if kind == Kind::Text || is_label(name) => columns.add_text(field),
             // Further on there may be a fraction, which a long would cut off.
-            Kind::Long if sample.shows_all_kinds => metrics.push(sum("longSum")),
-            _ => metrics.push(sum("doubleSum")),
+            Kind::Long if sample.shows_all_kinds => columns.add_metric("longSum", name, "sum"),
+            _ => columns.add_metric("doubleSum", name, "sum"),
         }
         if kind == Kind::DecimalComma && format.get("decimalSeparator").is_none() {
             tracing::warn!(
@@ -74,7 +76,93 @@ pub fn propose(sample: &Sample, format: &mut Json) -> (Vec<Json>, Vec<Json>) {
             format["decimalSeparator"] = ",".into();
         }
     }
-    (dimensions, metrics)
+    columns
+}
+
+impl<'s> Columns<'s> {
+    /// An empty list would make a dimension of every field that no metric reads, such as an object that was flattened.
+    pub fn dimensions_spec(&self, objects: &[String]) -> Json {
+        let mut spec = json!({"dimensions": self.dimensions});
+        if self.dimensions.is_empty() && !objects.is_empty() {
+            spec["dimensionExclusions"] = objects.into();
+        }
+        spec
+    }
+
+    fn add_dimension(&mut self, field: &'s Sampled, dimension: Json) {
+        self.dimensions.push(dimension);
+        self.grouped.push(field);
+    }
+
+    fn add_metric(&mut self, kind: &str, field: &str, suffix: &str) {
+        let name = unused(&format!("{field}_{suffix}"), &mut self.taken);
+        self.metrics
+            .push(json!({"type": kind, "name": name, "fieldName": field}));
+    }
+
+    /// An id would give nearly every record a row of its own. Sentences are kept, since they are why a log is read.
+    fn add_text(&mut self, field: &'s Sampled) {
+        let (distinct, all, name) = (field.distinct_count(), field.values.len(), &field.name);
+        let is_word = |value: &Value<'_>| {
+            matches!(value, Value::Long(_) | Value::Huge(_))
+                || matches!(value, Value::Text(it) if !it.contains(' '))
+        };
+        let is_id = is_of_individuals(name)
+            || (10 * distinct >= 9 * all && field.values.iter().all(is_word));
+        if distinct < MANY_VALUES || !is_id {
+            return self.add_dimension(field, json!(name));
+        }
+        self.add_metric("HLLSketchBuild", name, "distinct");
+        tracing::warn!(
+            "\"{}\" has {} in {}, so only their number is kept; add it to the dimensions to filter or group by it",
+            printable(name),
+            counted(distinct as u64, "distinct value"),
+            counted(all as u64, "record")
+        );
+    }
+
+    fn add_amounts(&mut self, field: &str, amounts: &Amounts) {
+        self.transforms.push(amounts.transform_to_number(field));
+        if amounts.has_several_currencies() {
+            let name = unused(&format!("{field}_currency"), &mut self.taken);
+            tracing::warn!(
+                "\"{}\" has several currencies, so group by \"{}\" when you sum it",
+                printable(field),
+                printable(&name)
+            );
+            self.transforms
+                .push(amounts.transform_to_sign(field, &name));
+            self.dimensions.push(name.into());
+        }
+    }
+}
+
+/// A few words such as n/a do not make a column of numbers text.
+fn kind_of_all(
+    field: &Sampled,
+    values: &[Value<'_>],
+    is_text_format: bool,
+    may_have_comma: bool,
+) -> Kind {
+    let kind_of = |value: &Value<'_>| kind_of(value, is_text_format, may_have_comma);
+    let mut kinds = Vec::from_iter(values.iter().map(kind_of));
+    kinds.sort_unstable();
+    let numbers = kinds.partition_point(|kind| *kind < Kind::Text);
+    let counting = if 20 * numbers >= 19 * kinds.len() {
+        &kinds[..numbers]
+    } else {
+        &kinds
+    };
+    let kind = counting.last().copied().unwrap_or(Kind::Text);
+    if kind == Kind::Text && 2 * numbers > kinds.len() && !is_label(&field.name) {
+        let word = values.iter().find(|value| kind_of(value) == Kind::Text);
+        let word = excerpt(&*word.and_then(|word| word.cell().text()).unwrap_or_default());
+        tracing::warn!(
+            "\"{}\" holds mostly numbers, but also \"{word}\", so it is a dimension and not a sum",
+            field.name
+        );
+    }
+    kind
 }
 
 fn kind_of(value: &Value<'_>, is_text_format: bool, may_have_comma: bool) -> Kind {
@@ -118,18 +206,4 @@ fn kind_of(value: &Value<'_>, is_text_format: bool, may_have_comma: bool) -> Kin
         }
         _ => Kind::Text,
     }
-}
-
-/// By its last word: `userId`, `zip_code`.
-fn is_a_name(field: &str) -> bool {
-    let lower = field.to_lowercase();
-    NAMING_WORDS
-        .iter()
-        .filter_map(|word| lower.strip_suffix(word))
-        .any(|before| {
-            !before.ends_with(char::is_alphabetic)
-                || field
-                    .get(before.len()..)
-                    .is_some_and(|word| word.starts_with(char::is_uppercase))
-        })
 }

@@ -1,9 +1,7 @@
 //! Finds the field that holds the time, and how it is spelt.
 
-use hydrant_abi::message::SOURCE_TIME;
 use hydrant_base::error::{Error, Result};
-use hydrant_values::time::{Millis, TimeFormat};
-use serde_json::{Value, json};
+use hydrant_values::time::{self, DAY, HOUR, Millis, TimeFormat, Zone};
 
 use super::{Sample, Sampled};
 
@@ -28,8 +26,36 @@ const CLOCKS: [&str; 6] = [
     " h:mm:ss a",
 ];
 
-/// Returns the timestampSpec, and takes its field out of the sample.
-pub fn take_time_field(sample: &mut Sample, given: Option<&str>) -> Result<Value> {
+pub struct TimeField {
+    pub field: Sampled,
+    /// As a timestampSpec gives it.
+    pub format: String,
+}
+
+impl TimeField {
+    /// Each with the number of its record.
+    pub fn times_in(&self, zone: Zone) -> impl Iterator<Item = (usize, Millis)> {
+        let format = TimeFormat::new(&self.format).ok();
+        let values = self.field.rows.iter().zip(&self.field.values);
+        values.filter_map(move |(row, value)| {
+            Some((
+                *row,
+                format.as_ref()?.read_in(value.cell(), zone, &time::now)?,
+            ))
+        })
+    }
+
+    /// Whether its times would be others in another zone. Bare dates are left as they are.
+    pub fn lacks_zone(&self) -> bool {
+        let mut both = self
+            .times_in(Zone::UTC)
+            .zip(self.times_in(Zone::Fixed(HOUR)));
+        both.any(|((_, time), (_, other))| time != other && time % DAY != 0)
+    }
+}
+
+/// Takes the field out of the sample.
+pub fn take_time_field(sample: &mut Sample, given: Option<&str>) -> Result<Option<TimeField>> {
     given
         .map(TimeFormat::new)
         .transpose()
@@ -50,7 +76,7 @@ pub fn take_time_field(sample: &mut Sample, given: Option<&str>) -> Result<Value
                 "--time-format: no field has nearly all its values like {given}"
             )));
         }
-        return Ok(json!({"column": SOURCE_TIME}));
+        return Ok(None);
     };
     let field = sample.fields.remove(index);
     match &formats[..] {
@@ -64,7 +90,10 @@ pub fn take_time_field(sample: &mut Sample, given: Option<&str>) -> Result<Value
                 field.name
             )))
         }
-        _ => Ok(json!({"column": field.name, "format": formats[0]})),
+        _ => Ok(Some(TimeField {
+            field,
+            format: formats[0].clone(),
+        })),
     }
 }
 

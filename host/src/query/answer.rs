@@ -9,7 +9,7 @@ use hydrant_engine::aggregators::InputType;
 use hydrant_engine::{Aggregate, Grouping, Groups, Layout, Rollup, Rows, Segment};
 use hydrant_table::{Column as StoredColumn, FilePart, Scan, time_column};
 use hydrant_values::columns::{Column, all_rows};
-use hydrant_values::filter::Condition;
+use hydrant_values::filter::{Condition, Filter};
 use hydrant_values::time::{Granularity, Millis};
 
 use super::fields::{Binder, Fields};
@@ -35,6 +35,7 @@ struct Plan<'q> {
     fields: Fields,
     /// The filter needs only this many of the first fields. The others are computed for the rows that pass.
     fields_before_filter: usize,
+    filter: Filter,
     filter_inputs: Vec<usize>,
     keys: Vec<BoundKey<'q>>,
     metrics: Vec<BoundMetric<'q>>,
@@ -110,7 +111,7 @@ impl Query {
 impl<'q> Plan<'q> {
     fn new(query: &'q Query, source: &Source, context: &'q Context) -> Result<Self> {
         let mut binder = Binder::new(source.columns(), &query.virtual_columns, context);
-        let filter_inputs = binder.bind_all_as_written(&query.filter.names)?;
+        let (filter, filter_inputs) = binder.bind_filter(&query.filter)?;
         let fields_before_filter = binder.fields.count();
         let keys = query.keys.iter().map(|it| BoundKey::new(it, &mut binder));
         let keys = keys.collect::<Result<_>>()?;
@@ -127,6 +128,7 @@ impl<'q> Plan<'q> {
             is_state: metrics.iter().map(BoundMetric::merges_state).collect(),
             fields,
             fields_before_filter,
+            filter,
             filter_inputs,
             keys,
             metrics,
@@ -263,9 +265,9 @@ impl<'q> Plan<'q> {
         );
         self.fields
             .evaluate(&mut batch, &rows, &mut fields, self.fields_before_filter)?;
-        if !matches!(self.query.filter.root, Condition::True) {
+        if !matches!(self.filter.root, Condition::True) {
             rows = passing(
-                &self.query.filter,
+                &self.filter,
                 self.filter_inputs.iter().map(|it| &fields[*it]),
                 &rows,
             )?;

@@ -8,6 +8,7 @@ use hydrant_base::text::{excerpt, suggestion};
 use hydrant_engine::{ColumnType, Role, Rows, StoredType, TIME_COLUMN};
 use hydrant_values::columns::{Column, Distinct, Mixed};
 use hydrant_values::expr::Expression;
+use hydrant_values::filter::{Condition, Filter};
 use hydrant_values::value::{Cell, Value};
 
 use super::shown::shortest_float;
@@ -36,6 +37,8 @@ enum Field {
     /// Another field's floats as people write them: 1.1, and not 1.100000023841858.
     ShortFloat(usize),
     Expression(Arc<Expression>, Vec<usize>),
+    /// Another field's lists, with one of a single value as that value.
+    Unwrapped(usize),
     Filtered(usize, ValueFilter),
 }
 
@@ -94,17 +97,44 @@ impl<'q> Binder<'q> {
         })
     }
 
-    pub fn bind_all_as_written(&mut self, names: &[String]) -> Result<Vec<usize>> {
-        names
-            .iter()
-            .map(|name| self.bind_as_written(name))
-            .collect()
-    }
-
-    pub fn bind_expression(&mut self, expression: &Arc<Expression>) -> Result<usize> {
+    pub fn bind_expression(&mut self, given: &Arc<Expression>) -> Result<usize> {
+        let expression = self.for_each_value(given)?;
         let inputs = expression.names.iter().map(|name| self.bind(name));
         let inputs = inputs.collect::<Result<_>>()?;
-        Ok(self.add(Field::Expression(expression.clone(), inputs)))
+        let field = self.add(Field::Expression(expression.clone(), inputs));
+        Ok(if Arc::ptr_eq(given, &expression) {
+            field
+        } else {
+            self.add(Field::Unwrapped(field))
+        })
+    }
+
+    /// The filter as it is to be run, and a field for each of its names.
+    pub fn bind_filter(&mut self, given: &Filter) -> Result<(Filter, Vec<usize>)> {
+        let mut filter = given.clone();
+        for condition in filter.leaves_mut() {
+            if let Condition::Expression(expression, indices) = condition {
+                *expression = self.for_each_value(expression)?;
+                let index_of = |name| given.names.iter().position(|it| it == name);
+                *indices = expression.names.iter().filter_map(index_of).collect();
+            }
+        }
+        let inputs = given.names.iter().map(|name| self.bind_as_written(name));
+        Ok((filter, inputs.collect::<Result<_>>()?))
+    }
+
+    fn for_each_value(&mut self, expression: &Arc<Expression>) -> Result<Arc<Expression>> {
+        let mut with_lists = Vec::new();
+        for name in &expression.names {
+            let field = self.bind(name)?;
+            if self.fields.may_have_lists(field) {
+                with_lists.push(name.as_str());
+            }
+        }
+        let mapped = expression.for_each_value(|name| with_lists.contains(&name));
+        let mapped =
+            mapped.map_err(|problem| Error::usage(problem).at(excerpt(&expression.text)))?;
+        Ok(mapped.map_or_else(|| expression.clone(), Arc::new))
     }
 
     /// It may be a sketch.
@@ -190,6 +220,16 @@ impl Fields {
         }
     }
 
+    /// Whether it is a multi-value dimension, or comes of one value by value.
+    fn may_have_lists(&self, field: usize) -> bool {
+        match self.all[field] {
+            Field::Dimension(index) => !self.dimensions[index].helpers.is_empty(),
+            Field::Filtered(input, _) => self.may_have_lists(input),
+            Field::Unwrapped(_) => true,
+            _ => false,
+        }
+    }
+
     /// `None` if its values may be of any type.
     pub fn stored_type(&self, field: usize) -> Option<StoredType> {
         match self.all[field] {
@@ -225,16 +265,19 @@ impl Fields {
                     values[*input].clone()
                 }
                 Field::Json(input) => map(&values[*input], rows, |cell| Ok(of_json(cell)))?,
-                Field::ShortFloat(input) => map(&values[*input], rows, |cell| {
-                    Ok(match cell {
-                        Cell::Double(number) => Value::Double(shortest_float(number)),
-                        _ => Value::Null,
-                    })
-                })?,
+                Field::ShortFloat(input) => {
+                    map(&values[*input], rows, |cell| Ok(short_float(cell)))?
+                }
                 Field::Expression(expression, inputs) => {
                     let inputs = Vec::from_iter(inputs.iter().map(|it| &values[*it]));
                     evaluate(expression, &inputs, rows, batch.times.len())?
                 }
+                Field::Unwrapped(input) => map(&values[*input], rows, |cell| {
+                    Ok(match cell {
+                        Cell::List([only]) => only.clone().into_owned(),
+                        _ => Value::from(cell).into_owned(),
+                    })
+                })?,
                 Field::Filtered(input, filter) => map(&values[*input], rows, |cell| {
                     Ok(filtered(cell.into(), filter).into_owned())
                 })?,
@@ -285,6 +328,13 @@ pub fn map(
     Ok(Column::Mixed(results))
 }
 
+pub fn short_float(cell: Cell<'_>) -> Value<'static> {
+    match cell {
+        Cell::Double(number) => Value::Double(shortest_float(number)),
+        _ => Value::Null,
+    }
+}
+
 pub fn of_json(cell: Cell<'_>) -> Value<'static> {
     match cell {
         Cell::Text(json) => Value::of_json(json).into_owned(),
@@ -292,19 +342,24 @@ pub fn of_json(cell: Cell<'_>) -> Value<'static> {
     }
 }
 
-/// Null if nothing is left.
+/// An empty list if nothing is left.
 pub fn filtered<'v>(value: Value<'v>, filter: &ValueFilter) -> Value<'v> {
-    let Some(items) = value.cell().items() else {
-        return if filter.keeps(value.cell()) {
-            value
-        } else {
-            Value::Null
-        };
+    let mut kept = match &value {
+        Value::List(items) if items.is_empty() => return value,
+        _ => values_of(value.cell()),
     };
-    let kept = items.into_iter().filter(|item| filter.keeps(item.cell()));
-    let mut kept = Vec::from_iter(kept.map(Value::into_owned));
+    kept.retain(|item| filter.keeps(item.cell()));
     match kept.len() {
-        0 | 1 => kept.pop().unwrap_or_default(),
+        1 => kept.swap_remove(0),
         _ => Value::List(kept),
+    }
+}
+
+/// At least one, since a list with no item counts as null.
+pub fn values_of(cell: Cell<'_>) -> Vec<Value<'static>> {
+    match cell.items() {
+        Some(items) if items.is_empty() => vec![Value::Null],
+        Some(items) => items.into_iter().map(Value::into_owned).collect(),
+        None => vec![Value::from(cell).into_owned()],
     }
 }

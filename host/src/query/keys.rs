@@ -7,7 +7,7 @@ use hydrant_values::expr::{to_double, to_long};
 use hydrant_values::value::{Cell, Value, java_text};
 
 use super::Key;
-use super::fields::{Binder, filtered, map, of_json};
+use super::fields::{Binder, filtered, map, of_json, short_float, values_of};
 use super::shown::shortest_float;
 
 /// Of the values of one row's lists.
@@ -59,6 +59,7 @@ impl<'q> BoundKey<'q> {
         let value = self.key.filters.iter().fold(value, filtered);
         Ok(match (self.key.converts_to, value.cell().items()) {
             _ if value.is_null() => Value::Null,
+            _ if value == Value::List(Vec::new()) && !self.key.drops_emptied_rows => Value::Null,
             (None, _) => Value::Text(value.cell().to_json().into()),
             (Some(wanted), None) => converted(&value, wanted),
             (Some(wanted), Some(items)) => {
@@ -82,6 +83,7 @@ impl<'q> BoundKey<'q> {
                     })
                 })
             }
+            (_, Some(StoredType::Float)) => map(&grouped, &rows, |cell| Ok(short_float(cell))),
             _ => Ok(grouped),
         }
     }
@@ -135,7 +137,7 @@ pub fn for_each_combination(
     let lists = Vec::from_iter(with_lists.map(|index| {
         (
             index,
-            ByRow::of(rows, |row| values_of(columns[index].cell(row as usize))),
+            ByRow::of(rows, |row| choices(columns[index].cell(row as usize))),
         )
     }));
     if lists.is_empty() {
@@ -181,11 +183,10 @@ pub fn for_each_combination(
     Ok(())
 }
 
-/// At least one.
-fn values_of(cell: Cell<'_>) -> Vec<Value<'static>> {
-    match cell.items() {
-        Some(items) if items.is_empty() => vec![Value::Null],
-        Some(items) => items.into_iter().map(Value::into_owned).collect(),
-        None => vec![Value::from(cell).into_owned()],
+/// None where a filter has left none.
+fn choices(cell: Cell<'_>) -> Vec<Value<'static>> {
+    match cell {
+        Cell::List([]) => Vec::new(),
+        _ => values_of(cell),
     }
 }

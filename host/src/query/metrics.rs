@@ -7,6 +7,7 @@ use hydrant_engine::{Aggregate, Rows, TIME_COLUMN};
 use hydrant_spec::{Metric, MetricInput};
 use hydrant_values::columns::{Column, numbers};
 use hydrant_values::expr::{to_double, to_long};
+use hydrant_values::filter::Filter;
 use hydrant_values::value::{Cell, Value};
 
 use super::fields::{Binder, map};
@@ -15,7 +16,8 @@ use crate::stored_fields::passing;
 pub struct BoundMetric<'q> {
     metric: &'q Metric,
     inputs: Vec<usize>,
-    filter_inputs: Vec<usize>,
+    /// With its fields.
+    filter: Option<(Filter, Vec<usize>)>,
     /// The index of the stored metric whose state it merges.
     state: Option<usize>,
     /// The field that orders the rows, for a first or a last value.
@@ -24,11 +26,14 @@ pub struct BoundMetric<'q> {
 
 impl<'q> BoundMetric<'q> {
     pub fn new(metric: &'q Metric, binder: &mut Binder<'_>) -> Result<Self> {
-        let tested = metric.filter.as_ref().map_or(&[][..], |it| &it.names);
         let mut bound = Self {
             metric,
             inputs: Vec::new(),
-            filter_inputs: binder.bind_all_as_written(tested)?,
+            filter: metric
+                .filter
+                .as_ref()
+                .map(|it| binder.bind_filter(it))
+                .transpose()?,
             state: None,
             time: None,
         };
@@ -79,10 +84,11 @@ impl<'q> BoundMetric<'q> {
         fields: &[Column<'static>],
         rows: &[u32],
     ) -> Result<Vec<Column<'static>>> {
-        let tested = self.filter_inputs.iter().map(|it| &fields[*it]);
-        let passed = (self.metric.filter.as_ref())
-            .map(|filter| passing(filter, tested, rows))
-            .transpose()?;
+        let passed = self
+            .filter
+            .as_ref()
+            .map(|(filter, inputs)| passing(filter, inputs.iter().map(|it| &fields[*it]), rows));
+        let passed = passed.transpose()?;
         let whole = |column: &Column<'static>| {
             passed
                 .as_ref()

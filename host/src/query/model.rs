@@ -71,8 +71,9 @@ pub struct Buckets {
 pub struct Key {
     pub field: String,
     pub extraction: Option<Arc<ExtractionFn>>,
-    /// A row with no value left has null.
     pub filters: Vec<ValueFilter>,
+    /// A row of which a filter leaves no value does not count. Otherwise it has null.
+    pub drops_emptied_rows: bool,
     /// Text, long, float or double. `None` leaves each value as it is, and a list whole.
     pub converts_to: Option<StoredType>,
     /// It is null in every row, for a subtotal. A row still counts once for each of its values.
@@ -167,6 +168,7 @@ impl Key {
             field: field.into(),
             extraction: None,
             filters: Vec::new(),
+            drops_emptied_rows: false,
             converts_to,
             is_blank: false,
         }

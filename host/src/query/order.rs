@@ -17,12 +17,13 @@ pub struct SortKey {
     pub slot: Slot,
     pub order: Order,
     pub is_descending: bool,
+    pub has_nulls_first: bool,
 }
 
-/// All but the first are Druid's, in which null is the least value.
+/// All but the first are Druid's.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Order {
-    /// As in DuckDB: texts by their bytes, and nulls last in either direction.
+    /// As in DuckDB: numbers by their size, and texts by their bytes.
     Sql,
     /// Numbers by their size, and texts as Java orders them.
     Natural,
@@ -36,12 +37,18 @@ pub enum Order {
 }
 
 impl SortKey {
-    pub fn ascending(slot: Slot, order: Order) -> Self {
+    /// As in Druid, null is the least value.
+    pub fn new(slot: Slot, order: Order, is_descending: bool) -> Self {
         Self {
             slot,
             order,
-            is_descending: false,
+            is_descending,
+            has_nulls_first: !is_descending,
         }
+    }
+
+    pub fn ascending(slot: Slot, order: Order) -> Self {
+        Self::new(slot, order, false)
     }
 }
 
@@ -112,9 +119,10 @@ impl Query {
         let mut orders = self.order.iter().map(|key| {
             let position = self.position(key.slot);
             let (a, b) = (&a[position], &b[position]);
-            let is_reversed = match key.order {
-                Order::Sql if a.is_null() || b.is_null() => true,
-                _ => key.is_descending,
+            let is_reversed = if a.is_null() || b.is_null() {
+                !key.has_nulls_first
+            } else {
+                key.is_descending
             };
             if is_reversed {
                 key.order.compare(b, a)

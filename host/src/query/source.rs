@@ -1,7 +1,7 @@
 //! What a query reads.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use hydrant_base::error::Result;
@@ -103,6 +103,13 @@ impl Source {
         match self {
             Self::Table(version) => &version.columns,
             Self::Rows(columns, _) => columns,
+        }
+    }
+
+    pub fn segment_of(&self, time: Millis) -> Range<Millis> {
+        match self {
+            Self::Table(version) => version.definition.segment_granularity.bucket(time),
+            Self::Rows(..) => STORABLE,
         }
     }
 

@@ -300,6 +300,7 @@ impl Plan {
             slot: slots[index],
             order: Order::Sql,
             is_descending,
+            has_nulls_first: false,
         };
         let query = Query {
             intervals: vec![self.interval.clone().unwrap_or(ALL_TIME)],

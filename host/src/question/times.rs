@@ -60,7 +60,11 @@ pub fn auto_granularity(times: &Range<Millis>, stored: Granularity) -> Granulari
         length(*size) >= length(stored)
             && times.end - times.start <= MAX_AUTO_BUCKETS * length(*size)
     };
-    sizes.clone().find(suits).or(sizes.next_back()).unwrap_or(stored)
+    sizes
+        .clone()
+        .find(suits)
+        .or(sizes.next_back())
+        .unwrap_or(stored)
 }
 
 fn length(granularity: Granularity) -> Millis {

@@ -108,7 +108,10 @@ fn remedy(group: &Group, table: &TableVersion, folder: &DataFolder) -> (&'static
         "encoding" => "Name the input's encoding in inputFormat.encoding, and then replay them.",
         "unreadable" => {
             let advice = "The source could not give these whole, so they cannot be replayed. Mend them where they come from.";
-            return (advice, format!("hydrant rejects {path} --kind unreadable --json"));
+            return (
+                advice,
+                format!("hydrant rejects {path} --kind unreadable --json"),
+            );
         }
         "filter" => "Correct the filter or the transform that failed, and then replay them.",
         _ => "If the spec's inputFormat is at fault, correct it, and then replay them.",

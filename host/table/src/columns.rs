@@ -1,5 +1,7 @@
 //! The table's columns. Each binds a name from a spec, with its type and merge, to a name that Delta accepts.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_engine::{ColumnRequest, Role, StoredType, TIME_COLUMN};
@@ -68,7 +70,7 @@ pub struct Schema {
     fields: Vec<Field>,
     /// The indices of the fields that were added or adopted since it was read.
     #[serde(skip)]
-    changed: Vec<usize>,
+    changed: BTreeSet<usize>,
 }
 
 #[derive(Serialize, Deserialize, Clone)]
@@ -185,7 +187,7 @@ impl Schema {
                 }
                 None => later.fields.push(field.clone()),
             }
-            later.changed.push(index);
+            later.changed.insert(index);
         }
         Ok(later.has_changed().then(|| later.to_action(snapshot)))
     }
@@ -319,7 +321,7 @@ impl Binder<'_> {
                 self.schema.fields[index]
                     .metadata
                     .insert(COMMENT_KEY.into(), text.into());
-                self.schema.changed.push(index);
+                self.schema.changed.insert(index);
             }
         }
     }
@@ -389,7 +391,7 @@ impl Binder<'_> {
         fields[index]
             .metadata
             .extend(metadata.map(|(key, value)| (key.into(), value.into())));
-        self.schema.changed.push(index);
+        self.schema.changed.insert(index);
         Ok(name)
     }
 }

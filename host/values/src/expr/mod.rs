@@ -37,6 +37,8 @@ pub struct Expression {
     pub names: Vec<String>,
     /// It has `&&` after `||` with no brackets, which Druid reads from left to right.
     pub mixes_logic: bool,
+    /// The indices of the names that it knows may be lists.
+    taken_whole: Vec<usize>,
     root: Node,
     lookups: Lookups,
 }
@@ -75,7 +77,24 @@ enum Applier {
 impl Expression {
     /// `lookups` are those that it may name.
     pub fn new(text: &str, lookups: &Lookups) -> Result<Self, String> {
-        parser::parse(text, lookups)
+        parser::parse(text, lookups, None)
+    }
+
+    /// In Druid's queries, an expression that treats a multi-value dimension as one value is computed for each, and gives
+    /// a list. This is that form, whose names may be in another order, or `None` if it needs none.
+    pub fn for_each_value(&self, has_lists: impl Fn(&str) -> bool) -> Result<Option<Self>, String> {
+        let names = self.names.iter().enumerate();
+        let mut mapped =
+            names.filter(|(index, name)| has_lists(name) && !self.taken_whole.contains(index));
+        match (mapped.next(), mapped.next()) {
+            (None, _) => Ok(None),
+            (Some((_, name)), None) => {
+                parser::parse(&self.text, &self.lookups, Some(name)).map(Some)
+            }
+            (Some((_, one)), Some((_, other))) => Err(format!(
+                "\"{one}\" and \"{other}\" both have several values; take one of them apart with map() or an array function"
+            )),
+        }
     }
 }
 

@@ -34,6 +34,8 @@ struct Parser<'a> {
     lookups: &'a Lookups,
     tokens: Peekable<std::vec::IntoIter<(usize, Token)>>,
     names: Vec<String>,
+    /// Indices of those that a function of lists or of JSON is given.
+    taken_whole: Vec<usize>,
     parameters: Vec<String>,
     mixes_logic: bool,
     depth: usize,
@@ -41,21 +43,31 @@ struct Parser<'a> {
 
 type Parsed<T = Node> = Result<T, String>;
 
-pub fn parse(text: &str, lookups: &Lookups) -> Parsed<Expression> {
+/// With `mapped`, it is computed for each value of that field, and gives a list.
+pub fn parse(text: &str, lookups: &Lookups, mapped: Option<&str>) -> Parsed<Expression> {
     let mut parser = Parser {
         text,
         lookups,
         tokens: tokens(text)?.into_iter().peekable(),
         names: Vec::new(),
-        parameters: Vec::new(),
+        taken_whole: Vec::new(),
+        parameters: Vec::from_iter(mapped.map(String::from)),
         mixes_logic: false,
         depth: 0,
     };
-    let root = parser.expression()?;
+    let mut root = parser.expression()?;
+    if let Some(name) = parser.parameters.pop() {
+        let values = Node::Coalesce(vec![
+            parser.variable(name),
+            Node::Constant(Value::List(vec![Value::Null])),
+        ]);
+        root = Node::Apply(Applier::Map, root.into(), vec![values]);
+    }
     match parser.tokens.peek() {
         None => Ok(Expression {
             text: text.into(),
             names: parser.names,
+            taken_whole: parser.taken_whole,
             mixes_logic: parser.mixes_logic,
             root,
             lookups: lookups.clone(),
@@ -183,7 +195,11 @@ impl Parser<'_> {
     fn call(&mut self, name: &str) -> Parsed {
         let Some((_, example, applier)) = APPLIERS.into_iter().find(|(known, ..)| *known == name)
         else {
-            return functions::call(name, self.list(")")?, self.lookups);
+            let arguments = self.list(")")?;
+            if name.contains("array") || name.contains("json") {
+                self.note_taken_whole(&arguments);
+            }
+            return functions::call(name, arguments, self.lookups);
         };
         let (outer, count) = (
             self.parameters.len(),
@@ -205,12 +221,21 @@ impl Parser<'_> {
         self.parameters.truncate(outer);
         self.require(",")?;
         let arguments = self.list(")")?;
+        self.note_taken_whole(&arguments);
         if arguments.len() == count {
             Ok(Node::Apply(applier, Box::new(body), arguments))
         } else {
             Err(format!(
                 "{name} takes a lambda and {count} more; an example is {name}({example})"
             ))
+        }
+    }
+
+    fn note_taken_whole(&mut self, arguments: &[Node]) {
+        for argument in arguments {
+            if let Node::Field(index) = argument {
+                self.taken_whole.push(*index);
+            }
         }
     }
 

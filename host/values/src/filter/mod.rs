@@ -74,6 +74,19 @@ impl Filter {
             })
     }
 
+    /// The conditions that hold no other.
+    pub fn leaves_mut(&mut self) -> Vec<&mut Condition> {
+        let (mut leaves, mut rest) = (Vec::new(), vec![&mut self.root]);
+        while let Some(condition) = rest.pop() {
+            match condition {
+                Condition::All(inner) | Condition::Any(inner) => rest.extend(inner),
+                Condition::Not(inner) | Condition::Is(_, inner) => rest.push(inner),
+                leaf => leaves.push(leaf),
+            }
+        }
+        leaves
+    }
+
     /// The rows that pass. `fields` has a column for each of [`Filter::names`].
     pub fn select(&self, fields: &[&Column<'_>], rows: &[u32]) -> Result<Selected, TooLarge> {
         let mut run = Run {
