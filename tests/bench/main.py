@@ -11,6 +11,7 @@ import files
 import plugins
 import push
 import race
+import served
 import services
 import stored
 from measure import Settings
@@ -19,6 +20,7 @@ CASES: dict[str, Callable[[Settings], str]] = {
     **{name: functools.partial(race.race, job) for name, job in race.JOBS.items()},
     "parquet": binary.parquet,
     "query": stored.query,
+    "serve": served.serve,
     "compact": stored.compact,
     "delete": stored.delete,
     "columns": files.columns,

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Sandbox;
+use crate::support::{Finished, Sandbox};
 
 #[test]
 fn init_proposes_a_spec_that_reads_a_spreadsheets_export() {
@@ -32,23 +32,23 @@ fn init_finds_the_header_and_the_numbers_of_awkward_tables() {
     for (content, totals) in [
         (
             "time,note,n\n2024-05-06,\"a\nb\nc\",1\n2024-05-07,\"d\ne\nf\",2\n",
-            json!({"count": 2, "n": 3}),
+            json!({"count": 2, "n_sum": 3}),
         ),
         (
             "date,region,2023\n2024-05-06,a,1\n2024-05-07,b,2\n",
-            json!({"count": 2, "2023": 3}),
+            json!({"count": 2, "2023_sum": 3}),
         ),
         (
             "\ttime\tn\n0\t2024-05-06\t1\n1\t2024-05-07\t2\n",
-            json!({"count": 2, "column_1": 1, "n": 3}),
+            json!({"count": 2, "column_1_sum": 1, "n_sum": 3}),
         ),
         (
             "time,x,n\n2024-05-06,1e3,\"1,500\"\n2024-05-07,5E-1,2\n",
-            json!({"count": 2, "x": 1000.5, "n": 1502}),
+            json!({"count": 2, "x_sum": 1000.5, "n_sum": 1502}),
         ),
         (
             "Details,,Values\ntime,shop,n\n2024-05-06,a,1\n2024-05-07,b,2\n",
-            json!({"count": 2, "n": 3}),
+            json!({"count": 2, "n_sum": 3}),
         ),
         ("2024-05-06,n/a\n2024-05-07,2\n", json!({"count": 2})),
     ] {
@@ -102,7 +102,7 @@ fn rows_of(content: &str) -> Vec<Value> {
 fn init_knows_access_logs_and_lines_that_start_with_a_time() {
     let common = r#"192.0.2.1 - ann [24/Oct/2025:02:00:01 +0200] "GET /a,b HTTP/1.1" 200 9"#;
     let mut expected = json!({"__time": "2025-10-24T00:00:00Z", "client": "192.0.2.1", "user": "ann", "method": "GET",
-                              "path": "/a,b", "protocol": "HTTP/1.1", "status": "200", "count": 1, "bytes": 9});
+                              "path": "/a,b", "protocol": "HTTP/1.1", "status": "200", "count": 1, "bytes_sum": 9});
     assert_eq!(rows_of(common), [expected.clone()]);
     expected["agent"] = json!("Fox (X11, Linux)");
     assert_eq!(
@@ -149,4 +149,87 @@ fn init_proposes_no_long_for_a_field_that_it_has_not_seen_whole() {
         sandbox.hydrant(&["init", "t.csv"]).json()["dataSchema"]["metricsSpec"][1]["type"],
         "doubleSum"
     );
+}
+
+/// Runs what `init` proposes, and gives its remarks and the table's totals by some dimensions.
+fn proposed(sandbox: &Sandbox, arguments: &[&str], group_by: &str) -> (String, Vec<Value>) {
+    let proposal = sandbox.hydrant(&[&["init"], arguments].concat());
+    let report = sandbox.run(&proposal.json()).json();
+    assert_eq!(report["rejects"], json!({}), "{}", proposal.stdout);
+    let totals = sandbox.hydrant(&["query", report["dataSource"].as_str().unwrap(), "--json", "--group-by", group_by]);
+    (proposal.stderr, totals.json_lines())
+}
+
+#[test]
+fn init_rolls_clicks_up_by_flattening_them_and_counting_their_ids() {
+    let sandbox = Sandbox::new();
+    let click = |n: i64| {
+        let (page, country) = (["/", "/a", "/b"][n as usize % 3], ["NO", "PE"][n as usize % 2]);
+        let user = json!({"id": n % 150, "geo data": {"country": country}});
+        json!({"meta": {"ts": 1_714_953_600_000 + n * 20_000}, "ref": format!("r{n:x}"), "page": page, "user": user, "price": 2}).to_string() + "\n"
+    };
+    sandbox.write("clicks.json", String::from_iter((0..1800).map(click)));
+    let (remarks, totals) = proposed(&sandbox, &["clicks.json"], "user_geo data_country");
+    let mut norway = totals[0].clone();
+    assert!((880..920).contains(&norway["ref_distinct"].take().as_i64().unwrap()));
+    assert_eq!(norway, json!({"user_geo_data_country": "NO", "count": 900, "ref_distinct": null, "user_id_distinct": 75, "price_sum": 1800}));
+    for remark in ["\"ref\" has 1,800 distinct values", "roll up into 60 rows by hour, which the spec uses, or 1,800 by minute"] {
+        assert!(remarks.contains(remark), "{remarks}");
+    }
+}
+
+#[test]
+fn init_names_the_dimension_that_keeps_rows_apart() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", String::from_iter((0..200).map(|n| format!("2024-05-06T07:00Z,a,note number {n}\n"))));
+    sandbox.hydrant(&["init", "t.csv"]).exits(0, &["without \"column_3\", which has 200 values, it would be 1 row"]);
+}
+
+#[test]
+fn init_reads_amounts_and_keeps_currencies_apart() {
+    for (content, group_by, totals) in [
+        ("time,price\n2024-05-06,\"$1,234.50\"\n2024-05-06,-$4\n", "", json!([{"count": 2, "price_sum": 1230.5}])),
+        ("time;price\n2024-05-06;1.234,50\u{a0}€\n2024-05-06;0,5 €\n", "", json!([{"count": 2, "price_sum": 1235.0}])),
+        (
+            "{\"time\":\"2024-05-06\",\"price\":\"$1\"}\n{\"time\":\"2024-05-06\",\"price\":\"£2.5\"}\n",
+            "price_currency",
+            json!([{"price_currency": "$", "count": 1, "price_sum": 1.0}, {"price_currency": "£", "count": 1, "price_sum": 2.5}]),
+        ),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("t.txt", content);
+        assert_eq!(json!(proposed(&sandbox, &["t.txt"], group_by).1), totals);
+    }
+}
+
+#[test]
+fn init_takes_a_folder_several_files_or_standard_input() {
+    let sandbox = Sandbox::new();
+    sandbox.write("logs/sales-01.csv", "time,n\n2024-05-06,1\n");
+    sandbox.write("logs/old/sales-02.csv", "shop,time,n\r\nOslo,2024-05-07,2.5\r\n");
+    sandbox.write("logs/README.md", "Notes\n");
+    let totals = [json!({"shop": "Oslo", "count": 1, "n_sum": 2.5}), json!({"shop": null, "count": 1, "n_sum": 1.0})];
+    let (remarks, of_folder) = proposed(&sandbox, &["logs"], "shop");
+    assert!(remarks.contains("reads *.csv, which leaves out 1 other file"), "{remarks}");
+    let (_, of_files) = proposed(&sandbox, &["logs/sales-01.csv", "logs/old/sales-02.csv"], "shop");
+    assert!(of_folder == totals && of_files == totals);
+    assert!(["logs", "sales"].iter().all(|it| sandbox.path("hydrant-data").join(it).exists()));
+
+    sandbox.write("other.json", "{\"time\": 1}\n");
+    sandbox.hydrant(&["init", "logs/sales-01.csv", "other.json"]).exits(2, &["other.json", "one format"]);
+    let input = std::fs::File::open(sandbox.path("logs/sales-01.csv")).unwrap();
+    let piped = Finished::of(sandbox.command(&["init", "--name", "piped"]).stdin(input)).json();
+    assert_eq!((&piped["dataSchema"]["dataSource"], &piped["ioConfig"]["firehose"]), (&json!("piped"), &json!({"type": "stdin"})));
+}
+
+#[test]
+fn init_asks_for_a_zone_only_where_times_have_none() {
+    let sandbox = Sandbox::new();
+    let asks = |time: &str| {
+        sandbox.write("t.csv", format!("time,n\n{time},1\n"));
+        sandbox.hydrant(&["init", "t.csv"]).stderr.contains("have no zone")
+    };
+    assert_eq!(["2024-05-06T07:08Z", "2024-05-06", "1714979289000", "2024-05-06 00:30"].map(asks), [false, false, false, true]);
+    proposed(&sandbox, &["t.csv", "--time-zone", "Asia/Tokyo"], "");
+    assert_eq!(sandbox.hydrant(&["query", "t", "--json"]).json()["__time"], "2024-05-06T00:30:00.000+09:00");
 }

@@ -21,6 +21,7 @@ mod remote;
 mod repair;
 mod replace;
 mod reruns;
+mod serve;
 mod sketches;
 mod stops;
 mod storm;

@@ -51,6 +51,19 @@ def numbered(number: int) -> bytes:
     return b'{"time":1714979289000,"id":%d}' % number
 
 
+class Server(Process):
+    """A `hydrant serve` of a folder."""
+
+    def __init__(self, folder: Path, *options: object) -> None:
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        super().__init__([HYDRANT, "serve", "--data-dir", folder, "--listen", port, *options], folder / "serve.log", port)
+
+    def ask(self, query: Json) -> Any:
+        with urllib.request.urlopen(f"{self.url}/druid/v2", json.dumps(query).encode()) as reply:
+            return json.load(reply)
+
+
 class Host(Process):
     """A `hydrant run` into the table `t` of a folder, or of the URL `data`."""
 

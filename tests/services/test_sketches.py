@@ -57,7 +57,8 @@ def test_a_union_with_the_librarys_own_sketches_counts_nobody_twice(table):
 def test_the_manuals_sql_runs_on_spark(table):
     (statement,) = re.findall(r"```sql\n-- Spark\n(.*?);\n```", (ROOT / "docs/sketches.md").read_text(), re.DOTALL)
     files = duck().execute(f"select distinct filename from delta_scan('{table}', filename = true)").fetchall()
-    command = [ROOT / "tests/python", "spark", ROOT / "tests/spark/query.py", statement, *(file for (file,) in files)]
+    command = [ROOT / "tests/python", "engines", ROOT / "tests/engines/in_spark.py", statement, "--files"]
+    command += [file for (file,) in files]
     users, visitors, p95 = json.loads(subprocess.check_output(command, cwd=table.parent).splitlines()[-1])
     assert [users, visitors] == pytest.approx([USERS] * 2, rel=0.05)
     assert p95 == pytest.approx(950, abs=25)

@@ -1,4 +1,4 @@
-//! A `hydrant run` in the background.
+//! A `hydrant run` or `hydrant serve` in the background.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::Sandbox;
+
+const CONSOLE: &str = "are at http://";
 
 /// Killed when it is dropped.
 pub struct Host {
@@ -41,17 +43,25 @@ impl Host {
         Self::spawn(sandbox, &[], input.into())
     }
 
+    /// A command that serves the console, once it does.
+    pub fn serving(sandbox: &Sandbox, command: &mut Command) -> Self {
+        let mut host = Self::of_command(sandbox, command.stdin(Stdio::null()));
+        host.wait_for_log(CONSOLE);
+        host
+    }
+
     fn spawn(sandbox: &Sandbox, options: &[&str], input: Stdio) -> Self {
+        Self::of_command(sandbox, sandbox.command(&["run", "spec.json"]).args(options).stdin(input))
+    }
+
+    fn of_command(sandbox: &Sandbox, command: &mut Command) -> Self {
         static STARTED: AtomicU32 = AtomicU32::new(0);
         let log = sandbox.path(&format!(
             "host-{}.log",
             STARTED.fetch_add(1, Ordering::Relaxed)
         ));
         let file = File::create(&log).unwrap();
-        let process = sandbox
-            .command(&["run", "spec.json"])
-            .args(options)
-            .stdin(input)
+        let process = command
             .stdout(file.try_clone().unwrap())
             .stderr(file)
             .spawn()
@@ -135,6 +145,11 @@ impl Host {
         (status, serde_json::from_str(&reply).unwrap_or_default())
     }
 
+    pub fn console_address(&self) -> String {
+        let log = self.log();
+        log.split(CONSOLE).last().unwrap().split('/').next().unwrap().into()
+    }
+
     /// The status and the text of a page of `--metrics`.
     pub fn monitor(&self, path: &str) -> (u16, String) {
         self.monitor_with(path, "")
@@ -154,17 +169,39 @@ impl Host {
 }
 
 fn exchange(address: &str, method_and_path: &str, headers: &str, body: &[u8]) -> (u16, String) {
+    let reply = Reply::read(send(address, method_and_path, headers, body));
+    (reply.status, reply.body)
+}
+
+/// Each header ends in CRLF. `Host` is the address, unless they have another.
+pub fn send(address: &str, method_and_path: &str, headers: &str, body: &[u8]) -> TcpStream {
     let mut stream = TcpStream::connect(address).unwrap();
-    let head =
-        format!("{method_and_path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n{headers}");
-    write!(stream, "{head}Content-Length: {}\r\n\r\n", body.len()).unwrap();
-    stream.write_all(body).unwrap();
-    let mut reply = String::new();
-    stream.read_to_string(&mut reply).unwrap();
-    (
-        reply[9..12].parse().unwrap(),
-        reply.split_once("\r\n\r\n").unwrap().1.into(),
-    )
+    let host = if headers.starts_with("Host:") { String::new() } else { format!("Host: {address}\r\n") };
+    let head = format!("{method_and_path} HTTP/1.1\r\n{host}Connection: close\r\n{headers}Content-Length: {}\r\n\r\n", body.len());
+    // In one piece, since a server that refuses the head closes at once, and a later write would reset the connection.
+    stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
+    stream
+}
+
+pub struct Reply {
+    pub status: u16,
+    pub head: String,
+    pub body: String,
+}
+
+impl Reply {
+    pub fn read(mut stream: TcpStream) -> Self {
+        let mut text = String::new();
+        stream.read_to_string(&mut text).unwrap();
+        let (head, body) = text.split_once("\r\n\r\n").unwrap();
+        Self { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
+    }
+
+    #[track_caller]
+    pub fn json(&self, status: u16) -> Value {
+        assert_eq!(self.status, status, "{}", self.body);
+        serde_json::from_str(&self.body).unwrap()
+    }
 }
 
 impl Drop for Host {

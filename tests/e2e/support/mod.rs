@@ -9,7 +9,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use host::{Host, wait_until};
+pub use host::{Host, Reply, send, wait_until};
 pub use libraries::library;
 use serde_json::{Value, json};
 pub use site::Site;
