@@ -6,7 +6,6 @@ import time
 from functools import partial
 
 from hosts import Server
-
 from measure import Cost, Json, Settings, require, side_by_side
 from stored import ROWS_A_MEGABYTE, SYMBOL, trades_table
 

@@ -156,7 +156,13 @@ fn proposed(sandbox: &Sandbox, arguments: &[&str], group_by: &str) -> (String, V
     let proposal = sandbox.hydrant(&[&["init"], arguments].concat());
     let report = sandbox.run(&proposal.json()).json();
     assert_eq!(report["rejects"], json!({}), "{}", proposal.stdout);
-    let totals = sandbox.hydrant(&["query", report["dataSource"].as_str().unwrap(), "--json", "--group-by", group_by]);
+    let totals = sandbox.hydrant(&[
+        "query",
+        report["dataSource"].as_str().unwrap(),
+        "--json",
+        "--group-by",
+        group_by,
+    ]);
     (proposal.stderr, totals.json_lines())
 }
 
@@ -164,7 +170,10 @@ fn proposed(sandbox: &Sandbox, arguments: &[&str], group_by: &str) -> (String, V
 fn init_rolls_clicks_up_by_flattening_them_and_counting_their_ids() {
     let sandbox = Sandbox::new();
     let click = |n: i64| {
-        let (page, country) = (["/", "/a", "/b"][n as usize % 3], ["NO", "PE"][n as usize % 2]);
+        let (page, country) = (
+            ["/", "/a", "/b"][n as usize % 3],
+            ["NO", "PE"][n as usize % 2],
+        );
         let user = json!({"id": n % 150, "geo data": {"country": country}});
         json!({"meta": {"ts": 1_714_953_600_000 + n * 20_000}, "ref": format!("r{n:x}"), "page": page, "user": user, "price": 2}).to_string() + "\n"
     };
@@ -172,8 +181,14 @@ fn init_rolls_clicks_up_by_flattening_them_and_counting_their_ids() {
     let (remarks, totals) = proposed(&sandbox, &["clicks.json"], "user_geo data_country");
     let mut norway = totals[0].clone();
     assert!((880..920).contains(&norway["ref_distinct"].take().as_i64().unwrap()));
-    assert_eq!(norway, json!({"user_geo_data_country": "NO", "count": 900, "ref_distinct": null, "user_id_distinct": 75, "price_sum": 1800}));
-    for remark in ["\"ref\" has 1,800 distinct values", "roll up into 60 rows by hour, which the spec uses, or 1,800 by minute"] {
+    assert_eq!(
+        norway,
+        json!({"user_geo_data_country": "NO", "count": 900, "ref_distinct": null, "user_id_distinct": 75, "price_sum": 1800})
+    );
+    for remark in [
+        "\"ref\" has 1,800 distinct values",
+        "roll up into 60 rows by hour, which the spec uses, or 1,800 by minute",
+    ] {
         assert!(remarks.contains(remark), "{remarks}");
     }
 }
@@ -181,15 +196,29 @@ fn init_rolls_clicks_up_by_flattening_them_and_counting_their_ids() {
 #[test]
 fn init_names_the_dimension_that_keeps_rows_apart() {
     let sandbox = Sandbox::new();
-    sandbox.write("t.csv", String::from_iter((0..200).map(|n| format!("2024-05-06T07:00Z,a,note number {n}\n"))));
-    sandbox.hydrant(&["init", "t.csv"]).exits(0, &["without \"column_3\", which has 200 values, it would be 1 row"]);
+    sandbox.write(
+        "t.csv",
+        String::from_iter((0..200).map(|n| format!("2024-05-06T07:00Z,a,note number {n}\n"))),
+    );
+    sandbox.hydrant(&["init", "t.csv"]).exits(
+        0,
+        &["without \"column_3\", which has 200 values, it would be 1 row"],
+    );
 }
 
 #[test]
 fn init_reads_amounts_and_keeps_currencies_apart() {
     for (content, group_by, totals) in [
-        ("time,price\n2024-05-06,\"$1,234.50\"\n2024-05-06,-$4\n", "", json!([{"count": 2, "price_sum": 1230.5}])),
-        ("time;price\n2024-05-06;1.234,50\u{a0}€\n2024-05-06;0,5 €\n", "", json!([{"count": 2, "price_sum": 1235.0}])),
+        (
+            "time,price\n2024-05-06,\"$1,234.50\"\n2024-05-06,-$4\n",
+            "",
+            json!([{"count": 2, "price_sum": 1230.5}]),
+        ),
+        (
+            "time;price\n2024-05-06;1.234,50\u{a0}€\n2024-05-06;0,5 €\n",
+            "",
+            json!([{"count": 2, "price_sum": 1235.0}]),
+        ),
         (
             "{\"time\":\"2024-05-06\",\"price\":\"$1\"}\n{\"time\":\"2024-05-06\",\"price\":\"£2.5\"}\n",
             "price_currency",
@@ -206,20 +235,45 @@ fn init_reads_amounts_and_keeps_currencies_apart() {
 fn init_takes_a_folder_several_files_or_standard_input() {
     let sandbox = Sandbox::new();
     sandbox.write("logs/sales-01.csv", "time,n\n2024-05-06,1\n");
-    sandbox.write("logs/old/sales-02.csv", "shop,time,n\r\nOslo,2024-05-07,2.5\r\n");
+    sandbox.write(
+        "logs/old/sales-02.csv",
+        "shop,time,n\r\nOslo,2024-05-07,2.5\r\n",
+    );
     sandbox.write("logs/README.md", "Notes\n");
-    let totals = [json!({"shop": "Oslo", "count": 1, "n_sum": 2.5}), json!({"shop": null, "count": 1, "n_sum": 1.0})];
+    let totals = [
+        json!({"shop": "Oslo", "count": 1, "n_sum": 2.5}),
+        json!({"shop": null, "count": 1, "n_sum": 1.0}),
+    ];
     let (remarks, of_folder) = proposed(&sandbox, &["logs"], "shop");
-    assert!(remarks.contains("reads *.csv, which leaves out 1 other file"), "{remarks}");
-    let (_, of_files) = proposed(&sandbox, &["logs/sales-01.csv", "logs/old/sales-02.csv"], "shop");
+    assert!(
+        remarks.contains("reads *.csv, which leaves out 1 other file"),
+        "{remarks}"
+    );
+    let (_, of_files) = proposed(
+        &sandbox,
+        &["logs/sales-01.csv", "logs/old/sales-02.csv"],
+        "shop",
+    );
     assert!(of_folder == totals && of_files == totals);
-    assert!(["logs", "sales"].iter().all(|it| sandbox.path("hydrant-data").join(it).exists()));
+    assert!(
+        ["logs", "sales"]
+            .iter()
+            .all(|it| sandbox.path("hydrant-data").join(it).exists())
+    );
 
     sandbox.write("other.json", "{\"time\": 1}\n");
-    sandbox.hydrant(&["init", "logs/sales-01.csv", "other.json"]).exits(2, &["other.json", "one format"]);
+    sandbox
+        .hydrant(&["init", "logs/sales-01.csv", "other.json"])
+        .exits(2, &["other.json", "one format"]);
     let input = std::fs::File::open(sandbox.path("logs/sales-01.csv")).unwrap();
     let piped = Finished::of(sandbox.command(&["init", "--name", "piped"]).stdin(input)).json();
-    assert_eq!((&piped["dataSchema"]["dataSource"], &piped["ioConfig"]["firehose"]), (&json!("piped"), &json!({"type": "stdin"})));
+    assert_eq!(
+        (
+            &piped["dataSchema"]["dataSource"],
+            &piped["ioConfig"]["firehose"]
+        ),
+        (&json!("piped"), &json!({"type": "stdin"}))
+    );
 }
 
 #[test]
@@ -227,9 +281,24 @@ fn init_asks_for_a_zone_only_where_times_have_none() {
     let sandbox = Sandbox::new();
     let asks = |time: &str| {
         sandbox.write("t.csv", format!("time,n\n{time},1\n"));
-        sandbox.hydrant(&["init", "t.csv"]).stderr.contains("have no zone")
+        sandbox
+            .hydrant(&["init", "t.csv"])
+            .stderr
+            .contains("have no zone")
     };
-    assert_eq!(["2024-05-06T07:08Z", "2024-05-06", "1714979289000", "2024-05-06 00:30"].map(asks), [false, false, false, true]);
+    assert_eq!(
+        [
+            "2024-05-06T07:08Z",
+            "2024-05-06",
+            "1714979289000",
+            "2024-05-06 00:30"
+        ]
+        .map(asks),
+        [false, false, false, true]
+    );
     proposed(&sandbox, &["t.csv", "--time-zone", "Asia/Tokyo"], "");
-    assert_eq!(sandbox.hydrant(&["query", "t", "--json"]).json()["__time"], "2024-05-06T00:30:00.000+09:00");
+    assert_eq!(
+        sandbox.hydrant(&["query", "t", "--json"]).json()["__time"],
+        "2024-05-06T00:30:00.000+09:00"
+    );
 }

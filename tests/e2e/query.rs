@@ -240,12 +240,29 @@ fn a_table_that_is_read_in_several_windows_gives_each_group_once_and_in_order() 
 
 #[test]
 fn conditions_compare_and_a_value_and_its_opposite_divide_all_rows() {
-    let values = [json!("9"), json!("10"), json!("null"), json!(null), json!(["9", "x"])];
-    let records = Vec::from_iter((0..).zip(values).map(|(bit, id)| json!({"time": "2024-05-06", "id": id, "a<b": bit, "n": 1 << bit})));
-    let sandbox = table_of(&records, json!({"dimensionsSpec": {"dimensions": ["id", {"type": "long", "name": "a<b"}]}}));
+    let values = [
+        json!("9"),
+        json!("10"),
+        json!("null"),
+        json!(null),
+        json!(["9", "x"]),
+    ];
+    let records = Vec::from_iter(
+        (0..)
+            .zip(values)
+            .map(|(bit, id)| json!({"time": "2024-05-06", "id": id, "a<b": bit, "n": 1 << bit})),
+    );
+    let sandbox = table_of(
+        &records,
+        json!({"dimensionsSpec": {"dimensions": ["id", {"type": "long", "name": "a<b"}]}}),
+    );
     let with = |conditions: &[&str]| {
         let options = conditions.iter().flat_map(|it| ["--where", it]);
-        sandbox.hydrant(&Vec::from_iter(["query", "t", "--json", "--group-by="].into_iter().chain(options)))
+        sandbox.hydrant(&Vec::from_iter(
+            ["query", "t", "--json", "--group-by="]
+                .into_iter()
+                .chain(options),
+        ))
     };
     for (conditions, bits) in [
         (&["id=9"][..], 0b10001),
@@ -264,32 +281,60 @@ fn conditions_compare_and_a_value_and_its_opposite_divide_all_rows() {
     }
     with(&["n>1"]).exits(2, &["single records are not kept"]);
     with(&["a<b>x"]).exits(2, &["does not fit"]);
-    sandbox.hydrant(&["delete", "t", "--where", "id!=9", "--yes"]).exits(2, &["takes only id=VALUE"]);
+    sandbox
+        .hydrant(&["delete", "t", "--where", "id!=9", "--yes"])
+        .exits(2, &["takes only id=VALUE"]);
 }
 
 #[test]
 fn a_day_a_month_and_the_last_period_are_intervals() {
     let now = hydrant_values::time::now();
-    let times = [json!("2024-05-06T23:59Z"), json!("2024-05-07"), json!(now - 3 * 86_400_000), json!(now)];
+    let times = [
+        json!("2024-05-06T23:59Z"),
+        json!("2024-05-07"),
+        json!(now - 3 * 86_400_000),
+        json!(now),
+    ];
     let sandbox = table_of(&times.map(|time| json!({"time": time})), json!({}));
-    let count = |option| query(&sandbox, &format!("--json --group-by= {option}")).json()["count"].clone();
-    assert_eq!(["--interval=2024-05-06", "--interval=2024-05", "--last=PT1H", "--last=P7D"].map(count), [1, 2, 1, 2]);
-    query(&sandbox, "--interval=2020-01-01").exits(0, &["the table's rows are from 2024-05-06T23:00"]);
+    let count =
+        |option| query(&sandbox, &format!("--json --group-by= {option}")).json()["count"].clone();
+    assert_eq!(
+        [
+            "--interval=2024-05-06",
+            "--interval=2024-05",
+            "--last=PT1H",
+            "--last=P7D"
+        ]
+        .map(count),
+        [1, 2, 1, 2]
+    );
+    query(&sandbox, "--interval=2020-01-01")
+        .exits(0, &["the table's rows are from 2024-05-06T23:00"]);
 }
 
 #[test]
 fn a_chart_has_bars_in_proportion_and_keeps_the_gaps_in_time() {
-    let records = [(1, 1, 8), (2, 2, -4), (4, 1, 1)].map(|(hour, id, n)| json!({"time": format!("2024-05-06T0{hour}:00Z"), "id": id, "n": n}));
+    let records = [(1, 1, 8), (2, 2, -4), (4, 1, 1)]
+        .map(|(hour, id, n)| json!({"time": format!("2024-05-06T0{hour}:00Z"), "id": id, "n": n}));
     let sandbox = table_of(&records, json!({}));
     let bar = |blanks, length| " ".repeat(blanks) + &"█".repeat(length);
     assert_eq!(
         query(&sandbox, "--chart --metrics=n").succeeds(),
         format!(
             "  time (UTC)        n\n  2024-05-06 01:00  8   {}\n  2024-05-06 02:00  -4  {}\n  2024-05-06 03:00\n  2024-05-06 04:00  1   {}\n",
-            bar(16, 32), bar(0, 16), bar(16, 4)
+            bar(16, 32),
+            bar(0, 16),
+            bar(16, 4)
         )
     );
-    assert_eq!(query(&sandbox, "--chart --group-by=id").succeeds(), format!("  id  count\n  1   2      {}\n  2   1      {}\n", bar(0, 48), bar(0, 24)));
+    assert_eq!(
+        query(&sandbox, "--chart --group-by=id").succeeds(),
+        format!(
+            "  id  count\n  1   2      {}\n  2   1      {}\n",
+            bar(0, 48),
+            bar(0, 24)
+        )
+    );
     query(&sandbox, "--count-rows").exits(2, &["this table rolls up"]);
 }
 
@@ -298,16 +343,40 @@ fn status_lists_a_folder_and_speaks_in_words() {
     let sandbox = Sandbox::new();
     sandbox.write("in.json", numbered([1, 1, 2]));
     let mut job = spec(json!({"type": "local", "files": ["in.json"]}));
-    job["dataSchema"]["granularitySpec"]["segmentGranularity"] = json!({"type": "period", "period": "P1D", "timeZone": "Asia/Tokyo"});
+    job["dataSchema"]["granularitySpec"]["segmentGranularity"] =
+        json!({"type": "period", "period": "P1D", "timeZone": "Asia/Tokyo"});
     sandbox.write("spec.json", job.to_string());
-    let hints = [(); 2].map(|()| sandbox.hydrant(&["run", "spec.json"]).succeeds().contains("To see"));
+    let hints = [(); 2].map(|()| {
+        sandbox
+            .hydrant(&["run", "spec.json"])
+            .succeeds()
+            .contains("To see")
+    });
     assert_eq!(hints, [true, false]);
     let listed = sandbox.hydrant(&["status", "--json"]).json();
-    assert_eq!(["name", "rows", "records", "lastTime"].map(|it| listed[it].clone()), [json!("t"), json!(2), json!(3), json!("2024-05-06T16:00:00.000+09:00")]);
-    assert!(sandbox.hydrant(&["status", "hydrant-data"]).succeeds().contains("not running"));
+    assert_eq!(
+        ["name", "rows", "records", "lastTime"].map(|it| listed[it].clone()),
+        [
+            json!("t"),
+            json!(2),
+            json!(3),
+            json!("2024-05-06T16:00:00.000+09:00")
+        ]
+    );
+    assert!(
+        sandbox
+            .hydrant(&["status", "hydrant-data"])
+            .succeeds()
+            .contains("not running")
+    );
     let status = sandbox.hydrant(&["status", "t"]);
-    for words in ["Rolled up by hour, in segments by day in Asia/Tokyo", "line 3 (byte 135)"] {
+    for words in [
+        "Rolled up by hour, in segments by day in Asia/Tokyo",
+        "line 3 (byte 135)",
+    ] {
         assert!(status.succeeds().contains(words), "{}", status.stdout);
     }
-    sandbox.hydrant(&["status", "u"]).exits(1, &["no table here"]);
+    sandbox
+        .hydrant(&["status", "u"])
+        .exits(1, &["no table here"]);
 }

@@ -1,7 +1,7 @@
 """Compares Hydrant's answers to seeded native queries with real Druid's, and prints where they differ.
 
-DRUID is a program that is run as `DRUID --query QUERIES SPEC`. It ingests the spec with Druid, and prints a JSON list of
-the answers to the list of queries, with an object for each that fails.
+DRUID is a program that is run as `DRUID --query QUERIES SPEC`. It ingests the spec with Druid, and prints a JSON list
+of the answers to the list of queries, with an object for each that fails.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import sample
-from queries import Queries
+from native_queries import Queries
 from sample import Json
 
 HERE = Path(__file__).resolve().parent

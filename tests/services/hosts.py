@@ -57,7 +57,9 @@ class Server(Process):
     def __init__(self, folder: Path, *options: object) -> None:
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
-        super().__init__([HYDRANT, "serve", "--data-dir", folder, "--listen", port, *options], folder / "serve.log", port)
+        super().__init__(
+            [HYDRANT, "serve", "--data-dir", folder, "--listen", port, *options], folder / "serve.log", port
+        )
 
     def ask(self, query: Json) -> Any:
         with urllib.request.urlopen(f"{self.url}/druid/v2", json.dumps(query).encode()) as reply:

@@ -55,19 +55,32 @@ def test_plywood(server):
     script = ROOT / "tests/services/plywood/ask.js"
     answers = json.loads(subprocess.check_output(["node", script, f"127.0.0.1:{server.port}"], timeout=120))
     assert answers["sources"] == ["plain", "shop"]
-    assert answers["types"] | {"__time": "TIME", "city": "STRING", "tags": "SET/STRING", "size": "NUMBER"} == answers["types"]
+    assert (
+        answers["types"] | {"__time": "TIME", "city": "STRING", "tags": "SET/STRING", "size": "NUMBER"}
+        == answers["types"]
+    )
     assert (answers["total"], round(answers["users"])) == (len(ORDERS), pytest.approx(200, abs=2))
     assert [(it["city"], it["n"]) for it in answers["top"]] == BY_CITY.most_common(2)
     # The last two hours in UTC are of the next day in Berlin.
     assert len(answers["days"]) == 6 and sum(it["n"] for it in answers["days"]) == len(ORDERS)
-    grid = Counter((str(it["city"]).upper(), it["size"]) for it in ORDERS if it["city"] in ("Oslo", "Bern") and it["size"])
+    grid = Counter(
+        (str(it["city"]).upper(), it["size"]) for it in ORDERS if it["city"] in ("Oslo", "Bern") and it["size"]
+    )
     assert {(it["city"], it["size"]): it["n"] for it in answers["grid"]} == grid
     assert answers["busiest"] == max(Counter(it["time"] // 3_600_000 for it in ORDERS).values())
     assert [it["city"] for it in answers["raw"]] == ["Lima"] * 3
 
 
 def question(rng):
-    conditions = ["city!=Oslo", "city is null", "city>L", "size<10", "size>=2", "size is not null", f"city={shop.HOSTILE}"]
+    conditions = [
+        "city!=Oslo",
+        "city is null",
+        "city>L",
+        "size<10",
+        "size>=2",
+        "size is not null",
+        f"city={shop.HOSTILE}",
+    ]
     conditions += ["tags=new", "tags!=sale", "tags is null", "tags<h", "size=2"]
     return [
         f"--group-by={','.join(rng.sample(['city', 'tags', 'size'], rng.randrange(3)))}",

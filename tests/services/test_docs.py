@@ -27,7 +27,7 @@ PAGES = [page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if page.
 
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_commands_of_a_page_run(tmp_path, request, page):
-    addresses = {f"127.0.0.1:{port}": f"127.0.0.1:{free_port()}" for port in (8200, 8210)}
+    addresses = {f"127.0.0.1:{port}": f"127.0.0.1:{free_port()}" for port in (8200, 8210, 8888)}
     if page.name == "kafka.md":
         broker = request.getfixturevalue("kafka")
         broker.create("trades", 1)
@@ -42,15 +42,15 @@ def test_the_commands_of_a_page_run(tmp_path, request, page):
         spec.write_text(moved(spec.read_text()))
     (tmp_path / "target").symlink_to(ROOT / "target")
     # .ci/run has built and tested by now.
-    script = "cargo() { :; }\n" + moved(commands(page))
+    script = "cargo() { :; }\n" + moved(commands(page)).replace(" serve &", f" serve --listen {free_port()} &")
     environment = os.environ | {"PATH": f"{HYDRANT.parent}:{os.environ['PATH']}"}
     shell = subprocess.Popen(["bash", "-e", "-c", script], cwd=tmp_path, env=environment, process_group=0)
     try:
         assert shell.wait(120) == 0
     finally:
-        if " &\n" in script:
+        if re.search(r" &( +#.*)?\n", script):
             request.addfinalizer(lambda: os.killpg(shell.pid, signal.SIGKILL))
-    if " &\n" in script:
+    if " &\n" in script and " serve " not in script:
         query = [HYDRANT, "query", tmp_path / "hydrant-data/stockinfo"]
         wait_until("the trade is stored", lambda: b"ACME" in subprocess.run(query, capture_output=True).stdout)
 

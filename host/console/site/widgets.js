@@ -62,7 +62,9 @@ export function button(text, onClick) {
 
 /** @param {string} text */
 export function codeBlock(text) {
-  const code = html("pre", { tabindex: 0 }, text);
+  // A line would otherwise break after the hyphens of an option.
+  const words = text.includes("\n") ? [text] : text.split(/( )/).map((it) => (it === " " ? it : html("span", {}, it)));
+  const code = html("pre", { tabindex: 0 }, words);
   const copy = button("Copy", () => {
     // Over plain HTTP from another machine a page has no clipboard, and the selection must do.
     getSelection()?.selectAllChildren(code);

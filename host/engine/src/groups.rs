@@ -86,6 +86,29 @@ impl Groups {
         }
     }
 
+    /// As [`Segment::add_repeats`](crate::Segment::add_repeats).
+    pub(crate) fn add_repeats(
+        &mut self,
+        incoming: &Incoming<'_>,
+        distinct: &[KeyedRow],
+        rows: &[u32],
+        keys: &[u32],
+    ) -> Result<bool> {
+        let firsts = self.table.assign(incoming.keys, distinct);
+        self.grow();
+        let assign = |(&row, &key): (&u32, &u32)| Assignment {
+            row,
+            group: firsts[key as usize].group,
+        };
+        let assignments = Vec::from_iter(rows.iter().zip(keys).map(assign));
+        let fits =
+            self.layout.grouping != Grouping::ToStore || self.has_room(incoming, &assignments);
+        if fits {
+            self.aggregate(incoming, &assignments)?;
+        }
+        Ok(fits)
+    }
+
     /// A key whose sum would pass 64 bits goes on in another row, so that totals stay exact.
     #[cold]
     fn add_with_care(

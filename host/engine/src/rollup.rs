@@ -1,12 +1,11 @@
 //! Takes batches of rows, and sends each row to its segment.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use hydrant_base::error::Result;
 use hydrant_base::vector::vectorized;
-use hydrant_values::time::{Granularity, Millis};
+use hydrant_values::time::{Granularity, Millis, STORABLE};
 
 use crate::group_table::KeyedRow;
 use crate::groups::{Incoming, Stage};
@@ -156,7 +155,20 @@ impl Rollup {
         keys.encode(rows, encoded);
         let numbered = encoded.iter().copied().zip(0..encoded.len() as u32);
         let mut keyed = self.layout.keyed(&keys, numbered, grouping);
+        let incoming = Incoming {
+            keys: &keys,
+            metrics: &rows.metrics,
+            stage,
+        };
         if let Some(repeats) = repeats {
+            if self.layout.segment_granularity == Granularity::All && self.share.1 == 1 {
+                let add =
+                    |it: &mut Segment| it.add_repeats(&incoming, &keyed, selection, &repeats.keys);
+                if self.change_segment(STORABLE.start, add)? {
+                    self.keys = keys;
+                    return Ok(());
+                }
+            }
             let repeat = |(&row, &key): (&u32, &u32)| KeyedRow {
                 row,
                 ..keyed[key as usize]
@@ -168,11 +180,6 @@ impl Rollup {
         }
 
         let time_of = |it: &KeyedRow| rows.times[it.row as usize];
-        let incoming = Incoming {
-            keys: &keys,
-            metrics: &rows.metrics,
-            stage,
-        };
         let mut rest = &mut keyed[..];
         let mut runs = 0;
         let (oldest, newest) = vectorized(
@@ -197,7 +204,7 @@ impl Rollup {
             };
             let run;
             (run, rest) = rest.split_at_mut(length);
-            self.add_to_segment(segment, &incoming, run)?;
+            self.change_segment(segment.start, |it| it.add(&incoming, run))?;
             runs += 1;
             if runs == 2 {
                 // The rows jump between segments. Those of one key keep their order.
@@ -208,22 +215,21 @@ impl Rollup {
         Ok(())
     }
 
-    fn add_to_segment(
+    fn change_segment<T>(
         &mut self,
-        times: Range<Millis>,
-        incoming: &Incoming<'_>,
-        rows: &[KeyedRow],
-    ) -> Result<()> {
-        let index = *self.by_start.entry(times.start).or_insert_with(|| {
-            let segment = Segment::new(times.start, self.layout.clone());
+        start: Millis,
+        change: impl FnOnce(&mut Segment) -> Result<T>,
+    ) -> Result<T> {
+        let index = *self.by_start.entry(start).or_insert_with(|| {
+            let segment = Segment::new(start, self.layout.clone());
             self.bytes += segment.bytes();
             self.segments.push(segment);
             self.segments.len() - 1
         });
         let segment = &mut self.segments[index];
         self.bytes -= segment.bytes();
-        segment.add(incoming, rows)?;
+        let outcome = change(segment);
         self.bytes += segment.bytes();
-        Ok(())
+        outcome
     }
 }

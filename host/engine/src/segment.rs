@@ -50,6 +50,23 @@ impl Segment {
         Ok(())
     }
 
+    /// A shorter way for rows that share a few keys. `keys` has the index of each row's among the `distinct` ones. False
+    /// if the rows have not been taken, and must go the long way.
+    pub(crate) fn add_repeats(
+        &mut self,
+        incoming: &Incoming<'_>,
+        distinct: &[KeyedRow],
+        rows: &[u32],
+        keys: &[u32],
+    ) -> Result<bool> {
+        let ([all], 1) = (&mut self.partitions[..], self.layout.threads) else {
+            return Ok(false);
+        };
+        let are_taken = all.add_repeats(incoming, distinct, rows, keys)?;
+        self.records += if are_taken { rows.len() as u64 } else { 0 };
+        Ok(are_taken)
+    }
+
     fn distribute(&mut self, incoming: &Incoming<'_>, rows: &[KeyedRow]) -> Result<()> {
         let grouping = self.layout.grouping;
         if let [all] = &mut self.partitions[..] {

@@ -1,10 +1,11 @@
 //! Reads the rows that may matter, a window of time at a time, and rolls them up again.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use hydrant_base::error::Result;
 use hydrant_base::sync::parallel_map;
+use hydrant_base::vector::vectorized;
 use hydrant_engine::aggregators::InputType;
 use hydrant_engine::{Aggregate, Grouping, Groups, Layout, Rollup, Rows, Segment};
 use hydrant_table::{Column as StoredColumn, FilePart, Scan, time_column};
@@ -27,6 +28,14 @@ const MAX_JOINED_WINDOWS: usize = 32;
 
 /// Some stored rows, and the buckets to take of them.
 type Piece<'p> = (&'p FilePart, RangeInclusive<Millis>);
+
+/// What is known of a batch's times.
+enum Times {
+    /// It has them. Only the rows in these buckets are to be taken.
+    Read(RangeInclusive<Millis>),
+    /// It has zeros in their place. All its rows are wanted, and lie in this bucket.
+    InBucket(Millis),
+}
 
 /// A query whose names are bound to a source's columns.
 struct Plan<'q> {
@@ -64,7 +73,7 @@ impl Query {
                     batches.iter().try_for_each(|rows| {
                         plan.add(
                             projected(rows, columns, &plan.columns),
-                            &(Millis::MIN..=Millis::MAX),
+                            &Times::Read(Millis::MIN..=Millis::MAX),
                             rollup,
                         )?;
                         memory.resize(rollup.bytes())
@@ -182,14 +191,12 @@ impl<'q> Plan<'q> {
             let mut memory = self.context.reservation();
             for (part, buckets) in pieces {
                 // Decoding the time is much of the work, and often the statistics say enough of it.
-                let sole_time = self.sole_time(part);
-                let columns = &scan.columns[usize::from(sole_time.is_some())..];
+                let (times, columns) = match self.sole_bucket(part) {
+                    Some(bucket) => (Times::InBucket(bucket), &scan.columns[1..]),
+                    None => (Times::Read(buckets.clone()), scan.columns),
+                };
                 for rows in (Scan { columns, ..*scan }).open_part(part)? {
-                    let mut rows = rows?;
-                    if let Some(time) = sole_time {
-                        rows.times.fill(time);
-                    }
-                    self.add(rows, buckets, rollup)?;
+                    self.add(rows?, &times, rollup)?;
                     memory.resize(rollup.bytes())?;
                 }
             }
@@ -237,8 +244,8 @@ impl<'q> Plan<'q> {
             .transpose()
     }
 
-    /// A time that can stand for all of a part's, since they lie in one interval and one bucket.
-    fn sole_time(&self, part: &FilePart) -> Option<Millis> {
+    /// `Some` if all of a part's times lie in one interval and one bucket, and nothing else needs them.
+    fn sole_bucket(&self, part: &FilePart) -> Option<Millis> {
         let query = self.query;
         let (first, last) = match &part.times {
             _ if self.fields.reads_time() => return None,
@@ -249,20 +256,17 @@ impl<'q> Plan<'q> {
             .intervals
             .iter()
             .any(|it| it.contains(&first) && it.contains(&last));
-        (is_inside && query.bucket_of(first) == query.bucket_of(last)).then_some(first)
+        (is_inside && query.bucket_of(first) == query.bucket_of(last))
+            .then(|| query.bucket_of(first))
     }
 
-    /// Takes the rows that are wanted, and lie in these buckets.
-    fn add(
-        &self,
-        mut batch: Rows<'static>,
-        buckets: &RangeInclusive<Millis>,
-        rollup: &mut Rollup,
-    ) -> Result<()> {
-        let (mut rows, mut fields) = (
-            self.within_intervals(&batch.times),
-            Vec::with_capacity(self.fields.count()),
-        );
+    /// Takes the rows that are wanted.
+    fn add(&self, mut batch: Rows<'static>, times: &Times, rollup: &mut Rollup) -> Result<()> {
+        let mut rows = match times {
+            Times::Read(_) => self.within_intervals(&batch.times),
+            Times::InBucket(_) => all_rows(batch.times.len()),
+        };
+        let mut fields = Vec::with_capacity(self.fields.count());
         self.fields
             .evaluate(&mut batch, &rows, &mut fields, self.fields_before_filter)?;
         if !matches!(self.filter.root, Condition::True) {
@@ -277,9 +281,15 @@ impl<'q> Plan<'q> {
         }
         self.fields
             .evaluate(&mut batch, &rows, &mut fields, self.fields.count())?;
-        self.make_buckets(&mut batch.times);
-        if *buckets != (Millis::MIN..=Millis::MAX) {
-            rows.retain(|&row| buckets.contains(&batch.times[row as usize]));
+        match times {
+            Times::InBucket(0) => {}
+            Times::InBucket(bucket) => batch.times.fill(*bucket),
+            Times::Read(buckets) => {
+                self.make_buckets(&mut batch.times);
+                if *buckets != (Millis::MIN..=Millis::MAX) {
+                    rows.retain(|&row| buckets.contains(&batch.times[row as usize]));
+                }
+            }
         }
         let metrics = self
             .metrics
@@ -302,9 +312,14 @@ impl<'q> Plan<'q> {
     fn within_intervals(&self, times: &[Millis]) -> Vec<u32> {
         let (mut rows, intervals) = (all_rows(times.len()), &self.query.intervals);
         let is_all = match &intervals[..] {
-            [only] => times
-                .iter()
-                .fold(true, |all, time| all & only.contains(time)),
+            [Range { start, end }] => vectorized(
+                #[inline(always)]
+                |_| {
+                    times
+                        .iter()
+                        .fold(true, |all, it| all & (start <= it) & (it < end))
+                },
+            ),
             _ => false,
         };
         if !is_all {
@@ -321,7 +336,11 @@ impl<'q> Plan<'q> {
         if self.query.buckets.is_none() {
             return times.fill(0);
         }
-        let is_sorted = times.is_sorted();
+        let pairs = times.iter().zip(times.iter().skip(1));
+        let is_sorted = vectorized(
+            #[inline(always)]
+            |_| pairs.fold(true, |all, (a, b)| all & (a <= b)),
+        );
         while let Some(&first) = times.first() {
             let bucket = self.query.bucket_of(first);
             let is_in_it = |time: &Millis| *time == first || self.query.bucket_of(*time) == bucket;

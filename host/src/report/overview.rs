@@ -30,6 +30,7 @@ pub struct Overview {
     pub first_time: Option<String>,
     pub last_time: Option<String>,
     pub committed_at: Option<String>,
+    /// 0 unless a host runs.
     pub records_per_second: f64,
     pub health: Health,
     /// The same in words.
@@ -65,7 +66,8 @@ pub fn of_folder(folder: &DataFolder, jobs: &[Watched]) -> Result<Vec<Overview>>
 pub fn of_table(table: &TableVersion, jobs: &[Watched]) -> Result<Overview> {
     let (zone, extent) = (zone_or_own(None, &table.definition), table.extent()?);
     let (recent, seconds) = recent_records(table)?;
-    let (health, state) = health(table, jobs, &recent)?;
+    let is_running = is_running(table)?;
+    let (health, state) = health(table, jobs, &recent, is_running)?;
     let newest = history(&table.table, &table.snapshot).next().transpose()?;
     let records = table.files.iter().map(|file| {
         if file.deletion_vector.is_none() {
@@ -83,7 +85,11 @@ pub fn of_table(table: &TableVersion, jobs: &[Watched]) -> Result<Overview> {
         first_time: extent.as_ref().map(|it| zone.to_iso(*it.start())),
         last_time: extent.as_ref().map(|it| zone.to_iso(*it.end())),
         committed_at: newest.and_then(|it| it.time).map(time::to_iso),
-        records_per_second: recent.total() as f64 / seconds,
+        records_per_second: if is_running {
+            recent.total() as f64 / seconds
+        } else {
+            0.0
+        },
         health,
         state,
     })
@@ -107,7 +113,21 @@ fn recent_records(table: &TableVersion) -> Result<(Counters, f64)> {
     Ok((counters, (now - since).max(1000) as f64 / 1000.0))
 }
 
-fn health(table: &TableVersion, jobs: &[Watched], recent: &Counters) -> Result<(Health, String)> {
+fn is_running(table: &TableVersion) -> Result<bool> {
+    for id in table.snapshot.sources()?.keys() {
+        if table.table.source(id).lock_holder()?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn health(
+    table: &TableVersion,
+    jobs: &[Watched],
+    recent: &Counters,
+    is_running: bool,
+) -> Result<(Health, String)> {
     let own = jobs.iter().filter(|job| job.table == table.name());
     if let Some((job, problem)) = own
         .filter_map(|job| Some((job, problem(&job.job_metrics)?)))
@@ -115,12 +135,10 @@ fn health(table: &TableVersion, jobs: &[Watched], recent: &Counters) -> Result<(
     {
         return Ok((Health::Failing, format!("{} {problem}", job.source)));
     }
-    let (mut is_running, mut set_aside) = (false, 0);
+    let mut set_aside = 0;
     for (id, state) in table.snapshot.sources()? {
-        let source = table.table.source(&id);
-        is_running |= source.lock_holder()?.is_some();
         if reads_files(&state.type_name) {
-            set_aside += files_set_aside(&source.checkpoint(&state)?).len() as u64;
+            set_aside += files_set_aside(&table.table.source(&id).checkpoint(&state)?).len() as u64;
         }
     }
     Ok(match recent.unparseable + recent.processed_with_error {

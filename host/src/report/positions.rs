@@ -1,9 +1,12 @@
 //! A source's positions in words. Each source stores what it likes, so this goes by their shapes.
 
-use hydrant_base::text::excerpt;
+use hydrant_base::text::{counted, excerpt};
 use hydrant_table::Checkpoint;
 use indicatif::HumanCount;
 use serde_json::Value;
+
+/// A longer part is a plugin's own bookkeeping, of which only the size is shown.
+const MAX_PLAIN_BYTES: usize = 80;
 
 /// Each key with its position. Storm's `state` says no more to a reader than the `txid` beside it.
 pub fn of_checkpoint(checkpoint: &Checkpoint) -> Vec<[String; 2]> {
@@ -34,7 +37,13 @@ pub fn describe(position: &Value) -> String {
 /// Without JSON's punctuation.
 fn plain(json: &Value) -> String {
     match json {
+        Value::String(text) if text.len() > MAX_PLAIN_BYTES => {
+            format!("({})", counted(text.len() as u64, "byte"))
+        }
         Value::String(text) => text.clone(),
+        Value::Array(items) if json.to_string().len() > MAX_PLAIN_BYTES => {
+            format!("({})", counted(items.len() as u64, "item"))
+        }
         Value::Array(items) => Vec::from_iter(items.iter().map(plain)).join(" "),
         Value::Object(members) => {
             let present = members.iter().filter(|(_, value)| !value.is_null());

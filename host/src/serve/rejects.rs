@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::extract::{Path, State};
 use hydrant_base::error::Result;
-use hydrant_base::text::{excerpt, shell_quoted};
+use hydrant_base::text::shell_quoted;
 use hydrant_values::time::{self, Granularity, Millis, Zone};
 use serde_json::{Value, json};
 
@@ -15,6 +15,7 @@ use crate::question::{auto_granularity, zone_or_own};
 use crate::report::rejects::{Group, Summary};
 
 const EXAMPLES: u64 = 3;
+const EXAMPLE_CHARS: usize = 1000;
 /// They are first counted by this, and then by what suits their span.
 const FINEST: Granularity = Granularity::Fixed {
     length: 60_000,
@@ -39,7 +40,7 @@ fn describe(table: &TableVersion, folder: &DataFolder, context: &Context) -> Res
         if summary.add(&reject) <= EXAMPLES {
             let key = (reject.source.as_deref().map(String::from), reject.kind.to_string());
             examples.entry(key).or_default().push(json!({
-                "origin": reject.origin, "position": reject.position, "reason": reject.reason, "raw": excerpt(&reject.raw),
+                "origin": reject.origin, "position": reject.position, "reason": reject.reason, "raw": String::from_iter(reject.raw.chars().take(EXAMPLE_CHARS)),
             }));
         }
         if let Some(time) = time::parse_iso(&reject.time) {

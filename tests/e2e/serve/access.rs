@@ -16,12 +16,29 @@ fn without_a_token_no_other_site_or_machine_can_read() {
         assert_eq!(server.request("GET /api/tables", foreign, "").status, 403);
     }
     let page = server.request("GET /", "", "");
-    assert!(page.status == 200 && page.head.contains("content-security-policy: default-src 'none';"), "{}", page.head);
+    assert!(
+        page.status == 200
+            && page
+                .head
+                .contains("content-security-policy: default-src 'none';"),
+        "{}",
+        page.head
+    );
     for outside in ["/console/../../Cargo.toml", "/console/%2e%2e/package.json"] {
-        assert_eq!(server.request(&format!("GET {outside}"), "", "").status, 404);
+        assert_eq!(
+            server.request(&format!("GET {outside}"), "", "").status,
+            404
+        );
     }
-    assert_eq!(server.request("GET /api/tables/..%2Fhydrant-data%2Ft", "", "").status, 400);
-    sandbox.hydrant(&["serve", "--listen", "0.0.0.0:0"]).exits(2, &["needs a token", "HYDRANT_SERVE_TOKEN"]);
+    assert_eq!(
+        server
+            .request("GET /api/tables/..%2Fhydrant-data%2Ft", "", "")
+            .status,
+        400
+    );
+    sandbox
+        .hydrant(&["serve", "--listen", "0.0.0.0:0"])
+        .exits(2, &["needs a token", "HYDRANT_SERVE_TOKEN"]);
 }
 
 #[test]
@@ -29,15 +46,39 @@ fn a_token_is_taken_as_a_bearer_or_as_a_password() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.command(&["serve", "--listen", "0"]);
     Finished::of(command.env("HYDRANT_SERVE_TOKEN", "")).exits(2, &["is empty"]);
-    let server = Server::of(Host::serving(&sandbox, command.env("HYDRANT_SERVE_TOKEN", "s3:cret")));
+    let server = Server::of(Host::serving(
+        &sandbox,
+        command.env("HYDRANT_SERVE_TOKEN", "s3:cret"),
+    ));
     let status = |path: &str, credentials: &str| {
-        server.request(&format!("GET {path}"), &format!("Host: proxy.example\r\nAuthorization: {credentials}\r\n"), "").status
+        server
+            .request(
+                &format!("GET {path}"),
+                &format!("Host: proxy.example\r\nAuthorization: {credentials}\r\n"),
+                "",
+            )
+            .status
     };
     // The second is ann:s3:cret, and the last s3:cret with no user.
-    let tries = ["Bearer s3:cret", "Basic YW5uOnMzOmNyZXQ=", "Bearer s3:cre", "Bearer", "Basic czM6Y3JldA=="];
+    let tries = [
+        "Bearer s3:cret",
+        "Basic YW5uOnMzOmNyZXQ=",
+        "Bearer s3:cre",
+        "Bearer",
+        "Basic czM6Y3JldA==",
+    ];
     for path in ["/", "/api/tables", "/druid/v2/datasources"] {
-        assert_eq!(tries.map(|it| status(path, it)), [200, 200, 401, 401, 401], "{path}");
+        assert_eq!(
+            tries.map(|it| status(path, it)),
+            [200, 200, 401, 401, 401],
+            "{path}"
+        );
     }
     assert_eq!(server.request("GET /status/health", "", "").status, 200);
-    assert!(server.request("GET /", "", "").head.contains("www-authenticate: Basic"));
+    assert!(
+        server
+            .request("GET /", "", "")
+            .head
+            .contains("www-authenticate: Basic")
+    );
 }

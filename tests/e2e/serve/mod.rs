@@ -18,15 +18,26 @@ struct Server {
 
 impl Server {
     fn start(sandbox: &Sandbox, options: &[&str]) -> Self {
-        Self::of(Host::serving(sandbox, sandbox.command(&["serve", "--listen", "0"]).args(options)))
+        Self::of(Host::serving(
+            sandbox,
+            sandbox.command(&["serve", "--listen", "0"]).args(options),
+        ))
     }
 
     fn of(host: Host) -> Self {
-        Self { address: host.console_address(), host }
+        Self {
+            address: host.console_address(),
+            host,
+        }
     }
 
     fn request(&self, method_and_path: &str, headers: &str, body: &str) -> Reply {
-        Reply::read(send(&self.address, method_and_path, headers, body.as_bytes()))
+        Reply::read(send(
+            &self.address,
+            method_and_path,
+            headers,
+            body.as_bytes(),
+        ))
     }
 
     fn get(&self, path: &str) -> Value {
@@ -34,7 +45,12 @@ impl Server {
     }
 
     fn send(&self, query: &Value) -> TcpStream {
-        send(&self.address, "POST /druid/v2", "", query.to_string().as_bytes())
+        send(
+            &self.address,
+            "POST /druid/v2",
+            "",
+            query.to_string().as_bytes(),
+        )
     }
 
     fn ask(&self, query: &Value) -> Reply {
@@ -59,10 +75,15 @@ fn query(changes: Value) -> Value {
         "queryType": "timeseries", "dataSource": "t", "intervals": "2000/2100", "granularity": "all",
         "aggregations": [{"type": "longSum", "name": "n", "fieldName": "n"}],
     });
-    query.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    query
+        .as_object_mut()
+        .unwrap()
+        .extend(changes.as_object().unwrap().clone());
     query
 }
 
 fn store(sandbox: &Sandbox, ids: std::ops::Range<i64>) {
-    sandbox.run(&spec(json!({"type": "inline", "data": numbered(ids)}))).succeeds();
+    sandbox
+        .run(&spec(json!({"type": "inline", "data": numbered(ids)})))
+        .succeeds();
 }

@@ -51,7 +51,13 @@ impl Host {
     }
 
     fn spawn(sandbox: &Sandbox, options: &[&str], input: Stdio) -> Self {
-        Self::of_command(sandbox, sandbox.command(&["run", "spec.json"]).args(options).stdin(input))
+        Self::of_command(
+            sandbox,
+            sandbox
+                .command(&["run", "spec.json"])
+                .args(options)
+                .stdin(input),
+        )
     }
 
     fn of_command(sandbox: &Sandbox, command: &mut Command) -> Self {
@@ -147,7 +153,13 @@ impl Host {
 
     pub fn console_address(&self) -> String {
         let log = self.log();
-        log.split(CONSOLE).last().unwrap().split('/').next().unwrap().into()
+        log.split(CONSOLE)
+            .last()
+            .unwrap()
+            .split('/')
+            .next()
+            .unwrap()
+            .into()
     }
 
     /// The status and the text of a page of `--metrics`.
@@ -176,8 +188,15 @@ fn exchange(address: &str, method_and_path: &str, headers: &str, body: &[u8]) ->
 /// Each header ends in CRLF. `Host` is the address, unless they have another.
 pub fn send(address: &str, method_and_path: &str, headers: &str, body: &[u8]) -> TcpStream {
     let mut stream = TcpStream::connect(address).unwrap();
-    let host = if headers.starts_with("Host:") { String::new() } else { format!("Host: {address}\r\n") };
-    let head = format!("{method_and_path} HTTP/1.1\r\n{host}Connection: close\r\n{headers}Content-Length: {}\r\n\r\n", body.len());
+    let host = if headers.starts_with("Host:") {
+        String::new()
+    } else {
+        format!("Host: {address}\r\n")
+    };
+    let head = format!(
+        "{method_and_path} HTTP/1.1\r\n{host}Connection: close\r\n{headers}Content-Length: {}\r\n\r\n",
+        body.len()
+    );
     // In one piece, since a server that refuses the head closes at once, and a later write would reset the connection.
     stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
     stream
@@ -194,7 +213,11 @@ impl Reply {
         let mut text = String::new();
         stream.read_to_string(&mut text).unwrap();
         let (head, body) = text.split_once("\r\n\r\n").unwrap();
-        Self { status: head[9..12].parse().unwrap(), head: head.into(), body: body.into() }
+        Self {
+            status: head[9..12].parse().unwrap(),
+            head: head.into(),
+            body: body.into(),
+        }
     }
 
     #[track_caller]

@@ -137,7 +137,7 @@ function chart({ split, chart, zone }, { answer, drawn, valueCount = 0 }, measur
   const ofSplit = (/** @type {number} */ shown) =>
     valueCount > shown ? `${split}, the top ${shown} of ${format.number(valueCount)}` : split;
   if (!granularity) return card(measure.name, `by ${ofSplit(SHOWN_BARS)}`, barList(answer, measure, SHOWN_BARS));
-  const aside = `by ${format.bucketSize(granularity)} in ${zone}${split && ` and ${ofSplit(MAX_SERIES)}`}`;
+  const aside = `${split && `by ${ofSplit(MAX_SERIES)} · `}by ${format.bucketSize(granularity)} in ${zone}`;
   if (!times)
     return card(
       measure.name,

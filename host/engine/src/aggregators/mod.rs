@@ -101,11 +101,8 @@ pub trait AggregateFunction: Debug + Send + Sync {
     /// What its column holds and how to aggregate it, for whoever reads the table with another engine.
     fn description(&self, helpers: &[String]) -> String;
 
-    /// Merges its columns in another engine, into values that can be merged again. Their names come quoted. By default
-    /// its own column is only gathered into a list.
-    fn merge_sql(&self, dialect: Dialect, column: &str, _helpers: &[String]) -> Vec<String> {
-        vec![dialect.list_of(column)]
-    }
+    /// Merges its columns in another engine, into values that can be merged again. Their names come quoted.
+    fn merge_sql(&self, dialect: Dialect, column: &str, helpers: &[String]) -> Vec<String>;
 
     /// Merges and finishes them in DuckDB. It must be one term, so a difference needs brackets.
     fn sql(&self, column: &str, helpers: &[String]) -> String {

@@ -13,6 +13,8 @@ use crate::StoredType::{self, Double, Float, Long};
 
 const COUNT: &str = "count";
 const LONG_SUM: &str = "longSum";
+/// With fewer, looking at all values first costs more than it saves.
+const ROWS_PER_GROUP: usize = 4;
 
 #[derive(Debug)]
 struct Sum {
@@ -88,7 +90,7 @@ struct LongSums {
     all_have_value: usize,
     /// For the rare groups whose sums have wrapped: how many times 2^64 they are short by.
     carries: BTreeMap<usize, i64>,
-    /// The bits of every sum's size so far, and so no less than any.
+    /// No less than the size of any sum so far.
     largest: u64,
 }
 
@@ -110,6 +112,25 @@ impl Aggregator for LongSums {
                     group: group as u32,
                 }],
             );
+        }
+        // Long batches for few groups, as in most queries, need no care for each row.
+        if self.all_have_value == self.sums.len()
+            && assignments.len() >= ROWS_PER_GROUP * self.sums.len()
+        {
+            let largest = self
+                .largest
+                .saturating_add(most_added(&state[0], assignments));
+            if largest <= i64::MAX.unsigned_abs() {
+                let sums = &mut self.sums[..];
+                for_each_number(
+                    &state[0],
+                    assignments,
+                    #[inline(always)]
+                    |group, new: i64| sums[group] += new,
+                );
+                self.largest = largest;
+                return Ok(());
+            }
         }
         let (sums, has_value, mut largest) =
             (&mut self.sums[..], &mut self.has_value[..], self.largest);
@@ -173,25 +194,7 @@ impl Aggregator for LongSums {
     }
 
     fn has_room(&self, columns: &[Column<'_>], assignments: &[Assignment]) -> bool {
-        let mut largest_new = 0;
-        match &columns[0] {
-            // Looking at all rows is several times quicker than picking some.
-            Column::Longs(longs) if longs.len() <= 4 * assignments.len() => {
-                largest_new = vectorized(
-                    #[inline(always)]
-                    |_| {
-                        longs
-                            .values()
-                            .iter()
-                            .fold(0, |bits, new| bits | new.unsigned_abs())
-                    },
-                );
-            }
-            column => for_each_number(column, assignments, |_, new: i64| {
-                largest_new |= new.unsigned_abs()
-            }),
-        }
-        let most_added = largest_new.saturating_mul(assignments.len() as u64);
+        let most_added = most_added(&columns[0], assignments);
         let fits = |held: u64| held.saturating_add(most_added) <= i64::MAX.unsigned_abs();
         if fits(self.largest) {
             return true;
@@ -207,4 +210,27 @@ impl Aggregator for LongSums {
         });
         all_fit
     }
+}
+
+/// No less than what these rows could add to one sum's size.
+fn most_added(column: &Column<'_>, assignments: &[Assignment]) -> u64 {
+    let mut largest_new = 0;
+    match column {
+        // Looking at all rows is several times quicker than picking some.
+        Column::Longs(longs) if longs.len() <= 4 * assignments.len() => {
+            largest_new = vectorized(
+                #[inline(always)]
+                |_| {
+                    longs
+                        .values()
+                        .iter()
+                        .fold(0, |bits, new| bits | new.unsigned_abs())
+                },
+            );
+        }
+        column => for_each_number(column, assignments, |_, new: i64| {
+            largest_new |= new.unsigned_abs()
+        }),
+    }
+    largest_new.saturating_mul(assignments.len() as u64)
 }

@@ -19,7 +19,7 @@ use super::stored_file::StoredFile;
 use crate::Column;
 
 /// For rows whose texts all lie in dictionaries. They are small, and repeat more within a longer batch.
-const INDEXED_BATCH_ROWS: usize = 8 * BATCH_ROWS;
+const INDEXED_BATCH_ROWS: usize = 16 * BATCH_ROWS;
 const MAX_INDEXED_COLUMNS: usize = 32;
 
 /// Gives a file's rows a batch at a time.

@@ -5,13 +5,17 @@ mod test;
 
 use std::sync::Arc;
 
+use arrow_array::Array;
 pub use extraction::{ExtractionFn, Missing};
 use hydrant_base::vector::kept;
 pub use test::{Limit, Order, Test};
 
-use crate::columns::{ByRow, Column, Distinct, Failures, TooLarge};
+use crate::columns::{ByRow, Column, Distinct, Failures, IndexedTexts, TooLarge, all_rows};
 use crate::expr::{Computed, Expression, Outcome, is_true};
 use crate::value::{Cell, Value};
+
+/// With fewer, a dictionary has many texts that these rows lack.
+const ROWS_PER_ENTRY: usize = 8;
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -87,8 +91,36 @@ impl Filter {
         leaves
     }
 
+    /// Tests each text of a small dictionary, and null. `None` if that fails on one, which may be in none of the rows.
+    fn select_by_dictionary(&self, texts: &IndexedTexts, rows: &[u32]) -> Option<Vec<u32>> {
+        let entries = all_rows(texts.dictionary.len() + 1);
+        if entries.len() * ROWS_PER_ENTRY > rows.len() {
+            return None;
+        }
+        let each = Column::Indexed(IndexedTexts {
+            dictionary: texts.dictionary.clone(),
+            indices: entries.clone(),
+        });
+        let mut run = Run {
+            fields: &[&each],
+            failures: Failures::new(),
+        };
+        let truths = run.truths(&self.root, &entries).ok()?;
+        let passes = Vec::from_iter(entries.iter().map(|it| truths[*it] == Some(true)));
+        (run.failures.is_empty())
+            .then(|| kept(rows, |&row| passes[texts.indices[row as usize] as usize]))
+    }
+
     /// The rows that pass. `fields` has a column for each of [`Filter::names`].
     pub fn select(&self, fields: &[&Column<'_>], rows: &[u32]) -> Result<Selected, TooLarge> {
+        if let [Column::Indexed(texts)] = fields
+            && let Some(rows) = self.select_by_dictionary(texts, rows)
+        {
+            return Ok(Selected {
+                rows,
+                failures: Failures::new(),
+            });
+        }
         let mut run = Run {
             fields,
             failures: Failures::new(),

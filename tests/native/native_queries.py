@@ -7,7 +7,7 @@ from typing import Any
 
 from sample import CODES, SHOPS, START, TAGS, Json
 
-TEXTS = {"shop": SHOPS, "code": CODES, "tags": TAGS}
+TEXTS: dict[str, list[Any]] = {"shop": SHOPS, "code": CODES, "tags": TAGS}
 NUMBERS = ["size", "weight", "units", "revenue", "most", "orders"]
 ZONES = ["UTC", "Europe/Berlin", "Asia/Kolkata", "America/Los_Angeles"]
 ORDERINGS = ["lexicographic", "numeric", "alphanumeric", "strlen"]
@@ -89,7 +89,10 @@ class Queries:
             {"type": "regex", "dimension": name, "pattern": self.pick("^[A-Z]", "[0-9]$", "l")},
             {"type": "search", "dimension": name, "query": {"type": "insensitive_contains", "value": "SL"}},
             {"type": "interval", "dimension": "__time", "intervals": [self.interval()]},
-            {"type": "expression", "expression": self.pick("units > size", "strlen(shop) == 4", "strlen(tags) == 3", "v_hour < 12")},
+            {
+                "type": "expression",
+                "expression": self.pick("units > size", "strlen(shop) == 4", "strlen(tags) == 3", "v_hour < 12"),
+            },
             {"type": "selector", "dimension": "v_tags", "value": "gift"},
         ]
         if depth == 2 or self.rng.random() < 0.6:
@@ -199,7 +202,9 @@ class Queries:
         if len(names) == 2 and self.rng.random() < 0.3:
             return query | {"subtotalsSpec": self.rng.sample([["d", "e"], ["d"], ["e"], []], 3)}
         if names:
-            query |= self.maybe(0.3, "having", self.having) | self.maybe(0.5, "limitSpec", lambda: self.limit_spec(names))
+            query |= self.maybe(0.3, "having", self.having) | self.maybe(
+                0.5, "limitSpec", lambda: self.limit_spec(names)
+            )
         return query
 
     def nested(self) -> Json:
@@ -208,7 +213,10 @@ class Queries:
             {"type": "doubleSum", "name": "sum", "fieldName": "revenue"},
             {"type": "HLLSketchMerge", "name": "sketch", "fieldName": "users"},
         ]
-        inner = self.common("groupBy") | {"dimensions": [self.dimension("d"), self.dimension("e")], "aggregations": sums}
+        inner = self.common("groupBy") | {
+            "dimensions": [self.dimension("d"), self.dimension("e")],
+            "aggregations": sums,
+        }
         aggregations = [
             {"type": "count", "name": "groups"},
             {"type": self.pick("longMax", "longSum", "doubleMin"), "name": "a", "fieldName": self.pick("total", "sum")},
@@ -241,7 +249,9 @@ class Queries:
             # Druid does not divide a segment here.
             "granularity": self.pick("all", "all", "day", "week"),
             "searchDimensions": self.rng.sample([*TEXTS], self.pick(1, 2)),
-            "query": self.pick(contains, {"type": "fragment", "values": ["e", "r"]}, {"type": "regex", "pattern": "^.a"}),
+            "query": self.pick(
+                contains, {"type": "fragment", "values": ["e", "r"]}, {"type": "regex", "pattern": "^.a"}
+            ),
             "sort": {"type": self.pick("lexicographic", "strlen", "alphanumeric")},
             "limit": self.pick(2, 100),
         }
@@ -249,4 +259,8 @@ class Queries:
     def boundary(self) -> Json:
         query = {"queryType": "timeBoundary", "dataSource": "sales"}
         plain = {"type": "selector", "dimension": "shop", "value": self.pick(*SHOPS, "nowhere")}
-        return query | self.maybe(0.7, "filter", lambda: plain) | self.maybe(0.5, "bound", lambda: self.pick("minTime", "maxTime"))
+        return (
+            query
+            | self.maybe(0.7, "filter", lambda: plain)
+            | self.maybe(0.5, "bound", lambda: self.pick("minTime", "maxTime"))
+        )
