@@ -4,7 +4,7 @@ use hydrant_base::error::{Error, Result};
 use hydrant_base::text::suggestion;
 use hydrant_engine::Rows;
 use hydrant_table::{Column as StoredColumn, Shape};
-use hydrant_values::columns::Column;
+use hydrant_values::columns::{Column, TooLarge};
 use hydrant_values::filter::Filter;
 
 /// For each name that is read, its index among a shape's columns.
@@ -32,12 +32,20 @@ pub fn passing<'c>(
     fields: impl IntoIterator<Item = &'c Column<'c>>,
     rows: &[u32],
 ) -> Result<Vec<u32>> {
-    let selected = filter.select(&Vec::from_iter(fields), rows);
-    let mut selected = selected.map_err(|_| Error::usage("its results are too large"))?;
-    match selected.failures.pop_first() {
-        Some((_, problem)) => Err(Error::usage(problem)),
-        None => Ok(selected.rows),
+    let fields = Vec::from_iter(fields);
+    let (mut passed, mut rest) = (Vec::new(), vec![rows]);
+    while let Some(some) = rest.pop() {
+        match filter.select(&fields, some) {
+            Ok(ref selected) if let Some(problem) = selected.failures.values().next() => {
+                return Err(Error::usage(problem));
+            }
+            Ok(selected) if some.len() == rows.len() => return Ok(selected.rows),
+            Ok(selected) => passed.extend(selected.rows),
+            // What it computes is too large for so many rows at once. One always does.
+            Err(TooLarge) => rest.extend(some.chunks(some.len().div_ceil(2)).rev()),
+        }
     }
+    Ok(passed)
 }
 
 /// By the name in the spec or the one in the table.

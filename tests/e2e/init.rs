@@ -178,7 +178,7 @@ fn init_rolls_clicks_up_by_flattening_them_and_counting_their_ids() {
         json!({"meta": {"ts": 1_714_953_600_000 + n * 20_000}, "ref": format!("r{n:x}"), "page": page, "user": user, "price": 2}).to_string() + "\n"
     };
     sandbox.write("clicks.json", String::from_iter((0..1800).map(click)));
-    let (remarks, totals) = proposed(&sandbox, &["clicks.json"], "user_geo data_country");
+    let (remarks, totals) = proposed(&sandbox, &["clicks.json"], "user_geo_data_country");
     let mut norway = totals[0].clone();
     assert!((880..920).contains(&norway["ref_distinct"].take().as_i64().unwrap()));
     assert_eq!(

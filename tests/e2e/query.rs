@@ -267,7 +267,8 @@ fn conditions_compare_and_a_value_and_its_opposite_divide_all_rows() {
     for (conditions, bits) in [
         (&["id=9"][..], 0b10001),
         (&["id!=9"], 0b01110),
-        (&["id=null"], 0b00100),
+        (&["id=null"], 0b01100),
+        (&["id!=null"], 0b10011),
         (&["id is null"], 0b01000),
         (&["id IS NOT NULL"], 0b10111),
         (&["id is null", "id=10"], 0b01010),
@@ -279,6 +280,9 @@ fn conditions_compare_and_a_value_and_its_opposite_divide_all_rows() {
     ] {
         assert_eq!(with(conditions).json()["n"], bits, "{conditions:?}");
     }
+    with(&["id!=9 and a<b=1"]).exits(2, &["repeat the option"]);
+    with(&["id!='9'"]).exits(2, &["leave out the quotes"]);
+    with(&["id==9"]).exits(0, &["looked for the text \"=9\""]);
     with(&["n>1"]).exits(2, &["single records are not kept"]);
     with(&["a<b>x"]).exits(2, &["does not fit"]);
     sandbox

@@ -12,6 +12,7 @@ import pytest
 import shop
 from hosts import duck, hydrant
 from processes import ROOT
+from trino import Trino
 
 pytestmark = pytest.mark.clients
 NAME = "it's a shop"
@@ -70,3 +71,12 @@ def test_spark(table):
     view = hydrant("view", table, "--engine=spark").replace(f"delta.`{table}`", "visits")
     files = ["--files", *table.glob("*.parquet")]
     assert run_in("in_spark", view, summary(f"`{NAME}`", "array_contains"), *files, cwd=table.parent) == expected()
+
+
+@pytest.mark.long
+def test_trino(table, tmp_path):
+    with Trino(tmp_path) as trino:
+        trino.run("create schema shops")
+        for statement in hydrant("view", table, "--engine=trino").removesuffix(";\n").split(";\n"):
+            trino.run(statement)
+        assert trino.run(summary(f'"{NAME}"', "contains")) == [expected()]

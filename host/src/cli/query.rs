@@ -112,7 +112,11 @@ fn print_table(plan: &Plan, context: &Context, shown: usize) -> Result<()> {
     } else {
         counted(count as u64, "row")
     };
-    print(&(aligned(&lines) + &total))
+    let estimates = match &plan.estimates()[..] {
+        [] => String::new(),
+        names => format!("\nEstimated: {}", names.join(", ")),
+    };
+    print(&(aligned(&lines) + &total + &estimates))
 }
 
 fn left_out(count: usize, shown: usize) -> String {

@@ -8,7 +8,7 @@ use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
 use hydrant_base::text::{counted, printable};
 use hydrant_table::Tier;
-use hydrant_values::time;
+use hydrant_values::time::{self, Zone};
 use indicatif::{DecimalBytes, HumanCount};
 
 use super::output::{aligned, print, print_json};
@@ -103,7 +103,9 @@ fn describe(status: &Status) -> String {
     if !status.segments.is_empty() {
         let newest = status.segments.iter().rev().take(SHOWN);
         text += "\nSegments, newest first\n";
-        text += &aligned(&Vec::from_iter(newest.map(segment_cells)));
+        text += &aligned(&Vec::from_iter(
+            newest.map(|it| segment_cells(it, status.zone)),
+        ));
     }
     text + &left_out(status.segments.len(), "segment")
 }
@@ -116,9 +118,10 @@ fn column_cells(column: &ColumnStatus) -> Vec<String> {
     ]
 }
 
-fn segment_cells(segment: &SegmentStatus) -> Vec<String> {
+fn segment_cells(segment: &SegmentStatus, zone: Zone) -> Vec<String> {
+    let start = segment.start.as_deref().and_then(time::parse_iso);
     vec![
-        segment.start.clone().unwrap_or("(several)".into()),
+        start.map_or("(several)".into(), |it| zone.to_iso(it)),
         counted(segment.rows, "row"),
         counted(segment.files, "file"),
         DecimalBytes(segment.bytes).to_string(),

@@ -10,7 +10,6 @@ use hydrant_values::time::Zone;
 use super::query::print_sql;
 use super::{Global, find_table, readable_snapshot};
 use crate::query::TableVersion;
-use crate::question::zone_or_own;
 use crate::view;
 
 #[derive(Args)]
@@ -43,6 +42,6 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
         Engine::Clickhouse => Dialect::ClickHouse,
         Engine::Trino => Dialect::Trino,
     };
-    let zone = zone_or_own(arguments.time_zone, &table.definition);
+    let zone = arguments.time_zone.unwrap_or(table.definition.zone());
     print_sql(&view::statement(&table, dialect, zone)?, global)
 }

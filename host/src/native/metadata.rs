@@ -9,7 +9,7 @@ use hydrant_engine::{ColumnType, Role, StoredType, TIME_COLUMN};
 use hydrant_spec::joined;
 use hydrant_table::{Column, segment_sizes};
 use hydrant_values::filter::Condition;
-use hydrant_values::time::{Millis, STORABLE, Zone, to_iso};
+use hydrant_values::time::{DAY, Millis, STORABLE, Zone, to_iso};
 use hydrant_values::value::Value;
 use serde_json::{Map, Value as Json, json};
 
@@ -32,6 +32,9 @@ const ANALYSES: [&str; 9] = [
     "rollup",
     "projections",
 ];
+
+/// Without intervals, Druid describes only the segments of the last week.
+const DEFAULT_HISTORY: Millis = 7 * DAY;
 
 struct TimeBoundary {
     query: Query,
@@ -173,13 +176,18 @@ impl NativeQuery for SegmentMetadata {
         let Source::Table(table) = source else {
             return Err(Error::usage("dataSource: only a table has segments"));
         };
+        let intervals = match (&self.intervals[..], table.extent()?) {
+            ([ALL_TIME], Some(held)) => {
+                vec![source.segment_of(*held.end()).end - DEFAULT_HISTORY..Millis::MAX]
+            }
+            (given, _) => given.into(),
+        };
         let mut all = Vec::<Described>::new();
         for (start, size) in segment_sizes(&table.table, &table.snapshot)? {
             let times = start.map_or(STORABLE, |it| {
                 table.definition.segment_granularity.bucket(it)
             });
-            if !self
-                .intervals
+            if !intervals
                 .iter()
                 .any(|it| it.start < times.end && times.start < it.end)
             {

@@ -114,7 +114,7 @@ impl<'s> Columns<'s> {
         }
         self.add_metric("HLLSketchBuild", name, "distinct");
         tracing::warn!(
-            "\"{}\" has {} in {}, so only their number is kept; add it to the dimensions to filter or group by it",
+            "\"{}\" has {} in {}, so only an estimate of their number is kept; add it to the dimensions to filter or group by it",
             printable(name),
             counted(distinct as u64, "distinct value"),
             counted(all as u64, "record")

@@ -53,9 +53,10 @@ fn words(name: &str) -> Vec<String> {
         .collect()
 }
 
-/// The name, with as many underscores behind it as make it new.
+/// The name with underscores for its blanks and marks, so that a table can store it as it is, and with as many behind it
+/// as make it new.
 pub fn unused(wanted: &str, taken: &mut HashSet<String>) -> String {
-    let mut name = wanted.to_owned();
+    let mut name = wanted.replace(|it: char| !it.is_alphanumeric(), "_");
     while !taken.insert(name.clone()) {
         name.push('_');
     }

@@ -50,12 +50,21 @@ pub fn choose_granularity(time: &TimeField, dimensions: &[&Sampled]) -> &'static
         && !is_worthwhile(rows)
     {
         let others = [&dimensions[..index], &dimensions[index + 1..]].concat();
-        tracing::warn!(
-            "that is little roll-up; without \"{}\", which has {}, it would be {} by hour",
-            printable(&field.name),
-            counted(field.distinct_count() as u64, "value"),
-            counted(rows_by(HOUR, &others) as u64, "row")
-        );
+        let fewer = rows_by(HOUR, &others);
+        if is_worthwhile(fewer) {
+            let (name, values) = (
+                printable(&field.name),
+                counted(field.distinct_count() as u64, "value"),
+            );
+            tracing::warn!(
+                "that is little roll-up; without \"{name}\", which has {values}, it would be {} by hour",
+                counted(fewer as u64, "row")
+            );
+        } else {
+            tracing::warn!(
+                "that is little roll-up; more takes several dimensions fewer, or days as the queryGranularity"
+            );
+        }
     }
     name
 }

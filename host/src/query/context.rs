@@ -6,6 +6,9 @@ use std::sync::{Mutex, OnceLock};
 use hydrant_base::error::{Error, Result};
 use hydrant_base::sync::locked;
 
+/// Nobody reads more.
+const MAX_NOTES: usize = 10;
+
 /// Shared by the threads of a run, and by whoever may stop it.
 pub struct Context {
     max_bytes: usize,
@@ -68,7 +71,7 @@ impl Context {
     /// A reason why the answer may not be what was meant.
     pub fn note(&self, note: String) {
         let mut notes = locked(&self.notes);
-        if !notes.contains(&note) {
+        if notes.len() < MAX_NOTES && !notes.contains(&note) {
             notes.push(note);
         }
     }

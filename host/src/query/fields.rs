@@ -18,6 +18,8 @@ type StoredColumn = hydrant_table::Column;
 
 /// Far more than any query has, and little enough for the stack.
 const MAX_DEPTH: usize = 100;
+/// 16 KiB for each row of the longest batch.
+const MAX_RESULT_BYTES: usize = 256 << 20;
 
 /// All that a query reads or computes for each row. Each is known by its index, and comes after those that it uses.
 #[derive(Default)]
@@ -296,12 +298,29 @@ pub fn evaluate(
     row_count: usize,
 ) -> Result<Column<'static>> {
     let failed = |problem: &str| Error::usage(problem).at(excerpt(&expression.text));
-    let evaluated = expression.evaluate_to_column(inputs, rows, row_count);
-    let (column, failures) = evaluated.map_err(|_| failed("its results are too large"))?;
-    match failures.values().next() {
-        Some(problem) => Err(failed(problem)),
-        None => Ok(column.into_owned()),
+    let of_some = |rows| match expression.evaluate_to_column(inputs, rows, row_count) {
+        Ok((_, ref failures)) if let Some(problem) = failures.values().next() => {
+            Err(failed(problem))
+        }
+        evaluated => Ok(evaluated.ok().map(|(column, _)| column)),
+    };
+    if let Some(column) = of_some(rows)? {
+        return Ok(column.into_owned());
     }
+    // Its results are too large for all rows at once. One row always does.
+    let (mut results, mut bytes) = (Mixed::nulls("", row_count), 0);
+    for row in rows.chunks(1) {
+        let value =
+            Value::from(of_some(row)?.unwrap_or_default().cell(row[0] as usize)).into_owned();
+        bytes += value.bytes();
+        if bytes > MAX_RESULT_BYTES {
+            return Err(failed(
+                "its results for one batch of rows pass the limit of 256 MiB",
+            ));
+        }
+        results.set(row[0] as usize, value);
+    }
+    Ok(Column::Mixed(results))
 }
 
 /// Computes a value of each selected cell, once for each text if they repeat. The other rows are null.

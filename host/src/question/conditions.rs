@@ -6,7 +6,7 @@ use hydrant_table::{Column, Predicate, Snapshot};
 use hydrant_values::filter::{self, Filter, Limit, Order, Test};
 use hydrant_values::value::{Value, java_text, parse_double};
 
-use super::times::{read_interval, zone_or_own};
+use super::times::read_interval;
 use crate::query::shown::shortest_float;
 use crate::stored_fields::find;
 
@@ -77,19 +77,49 @@ fn read_one(text: &str, columns: &[Column], is_rolled_up: bool) -> Result<Condit
         column.role.stored_type(),
         ["=", "!=", "<>"].contains(&operator),
     );
-    let value = match given {
-        None => Value::Null,
-        Some(given) => typed(given, stored_type, is_equality).ok_or_else(|| unfit(given))?,
+    given.map_or(Ok(()), |given| refuse_sql(given, operator, columns))?;
+    let value =
+        given.map(|given| typed(given, stored_type, is_equality).ok_or_else(|| unfit(given)));
+    let value = value.transpose()?.unwrap_or_default();
+    // Whoever types null may mean the text, but most likely means no value.
+    let values = match &value {
+        Value::Text(text) if text == "null" => vec![value.clone(), Value::Null],
+        _ => vec![value.clone()],
     };
     let requirement = match operator {
-        "=" => Requirement::OneOf(vec![value]),
-        _ if is_equality => Requirement::NoneOf(vec![value]),
+        "=" => Requirement::OneOf(values),
+        _ if is_equality => Requirement::NoneOf(values),
         _ => Requirement::Compares(operator, value),
     };
     Ok(Condition {
         column,
         requirement,
     })
+}
+
+/// A value is taken as it is typed, so these would pass the wrong rows without a sign. After `=`, quotes pass none.
+fn refuse_sql(given: &str, operator: &str, columns: &[Column]) -> Result<()> {
+    let lower = given.to_ascii_lowercase();
+    let mut rests = [" and ", " or "]
+        .into_iter()
+        .flat_map(|word| lower.match_indices(word))
+        .map(|(at, word)| &given[at + word.len()..]);
+    if rests.any(|rest| {
+        split(rest, columns).is_some_and(|(name, ..)| find(columns, name, "column").is_ok())
+    }) {
+        return Err(Error::usage(
+            "it takes one condition; repeat the option in place of \"and\", and a column's = in place of \"or\"",
+        ));
+    }
+    if operator != "="
+        && given.len() > 1
+        && ['\'', '"']
+            .iter()
+            .any(|it| given.starts_with(*it) && given.ends_with(*it))
+    {
+        return Err(Error::usage(format!("leave out the quotes around {given}")));
+    }
+    Ok(())
 }
 
 /// The column, the operator, and the value or `None` for null. A column's name may hold an operator's characters.
@@ -156,6 +186,20 @@ impl Condition {
             }
             _ => value.cell().text().map(String::from),
         }
+    }
+
+    /// Says why it may have passed no row, if a value looks like another language's way to write one.
+    pub fn likely_mistake(&self) -> Option<String> {
+        let Requirement::OneOf(values) = &self.requirement else {
+            return None;
+        };
+        let mut texts = values.iter().filter_map(|it| self.text_of(it));
+        let text = texts
+            .find(|it| it.is_empty() || it.starts_with(['=', '\'', '"']) || it.contains(','))?;
+        let name = &self.column.stored_name;
+        Some(format!(
+            "--where looked for the text \"{text}\" as it is; write {name}=VALUE once for each value, or '{name} is null'"
+        ))
     }
 
     /// `field_of` gives the name under which the query reads a column.
@@ -233,7 +277,7 @@ pub fn predicate(
     interval: Option<&str>,
     snapshot: &Snapshot,
 ) -> Result<Predicate> {
-    let zone = zone_or_own(None, &snapshot.definition()?);
+    let zone = snapshot.definition()?.zone();
     let condition = |Condition {
                          column,
                          requirement,

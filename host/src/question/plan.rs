@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use hydrant_base::error::{Error, Result};
+use hydrant_engine::aggregators::SketchKind;
 use hydrant_engine::{Role, StoredType, TIME_COLUMN};
 use hydrant_spec::{Metric, MetricInput};
 use hydrant_table::Column;
@@ -56,7 +57,7 @@ impl Plan {
         };
         let dimensions = with_role(|role| matches!(role, Role::Dimension(_)));
         let metrics = with_role(|role| matches!(role, Role::Metric(_)));
-        let zone = times::zone_or_own(question.time_zone, definition);
+        let zone = question.time_zone.unwrap_or(definition.zone());
         let interval = match &question.interval {
             Some(text) => Some(times::read_interval(text, zone)?),
             None => question
@@ -143,6 +144,21 @@ impl Plan {
             zone: self.zone,
         };
         row.iter().zip(headings).map(shown).collect()
+    }
+
+    /// The names of the headings that are distinct counts.
+    pub fn estimates(&self) -> Vec<&str> {
+        let is_estimate = |it: &&Column| {
+            matches!(
+                it.role.aggregate().and_then(|it| it.sketch_kind()),
+                Some(SketchKind::Hll | SketchKind::Theta)
+            )
+        };
+        self.metrics
+            .iter()
+            .filter(is_estimate)
+            .map(|it| it.stored_name.as_str())
+            .collect()
     }
 
     /// How many of the first headings are the time and the groups.
@@ -246,6 +262,12 @@ impl Plan {
                 )
             },
         )?;
+        if let (0, Some(note)) = (
+            count,
+            self.conditions.iter().find_map(Condition::likely_mistake),
+        ) {
+            context.note(note);
+        }
         if let (0, Some(asked)) = (count, &self.interval)
             && let Some(held) = self.table.extent()?
             && (*held.end() < asked.start || asked.end <= *held.start())

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use hydrant_base::error::{Error, Result};
-use hydrant_table::Definition;
 use hydrant_values::time::{self, DAY, Granularity, Millis, Period, STORABLE, Zone};
 
 /// A chart of this many fits a terminal, and its bars can be told apart.
@@ -21,11 +20,6 @@ const AUTO_SIZES: [&str; 11] = [
     "quarter",
     "year",
 ];
-
-pub fn zone_or_own(given: Option<Zone>, definition: &Definition) -> Zone {
-    let own = (definition.query_granularity.zone()).or(definition.segment_granularity.zone());
-    given.or(own).unwrap_or(Zone::UTC)
-}
 
 /// Checks an option's text. It is read once the zone is known.
 pub fn interval_text(text: &str) -> std::result::Result<String, &'static str> {

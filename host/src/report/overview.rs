@@ -10,7 +10,6 @@ use serde::Serialize;
 use crate::data_folder::DataFolder;
 use crate::monitor::{Watched, problem};
 use crate::query::TableVersion;
-use crate::question::zone_or_own;
 use crate::source::{files_set_aside, reads_files};
 
 /// The rate, and whether rejects are news, go by the commits of this long, or by this many if there are more.
@@ -64,7 +63,7 @@ pub fn of_folder(folder: &DataFolder, jobs: &[Watched]) -> Result<Vec<Overview>>
 }
 
 pub fn of_table(table: &TableVersion, jobs: &[Watched]) -> Result<Overview> {
-    let (zone, extent) = (zone_or_own(None, &table.definition), table.extent()?);
+    let (zone, extent) = (table.definition.zone(), table.extent()?);
     let (recent, seconds) = recent_records(table)?;
     let is_running = is_running(table)?;
     let (health, state) = health(table, jobs, &recent, is_running)?;

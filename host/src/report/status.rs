@@ -6,7 +6,7 @@ use hydrant_base::error::Result;
 use hydrant_base::reject::Counters;
 use hydrant_engine::Role;
 use hydrant_table::{Checkpoint, PluginVersions, Snapshot, Table, Tier, segment_sizes};
-use hydrant_values::time::{self, Granularity};
+use hydrant_values::time::{self, Granularity, Zone};
 use serde::Serialize;
 
 use crate::source::{files_set_aside, reads_files};
@@ -18,6 +18,8 @@ pub struct Status {
     pub version: u64,
     pub query_granularity: Granularity,
     pub segment_granularity: Granularity,
+    #[serde(skip)]
+    pub zone: Zone,
     pub rollup: bool,
     pub rows: u64,
     pub bytes: u64,
@@ -116,6 +118,7 @@ pub fn gather(table: &Table, snapshot: &Snapshot) -> Result<Status> {
         version: snapshot.version,
         query_granularity: definition.query_granularity,
         segment_granularity: definition.segment_granularity,
+        zone: definition.zone(),
         rollup: definition.rollup,
         rows: segments.values().map(|size| size.rows).sum(),
         bytes: segments.values().map(|size| size.bytes).sum(),

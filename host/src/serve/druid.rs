@@ -26,7 +26,6 @@ const DRUID_VERSION: &str = "37.0.0";
 const QUERY_ID: &str = "x-druid-query-id";
 /// Druid's reply has no place for a remark.
 const WARNING: &str = "x-hydrant-warning";
-const MAX_WARNINGS: usize = 10;
 
 /// What must be known of a query before it has its turn.
 #[derive(Default, Deserialize)]
@@ -87,7 +86,7 @@ async fn query(State(server): Shared, body: Body) -> Reply {
     let timeout = millis.filter(|it| *it > 0).map(Duration::from_millis);
     let (json, notes) = server.runner.run(Some(id.clone()), timeout, work).await?;
     let mut reply = ([(CONTENT_TYPE, JSON)], json).into_response();
-    let warnings = notes.iter().take(MAX_WARNINGS).map(|note| (WARNING, note));
+    let warnings = notes.iter().map(|note| (WARNING, note));
     for (name, text) in warnings.chain([(QUERY_ID, &id)]) {
         if let Ok(value) = HeaderValue::try_from(header_text(text)) {
             reply.headers_mut().append(name, value);

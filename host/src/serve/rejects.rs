@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{Reply, Shared};
 use crate::data_folder::DataFolder;
 use crate::query::{Buckets, Context, TableVersion};
-use crate::question::{auto_granularity, zone_or_own};
+use crate::question::auto_granularity;
 use crate::report::rejects::{Group, Summary};
 
 const EXAMPLES: u64 = 3;
@@ -58,7 +58,7 @@ fn describe(table: &TableVersion, folder: &DataFolder, context: &Context) -> Res
         .map(|((time, kind), count)| (*time, &**kind, *count));
     Ok(json!({
         "groups": Vec::from_iter(groups),
-        "overTime": over_time(&Vec::from_iter(counts), zone_or_own(None, &table.definition)),
+        "overTime": over_time(&Vec::from_iter(counts), table.definition.zone()),
     }))
 }
 

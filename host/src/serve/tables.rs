@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 use super::{Reply, Shared};
 use crate::monitor::Watched;
 use crate::query::TableVersion;
-use crate::question::zone_or_own;
 use crate::report::history::Line;
 use crate::report::status::{self, SourceStatus};
 use crate::report::{overview, positions};
@@ -72,7 +71,7 @@ fn describe(table: &TableVersion, jobs: &[Watched]) -> Result<Value> {
     Ok(json!({
         "overview": overview::of_table(table, jobs)?,
         "layout": status.layout(),
-        "zone": zone_or_own(None, &table.definition).to_string(),
+        "zone": table.definition.zone().to_string(),
         "columns": Vec::from_iter(columns),
         "records": measures.iter().find(|it| counts.contains(&it.name) || it.option == "--count-rows").map(|it| &it.name),
         "measures": measures,
@@ -151,7 +150,7 @@ fn measures(table: &TableVersion, counts: &BTreeSet<String>) -> Vec<Measure> {
                     false,
                 )
             })),
-            (Some(_), _) => measures.push(own("distinct", true)),
+            (Some(_), _) => measures.push(own("estimate", true)),
             _ if counts.contains(name) => measures.push(own("records", true)),
             (_, Some(count)) if aggregate.is_sum() => {
                 let mean = format!("{}_per_record", name.strip_suffix("_sum").unwrap_or(name));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hydrant_base::error::{Error, Result};
-use hydrant_values::time::{Granularity, Millis};
+use hydrant_values::time::{Granularity, Millis, Zone};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -24,6 +24,9 @@ pub struct Definition {
 }
 
 impl Definition {
+    /// For whoever changes a table's zone, perhaps because its input was read in the wrong one.
+    pub const ON_ZONES: &str = "A migration moves no stored time: if the input was read in the wrong zone, read it again into a new table.";
+
     pub fn new(
         query_granularity: Granularity,
         segment_granularity: Granularity,
@@ -84,27 +87,45 @@ impl Definition {
         ]
     }
 
-    pub(crate) fn check_matches(&self, wanted: &Self) -> Result<()> {
-        let keys = |it: &Self| {
-            [
-                it.query_granularity.to_string(),
-                it.segment_granularity.to_string(),
-                it.rollup.to_string(),
-            ]
-        };
-        let differences = [
-            self.query_granularity != wanted.query_granularity,
-            self.segment_granularity != wanted.segment_granularity,
-            self.rollup != wanted.rollup,
+    /// Each key of `granularitySpec` that differs, with its value here and there in words.
+    pub fn changes_to(&self, wanted: &Self) -> Vec<(&'static str, [String; 2])> {
+        let sizes = [
+            (
+                "queryGranularity",
+                [self, wanted].map(|it| it.query_granularity),
+            ),
+            (
+                "segmentGranularity",
+                [self, wanted].map(|it| it.segment_granularity),
+            ),
         ];
-        match differences.iter().position(|differs| *differs) {
-            None => Ok(()),
-            Some(index) => Err(Error::usage(format!(
-                "granularitySpec.{} is \"{}\" in the spec and \"{}\" in the table; match it, or bring the table to it with `hydrant migrate SPEC`",
-                ["queryGranularity", "segmentGranularity", "rollup"][index],
-                keys(wanted)[index],
-                keys(self)[index]
-            ))),
-        }
+        let sizes = sizes.into_iter().filter(|(_, [own, other])| own != other);
+        let rollup = (self.rollup != wanted.rollup)
+            .then(|| ("rollup", [self, wanted].map(|it| it.rollup.to_string())));
+        sizes
+            .map(|(key, both)| (key, both.map(|it| it.to_string())))
+            .chain(rollup)
+            .collect()
+    }
+
+    /// The zone whose days it follows.
+    pub fn zone(&self) -> Zone {
+        (self.query_granularity.zone())
+            .or(self.segment_granularity.zone())
+            .unwrap_or(Zone::UTC)
+    }
+
+    pub(crate) fn check_matches(&self, wanted: &Self) -> Result<()> {
+        let Some((key, [stored, asked])) = self.changes_to(wanted).into_iter().next() else {
+            return Ok(());
+        };
+        let on_zones = if self.zone() == wanted.zone() {
+            String::new()
+        } else {
+            format!(". {}", Self::ON_ZONES)
+        };
+        Err(Error::usage(format!(
+            "granularitySpec.{key} is \"{asked}\" in the spec and \"{stored}\" in the table; match it, or bring the table to it with `hydrant migrate SPEC`{on_zones}"
+        )))
     }
 }

@@ -205,6 +205,23 @@ fn any_query_with_rows_can_be_a_source_and_json_columns_can_be_taken_apart() {
 }
 
 #[test]
+fn an_expression_with_long_results_is_computed_for_fewer_rows_at_a_time() {
+    let sandbox = Sandbox::new();
+    store(&sandbox, 0..5000);
+    let long = "repeat(concat('0123456789', id), 1000)";
+    let columns = json!([{"type": "expression", "name": "long", "expression": long}]);
+    let changes = json!({
+        "virtualColumns": columns,
+        "filter": {"type": "expression", "expression": format!("strlen({long}) > 11000")},
+        "aggregations": [{"type": "longMax", "name": "n", "expression": "strlen(long)"}, {"type": "count", "name": "rows"}],
+    });
+    assert_eq!(
+        Server::start(&sandbox, &[]).ask(&query(changes)).json(200)[0]["result"],
+        json!({"n": 14_000, "rows": 4990})
+    );
+}
+
+#[test]
 fn a_running_host_serves_its_own_commits_and_its_lookups() {
     let sandbox = Sandbox::new();
     sandbox.write("in/a.json", numbered(1..3));

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use super::{Server, query, store};
 use crate::support::{Reply, Sandbox, spec, wait_until};
 
-/// It would take hours: each row counts under a quarter of a million combinations.
+/// It would take hours: each row counts under a million combinations.
 fn endless(context: Value) -> Value {
-    let list = json!({"type": "expression", "name": "list", "expression": "string_to_array(repeat('a,', 500), ',')"});
-    let dimensions =
-        ["a", "b"].map(|name| json!({"type": "default", "dimension": "list", "outputName": name}));
+    let list = json!({"type": "expression", "name": "list", "expression": "string_to_array(repeat('a,', 99), ',')"});
+    let dimensions = ["a", "b", "c"]
+        .map(|name| json!({"type": "default", "dimension": "list", "outputName": name}));
     query(
         json!({"queryType": "groupBy", "virtualColumns": [list], "dimensions": dimensions, "context": context}),
     )

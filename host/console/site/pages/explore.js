@@ -19,6 +19,7 @@ const SHOWN_ROWS = 200;
  * @property {string[]} options
  * @property {Answer} answer
  * @property {Cell[]} [drawn] The values of the split that get a line.
+ * @property {boolean} [isNarrowed] The answer has only those.
  * @property {number} [valueCount] Of the split.
  */
 
@@ -81,7 +82,7 @@ async function draw(question, table, signal) {
   if (measures.length === 0)
     return [emptyState("Choose a metric", html("p", {}, "Each one that you tick gets a chart."))];
   const result = await ask(question, table, measures, signal);
-  const { answer, options } = result;
+  const { answer, options, isNarrowed } = result;
   const notes = answer.notes.map((it) => html("p", { class: "note" }, it));
   if (answer.count > answer.rows.length)
     notes.push(
@@ -99,7 +100,12 @@ async function draw(question, table, signal) {
     ];
   const exported = () =>
     getCsv(table.overview.name, options, signal).then((csv) => save(csv, `${table.overview.name}.csv`));
-  return [...notes, ...measures.map((it) => chart(question, result, it)), rows(answer, exported), forms(answer)];
+  return [
+    ...notes,
+    ...measures.map((it) => chart(question, result, it)),
+    rows(answer, isNarrowed ? `Rows of the top ${MAX_SERIES}` : "Rows", exported),
+    forms(answer),
+  ];
 }
 
 /**
@@ -124,7 +130,7 @@ async function ask(question, table, measures, signal) {
   // A filter on lists would also let parts of other values through, whose totals would be too small.
   const isNarrowed = totals.answer.count > MAX_SERIES && !splitsLists(question, table);
   const only = isNarrowed ? drawn.map((value) => `--where=${equalTo(question.split, value)}`) : [];
-  return { ...(await answered([...overTime, ...only])), drawn, valueCount: totals.answer.count };
+  return { ...(await answered([...overTime, ...only])), drawn, isNarrowed, valueCount: totals.answer.count };
 }
 
 /**
@@ -154,9 +160,10 @@ function chart({ split, chart, zone }, { answer, drawn, valueCount = 0 }, measur
 
 /**
  * @param {Answer} answer
+ * @param {string} title
  * @param {() => Promise<void>} exported
  */
-function rows({ columns, keyCount, rows, count, granularity }, exported) {
+function rows({ columns, keyCount, rows, count, granularity }, title, exported) {
   const text = (/** @type {Cell} */ cell, /** @type {number} */ column) => {
     if (column >= keyCount) return format.number(cell);
     return column === 0 && granularity ? format.bucket(String(cell), granularity) : format.label(cell);
@@ -175,7 +182,7 @@ function rows({ columns, keyCount, rows, count, granularity }, exported) {
   };
   const size =
     count > SHOWN_ROWS ? `the first ${SHOWN_ROWS} of ${format.counted(count, "row")}` : format.counted(count, "row");
-  return card("Rows", html("span", {}, size, button("Export CSV", download)), failure, table);
+  return card(title, html("span", {}, size, button("Export CSV", download)), failure, table);
 }
 
 /**

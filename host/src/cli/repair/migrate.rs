@@ -101,13 +101,13 @@ fn plan(report: &MigrationReport, wanted: &Definition) -> Plan {
             figures,
         };
     }
-    let (old, new) = (json!(report.definition), json!(wanted));
-    let changed = ["queryGranularity", "segmentGranularity", "rollup"]
-        .into_iter()
-        .filter(|key| old[key] != new[key]);
+    let changes = report.definition.changes_to(wanted).into_iter();
     let mut steps = Vec::from_iter(
-        changed.map(|key| format!("Change {key} from {} to {}.", old[key], new[key])),
+        changes.map(|(key, [old, new])| format!("Change {key} from \"{old}\" to \"{new}\".")),
     );
+    if report.definition.zone() != wanted.zone() {
+        steps.push(Definition::ON_ZONES.into());
+    }
     steps.extend(report.columns.iter().filter_map(describe));
     steps.push(format!(
         "Write {} again. After: {}.",
