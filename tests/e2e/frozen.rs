@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Host, Sandbox, numbered, repository, spec};
+use crate::support::{Finished, Host, Reply, Sandbox, numbered, repository, send, spec};
 
 const TABLE: &str = "hydrant-data/t";
 
@@ -137,6 +137,33 @@ fn a_table_of_format_1_opens_resumes_and_compacts() {
         merged,
         json!({"tags": r#"["a","b"]"#, "count": 103, "last": "w102"})
     );
+}
+
+#[test]
+fn a_table_of_format_1_is_served_and_gains_descriptions_with_its_next_run() {
+    let sandbox = with_a_copy_of("table-1");
+    let mut server = Host::serving(&sandbox, &mut sandbox.command(&["serve", "--listen", "0"]));
+    let last = json!({
+        "queryType": "timeseries", "dataSource": "t", "intervals": "1970/2100",
+        "aggregations": [{"type": "stringLast", "name": "last", "fieldName": "last"}],
+    });
+    let (address, body) = (server.console_address(), last.to_string());
+    let reply = Reply::read(send(&address, "POST /druid/v2", "", body.as_bytes()));
+    assert_eq!(reply.json(200)[0]["result"]["last"], "w99");
+    server.stop();
+
+    let descriptions = || {
+        let log = std::fs::read_dir(sandbox.path(TABLE).join("_delta_log")).unwrap();
+        log.filter_map(|entry| std::fs::read_to_string(entry.unwrap().path()).ok())
+            .filter(|commit| commit.contains("not count(*)"))
+            .count()
+    };
+    assert_eq!(descriptions(), 0);
+    std::fs::copy(sandbox.path("storm.json"), sandbox.path("spec.json")).unwrap();
+    for _ in 0..2 {
+        Host::listening(&sandbox).stop();
+        assert_eq!(descriptions(), 1);
+    }
 }
 
 #[test]

@@ -52,14 +52,12 @@ def numbered(number: int) -> bytes:
 
 
 class Server(Process):
-    """A `hydrant serve` of a folder."""
+    """A `hydrant serve` of a folder, or of the URL `data`."""
 
-    def __init__(self, folder: Path, *options: object) -> None:
+    def __init__(self, folder: Path, data: str = "") -> None:
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
-        super().__init__(
-            [HYDRANT, "serve", "--data-dir", folder, "--listen", port, *options], folder / "serve.log", port
-        )
+        super().__init__([HYDRANT, "serve", "--data-dir", data or folder, "--listen", port], folder / "serve.log", port)
 
     def ask(self, query: Json) -> Any:
         with urllib.request.urlopen(f"{self.url}/druid/v2", json.dumps(query).encode()) as reply:

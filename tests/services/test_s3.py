@@ -7,12 +7,13 @@ import json
 import signal
 import threading
 import time
+import urllib.request
 
 import polars
 import pytest
 
-from hosts import Host, hydrant, numbered, numbered_spec
-from processes import free_port
+from hosts import Host, Server, hydrant, numbered, numbered_spec
+from processes import free_port, wait_until
 from senders import Partition, Sender
 from servers import S3
 
@@ -63,6 +64,20 @@ def test_two_hosts_write_one_table_which_is_then_compacted_and_vacuumed(tmp_path
     assert counts(server, lake) == dict.fromkeys(range(30), 1)
     assert len(hydrant("rejects", first.table, "--json").splitlines()) == 30
     assert "warning: upkeep" not in first.output() and "not-for-the-logs" not in first.output()
+
+
+def test_a_bucket_is_listed_and_served_while_it_is_written(tmp_path, lake):
+    total = {"queryType": "timeseries", "dataSource": "t", "intervals": "1970/2100"}
+    total["aggregations"] = [{"type": "longSum", "name": "n", "fieldName": "n"}]
+    with Server(tmp_path, lake) as served, listening(tmp_path, lake, "receiver") as host:
+        sender = Sender([host.listens_on])
+        for number in range(2):
+            sender.send("POST", "/v1/post/t", numbered(number), {"Content-Type": "text/plain"})
+            host.wait_for_records(number + 1)
+            wait_until("the commit is served", lambda n=number + 1: served.ask(total)[0]["result"]["n"] == n)
+        with urllib.request.urlopen(f"{served.url}/druid/v2/datasources") as reply:
+            assert json.load(reply) == ["t"]
+    assert hydrant("status", lake).splitlines()[1].split()[0] == "t"
 
 
 def test_a_frozen_host_that_wakes_after_its_standby_commits_nothing(tmp_path, server, lake):

@@ -178,7 +178,8 @@ impl NativeQuery for SegmentMetadata {
         };
         let intervals = match (&self.intervals[..], table.extent()?) {
             ([ALL_TIME], Some(held)) => {
-                vec![source.segment_of(*held.end()).end - DEFAULT_HISTORY..Millis::MAX]
+                let recent = source.segment_of(*held.end()).end - DEFAULT_HISTORY..Millis::MAX;
+                vec![recent]
             }
             (given, _) => given.into(),
         };

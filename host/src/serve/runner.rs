@@ -15,8 +15,8 @@ use crate::query::{Context, Interruption};
 
 /// A dashboard sends all its queries at once.
 const MAX_WAITING: usize = 100;
-/// Against a job's threads at 0, this leaves a query about a tenth of a busy core.
-const NICENESS: i32 = 10;
+/// The lowest priority. Several queries have many more threads than a job, so a smaller step leaves them half the processor.
+const NICENESS: i32 = 19;
 /// A quicker query has not taken enough memory to be worth giving back.
 const LONG_QUERY: Duration = Duration::from_millis(500);
 
