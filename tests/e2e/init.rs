@@ -220,6 +220,11 @@ fn init_reads_amounts_and_keeps_currencies_apart() {
             json!([{"count": 2, "price_sum": 1235.0}]),
         ),
         (
+            "time;price\n2024-05-06;1 234,50\n2024-05-06;1\u{202f}000,5\n",
+            "",
+            json!([{"count": 2, "price_sum": 2235.0}]),
+        ),
+        (
             "{\"time\":\"2024-05-06\",\"price\":\"$1\"}\n{\"time\":\"2024-05-06\",\"price\":\"£2.5\"}\n",
             "price_currency",
             json!([{"price_currency": "$", "count": 1, "price_sum": 1.0}, {"price_currency": "£", "count": 1, "price_sum": 2.5}]),

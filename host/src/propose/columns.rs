@@ -173,8 +173,8 @@ fn kind_of(value: &Value<'_>, is_text_format: bool, may_have_comma: bool) -> Kin
     let is_decimal = |text: &str| {
         text.contains(['.', 'e', 'E']) && text.parse::<f64>().is_ok_and(f64::is_finite)
     };
-    let is_grouped = |text: &str| {
-        text.contains(',') && double_metric(Cell::Text(text), Numerals::DecimalPoint).is_ok()
+    let is_number_with_comma = |text: &str, numerals| {
+        text.contains(',') && double_metric(Cell::Text(text), numerals).is_ok()
     };
     match value {
         Value::Long(_) => Kind::Long,
@@ -183,13 +183,13 @@ fn kind_of(value: &Value<'_>, is_text_format: bool, may_have_comma: bool) -> Kin
         Value::Text(text) if text.trim().parse::<i64>().is_ok() => Kind::Long,
         Value::Text(text) if is_decimal(text.trim()) => Kind::Double,
         Value::Text(text)
-            if may_have_comma
-                && text.contains(',')
-                && is_decimal(&text.trim().replace('.', "").replace(',', ".")) =>
+            if may_have_comma && is_number_with_comma(text, Numerals::DecimalComma) =>
         {
             Kind::DecimalComma
         }
-        Value::Text(text) if !may_have_comma && is_grouped(text) => {
+        Value::Text(text)
+            if !may_have_comma && is_number_with_comma(text, Numerals::DecimalPoint) =>
+        {
             if text.contains('.') {
                 Kind::Double
             } else {

@@ -127,14 +127,20 @@ fn plain(text: &str, numerals: Numerals) -> Result<Cow<'_, str>, &'static str> {
     }
 }
 
+/// Where fractions have a comma, many countries put one of these between thousands.
+const GROUPING_BLANKS: [char; 3] = [' ', '\u{a0}', '\u{202f}'];
+
 pub fn with_point(text: &str, numerals: Numerals) -> Result<Cow<'_, str>, &'static str> {
     match numerals {
         Numerals::Undeclared if text.contains(',') => {
             Err("could have a decimal comma; set inputFormat.decimalSeparator to \",\" or \".\"")
         }
-        Numerals::DecimalComma => without_grouping(text, '.', ',')
-            .map(|text| text.replace(',', ".").into())
-            .ok_or("is not a number with the inputFormat.decimalSeparator \",\""),
+        Numerals::DecimalComma => {
+            let blank = text.chars().find(|it| GROUPING_BLANKS.contains(it));
+            without_grouping(text, blank.unwrap_or('.'), ',')
+                .map(|text| text.replace(',', ".").into())
+                .ok_or("is not a number with the inputFormat.decimalSeparator \",\"")
+        }
         _ => Ok(text.into()),
     }
 }
@@ -146,11 +152,11 @@ fn without_grouping(text: &str, grouper: char, point: char) -> Option<Cow<'_, st
     }
     let (whole, fraction) = text.split_once(point).unwrap_or((text, ""));
     let mut groups = whole.trim_start_matches(['+', '-']).split(grouper);
-    let starts_well = groups
-        .next()
-        .is_some_and(|first| (1..=3).contains(&first.len()) && !first.starts_with('0'));
-    let is_grouped = starts_well
-        && groups.all(|group| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit()));
+    let is_digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
+    let starts_well = groups.next().is_some_and(|first| {
+        (1..=3).contains(&first.len()) && is_digits(first) && !first.starts_with('0')
+    });
+    let is_grouped = starts_well && groups.all(|group| group.len() == 3 && is_digits(group));
     (is_grouped && !fraction.contains(grouper)).then(|| text.replace(grouper, "").into())
 }
 
@@ -223,6 +229,10 @@ mod tests {
         assert_eq!(
             ["1.234,5", "2,500", "1.234", "1.5"].map(|text| read(text, DecimalComma)),
             [Some(1234.5), Some(2.5), Some(1234.0), None]
+        );
+        assert_eq!(
+            ["1 234,5", "1\u{a0}234", "12 34,5", "1.2 345"].map(|text| read(text, DecimalComma)),
+            [Some(1234.5), Some(1234.0), None, None]
         );
         assert_eq!(
             ["2,500", "1.5"].map(|text| read(text, Undeclared)),
