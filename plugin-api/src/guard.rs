@@ -14,6 +14,15 @@ thread_local! {
 
 /// Runs the author's code. The outer error is a panic, with its message and place.
 pub(crate) fn catch<T>(call: impl FnOnce() -> T) -> Result<T> {
+    catch_message(call).map_err(|message| {
+        Error::stop(format!(
+            "the plugin panicked: {message}{}",
+            LAST_LOCATION.take()
+        ))
+    })
+}
+
+pub(crate) fn catch_message<T>(call: impl FnOnce() -> T) -> std::result::Result<T, String> {
     let was_guarded = GUARDED.replace(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(call));
     GUARDED.set(was_guarded);
@@ -22,14 +31,10 @@ pub(crate) fn catch<T>(call: impl FnOnce() -> T) -> Result<T> {
             .downcast_ref::<String>()
             .map(String::as_str)
             .or(payload.downcast_ref::<&str>().copied());
-        let error = Error::stop(format!(
-            "the plugin panicked: {}{}",
-            text.unwrap_or("no message"),
-            LAST_LOCATION.take()
-        ));
+        let message = text.unwrap_or("no message").to_owned();
         // Dropping a payload may panic again.
         std::mem::forget(payload);
-        error
+        message
     })
 }
 

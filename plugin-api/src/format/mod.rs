@@ -112,7 +112,9 @@ pub trait Format: Send + Sized + 'static {
 
 /// Makes an error of a panic, for a library that panics on damaged input. Then its message can be rejected.
 pub fn catch_panic<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
-    crate::guard::catch(decode).flatten()
+    // The fault is the input's, so the error must not read like a bug in the plugin.
+    crate::guard::catch_message(decode)
+        .map_err(|message| Error::stop(format!("the decoder gave up: {message}")))?
 }
 
 /// The top-level fields that the spec reads. A format need not decode the others.

@@ -12,6 +12,7 @@ use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReaderBuilder,
 };
 use parquet::file::metadata::ParquetMetaData;
+use parquet::schema::types::TypePtr;
 
 use crate::types;
 
@@ -36,6 +37,10 @@ impl Batches {
             ArrowReaderOptions::new().with_skip_arrow_metadata(true),
         )?;
         let (metadata, schema) = (plain.metadata(), plain.parquet_schema());
+        // Arrow's C interface could not take it to the host.
+        if has_nul_in_a_name(schema.root_schema().get_fields()) {
+            return Err(Error::stop("a column's name holds a NUL"));
+        }
         let options = ArrowReaderOptions::new()
             .with_schema(Arc::new(types::to_read(plain.schema(), metadata)));
         let typed = ArrowReaderMetadata::try_new(metadata.clone(), options)?;
@@ -79,6 +84,12 @@ impl Iterator for Batches {
         }
         batch.map(|batch| types::with_raw_nanoseconds(batch?))
     }
+}
+
+fn has_nul_in_a_name(fields: &[TypePtr]) -> bool {
+    fields.iter().any(|field| {
+        field.name().contains('\0') || (field.is_group() && has_nul_in_a_name(field.get_fields()))
+    })
 }
 
 /// Fewer if rows are long.
