@@ -26,7 +26,7 @@ def passed_checks(report: str) -> set[str]:
 
 def kit(library: Path, *options: object) -> set[str]:
     """The checks that pass. None may fail."""
-    return passed_checks(hydrant("plugins", "test", library, *options))
+    return passed_checks(hydrant("plugins", "test", library, "--seed", 1, *options))
 
 
 def assert_kills_lose_and_repeat_nothing(host: Host, send: Callable[[range], object]) -> None:

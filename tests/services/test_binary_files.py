@@ -56,10 +56,11 @@ def processed(folder, job):
 @pytest.mark.parametrize(
     "library,kind", [("parquet", "parquet"), ("avro", "avro_ocf"), ("avro", "avro_stream"), ("protobuf", "protobuf")]
 )
-def test_the_kit(library, kind):
-    report = json.loads(
-        hydrant("plugins", "test", HYDRANT.with_name(f"libhydrant_{library}.so"), "--type", kind, "--json")
-    )
+# In Parquet, the first seed puts a NUL in a column's name, and the second damages a page so that the library panics.
+@pytest.mark.parametrize("seed", [14, 845252])
+def test_the_kit(library, kind, seed):
+    file = HYDRANT.with_name(f"libhydrant_{library}.so")
+    report = json.loads(hydrant("plugins", "test", file, "--type", kind, "--seed", seed, "--json"))
     assert sum(check["verdict"] == "pass" for check in report["checks"]) >= 9
 
 
@@ -303,7 +304,9 @@ def test_init_sample_and_a_lookup_read_what_duckdb_writes(tmp_path):
     second = json.loads(run(tmp_path, job, "--json", "--limit", "2", command="sample").splitlines()[1])
     assert json.loads(second["raw"]) == {"sold_at": 1704153660000, "shop": "s1", "price": 0.25, "units": 1}
     run(tmp_path, job)
-    totals = duck().execute(f"select shop, price, units from delta_scan('{tmp_path}/t') order by __time").fetchall()
+    totals = (
+        duck().execute(f"select shop, price_sum, units_sum from delta_scan('{tmp_path}/t') order by __time").fetchall()
+    )
     assert totals == [(None, 156243750, 624975000), ("Oslo", 156250000, 625000000)]
 
 

@@ -34,7 +34,12 @@ def test_a_new_project_runs_passes_the_kit_and_installs(tmp_path):
         return subprocess.check_output([HYDRANT, *arguments], cwd=project, env=environment, text=True)
 
     assert json.loads(run("run", "spec.json", "--json"))["processed"] == 3
-    assert passed_checks(run("plugins", "test", ".")) >= {"exports", "kills", "trimmed-position", "wrong-password"}
+    assert passed_checks(run("plugins", "test", ".", "--seed", "1")) >= {
+        "exports",
+        "kills",
+        "trimmed-position",
+        "wrong-password",
+    }
     assert json.loads(run("plugins", "add", ".", "--json"))["types"] == ["my-plugin"]
     shutil.rmtree(project / "hydrant-sdk")
     assert json.loads(run("run", "spec.json", "--json"))["processed"] == 0

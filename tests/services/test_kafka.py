@@ -59,7 +59,7 @@ def read_all(folder, job, count):
 
 def test_the_kit(kafka, monkeypatch):
     monkeypatch.setenv("KAFKA_BOOTSTRAP_SERVERS", kafka.address)
-    report = hydrant("plugins", "test", HYDRANT.with_name("libhydrant_kafka.so"), "--type", "kafka")
+    report = hydrant("plugins", "test", HYDRANT.with_name("libhydrant_kafka.so"), "--type", "kafka", "--seed", 1)
     print(report)
     assert "trimmed-position" in report
 
