@@ -11,7 +11,7 @@ use hydrant_values::value::Value;
 
 use super::output::aligned;
 use crate::query::{Context, Row, TableVersion, time_of};
-use crate::question::{BucketSize, Plan, Question};
+use crate::question::{BucketSize, Plan, Question, bucket_length};
 
 /// Of the longest bar, in characters. With its labels it fits 80 columns.
 const WIDTH: f64 = 48.0;
@@ -108,9 +108,7 @@ fn with_gaps(plan: &Plan, rows: Vec<Row>) -> Vec<Row> {
 
 /// As much of the time as the buckets differ in.
 fn time_label(plan: &Plan, time: Millis) -> String {
-    let length = plan
-        .granularity
-        .map_or(0, |it| it.bucket(0).end - it.bucket(0).start);
+    let length = plan.granularity.map_or(0, bucket_length);
     let kept = match length {
         DAY.. => "2026-03-02".len(),
         60_000.. => "2026-03-02T10:00".len(),

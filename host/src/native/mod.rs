@@ -171,6 +171,6 @@ fn count_of_at_least(node: &Node<'_>, least: usize) -> Option<usize> {
     count.or_else(|| node.expected(&format!("at least {least}")))
 }
 
-fn to_json(reply: &impl Serialize) -> Result<Vec<u8>> {
+pub fn to_json(reply: &impl Serialize) -> Result<Vec<u8>> {
     serde_json::to_vec(reply).failed_at("cannot encode the reply")
 }

@@ -39,29 +39,26 @@ pub fn predicate(query: &Query, columns: &[Option<&Column>]) -> Predicate {
 fn allowed(column: &Column, test: &Test) -> Option<Vec<Value<'static>>> {
     match (&column.role, test) {
         (
-            Role::Dimension(ColumnType::String),
+            Role::Dimension(kind),
             Test::OneOf {
                 texts,
                 has_null: false,
             },
-        ) => Some(
-            texts
-                .iter()
-                .map(|it| Value::Text(it.clone().into()))
-                .collect(),
-        ),
-        (
-            Role::Dimension(ColumnType::Long),
-            Test::OneOf {
-                texts,
-                has_null: false,
-            },
-        ) => Some(
-            texts
-                .iter()
-                .filter_map(|it| it.parse().ok().map(Value::Long))
-                .collect(),
-        ),
+        ) => match kind {
+            ColumnType::String => Some(
+                texts
+                    .iter()
+                    .map(|it| Value::Text(it.clone().into()))
+                    .collect(),
+            ),
+            ColumnType::Long => Some(
+                texts
+                    .iter()
+                    .filter_map(|it| it.parse().ok().map(Value::Long))
+                    .collect(),
+            ),
+            _ => None,
+        },
         (
             Role::Dimension(ColumnType::String),
             Test::Within {

@@ -16,7 +16,7 @@ pub use conditions::predicate;
 pub use csv::write_csv;
 use hydrant_values::time::{Granularity, Period, Zone};
 pub use plan::Plan;
-pub use times::{auto_granularity, interval_text};
+pub use times::{auto_granularity, bucket_length, interval_text};
 
 #[derive(Clone, Parser)]
 #[command(about = None, long_about = None)]

@@ -51,8 +51,8 @@ pub fn last(period: Period, zone: Zone, stored: Granularity) -> Range<Millis> {
 pub fn auto_granularity(times: &Range<Millis>, stored: Granularity) -> Granularity {
     let mut sizes = AUTO_SIZES.into_iter().filter_map(Granularity::named);
     let suits = |size: &Granularity| {
-        length(*size) >= length(stored)
-            && times.end - times.start <= MAX_AUTO_BUCKETS * length(*size)
+        bucket_length(*size) >= bucket_length(stored)
+            && times.end - times.start <= MAX_AUTO_BUCKETS * bucket_length(*size)
     };
     sizes
         .clone()
@@ -61,7 +61,8 @@ pub fn auto_granularity(times: &Range<Millis>, stored: Granularity) -> Granulari
         .unwrap_or(stored)
 }
 
-fn length(granularity: Granularity) -> Millis {
+/// Of the bucket that holds the time 0. Months and years differ a little.
+pub fn bucket_length(granularity: Granularity) -> Millis {
     granularity.bucket(0).end - granularity.bucket(0).start
 }
 
@@ -77,14 +78,15 @@ pub fn split_buckets(
     let tries = |asked: Granularity| {
         (0..12).map(move |month| asked.start_in(time::now() - month * 31 * DAY, zone))
     };
-    let option =
-        if asked.is_some_and(|asked| length(asked) >= length(stored) && tries(asked).any(splits)) {
-            format!("--granularity, in {zone},")
-        } else if interval.is_some_and(|interval| splits(interval.start) || splits(interval.end)) {
-            "--interval".into()
-        } else {
-            return None;
-        };
+    let option = if asked.is_some_and(|asked| {
+        bucket_length(asked) >= bucket_length(stored) && tries(asked).any(splits)
+    }) {
+        format!("--granularity, in {zone},")
+    } else if interval.is_some_and(|interval| splits(interval.start) || splits(interval.end)) {
+        "--interval".into()
+    } else {
+        return None;
+    };
     Some(format!(
         "{option} cuts through the table's buckets of {stored}, and each of those counts where it starts"
     ))

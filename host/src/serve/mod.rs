@@ -27,7 +27,7 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use failure::Failure;
-use hydrant_base::error::{Error, FailedAt, Result};
+use hydrant_base::error::{Error, Result};
 use hydrant_spec::Job;
 use hydrant_values::lookup::Lookups;
 pub use runner::Limits;
@@ -37,6 +37,7 @@ use serde::Serialize;
 use crate::data_folder::DataFolder;
 use crate::http::Listener;
 use crate::monitor::Watched;
+use crate::native::to_json;
 use crate::query::{Context, TableVersion};
 
 /// Room for an `in` filter or a lookup of a hundred thousand values.
@@ -95,9 +96,7 @@ impl Server {
         work: impl FnOnce(&Self, &Context) -> Result<T> + Send + 'static,
     ) -> Reply {
         let server = self.clone();
-        let encoded = move |context: &Context| {
-            serde_json::to_vec(&work(&server, context)?).failed_at("cannot encode the reply")
-        };
+        let encoded = move |context: &Context| to_json(&work(&server, context)?);
         let (json, _) = self.runner.run(None, None, encoded).await?;
         Ok(([(CONTENT_TYPE, JSON)], json).into_response())
     }
