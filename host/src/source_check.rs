@@ -4,6 +4,8 @@ use hydrant_base::error::{Error, Result};
 use hydrant_spec::{Job, WriteMode, default_source_id};
 use hydrant_table::{Snapshot, SourceInfo, SourceState, Table};
 
+use crate::table_requests;
+
 pub fn check_source(table: &Table, job: &Job, info: &SourceInfo) -> Result<()> {
     let Some(snapshot) = table.try_snapshot_with_retries()? else {
         return Ok(());
@@ -17,7 +19,40 @@ fn check_against(snapshot: &Snapshot, job: &Job, info: &SourceInfo) -> Result<()
     if is_new && job.source.is_id_default && job.mode == WriteMode::Append {
         check_not_renamed(snapshot, &job.source.id, info)?;
     }
-    Ok(())
+    check_keeps_count(snapshot, job, &stored)
+}
+
+/// Records that add to a sum and not to the table's count would raise every mean, and nothing could tell by how much.
+fn check_keeps_count(snapshot: &Snapshot, job: &Job, stored: &SourceState) -> Result<()> {
+    let (metrics, columns) = (&job.schema.metrics, snapshot.columns()?);
+    let is_stored = |name: &String| columns.iter().any(|column| column.name == *name);
+    let Some(sum) = metrics
+        .iter()
+        .find(|it| it.aggregate.is_sum() && is_stored(&it.name))
+    else {
+        return Ok(());
+    };
+    // A source with a count of its own may count something else than the others do.
+    let mut counts = Vec::from_iter(stored.settings.count_column.clone());
+    if counts.is_empty() && table_requests::counts(job).next().is_none() {
+        counts.extend(
+            snapshot
+                .sources()?
+                .into_values()
+                .filter_map(|it| it.settings.count_column),
+        );
+    }
+    counts.retain(is_stored);
+    match counts.first() {
+        Some(count) if !metrics.iter().any(|it| counts.contains(&it.name)) => {
+            Err(Error::usage(format!(
+                "the spec adds to \"{}\" and lacks the count \"{count}\", so means would come out too high; \
+             add that metric, or drop its column with `hydrant migrate SPEC`",
+                sum.name
+            )))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// An id is by default the type's name, so a type under a new name would be a new source, and start again.

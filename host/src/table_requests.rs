@@ -54,7 +54,7 @@ fn tier(tier: &hydrant_spec::Tier) -> Tier {
 }
 
 /// The metrics that count every record.
-fn counts(job: &Job) -> impl Iterator<Item = &Metric> {
+pub fn counts(job: &Job) -> impl Iterator<Item = &Metric> {
     let metrics = job.schema.metrics.iter();
     metrics.filter(|metric| matches!(metric.input, MetricInput::Count) && metric.filter.is_none())
 }

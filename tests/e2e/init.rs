@@ -307,3 +307,44 @@ fn init_asks_for_a_zone_only_where_times_have_none() {
         "2024-05-06T00:30:00.000+09:00"
     );
 }
+
+#[test]
+fn the_mean_that_is_suggested_leaves_out_the_records_that_lack_its_field() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "t.csv",
+        "time,shop,price\n2024-05-06,a,4\n2024-05-06,a,\n2024-05-06,a,8\n",
+    );
+    sandbox.write("spec.json", sandbox.hydrant(&["init", "t.csv"]).succeeds());
+    let run = sandbox.hydrant(&["run", "spec.json"]);
+    let (_, suggested) = run.succeeds().split_once("hydrant query").unwrap();
+    let arguments = Vec::from_iter(
+        ["query", "--json"]
+            .into_iter()
+            .chain(suggested.split_whitespace()),
+    );
+    assert_eq!(
+        sandbox.hydrant(&arguments).json()["avg_price"].as_f64(),
+        Some(6.0)
+    );
+}
+
+#[test]
+fn between_semicolons_a_point_is_declared_decimal_only_if_some_number_shows_it() {
+    for (other, separator) in [("2.5", json!(".")), ("2,5", json!(",")), ("2", Value::Null)] {
+        let sandbox = Sandbox::new();
+        sandbox.write(
+            "t.csv",
+            format!("time;n\n2024-05-06;1.500\n2024-05-07;{other}\n"),
+        );
+        let init = sandbox.hydrant(&["init", "t.csv"]);
+        assert_eq!(
+            init.json()["ioConfig"]["inputFormat"]["decimalSeparator"],
+            separator
+        );
+        assert_eq!(
+            init.stderr.contains("the point in 1.500"),
+            separator.is_null()
+        );
+    }
+}

@@ -161,3 +161,71 @@ fn a_field_is_not_reported_missing_however_many_there_are() {
         (json!(1), "")
     );
 }
+
+#[test]
+fn a_point_that_may_separate_thousands_is_read_as_declared_or_is_a_cell_error() {
+    for (separator, sum) in [(None, 2.0), (Some(","), 1502.0), (Some("."), 3.5)] {
+        for parses_numbers in [false, true] {
+            let sandbox = Sandbox::new();
+            let csv = "time;id;n\n2024-05-06;1;1.500\n2024-05-06;1;2\n";
+            let mut job = spec(json!({"type": "inline", "data": csv}));
+            job["ioConfig"]["inputFormat"] = json!({"type": "csv", "findColumnsFromHeader": true,
+                                                    "decimalSeparator": separator, "tryParseNumbers": parses_numbers});
+            job["dataSchema"]["transformSpec"] = transforms(&[("twice", "n * 2")]);
+            job["dataSchema"]["metricsSpec"] = json!([
+                {"type": "doubleSum", "name": "plain", "fieldName": "n"},
+                {"type": "doubleSum", "name": "computed", "expression": "n + n"},
+                {"type": "doubleSum", "name": "transformed", "fieldName": "twice"},
+            ]);
+            sandbox.run(&job).succeeds();
+            let sums = ["plain", "computed", "transformed"]
+                .map(|it| sandbox.rows()[0][it].as_f64().unwrap());
+            assert_eq!(
+                sums,
+                [sum, 2.0 * sum, 2.0 * sum],
+                "{separator:?} {parses_numbers}"
+            );
+            let asks = |it: &Value| it["reason"].as_str().unwrap().contains("decimalSeparator");
+            assert_eq!(sandbox.rejects().iter().any(asks), separator.is_none());
+        }
+    }
+}
+
+#[test]
+fn a_first_or_last_value_that_druid_has_exported_keeps_its_own_time() {
+    let row = |at: i64, text: &str| {
+        let pair = |value: Value| json!({"lhs": 1_714_953_600_000 + at, "rhs": value});
+        format!(
+            "{}\n",
+            json!({"time": "2024-05-06", "id": 1, "s": pair(text.into()), "n": pair(at.into())})
+        )
+    };
+    let sandbox = Sandbox::new();
+    let mut job =
+        spec(json!({"type": "inline", "data": row(2, "b") + &row(3, "c") + &row(1, "a")}));
+    job["dataSchema"]["metricsSpec"] = json!([
+        {"type": "stringLast", "name": "s", "fieldName": "s"},
+        {"type": "longFirst", "name": "n", "fieldName": "n"},
+    ]);
+    sandbox.run(&job).succeeds();
+    let row = &sandbox.rows()[0];
+    assert_eq!((&row["s"], &row["n"]), (&json!("c"), &json!(1)));
+}
+
+#[test]
+fn a_time_without_a_year_is_no_later_than_its_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "in/a",
+        "{\"time\":\"Dec 31 23:00\",\"id\":1}\n{\"time\":\"Jan 01 01:00\",\"id\":2}\n",
+    );
+    let second_of_january_2021 =
+        std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_609_545_600);
+    let file = std::fs::File::open(sandbox.path("in/a")).unwrap();
+    file.set_modified(second_of_january_2021).unwrap();
+    let mut job = spec(json!({"type": "local", "files": ["in/a"]}));
+    job["dataSchema"]["timestampSpec"]["format"] = "MMM dd HH:mm".into();
+    sandbox.run(&job).succeeds();
+    let times = Vec::from_iter(sandbox.rows().iter().map(|row| row["__time"].clone()));
+    assert_eq!(times, ["2020-12-31T23:00:00Z", "2021-01-01T01:00:00Z"]);
+}

@@ -24,6 +24,8 @@ pub struct Chunk {
     pub positions: Vec<u64>,
     /// When each entry reached the source, in epoch milliseconds.
     pub times: Vec<i64>,
+    /// When its file was last written, in epoch milliseconds.
+    pub modified: Option<i64>,
     /// The entries that the source could not read, in order. Each becomes a reject.
     pub unreadable: Vec<Unreadable>,
     pub side_fields: Vec<SideField>,

@@ -64,8 +64,24 @@ pub enum Numerals {
     #[default]
     DecimalPoint,
     DecimalComma,
-    /// Cells are separated by semicolons, so a comma could be either.
+    /// Cells are separated by semicolons, so a comma could be either, and so could the point in `1.500`.
     Undeclared,
+}
+
+impl Numerals {
+    /// Whether the one point in a number may stand between thousands.
+    #[inline]
+    pub fn may_group_with_point(self, text: &[u8]) -> bool {
+        let is_digits = |digits: &[u8]| digits.iter().all(u8::is_ascii_digit);
+        match text {
+            [b'+' | b'-', whole @ .., b'.', a, b, c] | [whole @ .., b'.', a, b, c] => {
+                self != Self::DecimalPoint
+                    && matches!(whole, [b'1'..=b'9', rest @ ..] if rest.len() < 3 && is_digits(rest))
+                    && is_digits(&[*a, *b, *c])
+            }
+            _ => false,
+        }
+    }
 }
 
 impl<'a> Records<'a> {

@@ -33,6 +33,7 @@ pub fn into_chunk(batch: Batch) -> Result<Chunk, &'static str> {
         text: column.text.into(),
     });
     Ok(Chunk {
+        modified: None,
         lacks_lone_returns: false,
         room: Vec::new(),
         part_records: 0,

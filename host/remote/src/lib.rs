@@ -60,6 +60,8 @@ pub struct Object {
 #[derive(Clone)]
 pub struct Listed {
     pub size: u64,
+    /// In epoch milliseconds.
+    pub modified: i64,
     /// It changes whenever the content does.
     pub version: Option<String>,
 }

@@ -62,6 +62,9 @@ pub fn run(arguments: &Arguments, global: &Global) -> Result<()> {
     if arguments.sql {
         return print_sql(&plan.to_sql(), global);
     } else if arguments.native {
+        if arguments.question.limit == Some(0) {
+            return Err(Error::usage("a native query has no --limit below 1"));
+        }
         return write_json(&format!("{:#}", plan.to_native()));
     }
     let context = Context::new(usize::MAX);

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use hydrant_base::text::counted;
 use hydrant_engine::{ColumnType, StoredType};
-use hydrant_spec::{DataSchema, Job, MetricInput, WriteMode};
+use hydrant_spec::{DataSchema, Job, Metric, MetricInput, WriteMode};
 use hydrant_table::SegmentChange;
 use hydrant_values::time::to_iso;
 use indicatif::HumanCount;
@@ -103,17 +103,31 @@ impl Report<'_> {
 
 /// What to type next to see a job's table.
 fn suggestion(schema: &DataSchema, table: &str) -> String {
-    let sums = || {
+    let counts = || {
         schema
             .metrics
             .iter()
-            .filter(|it| it.filter.is_none() && it.aggregate.is_sum())
+            .filter(|it| matches!(it.input, MetricInput::Count))
     };
-    let count = sums().find(|metric| matches!(metric.input, MetricInput::Count));
-    let average = sums().find_map(|sum| match &sum.input {
+    // That is how `init` names the count of the records that have a field.
+    let count_of = |field: &str| {
+        let counts_field =
+            |it: &&Metric| it.filter.is_some() && it.name.strip_suffix("_count") == Some(field);
+        counts()
+            .find(counts_field)
+            .or_else(|| counts().find(|it| it.filter.is_none()))
+    };
+    let mut sums = schema
+        .metrics
+        .iter()
+        .filter(|it| it.filter.is_none() && it.aggregate.is_sum());
+    let average = sums.find_map(|sum| match &sum.input {
         // `--ratio` could not tell such names from its own punctuation.
         MetricInput::Fields(fields) if !fields[0].contains('=') && !sum.name.contains('/') => {
-            Some((&fields[0], format!("{}/{}", sum.name, count?.name)))
+            Some((
+                &fields[0],
+                format!("{}/{}", sum.name, count_of(&fields[0])?.name),
+            ))
         }
         _ => None,
     });

@@ -46,6 +46,7 @@ pub fn propose<'s>(sample: &'s Sample, format: &mut Json) -> Columns<'s> {
     columns
         .metrics
         .push(json!({"type": "count", "name": unused("count", &mut columns.taken)}));
+    let mut summed = Vec::new();
     for field in sample
         .fields
         .iter()
@@ -65,9 +66,15 @@ pub fn propose<'s>(sample: &'s Sample, format: &mut Json) -> Columns<'s> {
         match kind {
             Kind::Nested => columns.add_dimension(field, json!({"type": "json", "name": name})),
             _ if kind == Kind::Text || is_label(name) => columns.add_text(field),
-            // Further on there may be a fraction, which a long would cut off.
-            Kind::Long if sample.shows_all_kinds => columns.add_metric("longSum", name, "sum"),
-            _ => columns.add_metric("doubleSum", name, "sum"),
+            _ => {
+                // Further on there may be a fraction, which a long would cut off.
+                let is_whole = kind == Kind::Long && sample.shows_all_kinds;
+                columns.add_metric(if is_whole { "longSum" } else { "doubleSum" }, name, "sum");
+                if field.values.len() < sample.records {
+                    columns.add_count_of(name);
+                }
+                summed.push(field);
+            }
         }
         if kind == Kind::DecimalComma && format.get("decimalSeparator").is_none() {
             tracing::warn!(
@@ -76,7 +83,28 @@ pub fn propose<'s>(sample: &'s Sample, format: &mut Json) -> Columns<'s> {
             format["decimalSeparator"] = ",".into();
         }
     }
+    if format["delimiter"] == ";" && format.get("decimalSeparator").is_none() {
+        declare_point(&summed, format);
+    }
     columns
+}
+
+/// Between semicolons `1.500` may be a thousand and a half, unless another number shows that points are decimal ones.
+fn declare_point(summed: &[&Sampled], format: &mut Json) {
+    let texts = summed
+        .iter()
+        .flat_map(|it| &it.values)
+        .filter_map(|it| it.cell().text());
+    let (doubtful, sure): (Vec<_>, Vec<_>) = texts
+        .filter(|text| text.contains('.') && text.trim().parse::<f64>().is_ok())
+        .partition(|text| Numerals::Undeclared.may_group_with_point(text.trim().as_bytes()));
+    if !sure.is_empty() {
+        format["decimalSeparator"] = ".".into();
+    } else if let Some(text) = doubtful.first() {
+        tracing::warn!(
+            "the point in {text} could separate thousands; before you run the spec, set its inputFormat.decimalSeparator to \",\" if so, or else to \".\""
+        );
+    }
 }
 
 impl<'s> Columns<'s> {
@@ -98,6 +126,16 @@ impl<'s> Columns<'s> {
         let name = unused(&format!("{field}_{suffix}"), &mut self.taken);
         self.metrics
             .push(json!({"type": kind, "name": name, "fieldName": field}));
+    }
+
+    /// The mean of a field that some records lack needs the number of those that have it.
+    fn add_count_of(&mut self, field: &str) {
+        let name = unused(&format!("{field}_count"), &mut self.taken);
+        self.metrics.push(json!({
+            "type": "filtered",
+            "filter": {"type": "not", "field": {"type": "null", "column": field}},
+            "aggregator": {"type": "count", "name": name},
+        }));
     }
 
     /// An id would give nearly every record a row of its own. Sentences are kept, since they are why a log is read.

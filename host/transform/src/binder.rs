@@ -12,6 +12,7 @@ use hydrant_values::value::{Path, Step};
 
 use crate::discovery::{Discovery, KnownColumns, NamedField, OtherFields};
 use crate::flatten::{Flattener, Method};
+use crate::formula::Formula;
 use crate::inputs::{Bound, Input};
 use crate::metrics::{MetricColumn, MetricSource};
 use crate::notices::Warning;
@@ -104,20 +105,15 @@ impl<'j> Binder<'j> {
         expression: &Arc<Expression>,
         bind: fn(&mut Self, &str) -> Input,
         is_numeric: bool,
-    ) -> Bound<Arc<Expression>> {
-        let numeric = if is_numeric {
-            expression.for_numbers()
-        } else {
-            None
+    ) -> Formula {
+        let (inner, numbers) = match is_numeric.then(|| expression.for_numbers()).flatten() {
+            Some((numeric, numbers)) => (numeric.into(), numbers),
+            None => (expression.clone(), Vec::new()),
         };
-        let inner = numeric.map_or_else(|| expression.clone(), |(numeric, _)| numeric.into());
-        Bound {
-            inputs: expression
-                .names
-                .iter()
-                .map(|name| bind(self, name))
-                .collect(),
-            inner,
+        let inputs = Vec::from_iter(expression.names.iter().map(|name| bind(self, name)));
+        Formula {
+            bound: Bound { inner, inputs },
+            numbers,
         }
     }
 

@@ -55,9 +55,18 @@ impl<'a> Cells<'_, 'a> {
         convert: impl Fn(Cell<'_>) -> Coerced<f64>,
     ) -> Float64Array {
         let plain = match self.column {
-            // There a point would stand between thousands.
-            Column::Mixed(mixed) if self.numerals != Numerals::DecimalComma => {
+            Column::Mixed(mixed) if self.numerals == Numerals::DecimalPoint => {
                 mixed.plain_doubles()
+            }
+            Column::Mixed(mixed) if self.numerals == Numerals::Undeclared => {
+                let mut plain = mixed.plain_doubles();
+                for (has_number, token) in plain.has_number.iter_mut().zip(&mixed.tokens) {
+                    *has_number = *has_number
+                        && !self
+                            .numerals
+                            .may_group_with_point(&mixed.text.as_bytes()[token.range()]);
+                }
+                plain
             }
             Column::Doubles(doubles) => PlainNumbers::of_array(doubles),
             _ => PlainNumbers::new(0),

@@ -1,17 +1,15 @@
 //! Where a value comes from: the record's own fields, those beside it, or what was computed from them.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
 use hydrant_formats::{Chunk, FieldId, Numerals, Records, SideField};
-use hydrant_values::columns::{ByRow, Column, Failures, Mixed, TooLarge};
-use hydrant_values::expr::{Expression, Outcome};
+use hydrant_values::columns::{Column, Mixed, TooLarge};
+use hydrant_values::expr::Outcome;
 use hydrant_values::filter::{Filter, Selected};
 use hydrant_values::time::{self, Millis};
-use hydrant_values::value::{Cell, Value, parse_double};
+use hydrant_values::value::Value;
 
 use crate::cells::Cells;
-use crate::numbers::with_point;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Input {
@@ -71,6 +69,14 @@ impl<'a> Inputs<'a> {
     pub fn source_time(&self, row: u32) -> Millis {
         source_time(self.chunk, self.records, row)
     }
+
+    /// The latest time at which the record can have been written.
+    pub fn written_by(&self, row: u32) -> Millis {
+        /// The year 2000. Tools that drop a file's date put 1970 or 1980 in its place.
+        const EARLIEST_REAL_DATE: Millis = 946_684_800_000;
+        let modified = self.chunk.modified.filter(|it| *it >= EARLIEST_REAL_DATE);
+        self.source_time(row).min(modified.unwrap_or(Millis::MAX))
+    }
 }
 
 pub fn source_time(chunk: &Chunk, records: &Records<'_>, row: u32) -> Millis {
@@ -117,7 +123,7 @@ pub struct Bound<T> {
 }
 
 impl<T> Bound<T> {
-    fn columns<'a>(&self, inputs: &Inputs<'a>) -> Vec<&'a Column<'a>> {
+    pub fn columns<'a>(&self, inputs: &Inputs<'a>) -> Vec<&'a Column<'a>> {
         self.inputs
             .iter()
             .map(|input| inputs.column(*input))
@@ -129,41 +135,4 @@ impl Bound<Filter> {
     pub fn select(&self, inputs: &Inputs<'_>, rows: &[u32]) -> Result<Selected, TooLarge> {
         self.inner.select(&self.columns(inputs), rows)
     }
-}
-
-impl Bound<Arc<Expression>> {
-    pub fn evaluate<'a>(
-        &'a self,
-        inputs: &Inputs<'a>,
-        rows: &[u32],
-    ) -> Result<(Column<'a>, Failures), TooLarge> {
-        let columns = self.columns(inputs);
-        if inputs.numerals() != Numerals::DecimalComma {
-            return self
-                .inner
-                .evaluate_to_column(&columns, rows, inputs.row_count());
-        }
-        let columns: Vec<_> = columns
-            .iter()
-            .map(|column| with_commas_read(column, rows))
-            .collect();
-        let (results, failures) =
-            self.inner
-                .evaluate_to_column(&Vec::from_iter(&columns), rows, inputs.row_count())?;
-        Ok((results.into_owned(), failures))
-    }
-}
-
-/// Arithmetic would find no number in `2,5`.
-fn with_commas_read<'a>(column: &'a Column<'a>, rows: &[u32]) -> Column<'a> {
-    let value = |row: u32| match column.cell(row as usize) {
-        Cell::Text(text) if text.contains(',') => {
-            let number = with_point(text, Numerals::DecimalComma)
-                .ok()
-                .and_then(|text| parse_double(&text));
-            number.map_or(Value::Text(text.into()), Value::Double)
-        }
-        cell => cell.into(),
-    };
-    ByRow::of(rows, value).into_column()
 }

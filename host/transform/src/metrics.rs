@@ -1,18 +1,18 @@
 //! Makes the input of one metric's aggregator.
 
-use std::sync::Arc;
-
 use hydrant_engine::Aggregate;
 use hydrant_engine::aggregators::{InputType, Items};
 use hydrant_values::columns::{Column, TooLarge, numbers};
-use hydrant_values::expr::{Expression, to_double};
+use hydrant_values::expr::to_double;
 use hydrant_values::filter::{Filter, Selected};
 use hydrant_values::value::{Cell, Value};
 
 use crate::cells::Cells;
+use crate::formula::Formula;
 use crate::inputs::{Bound, Input, Inputs};
 use crate::notices::{Warning, quoted};
 use crate::numbers::{Whole, double_metric, long_metric, storable_time};
+use crate::pairs::Pairs;
 use crate::selection::CellErrors;
 
 pub struct MetricColumn {
@@ -29,7 +29,7 @@ pub enum MetricSource {
     Count,
     /// Only an input of items has more than one.
     Fields(Vec<Input>),
-    Expression(Bound<Arc<Expression>>),
+    Expression(Formula),
 }
 
 impl MetricColumn {
@@ -55,7 +55,16 @@ impl MetricColumn {
             }
             None => rows,
         };
+        let pairs = match &self.source {
+            MetricSource::Fields(fields) if self.order_time.is_some() => {
+                Pairs::find(inputs.cells(inputs.column(fields[0]), counted))
+            }
+            _ => None,
+        };
         let mut columns = vec![match &self.source {
+            _ if let Some(pairs) = &pairs => self
+                .convert(&[inputs.cells(&pairs.values, counted)], errors)?
+                .into_owned(),
             MetricSource::Count => {
                 let mut counts = vec![0; inputs.row_count()];
                 counted.iter().for_each(|&row| counts[row as usize] = 1);
@@ -77,10 +86,11 @@ impl MetricColumn {
         }];
         if let Some(time) = self.order_time.map(|input| inputs.column(input)) {
             let time = |&row: &u32| {
-                (
-                    row as usize,
-                    storable_time(time.cell(row as usize), inputs.numerals()),
-                )
+                let of_pair = pairs.as_ref().map(|pairs| pairs.times.cell(row as usize));
+                let cell = of_pair
+                    .filter(|it| *it != Cell::Null)
+                    .unwrap_or_else(|| time.cell(row as usize));
+                (row as usize, storable_time(cell, inputs.numerals()))
             };
             columns.push(Column::Longs(numbers(
                 inputs.row_count(),

@@ -133,6 +133,9 @@ pub fn with_point(text: &str, numerals: Numerals) -> Result<Cow<'_, str>, &'stat
         Numerals::Undeclared if text.contains(',') => {
             Err("could have a decimal comma; set inputFormat.decimalSeparator to \",\" or \".\"")
         }
+        Numerals::Undeclared if numerals.may_group_with_point(text.as_bytes()) => Err(
+            "could have a point between thousands; set inputFormat.decimalSeparator to \",\" or \".\"",
+        ),
         Numerals::DecimalComma => {
             // Many of these countries put a blank between thousands.
             let blank = text.chars().find(|it| BLANKS.contains(it));
@@ -234,8 +237,12 @@ mod tests {
             [Some(1234.5), Some(1234.0), None, None]
         );
         assert_eq!(
-            ["2,500", "1.5"].map(|text| read(text, Undeclared)),
-            [None, Some(1.5)]
+            ["2,500", "2.500", "-250.000"].map(|text| read(text, Undeclared)),
+            [None; 3]
+        );
+        assert_eq!(
+            ["1.5", "0.125", "1000.125", "1.1250"].map(|text| read(text, Undeclared)),
+            [1.5, 0.125, 1000.125, 1.125].map(Some)
         );
     }
 }

@@ -8,13 +8,13 @@ use hydrant_abi::message::ALL_FIELDS;
 use hydrant_engine::{ColumnRequest, ColumnType, Role, TIME_COLUMN};
 use hydrant_formats::{FieldNames, Format, InputPlan};
 use hydrant_spec::{DataSchema, Job, MetricInput};
-use hydrant_values::expr::Expression;
 use hydrant_values::filter::Filter;
 
 use crate::binder::Binder;
 use crate::dimensions::DimensionColumn;
 use crate::discovery::Discovery;
 use crate::flatten::Flattener;
+use crate::formula::Formula;
 use crate::inputs::{Bound, Input};
 use crate::metrics::MetricColumn;
 use crate::notices::Notices;
@@ -33,7 +33,7 @@ pub struct Plan {
     pub(crate) flatteners: Vec<Flattener>,
     pub timing: Timing,
     /// With their names.
-    pub(crate) transforms: Vec<(String, Bound<Arc<Expression>>)>,
+    pub(crate) transforms: Vec<(String, Formula)>,
     pub(crate) filter: Option<Bound<Filter>>,
     /// Those whose type the spec gives.
     pub(crate) dimensions: Vec<(DimensionColumn, Input)>,

@@ -88,7 +88,7 @@ impl Timing {
         };
         selection.check(&unread, |row| {
             times[row as usize] =
-                self.read_any(column.cell(row as usize), &|| inputs.source_time(row))?;
+                self.read_any(column.cell(row as usize), &|| inputs.written_by(row))?;
             Ok(())
         });
         times
@@ -119,7 +119,7 @@ impl Timing {
                     let is_trimmed =
                         bytes.first()?.is_ascii_graphic() && bytes.last()?.is_ascii_graphic();
                     let time = is_trimmed
-                        .then(|| reader.parse(column.text, range, &|| inputs.source_time(row)))?;
+                        .then(|| reader.parse(column.text, range, &|| inputs.written_by(row)))?;
                     time.filter(|time| STORABLE.contains(time))
                 })
             }
@@ -156,15 +156,11 @@ impl Timing {
         unread
     }
 
-    fn read_any(
-        &self,
-        cell: Cell<'_>,
-        source_time: &dyn Fn() -> Millis,
-    ) -> Result<Millis, Problem> {
+    fn read_any(&self, cell: Cell<'_>, written_by: &dyn Fn() -> Millis) -> Result<Millis, Problem> {
         let time = match (cell, self.input) {
             (Cell::Null, _) => self.spec.missing,
             (Cell::Long(millis), Input::SourceTime) => Some(millis),
-            _ => self.spec.format.read_in(cell, self.spec.zone, source_time),
+            _ => self.spec.format.read_in(cell, self.spec.zone, written_by),
         };
         let Some(time) = time.filter(|time| STORABLE.contains(time)) else {
             return Err(self.bad_time(cell, time));

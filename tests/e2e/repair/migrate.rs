@@ -117,3 +117,23 @@ fn a_tier_that_cannot_be_made_is_refused() {
         sandbox.on_spec("check", &job, &[]).exits(2, &[cause]);
     }
 }
+
+#[test]
+fn a_spec_may_not_add_to_the_sums_without_the_count_until_that_is_dropped() {
+    let sandbox = loaded(&orders(), &[order("01:00", "ann", 1)]);
+    sandbox.append("in/a", &order("02:00", "ann", 2));
+    let mut job = orders();
+    job["dataSchema"]["metricsSpec"]
+        .as_array_mut()
+        .unwrap()
+        .remove(0);
+    let mut other = job.clone();
+    other["ioConfig"]["id"] = "other".into();
+    for job in [&job, &other] {
+        sandbox
+            .run(job)
+            .exits(2, &["lacks the count \"count\"", "migrate"]);
+    }
+    sandbox.on_spec("migrate", &job, &["--yes"]).succeeds();
+    assert_eq!(sandbox.run(&job).json()["processed"], 1);
+}

@@ -86,3 +86,23 @@ fn sketches_lists_and_last_values_come_through() {
         json!({"user": r#"["a","b"]"#, "distinct": 2, "last": 7})
     );
 }
+
+#[test]
+fn records_that_come_into_an_appended_interval_are_not_passed_over_in_silence() {
+    let sandbox = loaded(&orders(), &[order("01:00", "ann", 1)]);
+    let mut job = reindexing("copy", json!({"interval": "2024-05-06/PT2H"}));
+    sandbox.run(&job).succeeds();
+    sandbox.append("in/a", &order("02:00", "ann", 2));
+    sandbox.run(&orders()).succeeds();
+    sandbox.on_table("compact", &[]).succeeds();
+    assert_eq!(sandbox.run(&job).json()["processed"], 0);
+
+    sandbox.append("in/a", &order("01:00", "ann", 4));
+    sandbox.run(&orders()).succeeds();
+    sandbox
+        .run(&job)
+        .exits(2, &["has gained 1 record", "appendToExisting"]);
+    job["ioConfig"]["appendToExisting"] = false.into();
+    sandbox.run(&job).succeeds();
+    assert_eq!(sandbox.rows_of("copy")[0]["n"], 5);
+}

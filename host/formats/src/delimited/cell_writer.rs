@@ -15,6 +15,7 @@ use crate::{FieldId, Numerals, RecordBuilder};
 pub struct CellWriter {
     format: Delimited,
     pub header: Arc<Header>,
+    numerals: Numerals,
     /// The index of each cell that is kept, with its field. `None` before the first record.
     targets: Option<Vec<(usize, FieldId)>>,
     /// Up to the last column that has a name.
@@ -30,6 +31,7 @@ impl CellWriter {
         Self {
             format: format.clone(),
             header,
+            numerals: Numerals::default(),
             targets: None,
             width: 0,
             may_hold_lists: false,
@@ -44,12 +46,12 @@ impl CellWriter {
         range: Range<usize>,
         records: &mut RecordBuilder<'_>,
     ) -> Result<()> {
-        let numerals = match self.format.has_decimal_comma {
+        self.numerals = match self.format.has_decimal_comma {
             Some(true) => Numerals::DecimalComma,
             None if header.dialect.separator == ";" => Numerals::Undeclared,
             _ => Numerals::DecimalPoint,
         };
-        records.set_header(header.text.as_ref(), numerals)?;
+        records.set_header(header.text.as_ref(), self.numerals)?;
         records.keeps_spelling = true;
         let is_same = Arc::ptr_eq(&header, &self.header) || header.columns == self.header.columns;
         if !is_same || self.targets.is_none() {
@@ -173,8 +175,13 @@ impl CellWriter {
             return text.parse().map_or(Value::Huge(text.into()), Value::Long);
         }
         match parse_double(text) {
-            // Under a decimal comma, `1.000` is a thousand, so only whole numbers are sure.
-            Some(number) if self.format.has_decimal_comma != Some(true) => Value::Double(number),
+            // Under a decimal comma, only whole numbers are sure.
+            Some(number)
+                if self.numerals != Numerals::DecimalComma
+                    && !self.numerals.may_group_with_point(text.as_bytes()) =>
+            {
+                Value::Double(number)
+            }
             _ => Value::Text(text.into()),
         }
     }

@@ -148,6 +148,7 @@ impl Objects {
             for meta in page.result.objects.into_iter().filter(|meta| meta.size > 0) {
                 let listed = Listed {
                     size: meta.size,
+                    modified: meta.last_modified.timestamp_millis(),
                     version: version_of(&meta),
                 };
                 add(meta.location, Some(listed));

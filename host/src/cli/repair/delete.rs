@@ -6,8 +6,9 @@ use clap::{ArgGroup, Args};
 use hydrant_base::error::Result;
 use hydrant_base::text::counted;
 use hydrant_engine::StoredType;
+use hydrant_table::Amount;
 use hydrant_table::Snapshot;
-use hydrant_table::repair::{Action, Amount, Purge, Purged, RowChange};
+use hydrant_table::repair::{Action, Purge, Purged, RowChange};
 use serde_json::json;
 
 use super::{Matching, Plan, records, records_in_rows, require_yes, with_repair};

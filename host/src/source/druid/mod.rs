@@ -1,6 +1,7 @@
 //! The source `druid`, which reads a table of the data folder, as Druid's reindexing reads a data source.
 //!
-//! It reads one version, as one transaction. The checkpoint then has the interval, so appending never takes a time twice.
+//! It reads one version, as one transaction. The checkpoint then has the interval and its number of records, so
+//! appending never takes a time twice, and notices records that have come into it since.
 
 mod records;
 
@@ -12,13 +13,13 @@ use crossbeam::channel::{Receiver, RecvTimeoutError, bounded};
 use hydrant_abi::message::{Advance, Connect};
 use hydrant_base::error::{Error, FailedAt, Result};
 use hydrant_base::sync::catch_panic;
-use hydrant_base::text::sha256;
+use hydrant_base::text::{counted, sha256};
 use hydrant_config::Node;
 use hydrant_formats::Chunk;
 use hydrant_spec::parts::read_filter;
 use hydrant_spec::{Job, WriteMode};
 use hydrant_storage::Store;
-use hydrant_table::Table;
+use hydrant_table::{RecordCounter, Table};
 use hydrant_values::time::{self, Millis, STORABLE, TimeFormat};
 use records::Selection;
 use serde_json::json;
@@ -113,30 +114,43 @@ impl Connector for TableConnector {
     fn connect(&self, request: Connect, _: Services) -> Result<Box<dyn Source>> {
         let table = Table::new(self.store.clone());
         let snapshot = table.snapshot_with_retries()?;
-        let earlier = request
-            .checkpoint
-            .keys()
-            .filter_map(|key| time::parse_interval(key.strip_prefix(&self.prefix)?));
-        let wanted = &self.selection.interval;
-        let overlaps = |it: &Range<Millis>| it.start < wanted.end && wanted.start < it.end;
-        let selection = Selection {
-            taken: earlier.filter(overlaps).collect(),
-            ..self.selection.clone()
+        let (counter, files) = (
+            RecordCounter::new(&table, &snapshot)?,
+            table.live_files(&snapshot)?,
+        );
+        let records_in = |interval: &Range<Millis>| {
+            counter
+                .within(&files, interval.clone())
+                .map(|it| it.records)
         };
-        for taken in &selection.taken {
-            let (path, taken) = (table.location(), shown(taken));
-            tracing::info!(
-                "{path}: {taken} was appended before, and is passed over; a replace reads it again"
-            );
+        let (wanted, mut selection) = (&self.selection.interval, self.selection.clone());
+        for (key, position) in &request.checkpoint {
+            let taken = key
+                .strip_prefix(&self.prefix)
+                .and_then(time::parse_interval);
+            let Some(taken) = taken.filter(|it| it.start < wanted.end && wanted.start < it.end)
+            else {
+                continue;
+            };
+            let (path, interval) = (table.location(), shown(&taken));
+            if let Some(then) = position["records"].as_u64()
+                && let Some(added @ 1..) = records_in(&taken)?.checked_sub(then)
+            {
+                return Err(Error::usage(format!(
+                    "{path}: {interval} has gained {} since it was appended; to take them, set appendToExisting to false",
+                    counted(added, "record")
+                )));
+            }
+            tracing::info!("{path}: {interval} was appended before, and is passed over");
+            selection.taken.push(taken);
         }
         let (mut at_end, key) = (
             Advance::default(),
             format!("{}{}", self.prefix, shown(wanted)),
         );
         if !request.checkpoint.contains_key(&key) {
-            at_end
-                .changes
-                .insert(key, json!({"version": snapshot.version}));
+            let position = json!({"version": snapshot.version, "records": records_in(wanted)?});
+            at_end.changes.insert(key, position);
         }
         let (sender, chunks) = bounded(2);
         let read = move || {

@@ -61,6 +61,7 @@ impl ChunkReader for FileReader {
             Ok(Step::End(end)) => Some(end),
             Err(error) => Some(self.end_after(error)?),
         };
+        chunk.modified = Some(self.file.stamp.modified_millis());
         let position = if end.is_some() {
             self.file.stamp.size
         } else {

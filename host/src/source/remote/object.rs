@@ -65,6 +65,7 @@ impl ChunkReader for ObjectReader {
             None => self.start(chunk, stop),
         };
         let has_chunk = outcome.or_else(|error| self.set_aside(error).map(|()| false))?;
+        chunk.modified = self.object.listed.as_ref().map(|it| it.modified);
         let (ledger, name, entry) = (
             self.ledger.clone(),
             self.object.name.clone(),

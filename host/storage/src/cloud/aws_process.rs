@@ -66,9 +66,12 @@ impl CredentialProcess {
         let (credential, expires) = match (self.run().await, cached.take()) {
             (Ok(new), old) => {
                 // A server that refuses a signature quotes the request, with its token.
-                old.and_then(|old| old.credential.token.clone())
-                    .inspect(|it| secrets::forget(it));
-                new.0.token.as_ref().inspect(|it| secrets::remember(it));
+                if let Some(token) = old.as_ref().and_then(|old| old.credential.token.as_ref()) {
+                    secrets::forget(token);
+                }
+                if let Some(token) = &new.0.token {
+                    secrets::remember(token);
+                }
                 new
             }
             (Err(problem), Some(old)) if clock::now() < old.expires => {

@@ -13,7 +13,6 @@
 
 mod migration;
 mod purge;
-mod records;
 mod replay;
 mod rollback;
 mod rows;
@@ -26,7 +25,6 @@ use hydrant_base::sync::parallel_map;
 use hydrant_storage::LockOutcome;
 pub use migration::{ColumnChange, Migration, MigrationReport};
 pub use purge::{Purge, Purged};
-pub use records::Amount;
 pub use replay::{Replayed, last_reread, replay_generation};
 pub use rollback::{Input, Rollback, RollbackPlan, SourceRollback};
 pub use rows::{Action, RowChange, RowReport};

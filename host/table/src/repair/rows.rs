@@ -7,9 +7,9 @@ use hydrant_engine::Rows;
 use hydrant_values::time::{STORABLE, to_iso};
 use serde_json::json;
 
-use super::records::RecordCounter;
-use super::{Amount, Repair, changed_meanwhile, with_retries};
+use super::{Repair, changed_meanwhile, with_retries};
 use crate::data::rewrite::{Edit, Rewriter, Shape};
+use crate::records::{Amount, RecordCounter};
 use crate::segments::{overlap, times_of};
 use crate::transaction::precondition::Precondition;
 use crate::transaction::{Commit, Operation};

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, HashSet};
 use hydrant_base::error::{Error, Result};
 use hydrant_engine::Rows;
 use hydrant_values::time::{self, Millis};
-use hydrant_values::value::Cell;
 
 use super::scope::Scope;
 use super::{Replace, SegmentChange};
 use crate::data::rewrite::Rewriter;
 use crate::log::{StoredCommit, kernel};
 use crate::provenance::{self, sources_within};
+use crate::records::{Amount, Tally};
 use crate::segments::{overlap, time_column, times_of};
 use crate::transaction::Commit;
 use crate::transaction::precondition::Precondition;
@@ -28,16 +28,9 @@ pub struct ReplacePlanner<'a> {
 }
 
 /// How much of a file lies within the intervals that are replaced.
-#[derive(Default)]
 struct FileSplit {
     inside: Amount,
     outside: Amount,
-}
-
-#[derive(Default)]
-struct Amount {
-    rows: u64,
-    records: u64,
 }
 
 impl<'a> ReplacePlanner<'a> {
@@ -197,7 +190,12 @@ impl<'a> ReplacePlanner<'a> {
             && rows > 0
             && file.deletion_vector.is_none()
         {
-            let (all, none) = (Amount { rows, records }, Amount::default());
+            let none = Amount::default();
+            let all = Amount {
+                rows,
+                records,
+                ..none
+            };
             if self.scope.holds(&times_of(file)) {
                 return Ok(FileSplit {
                     inside: all,
@@ -211,33 +209,21 @@ impl<'a> ReplacePlanner<'a> {
                 });
             }
         }
-        // A row without a count stands for as many records as the file's rows do on average.
-        let average = file
-            .records()
-            .map_or(1.0, |records| records as f64 / rows.max(1) as f64);
-        let (mut inside, mut outside) = ((0, 0.0), (0, 0.0));
+        let [mut inside, mut outside] = [Tally::default(); 2];
         for batch in Scan::all_rows(self.table, counting).open(file)? {
             let batch = batch?;
             for (row, time) in batch.times.iter().enumerate() {
-                let (rows, records) = if self.scope.holds_time(*time) {
-                    &mut inside
+                if self.scope.holds_time(*time) {
+                    inside.add(&batch, row);
                 } else {
-                    &mut outside
-                };
-                *rows += 1;
-                *records += match batch.metrics.first().map(|state| state[0].cell(row)) {
-                    Some(Cell::Long(count)) => count as f64,
-                    _ => average,
-                };
+                    outside.add(&batch, row);
+                }
             }
         }
-        let rounded = |(rows, records): (u64, f64)| Amount {
-            rows,
-            records: records.round() as u64,
-        };
+        let rolls_up = self.snapshot.definition()?.rollup;
         Ok(FileSplit {
-            inside: rounded(inside),
-            outside: rounded(outside),
+            inside: inside.amount(file, rolls_up),
+            outside: outside.amount(file, rolls_up),
         })
     }
 

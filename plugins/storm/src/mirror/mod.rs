@@ -69,7 +69,7 @@ impl Config {
         let is_loopback = |server: &str| {
             let host = server.rsplit_once(':').map_or("", |(host, _)| host.trim());
             let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-            host == "localhost" || address.is_ok_and(|it| it.is_loopback())
+            host == "localhost" || address.is_ok_and(|it| it.to_canonical().is_loopback())
         };
         match (&self.user, &self.password) {
             (None, None) => Ok(()),

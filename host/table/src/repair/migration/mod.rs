@@ -11,11 +11,11 @@ use hydrant_engine::{ColumnRequest, Rows};
 use hydrant_values::time::{Millis, STORABLE, to_iso};
 use serde_json::json;
 
-use super::records::RecordCounter;
 use super::rows::{batches_of, rehearse, swap, write};
-use super::{Amount, Repair, changed_meanwhile, lock_sources, with_retries};
+use super::{Repair, changed_meanwhile, lock_sources, with_retries};
 use crate::data::rewrite::{Rewriter, Shape};
 use crate::log::actions::{Action, Metadata};
+use crate::records::{Amount, RecordCounter};
 use crate::transaction::Operation;
 use crate::{Column, Definition, Inventory, Snapshot, SourceLock, StoredSpec};
 

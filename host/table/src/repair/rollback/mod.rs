@@ -13,10 +13,10 @@ use serde_json::json;
 use since::Since;
 pub use sources::{Input, SourceRollback};
 
-use super::records::RecordCounter;
-use super::{Amount, Repair, changed_meanwhile, lock_sources, purge, with_retries};
+use super::{Repair, changed_meanwhile, lock_sources, purge, with_retries};
 use crate::log::actions::{Action, Metadata};
 use crate::log::kernel;
+use crate::records::{Amount, RecordCounter};
 use crate::rejects::RejectDomain;
 use crate::transaction::{Commit, Operation};
 use crate::{Add, Definition, RejectChange, RejectWriter, Snapshot, SourceLock, Table, names};

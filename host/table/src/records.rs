@@ -1,10 +1,12 @@
 //! How many records stored rows stand for.
 
 use std::iter::Sum;
+use std::ops::Range;
 
 use hydrant_base::error::Result;
-use hydrant_engine::{Role, StoredType};
+use hydrant_engine::{Role, Rows, StoredType};
 use hydrant_values::columns::all_rows;
+use hydrant_values::time::Millis;
 use hydrant_values::value::Cell;
 
 use crate::segments::time_column;
@@ -53,6 +55,18 @@ impl<'a> RecordCounter<'a> {
         })
     }
 
+    /// The rows of some files that lie in an interval.
+    pub fn within(&self, files: &[Add], interval: Range<Millis>) -> Result<Amount> {
+        let predicate = Predicate {
+            interval: Some(interval),
+            ..Predicate::default()
+        };
+        let files = files
+            .iter()
+            .filter(|file| predicate.may_match(&Statistics::of(file)));
+        files.map(|file| Ok(self.split(file, &predicate)?[1])).sum()
+    }
+
     /// All of a file.
     pub fn of_file(&self, file: &Add) -> Result<Amount> {
         Ok(self.split(file, Predicate::ALL)?[0])
@@ -76,10 +90,6 @@ impl<'a> RecordCounter<'a> {
                 .chain(tested.clone())
                 .chain(self.count.clone()),
         );
-        let written_rows = statistics.num_records.max(1) as f64;
-        let average = file
-            .records()
-            .map_or(1.0, |records| records as f64 / written_rows);
         let mut tallies = [Tally::default(); 2];
         for rows in Scan::all_rows(self.table, &columns).open(file)? {
             let rows = rows?;
@@ -93,30 +103,17 @@ impl<'a> RecordCounter<'a> {
                 .zip([all_rows(rows.times.len()), matching])
             {
                 for row in selection {
-                    tally.add(
-                        rows.metrics
-                            .first()
-                            .map_or(Cell::Null, |count| count[0].cell(row as usize)),
-                    );
+                    tally.add(&rows, row as usize);
                 }
             }
         }
-        Ok(tallies.map(
-            |Tally {
-                 rows,
-                 records,
-                 uncounted,
-             }| Amount {
-                rows,
-                records: records.saturating_add((uncounted as f64 * average).round() as u64),
-                is_estimate: uncounted > 0 && self.rolls_up,
-            },
-        ))
+        Ok(tallies.map(|tally| tally.amount(file, self.rolls_up)))
     }
 }
 
+/// Some rows of one file.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+pub(crate) struct Tally {
     rows: u64,
     records: u64,
     /// The rows that have no count.
@@ -124,12 +121,27 @@ struct Tally {
 }
 
 impl Tally {
+    /// The batch's first metric, if it has any, is the count.
     #[inline]
-    fn add(&mut self, count: Cell<'_>) {
+    pub fn add(&mut self, rows: &Rows<'_>, row: usize) {
         self.rows += 1;
-        match count {
-            Cell::Long(count) => self.records = self.records.saturating_add_signed(count),
+        match rows.metrics.first().map(|count| count[0].cell(row)) {
+            Some(Cell::Long(count)) => self.records = self.records.saturating_add_signed(count),
             _ => self.uncounted += 1,
+        }
+    }
+
+    /// A row without a count stands for as many records as the file's rows do on average.
+    pub fn amount(self, file: &Add, rolls_up: bool) -> Amount {
+        let written_rows = Statistics::of(file).num_records.max(1) as f64;
+        let average = file
+            .records()
+            .map_or(1.0, |records| records as f64 / written_rows);
+        let estimate = (self.uncounted as f64 * average).round() as u64;
+        Amount {
+            rows: self.rows,
+            records: self.records.saturating_add(estimate),
+            is_estimate: self.uncounted > 0 && rolls_up,
         }
     }
 }
