@@ -30,6 +30,7 @@ SEED = int(os.environ.get("HYDRANT_SOAK_SEED", 0))
 STEP = 25
 JUNK = numbered(-1)
 PROCESS_COUNTS = {"descriptors": "fd", "threads": "task"}
+FOLDERS = {"_delta_log": "log files", "spool": "spool files"}
 TOTALS = {
     "queryType": "groupBy",
     "dataSource": "t",
@@ -160,14 +161,16 @@ class Trial:
         assert host.process.poll() is None, host.output()[-3000:]
         sample = {"MB": host.megabytes("VmRSS")}
         sample |= {name: len(os.listdir(f"/proc/{host.process.pid}/{it}")) for name, it in PROCESS_COUNTS.items()}
-        in_log = len(os.listdir(self.table / "_delta_log"))
-        others = sum(len(names) for _, _, names in os.walk(self.table)) - in_log
-        self.samples.append(sample | {"files": others, "log files": in_log})
+        files = collections.Counter()
+        for folder, _, names in os.walk(self.table):
+            files[FOLDERS.get(Path(folder).name, "other files")] += len(names)
+        # Each start leaves a fence in both of its host's spools, for good.
+        files["spool files"] -= 2 * self.done["kills"]
+        self.samples.append(sample | files)
 
-    def medians(self, name):
-        """Of each quarter of the trial."""
+    def quarters(self, name, summary=statistics.median):
         values, length = [sample[name] for sample in self.samples], len(self.samples) // 4
-        return [round(statistics.median(values[it * length :][:length])) for it in range(4)]
+        return [round(summary(values[it * length :][:length])) for it in range(4)]
 
     def run(self):
         repairs = itertools.cycle(self.repairs())
@@ -203,13 +206,16 @@ def test_every_record_counts_once_and_nothing_piles_up(tmp_path, kafka, storm, c
         trial.steady.host.stop()
         trial.killed.host.stop()
     with capsys.disabled():
-        print(f"\n{trial.sent.total():,} records; {dict(trial.done)}; medians of each quarter:")
+        print(f"\n{trial.sent.total():,} records; {dict(trial.done)}; median and most of each quarter:")
         for name in trial.samples[0]:
-            print(f"  {name}: {trial.medians(name)}")
+            print(f"  {name}: {trial.quarters(name)}, {trial.quarters(name, max)}")
     stored = f"select stream, count(distinct id), sum(n), max(id) + 1 from delta_scan('{trial.table}') where id >= 0"
     rows = duck().execute(f"{stored} group by 1 order by 1").fetchall()
     assert rows == [(stream, count, count, count) for stream, count in sorted(trial.sent.items())]
     assert hydrant("rejects", trial.table, "--json") == ""
-    for name in [*PROCESS_COUNTS, "files"]:
-        _, second, _, last = trial.medians(name)
+    for name in [*PROCESS_COUNTS, "MB", "other files"]:
+        _, second, _, last = trial.quarters(name)
         assert last <= 1.25 * second + 5, name
+    # Storm runs dry near the end. Its empty batches then wait in the spool for a commit, which comes every 5 minutes.
+    _, second, _, last = trial.quarters("spool files", min)
+    assert last <= second + 50
