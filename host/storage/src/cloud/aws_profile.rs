@@ -112,3 +112,15 @@ fn only_the_named_profiles_own_settings_are_read() {
         REGION=b\r\n[other]\r\nregion = c\r\n";
     assert_eq!(section(file, "my work"), [("region".into(), "b".into())]);
 }
+
+#[cfg(test)]
+#[test]
+fn fuzz_profiles() {
+    let seed =
+        "[default]\nregion = a\n[profile 'work']\n; x = y\ns3 =\n  endpoint_url = y\nREGION=b\n";
+    hydrant_fuzz::fuzz([seed], |input| {
+        let file = String::from_utf8_lossy(input);
+        let followed = format!("{file}\n[other]\nregion = c\n");
+        assert_eq!(section(&file, "work"), section(&followed, "work"));
+    });
+}
