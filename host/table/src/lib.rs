@@ -58,6 +58,8 @@ pub use history::{HistoryEntry, history, version_at};
 pub use inventory::{Inventory, LiveFile};
 pub use log::Snapshot;
 pub use log::actions::Add;
+#[cfg(feature = "simulation")]
+pub use log::model::LogModel;
 pub use records::{Amount, RecordCounter};
 pub use rejects::{Recount, RejectChange, RejectWriter, Rejects};
 pub use replace::{Replace, SegmentChange};

@@ -1,6 +1,6 @@
 //! Seeded histories in which hosts ingest, replace, repair, compact, vacuum and depose each other over a store that misbehaves.
 //!
-//! The Delta kernel's own reads are one step, and never fail.
+//! The Delta kernel's own reads are one step, and never fail. In most histories a quicker model answers for it.
 
 mod hosts;
 mod records;
@@ -16,7 +16,7 @@ use hydrant_base::clock::SIMULATED;
 use hydrant_base::error::{Error, Result};
 use hydrant_storage::Store;
 use hydrant_storage::faults::Faulty;
-use hydrant_table::{Precondition, Scan, Table, WAIVED};
+use hydrant_table::{LogModel, Precondition, Scan, Table, WAIVED};
 use hydrant_values::value::Cell;
 use records::{
     DELETED, Guarantees, PARTITION, REPLACING, WINDOWED, column_of, is_on_replaced_day, is_reject,
@@ -24,6 +24,9 @@ use records::{
 use scheduler::Scheduler;
 
 use crate::histories::assert_all_are_clean;
+
+/// One history in this many has the real kernel. It is prime, so those histories are of every kind.
+const KERNEL_PERIOD: u64 = 97;
 
 /// What a host does.
 #[derive(Clone, Copy, PartialEq)]
@@ -90,6 +93,7 @@ fn some_roles(seed: u64) -> Vec<Role> {
 /// Fails with what was lost or repeated.
 fn history(seed: u64, roles: &[Role], waived: Option<Precondition>) -> Result<()> {
     let store = Store::in_memory();
+    let model = (seed % KERNEL_PERIOD != 2).then(|| LogModel::start(Arc::new(store.clone())));
     let guarantees = Arc::<Mutex<_>>::default();
     let scheduler = Scheduler::new(seed, roles.len());
     let healthy = || Host {
@@ -138,6 +142,9 @@ fn history(seed: u64, roles: &[Role], waived: Option<Precondition>) -> Result<()
         0..0
     };
     host.vacuum()?;
+    if model.is_none() {
+        LogModel::compare_with_kernel(&(Arc::new(store) as _))?;
+    }
     verify(
         &host.table,
         PARTITION.chain(windowed),

@@ -31,10 +31,11 @@ impl Bucket {
 
     #[cfg(any(test, feature = "simulation"))]
     pub fn in_memory() -> Self {
+        let url = format!("memory://{}/", uuid::Uuid::new_v4());
         let objects = Objects {
             client: std::sync::Arc::new(object_store::memory::InMemory::new()),
             root: "t".into(),
-            url: url::Url::parse("memory:///").expect("it is a URL"),
+            url: url::Url::parse(&url).expect("it is a URL"),
             location: "t".into(),
         };
         Self {

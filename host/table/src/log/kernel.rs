@@ -30,6 +30,10 @@ type KernelResult<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// A version, or else the newest.
 pub fn load(storage: &dyn Storage, version: Option<u64>) -> Result<Snapshot> {
+    #[cfg(feature = "simulation")]
+    if let Some(modelled) = super::model::version(storage, version)? {
+        return Ok(modelled.snapshot.clone());
+    }
     let (snapshot, found) = with_snapshot(storage, version, |kernel_snapshot, engine| {
         let configuration = kernel_snapshot.table_configuration();
         let found = domains_of(&kernel_snapshot, engine)?;
@@ -93,6 +97,10 @@ fn domains_of(
 
 /// The data files of a version.
 pub fn live_files(storage: &dyn Storage, version: u64) -> Result<Vec<Add>> {
+    #[cfg(feature = "simulation")]
+    if let Some(modelled) = super::model::version(storage, Some(version))? {
+        return Ok(modelled.files());
+    }
     storage.backoff().retry(|| {
         with_snapshot(storage, Some(version), |kernel_snapshot, engine| {
             let files = scan(kernel_snapshot.clone(), engine, StatsOptions::json_only())?;
@@ -195,6 +203,10 @@ impl<'a> Entry<'a> {
 
 /// When each file was last removed, as far as the log remembers.
 pub fn tombstones(storage: &dyn Storage, version: u64) -> Result<HashMap<String, Millis>> {
+    #[cfg(feature = "simulation")]
+    if let Some(modelled) = super::model::version(storage, Some(version))? {
+        return Ok(modelled.tombstones.clone());
+    }
     with_snapshot(storage, Some(version), |kernel_snapshot, engine| {
         let mut removed = HashMap::<_, Millis>::new();
         let fields = [

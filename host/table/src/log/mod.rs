@@ -8,6 +8,8 @@ pub mod features;
 mod follower;
 pub mod format;
 pub mod kernel;
+#[cfg(feature = "simulation")]
+pub mod model;
 pub mod overwrites;
 pub mod properties;
 mod snapshot;
