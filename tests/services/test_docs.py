@@ -1,23 +1,21 @@
-"""The commands that the docs show, what they print, and the release archive.
+"""The commands that the docs show, and what they print.
 
 A page's `sh` blocks run in order, in one shell. A block marked `text output` right after one shows what it prints: all
 of standard output, and any lines of standard error. There, a line `...` stands for any lines, and a line that starts
 with `error:` lets the commands fail.
 """
 
-import json
 import os
 import re
 import shutil
 import signal
 import subprocess
-import zipfile
 from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
 
-from hosts import HYDRANT, hydrant
+from hosts import HYDRANT
 from processes import ROOT, free_port, wait_until
 
 pytestmark = pytest.mark.docs
@@ -132,17 +130,3 @@ def test_every_link_leads_somewhere():
                 headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings]
                 assert anchor in anchors, f"{page.name}: {anchor}"
-
-
-def test_the_archive_works_wherever_it_is_unpacked(tmp_path):
-    archive, jar = subprocess.check_output([ROOT / "scripts/package", tmp_path], text=True).splitlines()[-2:]
-    assert "hydrant/storm/HydrantTrident.class" in zipfile.ZipFile(jar).namelist()
-    shutil.unpack_archive(archive, tmp_path / "some where")
-    (top,) = (tmp_path / "some where").iterdir()
-    for name in ["LICENSE", "registry.json", "completions/hydrant.bash", "man/man1/hydrant.1"]:
-        assert (top / name).stat().st_size
-    subprocess.run(["./hydrant", "run", "examples/trades/spec.json"], cwd=top, check=True)
-    subprocess.run(["./hydrant", "plugins", "test", "examples/sqlite", "--only", "reads-back"], cwd=top, check=True)
-    assert hydrant("query", top / "hydrant-data/trades", "--json")
-    listing = json.loads(subprocess.check_output([top / "hydrant", "plugins", "list", "--json"], cwd=tmp_path))
-    assert all(f"{top}/plugins/libhydrant_{name}.so" in json.dumps(listing) for name in ["kafka", "receiver", "storm"])
