@@ -55,3 +55,11 @@ fn fuzz_json() {
         }
     });
 }
+
+#[test]
+fn a_cut_within_a_line_break_between_objects_adds_no_line() {
+    let bytes = b"{\"a\":1},\r\n{\"a\":2},\r\r\n{\"a\":3}]";
+    for cut in 0..bytes.len() {
+        assert_cut_changes_nothing(&json!({"type": "json"}), "[\n", bytes, cut);
+    }
+}

@@ -57,6 +57,8 @@ pub fn next(bytes: &[u8], mut at: usize, in_array: &mut bool, is_whole: bool) ->
         let rest = &bytes[at..];
         let length = match rest {
             [] => None,
+            // With the LF that may follow, it is one line break.
+            [b'\r'] | [b'\r', b'\r'] if !is_whole => None,
             [b' ' | b'\t' | b'\r' | b'\n' | b',', ..] => Some(1),
             _ if let padding @ 1.. = lines::after_padding(rest, 0) => Some(padding),
             [b']', ..] if std::mem::take(in_array) => Some(1),
