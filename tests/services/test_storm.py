@@ -149,9 +149,19 @@ def test_a_deactivate_flushes_the_bolt_and_its_retries_add_nothing(tmp_path, sto
         time.sleep(3)
         assert host.processed() < 2050, "the bolt must hold some tuples"
         storm.ask("deactivate", "bolt")
-        storm.ask("kill", "bolt", wait=3)
         host.wait_for_records(2050)
+        storm.ask("kill", "bolt", wait=3)
         assert host.lost_and_repeated(2050) == (0, 0) and proxy.lost
+
+
+@pytest.mark.long
+def test_the_example_of_a_bolt_behind_kafka(tmp_path, storm, kafka):
+    kafka.create("bolted", 2)
+    kafka.send("bolted", [b"1714979289000,ACME,1.5"] * 100, 2)
+    with Host.listening(tmp_path, "receiver") as host:
+        storm.submit("bolted", kind="kafka-bolt", brokers=kafka.address, urls=host.url)
+        host.wait_for_records(100)
+        assert host.processed() == 100
 
 
 def test_the_topology_goes_on_after_a_rollback(tmp_path, storm):

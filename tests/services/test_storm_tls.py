@@ -18,6 +18,7 @@ TOKEN, PASSWORD = "open-sesame", "not-for-the-logs"
 @pytest.fixture(params=["newest", pytest.param("1.2.4", marks=pytest.mark.long)])
 def storm(request, tmp_path, zookeeper, monkeypatch):
     monkeypatch.setenv("STORE_PASSWORD", PASSWORD)
+    monkeypatch.setenv("HOST_TOKEN", TOKEN)
     release = NEWEST if request.param == "newest" else old_release(request.param)
     with Storm.local(tmp_path, zookeeper, release=release) as local:
         yield local
@@ -60,7 +61,12 @@ def test_without_a_client_certificate_nothing_lands_and_a_key_store_gives_one(tm
     export = ["openssl", "pkcs12", "-export", "-passout", "env:STORE_PASSWORD"]
     subprocess.run([*export, "-in", certificate, "-inkey", key, "-out", store], check=True)
     with guarded_host(tmp_path, authority, zookeeper={"connect": zookeeper.address}) as host:
-        settings = {"end": 500, "zookeeper": zookeeper.address, "token": TOKEN, "ca": authority.certificate}
+        settings = {
+            "end": 500,
+            "zookeeper": zookeeper.address,
+            "tokenVariable": "HOST_TOKEN",
+            "ca": authority.certificate,
+        }
         storm.submit("anonymous", **settings)
         wait_for_error(storm, "anonymous", "give one with withClientCertificate")
         storm.ask("kill", "anonymous", wait=0)

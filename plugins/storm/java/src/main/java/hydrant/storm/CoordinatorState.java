@@ -47,21 +47,21 @@ final class CoordinatorState implements AutoCloseable {
 
     /** The first txid that Trident has not committed. */
     long currentTxid() throws Refusal {
-        return attempt(() -> mended(read(OURS)));
+        return withRetries(() -> repairTxid(read(OURS)));
     }
 
     /** Deposes every earlier master. */
     void claim(String master) throws Refusal {
-        attempt(() -> {
+        withRetries(() -> {
             Node ours = read(OURS);
-            write(ours, mended(ours) + " " + master);
+            write(ours, repairTxid(ours) + " " + master);
             return null;
         });
     }
 
     /** Records that all txids below this one are committed. False if the master is deposed, or is behind. */
     boolean advance(String master, long txid) throws Refusal {
-        return attempt(() -> {
+        return withRetries(() -> {
             Node ours = read(OURS);
             boolean leads = ours.master.equals(master) && ours.txid <= txid;
             if (leads && ours.txid < txid) {
@@ -71,7 +71,7 @@ final class CoordinatorState implements AutoCloseable {
         });
     }
 
-    private long mended(Node ours) throws Exception {
+    private long repairTxid(Node ours) throws Exception {
         Node tridents = read(TRIDENTS);
         if (tridents.txid < ours.txid) {
             write(tridents, Long.toString(ours.txid));
@@ -80,7 +80,7 @@ final class CoordinatorState implements AutoCloseable {
     }
 
     /** Starts again whenever another writer came between a read and its write. */
-    private <T> T attempt(Callable<T> work) throws Refusal {
+    private <T> T withRetries(Callable<T> work) throws Refusal {
         while (true) {
             try {
                 return work.call();

@@ -23,7 +23,7 @@ final class GuardedOpaqueSpout extends GuardedSpout implements ICommitterTrident
     public ICommitterTridentSpout.Emitter getEmitter(String txId, Map<String, Object> conf, TopologyContext context) {
         try (CoordinatorState state = new CoordinatorState(conf, txId)) {
             long current = state.currentTxid();
-            return new Rising((ICommitterTridentSpout.Emitter) spout.getEmitter(txId, conf, context), current);
+            return new InOrder((ICommitterTridentSpout.Emitter) spout.getEmitter(txId, conf, context), current);
         } catch (Refusal failure) {
             // Storm's own emitter cannot start without ZooKeeper either.
             throw new IllegalStateException(failure);
@@ -31,12 +31,12 @@ final class GuardedOpaqueSpout extends GuardedSpout implements ICommitterTrident
     }
 
     /** Takes a batch only if its txid and attempt are above all before it. */
-    static final class Rising implements ICommitterTridentSpout.Emitter {
+    static final class InOrder implements ICommitterTridentSpout.Emitter {
         private final ICommitterTridentSpout.Emitter inner;
         private long txid;
         private int attempt = -1;
 
-        Rising(ICommitterTridentSpout.Emitter inner, long currentTxid) {
+        InOrder(ICommitterTridentSpout.Emitter inner, long currentTxid) {
             this.inner = inner;
             txid = currentTxid;
         }

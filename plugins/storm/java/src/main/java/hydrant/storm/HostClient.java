@@ -56,20 +56,18 @@ final class HostClient implements AutoCloseable {
             }
             reply = exchangeInTime(host, head(method, host, path, body.remaining(), headers), body);
         } catch (Refusal refusal) {
-            locator.doubt();
+            locator.invalidate();
             throw refusal;
         }
         if (reply.status == 200) {
             return reply.body;
         }
-        boolean isPassing = reply.status >= 500;
-        if (isPassing) {
-            locator.doubt();
-        }
+        // Even a refusal may come from another server that has taken the address.
+        locator.invalidate();
         String kind = Json.textField(reply.body, "error");
         String reason = reply.status / 100 == 3 ? "a redirect, which is never followed; give the host's own URL"
             : kind + ": " + Json.textField(reply.body, "message");
-        throw new Refusal(kind.isEmpty() ? "other" : kind, isPassing,
+        throw new Refusal(kind.isEmpty() ? "other" : kind, reply.status >= 500,
             "Hydrant at " + host + " answered " + reply.status + " " + reason);
     }
 

@@ -85,7 +85,7 @@ public final class HydrantBolt extends BaseRichBolt {
     public void execute(Tuple tuple) {
         if (TupleUtils.isTick(tuple)) {
             flush();
-        } else if (tuple.getSourceStreamId().equals(StopSpout.STREAM)) {
+        } else if (isStopSignal(tuple)) {
             isStopped = !tuple.getValues().contains(false);
             flush();
             collector.ack(tuple);
@@ -112,6 +112,12 @@ public final class HydrantBolt extends BaseRichBolt {
 
     @Override
     public void declareOutputFields(OutputFieldsDeclarer declarer) {
+    }
+
+    /** A user's own stream may have the same name. */
+    private static boolean isStopSignal(Tuple tuple) {
+        return tuple.getSourceStreamId().equals(StopSpout.STREAM)
+            && tuple.getValues().stream().allMatch(Boolean.class::isInstance);
     }
 
     private static String escaped(String name) {
@@ -150,7 +156,8 @@ public final class HydrantBolt extends BaseRichBolt {
                 return;
             } catch (Refusal refusal) {
                 metrics.count(refusal);
-                if (!refusal.isPassing || System.nanoTime() - deadline > 0 || Thread.currentThread().isInterrupted()) {
+                boolean isOverdue = System.nanoTime() - deadline > 0;
+                if (!refusal.isRetryable || isOverdue || Thread.currentThread().isInterrupted()) {
                     throw refusal;
                 }
                 Utils.sleep(RETRY_PAUSE_MILLIS);

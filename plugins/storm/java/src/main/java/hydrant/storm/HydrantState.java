@@ -16,7 +16,10 @@ import org.apache.storm.trident.tuple.TridentTuple;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** One partition of the sink. Whatever goes wrong fails the batch and shows in Storm's UI; it never ends the worker. */
+/**
+ * One partition of the sink. A failed request fails the batch and shows in Storm's UI. A wrong setting, or an encoder
+ * that throws, ends the worker.
+ */
 final class HydrantState implements State {
     private static final Logger LOG = LoggerFactory.getLogger(HydrantState.class);
 

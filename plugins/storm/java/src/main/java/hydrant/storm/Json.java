@@ -1,6 +1,8 @@
 package hydrant.storm;
 
 import java.lang.reflect.Array;
+import java.nio.ByteBuffer;
+import java.nio.charset.CharacterCodingException;
 import java.nio.charset.StandardCharsets;
 import java.time.ZonedDateTime;
 import java.util.Collection;
@@ -56,7 +58,9 @@ final class Json {
         } else if (value instanceof ZonedDateTime) {
             return quote(json, ((ZonedDateTime) value).toOffsetDateTime().toString());
         } else if (value instanceof byte[]) {
-            return quote(json, new String((byte[]) value, StandardCharsets.UTF_8));
+            return write(json, ByteBuffer.wrap((byte[]) value));
+        } else if (value instanceof ByteBuffer) {
+            return quote(json, text((ByteBuffer) value));
         } else if (value instanceof Map<?, ?>) {
             Map<?, ?> map = (Map<?, ?>) value;
             return writeObject(json, map.keySet(), map.values());
@@ -73,6 +77,17 @@ final class Json {
             return json.append(']');
         }
         return quote(json, value.toString());
+    }
+
+    /** Bytes that are not UTF-8 are spelt in hexadecimal, so that none is lost and different values stay apart. */
+    private static String text(ByteBuffer bytes) {
+        try {
+            return StandardCharsets.UTF_8.newDecoder().decode(bytes.duplicate()).toString();
+        } catch (CharacterCodingException notText) {
+            IntStream indexes = IntStream.range(bytes.position(), bytes.limit());
+            return indexes.mapToObj(index -> String.format("%02x", bytes.get(index)))
+                .collect(Collectors.joining("", "0x", ""));
+        }
     }
 
     private static StringBuilder quote(StringBuilder json, String text) {

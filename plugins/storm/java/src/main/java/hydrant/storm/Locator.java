@@ -6,7 +6,7 @@ import java.net.URI;
 interface Locator {
     URI locate() throws Refusal;
 
-    /** The last address did not answer. */
-    default void doubt() {
+    /** The last address has failed. */
+    default void invalidate() {
     }
 }

@@ -1,6 +1,7 @@
 package hydrant.storm;
 
 import java.io.Serializable;
+import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import org.apache.storm.tuple.ITuple;
 
@@ -21,6 +22,10 @@ public interface RecordEncoder extends Serializable {
             Object value = tuple.getValueByField(name);
             if (value instanceof byte[]) {
                 return (byte[]) value;
+            } else if (value instanceof ByteBuffer) {
+                byte[] bytes = new byte[((ByteBuffer) value).remaining()];
+                ((ByteBuffer) value).duplicate().get(bytes);
+                return bytes;
             }
             return value == null ? new byte[0] : value.toString().getBytes(StandardCharsets.UTF_8);
         };

@@ -8,12 +8,12 @@ final class Refusal extends Exception {
     /** The host's own word, such as {@code fenced}. */
     final String kind;
     /** Whether the same request may succeed later. */
-    final boolean isPassing;
+    final boolean isRetryable;
 
-    Refusal(String kind, boolean isPassing, String message) {
+    Refusal(String kind, boolean isRetryable, String message) {
         super(message);
         this.kind = kind;
-        this.isPassing = isPassing;
+        this.isRetryable = isRetryable;
     }
 
     /** It may pass, since the files can be in the middle of a renewal. */

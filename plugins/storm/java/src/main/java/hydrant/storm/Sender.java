@@ -54,7 +54,7 @@ final class Sender implements AutoCloseable {
         try {
             client.send("PUT", used.path + part, envelope.records.body(), "Content-Type", Records.CONTENT_TYPE);
         } catch (Refusal refusal) {
-            throw afterwards(refusal, used);
+            throw reopenIfFenced(refusal, used);
         }
     }
 
@@ -64,7 +64,7 @@ final class Sender implements AutoCloseable {
         try {
             client.post(used.path + "/seal", Collections.singletonMap("txid", txid));
         } catch (Refusal refusal) {
-            throw afterwards(refusal, used);
+            throw reopenIfFenced(refusal, used);
         }
     }
 
@@ -73,7 +73,7 @@ final class Sender implements AutoCloseable {
         client.close();
     }
 
-    private Refusal afterwards(Refusal refusal, Session used) throws Refusal {
+    private Refusal reopenIfFenced(Refusal refusal, Session used) throws Refusal {
         if (refusal.kind.equals(FENCED)) {
             replace(used);
         }

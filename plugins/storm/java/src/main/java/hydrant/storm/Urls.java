@@ -12,6 +12,10 @@ final class Urls {
     }
 
     static URI checked(String url) {
+        // First, since every other message quotes the URL.
+        if (url.matches("([^/]*//)?[^/]*@.*")) {
+            throw new IllegalArgumentException("a host's URL takes no user or password; use withToken");
+        }
         URI uri = URI.create(url.replaceAll("/+$", ""));
         if (!(isHttps(uri) || "http".equals(uri.getScheme())) || uri.getHost() == null || uri.getPort() > MAX_PORT) {
             throw new IllegalArgumentException("\"" + url + "\" is not a URL such as http://127.0.0.1:8210");

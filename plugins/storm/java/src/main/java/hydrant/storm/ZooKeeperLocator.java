@@ -13,7 +13,7 @@ final class ZooKeeperLocator implements Locator {
     private final String path;
     private final int timeoutMillis;
     private URI address;
-    private boolean isInDoubt = true;
+    private boolean isStale = true;
 
     ZooKeeperLocator(String servers, String root, Duration timeout) {
         this.servers = servers;
@@ -23,7 +23,7 @@ final class ZooKeeperLocator implements Locator {
 
     @Override
     public synchronized URI locate() throws Refusal {
-        if (isInDoubt) {
+        if (isStale) {
             try (CuratorFramework zooKeeper =
                      CuratorFrameworkFactory.newClient(servers, timeoutMillis, timeoutMillis, new RetryNTimes(0, 0))) {
                 zooKeeper.start();
@@ -34,13 +34,13 @@ final class ZooKeeperLocator implements Locator {
                     throw Refusal.unreachable("a host through " + path + " in ZooKeeper at " + servers, failure);
                 }
             }
-            isInDoubt = false;
+            isStale = false;
         }
         return address;
     }
 
     @Override
-    public synchronized void doubt() {
-        isInDoubt = true;
+    public synchronized void invalidate() {
+        isStale = true;
     }
 }

@@ -54,7 +54,7 @@ class CleartextTest {
                 }
 
                 @Override
-                public void doubt() {
+                public void invalidate() {
                     doubts[0]++;
                 }
             };

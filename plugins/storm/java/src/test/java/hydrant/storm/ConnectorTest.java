@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import com.sun.net.httpserver.HttpServer;
 import java.lang.reflect.Proxy;
 import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -41,6 +42,7 @@ class ConnectorTest {
         HydrantOptions options = HydrantOptions.urls("http://127.0.0.1:1");
         assertRefused("at most half", () -> options.withTimeout(Duration.ofSeconds(16)).timeout(NONE));
         assertRefused("is not a URL", () -> HydrantOptions.urls("localhost:8210"));
+        assertRefused("no user or password", () -> HydrantOptions.urls("https://ann:secret@localhost"));
         assertRefused("printable", () -> options.withToken("a\nb"));
     }
 
@@ -54,12 +56,19 @@ class ConnectorTest {
     }
 
     @Test
+    void bytesThatAreNoTextStayApart() {
+        List<Object> values = Arrays.asList(new byte[] {'a'}, new byte[] {0, -2}, ByteBuffer.wrap(new byte[] {0, -1}));
+        assertEquals("{\"a\":\"a\",\"b\":\"0x00fe\",\"c\":\"0x00ff\"}",
+            Json.object(Arrays.asList("a", "b", "c"), values));
+    }
+
+    @Test
     void anOpaqueEmitterSeesOnlyRisingBatches() {
         List<String> seen = new ArrayList<>();
         Class<?>[] emitter = {ICommitterTridentSpout.Emitter.class};
         Object inner = Proxy.newProxyInstance(emitter[0].getClassLoader(), emitter,
             (proxy, method, arguments) -> seen.add(arguments[0].toString()));
-        GuardedOpaqueSpout.Rising guard = new GuardedOpaqueSpout.Rising((ICommitterTridentSpout.Emitter) inner, 5);
+        GuardedOpaqueSpout.InOrder guard = new GuardedOpaqueSpout.InOrder((ICommitterTridentSpout.Emitter) inner, 5);
         for (int[] batch : new int[][] {{4, 9}, {5, 0}, {5, 0}, {5, 1}, {6, 0}, {5, 2}}) {
             try {
                 guard.emitBatch(new TransactionAttempt((long) batch[0], batch[1]), null, null);

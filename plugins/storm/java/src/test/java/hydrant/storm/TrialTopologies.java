@@ -77,6 +77,9 @@ final class TrialTopologies {
         if (settings.containsKey("keyStore")) {
             options = options.withKeyStore(settings.get("keyStore"), Password.fromEnvironment("STORE_PASSWORD"));
         }
+        if (settings.containsKey("tokenVariable")) {
+            options = options.withTokenFromEnvironment(settings.get("tokenVariable"));
+        }
         return settings.containsKey("token") ? options.withToken(settings.get("token")) : options;
     }
 
