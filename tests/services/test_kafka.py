@@ -16,6 +16,7 @@ import pytest
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.cimpl import NewPartitions
 
+from connectors import passed_checks
 from hosts import HYDRANT, Host, duck, hydrant, numbered, numbered_spec
 from processes import free_port, wait_until
 
@@ -60,8 +61,7 @@ def read_all(folder, job, count):
 def test_the_kit(kafka, monkeypatch):
     monkeypatch.setenv("KAFKA_BOOTSTRAP_SERVERS", kafka.address)
     report = hydrant("plugins", "test", HYDRANT.with_name("libhydrant_kafka.so"), "--type", "kafka", "--seed", 1)
-    print(report)
-    assert "trimmed-position" in report
+    assert "trimmed-position" in passed_checks(report)
 
 
 def test_a_million_records_through_kills_a_broker_restart_aborts_and_a_second_host(tmp_path, kafka, topic):
@@ -124,6 +124,28 @@ def test_a_start_at_the_end_is_committed_before_any_row_and_binds_hosts_that_joi
     kafka.send(topic, map(numbered, range(10)), 2)
     read_all(tmp_path, half[0], 5)
     assert read_all(tmp_path, half[1], 10).lost_and_repeated(10) == (0, 0)
+
+
+def test_a_topic_that_one_host_has_waited_for_is_read_from_its_start_by_all(tmp_path, kafka, topic):
+    half = [
+        spec(kafka, topic, f"s{index}", useEarliestOffset=False, share={"index": index, "of": 2}) for index in (0, 1)
+    ]
+    with Host(tmp_path, half[0]) as host:
+        host.wait_until("its wait is stored", lambda: host.sources().get("s0", {}).get("checkpoint"))
+    kafka.create(topic, 2)
+    kafka.send(topic, map(numbered, range(10)), 2)
+    read_all(tmp_path, half[1], 5)
+    assert read_all(tmp_path, half[0], 10).lost_and_repeated(10) == (0, 0)
+
+
+def test_an_outage_of_the_host_makes_no_record_late(tmp_path, kafka, topic):
+    kafka.create(topic, 1)
+    producer, sent = kafka.producer(), int(time.time() - 3 * 3600) * 1000
+    producer.produce(topic, json.dumps({"time": sent, "id": 0}), timestamp=sent)
+    assert producer.flush(60) == 0
+    job = spec(kafka, topic)
+    job["ioConfig"]["lateMessageRejectionPeriod"] = "PT1H"
+    assert read_all(tmp_path, job, 1).lost_and_repeated(1) == (0, 0)
 
 
 def test_a_retired_source_hands_its_partitions_over_through_reset(tmp_path, kafka, topic):

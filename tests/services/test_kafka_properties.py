@@ -13,6 +13,7 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
+from connectors import passed_checks
 from hosts import HYDRANT, Host, hydrant, numbered, numbered_spec
 from identity_provider import AUDIENCE, CLIENT_ID, CLIENT_SECRET, JWT_BEARER, IdentityProvider, decoded
 from java_stores import KEY_PASSWORD, STORE_PASSWORD, JavaStores
@@ -434,4 +435,4 @@ def test_the_kit_passes_with_a_token(oauth):
     config = {"topic": "kit-${name}", "useEarliestOffset": True, "consumerProperties": oauth}
     library = HYDRANT.with_name("libhydrant_kafka.so")
     report = hydrant("plugins", "test", library, "--type", "kafka", "--config", json.dumps(config), "--seed", 1)
-    assert "secrets-kept" in report
+    assert "secrets-kept" in passed_checks(report)

@@ -10,7 +10,7 @@ use crate::client::Client;
 use crate::cluster::{self, Partition};
 use crate::config::{Config, Subscription};
 use crate::native;
-use crate::position::{AWAITED, Position, StartMark};
+use crate::position::{AWAITED, Position, StartMark, awaited_key};
 use crate::settings::Settings;
 use crate::start::{self, Start};
 
@@ -67,8 +67,8 @@ impl Plan {
         if partitions.is_empty() {
             plan.blocker = Some(no_topic(subscription));
             if unknown == Position::Marked(StartMark::AsFirstRun) {
-                let awaited = format!("{AWAITED}{}", subscription.topics.as_str());
-                plan.initial_positions.push((awaited, true.into()));
+                plan.initial_positions
+                    .push((awaited_key(subscription), true.into()));
             }
             return Ok(plan);
         }

@@ -18,6 +18,7 @@ const HEADER_PREFIX: &str = "kafka.header.";
 #[derive(Default)]
 pub(crate) struct Message {
     pub(crate) offset: i64,
+    timestamp: Option<i64>,
     value: Vec<u8>,
     fields: Vec<(&'static str, String)>,
     headers: Vec<(String, String)>,
@@ -40,16 +41,14 @@ impl Message {
 
     pub(crate) fn copy(&mut self, message: &BorrowedMessage<'_>, value: &[u8]) {
         self.offset = message.offset();
+        self.timestamp = message.timestamp().to_millis();
         value.clone_into(&mut self.value);
         self.fields.clear();
         for &name in &self.wanted_fields {
             let field = match name {
                 KEY => message.key().map(text),
                 KEY_BYTES => message.key().map(|key| BASE64_STANDARD.encode(key)),
-                TIMESTAMP => message
-                    .timestamp()
-                    .to_millis()
-                    .map(|millis| millis.to_string()),
+                TIMESTAMP => self.timestamp.map(|millis| millis.to_string()),
                 _ => Some(message.topic().into()),
             };
             self.fields.extend(field.map(|field| (name, field)));
@@ -65,6 +64,11 @@ impl Message {
         let record = Record::new(&self.value[..])
             .origin(origin)
             .position(self.offset.unsigned_abs());
+        // Windows are measured from this, so a backlog is not late.
+        let record = match self.timestamp {
+            Some(millis @ 1..) => record.received_at(millis),
+            _ => record,
+        };
         let record = self
             .fields
             .iter()

@@ -8,6 +8,10 @@ use crate::config::Subscription;
 /// The keys that start with this name a topic or a pattern for which Kafka had nothing at the first run.
 pub(crate) const AWAITED: &str = "awaited:";
 
+pub(crate) fn awaited_key(subscription: &Subscription) -> String {
+    format!("{AWAITED}{}", subscription.topics.as_str())
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 pub(crate) enum Position {
@@ -49,13 +53,15 @@ impl Position {
 
     /// For a partition that the table does not know. After the first run it is a new one, and all of it is wanted.
     pub(crate) fn of_unknown(context: &Context, subscription: &Subscription) -> Self {
-        let is_known = |key: &str| match key.strip_prefix(AWAITED) {
-            Some(awaited) => awaited == subscription.topics.as_str(),
-            None => key
-                .rsplit_once('/')
-                .is_some_and(|(topic, _)| subscription.has_topic(topic)),
+        let awaited = awaited_key(subscription);
+        let is_known = |key: &str| {
+            let topic = key.rsplit_once('/').filter(|_| !key.starts_with(AWAITED));
+            key == awaited || topic.is_some_and(|(topic, _)| subscription.has_topic(topic))
         };
-        Self::Marked(if context.keys().any(is_known) {
+        let sibling_waited = context
+            .siblings()
+            .any(|it| matches!(it.position(&awaited), Ok(Some(true))));
+        Self::Marked(if context.keys().any(is_known) || sibling_waited {
             StartMark::Earliest
         } else {
             StartMark::AsFirstRun

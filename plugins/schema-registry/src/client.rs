@@ -47,6 +47,10 @@ impl Client {
             .default_headers(headers(&config)?)
             // It would hand the headers on to another server.
             .redirect(reqwest::redirect::Policy::none());
+        if servers.iter().any(|server| server.scheme() == "http") {
+            // A proxy would read the credentials.
+            builder = builder.no_proxy();
+        }
         if let Some(trusted) = trusted_certificates(&properties)? {
             builder = builder.tls_certs_only(trusted);
         }
@@ -124,9 +128,9 @@ impl Client {
         } else if let Some(token) = &self.properties.token {
             request = request.bearer_auth(token.expose());
         }
-        let mut response = request.send().await.map_err(unreachable)?;
+        let mut response = request.send().await.map_err(request_error)?;
         let mut body = Vec::new();
-        while let Some(piece) = response.chunk().await.map_err(unreachable)? {
+        while let Some(piece) = response.chunk().await.map_err(request_error)? {
             body.extend_from_slice(&piece);
             if body.len() > MAX_ANSWER_BYTES {
                 return Err(Error::stop("its answer is over the limit of 16 MiB"));
@@ -206,11 +210,13 @@ fn not_pem(key: &str, what: &str) -> Error {
 }
 
 /// A certificate that either side refuses does not mend itself, as an outage does.
-fn unreachable(error: reqwest::Error) -> Error {
+fn request_error(error: reqwest::Error) -> Error {
     match causes(&error.without_url()) {
-        causes if causes.to_lowercase().contains("certificate") => Error::config(format!(
-            "{causes}; check ssl.truststore.location and ssl.keystore.location"
-        )),
+        causes if causes.to_lowercase().contains("certificate") || causes.contains("UnknownCA") => {
+            Error::config(format!(
+                "{causes}; check ssl.truststore.location and ssl.keystore.location"
+            ))
+        }
         causes => Error::retry(causes),
     }
 }

@@ -22,14 +22,14 @@ pub(crate) use self::token::Token;
 use crate::stores;
 
 pub(crate) struct Login {
-    source: Source,
+    source: TokenSource,
     /// Names and values that go to the broker beside the token.
     pub(crate) extensions: Vec<(String, String)>,
     schedule: Schedule,
     last: Mutex<Option<Token>>,
 }
 
-pub(crate) enum Source {
+pub(crate) enum TokenSource {
     /// Another program keeps it fresh.
     File(PathBuf),
     Provider(Box<Provider>),
@@ -44,7 +44,7 @@ pub(crate) struct Schedule {
 
 impl Login {
     pub(crate) fn new(
-        source: Source,
+        source: TokenSource,
         extensions: Vec<(String, String)>,
         schedule: Schedule,
     ) -> Self {
@@ -66,9 +66,9 @@ impl Login {
             return Ok(token.clone());
         }
         let token = match &self.source {
-            Source::File(path) => Token::new(&read_text(path)?, None, SystemTime::now())
+            TokenSource::File(path) => Token::new(&read_text(path)?, None, SystemTime::now())
                 .map_err(|error| error.context(path.display())),
-            Source::Provider(provider) => provider.fetch(),
+            TokenSource::Provider(provider) => provider.fetch(),
         }?;
         Ok(last.insert(token).clone())
     }

@@ -183,9 +183,9 @@ impl Provider {
 }
 
 async fn send(request: RequestBuilder) -> Result<(StatusCode, Vec<u8>)> {
-    let mut response = request.send().await.map_err(unreachable)?;
+    let mut response = request.send().await.map_err(request_error)?;
     let mut body = Vec::new();
-    while let Some(piece) = response.chunk().await.map_err(unreachable)? {
+    while let Some(piece) = response.chunk().await.map_err(request_error)? {
         body.extend_from_slice(&piece);
         if body.len() > MAX_ANSWER_BYTES {
             return Err(Error::retry("its answer is over the limit of 1 MiB"));
@@ -195,7 +195,7 @@ async fn send(request: RequestBuilder) -> Result<(StatusCode, Vec<u8>)> {
 }
 
 /// A certificate that either side refuses does not mend itself, as an outage does.
-fn unreachable(error: reqwest::Error) -> Error {
+fn request_error(error: reqwest::Error) -> Error {
     match causes(&error.without_url()) {
         causes if causes.to_lowercase().contains("certificate") || causes.contains("UnknownCA") => {
             Error::config(format!(

@@ -151,12 +151,23 @@ fn pass_over(given: &mut Given, prefix: &str, settings: &mut Settings) -> Result
             "{prefix}* is ignored, as security.protocol does not ask for it"
         ));
     }
-    let is_unmasked_secret =
-        |key: &str| (key.contains("pass") || key.contains("secret")) && !SECRET.contains(&key);
-    match unused.iter().find(|(key, _)| is_unmasked_secret(key)) {
+    // Many real keys under these prefixes have one of the other words in them.
+    let words = ["jaas", "pass", "pwd", "secret"];
+    match unused
+        .iter()
+        .find(|(key, _)| is_unmasked_secret(key, &words))
+    {
         Some((key, _)) => Err(problem(key, NO_SUCH_KEY)),
         None => Ok(()),
     }
+}
+
+fn is_unmasked_secret(key: &str, words: &[&str]) -> bool {
+    let name = key.to_lowercase();
+    let only_names_one = [".location", ".source", ".type"]
+        .iter()
+        .any(|end| name.ends_with(end));
+    words.iter().any(|word| name.contains(word)) && !SECRET.contains(&key) && !only_names_one
 }
 
 /// Hands a key to librdkafka as it is. One that neither client knows is ignored, as in Java.
@@ -167,10 +178,9 @@ fn pass_on(key: &str, value: &str, settings: &mut Settings) -> Result<()> {
         }
         Err(KafkaError::ClientConfig(RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..)) => {
             let name = key.to_lowercase();
-            let is_unmasked_secret = SECRET_WORDS.iter().any(|word| name.contains(word))
-                && !SECRET.contains(&key)
-                && !name.ends_with(".source");
-            if is_unmasked_secret || SECURITY_PREFIXES.iter().any(|it| name.starts_with(it)) {
+            if is_unmasked_secret(key, &SECRET_WORDS)
+                || SECURITY_PREFIXES.iter().any(|it| name.starts_with(it))
+            {
                 return Err(problem(key, NO_SUCH_KEY));
             }
             settings

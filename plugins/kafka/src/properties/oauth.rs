@@ -7,7 +7,7 @@ use url::{Host, Url};
 
 use super::given::{Given, problem};
 use super::{classes, jaas, tls};
-use crate::oauth::{Algorithm, Assertion, Grant, Login, Provider, Schedule, Signer, Source};
+use crate::oauth::{Algorithm, Assertion, Grant, Login, Provider, Schedule, Signer, TokenSource};
 use crate::stores::{Content, KeyStore, Store};
 
 const ENDPOINT: &str = "sasl.oauthbearer.token.endpoint.url";
@@ -56,13 +56,13 @@ pub(super) fn login(given: &mut Given, mut options: Given) -> Result<Login> {
     }
     let url = endpoint(given)?;
     let source = if url.scheme() == "file" {
-        Source::File(
+        TokenSource::File(
             url.to_file_path()
                 .map_err(|()| problem(ENDPOINT, "write a file as file:///PATH"))?,
         )
     } else {
         let is_assertion = retriever == Some("JwtBearerJwtRetriever") || asks_for_assertion(given)?;
-        Source::Provider(provider(url, is_assertion, given, &mut options)?.into())
+        TokenSource::Provider(provider(url, is_assertion, given, &mut options)?.into())
     };
     Ok(Login::new(
         source,

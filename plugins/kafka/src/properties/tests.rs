@@ -172,3 +172,9 @@ fn what_is_ignored_against_expectation_is_warned_of() {
         ["value.deserializer", "sasl.*", "schema.registry.url"]
     );
 }
+
+#[test]
+fn a_misspelt_secret_is_refused_even_where_it_would_be_ignored() {
+    assert!(refusal(json!({"sasl.JAAS.conf": "hunter2"})).contains("no such property"));
+    translated(json!({"schema.registry.ssl.keystore.location": "a.jks"})).unwrap();
+}

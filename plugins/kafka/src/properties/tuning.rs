@@ -8,7 +8,7 @@ use rdkafka::config::RDKafkaLogLevel;
 
 use super::given::Given;
 
-/// What users may change.
+/// Where librdkafka's own do not suit.
 pub(super) const DEFAULTS: [(&str, &str); 6] = [
     ("client.id", "hydrant"),
     ("check.crcs", "true"),
@@ -34,12 +34,13 @@ const INT_MAX: i64 = i32::MAX as i64;
 
 /// Java's name, librdkafka's, and the values that work here. Java takes more, and the nearest serves the same end.
 #[rustfmt::skip]
-const NUMBERS: [(&str, &str, RangeInclusive<i64>); 15] = [
+const NUMBERS: [(&str, &str, RangeInclusive<i64>); 16] = [
     // With less, librdkafka closes a connection while a fetch waits on it.
     (IDLE, IDLE, 5000..=INT_MAX),
     ("fetch.max.bytes", "fetch.max.bytes", 1000..=2_147_483_135),
     // The requests for a partition's bounds queue behind a fetch, and would time out as if it had no leader.
     ("fetch.max.wait.ms", "fetch.wait.max.ms", 0..=1000),
+    ("fetch.wait.max.ms", "fetch.wait.max.ms", 0..=1000),
     ("fetch.min.bytes", "fetch.min.bytes", 1..=100_000_000),
     ("max.partition.fetch.bytes", "max.partition.fetch.bytes", 1..=1_000_000_000),
     ("metadata.max.age.ms", "topic.metadata.refresh.interval.ms", 100..=3_600_000),
