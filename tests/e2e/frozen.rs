@@ -367,13 +367,7 @@ fn every_released_flag_and_json_key_is_still_there() {
 #[test]
 fn a_host_without_one_of_its_own_plugins_says_how_to_get_it() {
     let sandbox = Sandbox::new();
-    // Away from the plugins that were built beside it. Copied by a child, so that no test's fork holds it open.
-    Finished::of(
-        Command::new("cp")
-            .arg(env!("CARGO_BIN_EXE_hydrant"))
-            .arg(sandbox.path("hydrant")),
-    )
-    .succeeds();
+    sandbox.copy_program();
     sandbox.write(
         "spec.json",
         spec(json!({"type": "storm-local"})).to_string(),

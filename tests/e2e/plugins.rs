@@ -319,8 +319,7 @@ fn add_installs_only_what_loads_and_no_rival() {
 #[test]
 fn an_absent_format_of_ours_comes_with_the_command_that_installs_it() {
     let sandbox = Sandbox::new();
-    // Away from the libraries that were built beside it.
-    std::fs::copy(env!("CARGO_BIN_EXE_hydrant"), sandbox.path("hydrant")).unwrap();
+    sandbox.copy_program();
     let mut job = spec(json!({"type": "inline", "data": "PAR1"}));
     job["ioConfig"]["inputFormat"] = json!({"type": "parquet"});
     sandbox.write("spec.json", job.to_string());

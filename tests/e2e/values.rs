@@ -229,3 +229,23 @@ fn a_time_without_a_year_is_no_later_than_its_file() {
     let times = Vec::from_iter(sandbox.rows().iter().map(|row| row["__time"].clone()));
     assert_eq!(times, ["2020-12-31T23:00:00Z", "2021-01-01T01:00:00Z"]);
 }
+
+#[test]
+fn comparisons_and_filters_read_a_decimal_comma_as_metrics_do() {
+    let csv = "time;id;n\n2024-05-06;1;1.500\n2024-05-06;2;2,5\n2024-05-06;3;1.000,5\n";
+    let large = json!({"type": "expression", "expression": "n > 1000"});
+    for keeps_large in [
+        json!({"filter": large}),
+        json!({"filter": {"type": "bound", "dimension": "n", "lower": "1000", "ordering": "numeric"}}),
+        json!({"transforms": [{"name": "size", "expression": "if(n > 1000, 'large', 'small')"}],
+               "filter": {"type": "selector", "dimension": "size", "value": "large"}}),
+    ] {
+        let sandbox = Sandbox::new();
+        let mut job = spec(json!({"type": "inline", "data": csv}));
+        job["ioConfig"]["inputFormat"] =
+            json!({"type": "csv", "findColumnsFromHeader": true, "decimalSeparator": ","});
+        job["dataSchema"]["transformSpec"] = keeps_large.clone();
+        sandbox.run(&job).succeeds();
+        assert_eq!(sandbox.ids(), [1, 3], "{keeps_large}");
+    }
+}

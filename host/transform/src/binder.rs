@@ -10,10 +10,10 @@ use hydrant_values::expr::Expression;
 use hydrant_values::filter::Filter;
 use hydrant_values::value::{Path, Step};
 
+use crate::bound::Bound;
 use crate::discovery::{Discovery, KnownColumns, NamedField, OtherFields};
 use crate::flatten::{Flattener, Method};
-use crate::formula::Formula;
-use crate::inputs::{Bound, Input};
+use crate::inputs::Input;
 use crate::metrics::{MetricColumn, MetricSource};
 use crate::notices::Warning;
 
@@ -97,6 +97,7 @@ impl<'j> Binder<'j> {
                 .map(|name| self.after_transforms(name))
                 .collect(),
             inner: filter.clone(),
+            numbers: filter.number_names(),
         }
     }
 
@@ -105,14 +106,16 @@ impl<'j> Binder<'j> {
         expression: &Arc<Expression>,
         bind: fn(&mut Self, &str) -> Input,
         is_numeric: bool,
-    ) -> Formula {
-        let (inner, numbers) = match is_numeric.then(|| expression.for_numbers()).flatten() {
-            Some((numeric, numbers)) => (numeric.into(), numbers),
+    ) -> Bound<Arc<Expression>> {
+        let (inner, stored) = match is_numeric.then(|| expression.for_numbers()).flatten() {
+            Some((numeric, stored)) => (numeric.into(), stored),
             None => (expression.clone(), Vec::new()),
         };
-        let inputs = Vec::from_iter(expression.names.iter().map(|name| bind(self, name)));
-        Formula {
-            bound: Bound { inner, inputs },
+        let (names, mut numbers) = (&inner.names, inner.number_names());
+        numbers.extend((0..names.len()).filter(|&index| stored.contains(&names[index])));
+        Bound {
+            inputs: names.iter().map(|name| bind(self, name)).collect(),
+            inner,
             numbers,
         }
     }

@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 
 use hydrant_formats::{Chunk, FieldId, Numerals, Records, SideField};
-use hydrant_values::columns::{Column, Mixed, TooLarge};
+use hydrant_values::columns::{Column, Mixed};
 use hydrant_values::expr::Outcome;
-use hydrant_values::filter::{Filter, Selected};
 use hydrant_values::time::{self, Millis};
 use hydrant_values::value::Value;
 
@@ -114,25 +113,4 @@ pub fn with_side_field<'a>(
         }
     }
     Cow::Owned(Column::Mixed(merged))
-}
-
-/// An expression or a filter, with an input for each of its names.
-pub struct Bound<T> {
-    pub inner: T,
-    pub inputs: Vec<Input>,
-}
-
-impl<T> Bound<T> {
-    pub fn columns<'a>(&self, inputs: &Inputs<'a>) -> Vec<&'a Column<'a>> {
-        self.inputs
-            .iter()
-            .map(|input| inputs.column(*input))
-            .collect()
-    }
-}
-
-impl Bound<Filter> {
-    pub fn select(&self, inputs: &Inputs<'_>, rows: &[u32]) -> Result<Selected, TooLarge> {
-        self.inner.select(&self.columns(inputs), rows)
-    }
 }

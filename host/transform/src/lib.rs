@@ -15,11 +15,11 @@
 //! a [`Pipeline`] of its own, which hands every batch on as an [`Output`].
 
 mod binder;
+mod bound;
 mod cells;
 mod dimensions;
 mod discovery;
 mod flatten;
-mod formula;
 mod inputs;
 mod keys;
 mod metrics;

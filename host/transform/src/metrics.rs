@@ -1,15 +1,17 @@
 //! Makes the input of one metric's aggregator.
 
+use std::sync::Arc;
+
 use hydrant_engine::Aggregate;
 use hydrant_engine::aggregators::{InputType, Items};
 use hydrant_values::columns::{Column, TooLarge, numbers};
-use hydrant_values::expr::to_double;
+use hydrant_values::expr::{Expression, to_double};
 use hydrant_values::filter::{Filter, Selected};
 use hydrant_values::value::{Cell, Value};
 
+use crate::bound::Bound;
 use crate::cells::Cells;
-use crate::formula::Formula;
-use crate::inputs::{Bound, Input, Inputs};
+use crate::inputs::{Input, Inputs};
 use crate::notices::{Warning, quoted};
 use crate::numbers::{Whole, double_metric, long_metric, storable_time};
 use crate::pairs::Pairs;
@@ -29,7 +31,7 @@ pub enum MetricSource {
     Count,
     /// Only an input of items has more than one.
     Fields(Vec<Input>),
-    Expression(Formula),
+    Expression(Bound<Arc<Expression>>),
 }
 
 impl MetricColumn {

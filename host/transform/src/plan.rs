@@ -8,14 +8,15 @@ use hydrant_abi::message::ALL_FIELDS;
 use hydrant_engine::{ColumnRequest, ColumnType, Role, TIME_COLUMN};
 use hydrant_formats::{FieldNames, Format, InputPlan};
 use hydrant_spec::{DataSchema, Job, MetricInput};
+use hydrant_values::expr::Expression;
 use hydrant_values::filter::Filter;
 
 use crate::binder::Binder;
+use crate::bound::Bound;
 use crate::dimensions::DimensionColumn;
 use crate::discovery::Discovery;
 use crate::flatten::Flattener;
-use crate::formula::Formula;
-use crate::inputs::{Bound, Input};
+use crate::inputs::Input;
 use crate::metrics::MetricColumn;
 use crate::notices::Notices;
 use crate::timing::Timing;
@@ -33,7 +34,7 @@ pub struct Plan {
     pub(crate) flatteners: Vec<Flattener>,
     pub timing: Timing,
     /// With their names.
-    pub(crate) transforms: Vec<(String, Formula)>,
+    pub(crate) transforms: Vec<(String, Bound<Arc<Expression>>)>,
     pub(crate) filter: Option<Bound<Filter>>,
     /// Those whose type the spec gives.
     pub(crate) dimensions: Vec<(DimensionColumn, Input)>,

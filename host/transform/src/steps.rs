@@ -180,7 +180,7 @@ fn transform<'a>(
                 selection.cell_errors.note(
                     row,
                     name,
-                    &format!("{} failed: {problem}", expression.bound.inner.text),
+                    &format!("{} failed: {problem}", expression.inner.text),
                 );
             }
         }

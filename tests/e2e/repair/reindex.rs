@@ -105,4 +105,6 @@ fn records_that_come_into_an_appended_interval_are_not_passed_over_in_silence() 
     job["ioConfig"]["appendToExisting"] = false.into();
     sandbox.run(&job).succeeds();
     assert_eq!(sandbox.rows_of("copy")[0]["n"], 5);
+    job["ioConfig"]["appendToExisting"] = true.into();
+    assert_eq!(sandbox.run(&job).json()["processed"], 0);
 }

@@ -78,6 +78,16 @@ impl Sandbox {
             .unwrap();
     }
 
+    /// Puts it away from the plugins that were built beside it. A child copies, so that no test's fork holds it open.
+    pub fn copy_program(&self) {
+        Finished::of(
+            Command::new("cp")
+                .arg(env!("CARGO_BIN_EXE_hydrant"))
+                .arg(self.path("hydrant")),
+        )
+        .succeeds();
+    }
+
     pub fn command(&self, arguments: &[&str]) -> Command {
         libraries::build();
         let mut command = Command::new(env!("CARGO_BIN_EXE_hydrant"));

@@ -22,7 +22,7 @@ use hydrant_storage::Store;
 use hydrant_table::{RecordCounter, Table};
 use hydrant_values::time::{self, Millis, STORABLE, TimeFormat};
 use records::Selection;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Connector, Services, Source, SourceInfo, SourceType, State};
 
@@ -31,6 +31,7 @@ pub struct Druid;
 struct TableConnector {
     store: Arc<Store>,
     selection: Selection,
+    is_replace: bool,
     /// What the keys of this table and this filter start with.
     prefix: String,
     info: SourceInfo,
@@ -63,9 +64,11 @@ impl SourceType for Druid {
             store: Arc::new(Store::open(&job.source.data_dir.join(&name))?),
             prefix: format!("{name} {}", filter.unwrap_or_default()),
             selection,
+            is_replace: job.mode == WriteMode::Replace,
             info: SourceInfo {
                 type_name: self.name().into(),
                 is_finite: true,
+                has_ledger: true,
                 ..SourceInfo::default()
             },
         })))
@@ -124,6 +127,7 @@ impl Connector for TableConnector {
                 .map(|it| it.records)
         };
         let (wanted, mut selection) = (&self.selection.interval, self.selection.clone());
+        let mut at_end = Advance::default();
         for (key, position) in &request.checkpoint {
             let taken = key
                 .strip_prefix(&self.prefix)
@@ -132,23 +136,26 @@ impl Connector for TableConnector {
             else {
                 continue;
             };
+            if self.is_replace {
+                if wanted.start <= taken.start && taken.end <= wanted.end {
+                    at_end.changes.insert(key.clone(), Value::Null);
+                }
+                continue;
+            }
             let (path, interval) = (table.location(), shown(&taken));
             if let Some(then) = position["records"].as_u64()
                 && let Some(added @ 1..) = records_in(&taken)?.checked_sub(then)
             {
                 return Err(Error::usage(format!(
-                    "{path}: {interval} has gained {} since it was appended; to take them, set appendToExisting to false",
+                    "{path}: {interval} has gained {} since it was appended; to take them, run that interval once with appendToExisting false",
                     counted(added, "record")
                 )));
             }
             tracing::info!("{path}: {interval} was appended before, and is passed over");
             selection.taken.push(taken);
         }
-        let (mut at_end, key) = (
-            Advance::default(),
-            format!("{}{}", self.prefix, shown(wanted)),
-        );
-        if !request.checkpoint.contains_key(&key) {
+        let key = format!("{}{}", self.prefix, shown(wanted));
+        if self.is_replace || !request.checkpoint.contains_key(&key) {
             let position = json!({"version": snapshot.version, "records": records_in(wanted)?});
             at_end.changes.insert(key, position);
         }

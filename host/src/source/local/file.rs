@@ -61,7 +61,9 @@ impl ChunkReader for FileReader {
             Ok(Step::End(end)) => Some(end),
             Err(error) => Some(self.end_after(error)?),
         };
-        chunk.modified = Some(self.file.stamp.modified_millis());
+        // Not the listing's date, since the chunk may hold lines that were written after that.
+        let now = self.file.handle.as_ref().and_then(|it| it.metadata().ok());
+        chunk.modified = now.map(|it| Stamp::of(&it).modified_millis());
         let position = if end.is_some() {
             self.file.stamp.size
         } else {

@@ -2,6 +2,8 @@
 //!
 //! In Druid `+` joins two texts, so that 100 and 19 become 10019. Here it adds wherever its result is used as a number.
 
+use std::slice;
+
 use super::operators::Operator;
 use super::{Expression, Node};
 use crate::value::Value;
@@ -17,6 +19,47 @@ impl Expression {
             .map(|index| self.names[index].clone())
             .collect();
         Some((expression, fields))
+    }
+
+    /// The indices of the names that it plainly takes for numbers, whatever becomes of its result.
+    pub fn number_names(&self) -> Vec<usize> {
+        let (mut found, mut rest) = (Vec::new(), vec![&self.root]);
+        while let Some(node) = rest.pop() {
+            let (inner, are_numbers): (&[Node], _) = match node {
+                Node::Binary(Operator::Add, pair) => (&pair[..], pair.iter().any(is_number)),
+                Node::Binary(operator, pair) => (
+                    &pair[..],
+                    operator.is_arithmetic() || pair.iter().any(is_number),
+                ),
+                Node::Arithmetic(_, pair) => (&pair[..], true),
+                Node::Negative(operand) => (slice::from_ref(operand), true),
+                Node::Call(function, arguments) => (arguments, function.takes_numbers),
+                Node::Not(operand) => (slice::from_ref(operand), false),
+                Node::And(pair) | Node::Or(pair) => (&pair[..], false),
+                Node::Case(arms)
+                | Node::Switch(arms)
+                | Node::Coalesce(arms)
+                | Node::Apply(_, _, arms) => (arms, false),
+                Node::Constant(_) | Node::Field(_) | Node::Parameter(_) => continue,
+            };
+            for node in inner {
+                match node {
+                    Node::Field(index) if are_numbers => found.push(*index),
+                    _ => rest.push(node),
+                }
+            }
+        }
+        found
+    }
+}
+
+fn is_number(node: &Node) -> bool {
+    match node {
+        Node::Constant(value) => matches!(value, Value::Long(_) | Value::Double(_)),
+        Node::Binary(Operator::Add, pair) => pair.iter().any(is_number),
+        Node::Binary(operator, _) => operator.is_arithmetic(),
+        Node::Arithmetic(..) | Node::Negative(_) => true,
+        _ => false,
     }
 }
 

@@ -91,6 +91,30 @@ impl Filter {
         leaves
     }
 
+    /// The indices of the names that it compares as numbers.
+    pub fn number_names(&self) -> Vec<usize> {
+        let mut found = Vec::new();
+        for leaf in self.clone().leaves_mut() {
+            match leaf {
+                Condition::Field(
+                    Subject {
+                        index,
+                        extraction: None,
+                    },
+                    Test::Within {
+                        order: Order::Numeric | Order::Number,
+                        ..
+                    },
+                ) => found.push(*index),
+                Condition::Expression(expression, indices) => {
+                    found.extend(expression.number_names().into_iter().map(|it| indices[it]));
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+
     /// Tests each text of a small dictionary, and null. `None` if that fails on one, which may be in none of the rows.
     fn select_by_dictionary(&self, texts: &IndexedTexts, rows: &[u32]) -> Option<Vec<u32>> {
         let entries = all_rows(texts.dictionary.len() + 1);
