@@ -1,18 +1,18 @@
 //! Reads JSON objects into columns. Every value is validated, and only those that the spec reads are kept.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use encoding_rs::Encoding;
 use hydrant_base::error::Result;
 use hydrant_values::columns::Kind;
 use hydrant_values::value::unescape;
-use memchr::{memchr, memmem, memrchr};
+use memchr::{memchr, memmem};
 
 use super::features::Features;
 use super::keys::Keys;
 use super::lockstep::Lockstep;
 use super::objects::{self, Next};
+use super::returns;
 use super::scanner::{Fault, Scanner};
 use crate::frame::lines;
 use crate::run::{Line, Run};
@@ -41,7 +41,7 @@ impl Decoder for JsonDecoder {
         let mut text = ChunkText::new(chunk, self.encoding);
         let are_lines = chunk.framing == Framing::Lines && chunk.unreadable.is_empty();
         if are_lines && !chunk.lacks_lone_returns {
-            end_lines_with_line_feeds(&mut text.bytes);
+            returns::to_line_feeds(&mut text.bytes);
         }
         if self.features.allow_any() {
             text.rewrite_entries(|entry, json| {
@@ -57,22 +57,6 @@ impl Decoder for JsonDecoder {
             return text.parse(fields, consume, |entry, records| self.lines(entry, records));
         }
         text.parse_whole(fields, consume, |records| self.messages(&text, records))
-    }
-}
-
-/// A lone CR becomes a line feed, but for those in a line that is one valid value with them.
-pub(super) fn end_lines_with_line_feeds(bytes: &mut Cow<'_, [u8]>) {
-    let (mut line_end, mut is_valid) = (0, false);
-    for at in Vec::from_iter(lines::lone_returns(bytes)) {
-        if at >= line_end {
-            line_end = memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |found| at + found);
-            let line = &bytes[memrchr(b'\n', &bytes[..at]).map_or(0, |end| end + 1)..line_end];
-            is_valid = line.starts_with(b"{")
-                && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok();
-        }
-        if !is_valid {
-            bytes.to_mut()[at] = b'\n';
-        }
     }
 }
 

@@ -2,8 +2,8 @@
 //!
 //! `objects` tells those layouts apart. `decoder` reads records in one pass, with no tree. It gives runs of them to
 //! `lockstep`, which follows the `grammar` that earlier records have taught it. What that leaves goes to `scanner`, one
-//! record at a time, which guesses each key from the one before with `keys`. Before all that, `features` rewrites what a
-//! spec allows beyond JSON.
+//! record at a time, which guesses each key from the one before with `keys`. Before all that, `returns` makes every line
+//! end in a line feed, and `features` rewrites what a spec allows beyond JSON.
 
 mod decoder;
 mod features;
@@ -16,6 +16,7 @@ mod objects;
 #[cfg(test)]
 mod oracle;
 mod queue;
+mod returns;
 mod scalars;
 mod scanner;
 
@@ -97,11 +98,7 @@ impl Splitter for LineSplitter {
             if pending.ends(Ending::Resting) && objects::is_whole(&bytes[whole..]) {
                 return bytes.len();
             }
-            // Within an object, a CR is a blank.
-            let is_end = |&at: &usize| bytes[at] == b'\n' || bytes[..at].ends_with(b"}");
-            memchr::memchr2_iter(b'\n', b'\r', bytes)
-                .rfind(is_end)
-                .map_or(0, |end| lines::next(bytes, end))
+            returns::whole_lines(bytes)
         }))
     }
 

@@ -5,8 +5,9 @@ use hydrant_values::columns::{Kind, Token};
 use hydrant_values::value::{Cell, unescape};
 use serde_json::{Value, json};
 
-use super::decoder::{JsonDecoder, end_lines_with_line_feeds};
+use super::decoder::JsonDecoder;
 use super::lockstep::Lockstep;
+use super::returns;
 use crate::run::Run;
 use crate::{Chunk, ChunkText, Decoder, FieldNames, Framing, Records};
 
@@ -220,7 +221,7 @@ fn lines_and_messages_read_as_serde_json_reads_them() {
         // A damaged line ends at a CR, and starts after its zeros.
         let is_one_line = |record: &[u8]| {
             let mut mended = record.into();
-            end_lines_with_line_feeds(&mut mended);
+            returns::to_line_feeds(&mut mended);
             *mended == *record && record.first() != Some(&0)
         };
         let records = (0..8).map(|_| maybe_damaged(&mut random));
