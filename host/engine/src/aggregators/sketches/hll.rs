@@ -229,6 +229,16 @@ fn has_impossible_register(image: &[u8]) -> bool {
     }
 }
 
+/// A dense image holds two sums over its registers. The library panics if they do not add up to a number.
+fn has_impossible_sums(image: &[u8]) -> bool {
+    const DENSE: u8 = 2;
+    let [[.., mode], _estimate, low, high, ..] = image.as_chunks::<8>().0 else {
+        return false;
+    };
+    let is_sum = |bytes: &[u8; 8]| (0.0..f64::INFINITY).contains(&f64::from_le_bytes(*bytes));
+    mode & 3 == DENSE && !(is_sum(low) && is_sum(high))
+}
+
 /// A sparse image lists coupons. The library trusts their count, and would write an image that it cannot read again.
 fn has_impossible_coupons(image: &[u8]) -> bool {
     const LIST: u8 = 0;
@@ -276,6 +286,9 @@ impl Sketch for Hll {
             return Err("a register is too large".into());
         }
         let sketch = HllSketch::deserialize(image).map_err(reason_of)?;
+        if has_impossible_sums(image) {
+            return Err("a sum of its registers is negative or no number".into());
+        }
         if has_impossible_coupons(image) {
             return Err("a coupon is empty, or their count is wrong".into());
         }

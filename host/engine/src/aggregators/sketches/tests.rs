@@ -254,3 +254,20 @@ fn an_hll_image_that_counts_an_empty_coupon_is_refused() {
         assert_eq!(ParsedSketch::parse(&image).is_ok(), is_whole, "{image:?}");
     }
 }
+
+#[test]
+fn an_hll_image_whose_sums_are_no_numbers_is_refused() {
+    for bits in [4, 6, 8] {
+        let options = json!({"tgtHllType": format!("HLL_{bits}"), "lgK": 6});
+        let dense = aggregate(&*function(KINDS[0], options), &numbers(0..300), |_| 0);
+        let whole = image(&*dense.unwrap());
+        assert!(ParsedSketch::parse(&whole).is_ok());
+        for at in [16, 24] {
+            for sum in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -1.0] {
+                let mut damaged = whole.clone();
+                damaged[at..at + 8].copy_from_slice(&sum.to_le_bytes());
+                assert!(ParsedSketch::parse(&damaged).is_err(), "{bits} {at} {sum}");
+            }
+        }
+    }
+}
