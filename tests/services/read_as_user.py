@@ -8,7 +8,6 @@ import os
 import sys
 
 import deltalake
-import pyarrow.dataset  # noqa: F401
 
 from hosts import duck
 
@@ -20,5 +19,7 @@ os.setgroups([])
 os.setgid(user)
 os.setuid(user)
 ((by_duckdb,),) = db.execute("select sum(n) from delta_scan(?)", [table]).fetchall()
-by_deltalake = sum(deltalake.DeltaTable(table).to_pyarrow_table()["n"].to_pylist())
+# Not through PyArrow, whose threads can abort a Python that is exiting.
+rows = deltalake.QueryBuilder().register("t", deltalake.DeltaTable(table)).execute("select n from t").read_all()
+by_deltalake = sum(rows["n"].to_pylist())
 print(json.dumps([by_duckdb, by_deltalake]))
