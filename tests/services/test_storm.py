@@ -156,10 +156,10 @@ def test_a_deactivate_flushes_the_bolt_and_its_retries_add_nothing(tmp_path, sto
 
 @pytest.mark.long
 def test_the_example_of_a_bolt_behind_kafka(tmp_path, storm, kafka):
-    kafka.create("bolted", 2)
-    kafka.send("bolted", [b"1714979289000,ACME,1.5"] * 100, 2)
+    kafka.create("t", 2)
+    kafka.send("t", [b"1714979289000,ACME,1.5"] * 100, 2)
     with Host.listening(tmp_path, "receiver") as host:
-        storm.submit("bolted", kind="kafka-bolt", brokers=kafka.address, urls=host.url)
+        storm.submit("t", kind="kafka-bolt", brokers=kafka.address, urls=host.url)
         host.wait_for_records(100)
         assert host.processed() == 100
 

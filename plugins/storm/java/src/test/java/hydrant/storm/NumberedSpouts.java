@@ -81,9 +81,9 @@ final class NumberedSpouts implements Serializable {
     }
 
     private static final class Always
-        implements IPartitionedTridentSpout.Coordinator<Integer>, IOpaquePartitionedTridentSpout.Coordinator<Integer> {
+        implements IPartitionedTridentSpout.Coordinator<Number>, IOpaquePartitionedTridentSpout.Coordinator<Number> {
         @Override
-        public Integer getPartitionsForBatch() {
+        public Number getPartitionsForBatch() {
             return PARTITIONS;
         }
 
@@ -118,7 +118,7 @@ final class NumberedSpouts implements Serializable {
             return ranges;
         }
 
-        public List<Part> getOrderedPartitions(Integer count) {
+        public List<Part> getOrderedPartitions(Number count) {
             return parts();
         }
 
@@ -133,17 +133,17 @@ final class NumberedSpouts implements Serializable {
         }
     }
 
-    final class Transactional extends Described implements IPartitionedTridentSpout<Integer, Part, List<Number>> {
+    final class Transactional extends Described implements IPartitionedTridentSpout<Number, Part, List<Number>> {
         private static final long serialVersionUID = 1L;
 
         @Override
-        public Coordinator<Integer> getCoordinator(Map conf, TopologyContext context) {
+        public Coordinator<Number> getCoordinator(Map conf, TopologyContext context) {
             return new Always();
         }
 
         @Override
-        public Emitter<Integer, Part, List<Number>> getEmitter(Map conf, TopologyContext context) {
-            class Replaying extends Emitting implements Emitter<Integer, Part, List<Number>> {
+        public Emitter<Number, Part, List<Number>> getEmitter(Map conf, TopologyContext context) {
+            class Replaying extends Emitting implements Emitter<Number, Part, List<Number>> {
                 public List<Number> emitPartitionBatchNew(
                     TransactionAttempt batch, TridentCollector out, Part part, List<Number> last) {
                     return emitNew(part, last, out);
@@ -163,17 +163,17 @@ final class NumberedSpouts implements Serializable {
         }
     }
 
-    final class Opaque extends Described implements IOpaquePartitionedTridentSpout<Integer, Part, List<Number>> {
+    final class Opaque extends Described implements IOpaquePartitionedTridentSpout<Number, Part, List<Number>> {
         private static final long serialVersionUID = 1L;
 
         @Override
-        public Coordinator<Integer> getCoordinator(Map conf, TopologyContext context) {
+        public Coordinator<Number> getCoordinator(Map conf, TopologyContext context) {
             return new Always();
         }
 
         @Override
-        public Emitter<Integer, Part, List<Number>> getEmitter(Map conf, TopologyContext context) {
-            class Forgetting extends Emitting implements Emitter<Integer, Part, List<Number>> {
+        public Emitter<Number, Part, List<Number>> getEmitter(Map conf, TopologyContext context) {
+            class Forgetting extends Emitting implements Emitter<Number, Part, List<Number>> {
                 public List<Number> emitPartitionBatch(
                     TransactionAttempt batch, TridentCollector out, Part part, List<Number> last) {
                     return emitNew(part, last, out);
