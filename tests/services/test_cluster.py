@@ -51,17 +51,20 @@ class Trial:
 
     def raise_a_zombie(self):
         """Freezes the master's worker until it is replaced. Its supervisor wakes last, or would kill it at once."""
-        supervisor, workers = next(
-            (supervisor, workers_of(supervisor))
+        supervisor, master = next(
+            (supervisor, pid)
             for supervisor in self.supervisors
-            if any("-$mas" in thread_names(pid) for pid in workers_of(supervisor))
+            for pid in workers_of(supervisor)
+            if "-$mas" in thread_names(pid)
         )
         family = descendants(supervisor.process.pid)
         send_signal([supervisor.process.pid, *family], signal.SIGSTOP)
         time.sleep(1)
         self.wait_for_batches()
         send_signal(family, signal.SIGCONT)
-        wait_until("the zombie exits", lambda: not any(thread_names(pid) for pid in workers))
+        wait_until("the zombie exits", lambda: not thread_names(master))
+        # Any other worker of that supervisor is still there, and must not hold up its successor.
+        self.wait_for_batches(20)
         send_signal([supervisor.process.pid], signal.SIGCONT)
         self.wait_for_batches()
 

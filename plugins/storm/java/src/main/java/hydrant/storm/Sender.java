@@ -14,6 +14,9 @@ final class Sender implements AutoCloseable {
     private volatile Session session;
     /** Only the task's own thread sends parts. */
     private long seq;
+    private volatile long newestSent;
+    /** Only the sealer's thread seals. */
+    private long newestSealed = -1;
 
     interface Lineage {
         String read() throws Refusal;
@@ -49,35 +52,42 @@ final class Sender implements AutoCloseable {
         if (used.opened > envelope.begun) {
             throw new Refusal(FENCED, true, "this batch began before its session with Hydrant, so it is replayed");
         }
-        String part = "/batches/" + envelope.attempt.getTransactionId() + "?seq=" + ++seq
-            + "&attempt=" + envelope.attempt.getAttemptId();
+        long txid = envelope.attempt.getTransactionId();
+        newestSent = Math.max(newestSent, txid);
+        String part = "/batches/" + txid + "?seq=" + ++seq + "&attempt=" + envelope.attempt.getAttemptId();
         try {
             client.send("PUT", used.path + part, envelope.records.body(), "Content-Type", Records.CONTENT_TYPE);
         } catch (Refusal refusal) {
-            throw reopenIfFenced(refusal, used);
+            if (refusal.kind.equals(FENCED)) {
+                replace(used);
+            }
+            throw refusal;
         }
     }
 
+    /**
+     * Takes a lost session back only while one of its own batches is unsealed. A replaced worker that lives on still
+     * sees txids rise, and would otherwise fence its successor at every one.
+     */
     void seal(long txid) throws Refusal {
         open();
         Session used = session;
+        Map<String, Object> request = Collections.singletonMap("txid", txid);
         try {
-            client.post(used.path + "/seal", Collections.singletonMap("txid", txid));
+            client.post(used.path + "/seal", request);
         } catch (Refusal refusal) {
-            throw reopenIfFenced(refusal, used);
+            if (!refusal.kind.equals(FENCED) || newestSealed >= newestSent) {
+                throw refusal;
+            }
+            replace(used);
+            client.post(session.path + "/seal", request);
         }
+        newestSealed = txid;
     }
 
     @Override
     public void close() {
         client.close();
-    }
-
-    private Refusal reopenIfFenced(Refusal refusal, Session used) throws Refusal {
-        if (refusal.kind.equals(FENCED)) {
-            replace(used);
-        }
-        return refusal;
     }
 
     /** Does nothing if the other thread has replaced it already, since that would fence the new one. */
