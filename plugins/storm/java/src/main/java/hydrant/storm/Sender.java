@@ -14,9 +14,10 @@ final class Sender implements AutoCloseable {
     private volatile Session session;
     /** Only the task's own thread sends parts. */
     private long seq;
-    private volatile long newestSent;
+    /** Starts at the first txid, so that a new task owes one seal: that of its predecessor's last batch. */
+    private volatile long newestSent = 1;
     /** Only the sealer's thread seals. */
-    private long newestSealed = -1;
+    private long newestSealed;
 
     interface Lineage {
         String read() throws Refusal;
@@ -70,6 +71,9 @@ final class Sender implements AutoCloseable {
      * sees txids rise, and would otherwise fence its successor at every one.
      */
     void seal(long txid) throws Refusal {
+        if (txid <= newestSealed) {
+            return;
+        }
         open();
         Session used = session;
         Map<String, Object> request = Collections.singletonMap("txid", txid);

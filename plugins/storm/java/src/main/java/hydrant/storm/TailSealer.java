@@ -13,7 +13,6 @@ final class TailSealer implements Runnable {
     private final CoordinatorState trident;
     /** Trident never tells a state that it is over, so this ends with the task's own thread. */
     private final Thread task = Thread.currentThread();
-    private long sealed;
     private String lastRefusal = "";
 
     private TailSealer(Sender sender, CoordinatorState trident) {
@@ -45,11 +44,7 @@ final class TailSealer implements Runnable {
 
     private boolean sealCommitted() {
         try {
-            long committed = trident.currentTxid() - 1;
-            if (committed > sealed) {
-                sender.seal(committed);
-                sealed = committed;
-            }
+            sender.seal(trident.currentTxid() - 1);
             lastRefusal = "";
             return true;
         } catch (Refusal refusal) {
